@@ -1,0 +1,23 @@
+"""A fast, safe global planner for occupancy grids."""
+
+from astar_planner.kernels import require_compiled
+
+require_compiled()
+
+from astar_planner.errors import InputError, PlanningError, Reason  # noqa: E402
+from astar_planner.maps.loading import load_map  # noqa: E402
+from astar_planner.maps.occupancy import OccupancyMap  # noqa: E402
+from astar_planner.paths.path import Path  # noqa: E402
+from astar_planner.planner import Planner  # noqa: E402
+from astar_planner.settings import Settings  # noqa: E402
+
+__all__ = [
+    "InputError",
+    "OccupancyMap",
+    "Path",
+    "Planner",
+    "PlanningError",
+    "Reason",
+    "Settings",
+    "load_map",
+]

@@ -1,0 +1,52 @@
+"""Parses the command line, and turns failures into messages and exit codes."""
+
+import argparse
+import json
+import logging
+import os
+import re
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from astar_planner.cli import info, plan
+from astar_planner.errors import InputError
+
+_BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **details: Any) -> None:
+        super().__init__(allow_abbrev=False, **details)
+        # Before Python 3.14, argparse takes a coordinate such as -1e-3 for a flag.
+        self._negative_number_matcher = re.compile(r"-(\.?\d|inf|nan)", re.IGNORECASE)
+
+    def error(self, message: str) -> Any:
+        raise InputError(f"{message} (see {self.prog} --help)")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Exit 0 with a path, 1 with none, 2 on bad input."""
+    words = sys.argv[1:] if argv is None else argv
+    parser = _Parser(prog="astar-planner", description="Plan safe paths on occupancy grids.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND", title="commands")
+    for module in (plan, info):
+        module.register(commands)
+    logging.basicConfig(format="warning: %(message)s")
+    try:
+        arguments = parser.parse_args(words)
+        status = arguments.run(arguments)
+        sys.stdout.flush()
+        return status
+    except (InputError, MemoryError) as error:
+        message = str(error) if isinstance(error, InputError) else "the machine ran out of memory"
+        print(f"error: {message}", file=sys.stderr)
+        if "--json" in words:
+            print(json.dumps({"reason": "bad_input", "message": message}))
+        return _BAD_INPUT
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes once more as it exits, which would fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED

@@ -1,0 +1,36 @@
+"""Writes the files that commands are asked for."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+
+from astar_planner.errors import InputError
+
+PICTURE_TYPES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+
+
+def require_picture(file: Path, suffixes: tuple[str, ...] = PICTURE_TYPES) -> None:
+    """Raise InputError if such a picture could not be drawn."""
+    if file.suffix.lower() not in suffixes:
+        raise InputError(f"cannot write {file}: its name must end in {', '.join(suffixes)}")
+    if find_spec("matplotlib") is None:
+        raise InputError("pictures need Matplotlib: pip install matplotlib")
+
+
+def protect_inputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Raise InputError rather than overwrite a file that was read, such as the map's image."""
+    sources = {os.path.realpath(file) for file in inputs if file}
+    for file in outputs:
+        if file and os.path.realpath(file) in sources:
+            raise InputError(f"cannot write {file}: it is one of the inputs")
+
+
+@contextmanager
+def writing(file: Path) -> Iterator[None]:
+    """Turns a failure to write into an InputError."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write {file}: {error.strerror}") from error

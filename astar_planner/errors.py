@@ -1,0 +1,38 @@
+"""The two ways in which a call fails: bad input, or no path."""
+
+from enum import StrEnum
+
+
+class InputError(ValueError):
+    """A file, map, pose or setting is not usable. The message names the cause."""
+
+
+class Reason(StrEnum):
+    """Why there is no path. Each member is also its lower-case name as a string."""
+
+    START_OUTSIDE_MAP = "start_outside_map"
+    GOAL_OUTSIDE_MAP = "goal_outside_map"
+    START_BLOCKED = "start_blocked"
+    GOAL_BLOCKED = "goal_blocked"
+    UNREACHABLE = "unreachable"
+    TIMEOUT = "timeout"
+    CANCELLED = "cancelled"
+
+
+class PlanningError(Exception):
+    """The input was sound, but no path came of it.
+
+    `reason` is for programs and `message` for people. `position` is the (x, y) of the start,
+    via point or goal at fault, where there is one.
+    """
+
+    def __init__(
+        self, reason: Reason, message: str, position: tuple[float, float] | None = None
+    ) -> None:
+        super().__init__(reason, message, position)
+        self.reason = reason
+        self.message = message
+        self.position = position
+
+    def __str__(self) -> str:
+        return self.message

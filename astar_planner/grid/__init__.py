@@ -1,0 +1,1 @@
+"""Compiled searches over 2-D cells."""

@@ -1,0 +1,338 @@
+"""Kernel: A* over the cells of a graph (Hart, Nilsson and Raphael 1968).
+
+With a heuristic weight up to 1 the cost is the optimum to within 1e-6; above, it is at most that
+weight times the optimum (Pohl 1970). The heuristic is the larger of the obstacle-free distance
+and the landmark bound (Goldberg and Harrelson 2005).
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import cython
+import numpy as np
+from cython.cimports.astar_planner.search.queues import BucketQueue, Heap, Queue
+
+from astar_planner.deadline import Deadline
+from astar_planner.grid.graph import UNITS_PER_CELL, Graph
+from astar_planner.grid.moves import STEPS
+
+LANDMARKS = 8
+
+_LANDMARKS = cython.declare(cython.int, 8)
+_NEVER = cython.declare(cython.longlong, 1 << 62)
+_EXPANSIONS_BETWEEN_POLLS = cython.declare(cython.int, 1 << 16)
+# A route must be cheaper by 2 ** -22 of the best to be looked for. Without this allowance, the
+# landmarks' rounding would hide the ties between equal routes, and all would be searched.
+_TIE_SHIFT = cython.declare(cython.int, 22)
+_BUCKET_SHIFT = (UNITS_PER_CELL // 16).bit_length() - 1
+
+
+@cython.final
+@cython.cclass
+class AStar:
+    """A workspace for one search at a time. No search clears or allocates anything map-sized.
+
+    A cell's state is one number, 2 x (`_base` - its cost so far) + 1 while it is open. Each
+    search raises `_base` by more than any cost, so that what earlier ones left behind reads as
+    a worse route than any real one.
+    """
+
+    expanded = cython.declare(cython.longlong, visibility="readonly")
+
+    _arrays: object
+    _state: cython.p_longlong
+    _base: cython.longlong
+    _dearest: cython.longlong
+    _costs: cython.p_uchar
+    _moves: cython.p_uchar
+    _half_steps: cython.p_longlong
+    _columns: cython.int
+    _offsets: cython.int[8]
+    _buckets: Queue
+    _heap: Queue
+    _open: Queue
+
+    _target: cython.int
+    _target_row: cython.int
+    _target_column: cython.int
+    _limit: cython.longlong
+    _weight: cython.double
+    _straight: cython.longlong
+    _diagonal_extra: cython.longlong
+    _table: cython.p_int
+    _table_shift: cython.int
+    _target_distances: cython.int[8]
+
+    def __init__(self, graph: Graph) -> None:
+        state = np.zeros(graph.costs.size, dtype=np.longlong)
+        self._columns = graph.costs.shape[1]
+        for bit, (row_step, column_step) in enumerate(STEPS):
+            self._offsets[bit] = row_step * self._columns + column_step
+        dearest_step = 2 * int(graph.half_steps.max())
+        # A cheapest route never runs beside itself, so it covers half of the cells at most.
+        self._dearest = dearest_step * (graph.costs.size // 2 + sum(graph.costs.shape))
+        self._buckets = BucketQueue(_BUCKET_SHIFT, 3 * dearest_step)
+        self._heap = Heap()
+        self._bind(graph, state)
+
+    @cython.cfunc
+    def _bind(self, graph: Graph, state: np.ndarray) -> cython.void:
+        costs: cython.uchar[:, ::1] = graph.costs
+        moves: cython.uchar[:, ::1] = graph.moves
+        half_steps: cython.longlong[:, ::1] = graph.half_steps
+        states: cython.longlong[::1] = state
+        self._arrays = graph, state
+        self._costs = cython.address(costs[0, 0])
+        self._moves = cython.address(moves[0, 0])
+        self._half_steps = cython.address(half_steps[0, 0])
+        self._state = cython.address(states[0])
+        self._straight = 2 * half_steps[0, 0]
+        self._diagonal_extra = self._straight
+        if graph.connectivity == 8:
+            self._diagonal_extra = 2 * half_steps[1, 0] - self._straight
+
+    def search(
+        self,
+        start: int,
+        goal: int,
+        weight: float,
+        landmarks: Sequence[Any] | None,
+        deadline: Deadline,
+    ) -> np.ndarray | None:
+        """The cells of a cheapest route, or None if there is none."""
+        backwards = self._is_better_backwards(start, goal, landmarks)
+        source, target = (goal, start) if backwards else (start, goal)
+        self._begin(target, weight)
+        if landmarks is not None:
+            self._aim_landmarks(landmarks[0], landmarks[1])
+        self._seed(np.array([source], dtype=np.intc))
+        self._finish(deadline)
+        if self._limit == _NEVER:
+            return None
+        route = self._trace()
+        return route if backwards else route[::-1]
+
+    def _is_better_backwards(self, start: int, goal: int, landmarks: Sequence[Any] | None) -> bool:
+        """Steps cost the same both ways, so search toward the end that is easier to aim at."""
+        if self._costs[start] == self._costs[goal] and landmarks is not None:
+            # A landmark behind the target draws the search in; one behind the source does not.
+            nearer_goal = (landmarks[0][start] - landmarks[0][goal]).tolist()
+            return max(nearer_goal) < -min(nearer_goal)
+        # Cost that the heuristic misses near the target is made up for by searching wider.
+        return self._costs[goal] > self._costs[start]
+
+    def flood(self, sources: np.ndarray, deadline: Deadline) -> None:
+        """Find every cell's cost from the nearest source (Dijkstra), for `read_costs`."""
+        self._begin(-1, 0.0)
+        self._seed(sources)
+        self._finish(deadline)
+
+    def read_costs(self, first: int, last: int) -> np.ndarray:
+        """After `flood`, the costs of the cells from `first` up to `last`; 0 where it never got."""
+        costs = self._base - (self._arrays[1][first:last] >> 1)
+        costs *= costs < self._dearest
+        return costs
+
+    @cython.cfunc
+    def _begin(self, target: cython.int, weight: cython.double) -> cython.void:
+        if self._base >= _NEVER - 1 - self._dearest:
+            self._arrays[1].fill(0)
+            self._base = 0
+        self._base += self._dearest
+        self.expanded = 0
+        self._limit = _NEVER
+        self._target = target
+        self._target_row = target // self._columns
+        self._target_column = target % self._columns
+        self._weight = weight
+        self._table = cython.NULL
+        # An inflated heuristic makes keys fall as well as rise, which buckets cannot follow.
+        self._open = self._heap if weight > 1 else self._buckets
+
+    @cython.cfunc
+    def _aim_landmarks(self, table: cython.int[:, ::1], shift: cython.int) -> cython.void:
+        self._table = cython.address(table[0, 0])
+        self._table_shift = shift
+        for landmark in range(_LANDMARKS):
+            self._target_distances[landmark] = table[self._target, landmark]
+
+    @cython.cfunc
+    def _seed(self, sources: cython.int[::1]) -> cython.void:
+        key: cython.longlong = self._estimate(sources[0])
+        self._open.reset(key)
+        index: cython.Py_ssize_t
+        for index in range(sources.shape[0]):
+            self._state[sources[index]] = 2 * self._base + 1
+            self._open.push(key, sources[index] << 3)
+
+    def _finish(self, deadline: Deadline) -> None:
+        finished: cython.bint = False
+        while not finished:
+            deadline.check()
+            with cython.nogil:
+                finished = self._advance()
+            if self._open.out_of_memory:
+                raise MemoryError("the search's queue ran out of memory")
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _advance(self) -> cython.bint:
+        """Search for a while. True once no open cell could lead to a cheaper route."""
+        _pop: cython.int
+        for _pop in range(_EXPANSIONS_BETWEEN_POLLS):
+            item: cython.int = self._open.pop_below(self._limit)
+            if item < 0:
+                return True
+            cell: cython.int = item >> 3
+            if not self._state[cell] & 1:
+                continue
+            self._state[cell] -= 1
+            self.expanded += 1
+            if cell == self._target:
+                cost: cython.longlong = self._cost_of(cell)
+                self._limit = cost - (cost >> _TIE_SHIFT)
+            elif self._weight <= 1 and self._is_level(cell) and self._cost_of(cell) > 0:
+                self._expand_ahead(cell, item & 7)
+            else:
+                self._expand(cell)
+        return False
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _is_level(self, cell: cython.int) -> cython.bint:
+        """Whether a cell's eight neighbours are all passable, and cost what it does."""
+        if self._moves[cell] != 255:
+            return False
+        middle: cython.p_uchar = self._costs + cell - 1
+        above: cython.p_uchar = middle + self._columns
+        below: cython.p_uchar = middle - self._columns
+        own: cython.uchar = middle[1]
+        differences: cython.uchar = 0
+        column: cython.int
+        for column in range(3):
+            differences |= (above[column] ^ own) | (middle[column] ^ own) | (below[column] ^ own)
+        return differences == 0
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _expand_ahead(self, cell: cython.int, arrival: cython.int) -> cython.void:
+        """On level ground, a route that takes its diagonal steps first is as cheap as any.
+
+        So only the steps that continue such a route are tried (Sturtevant and Rabin 2016).
+        """
+        if arrival >= 4:
+            self._relax(cell, arrival - 4)
+            self._relax(cell, (arrival + 1) & 3)
+        self._relax(cell, arrival)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _expand(self, cell: cython.int) -> cython.void:
+        moves: cython.int = self._moves[cell]
+        bit: cython.int
+        for bit in range(8):
+            if moves & (1 << bit):
+                self._relax(cell, bit)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _relax(self, cell: cython.int, bit: cython.int) -> cython.void:
+        near: cython.int = cell + self._offsets[bit]
+        offer: cython.longlong = self._state[cell] - 2 * self._step_cost(cell, near, bit)
+        if offer <= self._state[near]:
+            return
+        # A weighted search keeps its bound without reopening cells (Likhachev et al. 2003).
+        if self._weight > 1 and self._is_reached(near) and not self._state[near] & 1:
+            self._state[near] = offer
+        else:
+            self._state[near] = offer + 1
+            self._open.push(self._base - (offer >> 1) + self._estimate(near), near << 3 | bit)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _estimate(self, cell: cython.int) -> cython.longlong:
+        rows: cython.int = abs(cell // self._columns - self._target_row)
+        columns: cython.int = abs(cell % self._columns - self._target_column)
+        bound: cython.longlong = (
+            max(rows, columns) * self._straight + min(rows, columns) * self._diagonal_extra
+        )
+        if self._table != cython.NULL:
+            bound = max(bound, self._landmark_bound(cell))
+        return bound if self._weight == 1 else cython.cast(cython.longlong, bound * self._weight)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _landmark_bound(self, cell: cython.Py_ssize_t) -> cython.longlong:
+        """The triangle inequality, less one unit for the table's rounding."""
+        distances: cython.p_int = self._table + 8 * cell
+        widest: cython.int = 1
+        landmark: cython.int
+        for landmark in range(8):
+            widest = max(widest, abs(distances[landmark] - self._target_distances[landmark]))
+        return cython.cast(cython.longlong, widest - 1) << self._table_shift
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _step_cost(self, cell: cython.int, near: cython.int, bit: cython.int) -> cython.longlong:
+        halves: cython.p_longlong = self._half_steps + (256 if bit >= 4 else 0)
+        return halves[self._costs[cell]] + halves[self._costs[near]]
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _cost_of(self, cell: cython.int) -> cython.longlong:
+        return self._base - (self._state[cell] >> 1)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _is_reached(self, cell: cython.int) -> cython.bint:
+        return self._cost_of(cell) < self._dearest
+
+    @cython.cfunc
+    def _trace(self) -> np.ndarray:
+        """The cells from the target back to the source."""
+        most_steps = min(self._cost_of(self._target) // self._straight, self._arrays[1].size)
+        result = np.empty(most_steps + 1, dtype=np.intc)
+        route: cython.int[::1] = result
+        count: cython.Py_ssize_t = 1
+        route[0] = self._target
+        with cython.nogil:
+            while self._cost_of(route[count - 1]) > 0:
+                route[count] = self._parent(route[count - 1])
+                count += 1
+        return result[:count]
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _parent(self, cell: cython.int) -> cython.int:
+        """The neighbour through which a cell is cheapest. Storing it would take more memory."""
+        parent: cython.int = -1
+        least: cython.longlong = _NEVER
+        bit: cython.int
+        for bit in range(8):
+            if self._moves[cell] & (1 << bit):
+                near: cython.int = cell + self._offsets[bit]
+                through: cython.longlong = self._cost_of(near) + self._step_cost(cell, near, bit)
+                if through < least:
+                    parent, least = near, through
+        return parent

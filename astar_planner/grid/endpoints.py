@@ -1,0 +1,145 @@
+"""Ties the exact start, via points and goal to cells from which a search can run."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from astar_planner.deadline import Deadline
+from astar_planner.errors import PlanningError, Reason
+from astar_planner.grid.cost_grid import CostGrid
+from astar_planner.grid.explain import Separations, why_blocked
+from astar_planner.maps.frame import Cell, GridFrame, Point, describe_point, offsets
+
+# A clear point that cannot go straight to its own cell's centre tries the cells around it.
+_NEIGHBOURHOOD_CELLS = 1.6
+
+
+class Stop(NamedTuple):
+    """A place that the user asked for."""
+
+    name: str
+    world: Point
+    point: Point
+    cell: Cell
+
+    def failure(self, reason: Reason, problem: str) -> PlanningError:
+        """An error whose message begins with this stop."""
+        message = f"{self.name} {describe_point(self.world)} {problem}"
+        return PlanningError(reason, message, self.world)
+
+
+class Anchor(NamedTuple):
+    """Where the path meets a stop: at `point`, by a straight line from the centre of `cell`."""
+
+    world: Point
+    point: Point
+    cell: Cell
+    moved: float = 0.0
+    """Metres that a start travels to get clear, or that another stop was moved."""
+    note: str = ""
+
+
+def locate(frame: GridFrame, name: str, pose: tuple[float, ...], outside: Reason) -> Stop:
+    """The stop at a pose. Raises PlanningError, with the reason `outside`, if it is off the map."""
+    world = pose[0], pose[1]
+    cell = frame.cell_at(*world)
+    if cell is None:
+        message = f"{name} {describe_point(world)} is outside the map ({frame.describe_extent()})"
+        raise PlanningError(outside, message, world)
+    return Stop(name, world, frame.to_grid(*world), cell)
+
+
+def anchor_start(grid: CostGrid, start: Stop, goal: Stop, deadline: Deadline) -> Anchor:
+    """A start that is too near an obstacle gets clear by the shortest line that never nears one."""
+    region = grid.regions.at(start.cell)
+    if region and (anchor := _anchor_in_place(grid, start, deadline)):
+        return anchor
+
+    tolerance = grid.settings.start_tolerance
+    reach = tolerance / grid.frame.resolution
+    problem = f"is {why_blocked(grid, start.point, start.cell)}"
+    if grid.cells[start.cell] >= grid.settings.occupied_threshold:
+        raise start.failure(Reason.START_BLOCKED, f"{problem}; check the robot's localisation")
+    # Between two regions, leave toward the goal's if that can be done.
+    for wanted in (grid.regions.at(goal.cell), 0):
+        for cell, distance in _nearest_cells(grid, start.point, reach, wanted, deadline):
+            if _links(grid, start.point, _centre(cell), reach, deadline):
+                metres = distance * grid.frame.resolution
+                note = f"the start {problem}; the path first moves {metres:.3g} m to get clear"
+                return Anchor(start.world, start.point, cell, metres, note)
+    raise start.failure(
+        Reason.START_BLOCKED,
+        f"{problem}, and no move within start_tolerance {tolerance:g} m gets it clear",
+    )
+
+
+def anchor_goal(
+    grid: CostGrid, goal: Stop, start: Anchor, separations: Separations, deadline: Deadline
+) -> Anchor:
+    """A goal that cannot be reached moves to the nearest cell centre that can."""
+    region = grid.regions.at(start.cell)
+    anchor = _anchor_in_place(grid, goal, deadline) if grid.regions.at(goal.cell) else None
+    if anchor and grid.regions.at(anchor.cell) == region:
+        return anchor
+
+    if anchor:
+        reason, problem = Reason.UNREACHABLE, "cannot be reached"
+    else:
+        reason, problem = Reason.GOAL_BLOCKED, f"is {why_blocked(grid, goal.point, goal.cell)}"
+    tolerance = grid.settings.goal_tolerance
+    reach = tolerance / grid.frame.resolution
+    for cell, distance in _nearest_cells(grid, goal.point, reach, region, deadline):
+        world, metres = grid.frame.centre(*cell), distance * grid.frame.resolution
+        note = f"the {goal.name} {problem}; it was moved {metres:.3g} m to {describe_point(world)}"
+        return Anchor(world, _centre(cell), cell, metres, note)
+    if anchor:
+        problem += f": {separations.why_apart(start.cell, anchor.cell, deadline)}"
+    else:
+        problem += f", and nowhere within goal_tolerance {tolerance:g} m can be reached"
+    raise goal.failure(reason, problem)
+
+
+def _anchor_in_place(grid: CostGrid, stop: Stop, deadline: Deadline) -> Anchor | None:
+    """For a stop in a passable cell. The exact point may still be too near an obstacle."""
+    if _links(grid, stop.point, _centre(stop.cell), 0, deadline):
+        return Anchor(stop.world, stop.point, stop.cell)
+    region = grid.regions.at(stop.cell)
+    for cell, _ in _nearest_cells(grid, stop.point, _NEIGHBOURHOOD_CELLS, region, deadline):
+        if _links(grid, stop.point, _centre(cell), 0, deadline):
+            return Anchor(stop.world, stop.point, cell)
+    return None
+
+
+def _links(grid: CostGrid, begin: Point, end: Point, escape: float, deadline: Deadline) -> bool:
+    return grid.checker.first_fault(np.array((begin, end)), escape, deadline) < 0
+
+
+def _centre(cell: Cell) -> Point:
+    return cell[1] + 0.5, cell[0] + 0.5
+
+
+def _nearest_cells(
+    grid: CostGrid, point: Point, reach: float, region: int, deadline: Deadline
+) -> Iterator[tuple[Cell, float]]:
+    """The cells of a region (0: of any) within `reach` of a point, nearest first.
+
+    It looks in widening rings, so that a generous tolerance costs nothing unless it is needed.
+    """
+    reach = min(reach + 1e-9, math.hypot(grid.frame.rows, grid.frame.columns))
+    inner, outer = -1.0, min(reach, 16.0)
+    while inner < reach:
+        deadline.check()
+        window = grid.frame.around(point, outer)
+        regions = grid.regions.at(window)
+        rows, columns = np.nonzero(regions == region if region else regions)
+        if len(rows):
+            du, dv = offsets(window, point)
+            distances = np.hypot(du[0, columns], dv[rows, 0])
+            ring = np.flatnonzero((distances > inner) & (distances <= outer))
+            for index in ring[np.argsort(distances[ring], kind="stable")]:
+                deadline.check()
+                cell = int(rows[index]) + window[0].start, int(columns[index]) + window[1].start
+                yield cell, float(distances[index])
+        inner, outer = outer, min(reach, 2 * outer)

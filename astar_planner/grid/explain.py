@@ -1,0 +1,78 @@
+"""Puts into words why a point is blocked or cannot be reached, and what to change."""
+
+import numpy as np
+
+from astar_planner.deadline import Deadline
+from astar_planner.grid.cost_grid import CostGrid
+from astar_planner.grid.regions import Mask, label
+from astar_planner.maps.costs import INSCRIBED, LETHAL, NO_INFORMATION
+from astar_planner.maps.frame import Cell, Point, gaps
+from astar_planner.maps.occupancy import UNKNOWN
+
+
+def why_blocked(grid: CostGrid, point: Point, cell: Cell) -> str:
+    """Completes "the goal is ...", for a grid point at which the robot may not be."""
+    settings = grid.settings
+    if grid.keepout is not None and grid.keepout[cell] >= settings.occupied_threshold:
+        return "in a keep-out zone"
+    if grid.costs[cell] == LETHAL:
+        return "inside an obstacle"
+    if grid.cells[cell] == UNKNOWN and not settings.crosses_unknown:
+        return f"in unknown space ({_unknown_advice(grid)})"
+    window = grid.frame.around(point, grid.model.blocked_cells + 2)
+    cells, distances = grid.cells[window], gaps(window, point) * grid.frame.resolution
+    to_obstacle = distances.min(where=cells >= settings.occupied_threshold, initial=np.inf)
+    to_unknown = distances.min(where=cells == UNKNOWN, initial=np.inf)
+    if to_unknown < to_obstacle and (settings.inflate_unknown or to_obstacle == np.inf):
+        return f"{to_unknown:.3g} m from unknown space ({_unknown_advice(grid)})"
+    return f"{to_obstacle:.3g} m from an obstacle, too near for {_body(grid)}"
+
+
+class Separations:
+    """Says what lies between two regions. Finding out takes a pass over the map, so it is kept."""
+
+    def __init__(self, grid: CostGrid) -> None:
+        self._grid = grid
+        self._known: dict[tuple[int, int], str] = {}
+
+    def why_apart(self, start: Cell, goal: Cell, deadline: Deadline) -> str:
+        """Completes "the goal cannot be reached: ..."."""
+        key = self._grid.regions.at(start), self._grid.regions.at(goal)
+        if key not in self._known:
+            self._known[key] = self._diagnose(start, goal, deadline)
+        return self._known[key]
+
+    def _diagnose(self, start: Cell, goal: Cell, deadline: Deadline) -> str:
+        def joins(passable: Mask) -> bool:
+            deadline.check()
+            labels, _ = label(passable)
+            return labels[start] == labels[goal]
+
+        grid, costs = self._grid, self._grid.costs
+        barred_unknown = not grid.settings.crosses_unknown and costs.max() == NO_INFORMATION
+        through_unknown = f"the only way is through unknown space ({_unknown_advice(grid)})"
+        if barred_unknown and joins((costs < INSCRIBED) | (costs == NO_INFORMATION)):
+            return through_unknown
+        if joins(costs < LETHAL if barred_unknown else costs != LETHAL):
+            return f"every way is too narrow for {_body(grid)}"
+        if barred_unknown and grid.settings.inflate_unknown and joins(costs != LETHAL):
+            return through_unknown
+        walls = "obstacles" if grid.keepout is None else "obstacles or keep-out zones"
+        return f"{walls} close every way to it"
+
+
+def _unknown_advice(grid: CostGrid) -> str:
+    if grid.settings.inflate_unknown:
+        return "to go there, turn inflate_unknown off and set allow_unknown"
+    return "to go there, set allow_unknown"
+
+
+def _body(grid: CostGrid) -> str:
+    margin = (grid.model.blocked_cells - grid.model.body_cells) * grid.frame.resolution
+    radius = grid.settings.body_radius
+    if grid.settings.footprint is None:
+        return f"robot_radius {radius:.3g} m plus safety_margin {margin:.3g} m"
+    return (
+        f"the footprint, which a grid search treats as a circle of radius {radius:.3g} m, plus "
+        f"safety_margin {margin:.3g} m"
+    )

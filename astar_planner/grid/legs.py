@@ -1,0 +1,70 @@
+"""Turns the cells that a search found between two anchors into checked, evenly spaced points."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from astar_planner.deadline import Deadline
+from astar_planner.errors import PlanningError, Reason
+from astar_planner.grid.cost_grid import CostGrid
+from astar_planner.grid.endpoints import Anchor
+from astar_planner.maps.frame import Floats, describe_point
+from astar_planner.paths import polyline
+from astar_planner.paths.smoothing import Smoother
+
+_CURVE_REACH_M = 1.0
+
+
+class Leg(NamedTuple):
+    """The part of a path between two stops, in cells."""
+
+    points: Floats
+    cost: float
+    smoothed: bool
+
+
+def finish_leg(
+    grid: CostGrid, route: NDArray[np.intc], begin: Anchor, end: Anchor, deadline: Deadline
+) -> Leg:
+    """The smoothest form of a route that the checker passes."""
+    escape = grid.settings.start_tolerance / grid.frame.resolution
+    centres = polyline.cell_centres(route, grid.frame.columns)
+    raw = _with_exact_ends(grid, centres, begin, end, deadline)
+    if grid.settings.smooth:
+        curve_reach = max(_CURVE_REACH_M / grid.frame.resolution, 2.0)
+        line = Smoother(grid.costs, grid.model.barred_weights, curve_reach).smooth(raw, deadline)
+        # Even spacing clips corners, for which the tightest places have no room.
+        for spaced in (polyline.space_evenly, polyline.subdivide):
+            points = spaced(line, 1.0)
+            if grid.checker.first_fault(points, escape, deadline) < 0:
+                return Leg(points, _cost(grid, points), smoothed=True)
+
+    points = polyline.subdivide(raw, 1.0)
+    fault = grid.checker.first_fault(points, escape, deadline)
+    if fault >= 0:
+        where = grid.frame.to_world(*points[fault])
+        message = (
+            f"the route failed the safety check at {describe_point(where)}; this is a fault in "
+            "astar_planner, so please report it"
+        )
+        raise PlanningError(Reason.UNREACHABLE, message, where)
+    return Leg(points, _cost(grid, centres), smoothed=False)
+
+
+def _cost(grid: CostGrid, points: Floats) -> float:
+    return polyline.weighted_length(points, grid.costs, grid.model.weights)
+
+
+def _with_exact_ends(
+    grid: CostGrid, centres: Floats, begin: Anchor, end: Anchor, deadline: Deadline
+) -> Floats:
+    """Leaves out the first and last centres where it can: a detour to one may double back."""
+    line = np.concatenate(((begin.point,), centres, (end.point,)))
+    if grid.checker.first_fault(line[:3:2].copy(), 0, deadline) < 0:
+        line[1] = line[0]
+        line = line[1:]
+    if len(line) > 2 and grid.checker.first_fault(line[-3::2].copy(), 0, deadline) < 0:
+        line[-2] = line[-1]
+        line = line[:-1]
+    return line

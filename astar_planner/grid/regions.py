@@ -1,0 +1,80 @@
+"""Connected regions of passable cells, which answer "unreachable" without a search.
+
+A diagonal step needs both cells beside it, so 8- and 4-connected searches reach the same cells.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from astar_planner.maps.frame import Cell, Window
+
+Mask = NDArray[np.bool_]
+
+
+def label(passable: Mask) -> tuple[NDArray[Any], int]:
+    """Numbers the 4-connected regions from 1, in 16 bits if they fit, and counts them."""
+    try:
+        return ndimage.label(passable, output=np.uint16)
+    except RuntimeError:
+        return ndimage.label(passable, output=np.int32)
+
+
+class Regions:
+    """Each cell's region; 0 for a blocked cell. Regions merge through `region_of`."""
+
+    def __init__(self, passable: Mask) -> None:
+        self.labels, count = label(passable)
+        self.region_of = np.arange(count + 1, dtype=np.intc)
+        """By label. It is replaced, never changed in place."""
+
+    def at(self, where: Cell | Window) -> Any:
+        """The region of one cell, or an array of them for a window."""
+        return self.region_of[self.labels[where]]
+
+    def repair(self, window: Window, passable: Mask) -> bool:
+        """Follow a change that lies inside a window's outermost cells.
+
+        Returns False, and changes nothing, if a region may have been cut in two: only the whole
+        map can tell.
+        """
+        before = self.at(window)
+        if np.array_equal(before > 0, passable):
+            return True
+        pieces, count = label(passable)
+        kept = passable & (before > 0)
+        old_pieces, old_count = label(before > 0)
+        old, new = old_pieces[kept], pieces[kept]
+        heir = np.zeros(old_count + 1, dtype=np.intc)
+        heir[old] = new
+        if (heir[old] != new).any():
+            return False
+
+        old_region = np.zeros(old_count + 1, dtype=np.intc)
+        old_region[old] = before[kept]
+        region_of, piece_labels = self._merged(old_region[heir > 0], heir[heir > 0], count)
+        if len(region_of) > np.iinfo(self.labels.dtype).max:
+            return False
+        self.region_of = region_of
+        self.labels[window] = piece_labels[pieces]
+        return True
+
+    def _merged(
+        self, regions: NDArray[np.intc], pieces: NDArray[np.intc], count: int
+    ) -> tuple[NDArray[np.intc], NDArray[np.intc]]:
+        """A new `region_of` in which each region joins its piece, and a label for each piece."""
+        region_of = self.region_of
+        piece_labels = np.zeros(count + 1, dtype=np.intc)
+        for region, piece in zip(regions.tolist(), pieces.tolist(), strict=True):
+            if piece_labels[piece] == 0:
+                piece_labels[piece] = region
+            kept, absorbed = region_of[piece_labels[piece]], region_of[region]
+            if kept != absorbed:
+                region_of = np.where(region_of == absorbed, kept, region_of)
+        islands = np.flatnonzero(piece_labels == 0)[1:]
+        if len(islands):
+            piece_labels[islands] = len(region_of) + np.arange(len(islands))
+            region_of = np.concatenate([region_of, piece_labels[islands]])
+        return region_of, piece_labels

@@ -1,0 +1,32 @@
+"""The modules that Cython compiles. setup.py builds this list, and importing checks it."""
+
+import shlex
+import sys
+from importlib.machinery import EXTENSION_SUFFIXES
+from pathlib import Path
+
+KERNELS = (
+    "search.queues",
+    "maps.inflation",
+    "maps.overlay",
+    "paths.checker",
+    "paths.polyline",
+    "paths.smoothing",
+    "grid.moves",
+    "grid.astar",
+    "grid.landmarks",
+)
+
+
+def require_compiled() -> None:
+    """Raise ImportError, with the command that mends it, unless every kernel is compiled."""
+    package = Path(__file__).parent
+    for kernel in KERNELS:
+        stem = package.joinpath(*kernel.split("."))
+        if not any(stem.with_suffix(suffix).exists() for suffix in EXTENSION_SUFFIXES):
+            command = shlex.join([sys.executable, "-m", "pip", "install", "-e", "."])
+            raise ImportError(
+                f"astar_planner.{kernel} is not compiled for this Python in {package}. "
+                f"Build it with `{command}` in the source folder, or with `colcon build` in a "
+                "ROS workspace. If the package is already installed, leave the source folder."
+            )

@@ -1,0 +1,1 @@
+"""Map types, file readers, inflation, and the conversion between metres and cells."""

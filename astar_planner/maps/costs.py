@@ -1,0 +1,103 @@
+"""What the settings mean on a map of a given cell size: Nav2's costs, and the weight of each."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from astar_planner.errors import InputError
+from astar_planner.maps.frame import Floats, GridFrame
+from astar_planner.maps.inflation import inflate
+from astar_planner.maps.occupancy import OCCUPIED, Cells
+from astar_planner.settings import Settings
+
+MAX_FREE_COST, INSCRIBED, LETHAL, NO_INFORMATION = 252, 253, 254, 255
+MAX_REACH_CELLS = 10_000
+
+Costs = NDArray[np.uint8]
+
+_HALF_DIAGONAL = math.sqrt(0.5)
+# A radius of a whole number of cells must come out whole, however its metres were rounded.
+_ROUNDING = 1e-7
+
+
+class CostModel:
+    """Turns occupancy into costs, and costs into the price of a metre of travel."""
+
+    def __init__(self, settings: Settings, frame: GridFrame) -> None:
+        margin = settings.safety_margin
+        margin_cells = _HALF_DIAGONAL if margin is None else margin / frame.resolution
+        self.body_cells = settings.body_radius / frame.resolution
+        self.blocked_cells = self.body_cells + margin_cells
+        """A cell whose centre is this near an obstacle's centre is blocked."""
+        self.clearance_cells = max(0.0, self.blocked_cells - _HALF_DIAGONAL)
+        """The distance from an obstacle's square that this assures, and the checker demands."""
+
+        inflated_cells = math.ceil(settings.inflation_radius / frame.resolution * (1 - _ROUNDING))
+        self.reach_cells = max(inflated_cells, int(self.blocked_cells * (1 + _ROUNDING)))
+        """How far one obstacle changes the costmap."""
+        if self.reach_cells > MAX_REACH_CELLS:
+            raise InputError(
+                f"the robot's radius or inflation_radius spans {self.reach_cells} cells of "
+                f"{frame.resolution:g} m, and the limit is {MAX_REACH_CELLS}; both are in metres"
+            )
+        decay_per_cell = settings.cost_scaling_factor * frame.resolution
+        self._profile = self._cost_profile(frame, inflated_cells, decay_per_cell)
+        self._own_cost = _own_costs(settings.occupied_threshold)
+        self._is_source = (self._own_cost == LETHAL).astype(np.uint8)
+        self._is_source[-1] = settings.inflate_unknown
+        self._overrides_unknown = NO_INFORMATION if settings.inflate_unknown else INSCRIBED
+
+        self.weights: Floats = 1 + settings.cost_weight * np.arange(256) / MAX_FREE_COST
+        """By cost, the price of a unit of travel."""
+        self._crosses_unknown = settings.crosses_unknown
+        self.barred_weights: Floats = np.where(
+            self.passable(np.arange(256, dtype=np.uint8)), self.weights, np.inf
+        )
+        """The same, but infinite where the robot's centre may not be."""
+
+    def passable(self, costs: Costs) -> NDArray[np.bool_]:
+        """Where the robot's centre may be."""
+        if self._crosses_unknown:
+            return (costs < INSCRIBED) | (costs == NO_INFORMATION)
+        return costs < INSCRIBED
+
+    def costs(self, cells: Cells) -> Costs:
+        """The costmap of some occupancy values, with nothing beyond their edges."""
+        values = np.ascontiguousarray(cells).view(np.uint8)
+        return inflate(
+            values, self._own_cost, self._is_source, self._profile, self._overrides_unknown
+        )
+
+    def _cost_profile(self, frame: GridFrame, inflated_cells: int, decay_per_cell: float) -> Costs:
+        """The cost at each [row, column] offset from an obstacle."""
+        columns = np.arange(min(self.reach_cells + 1, frame.columns))
+        profile = np.empty((min(self.reach_cells + 1, frame.rows), len(columns)), dtype=np.uint8)
+        for row, costs in enumerate(profile):
+            distance = np.sqrt(row * row + columns * columns)
+            beyond = np.maximum(distance - self.blocked_cells, 0)
+            costs[:] = MAX_FREE_COST * np.exp(-decay_per_cell * beyond)
+            costs[distance > inflated_cells] = 0
+            costs[distance <= self.blocked_cells * (1 + _ROUNDING)] = INSCRIBED
+        profile[0, 0] = LETHAL
+        return profile
+
+
+def _own_costs(occupied_threshold: int) -> Costs:
+    """A cell's cost before inflation, by its occupancy as an unsigned byte."""
+    occupancy = np.arange(256)
+    costs = -(-MAX_FREE_COST * occupancy // OCCUPIED)
+    costs[occupied_threshold:] = LETHAL
+    costs[-1] = NO_INFORMATION
+    return costs.astype(np.uint8)
+
+
+def _published_values() -> Cells:
+    costs = np.arange(256)
+    values = 1 + 97 * (costs - 1) // (MAX_FREE_COST - 1)
+    values[[0, INSCRIBED, LETHAL, NO_INFORMATION]] = 0, 99, 100, -1
+    return values.astype(np.int8)
+
+
+PUBLISHED_VALUE = _published_values()
+"""By cost, the value in the `OccupancyGrid` that Nav2 publishes for a costmap."""

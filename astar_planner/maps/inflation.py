@@ -1,0 +1,138 @@
+"""Kernel: spreads cost around obstacles, by exact Euclidean distance.
+
+Of all the obstacles in a column, only the one nearest to a row matters to that row. So one pass
+finds that height for every cell, and a second stamps each column's cost profile along the row.
+"""
+
+import cython
+import numpy as np
+
+
+def inflate(
+    cells: cython.uchar[:, ::1],
+    own_cost: cython.uchar[::1],
+    is_source: cython.uchar[::1],
+    profile: cython.uchar[:, ::1],
+    overrides_unknown: cython.int,
+) -> np.ndarray:
+    """The costmap of some occupancy values, read as unsigned bytes.
+
+    `own_cost` and `is_source` are tables by that byte. `profile[dv, du]` is the cost at that
+    offset from a source, and must not rise with distance. A cell whose own cost is 255 keeps
+    it, unless the spread cost is at least `overrides_unknown`.
+    """
+    shape = (cells.shape[0], cells.shape[1])
+    result = np.zeros(shape, dtype=np.uint8)
+    costs: cython.uchar[:, ::1] = result
+    heights: cython.ushort[:, ::1] = np.empty(shape, dtype=np.uint16)
+    mirrored: cython.uchar[:, ::1] = np.asarray(profile)[:, ::-1].copy()
+    columns: cython.Py_ssize_t = cells.shape[1]
+    row: cython.Py_ssize_t
+    with cython.nogil:
+        _column_heights(cells, cython.address(is_source[0]), profile.shape[0], heights)
+        for row in range(cells.shape[0]):
+            line: cython.p_uchar = cython.address(costs[row, 0])
+            _stamp_row(cython.address(heights[row, 0]), columns, profile, mirrored, line)
+            _merge_row(
+                cython.address(cells[row, 0]),
+                columns,
+                cython.address(own_cost[0]),
+                overrides_unknown,
+                line,
+            )
+    return result
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _column_heights(
+    cells: cython.uchar[:, ::1],
+    is_source: cython.p_uchar,
+    far: cython.ushort,
+    heights: cython.ushort[:, ::1],
+) -> cython.void:
+    """Rows from each cell to the nearest source in its column, capped at `far`."""
+    rows: cython.Py_ssize_t = cells.shape[0]
+    columns: cython.Py_ssize_t = cells.shape[1]
+    row: cython.Py_ssize_t
+    column: cython.Py_ssize_t
+    for row in range(rows):
+        values: cython.p_uchar = cython.address(cells[row, 0])
+        line: cython.p_ushort = cython.address(heights[row, 0])
+        for column in range(columns):
+            line[column] = far * (1 - is_source[values[column]])
+        if row > 0:
+            _inherit(line, line - columns, columns)
+    for row in range(rows - 2, -1, -1):
+        _inherit(cython.address(heights[row, 0]), cython.address(heights[row + 1, 0]), columns)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _inherit(
+    line: cython.p_ushort, beside: cython.p_ushort, columns: cython.Py_ssize_t
+) -> cython.void:
+    column: cython.Py_ssize_t
+    for column in range(columns):
+        line[column] = min(line[column], cython.cast(cython.ushort, beside[column] + 1))
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _stamp_row(
+    heights: cython.p_ushort,
+    columns: cython.Py_ssize_t,
+    profile: cython.uchar[:, ::1],
+    mirrored: cython.uchar[:, ::1],
+    costs: cython.p_uchar,
+) -> cython.void:
+    """A column stamps a side only if its neighbour there is farther from its own source."""
+    reach: cython.Py_ssize_t = profile.shape[1] - 1
+    column: cython.Py_ssize_t
+    span: cython.Py_ssize_t
+    for column in range(columns):
+        height: cython.Py_ssize_t = heights[column]
+        if height == profile.shape[0]:
+            continue
+        costs[column] = max(costs[column], profile[height, 0])
+        if column + 1 < columns and heights[column + 1] > height:
+            span = min(reach, columns - 1 - column)
+            _raise_to(costs + column + 1, cython.address(profile[height, 0]) + 1, span)
+        if column > 0 and heights[column - 1] > height:
+            span = min(reach, column)
+            _raise_to(costs + column - span, cython.address(mirrored[height, reach - span]), span)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _raise_to(
+    costs: cython.p_uchar, floor: cython.p_uchar, count: cython.Py_ssize_t
+) -> cython.void:
+    index: cython.Py_ssize_t
+    for index in range(count):
+        costs[index] = max(costs[index], floor[index])
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _merge_row(
+    values: cython.p_uchar,
+    columns: cython.Py_ssize_t,
+    own_cost: cython.p_uchar,
+    overrides_unknown: cython.int,
+    costs: cython.p_uchar,
+) -> cython.void:
+    column: cython.Py_ssize_t
+    for column in range(columns):
+        own: cython.uchar = own_cost[values[column]]
+        if own != 255 or costs[column] < overrides_unknown:
+            costs[column] = max(costs[column], own)

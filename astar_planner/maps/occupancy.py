@@ -1,0 +1,85 @@
+"""The map that every reader produces and every planner takes."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from astar_planner.errors import InputError
+from astar_planner.maps.frame import GridFrame, parse_pose
+
+UNKNOWN, FREE, OCCUPIED = -1, 0, 100
+RESOLUTION_LIMITS = (1e-6, 1e6)
+
+Cells = NDArray[np.int8]
+
+
+class OccupancyMap:
+    """A grid of occupancy, as in `nav_msgs/OccupancyGrid`.
+
+    `cells` is (rows, columns): -1 unknown, and 0 (free) to 100 (occupied). Row 0 is at the origin.
+    `origin` is the (x, y, yaw) of the outer corner of cell [0, 0]. The cells are copied.
+    """
+
+    def __init__(
+        self, cells: ArrayLike, resolution: float = 0.05, origin: Sequence[float] = (0, 0, 0)
+    ) -> None:
+        self.cells = parse_cells(cells)
+        rows, columns = self.cells.shape
+        x, y, yaw, *_ = (*parse_pose("origin", origin), 0.0)
+        self.frame = GridFrame(rows, columns, parse_resolution(resolution), (x, y, yaw))
+        self.files: tuple[Path, ...] = ()
+        """What it was read from."""
+
+    @property
+    def resolution(self) -> float:
+        """The side of a cell, in metres."""
+        return self.frame.resolution
+
+    @property
+    def origin(self) -> tuple[float, float, float]:
+        """The (x, y, yaw) of the outer corner of cell [0, 0]."""
+        return self.frame.origin
+
+    def __repr__(self) -> str:
+        size = f"{self.frame.columns} x {self.frame.rows} cells of {self.resolution:g} m"
+        return f"<OccupancyMap {size}, origin {self.origin}>"
+
+
+def parse_cells(cells: ArrayLike) -> Cells:
+    """A checked int8 copy of some occupancy values. In a boolean array, True is occupied."""
+    try:
+        values = np.asarray(cells)
+    except ValueError as error:
+        raise InputError("the rows of cells must all have the same length") from error
+    if values.ndim != 2 or values.size == 0:
+        raise InputError(f"cells must be a (rows, columns) array, not empty; got {values.shape}")
+    if values.dtype.kind == "b":
+        values = values * np.int8(OCCUPIED)
+    if values.dtype.kind not in "iuf":
+        raise InputError(f"cells must be numbers, not {values.dtype}")
+    for extreme in (values.min(), values.max()):
+        if not UNKNOWN <= float(extreme) <= OCCUPIED:
+            raise InputError(f"occupancy must be -1 (unknown) or 0 to 100, not {extreme}")
+    parsed = np.array(values, dtype=np.int8, order="C")
+    if values.dtype.kind == "f" and (parsed != values).any():
+        raise InputError("occupancy must be whole numbers; scale probabilities to 0 to 100")
+    return parsed
+
+
+def parse_resolution(resolution: Any) -> float:
+    """A checked cell size. One that came through a float32 gets its decimal value back."""
+    low, high = RESOLUTION_LIMITS
+    try:
+        metres = float(resolution)
+    except (TypeError, ValueError):
+        metres = 0.0
+    if not low <= metres <= high:
+        raise InputError(
+            f"resolution must be a positive number of metres ({low:g} to {high:g}), "
+            f"not {resolution!r}"
+        )
+    narrowed = np.float32(metres)
+    return float(str(narrowed)) if float(narrowed) == metres else metres

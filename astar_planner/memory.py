@@ -1,0 +1,32 @@
+"""Refuses a map that would not fit, before anything of its size is allocated."""
+
+import os
+
+from astar_planner.errors import InputError
+
+BYTES_PER_CELL = 50
+"""The most that one planner takes, landmarks included."""
+
+MAX_CELLS = 250_000_000
+"""Keeps a cell's index within 28 bits and the cost of any path within 63."""
+
+
+def require_room(rows: int, columns: int, max_memory: float | None) -> None:
+    """Raise InputError unless a planner for such a map fits in `max_memory` bytes.
+
+    None stands for half of the machine's memory.
+    """
+    if max_memory is None:
+        max_memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2
+    needed = rows * columns * BYTES_PER_CELL
+    if needed > max_memory:
+        raise InputError(
+            f"a map of {columns} x {rows} cells is too large: it needs {needed:,} bytes of "
+            f"memory and max_memory is {max_memory:,.0f}; crop the map, use larger cells or "
+            "raise max_memory"
+        )
+    if rows * columns > MAX_CELLS:
+        raise InputError(
+            f"a map of {columns} x {rows} cells is too large: the limit is {MAX_CELLS:,} cells; "
+            "crop the map or use larger cells"
+        )

@@ -1,0 +1,1 @@
+"""What a robot does over time, free of ROS and with no clock of its own."""

@@ -1,0 +1,1 @@
+"""Paths: the result type, smoothing, resampling and the safety checker."""

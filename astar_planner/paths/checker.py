@@ -1,0 +1,324 @@
+"""Kernel: the safety check that every path must pass.
+
+It reads the occupancy itself and works with exact distances between segments and squares. It
+knows nothing of costmaps, searches or smoothing, so a fault in those cannot fool it.
+"""
+
+import cython
+import numpy as np
+from cython.cimports.libc.math import ceil, fabs, fmax, fmin, sqrt
+
+from astar_planner.deadline import Deadline
+
+# All in cells. A body may touch a square, but a body of no size may not, or it could slip
+# between two squares. Its two ends alone are let off, by being drawn in a little.
+_TOUCH = cython.declare(cython.double, 1e-8)
+_DRAWN_IN = cython.declare(cython.double, 1e-5)
+_ESCAPE_STEP = cython.declare(cython.double, 0.0625)
+_WORK_BETWEEN_POLLS = cython.declare(cython.longlong, 1 << 21)
+
+Segment = cython.struct(u0=cython.double, v0=cython.double, u1=cython.double, v1=cython.double)
+Box = cython.struct(left=cython.int, right=cython.int, bottom=cython.int, top=cython.int)
+
+
+@cython.final
+@cython.cclass
+class Checker:
+    """Checks polylines of grid points against a live array of occupancy.
+
+    A disc of radius `clearance` (cells) must overlap no cell from `occupied_threshold` up, and
+    its centre must stay on the map. It may not overlap unknown cells if `unknown_is_solid`,
+    and its centre may not enter them unless `unknown_is_open`.
+    """
+
+    _cells: cython.schar[:, ::1]
+    _threshold: cython.schar
+    _clearance: cython.double
+    _unknown_is_solid: cython.bint
+    _unknown_is_open: cython.bint
+    _work: cython.longlong
+
+    def __init__(
+        self,
+        cells: np.ndarray,
+        occupied_threshold: int,
+        clearance: float,
+        unknown_is_solid: bool,
+        unknown_is_open: bool,
+    ) -> None:
+        self._cells = cells
+        self._threshold = occupied_threshold
+        self._clearance = clearance
+        self._unknown_is_solid = unknown_is_solid
+        self._unknown_is_open = unknown_is_open
+
+    def is_clear(self, u: float, v: float) -> bool:
+        """Whether the body overlaps no obstacle at one point."""
+        return self._nearest(Segment(u, v, u, v), self._clearance) >= self._clearance - _TOUCH
+
+    def first_fault(self, points: np.ndarray, escape: float, deadline: Deadline) -> int:
+        """The index of the first unsafe segment of an (N, 2) polyline, or -1 if it is safe.
+
+        A start that overlaps an obstacle is excused for `escape` cells of travel, as long as it
+        never gets nearer. The polyline must end clear.
+        """
+        line: cython.double[:, ::1] = points
+        last: cython.Py_ssize_t = line.shape[0] - 1
+        index: cython.Py_ssize_t = self._first_off_map(line)
+        if index >= 0:
+            return max(index - 1, 0)
+        index = 0
+        left: cython.double = escape + _DRAWN_IN
+        while not self.is_clear(line[index, 0], line[index, 1]):
+            deadline.check()
+            if index == last:
+                return max(index - 1, 0)
+            left = self._escape(self._segment(line, index), left)
+            if left < 0:
+                return index
+            index += 1
+        while index < last:
+            deadline.check()
+            self._work = 0
+            with cython.nogil:
+                index = self._advance(line, index)
+            if index < 0:
+                return -1 - index
+        return -1
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _first_off_map(self, line: cython.double[:, ::1]) -> cython.Py_ssize_t:
+        index: cython.Py_ssize_t
+        for index in range(line.shape[0]):
+            if not (
+                -_TOUCH <= line[index, 0] <= self._cells.shape[1] + _TOUCH
+                and -_TOUCH <= line[index, 1] <= self._cells.shape[0] + _TOUCH
+            ):
+                return index
+        return -1
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _advance(self, line: cython.double[:, ::1], index: cython.Py_ssize_t) -> cython.Py_ssize_t:
+        """Check for a while. Returns the next segment, or -1 - i for a fault in segment i."""
+        last: cython.Py_ssize_t = line.shape[0] - 1
+        while index < last and self._work < _WORK_BETWEEN_POLLS:
+            stop: cython.Py_ssize_t = min(index + 16, last)
+            fault: cython.Py_ssize_t = self._fault_among(line, index, stop)
+            if fault >= 0:
+                return -1 - fault
+            index = stop
+        return index
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _fault_among(
+        self, line: cython.double[:, ::1], first: cython.Py_ssize_t, stop: cython.Py_ssize_t
+    ) -> cython.Py_ssize_t:
+        """Most stretches have nothing near them at all; the others are halved."""
+        span: Segment = Segment(line[first, 0], line[first, 1], line[first, 0], line[first, 1])
+        index: cython.Py_ssize_t
+        for index in range(first + 1, stop + 1):
+            span.u0, span.u1 = fmin(span.u0, line[index, 0]), fmax(span.u1, line[index, 0])
+            span.v0, span.v1 = fmin(span.v0, line[index, 1]), fmax(span.v1, line[index, 1])
+        if self._is_empty(self._box(span, self._clearance)):
+            return -1
+        if stop - first == 1:
+            return -1 if self._is_safe(self._segment(line, first), self._clearance) else first
+        middle: cython.Py_ssize_t = (first + stop) // 2
+        index = self._fault_among(line, first, middle)
+        return index if index >= 0 else self._fault_among(line, middle, stop)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _escape(self, segment: Segment, left: cython.double) -> cython.double:
+        """The excused travel that is left after a segment; negative if it gets any nearer."""
+        length: cython.double = _length(segment)
+        steps: cython.int = cython.cast(cython.int, ceil(length / _ESCAPE_STEP))
+        step: cython.int
+        for step in range(steps):
+            piece: Segment = _part(segment, step / (1.0 * steps), (step + 1.0) / steps)
+            distance: cython.double = self._nearest(_part(piece, 0, 0), self._clearance)
+            if distance < self._clearance - _TOUCH:
+                left -= length / steps
+            if left < 0 or not self._is_safe(piece, distance):
+                return -1
+        return left
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _is_safe(self, segment: Segment, distance: cython.double) -> cython.bint:
+        if self._nearest(segment, distance + _TOUCH) < fmax(distance - _TOUCH, _TOUCH / 100):
+            return False
+        if self._unknown_is_open:
+            return True
+        box: Box = self._box(segment, 0)
+        row: cython.int
+        column: cython.int
+        for row in range(box.bottom, box.top):
+            for column in range(box.left, box.right):
+                if self._cells[row, column] < 0 and _meets(segment, column + 0.5, row + 0.5):
+                    return False
+        return True
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _nearest(self, segment: Segment, reach: cython.double) -> cython.double:
+        """The distance from a segment to the nearest obstacle, or `reach` if that is less."""
+        box: Box = self._box(segment, reach)
+        nearest: cython.double = reach
+        half_length: cython.double = _length(segment) / 2
+        row: cython.int
+        column: cython.int
+        for row in range(box.bottom, box.top):
+            for column in range(box.left, box.right):
+                value: cython.schar = self._cells[row, column]
+                if value >= self._threshold or (value < 0 and self._unknown_is_solid):
+                    du: cython.double = (segment.u0 + segment.u1) / 2 - (column + 0.5)
+                    dv: cython.double = (segment.v0 + segment.v1) / 2 - (row + 0.5)
+                    if _point_to_square(du, dv) - half_length < nearest:
+                        nearest = fmin(nearest, _distance(segment, column + 0.5, row + 0.5))
+        return nearest
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _is_empty(self, box: Box) -> cython.bint:
+        """Whether a box holds nothing that could matter."""
+        highest: cython.schar = 0
+        lowest: cython.schar = 0
+        row: cython.int
+        column: cython.int
+        for row in range(box.bottom, box.top):
+            values: cython.p_schar = cython.address(self._cells[row, 0])
+            for column in range(box.left, box.right):
+                highest = max(highest, values[column])
+                lowest = min(lowest, values[column])
+        self._work += (box.top - box.bottom) * cython.cast(cython.longlong, box.right - box.left)
+        return highest < self._threshold and (lowest == 0 or self._unknown_is_open)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _box(self, segment: Segment, reach: cython.double) -> Box:
+        """The cells of the map that may come within `reach` of a segment."""
+        reach += 2 * _TOUCH
+        rows: cython.double = self._cells.shape[0]
+        columns: cython.double = self._cells.shape[1]
+        return Box(
+            cython.cast(cython.int, fmax(fmin(segment.u0, segment.u1) - reach, 0)),
+            cython.cast(cython.int, fmin(fmax(segment.u0, segment.u1) + reach + 1, columns)),
+            cython.cast(cython.int, fmax(fmin(segment.v0, segment.v1) - reach, 0)),
+            cython.cast(cython.int, fmin(fmax(segment.v0, segment.v1) + reach + 1, rows)),
+        )
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _segment(self, line: cython.double[:, ::1], index: cython.Py_ssize_t) -> Segment:
+        whole: Segment = Segment(
+            line[index, 0], line[index, 1], line[index + 1, 0], line[index + 1, 1]
+        )
+        drawn_in: cython.double = _DRAWN_IN / fmax(_length(whole), 2 * _DRAWN_IN)
+        return _part(
+            whole, drawn_in if index == 0 else 0, 1 - drawn_in if index == line.shape[0] - 2 else 1
+        )
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _length(segment: Segment) -> cython.double:
+    return _norm(segment.u1 - segment.u0, segment.v1 - segment.v0)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _norm(du: cython.double, dv: cython.double) -> cython.double:
+    return sqrt(du * du + dv * dv)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _part(segment: Segment, begin: cython.double, end: cython.double) -> Segment:
+    """The part of a segment between two fractions of its length."""
+    du: cython.double = segment.u1 - segment.u0
+    dv: cython.double = segment.v1 - segment.v0
+    return Segment(
+        segment.u0 + begin * du,
+        segment.v0 + begin * dv,
+        segment.u0 + end * du,
+        segment.v0 + end * dv,
+    )
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _point_to_square(du: cython.double, dv: cython.double) -> cython.double:
+    """The distance to a cell from a point at (du, dv) from its centre."""
+    return _norm(fmax(fabs(du) - 0.5, 0), fmax(fabs(dv) - 0.5, 0))
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _point_to_segment(segment: Segment, u: cython.double, v: cython.double) -> cython.double:
+    du: cython.double = segment.u1 - segment.u0
+    dv: cython.double = segment.v1 - segment.v0
+    along: cython.double = (u - segment.u0) * du + (v - segment.v0) * dv
+    fraction: cython.double = fmin(along / (du * du + dv * dv), 1) if along > 0 else 0
+    return _norm(segment.u0 + fraction * du - u, segment.v0 + fraction * dv - v)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _meets(segment: Segment, u: cython.double, v: cython.double) -> cython.bint:
+    """Whether a segment touches the cell centred on (u, v), by the separating axis test."""
+    half_u: cython.double = (segment.u1 - segment.u0) / 2
+    half_v: cython.double = (segment.v1 - segment.v0) / 2
+    du: cython.double = segment.u0 + half_u - u
+    dv: cython.double = segment.v0 + half_v - v
+    return (
+        fabs(du) <= 0.5 + fabs(half_u)
+        and fabs(dv) <= 0.5 + fabs(half_v)
+        and fabs(du * half_v - dv * half_u) <= 0.5 * (fabs(half_u) + fabs(half_v))
+    )
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _distance(segment: Segment, u: cython.double, v: cython.double) -> cython.double:
+    """From a segment to the cell centred on (u, v). Apart, they are nearest at an end or corner."""
+    if _meets(segment, u, v):
+        return 0
+    nearest: cython.double = fmin(
+        _point_to_square(segment.u0 - u, segment.v0 - v),
+        _point_to_square(segment.u1 - u, segment.v1 - v),
+    )
+    corner: cython.int
+    for corner in range(4):
+        corner_u: cython.double = u - 0.5 + (corner & 1)
+        corner_v: cython.double = v - 0.5 + (corner >> 1)
+        nearest = fmin(nearest, _point_to_segment(segment, corner_u, corner_v))
+    return nearest

@@ -1,0 +1,29 @@
+"""What a plan returns."""
+
+from dataclasses import dataclass
+
+from astar_planner.maps.frame import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Path:
+    """A route that the checker has passed, in metres and radians in the map's frame."""
+
+    poses: Floats
+    """(N, 3): x, y and yaw. There are at least two, at most one cell apart."""
+    length: float
+    """Metres along the poses."""
+    cost: float
+    """Metres, each weighted by its cell's cost. Unsmoothed, the search's own cost."""
+    expanded: int
+    """States that the search expanded."""
+    planning_time: float
+    """Seconds that the whole call took."""
+    smoothed: bool
+    """False if smoothing was off, or failed the checker somewhere."""
+    start_moved: float
+    """Metres that a start too near an obstacle travels to get clear; otherwise 0."""
+    goal_moved: float
+    """Metres from the goal that was asked for to the last pose; 0 if it was reached."""
+    notes: tuple[str, ...]
+    """Each way in which the path departs from the request, in words."""

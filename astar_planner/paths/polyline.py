@@ -1,0 +1,175 @@
+"""Kernel: spacing, headings, length and cost of polylines, which are (N, 2) arrays of points.
+
+Lengths are in cells.
+"""
+
+import cython
+import numpy as np
+from cython.cimports.libc.math import INFINITY, atan2, ceil, fabs, floor, sqrt
+
+_NEGLIGIBLE = cython.declare(cython.double, 1e-9)
+
+
+def cell_centres(route: cython.int[:], columns: cython.int) -> np.ndarray:
+    """The polyline through some cells, which are numbered row by row."""
+    result = np.empty((route.shape[0], 2))
+    points: cython.double[:, ::1] = result
+    index: cython.Py_ssize_t
+    for index in range(route.shape[0]):
+        points[index, 0] = route[index] % columns + 0.5
+        points[index, 1] = route[index] // columns + 0.5
+    return result
+
+
+def length(line: cython.double[:, ::1]) -> float:
+    """The sum of the segments."""
+    total: cython.double = 0
+    index: cython.Py_ssize_t
+    for index in range(line.shape[0] - 1):
+        total += _span(line, index)
+    return total
+
+
+def subdivide(line: cython.double[:, ::1], spacing: cython.double) -> np.ndarray:
+    """The same line with no repeated point, and no segment longer than `spacing`."""
+    result = np.empty((line.shape[0] + int(length(line) / spacing) + 1, 2))
+    points: cython.double[:, ::1] = result
+    count: cython.Py_ssize_t = 0
+    index: cython.Py_ssize_t
+    piece: cython.Py_ssize_t
+    for index in range(line.shape[0] - 1):
+        pieces: cython.Py_ssize_t = _pieces(_span(line, index), spacing)
+        for piece in range(pieces):
+            _interpolate(line, index, piece / (1.0 * pieces), cython.address(points[count, 0]))
+            count += 1
+    points[count, :] = line[line.shape[0] - 1, :]
+    return result[: count + 1]
+
+
+def space_evenly(line: cython.double[:, ::1], spacing: cython.double) -> np.ndarray:
+    """Points at equal steps of at most `spacing` along the line. They cut its corners a little."""
+    total: cython.double = length(line)
+    steps: cython.Py_ssize_t = _pieces(total, spacing)
+    result = np.empty((steps + 1, 2))
+    points: cython.double[:, ::1] = result
+    index: cython.Py_ssize_t = -1
+    passed: cython.double = 0
+    span: cython.double = 0
+    step: cython.Py_ssize_t
+    for step in range(steps):
+        along: cython.double = total * step / steps
+        while passed + span <= along and index < line.shape[0] - 2:
+            index += 1
+            passed, span = passed + span, _span(line, index)
+        _interpolate(line, index, (along - passed) / span, cython.address(points[step, 0]))
+    points[steps, :] = line[line.shape[0] - 1, :]
+    return result
+
+
+def with_headings(x: cython.double[:], y: cython.double[:]) -> np.ndarray:
+    """(N, 3) poses that each head for the next. The last keeps the heading before it."""
+    result = np.empty((x.shape[0], 3))
+    poses: cython.double[:, ::1] = result
+    yaw: cython.double = 0
+    dx: cython.double = 0
+    dy: cython.double = 0
+    index: cython.Py_ssize_t
+    for index in range(x.shape[0]):
+        if index + 1 < x.shape[0]:
+            next_dx: cython.double = x[index + 1] - x[index]
+            next_dy: cython.double = y[index + 1] - y[index]
+            # Most poses carry straight on, and atan2 would be the dearest part of a plan.
+            if fabs(next_dx * dy - next_dy * dx) >= _NEGLIGIBLE * (next_dx * dx + next_dy * dy):
+                dx, dy = next_dx, next_dy
+                yaw = atan2(dy, dx)
+        poses[index, 0], poses[index, 1], poses[index, 2] = x[index], y[index], yaw
+    return result
+
+
+def weighted_length(
+    line: cython.double[:, ::1], costs: cython.uchar[:, ::1], weights: cython.double[::1]
+) -> float:
+    """The length of the line within each cell, times the weight of that cell's cost."""
+    total: cython.double = 0
+    index: cython.Py_ssize_t
+    for index in range(line.shape[0] - 1):
+        total += _span(line, index) * _mean_weight(cython.address(line[index, 0]), costs, weights)
+    return total
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _mean_weight(
+    ends: cython.p_double, costs: cython.uchar[:, ::1], weights: cython.double[::1]
+) -> cython.double:
+    du: cython.double = ends[2] - ends[0]
+    dv: cython.double = ends[3] - ends[1]
+    per_u: cython.double = 1 / fabs(du) if du != 0 else INFINITY
+    per_v: cython.double = 1 / fabs(dv) if dv != 0 else INFINITY
+    next_u: cython.double = _to_edge(ends[0], du) * per_u
+    next_v: cython.double = _to_edge(ends[1], dv) * per_v
+    total: cython.double = 0
+    done: cython.double = 0
+    while done < 1:
+        until: cython.double = min(next_u, next_v, 1.0)
+        row: cython.Py_ssize_t = _cell(ends[1] + dv * (done + until) / 2, costs.shape[0])
+        column: cython.Py_ssize_t = _cell(ends[0] + du * (done + until) / 2, costs.shape[1])
+        total += (until - done) * weights[costs[row, column]]
+        if next_u <= until:
+            next_u += per_u
+        if next_v <= until:
+            next_v += per_v
+        done = until
+    return total
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _to_edge(position: cython.double, direction: cython.double) -> cython.double:
+    """How far ahead the next edge of a cell is. Never 0."""
+    ahead: cython.double = position if direction >= 0 else -position
+    return floor(ahead) + 1 - ahead
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _cell(position: cython.double, size: cython.Py_ssize_t) -> cython.Py_ssize_t:
+    return max(0, min(cython.cast(cython.Py_ssize_t, position), size - 1))
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _span(line: cython.double[:, ::1], index: cython.Py_ssize_t) -> cython.double:
+    du: cython.double = line[index + 1, 0] - line[index, 0]
+    dv: cython.double = line[index + 1, 1] - line[index, 1]
+    return sqrt(du * du + dv * dv)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _pieces(span: cython.double, spacing: cython.double) -> cython.Py_ssize_t:
+    return cython.cast(cython.Py_ssize_t, ceil((span - _NEGLIGIBLE) / spacing))
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _interpolate(
+    line: cython.double[:, ::1],
+    index: cython.Py_ssize_t,
+    fraction: cython.double,
+    point: cython.p_double,
+) -> cython.void:
+    point[0] = line[index, 0] + fraction * (line[index + 1, 0] - line[index, 0])
+    point[1] = line[index, 1] + fraction * (line[index + 1, 1] - line[index, 1])

@@ -1,0 +1,1 @@
+"""The queues that the compiled searches share."""

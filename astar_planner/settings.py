@@ -1,0 +1,216 @@
+"""Every setting, declared once. Keywords, flags, ROS parameters and the docs all come from here."""
+
+import difflib
+import json
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import Field, dataclass, field, fields
+from typing import Any, Self
+
+import numpy as np
+
+from astar_planner.errors import InputError
+
+Polygon = tuple[tuple[float, float], ...]
+
+AUTO = "auto"
+_TRUTHS = {"true": True, "yes": True, "on": True, "1": True}
+_TRUTHS |= {"false": False, "no": False, "off": False, "0": False}
+
+
+@dataclass(frozen=True)
+class Spec:
+    """What one setting means and which values it takes, typed or as text."""
+
+    kind: type
+    description: str
+    unit: str = ""
+    limits: tuple[float, float] | None = None
+    choices: tuple[Any, ...] = ()
+    automatic: bool = False
+    """Whether None, or the word `auto`, leaves the value to the planner."""
+
+    @property
+    def allowed(self) -> str:
+        """The values that are accepted, in words."""
+        if self.choices:
+            return " or ".join(str(choice) for choice in self.choices)
+        if self.limits:
+            noun = "a whole number" if self.kind is int else "a number"
+            words = f"{noun} from {self.limits[0]:g} to {self.limits[1]:g} {self.unit}".strip()
+            return f"{words}, or {AUTO}" if self.automatic else words
+        polygon = "a polygon of three or more corners, as [[x, y], ...] in metres"
+        return {bool: "true or false", str: "text", tuple: polygon}[self.kind]
+
+    def parse(self, name: str, value: Any) -> Any:
+        """The value in its own type. Raises InputError if it is not allowed."""
+        if self.automatic and (value is None or str(value).lower() == AUTO):
+            return None
+        try:
+            parsed = _PARSERS[self.kind](value)
+            if self.choices:
+                parsed = parsed.lower() if isinstance(parsed, str) else parsed
+                if parsed in self.choices:
+                    return parsed
+            elif self.limits is None or self.limits[0] <= parsed <= self.limits[1]:
+                return parsed
+        except (KeyError, TypeError, ValueError, OverflowError):
+            pass
+        raise InputError(f"{name} must be {self.allowed}, not {value!r}")
+
+
+def _number(value: Any) -> float:
+    if isinstance(value, bool):
+        raise TypeError(value)
+    return float(value)
+
+
+def _whole_number(value: Any) -> int:
+    number = _number(value)
+    if not number.is_integer():
+        raise ValueError(value)
+    return int(number)
+
+
+def _text(value: Any) -> str:
+    return "" if value is None else os.fsdecode(value)
+
+
+def _polygon(value: Any) -> Polygon | None:
+    if isinstance(value, str):
+        value = json.loads(value or "[]")
+    if value is None or len(value) == 0:
+        return None
+    corners = np.array(value, dtype=float)
+    if corners.shape[1:] != (2,) or len(corners) < 3 or not (np.abs(corners) < 1e4).all():
+        raise ValueError(value)
+    return tuple((x, y) for x, y in corners.tolist())
+
+
+_PARSERS: dict[type, Any] = {
+    bool: lambda value: _TRUTHS[str(value).lower()],
+    int: _whole_number,
+    float: _number,
+    str: _text,
+    tuple: _polygon,
+}
+
+
+def setting(default: Any, description: str, kind: type | None = None, **details: Any) -> Any:
+    """Declare one field of a `SettingGroup`."""
+    spec = Spec(kind or type(default), description, **details)
+    return field(default=default, metadata={"spec": spec})
+
+
+@dataclass(frozen=True)
+class SettingGroup:
+    """Settings that check and convert their values when they are made."""
+
+    def __post_init__(self) -> None:
+        for item in fields(self):
+            parsed = spec_of(item).parse(item.name, getattr(self, item.name))
+            object.__setattr__(self, item.name, parsed)
+
+    @classmethod
+    def from_mapping(cls, values: Mapping[str, Any]) -> Self:
+        """Like calling the class, but an unknown name is an InputError that suggests one."""
+        names = [item.name for item in fields(cls)]
+        for name in values:
+            if name not in names:
+                near = difflib.get_close_matches(name.lower(), names, n=1)
+                advice = f"did you mean {near[0]}?" if near else f"there are {', '.join(names)}"
+                raise InputError(f"there is no setting '{name}'; {advice}")
+        return cls(**values)
+
+
+def spec_of(item: Field[Any]) -> Spec:
+    """The declaration of one of `dataclasses.fields(group)`."""
+    return item.metadata["spec"]
+
+
+_DISTANCE: dict[str, Any] = {"unit": "m", "limits": (0.0, 10_000.0)}
+
+
+@dataclass(frozen=True)
+class Settings(SettingGroup):
+    """How to plan."""
+
+    algorithm: str = setting("astar", "The search.", choices=("astar",))
+    robot_radius: float = setting(0.22, "Radius of the robot's body.", **_DISTANCE)
+    footprint: Polygon | None = setting(
+        None,
+        "The body's outline, in place of robot_radius. A grid search plans for the circle that "
+        "it sweeps when it turns on the spot.",
+        tuple,
+    )
+    safety_margin: float | None = setting(
+        None,
+        "Added to the radius. auto is half a cell's diagonal, the least that keeps the body off "
+        "every occupied cell; 0 gives Nav2's costmap.",
+        float,
+        automatic=True,
+        **_DISTANCE,
+    )
+    inflation_radius: float = setting(
+        0.55, "How far from an obstacle cells still have a cost.", **_DISTANCE
+    )
+    cost_scaling_factor: float = setting(
+        3.0, "How fast that cost decays with distance.", unit="1/m", limits=(0.0, 1000.0)
+    )
+    occupied_threshold: int = setting(
+        65, "Occupancy from which a cell is an obstacle.", limits=(1, 100)
+    )
+    allow_unknown: bool = setting(False, "Let paths cross unknown cells, at the highest cost.")
+    inflate_unknown: bool = setting(
+        False, "Keep the whole body off unknown cells. Overrides allow_unknown."
+    )
+    keepout_mask: str = setting(
+        "", "A map file whose occupied cells the body must also stay out of."
+    )
+    cost_weight: float = setting(
+        2.0,
+        "How much to prefer cheap cells: a metre costs 1 + cost_weight x cost / 252.",
+        limits=(0.0, 1000.0),
+    )
+    connectivity: int = setting(8, "Neighbours that the search steps to.", choices=(4, 8))
+    heuristic_weight: float = setting(
+        1.0,
+        "Above 1 the search is quicker, and its cost at most this many times the optimum.",
+        limits=(0.0, 1000.0),
+    )
+    start_tolerance: float = setting(
+        0.25,
+        "How far a start too near an obstacle may travel to get clear, never getting nearer.",
+        **_DISTANCE,
+    )
+    goal_tolerance: float = setting(
+        0.25, "How far a goal or via point may be moved if it cannot be reached.", **_DISTANCE
+    )
+    use_final_approach_orientation: bool = setting(
+        False, "End heading along the path, whatever the goal's yaw."
+    )
+    smooth: bool = setting(True, "Straighten the path and round its corners.")
+    max_planning_time: float = setting(
+        5.0, "Time limit for one plan.", unit="s", limits=(1e-9, 1e9)
+    )
+    max_memory: float | None = setting(
+        None,
+        "A map that needs more memory is refused. auto is half of the machine's.",
+        float,
+        automatic=True,
+        unit="bytes",
+        limits=(1.0, 1e18),
+    )
+
+    @property
+    def body_radius(self) -> float:
+        """Metres from the robot's centre to the farthest point of its body."""
+        if self.footprint is None:
+            return self.robot_radius
+        return max(math.hypot(x, y) for x, y in self.footprint)
+
+    @property
+    def crosses_unknown(self) -> bool:
+        """Whether a path may enter unknown cells."""
+        return self.allow_unknown and not self.inflate_unknown

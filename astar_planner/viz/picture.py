@@ -1,0 +1,67 @@
+"""A picture of one plan: the path, or the reason that there is none."""
+
+import math
+import textwrap
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Circle
+from numpy.typing import NDArray
+
+from astar_planner.errors import PlanningError
+from astar_planner.paths.path import Path
+from astar_planner.planner import Planner, Pose
+from astar_planner.viz.canvas import draw_costmap, fit_view
+
+_START, _VIA, _GOAL, _PATH, _FAULT = "#12833b", "#8a4fbf", "#d9730d", "#1456c4", "#d1121f"
+_WIDTH_INCHES = 10.0
+
+
+def draw_plan(
+    planner: Planner, stops: Sequence[Pose], outcome: Path | PlanningError, title: str = ""
+) -> Figure:
+    """`stops` are the start, any via points and the goal, as they were asked for."""
+    figure = Figure(dpi=130, layout="constrained")
+    axes = figure.subplots()
+    if isinstance(outcome, Path):
+        legend = draw_costmap(axes, planner.frame, planner.costmap)
+        axes.plot(*outcome.poses[:, :2].T, color=_PATH, linewidth=1.8, label="path")
+        lines = [f"{outcome.length:.2f} m, cost {outcome.cost:.2f}", *outcome.notes]
+    else:
+        legend = draw_costmap(axes, planner.frame, planner.costmap, _reachable(planner, stops[0]))
+        if outcome.position is not None:
+            axes.plot(*outcome.position, "x", color=_FAULT, ms=15, mew=2.5, label=outcome.reason)
+        lines = [f"No path: {outcome.message}"]
+
+    radius = planner.settings.body_radius
+    _draw_stop(axes, stops[0], radius, _START, "start")
+    for number, stop in enumerate(stops[1:-1]):
+        _draw_stop(axes, stop[:2], radius, _VIA, "" if number else "via")
+    _draw_stop(axes, stops[-1], radius, _GOAL, "goal")
+
+    lines = [part for line in (title, *lines) for part in textwrap.wrap(line, 110)]
+    axes.set_title("\n".join(lines), fontsize=10, parse_math=False)
+    shown = np.array([*planner.frame.corners(), *(stop[:2] for stop in stops)])
+    aspect = min(max(fit_view(axes, np.clip(shown, -1e15, 1e15)), 0.2), 1.2)
+    figure.set_size_inches(_WIDTH_INCHES, _WIDTH_INCHES * aspect + 0.6 + 0.2 * len(lines))
+    legend += axes.get_legend_handles_labels()[0]
+    figure.legend(handles=legend, loc="lower center", ncols=len(legend), frameon=False, fontsize=9)
+    figure.set_layout_engine("constrained", rect=(0, 0.35 / figure.get_figheight(), 1, 0.95))
+    return figure
+
+
+def _reachable(planner: Planner, start: Pose) -> NDArray[np.bool_] | None:
+    cell = planner.frame.cell_at(start[0], start[1])
+    regions = planner.regions()
+    return regions == regions[cell] if cell is not None and regions[cell] else None
+
+
+def _draw_stop(axes: Axes, pose: Pose, radius: float, colour: str, label: str) -> None:
+    x, y = pose[:2]
+    axes.add_patch(Circle((x, y), radius, fill=False, edgecolor=colour, linewidth=1.2))
+    axes.plot(x, y, "o", color=colour, markersize=5, label=label)
+    if len(pose) == 3:
+        east, north = math.cos(pose[2]), math.sin(pose[2])
+        axes.quiver(x, y, east, north, color=colour, units="inches", scale=3, width=0.025, zorder=3)

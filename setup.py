@@ -1,0 +1,67 @@
+"""Builds the package for pip and for colcon. Nothing here may print: colcon parses the output."""
+
+from glob import glob
+from pathlib import Path
+from runpy import run_path
+from xml.etree import ElementTree
+
+from Cython.Build import cythonize
+from setuptools import Extension, find_packages, setup
+
+NAME = "astar_planner"
+MANIFEST = ElementTree.parse("package.xml")
+PLOT = ["matplotlib>=3.6"]
+
+kernels = [
+    Extension(
+        f"{NAME}.{kernel}",
+        [f"{NAME}/{kernel.replace('.', '/')}.py"],
+        # Without fused multiply-adds, Arm and x86 round alike and so give the same path.
+        extra_compile_args=["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno"],
+    )
+    for kernel in run_path(f"{NAME}/kernels.py")["KERNELS"]
+]
+
+setup(
+    name=NAME,
+    version=MANIFEST.findtext("version"),
+    description=MANIFEST.findtext("description"),
+    long_description=Path("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license=MANIFEST.findtext("license"),
+    python_requires=">=3.11",
+    packages=find_packages(include=[NAME, f"{NAME}.*"]),
+    package_data={NAME: ["py.typed", "samples/*.yaml", "samples/*.png"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        (f"share/{NAME}/launch", glob("launch/*.launch.py")),
+        (f"share/{NAME}/config", glob("config/*.yaml")),
+    ],
+    ext_modules=cythonize(
+        kernels,
+        quiet=True,
+        build_dir="build/cython",
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": False,
+            "wraparound": False,
+            "initializedcheck": False,
+            "cdivision": True,
+        },
+    ),
+    install_requires=["numpy>=1.26", "scipy>=1.11", "pillow>=10.2", "pyyaml>=6.0"],
+    extras_require={
+        "plot": PLOT,
+        "all": PLOT,
+        "test": [*PLOT, "pytest>=7.4", "shapely>=2.0"],
+        "benchmark": ["pyastar2d>=1.1.4"],
+    },
+    entry_points={
+        "console_scripts": [
+            "astar-planner = astar_planner.cli.main:main",
+            "planner_node = astar_planner.ros.planner_node:main",
+        ]
+    },
+    zip_safe=False,
+)
