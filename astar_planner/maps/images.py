@@ -17,6 +17,8 @@ _FORMATS = (
     BmpImagePlugin.BmpImageFile,
     JpegImagePlugin.JpegImageFile,
 )
+# GraphicsMagick, which map_server uses, rounds luma to 16 bits and then drops the low ones.
+_LUMA = (0.299, 0.587, 0.114, 0.5 / 257 - 0.5)
 
 Pixels = tuple[NDArray[np.uint8], NDArray[np.bool_] | None]
 
@@ -50,7 +52,10 @@ def _decode(image: Image.Image) -> Pixels:
         deep = np.asarray(image)
         clear = deep == image.info["transparency"] if image.has_transparency_data else None
         return (deep // 257).astype(np.uint8), clear
+    clear = None
     if image.has_transparency_data:
-        pixels = np.asarray(image.convert("RGBA").convert("LA"))
-        return pixels[..., 0], pixels[..., 1] < 255
-    return np.asarray(image.convert("L")), None
+        image = image.convert("RGBA")
+        clear = np.asarray(image.getchannel("A")) < 255
+    if image.mode != "L":
+        image = image.convert("RGB").convert("L", _LUMA)
+    return np.asarray(image), clear

@@ -1,0 +1,33 @@
+"""Chooses which copy of the package is tested, and where skipping is not allowed."""
+
+import os
+import sys
+from importlib.machinery import EXTENSION_SUFFIXES
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+
+# `colcon test` and `python -m pytest` put the source first, even when only the installed copy
+# is compiled.
+if not any(ROOT.glob(f"astar_planner/*/*{EXTENSION_SUFFIXES[0]}")):
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != ROOT]
+
+
+def _forbid_skip(report):
+    """ASTAR_PLANNER_REQUIRE lists what must be present, such as `rclpy,ASTAR_PLANNER_DATA`."""
+    required = [word for word in os.environ.get("ASTAR_PLANNER_REQUIRE", "").split(",") if word]
+    if report.skipped and any(word in report.longrepr[2] for word in required):
+        report.outcome = "failed"
+        report.longrepr = f"this test may not skip here: {report.longrepr[2]}"
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    _forbid_skip((yield).get_result())
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report():
+    _forbid_skip((yield).get_result())

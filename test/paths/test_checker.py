@@ -1,0 +1,67 @@
+import math
+
+import numpy as np
+import pytest
+
+from astar_planner import OccupancyMap
+from astar_planner.deadline import Deadline
+from astar_planner.paths.checker import Checker
+from support import oracles
+
+
+def passes(cells, clearance, points, escape=0.0, solid=False, crossable=False):
+    checker = Checker(np.array(cells, dtype=np.int8), 65, clearance, solid, crossable)
+    return checker.first_fault(np.array(points, dtype=float), escape, Deadline()) < 0
+
+
+def test_it_agrees_with_shapely():
+    rng = np.random.default_rng(5)
+    verdicts = []
+    for _ in range(600):
+        cells = np.int8(100) * (rng.random((30, 30)) < 0.006)
+        steps = rng.normal(size=(rng.integers(2, 40), 2)) * rng.choice([0.5, 3])
+        points = np.clip(15 + steps.cumsum(axis=0), 0, 30)
+        radius = rng.choice([0, rng.uniform(0, 3)])
+        gap = oracles.clearance(points, oracles.squares(OccupancyMap(cells, 1.0), cells > 0))
+        verdicts.append(passes(cells, radius, points))
+        assert verdicts[-1] == (gap > radius)
+    assert 150 < sum(verdicts) < 450
+
+
+def test_a_point_cannot_slip_between_cells_that_touch():
+    assert not passes([[100, 0], [0, 100]], 0, [(1.5, 0.5), (0.5, 1.5)])
+    assert not passes([[0, 100, 0], [0, 100, 0]], 0, [(0.5, 1), (2.5, 1)])
+    assert passes([[100, 0]], 0, [(1, 0.5), (1.5, 0.5)])
+
+
+@pytest.mark.parametrize("point", [(-0.1, 1), (1, 2.1), (math.nan, 1)])
+def test_the_centre_must_stay_on_the_map(point):
+    assert not passes(np.zeros((2, 2)), 0, [(1, 1), point, (1, 1)])
+
+
+def test_unknown_cells_bar_the_centre_or_the_body_or_nothing():
+    cells = np.zeros((5, 5))
+    cells[2, 2] = -1
+    through, beside = [(0, 2.5), (5, 2.5)], [(0, 1.5), (5, 1.5)]
+    assert [passes(cells, 1, line) for line in (through, beside)] == [False, True]
+    assert passes(cells, 1, through, crossable=True)
+    assert not passes(cells, 1, beside, solid=True)
+
+
+@pytest.mark.parametrize(
+    ("points", "escape", "safe"),
+    [
+        ([(2, 5), (6, 5)], 2, True),
+        ([(2, 5), (6, 5)], 1.8, False),
+        ([(2, 5), (2, 7), (6, 7)], 4.1, True),
+        ([(2, 5), (1.9, 6), (6, 6)], 9, False),
+        ([(2, 5), (3, 5), (2.8, 6), (6, 6)], 9, False),
+        ([(2, 5), (6, 5), (3, 6), (6, 6)], 9, False),
+        ([(2, 5), (3, 5)], 9, False),
+        ([(0.5, 5), (6, 5)], 9, False),
+    ],
+)
+def test_a_start_too_near_is_excused_only_while_it_moves_clear(points, escape, safe):
+    cells = np.zeros((10, 10))
+    cells[:, 0] = 100
+    assert passes(cells, 3, points, escape) == safe
