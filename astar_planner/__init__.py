@@ -8,7 +8,7 @@ from astar_planner.errors import InputError, PlanningError, Reason  # noqa: E402
 from astar_planner.maps.loading import load_map  # noqa: E402
 from astar_planner.maps.occupancy import OccupancyMap  # noqa: E402
 from astar_planner.paths.path import Path  # noqa: E402
-from astar_planner.planner import Planner  # noqa: E402
+from astar_planner.planner import Planner, Route  # noqa: E402
 from astar_planner.settings import Settings  # noqa: E402
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "Planner",
     "PlanningError",
     "Reason",
+    "Route",
     "Settings",
     "load_map",
 ]

@@ -14,6 +14,7 @@ KERNELS = (
     "paths.smoothing",
     "grid.moves",
     "grid.astar",
+    "grid.dstar_lite",
     "grid.landmarks",
 )
 

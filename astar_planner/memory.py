@@ -11,14 +11,14 @@ MAX_CELLS = 250_000_000
 """Keeps a cell's index within 28 bits and the cost of any path within 63."""
 
 
-def require_room(rows: int, columns: int, max_memory: float | None) -> None:
+def require_room(rows: int, columns: int, max_memory: float | None, extra: int = 0) -> None:
     """Raise InputError unless a planner for such a map fits in `max_memory` bytes.
 
-    None stands for half of the machine's memory.
+    None stands for half of the machine's memory. `extra` is further bytes for each cell.
     """
     if max_memory is None:
         max_memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2
-    needed = rows * columns * BYTES_PER_CELL
+    needed = rows * columns * (BYTES_PER_CELL + extra)
     if needed > max_memory:
         raise InputError(
             f"a map of {columns} x {rows} cells is too large: it needs {needed:,} bytes of "

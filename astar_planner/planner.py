@@ -1,26 +1,24 @@
-"""The front door: snap, search, smooth, check."""
+"""The front door. It checks what callers give it, and lets one of them in at a time."""
 
-import dataclasses
 import threading
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from astar_planner.deadline import Deadline
-from astar_planner.errors import InputError, Reason
+from astar_planner.errors import InputError
 from astar_planner.grid.astar import AStar
 from astar_planner.grid.cost_grid import CostGrid
-from astar_planner.grid.endpoints import Anchor, anchor_goal, anchor_start, locate
-from astar_planner.grid.explain import Separations
-from astar_planner.grid.landmarks import Landmarks, build_landmarks
-from astar_planner.grid.legs import Leg, finish_leg
+from astar_planner.grid.landmarks import build_landmarks
+from astar_planner.grid.resuming import resume
+from astar_planner.grid.trips import RepairedLegs, Trips
 from astar_planner.maps.costs import Costs
-from astar_planner.maps.frame import parse_pose
-from astar_planner.maps.occupancy import OccupancyMap
-from astar_planner.paths import polyline
+from astar_planner.maps.frame import Window, parse_pose
+from astar_planner.maps.occupancy import Cells, OccupancyMap, parse_cells
+from astar_planner.maps.windows import window_at
 from astar_planner.paths.path import Path
 from astar_planner.settings import Settings
 
@@ -43,17 +41,19 @@ class Planner:
         self.settings = Settings.from_mapping(settings)
         self.frame = grid.frame
         self._grid = CostGrid(grid, self.settings)
-        self.files = self._grid.files
+        self.files = self._grid.layers.files
         """The files that the map and the keep-out mask were read from."""
-        self._separations = Separations(self._grid)
-        self._search: AStar | None = None
-        self._landmarks: Landmarks | None = None
+        self._trips = Trips(self._grid)
+        self._last_leg = self._repaired_legs() if self.settings.algorithm == "dstar_lite" else None
         self._costmap: Costs | None = None
         self._lock = threading.Lock()
 
     @property
     def costmap(self) -> Costs:
-        """(rows, columns) of Nav2's costs, read-only: 253 too near, 254 obstacle, 255 unknown."""
+        """(rows, columns) of Nav2's costs: 253 too near, 254 obstacle, 255 unknown.
+
+        It is a read-only snapshot, which later updates leave as it is.
+        """
         with self._lock:
             if self._costmap is None:
                 self._costmap = self._grid.costs.copy()
@@ -65,91 +65,113 @@ class Planner:
         with self._lock:
             return self._grid.regions.at((slice(None), slice(None)))
 
+    @property
+    def prepared(self) -> bool:
+        """Whether landmarks are in use. An update that makes any cell cheaper ends that."""
+        return self._trips.searches.prepared
+
     def prepare(self, cancel: threading.Event | None = None) -> None:
         """Build the landmarks, which make later plans quicker and no dearer.
 
-        Other threads can plan meanwhile. Setting `cancel` raises PlanningError.
+        Other threads can plan and update meanwhile. Setting `cancel` raises PlanningError.
         """
         with self._lock:
-            if self._landmarks is not None:
+            if self.prepared:
                 return
-            graph = self._grid.graph
-            frozen = dataclasses.replace(graph, costs=graph.costs.copy(), moves=graph.moves.copy())
-            regions = self._grid.regions
-            self._search = None
-        self._landmarks = build_landmarks(AStar(frozen), regions, Deadline(cancel=cancel))
+            graph, regions = self._trips.searches.begin_build(), self._grid.regions
+        landmarks = build_landmarks(AStar(graph), regions, Deadline(cancel=cancel))
+        with self._lock:
+            self._trips.searches.end_build(landmarks, graph.costs)
 
     def plan(
         self,
         start: Pose,
         goal: Pose,
         via: Iterable[Pose] = (),
+        *,
+        goal_tolerance: float | None = None,
         cancel: threading.Event | None = None,
     ) -> Path:
         """A safe path from `start`, through each of `via` in turn, to `goal`.
 
-        Each is (x, y) or (x, y, yaw). Setting `cancel` from another thread stops the plan.
-        Raises PlanningError if there is no path, and InputError for a malformed pose.
+        Each is (x, y) or (x, y, yaw). `goal_tolerance` overrides the setting for this call, and
+        setting `cancel` from another thread stops it. Raises PlanningError if there is no path,
+        and InputError for a malformed pose.
         """
-        deadline = Deadline(self.settings.max_planning_time, cancel)
-        start, goal = parse_pose("start", start), parse_pose("goal", goal)
-        named = [(f"via point {number}", pose) for number, pose in enumerate(via, 1)]
-        named = [(name, parse_pose(name, pose)) for name, pose in named]
-        first = locate(self.frame, "start", start, Reason.START_OUTSIDE_MAP)
-        stops = [
-            locate(self.frame, name, pose, Reason.GOAL_OUTSIDE_MAP)
-            for name, pose in (*named, ("goal", goal))
-        ]
-        grid = self._grid
-        with self._lock, grid.body_cleared(first.point) as cleared:
-            # What was worked out for the map as it stands does not hold with cells freed.
-            landmarks = None if cleared else self._landmarks
-            separations = Separations(grid) if cleared else self._separations
-            anchors = [anchor_start(grid, first, stops[0], deadline)]
-            anchors += [
-                anchor_goal(grid, stop, anchors[0], separations, deadline) for stop in stops
-            ]
-            search = self._search = self._search or AStar(grid.graph)
-            legs, expanded = [], 0
-            for begin, end in pairwise(anchors):
-                ends = (row * self.frame.columns + column for row, column in (begin.cell, end.cell))
-                route = search.search(*ends, self.settings.heuristic_weight, landmarks, deadline)
-                expanded += search.expanded
-                legs.append(finish_leg(grid, route, begin, end, deadline))
-        return self._assemble(legs, anchors, start, goal, expanded, deadline)
+        poses = [parse_pose(f"via point {number}", pose) for number, pose in enumerate(via, 1)]
+        poses = [parse_pose("start", start), *poses, parse_pose("goal", goal)]
+        settings = self.settings
+        if goal_tolerance is not None:
+            settings = replace(settings, goal_tolerance=goal_tolerance)
+        return self._plan(poses, settings.goal_tolerance, self._last_leg, cancel)
 
-    def _assemble(
+    def route_to(self, goal: Pose) -> "Route":
+        """A route that can be planned again and again, repairing only what has changed."""
+        goal = parse_pose("goal", goal)
+        with self._lock:
+            return Route(self, goal, self._repaired_legs())
+
+    def resume(self, path: Path, pose: Pose) -> Path | None:
+        """The rest of an earlier path, from a pose near it and at today's costs. None if unsafe."""
+        pose = parse_pose("pose", pose)
+        with self._lock:
+            return resume(self._grid, path, pose, Deadline())
+
+    def update(self, cells: ArrayLike, row: int = 0, column: int = 0) -> bool:
+        """Replace a window of the map, whose first cell is [row, column].
+
+        Only what differs is inflated again. Returns whether anything did. Raises InputError, and
+        changes nothing, for bad values or a window that reaches past the map's edge.
+        """
+        values = parse_cells(cells)
+        window = window_at(self.frame, values.shape, row, column)
+        with self._lock:
+            return self._apply(window, self._grid.layers.set_map(window, values))
+
+    def mark(self, obstacles: ArrayLike, row: int = 0, column: int = 0) -> bool:
+        """Like `update`, for live obstacles: true cells are occupied, and the rest are the map's."""
+        if self.settings.map_is_costmap:
+            raise InputError("with map_is_costmap, live obstacles must come in the costmap")
+        marks = parse_cells(obstacles) > 0
+        window = window_at(self.frame, marks.shape, row, column)
+        with self._lock:
+            return self._apply(window, self._grid.layers.set_marks(window, marks))
+
+    def _apply(self, window: Window, merged: Cells) -> bool:
+        changed = self._grid.update(window, merged)
+        if changed:
+            self._costmap = None
+        return changed
+
+    def _repaired_legs(self) -> RepairedLegs:
+        return RepairedLegs(self._grid, self._trips.searches)
+
+    def _plan(
         self,
-        legs: list[Leg],
-        anchors: list[Anchor],
-        start: Pose,
-        goal: Pose,
-        expanded: int,
-        deadline: Deadline,
+        poses: list[tuple[float, ...]],
+        goal_tolerance: float,
+        last_leg: RepairedLegs | None,
+        cancel: threading.Event | None,
     ) -> Path:
-        points = np.concatenate([legs[0].points, *(leg.points[1:] for leg in legs[1:])])
-        standing = len(points) == 1
-        if standing:
-            points = points.repeat(2, axis=0)
-        poses = polyline.with_headings(*self.frame.to_world(points[:, 0], points[:, 1]))
-        poses[0, :2], poses[-1, :2] = anchors[0].world, anchors[-1].world
-        if standing:
-            poses[:, 2] = (*start[2:], *goal[2:], 0.0)[0]
-        if len(goal) == 3 and not self.settings.use_final_approach_orientation:
-            poses[-1, 2] = goal[2]
+        deadline = Deadline(self.settings.max_planning_time, cancel)
+        with self._lock:
+            return self._trips.plan(poses, goal_tolerance, last_leg, deadline)
 
-        smoothed = all(leg.smoothed for leg in legs)
-        notes = [anchor.note for anchor in anchors if anchor.note]
-        if self.settings.smooth and not smoothed:
-            notes.append("smoothing failed the safety check, so the path follows the grid")
-        return Path(
-            poses=poses,
-            length=polyline.length(points) * self.frame.resolution,
-            cost=sum(leg.cost for leg in legs) * self.frame.resolution,
-            expanded=expanded,
-            planning_time=deadline.elapsed,
-            smoothed=smoothed,
-            start_moved=anchors[0].moved,
-            goal_moved=anchors[-1].moved,
-            notes=tuple(notes),
-        )
+
+class Route:
+    """The way to one goal, kept by D* Lite. Make one with `Planner.route_to`."""
+
+    def __init__(self, planner: Planner, goal: tuple[float, ...], legs: RepairedLegs) -> None:
+        self.planner = planner
+        self.goal = goal
+        self._legs = legs
+
+    @property
+    def ready(self) -> bool:
+        """Whether the next `plan` has a search to repair, rather than one to begin."""
+        return self._legs.search.ready
+
+    def plan(self, pose: Pose, *, cancel: threading.Event | None = None) -> Path:
+        """As `Planner.plan` from `pose` to the goal, on the map as it is now."""
+        poses = [parse_pose("start", pose), self.goal]
+        return self.planner._plan(poses, self.planner.settings.goal_tolerance, self._legs, cancel)

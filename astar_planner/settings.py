@@ -136,7 +136,11 @@ _DISTANCE: dict[str, Any] = {"unit": "m", "limits": (0.0, 10_000.0)}
 class Settings(SettingGroup):
     """How to plan."""
 
-    algorithm: str = setting("astar", "The search.", choices=("astar",))
+    algorithm: str = setting(
+        "astar",
+        "The search. dstar_lite keeps its work for as long as the goal stays the same.",
+        choices=("astar", "dstar_lite"),
+    )
     robot_radius: float = setting(0.22, "Radius of the robot's body.", **_DISTANCE)
     footprint: Polygon | None = setting(
         None,
@@ -160,6 +164,11 @@ class Settings(SettingGroup):
     )
     occupied_threshold: int = setting(
         65, "Occupancy from which a cell is an obstacle.", limits=(1, 100)
+    )
+    map_is_costmap: bool = setting(
+        False,
+        "The map is a costmap as Nav2 publishes it. It is read by that scale and not inflated "
+        "again, so its own inflation sets the clearance.",
     )
     allow_unknown: bool = setting(False, "Let paths cross unknown cells, at the highest cost.")
     inflate_unknown: bool = setting(
@@ -202,6 +211,23 @@ class Settings(SettingGroup):
         unit="bytes",
         limits=(1.0, 1e18),
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.map_is_costmap and self.inflate_unknown:
+            raise InputError(
+                "inflate_unknown cannot be used with map_is_costmap: it is not inflated"
+            )
+
+    @property
+    def lethal_threshold(self) -> int:
+        """The map value from which a cell is an obstacle."""
+        return 100 if self.map_is_costmap else self.occupied_threshold
+
+    @property
+    def barred_threshold(self) -> int:
+        """The map value from which the robot's centre may not be in a cell."""
+        return 99 if self.map_is_costmap else self.occupied_threshold
 
     @property
     def body_radius(self) -> float:

@@ -5,20 +5,21 @@ weight times the optimum (Pohl 1970). The heuristic is the larger of the obstacl
 and the landmark bound (Goldberg and Harrelson 2005).
 """
 
-from collections.abc import Sequence
-from typing import Any
-
 import cython
 import numpy as np
+from cython.cimports.astar_planner.grid.steps import (
+    Aim,
+    Steps,
+    aim_at,
+    estimate,
+    step_cost,
+    steps_of,
+)
 from cython.cimports.astar_planner.search.queues import BucketQueue, Heap, Queue
 
 from astar_planner.deadline import Deadline
-from astar_planner.grid.graph import UNITS_PER_CELL, Graph
-from astar_planner.grid.moves import STEPS
+from astar_planner.grid.graph import UNITS_PER_CELL, Graph, Landmarks
 
-LANDMARKS = 8
-
-_LANDMARKS = cython.declare(cython.int, 8)
 _NEVER = cython.declare(cython.longlong, 1 << 62)
 _EXPANSIONS_BETWEEN_POLLS = cython.declare(cython.int, 1 << 16)
 # A route must be cheaper by 2 ** -22 of the best to be looked for. Without this allowance, the
@@ -43,68 +44,41 @@ class AStar:
     _state: cython.p_longlong
     _base: cython.longlong
     _dearest: cython.longlong
-    _costs: cython.p_uchar
-    _moves: cython.p_uchar
-    _half_steps: cython.p_longlong
-    _columns: cython.int
-    _offsets: cython.int[8]
+    _steps: Steps
     _buckets: Queue
     _heap: Queue
     _open: Queue
 
     _target: cython.int
-    _target_row: cython.int
-    _target_column: cython.int
+    _aim: Aim
     _limit: cython.longlong
     _weight: cython.double
-    _straight: cython.longlong
-    _diagonal_extra: cython.longlong
-    _table: cython.p_int
-    _table_shift: cython.int
-    _target_distances: cython.int[8]
 
     def __init__(self, graph: Graph) -> None:
         state = np.zeros(graph.costs.size, dtype=np.longlong)
-        self._columns = graph.costs.shape[1]
-        for bit, (row_step, column_step) in enumerate(STEPS):
-            self._offsets[bit] = row_step * self._columns + column_step
-        dearest_step = 2 * int(graph.half_steps.max())
-        # A cheapest route never runs beside itself, so it covers half of the cells at most.
-        self._dearest = dearest_step * (graph.costs.size // 2 + sum(graph.costs.shape))
-        self._buckets = BucketQueue(_BUCKET_SHIFT, 3 * dearest_step)
-        self._heap = Heap()
-        self._bind(graph, state)
-
-    @cython.cfunc
-    def _bind(self, graph: Graph, state: np.ndarray) -> cython.void:
-        costs: cython.uchar[:, ::1] = graph.costs
-        moves: cython.uchar[:, ::1] = graph.moves
-        half_steps: cython.longlong[:, ::1] = graph.half_steps
         states: cython.longlong[::1] = state
         self._arrays = graph, state
-        self._costs = cython.address(costs[0, 0])
-        self._moves = cython.address(moves[0, 0])
-        self._half_steps = cython.address(half_steps[0, 0])
         self._state = cython.address(states[0])
-        self._straight = 2 * half_steps[0, 0]
-        self._diagonal_extra = self._straight
-        if graph.connectivity == 8:
-            self._diagonal_extra = 2 * half_steps[1, 0] - self._straight
+        self._steps = steps_of(graph)
+        dearest_step = 2 * int(graph.half_steps.max())
+        # No route is dearer than one that takes the dearest step at every cell.
+        self._dearest = dearest_step * graph.costs.size
+        self._buckets = BucketQueue(_BUCKET_SHIFT, 3 * dearest_step)
+        self._heap = Heap()
 
     def search(
         self,
         start: int,
         goal: int,
         weight: float,
-        landmarks: Sequence[Any] | None,
+        landmarks: Landmarks | None,
         deadline: Deadline,
     ) -> np.ndarray | None:
         """The cells of a cheapest route, or None if there is none."""
         backwards = self._is_better_backwards(start, goal, landmarks)
         source, target = (goal, start) if backwards else (start, goal)
         self._begin(target, weight)
-        if landmarks is not None:
-            self._aim_landmarks(landmarks[0], landmarks[1])
+        self._aim = aim_at(cython.address(self._steps), target, landmarks)
         self._seed(np.array([source], dtype=np.intc))
         self._finish(deadline)
         if self._limit == _NEVER:
@@ -112,14 +86,14 @@ class AStar:
         route = self._trace()
         return route if backwards else route[::-1]
 
-    def _is_better_backwards(self, start: int, goal: int, landmarks: Sequence[Any] | None) -> bool:
+    def _is_better_backwards(self, start: int, goal: int, landmarks: Landmarks | None) -> bool:
         """Steps cost the same both ways, so search toward the end that is easier to aim at."""
-        if self._costs[start] == self._costs[goal] and landmarks is not None:
+        if self._steps.costs[start] == self._steps.costs[goal] and landmarks is not None:
             # A landmark behind the target draws the search in; one behind the source does not.
-            nearer_goal = (landmarks[0][start] - landmarks[0][goal]).tolist()
+            nearer_goal = (landmarks.table[start] - landmarks.table[goal]).tolist()
             return max(nearer_goal) < -min(nearer_goal)
         # Cost that the heuristic misses near the target is made up for by searching wider.
-        return self._costs[goal] > self._costs[start]
+        return self._steps.costs[goal] > self._steps.costs[start]
 
     def flood(self, sources: np.ndarray, deadline: Deadline) -> None:
         """Find every cell's cost from the nearest source (Dijkstra), for `read_costs`."""
@@ -142,19 +116,9 @@ class AStar:
         self.expanded = 0
         self._limit = _NEVER
         self._target = target
-        self._target_row = target // self._columns
-        self._target_column = target % self._columns
         self._weight = weight
-        self._table = cython.NULL
         # An inflated heuristic makes keys fall as well as rise, which buckets cannot follow.
         self._open = self._heap if weight > 1 else self._buckets
-
-    @cython.cfunc
-    def _aim_landmarks(self, table: cython.int[:, ::1], shift: cython.int) -> cython.void:
-        self._table = cython.address(table[0, 0])
-        self._table_shift = shift
-        for landmark in range(_LANDMARKS):
-            self._target_distances[landmark] = table[self._target, landmark]
 
     @cython.cfunc
     def _seed(self, sources: cython.int[::1]) -> cython.void:
@@ -204,11 +168,11 @@ class AStar:
     @cython.exceptval(check=False)
     def _is_level(self, cell: cython.int) -> cython.bint:
         """Whether a cell's eight neighbours are all passable, and cost what it does."""
-        if self._moves[cell] != 255:
+        if self._steps.moves[cell] != 255:
             return False
-        middle: cython.p_uchar = self._costs + cell - 1
-        above: cython.p_uchar = middle + self._columns
-        below: cython.p_uchar = middle - self._columns
+        middle: cython.p_uchar = self._steps.costs + cell - 1
+        above: cython.p_uchar = middle + self._steps.columns
+        below: cython.p_uchar = middle - self._steps.columns
         own: cython.uchar = middle[1]
         differences: cython.uchar = 0
         column: cython.int
@@ -235,7 +199,7 @@ class AStar:
     @cython.nogil
     @cython.exceptval(check=False)
     def _expand(self, cell: cython.int) -> cython.void:
-        moves: cython.int = self._moves[cell]
+        moves: cython.int = self._steps.moves[cell]
         bit: cython.int
         for bit in range(8):
             if moves & (1 << bit):
@@ -246,8 +210,10 @@ class AStar:
     @cython.nogil
     @cython.exceptval(check=False)
     def _relax(self, cell: cython.int, bit: cython.int) -> cython.void:
-        near: cython.int = cell + self._offsets[bit]
-        offer: cython.longlong = self._state[cell] - 2 * self._step_cost(cell, near, bit)
+        near: cython.int = cell + self._steps.offsets[bit]
+        offer: cython.longlong = self._state[cell] - 2 * step_cost(
+            cython.address(self._steps), cell, bit
+        )
         if offer <= self._state[near]:
             return
         # A weighted search keeps its bound without reopening cells (Likhachev et al. 2003).
@@ -262,35 +228,12 @@ class AStar:
     @cython.nogil
     @cython.exceptval(check=False)
     def _estimate(self, cell: cython.int) -> cython.longlong:
-        rows: cython.int = abs(cell // self._columns - self._target_row)
-        columns: cython.int = abs(cell % self._columns - self._target_column)
-        bound: cython.longlong = (
-            max(rows, columns) * self._straight + min(rows, columns) * self._diagonal_extra
+        if self._weight == 0:
+            return 0
+        bound: cython.longlong = estimate(
+            cython.address(self._steps), cython.address(self._aim), cell
         )
-        if self._table != cython.NULL:
-            bound = max(bound, self._landmark_bound(cell))
         return bound if self._weight == 1 else cython.cast(cython.longlong, bound * self._weight)
-
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _landmark_bound(self, cell: cython.Py_ssize_t) -> cython.longlong:
-        """The triangle inequality, less one unit for the table's rounding."""
-        distances: cython.p_int = self._table + 8 * cell
-        widest: cython.int = 1
-        landmark: cython.int
-        for landmark in range(8):
-            widest = max(widest, abs(distances[landmark] - self._target_distances[landmark]))
-        return cython.cast(cython.longlong, widest - 1) << self._table_shift
-
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _step_cost(self, cell: cython.int, near: cython.int, bit: cython.int) -> cython.longlong:
-        halves: cython.p_longlong = self._half_steps + (256 if bit >= 4 else 0)
-        return halves[self._costs[cell]] + halves[self._costs[near]]
 
     @cython.cfunc
     @cython.inline
@@ -309,7 +252,7 @@ class AStar:
     @cython.cfunc
     def _trace(self) -> np.ndarray:
         """The cells from the target back to the source."""
-        most_steps = min(self._cost_of(self._target) // self._straight, self._arrays[1].size)
+        most_steps = min(self._cost_of(self._target) // self._steps.straight, self._arrays[1].size)
         result = np.empty(most_steps + 1, dtype=np.intc)
         route: cython.int[::1] = result
         count: cython.Py_ssize_t = 1
@@ -330,9 +273,11 @@ class AStar:
         least: cython.longlong = _NEVER
         bit: cython.int
         for bit in range(8):
-            if self._moves[cell] & (1 << bit):
-                near: cython.int = cell + self._offsets[bit]
-                through: cython.longlong = self._cost_of(near) + self._step_cost(cell, near, bit)
+            if self._steps.moves[cell] & (1 << bit):
+                near: cython.int = cell + self._steps.offsets[bit]
+                through: cython.longlong = self._cost_of(near) + step_cost(
+                    cython.address(self._steps), cell, bit
+                )
                 if through < least:
                     parent, least = near, through
         return parent

@@ -2,21 +2,31 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Protocol
+from weakref import WeakSet
 
 import numpy as np
 
-from astar_planner.errors import InputError
-from astar_planner.grid.graph import Graph, half_step_table
+from astar_planner.grid.graph import graph_of
 from astar_planner.grid.moves import legal_moves
 from astar_planner.grid.regions import Regions
-from astar_planner.maps.costs import CostModel
-from astar_planner.maps.frame import Point, Window, gaps, within
-from astar_planner.maps.loading import load_map
-from astar_planner.maps.occupancy import FREE, UNKNOWN, Cells, OccupancyMap, parse_cells
-from astar_planner.maps.overlay import resample_highest
+from astar_planner.maps.costs import CostModel, Costs
+from astar_planner.maps.frame import Point, Window, gaps
+from astar_planner.maps.layers import Layers
+from astar_planner.maps.occupancy import FREE, UNKNOWN, Cells, OccupancyMap
+from astar_planner.maps.windows import changed_windows, placed, within
 from astar_planner.memory import require_room
 from astar_planner.paths.checker import Checker
 from astar_planner.settings import Settings
+
+_WIDER_LOOK_CELLS = 200
+
+
+class Watcher(Protocol):
+    """Something worked out from the costs, which must hear when they change."""
+
+    def costs_changed(self, window: Window, before: Costs) -> None:
+        """No cost, move or clearance has changed outside the window, whose costs were `before`."""
 
 
 class CostGrid:
@@ -27,74 +37,65 @@ class CostGrid:
         require_room(self.frame.rows, self.frame.columns, settings.max_memory)
         self.settings = settings
         self.model = CostModel(settings, self.frame)
-        self.files = occupancy.files
-        self.keepout = self._load_keepout()
-        self.cells = parse_cells(occupancy.cells)
-        """The map's occupancy, raised to the keep-out mask's."""
-        if self.keepout is not None:
-            self.cells = self._masked(self.cells, self.keepout)
+        self.layers = Layers(occupancy, settings)
+        self.cells = self.layers.merged
         self.costs = self.model.costs(self.cells)
-        moves = legal_moves(self.costs, settings.crosses_unknown, settings.connectivity)
-        self.graph = Graph(
-            self.costs, moves, half_step_table(self.model.weights), settings.connectivity
-        )
+        self.graph = graph_of(self.costs, self.model, settings.connectivity)
         self.regions = Regions(self.model.passable(self.costs))
-        self.checker = Checker(
-            self.cells,
-            settings.occupied_threshold,
-            self.model.clearance_cells,
-            settings.inflate_unknown,
-            settings.crosses_unknown,
-        )
+        self.checker = Checker(self.cells, settings, self.model)
+        self.watchers: WeakSet[Watcher] = WeakSet()
+
+    def update(self, window: Window, cells: Cells) -> bool:
+        """Give a window of the merged layers new values. Returns whether any differed."""
+        parts = changed_windows(cells != self.cells[window], 2 * self.model.reach_cells)
+        regions_hold = True
+        for part in parts:
+            affected = self._write(placed(part, window), cells[part])
+            regions_hold = regions_hold and self._repair_regions(affected)
+        if not regions_hold:
+            self.regions = Regions(self.model.passable(self.costs))
+        return bool(parts)
 
     @contextmanager
-    def body_cleared(self, point: Point) -> Iterator[bool]:
-        """For a while, unknown cells under a robot at a grid point are free. Yields if any were."""
+    def body_cleared(self, point: Point) -> Iterator[None]:
+        """For a while, the unknown cells under a robot at a grid point are free."""
         window = self.frame.around(point, self.model.body_cells + 1e-6)
-        original = self.cells[window]
-        cleared = original == UNKNOWN
-        if cleared.any():
-            cleared &= gaps(window, point) < self.model.body_cells + 1e-6
-        if not cleared.any():
-            yield False
+        if self.cells[window].min(initial=FREE) != UNKNOWN:
+            yield
             return
-        original = original.copy()
-        changed = self.frame.grown(window, self.model.reach_cells + 1)
+        original = self.cells[window].copy()
+        cleared = (original == UNKNOWN) & (gaps(window, point) < self.model.body_cells + 1e-6)
+        # Putting the regions back is quicker than finding out that they have come apart again.
+        affected = self.frame.grown(window, self.model.reach_cells + 1)
         regions = self.regions
-        labels, region_of = regions.labels[changed].copy(), regions.region_of
+        labels, region_of = regions.labels[affected].copy(), regions.region_of
         try:
-            self._write(window, np.where(cleared, np.int8(FREE), original))
-            if not regions.repair(changed, self.model.passable(self.costs[changed])):
-                self.regions = Regions(self.model.passable(self.costs))
-            yield True
+            self.update(window, np.where(cleared, np.int8(FREE), original))
+            yield
         finally:
-            self._write(window, original)
-            regions.labels[changed], regions.region_of = labels, region_of
+            if cleared.any():
+                self._write(window, original)
+            regions.labels[affected], regions.region_of = labels, region_of
             self.regions = regions
 
-    def _write(self, window: Window, cells: Cells) -> None:
-        """Set a window's occupancy, and redo the costs and moves that depend on it."""
+    def _repair_regions(self, affected: Window) -> bool:
+        """A gap that closes seldom cuts a region in two, and a wider look often shows that."""
+        windows = (self.frame.grown(affected, border) for border in (0, _WIDER_LOOK_CELLS))
+        return any(
+            self.regions.repair(window, self.model.passable(self.costs[window]))
+            for window in windows
+        )
+
+    def _write(self, window: Window, cells: Cells) -> Window:
+        """Set a window's occupancy and redo what depends on it. Returns how far that reached."""
         self.cells[window] = cells
         inflated = self.frame.grown(window, self.model.reach_cells)
         sources = self.frame.grown(inflated, self.model.reach_cells)
-        self.costs[inflated] = self.model.costs(self.cells[sources])[within(inflated, sources)]
         stepped, beside = self.frame.grown(inflated, 1), self.frame.grown(inflated, 2)
-        moves = legal_moves(
-            self.costs[beside], self.settings.crosses_unknown, self.settings.connectivity
-        )
+        before = self.costs[stepped].copy()
+        self.costs[inflated] = self.model.costs(self.cells[sources])[within(inflated, sources)]
+        moves = legal_moves(self.costs[beside], self.model.crosses_unknown, self.graph.connectivity)
         self.graph.moves[stepped] = moves[within(stepped, beside)]
-
-    def _load_keepout(self) -> Cells | None:
-        if not self.settings.keepout_mask:
-            return None
-        try:
-            mask = load_map(self.settings.keepout_mask, self.settings.max_memory)
-        except InputError as error:
-            raise InputError(f"keepout_mask: {error}") from error
-        self.files += mask.files
-        return resample_highest(mask, self.frame)
-
-    def _masked(self, cells: Cells, keepout: Cells) -> Cells:
-        """A mask can forbid an unknown cell, but cannot make it known."""
-        stays_unknown = (cells == UNKNOWN) & (keepout < self.settings.occupied_threshold)
-        return np.where(stays_unknown, cells, np.maximum(cells, keepout))
+        for watcher in self.watchers:
+            watcher.costs_changed(stepped, before)
+        return stepped

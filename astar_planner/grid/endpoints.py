@@ -60,12 +60,12 @@ def anchor_start(grid: CostGrid, start: Stop, goal: Stop, deadline: Deadline) ->
     tolerance = grid.settings.start_tolerance
     reach = tolerance / grid.frame.resolution
     problem = f"is {why_blocked(grid, start.point, start.cell)}"
-    if grid.cells[start.cell] >= grid.settings.occupied_threshold:
+    if grid.cells[start.cell] >= grid.settings.lethal_threshold:
         raise start.failure(Reason.START_BLOCKED, f"{problem}; check the robot's localisation")
     # Between two regions, leave toward the goal's if that can be done.
     for wanted in (grid.regions.at(goal.cell), 0):
         for cell, distance in _nearest_cells(grid, start.point, reach, wanted, deadline):
-            if _links(grid, start.point, _centre(cell), reach, deadline):
+            if links(grid, start.point, centre_of(cell), reach, deadline):
                 metres = distance * grid.frame.resolution
                 note = f"the start {problem}; the path first moves {metres:.3g} m to get clear"
                 return Anchor(start.world, start.point, cell, metres, note)
@@ -76,7 +76,12 @@ def anchor_start(grid: CostGrid, start: Stop, goal: Stop, deadline: Deadline) ->
 
 
 def anchor_goal(
-    grid: CostGrid, goal: Stop, start: Anchor, separations: Separations, deadline: Deadline
+    grid: CostGrid,
+    goal: Stop,
+    tolerance: float,
+    start: Anchor,
+    separations: Separations,
+    deadline: Deadline,
 ) -> Anchor:
     """A goal that cannot be reached moves to the nearest cell centre that can."""
     region = grid.regions.at(start.cell)
@@ -88,12 +93,11 @@ def anchor_goal(
         reason, problem = Reason.UNREACHABLE, "cannot be reached"
     else:
         reason, problem = Reason.GOAL_BLOCKED, f"is {why_blocked(grid, goal.point, goal.cell)}"
-    tolerance = grid.settings.goal_tolerance
     reach = tolerance / grid.frame.resolution
     for cell, distance in _nearest_cells(grid, goal.point, reach, region, deadline):
         world, metres = grid.frame.centre(*cell), distance * grid.frame.resolution
         note = f"the {goal.name} {problem}; it was moved {metres:.3g} m to {describe_point(world)}"
-        return Anchor(world, _centre(cell), cell, metres, note)
+        return Anchor(world, centre_of(cell), cell, metres, note)
     if anchor:
         problem += f": {separations.why_apart(start.cell, anchor.cell, deadline)}"
     else:
@@ -103,20 +107,22 @@ def anchor_goal(
 
 def _anchor_in_place(grid: CostGrid, stop: Stop, deadline: Deadline) -> Anchor | None:
     """For a stop in a passable cell. The exact point may still be too near an obstacle."""
-    if _links(grid, stop.point, _centre(stop.cell), 0, deadline):
+    if links(grid, stop.point, centre_of(stop.cell), 0, deadline):
         return Anchor(stop.world, stop.point, stop.cell)
     region = grid.regions.at(stop.cell)
     for cell, _ in _nearest_cells(grid, stop.point, _NEIGHBOURHOOD_CELLS, region, deadline):
-        if _links(grid, stop.point, _centre(cell), 0, deadline):
+        if links(grid, stop.point, centre_of(cell), 0, deadline):
             return Anchor(stop.world, stop.point, cell)
     return None
 
 
-def _links(grid: CostGrid, begin: Point, end: Point, escape: float, deadline: Deadline) -> bool:
+def links(grid: CostGrid, begin: Point, end: Point, escape: float, deadline: Deadline) -> bool:
+    """Whether the checker passes a straight line between two grid points."""
     return grid.checker.first_fault(np.array((begin, end)), escape, deadline) < 0
 
 
-def _centre(cell: Cell) -> Point:
+def centre_of(cell: Cell) -> Point:
+    """The grid point in the middle of a cell."""
     return cell[1] + 0.5, cell[0] + 0.5
 
 

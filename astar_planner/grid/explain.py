@@ -5,23 +5,25 @@ import numpy as np
 from astar_planner.deadline import Deadline
 from astar_planner.grid.cost_grid import CostGrid
 from astar_planner.grid.regions import Mask, label
-from astar_planner.maps.costs import INSCRIBED, LETHAL, NO_INFORMATION
-from astar_planner.maps.frame import Cell, Point, gaps
+from astar_planner.maps.costs import INSCRIBED, LETHAL, NO_INFORMATION, Costs
+from astar_planner.maps.frame import Cell, Point, Window, gaps
 from astar_planner.maps.occupancy import UNKNOWN
 
 
 def why_blocked(grid: CostGrid, point: Point, cell: Cell) -> str:
     """Completes "the goal is ...", for a grid point at which the robot may not be."""
     settings = grid.settings
-    if grid.keepout is not None and grid.keepout[cell] >= settings.occupied_threshold:
+    if grid.layers.keepout is not None and grid.layers.keepout[cell] >= settings.lethal_threshold:
         return "in a keep-out zone"
     if grid.costs[cell] == LETHAL:
         return "inside an obstacle"
     if grid.cells[cell] == UNKNOWN and not settings.crosses_unknown:
         return f"in unknown space ({_unknown_advice(grid)})"
+    if settings.map_is_costmap:
+        return f"too near an obstacle for {_body(grid)}"
     window = grid.frame.around(point, grid.model.blocked_cells + 2)
     cells, distances = grid.cells[window], gaps(window, point) * grid.frame.resolution
-    to_obstacle = distances.min(where=cells >= settings.occupied_threshold, initial=np.inf)
+    to_obstacle = distances.min(where=cells >= settings.lethal_threshold, initial=np.inf)
     to_unknown = distances.min(where=cells == UNKNOWN, initial=np.inf)
     if to_unknown < to_obstacle and (settings.inflate_unknown or to_obstacle == np.inf):
         return f"{to_unknown:.3g} m from unknown space ({_unknown_advice(grid)})"
@@ -34,6 +36,11 @@ class Separations:
     def __init__(self, grid: CostGrid) -> None:
         self._grid = grid
         self._known: dict[tuple[int, int], str] = {}
+        grid.watchers.add(self)
+
+    def costs_changed(self, window: Window, before: Costs) -> None:
+        """Forget every answer."""
+        self._known.clear()
 
     def why_apart(self, start: Cell, goal: Cell, deadline: Deadline) -> str:
         """Completes "the goal cannot be reached: ..."."""
@@ -57,7 +64,7 @@ class Separations:
             return f"every way is too narrow for {_body(grid)}"
         if barred_unknown and grid.settings.inflate_unknown and joins(costs != LETHAL):
             return through_unknown
-        walls = "obstacles" if grid.keepout is None else "obstacles or keep-out zones"
+        walls = "obstacles" if grid.layers.keepout is None else "obstacles or keep-out zones"
         return f"{walls} close every way to it"
 
 
@@ -68,6 +75,8 @@ def _unknown_advice(grid: CostGrid) -> str:
 
 
 def _body(grid: CostGrid) -> str:
+    if grid.settings.map_is_costmap:
+        return "the robot that the costmap was inflated for"
     margin = (grid.model.blocked_cells - grid.model.body_cells) * grid.frame.resolution
     radius = grid.settings.body_radius
     if grid.settings.footprint is None:

@@ -5,25 +5,17 @@ region's first cell, and each further one has the greatest product of costs to t
 That spreads them around the rim, where they bound best; the farthest cell is often mid-map.
 """
 
-from typing import NamedTuple
-
 import cython
 import numpy as np
+from cython.cimports.astar_planner.grid.steps import LANDMARKS
 
 from astar_planner.deadline import Deadline
-from astar_planner.grid.astar import LANDMARKS, AStar
+from astar_planner.grid.astar import AStar
+from astar_planner.grid.graph import Landmarks
 from astar_planner.grid.regions import Regions
 
 _CELLS_PER_SLICE = 1 << 14
 _LARGEST = np.iinfo(np.intc).max
-
-
-class Landmarks(NamedTuple):
-    """Lower bounds on costs. They hold for as long as no cell's cost falls."""
-
-    table: np.ndarray
-    """By [cell, landmark], the cost between them, shifted right to fit 31 bits."""
-    shift: int
 
 
 def build_landmarks(search: AStar, regions: Regions, deadline: Deadline) -> Landmarks | None:

@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from astar_planner.deadline import Deadline
 from astar_planner.errors import PlanningError, Reason
 from astar_planner.grid.cost_grid import CostGrid
 from astar_planner.grid.endpoints import Anchor
+from astar_planner.grid.graph import CellRoute
 from astar_planner.maps.frame import Floats, describe_point
 from astar_planner.paths import polyline
 from astar_planner.paths.smoothing import Smoother
@@ -25,7 +25,7 @@ class Leg(NamedTuple):
 
 
 def finish_leg(
-    grid: CostGrid, route: NDArray[np.intc], begin: Anchor, end: Anchor, deadline: Deadline
+    grid: CostGrid, route: CellRoute, begin: Anchor, end: Anchor, deadline: Deadline
 ) -> Leg:
     """The smoothest form of a route that the checker passes."""
     escape = grid.settings.start_tolerance / grid.frame.resolution
@@ -38,7 +38,7 @@ def finish_leg(
         for spaced in (polyline.space_evenly, polyline.subdivide):
             points = spaced(line, 1.0)
             if grid.checker.first_fault(points, escape, deadline) < 0:
-                return Leg(points, _cost(grid, points), smoothed=True)
+                return Leg(points, leg_cost(grid, points), smoothed=True)
 
     points = polyline.subdivide(raw, 1.0)
     fault = grid.checker.first_fault(points, escape, deadline)
@@ -49,10 +49,11 @@ def finish_leg(
             "astar_planner, so please report it"
         )
         raise PlanningError(Reason.UNREACHABLE, message, where)
-    return Leg(points, _cost(grid, centres), smoothed=False)
+    return Leg(points, leg_cost(grid, centres), smoothed=False)
 
 
-def _cost(grid: CostGrid, points: Floats) -> float:
+def leg_cost(grid: CostGrid, points: Floats) -> float:
+    """The weighted length of a polyline, in cells."""
     return polyline.weighted_length(points, grid.costs, grid.model.weights)
 
 

@@ -45,6 +45,9 @@ class Regions:
             return True
         pieces, count = label(passable)
         kept = passable & (before > 0)
+        if count <= 1 and np.array_equal(kept, passable):
+            self.labels[window] *= passable
+            return True
         old_pieces, old_count = label(before > 0)
         old, new = old_pieces[kept], pieces[kept]
         heir = np.zeros(old_count + 1, dtype=np.intc)

@@ -28,12 +28,13 @@ class CostModel:
         margin = settings.safety_margin
         margin_cells = _HALF_DIAGONAL if margin is None else margin / frame.resolution
         self.body_cells = settings.body_radius / frame.resolution
-        self.blocked_cells = self.body_cells + margin_cells
+        self.blocked_cells = 0.0 if settings.map_is_costmap else self.body_cells + margin_cells
         """A cell whose centre is this near an obstacle's centre is blocked."""
         self.clearance_cells = max(0.0, self.blocked_cells - _HALF_DIAGONAL)
         """The distance from an obstacle's square that this assures, and the checker demands."""
 
-        inflated_cells = math.ceil(settings.inflation_radius / frame.resolution * (1 - _ROUNDING))
+        inflation_radius = 0.0 if settings.map_is_costmap else settings.inflation_radius
+        inflated_cells = math.ceil(inflation_radius / frame.resolution * (1 - _ROUNDING))
         self.reach_cells = max(inflated_cells, int(self.blocked_cells * (1 + _ROUNDING)))
         """How far one obstacle changes the costmap."""
         if self.reach_cells > MAX_REACH_CELLS:
@@ -43,14 +44,14 @@ class CostModel:
             )
         decay_per_cell = settings.cost_scaling_factor * frame.resolution
         self._profile = self._cost_profile(frame, inflated_cells, decay_per_cell)
-        self._own_cost = _own_costs(settings.occupied_threshold)
+        self._own_cost = _own_costs(settings)
         self._is_source = (self._own_cost == LETHAL).astype(np.uint8)
         self._is_source[-1] = settings.inflate_unknown
         self._overrides_unknown = NO_INFORMATION if settings.inflate_unknown else INSCRIBED
 
         self.weights: Floats = 1 + settings.cost_weight * np.arange(256) / MAX_FREE_COST
         """By cost, the price of a unit of travel."""
-        self._crosses_unknown = settings.crosses_unknown
+        self.crosses_unknown = settings.crosses_unknown
         self.barred_weights: Floats = np.where(
             self.passable(np.arange(256, dtype=np.uint8)), self.weights, np.inf
         )
@@ -58,7 +59,7 @@ class CostModel:
 
     def passable(self, costs: Costs) -> NDArray[np.bool_]:
         """Where the robot's centre may be."""
-        if self._crosses_unknown:
+        if self.crosses_unknown:
             return (costs < INSCRIBED) | (costs == NO_INFORMATION)
         return costs < INSCRIBED
 
@@ -83,11 +84,14 @@ class CostModel:
         return profile
 
 
-def _own_costs(occupied_threshold: int) -> Costs:
-    """A cell's cost before inflation, by its occupancy as an unsigned byte."""
-    occupancy = np.arange(256)
-    costs = -(-MAX_FREE_COST * occupancy // OCCUPIED)
-    costs[occupied_threshold:] = LETHAL
+def _own_costs(settings: Settings) -> Costs:
+    """A cell's cost before inflation, by its value in the map as an unsigned byte."""
+    values = np.arange(256)
+    if settings.map_is_costmap:
+        costs = np.searchsorted(PUBLISHED_VALUE[:NO_INFORMATION], values.clip(max=OCCUPIED))
+    else:
+        costs = -(-MAX_FREE_COST * values // OCCUPIED)
+        costs[settings.occupied_threshold :] = LETHAL
     costs[-1] = NO_INFORMATION
     return costs.astype(np.uint8)
 

@@ -92,15 +92,6 @@ class GridFrame:
         )
 
 
-def within(inner: Window, outer: Window) -> Window:
-    """Where `inner` lies in an array that holds only `outer`."""
-    row, column = outer[0].start, outer[1].start
-    return (
-        slice(inner[0].start - row, inner[0].stop - row),
-        slice(inner[1].start - column, inner[1].stop - column),
-    )
-
-
 def offsets(window: Window, point: Point) -> tuple[Floats, Floats]:
     """(du, dv) from a grid point to the window's cell centres, shaped to broadcast."""
     rows, columns = window

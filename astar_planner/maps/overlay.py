@@ -4,8 +4,8 @@ import cython
 import numpy as np
 from cython.cimports.libc.math import ceil, fabs, floor, fmax, fmin
 
-from astar_planner.maps.occupancy import Cells, OccupancyMap
 from astar_planner.maps.frame import GridFrame
+from astar_planner.maps.occupancy import Cells, OccupancyMap
 
 # Cells that merely share an edge, give or take rounding, do not overlap.
 _SLIVER = cython.declare(cython.double, 1e-4)

@@ -9,6 +9,8 @@ import numpy as np
 from cython.cimports.libc.math import ceil, fabs, fmax, fmin, sqrt
 
 from astar_planner.deadline import Deadline
+from astar_planner.maps.costs import CostModel
+from astar_planner.settings import Settings
 
 # All in cells. A body may touch a square, but a body of no size may not, or it could slip
 # between two squares. Its two ends alone are let off, by being drawn in a little.
@@ -26,35 +28,29 @@ Box = cython.struct(left=cython.int, right=cython.int, bottom=cython.int, top=cy
 class Checker:
     """Checks polylines of grid points against a live array of occupancy.
 
-    A disc of radius `clearance` (cells) must overlap no cell from `occupied_threshold` up, and
-    its centre must stay on the map. It may not overlap unknown cells if `unknown_is_solid`,
-    and its centre may not enter them unless `unknown_is_open`.
+    A disc whose radius is the model's clearance must overlap no obstacle, and its centre must
+    stay on the map. Unknown cells are obstacles with `inflate_unknown`, and otherwise bar just
+    the centre unless they are allowed. So do the inscribed cells of a map that is a costmap.
     """
 
     _cells: cython.schar[:, ::1]
-    _threshold: cython.schar
+    _lethal: cython.schar
+    _barred: cython.schar
     _clearance: cython.double
+    _escape_clearance: cython.double
     _unknown_is_solid: cython.bint
     _unknown_is_open: cython.bint
     _work: cython.longlong
 
-    def __init__(
-        self,
-        cells: np.ndarray,
-        occupied_threshold: int,
-        clearance: float,
-        unknown_is_solid: bool,
-        unknown_is_open: bool,
-    ) -> None:
+    def __init__(self, cells: np.ndarray, settings: Settings, model: CostModel) -> None:
         self._cells = cells
-        self._threshold = occupied_threshold
-        self._clearance = clearance
-        self._unknown_is_solid = unknown_is_solid
-        self._unknown_is_open = unknown_is_open
-
-    def is_clear(self, u: float, v: float) -> bool:
-        """Whether the body overlaps no obstacle at one point."""
-        return self._nearest(Segment(u, v, u, v), self._clearance) >= self._clearance - _TOUCH
+        self._lethal = settings.lethal_threshold
+        self._barred = settings.barred_threshold
+        self._clearance = self._escape_clearance = model.clearance_cells
+        if settings.map_is_costmap:
+            self._escape_clearance = model.body_cells
+        self._unknown_is_solid = settings.inflate_unknown
+        self._unknown_is_open = settings.crosses_unknown
 
     def first_fault(self, points: np.ndarray, escape: float, deadline: Deadline) -> int:
         """The index of the first unsafe segment of an (N, 2) polyline, or -1 if it is safe.
@@ -69,7 +65,7 @@ class Checker:
             return max(index - 1, 0)
         index = 0
         left: cython.double = escape + _DRAWN_IN
-        while not self.is_clear(line[index, 0], line[index, 1]):
+        while not self._is_clear(self._point(line, index)):
             deadline.check()
             if index == last:
                 return max(index - 1, 0)
@@ -120,7 +116,7 @@ class Checker:
         self, line: cython.double[:, ::1], first: cython.Py_ssize_t, stop: cython.Py_ssize_t
     ) -> cython.Py_ssize_t:
         """Most stretches have nothing near them at all; the others are halved."""
-        span: Segment = Segment(line[first, 0], line[first, 1], line[first, 0], line[first, 1])
+        span: Segment = self._point(line, first)
         index: cython.Py_ssize_t
         for index in range(first + 1, stop + 1):
             span.u0, span.u1 = fmin(span.u0, line[index, 0]), fmax(span.u1, line[index, 0])
@@ -128,7 +124,7 @@ class Checker:
         if self._is_empty(self._box(span, self._clearance)):
             return -1
         if stop - first == 1:
-            return -1 if self._is_safe(self._segment(line, first), self._clearance) else first
+            return -1 if self._is_safe(self._segment(line, first)) else first
         middle: cython.Py_ssize_t = (first + stop) // 2
         index = self._fault_among(line, first, middle)
         return index if index >= 0 else self._fault_among(line, middle, stop)
@@ -143,29 +139,56 @@ class Checker:
         step: cython.int
         for step in range(steps):
             piece: Segment = _part(segment, step / (1.0 * steps), (step + 1.0) / steps)
-            distance: cython.double = self._nearest(_part(piece, 0, 0), self._clearance)
-            if distance < self._clearance - _TOUCH:
-                left -= length / steps
-            if left < 0 or not self._is_safe(piece, distance):
+            here: Segment = _part(piece, 0, 0)
+            if self._is_clear(here):
+                if not self._is_safe(piece):
+                    return -1
+                continue
+            left -= length / steps
+            distance: cython.double = self._nearest(here, self._escape_clearance)
+            if left < 0 or not self._keeps(piece, distance) or self._enters(piece, self._lethal):
                 return -1
         return left
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def _is_safe(self, segment: Segment, distance: cython.double) -> cython.bint:
-        if self._nearest(segment, distance + _TOUCH) < fmax(distance - _TOUCH, _TOUCH / 100):
+    def _is_clear(self, point: Segment) -> cython.bint:
+        """Whether a robot at one point is not too near an obstacle."""
+        if self._barred < self._lethal and self._enters(point, self._barred):
             return False
-        if self._unknown_is_open:
-            return True
+        return self._nearest(point, self._clearance) >= self._clearance - _TOUCH
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _is_safe(self, segment: Segment) -> cython.bint:
+        return self._keeps(segment, self._clearance) and not self._enters(segment, self._barred)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _keeps(self, segment: Segment, distance: cython.double) -> cython.bint:
+        return self._nearest(segment, distance) >= distance - _TOUCH
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _enters(self, segment: Segment, threshold: cython.schar) -> cython.bint:
+        """Whether the centre touches a cell from `threshold` up, or one barred as unknown."""
         box: Box = self._box(segment, 0)
         row: cython.int
         column: cython.int
         for row in range(box.bottom, box.top):
             for column in range(box.left, box.right):
-                if self._cells[row, column] < 0 and _meets(segment, column + 0.5, row + 0.5):
-                    return False
-        return True
+                value: cython.schar = self._cells[row, column]
+                barred: cython.bint = value >= threshold or (
+                    value < 0 and not self._unknown_is_open
+                )
+                if barred and _meets(segment, column + 0.5, row + 0.5):
+                    return True
+        return False
 
     @cython.cfunc
     @cython.nogil
@@ -180,7 +203,7 @@ class Checker:
         for row in range(box.bottom, box.top):
             for column in range(box.left, box.right):
                 value: cython.schar = self._cells[row, column]
-                if value >= self._threshold or (value < 0 and self._unknown_is_solid):
+                if value >= self._lethal or (value < 0 and self._unknown_is_solid):
                     du: cython.double = (segment.u0 + segment.u1) / 2 - (column + 0.5)
                     dv: cython.double = (segment.v0 + segment.v1) / 2 - (row + 0.5)
                     if _point_to_square(du, dv) - half_length < nearest:
@@ -203,7 +226,7 @@ class Checker:
                 highest = max(highest, values[column])
                 lowest = min(lowest, values[column])
         self._work += (box.top - box.bottom) * cython.cast(cython.longlong, box.right - box.left)
-        return highest < self._threshold and (lowest == 0 or self._unknown_is_open)
+        return highest < self._barred and (lowest == 0 or self._unknown_is_open)
 
     @cython.cfunc
     @cython.inline
@@ -220,6 +243,13 @@ class Checker:
             cython.cast(cython.int, fmax(fmin(segment.v0, segment.v1) - reach, 0)),
             cython.cast(cython.int, fmin(fmax(segment.v0, segment.v1) + reach + 1, rows)),
         )
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _point(self, line: cython.double[:, ::1], index: cython.Py_ssize_t) -> Segment:
+        return Segment(line[index, 0], line[index, 1], line[index, 0], line[index, 1])
 
     @cython.cfunc
     @cython.inline

@@ -1,6 +1,9 @@
 """What a plan returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from astar_planner.maps.frame import Floats
 
@@ -27,3 +30,9 @@ class Path:
     """Metres from the goal that was asked for to the last pose; 0 if it was reached."""
     notes: tuple[str, ...]
     """Each way in which the path departs from the request, in words."""
+
+    def nearest(self, point: Sequence[float]) -> tuple[int, float]:
+        """The index of the pose nearest to an (x, y), and its distance."""
+        distances = np.hypot(self.poses[:, 0] - point[0], self.poses[:, 1] - point[1])
+        index = int(distances.argmin())
+        return index, float(distances[index])

@@ -86,6 +86,26 @@ def with_headings(x: cython.double[:], y: cython.double[:]) -> np.ndarray:
     return result
 
 
+def contacts(
+    line: cython.double[:, ::1], other: cython.double[:, ::1], reach: cython.double
+) -> np.ndarray:
+    """Rows of (index in line, index in other) where two lines that run the same way are near."""
+    result = np.empty((line.shape[0], 2), dtype=np.intp)
+    found: cython.Py_ssize_t[:, ::1] = result
+    count: cython.Py_ssize_t = 0
+    beside: cython.Py_ssize_t = 0
+    index: cython.Py_ssize_t
+    for index in range(line.shape[0]):
+        gap: cython.double = _gap(line, index, other, beside)
+        while beside + 1 < other.shape[0] and _gap(line, index, other, beside + 1) <= gap:
+            beside += 1
+            gap = _gap(line, index, other, beside)
+        if gap <= reach:
+            found[count, 0], found[count, 1] = index, beside
+            count += 1
+    return result[:count]
+
+
 def weighted_length(
     line: cython.double[:, ::1], costs: cython.uchar[:, ::1], weights: cython.double[::1]
 ) -> float:
@@ -148,8 +168,21 @@ def _cell(position: cython.double, size: cython.Py_ssize_t) -> cython.Py_ssize_t
 @cython.nogil
 @cython.exceptval(check=False)
 def _span(line: cython.double[:, ::1], index: cython.Py_ssize_t) -> cython.double:
-    du: cython.double = line[index + 1, 0] - line[index, 0]
-    dv: cython.double = line[index + 1, 1] - line[index, 1]
+    return _gap(line, index, line, index + 1)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _gap(
+    line: cython.double[:, ::1],
+    index: cython.Py_ssize_t,
+    other: cython.double[:, ::1],
+    other_index: cython.Py_ssize_t,
+) -> cython.double:
+    du: cython.double = other[other_index, 0] - line[index, 0]
+    dv: cython.double = other[other_index, 1] - line[index, 1]
     return sqrt(du * du + dv * dv)
 
 

@@ -4,7 +4,7 @@ cdef struct Entry:
     int below
 
 cdef class Queue:
-    cdef Entry* _entries
+    cdef Entry* entries
     cdef Py_ssize_t _capacity
     cdef Py_ssize_t size
     cdef bint out_of_memory

@@ -13,19 +13,19 @@ class Queue:
     """Storage and the interface. A push that finds no memory sets `out_of_memory`."""
 
     def __cinit__(self) -> None:
-        self._entries = cython.NULL
+        self.entries = cython.NULL
         self._capacity = 0
 
     def __dealloc__(self) -> None:
-        free(self._entries)
+        free(self.entries)
 
     def _grow(self) -> cython.bint:
         capacity: cython.Py_ssize_t = max(1024, 2 * self._capacity)
-        grown: cython.p_void = realloc(self._entries, capacity * cython.sizeof(self._entries[0]))
+        grown: cython.p_void = realloc(self.entries, capacity * cython.sizeof(self.entries[0]))
         if grown == cython.NULL:
             self.out_of_memory = True
             return False
-        self._entries = cython.cast("Entry*", grown)
+        self.entries = cython.cast("Entry*", grown)
         self._capacity = capacity
         return True
 
@@ -52,26 +52,26 @@ class Heap(Queue):
             return
         hole: cython.Py_ssize_t = self.size
         self.size += 1
-        while hole > 0 and self._entries[(hole - 1) >> 1].key >= key:
-            self._entries[hole] = self._entries[(hole - 1) >> 1]
+        while hole > 0 and self.entries[(hole - 1) >> 1].key >= key:
+            self.entries[hole] = self.entries[(hole - 1) >> 1]
             hole = (hole - 1) >> 1
-        self._entries[hole].key = key
-        self._entries[hole].item = item
+        self.entries[hole].key = key
+        self.entries[hole].item = item
 
     def pop_below(self, limit: cython.longlong) -> cython.int:
-        if self.size == 0 or self._entries[0].key >= limit:
+        if self.size == 0 or self.entries[0].key >= limit:
             return -1
-        item: cython.int = self._entries[0].item
+        item: cython.int = self.entries[0].item
         self.size -= 1
         hole: cython.Py_ssize_t = 0
         child: cython.Py_ssize_t = 1
         while child < self.size:
-            child += self._entries[child + 1].key < self._entries[child].key
-            if self._entries[child].key >= self._entries[self.size].key:
+            child += self.entries[child + 1].key < self.entries[child].key
+            if self.entries[child].key >= self.entries[self.size].key:
                 break
-            self._entries[hole] = self._entries[child]
+            self.entries[hole] = self.entries[child]
             hole, child = child, 2 * child + 1
-        self._entries[hole] = self._entries[self.size]
+        self.entries[hole] = self.entries[self.size]
         return item
 
 
@@ -102,16 +102,16 @@ class BucketQueue(Queue):
     def push(self, key: cython.longlong, item: cython.int) -> cython.void:
         slot: cython.int = self._spare
         if slot >= 0:
-            self._spare = self._entries[slot].below
+            self._spare = self.entries[slot].below
         elif self._used < self._capacity or self._grow():
             slot = self._used
             self._used += 1
         else:
             return
         bucket: cython.Py_ssize_t = max(key >> self._shift, self._current) & self._mask
-        self._entries[slot].key = key
-        self._entries[slot].item = item
-        self._entries[slot].below = self._tops[bucket]
+        self.entries[slot].key = key
+        self.entries[slot].item = item
+        self.entries[slot].below = self._tops[bucket]
         self._tops[bucket] = slot
         self.size += 1
 
@@ -125,10 +125,10 @@ class BucketQueue(Queue):
                     break
                 self._current += 1
                 continue
-            self._tops[bucket] = self._entries[slot].below
-            self._entries[slot].below = self._spare
+            self._tops[bucket] = self.entries[slot].below
+            self.entries[slot].below = self._spare
             self._spare = slot
             self.size -= 1
-            if self._entries[slot].key < limit:
-                return self._entries[slot].item
+            if self.entries[slot].key < limit:
+                return self.entries[slot].item
         return -1

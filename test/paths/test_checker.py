@@ -3,14 +3,17 @@ import math
 import numpy as np
 import pytest
 
-from astar_planner import OccupancyMap
+from astar_planner import OccupancyMap, Settings
 from astar_planner.deadline import Deadline
+from astar_planner.maps.costs import CostModel
 from astar_planner.paths.checker import Checker
 from support import oracles
 
 
 def passes(cells, clearance, points, escape=0.0, solid=False, crossable=False):
-    checker = Checker(np.array(cells, dtype=np.int8), 65, clearance, solid, crossable)
+    grid = OccupancyMap(cells, 1.0)
+    settings = Settings(robot_radius=clearance, inflate_unknown=solid, allow_unknown=crossable)
+    checker = Checker(grid.cells, settings, CostModel(settings, grid.frame))
     return checker.first_fault(np.array(points, dtype=float), escape, Deadline()) < 0
 
 

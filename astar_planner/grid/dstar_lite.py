@@ -1,0 +1,261 @@
+"""Kernel: D* Lite (Koenig and Likhachev 2002), which repairs a search as costs and the start change.
+
+Its cost is the exact optimum on the graph's whole-number costs. It searches from the goal. A
+cell's `cost` is the paper's g, and its `offer` is rhs: the best that its neighbours' costs allow.
+
+It departs from the paper in its keys. They have one part, not two: every tie with the start is
+expanded, and a cell whose cost must rise goes ahead of any near-tie (Likhachev and Koenig 2005).
+That head start also absorbs the landmarks' rounding. Outdated entries stay in the heap, and are
+swept out when they have doubled its size.
+"""
+
+import cython
+import numpy as np
+from cython.cimports.astar_planner.grid.steps import (
+    Aim,
+    Steps,
+    aim_at,
+    estimate,
+    step_cost,
+    steps_of,
+)
+from cython.cimports.astar_planner.search.queues import Heap
+
+from astar_planner.deadline import Deadline
+from astar_planner.grid.graph import Graph, Landmarks
+
+BYTES_PER_CELL = 16
+
+_NEVER = cython.declare(cython.longlong, 1 << 62)
+_POPS_BETWEEN_POLLS = cython.declare(cython.int, 1 << 11)
+
+# Both fields hold _NEVER minus the value, so that untouched, zeroed memory means "no route".
+State = cython.struct(cost=cython.longlong, offer=cython.longlong)
+
+
+@cython.final
+@cython.cclass
+class DStarLite:
+    """A search toward one goal cell of a live graph."""
+
+    expanded = cython.declare(cython.longlong, visibility="readonly")
+
+    _arrays: object
+    _landmarks: object
+    _steps: Steps
+    _aim: Aim
+    _states: cython.pointer(State)
+    _open: Heap
+    _sweep_at: cython.Py_ssize_t
+    _goal: cython.int
+    _start: cython.int
+    _drift: cython.longlong
+    _head_start: cython.longlong
+
+    def __init__(self, graph: Graph, goal: int) -> None:
+        memory: cython.longlong[:, ::1] = np.zeros((graph.costs.size, 2), dtype=np.longlong)
+        self._arrays = graph, memory
+        self._steps = steps_of(graph)
+        self._states = cython.cast(cython.pointer(State), cython.address(memory[0, 0]))
+        self._open = Heap()
+        self._head_start = 4
+        self._goal = self._start = goal
+        self._aim = aim_at(cython.address(self._steps), goal, None)
+        self._states[self._goal].offer = _NEVER
+        self._enqueue(self._goal)
+
+    def aim(self, start: int, landmarks: Landmarks | None) -> None:
+        """Move the start. Other landmarks than before get a new queue, keyed by them alone."""
+        moved: cython.longlong = self._estimate(start)
+        self._drift += moved + (self._head_start if start != self._start else 0)
+        self._start = start
+        self._aim = aim_at(cython.address(self._steps), start, landmarks)
+        if landmarks is not self._landmarks or self._drift > _NEVER // 4:
+            self._landmarks = landmarks
+            self._head_start = 4 << self._aim.shift
+            self._requeue()
+
+    def revise(self, cells: cython.int[::1]) -> None:
+        """Take in that the steps from these cells have changed."""
+        index: cython.Py_ssize_t
+        with cython.nogil:
+            for index in range(cells.shape[0]):
+                if self._steps.moves[cells[index]] == 0:
+                    # Nothing can rest on a cell with no steps, so it need not queue to say so.
+                    self._states[cells[index]].cost = 0
+                    self._states[cells[index]].offer = 0
+                self._reoffer(cells[index])
+
+    def search(self, allowance: float, spare: cython.longlong, deadline: Deadline) -> bool:
+        """Settle the start's cost, and all routes up to `spare` dearer. It can be resumed.
+
+        Returns False, unfinished, if that takes more than about `allowance` expansions.
+        """
+        finished: cython.bint = False
+        self.expanded = 0
+        while not finished and self.expanded <= allowance:
+            deadline.check()
+            with cython.nogil:
+                finished = self._advance(spare)
+            if self._open.out_of_memory:
+                raise MemoryError("the search's queue ran out of memory")
+        if self._open.size >= self._sweep_at:
+            self._requeue()
+        return finished
+
+    def route(self) -> np.ndarray | None:
+        """After a finished `search`, the cells from the start to the goal, if there is a way."""
+        cost: cython.longlong = _NEVER - self._states[self._start].cost
+        if cost == _NEVER:
+            return None
+        result = np.empty(min(cost // self._steps.straight, len(self._arrays[1])) + 1, np.intc)
+        cells: cython.int[::1] = result
+        count: cython.Py_ssize_t = 1
+        cells[0] = self._start
+        with cython.nogil:
+            while cells[count - 1] != self._goal and count < cells.shape[0]:
+                cells[count] = self._next(cells[count - 1])
+                count += 1
+        return result[:count]
+
+    @cython.cfunc
+    def _requeue(self) -> cython.void:
+        queued: cython.int[::1] = np.empty(self._open.size, dtype=np.intc)
+        index: cython.Py_ssize_t
+        for index in range(self._open.size):
+            queued[index] = self._open.entries[index].item
+        queued = np.unique(queued)
+        self._open.reset(0)
+        self._drift = 0
+        for index in range(queued.shape[0]):
+            self._enqueue(queued[index])
+        self._sweep_at = 2 * self._open.size + 4096
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _advance(self, spare: cython.longlong) -> cython.bint:
+        """Search for a while. True once nothing queued could change the start's cost."""
+        _pop: cython.int
+        for _pop in range(_POPS_BETWEEN_POLLS):
+            limit: cython.longlong = self._lower(self._start) + self._drift + spare
+            if self._open.size == 0 or self._open.entries[0].key > limit:
+                return True
+            queued_as: cython.longlong = self._open.entries[0].key
+            cell: cython.int = self._open.pop_below(queued_as + 1)
+            state: State = self._states[cell]
+            if state.cost == state.offer:
+                continue
+            if queued_as < self._key(cell):
+                self._enqueue(cell)
+                continue
+            self.expanded += 1
+            if state.offer > state.cost:
+                self._settle(cell)
+            else:
+                self._withdraw(cell)
+        return False
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _settle(self, cell: cython.int) -> cython.void:
+        """Accept a cheaper offer, and pass it on."""
+        self._states[cell].cost = self._states[cell].offer
+        bit: cython.int
+        for bit in range(8):
+            if self._steps.moves[cell] & (1 << bit):
+                near: cython.int = cell + self._steps.offsets[bit]
+                offer: cython.longlong = self._states[cell].cost - self._step(cell, bit)
+                if offer > self._states[near].offer:
+                    self._states[near].offer = offer
+                    self._enqueue(near)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _withdraw(self, cell: cython.int) -> cython.void:
+        """Give up a cost that no longer holds, and every offer that rested on it."""
+        former: cython.longlong = self._states[cell].cost
+        self._states[cell].cost = 0
+        self._enqueue(cell)
+        bit: cython.int
+        for bit in range(8):
+            if self._steps.moves[cell] & (1 << bit):
+                near: cython.int = cell + self._steps.offsets[bit]
+                if self._states[near].offer == former - self._step(cell, bit):
+                    self._reoffer(near)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _reoffer(self, cell: cython.int) -> cython.void:
+        offer: cython.longlong = _NEVER if cell == self._goal else 0
+        bit: cython.int
+        for bit in range(8):
+            if self._steps.moves[cell] & (1 << bit):
+                offer = max(offer, self._through(cell, bit))
+        if offer != self._states[cell].offer:
+            self._states[cell].offer = offer
+            self._enqueue(cell)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _next(self, cell: cython.int) -> cython.int:
+        bit: cython.int
+        for bit in range(8):
+            legal: cython.bint = self._steps.moves[cell] & (1 << bit)
+            if legal and self._through(cell, bit) == self._states[cell].cost:
+                return cell + self._steps.offsets[bit]
+        return cell
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _enqueue(self, cell: cython.int) -> cython.void:
+        if self._states[cell].cost != self._states[cell].offer:
+            self._open.push(self._key(cell), cell)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _key(self, cell: cython.int) -> cython.longlong:
+        key: cython.longlong = self._lower(cell) + self._estimate(cell) + self._drift
+        must_rise: cython.bint = self._states[cell].cost > self._states[cell].offer
+        return key - self._head_start if must_rise else key
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _lower(self, cell: cython.int) -> cython.longlong:
+        """The lower of a cell's cost and offer, as a plain number."""
+        return _NEVER - max(self._states[cell].cost, self._states[cell].offer)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _through(self, cell: cython.int, bit: cython.int) -> cython.longlong:
+        """The offer that one neighbour makes."""
+        return self._states[cell + self._steps.offsets[bit]].cost - self._step(cell, bit)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _step(self, cell: cython.int, bit: cython.int) -> cython.longlong:
+        return step_cost(cython.address(self._steps), cell, bit)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _estimate(self, cell: cython.int) -> cython.longlong:
+        return estimate(cython.address(self._steps), cython.address(self._aim), cell)

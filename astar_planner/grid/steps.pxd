@@ -1,0 +1,69 @@
+# What every grid search does in its innermost loop. Cython can only inline a function into
+# another module if it is defined in a .pxd file.
+
+cdef enum:
+    LANDMARKS = 8
+
+cdef struct Steps:
+    # A Graph's arrays. Whoever holds this must keep the Graph alive.
+    unsigned char* costs
+    unsigned char* moves
+    long long* half_steps
+    int columns
+    int offsets[8]
+    long long straight
+    long long diagonal_extra
+
+cdef struct Aim:
+    # A target cell, and the landmark table if there is one. That too must be kept alive.
+    int row
+    int column
+    int* table
+    int shift
+    int distances[LANDMARKS]
+
+cdef inline Steps steps_of(graph) except *:
+    cdef unsigned char[:, ::1] costs = graph.costs
+    cdef unsigned char[:, ::1] moves = graph.moves
+    cdef long long[:, ::1] half_steps = graph.half_steps
+    cdef Steps steps
+    steps.costs, steps.moves, steps.half_steps = &costs[0, 0], &moves[0, 0], &half_steps[0, 0]
+    steps.columns = costs.shape[1]
+    for bit, offset in enumerate(graph.offsets):
+        steps.offsets[bit] = offset
+    steps.straight = steps.diagonal_extra = 2 * half_steps[0, 0]
+    if graph.connectivity == 8:
+        steps.diagonal_extra = 2 * half_steps[1, 0] - steps.straight
+    return steps
+
+cdef inline Aim aim_at(Steps* steps, int cell, landmarks) except *:
+    cdef int[:, ::1] table
+    cdef int landmark
+    cdef Aim aim
+    aim.row, aim.column = cell // steps.columns, cell % steps.columns
+    aim.table, aim.shift = NULL, 0
+    if landmarks is not None:
+        table = landmarks.table
+        aim.table, aim.shift = &table[0, 0], landmarks.shift
+        for landmark in range(LANDMARKS):
+            aim.distances[landmark] = table[cell, landmark]
+    return aim
+
+cdef inline long long step_cost(Steps* steps, int cell, int bit) noexcept nogil:
+    cdef long long* halves = steps.half_steps + (256 if bit >= 4 else 0)
+    return halves[steps.costs[cell]] + halves[steps.costs[cell + steps.offsets[bit]]]
+
+cdef inline long long estimate(Steps* steps, Aim* aim, int cell) noexcept nogil:
+    # A lower bound on the cost to the target: the larger of the obstacle-free distance and the
+    # landmarks' triangle inequality, less one unit of the table for its rounding.
+    cdef int rows = abs(cell // steps.columns - aim.row)
+    cdef int columns = abs(cell % steps.columns - aim.column)
+    cdef long long free = max(rows, columns) * steps.straight
+    free += min(rows, columns) * steps.diagonal_extra
+    if aim.table == NULL:
+        return free
+    cdef int* distances = aim.table + LANDMARKS * <Py_ssize_t>cell
+    cdef int landmark, widest = 1
+    for landmark in range(LANDMARKS):
+        widest = max(widest, abs(distances[landmark] - aim.distances[landmark]))
+    return max(free, <long long>(widest - 1) << aim.shift)

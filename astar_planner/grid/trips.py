@@ -1,0 +1,114 @@
+"""One request on a grid, from poses to a `Path`: snap, search, smooth, check."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from astar_planner.deadline import Deadline
+from astar_planner.errors import Reason
+from astar_planner.grid.cost_grid import CostGrid
+from astar_planner.grid.endpoints import Anchor, anchor_goal, anchor_start, locate
+from astar_planner.grid.explain import Separations
+from astar_planner.grid.legs import Leg, finish_leg
+from astar_planner.grid.mending import LegMender
+from astar_planner.grid.repair import RepairingSearch
+from astar_planner.grid.searches import Searches
+from astar_planner.paths import polyline
+from astar_planner.paths.path import Path
+
+LegPlanner = Callable[[Anchor, Anchor, Deadline], tuple[Leg, int]]
+"""Plans between two anchors, and says how many states that expanded."""
+
+
+class RepairedLegs:
+    """A `LegPlanner` that keeps its search and its smoothing between calls."""
+
+    def __init__(self, grid: CostGrid, searches: Searches) -> None:
+        self._columns = grid.frame.columns
+        self.search = RepairingSearch(grid, searches)
+        self._mender = LegMender(grid)
+
+    def __call__(self, begin: Anchor, end: Anchor, deadline: Deadline) -> tuple[Leg, int]:
+        route, expanded = self.search.find(*_cell_numbers(begin, end, self._columns), deadline)
+        return self._mender.finish(route, begin, end, deadline), expanded
+
+
+class Trips:
+    """Plans on one grid, for one caller at a time."""
+
+    def __init__(self, grid: CostGrid) -> None:
+        self._grid = grid
+        self.searches = Searches(grid)
+        self._separations = Separations(grid)
+
+    def plan(
+        self,
+        poses: Sequence[tuple[float, ...]],
+        goal_tolerance: float,
+        last_leg: LegPlanner | None,
+        deadline: Deadline,
+    ) -> Path:
+        """`poses` are the start, any via points and the goal. A* plans all but `last_leg`."""
+        grid = self._grid
+        start = locate(grid.frame, "start", poses[0], Reason.START_OUTSIDE_MAP)
+        names = [*(f"via point {number}" for number in range(1, len(poses) - 1)), "goal"]
+        stops = [
+            locate(grid.frame, name, pose, Reason.GOAL_OUTSIDE_MAP)
+            for name, pose in zip(names, poses[1:], strict=True)
+        ]
+        with grid.body_cleared(start.point):
+            first = anchor_start(grid, start, stops[0], deadline)
+            anchors = [first] + [
+                anchor_goal(grid, stop, goal_tolerance, first, self._separations, deadline)
+                for stop in stops
+            ]
+            results = [self._fresh_leg(*ends, deadline) for ends in pairwise(anchors[:-1])]
+            results.append((last_leg or self._fresh_leg)(anchors[-2], anchors[-1], deadline))
+        return self._assemble(results, anchors, poses[0], poses[-1], deadline)
+
+    def _fresh_leg(self, begin: Anchor, end: Anchor, deadline: Deadline) -> tuple[Leg, int]:
+        ends = _cell_numbers(begin, end, self._grid.frame.columns)
+        route, expanded = self.searches.find(*ends, deadline)
+        return finish_leg(self._grid, route, begin, end, deadline), expanded
+
+    def _assemble(
+        self,
+        results: list[tuple[Leg, int]],
+        anchors: list[Anchor],
+        start: tuple[float, ...],
+        goal: tuple[float, ...],
+        deadline: Deadline,
+    ) -> Path:
+        frame, settings = self._grid.frame, self._grid.settings
+        legs = [leg for leg, _ in results]
+        points = np.concatenate([legs[0].points, *(leg.points[1:] for leg in legs[1:])])
+        standing = len(points) == 1
+        if standing:
+            points = points.repeat(2, axis=0)
+        poses = polyline.with_headings(*frame.to_world(points[:, 0], points[:, 1]))
+        poses[0, :2], poses[-1, :2] = anchors[0].world, anchors[-1].world
+        if standing:
+            poses[:, 2] = (*start[2:], *goal[2:], 0.0)[0]
+        if len(goal) == 3 and not settings.use_final_approach_orientation:
+            poses[-1, 2] = goal[2]
+
+        smoothed = all(leg.smoothed for leg in legs)
+        notes = [anchor.note for anchor in anchors if anchor.note]
+        if settings.smooth and not smoothed:
+            notes.append("smoothing failed the safety check, so the path follows the grid")
+        return Path(
+            poses=poses,
+            length=polyline.length(points) * frame.resolution,
+            cost=sum(leg.cost for leg in legs) * frame.resolution,
+            expanded=sum(expanded for _, expanded in results),
+            planning_time=deadline.elapsed,
+            smoothed=smoothed,
+            start_moved=anchors[0].moved,
+            goal_moved=anchors[-1].moved,
+            notes=tuple(notes),
+        )
+
+
+def _cell_numbers(begin: Anchor, end: Anchor, columns: int) -> tuple[int, int]:
+    return begin.cell[0] * columns + begin.cell[1], end.cell[0] * columns + end.cell[1]
