@@ -50,7 +50,7 @@ setup(
             "cdivision": True,
         },
     ),
-    install_requires=["numpy>=1.26", "scipy>=1.11", "pillow>=10.2", "pyyaml>=6.0"],
+    install_requires=["numpy>=1.26", "scipy>=1.11", "pillow>=10.2", "pyyaml>=6.0", "tqdm>=4.66"],
     extras_require={
         "plot": PLOT,
         "all": PLOT,

@@ -9,6 +9,7 @@ KERNELS = (
     "search.queues",
     "maps.inflation",
     "maps.overlay",
+    "maps.rays",
     "paths.checker",
     "paths.polyline",
     "paths.smoothing",

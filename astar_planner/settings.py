@@ -4,7 +4,7 @@ import difflib
 import json
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import Field, dataclass, field, fields
 from typing import Any, Self
 
@@ -115,13 +115,23 @@ class SettingGroup:
     @classmethod
     def from_mapping(cls, values: Mapping[str, Any]) -> Self:
         """Like calling the class, but an unknown name is an InputError that suggests one."""
-        names = [item.name for item in fields(cls)]
-        for name in values:
-            if name not in names:
-                near = difflib.get_close_matches(name.lower(), names, n=1)
-                advice = f"did you mean {near[0]}?" if near else f"there are {', '.join(names)}"
-                raise InputError(f"there is no setting '{name}'; {advice}")
+        require_known(values, cls)
         return cls(**values)
+
+    @classmethod
+    def picked_from(cls, values: Mapping[str, Any]) -> Self:
+        """Takes its own settings from a mapping that also holds others."""
+        return cls(**{item.name: values[item.name] for item in fields(cls) if item.name in values})
+
+
+def require_known(names: Iterable[str], *groups: type[SettingGroup]) -> None:
+    """Raise InputError, with a suggestion, for a name that none of the groups has."""
+    known = [item.name for group in groups for item in fields(group)]
+    for name in names:
+        if name not in known:
+            near = difflib.get_close_matches(name.lower(), known, n=1)
+            advice = f"did you mean {near[0]}?" if near else f"there are {', '.join(known)}"
+            raise InputError(f"there is no setting '{name}'; {advice}")
 
 
 def spec_of(item: Field[Any]) -> Spec:
@@ -129,7 +139,14 @@ def spec_of(item: Field[Any]) -> Spec:
     return item.metadata["spec"]
 
 
-_DISTANCE: dict[str, Any] = {"unit": "m", "limits": (0.0, 10_000.0)}
+def shown_default(item: Field[Any]) -> str:
+    """A setting's default, as a user would type it."""
+    if spec_of(item).automatic:
+        return AUTO
+    return "none" if item.default in (None, "") else str(item.default).lower()
+
+
+DISTANCE: dict[str, Any] = {"unit": "m", "limits": (0.0, 10_000.0)}
 
 
 @dataclass(frozen=True)
@@ -141,7 +158,7 @@ class Settings(SettingGroup):
         "The search. dstar_lite keeps its work for as long as the goal stays the same.",
         choices=("astar", "dstar_lite"),
     )
-    robot_radius: float = setting(0.22, "Radius of the robot's body.", **_DISTANCE)
+    robot_radius: float = setting(0.22, "Radius of the robot's body.", **DISTANCE)
     footprint: Polygon | None = setting(
         None,
         "The body's outline, in place of robot_radius. A grid search plans for the circle that "
@@ -154,10 +171,10 @@ class Settings(SettingGroup):
         "every occupied cell; 0 gives Nav2's costmap.",
         float,
         automatic=True,
-        **_DISTANCE,
+        **DISTANCE,
     )
     inflation_radius: float = setting(
-        0.55, "How far from an obstacle cells still have a cost.", **_DISTANCE
+        0.55, "How far from an obstacle cells still have a cost.", **DISTANCE
     )
     cost_scaling_factor: float = setting(
         3.0, "How fast that cost decays with distance.", unit="1/m", limits=(0.0, 1000.0)
@@ -191,10 +208,10 @@ class Settings(SettingGroup):
     start_tolerance: float = setting(
         0.25,
         "How far a start too near an obstacle may travel to get clear, never getting nearer.",
-        **_DISTANCE,
+        **DISTANCE,
     )
     goal_tolerance: float = setting(
-        0.25, "How far a goal or via point may be moved if it cannot be reached.", **_DISTANCE
+        0.25, "How far a goal or via point may be moved if it cannot be reached.", **DISTANCE
     )
     use_final_approach_orientation: bool = setting(
         False, "End heading along the path, whatever the goal's yaw."

@@ -14,6 +14,7 @@ from astar_planner.maps.loading import load_map
 from astar_planner.maps.occupancy import FREE, UNKNOWN
 from astar_planner.memory import BYTES_PER_CELL
 from astar_planner.planner import Planner
+from astar_planner.settings import Settings
 
 
 def register(commands: Any) -> None:
@@ -21,13 +22,13 @@ def register(commands: Any) -> None:
     parser = commands.add_parser("info", help="describe a map, and where the robot fits on it")
     parser.add_argument("map", type=Path, metavar="MAP", help=options.MAP_HELP)
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
-    options.add_settings(parser)
+    options.add_settings(parser, Settings)
     parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> int:
     """Always 0."""
-    settings = options.settings_from(arguments)
+    settings = options.settings_from(arguments, Settings)
     grid = load_map(arguments.map, settings.max_memory)
     frame, cells = grid.frame, grid.cells
     counts = {

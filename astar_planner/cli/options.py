@@ -1,54 +1,16 @@
 """The flags that several commands share."""
 
 import argparse
-from dataclasses import asdict, fields
+from dataclasses import Field, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from astar_planner.cli.params import read_params
-from astar_planner.errors import InputError
-from astar_planner.settings import AUTO, Settings, spec_of
+from astar_planner.settings import SettingGroup, shown_default, spec_of
 
 MAP_HELP = "a map_server .yaml or a MovingAI .map"
 
-
-def add_settings(parser: argparse.ArgumentParser) -> None:
-    """A flag for each setting, and `--params`."""
-    group = parser.add_argument_group("settings")
-    group.add_argument(
-        "--params", type=Path, metavar="FILE", help="the node's YAML; flags override it"
-    )
-    for item in fields(Settings):
-        spec, flag = spec_of(item), item.name.replace("_", "-")
-        default = AUTO if spec.automatic else str(item.default or "none").lower()
-        details: dict[str, Any] = {"metavar": spec.unit.upper() or "VALUE"}
-        if spec.kind is bool:
-            default = str(item.default).lower()
-            details = {"nargs": "?", "const": True, "metavar": "BOOL"}
-        elif spec.choices:
-            details = {"metavar": "{" + ",".join(map(str, spec.choices)) + "}"}
-        group.add_argument(f"--{flag}", help=f"{spec.description} (default: {default})", **details)
-        if spec.kind is bool:
-            group.add_argument(
-                f"--no-{flag}",
-                dest=item.name,
-                action="store_const",
-                const=False,
-                help=f"the same as --{flag} false",
-            )
-
-
-def settings_from(arguments: argparse.Namespace) -> Settings:
-    """The defaults, overridden by `--params`, overridden by flags."""
-    values: dict[str, Any] = {}
-    if arguments.params:
-        from_file = read_params(arguments.params)
-        try:
-            values = asdict(Settings.from_mapping(from_file))
-        except InputError as error:
-            raise InputError(f"{arguments.params}: {error}") from error
-    flags = {item.name: getattr(arguments, item.name) for item in fields(Settings)}
-    return Settings(**values | {name: value for name, value in flags.items() if value is not None})
+Group = TypeVar("Group", bound=SettingGroup)
 
 
 def add_trip(parser: argparse.ArgumentParser) -> None:
@@ -63,3 +25,40 @@ def add_trip(parser: argparse.ArgumentParser) -> None:
             metavar=("X Y", "YAW"),
             help="metres and radians in the map's frame",
         )
+
+
+def add_settings(parser: argparse.ArgumentParser, *groups: type[SettingGroup]) -> None:
+    """`--params`, and a flag for each setting."""
+    parser.add_argument(
+        "--params", type=Path, metavar="FILE", help="the node's YAML; flags override it"
+    )
+    for group in groups:
+        section = parser.add_argument_group(str(group.__doc__).rstrip("."))
+        for item in fields(group):
+            _add_flag(section, item)
+
+
+def _add_flag(section: Any, item: Field[Any]) -> None:
+    spec, flag = spec_of(item), item.name.replace("_", "-")
+    details: dict[str, Any] = {"metavar": spec.unit.upper() or "VALUE"}
+    if spec.kind is bool:
+        details = {"nargs": "?", "const": True, "metavar": "BOOL"}
+    elif spec.choices:
+        details = {"metavar": "{" + ",".join(map(str, spec.choices)) + "}"}
+    description = f"{spec.description} (default: {shown_default(item)})"
+    section.add_argument(f"--{flag}", help=description, **details)
+    if spec.kind is bool:
+        section.add_argument(
+            f"--no-{flag}",
+            dest=item.name,
+            action="store_const",
+            const=False,
+            help=f"the same as --{flag} false",
+        )
+
+
+def settings_from(arguments: argparse.Namespace, group: type[Group]) -> Group:
+    """The defaults, overridden by `--params`, overridden by flags."""
+    values = read_params(arguments.params) if arguments.params else {}
+    values |= {name: value for name, value in vars(arguments).items() if value is not None}
+    return group.picked_from(values)

@@ -1,17 +1,17 @@
-"""Reads the planner's settings out of a ROS 2 parameter file."""
+"""Reads settings out of a ROS 2 parameter file."""
 
 from collections.abc import Iterator
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from astar_planner.errors import InputError
-from astar_planner.navigation.settings import NodeSettings
+from astar_planner.navigation.settings import NODE_GROUPS
+from astar_planner.settings import require_known
 from astar_planner.yaml_file import read_mapping
 
 _SECTION = "ros__parameters"
 _OUR_NAMES = ("**", "*", "planner_node")
-_NODE_ONLY = {item.name for item in fields(NodeSettings)} | {"use_sim_time", "qos_overrides"}
+_BUILT_INTO_ROS = ("use_sim_time", "qos_overrides")
 _MAX_NAMESPACE_DEPTH = 4
 
 
@@ -27,7 +27,13 @@ def read_params(path: Path) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for name in sorted(ours or sections, key=lambda name: name in named):
         values |= sections[name]
-    return {name: value for name, value in values.items() if name not in _NODE_ONLY}
+    try:
+        require_known((name for name in values if name not in _BUILT_INTO_ROS), *NODE_GROUPS)
+        for group in NODE_GROUPS:
+            group.picked_from(values)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    return values
 
 
 def _sections(tree: dict[str, Any], *names: str) -> Iterator[tuple[str, dict[str, Any]]]:

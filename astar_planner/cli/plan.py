@@ -13,6 +13,7 @@ from astar_planner.errors import InputError, PlanningError
 from astar_planner.maps.loading import load_map
 from astar_planner.paths.path import Path
 from astar_planner.planner import Planner
+from astar_planner.settings import Settings
 
 _STANDARD_OUTPUT = FilePath("-")
 
@@ -39,7 +40,7 @@ def register(commands: Any) -> None:
         parser.add_argument(
             "--plot", type=FilePath, metavar="FILE", help="draw the path, or why there is none"
         )
-        options.add_settings(parser)
+        options.add_settings(parser, Settings)
         parser.set_defaults(run=run)
     demo.set_defaults(
         map=samples.OFFICE,
@@ -52,7 +53,7 @@ def register(commands: Any) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     """0 with a path, 1 with none."""
-    settings = options.settings_from(arguments)
+    settings = options.settings_from(arguments, Settings)
     if arguments.json and arguments.csv == _STANDARD_OUTPUT:
         raise InputError("--json and --csv - cannot both print; give --csv a file name")
     if arguments.plot:

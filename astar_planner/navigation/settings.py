@@ -1,13 +1,61 @@
 """The settings of a running robot, beside those of the planner."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from astar_planner.settings import SettingGroup, setting
+from astar_planner.settings import DISTANCE, SettingGroup, Settings, setting
+
+_TIME: dict[str, Any] = {"unit": "s", "limits": (0.0, 1e9)}
+
+
+@dataclass(frozen=True)
+class NavigationSettings(SettingGroup):
+    """When to replan, when to stop, and how to read scans."""
+
+    replan_margin: float = setting(
+        0.5,
+        "A safe route is kept unless another is cheaper by this many weighted metres.",
+        **DISTANCE,
+    )
+    stray_distance: float = setting(
+        0.5, "A robot farther than this from its path gets a new one.", **DISTANCE
+    )
+    arrival_tolerance: float = setting(
+        0.25, "A robot this near the end of its path has arrived.", **DISTANCE
+    )
+    repair: bool = setting(
+        True, "Repair a route with D* Lite once A* has found it. If false, A* does all the work."
+    )
+    pose_timeout: float = setting(
+        2.0, "A pose older than this stops the robot. 0 turns the check off.", **_TIME
+    )
+    reaction_timeout: float = setting(
+        1.0,
+        "If a change in the map takes longer than this to deal with, the robot stops meanwhile. "
+        "0 turns the check off.",
+        **_TIME,
+    )
+    use_scan: bool = setting(True, "Mark and clear live obstacles from the lidar.")
+    scan_timeout: float = setting(
+        2.0,
+        "Once a scan has been heard, this long without a usable one stops the robot. 0 turns the "
+        "check off.",
+        **_TIME,
+    )
+    scan_range: float = setting(
+        5.0, "How far from the sensor cells are marked and cleared.", unit="m", limits=(0.0, 200.0)
+    )
+    mark_lifetime: float = setting(
+        0.0,
+        "A live obstacle that has not been seen for this long is forgotten. 0 keeps it until a "
+        "beam passes through it.",
+        **_TIME,
+    )
 
 
 @dataclass(frozen=True)
 class NodeSettings(SettingGroup):
-    """Where the map and the pose come from."""
+    """Where the node gets its map and its pose."""
 
     map_file: str = setting(
         "", "A map to load and publish on `map`. If empty, the node listens on `map` instead."
@@ -15,22 +63,17 @@ class NodeSettings(SettingGroup):
     map_frame: str = setting(
         "map", "The frame of map_file, and of a received map that names no frame."
     )
-    robot_frame: str = setting("base_link", "The robot's frame in TF.")
+    robot_frame: str = setting("base_link", "The robot's frame.")
     pose_source: str = setting(
         "tf", "Where the robot's pose comes from.", choices=("tf", "odom", "initialpose")
     )
-    pose_timeout: float = setting(
-        2.0,
-        "A pose from tf or odom that is older than this stops the robot. 0 turns the check off.",
-        unit="s",
-        limits=(0.0, 1e6),
-    )
     transform_timeout: float = setting(
-        1.0, "How long a new goal or pose waits for its frame.", unit="s", limits=(0.0, 1e6)
+        1.0, "How long a goal, an initial pose or a scan waits for its transform.", **_TIME
     )
     landmark_period: float = setting(
-        30.0,
-        "The least time between two background builds of the landmarks.",
-        unit="s",
-        limits=(0.0, 1e9),
+        30.0, "The least time between two background builds of the landmarks.", **_TIME
     )
+
+
+NODE_GROUPS: tuple[type[SettingGroup], ...] = (Settings, NavigationSettings, NodeSettings)
+"""Together, the parameters of the node."""

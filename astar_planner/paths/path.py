@@ -36,3 +36,8 @@ class Path:
         distances = np.hypot(self.poses[:, 0] - point[0], self.poses[:, 1] - point[1])
         index = int(distances.argmin())
         return index, float(distances[index])
+
+    def length_from(self, point: Sequence[float]) -> float:
+        """Metres along the path from the pose nearest to an (x, y) to the end."""
+        steps = np.diff(self.poses[self.nearest(point)[0] :, :2], axis=0)
+        return float(np.hypot(*steps.T).sum())

@@ -10,10 +10,11 @@ from matplotlib.patches import Patch
 from matplotlib.transforms import Affine2D
 from numpy.typing import NDArray
 
-from astar_planner.maps.costs import INSCRIBED, LETHAL, MAX_FREE_COST, NO_INFORMATION, Costs
+from astar_planner.maps.costs import INSCRIBED, LETHAL, MAX_FREE_COST, NO_INFORMATION
 from astar_planner.maps.frame import GridFrame
 
-_MAX_PIXELS = 1600
+START, VIA, GOAL, PATH, FAULT = "#12833b", "#8a4fbf", "#d9730d", "#1456c4", "#d1121f"
+
 _COLOURS = {
     "costly": "#bcd3ee",
     "too near": "#f2c4b8",
@@ -21,30 +22,32 @@ _COLOURS = {
     "unknown": "#b3b7bb",
     "reachable": "#c9ebc4",
 }
-_REACHABLE = 256
+REACHABLE = 256
+"""Drawn like one more cost."""
 
 
-def draw_costmap(
-    axes: Axes, frame: GridFrame, costs: Costs, reachable: NDArray[np.bool_] | None = None
-) -> list[Any]:
-    """Draw the map, with the `reachable` cells tinted. Returns the legend's entries."""
-    shades = costs.astype(np.uint16)
-    if reachable is not None:
-        shades[reachable] = _REACHABLE
-    step = math.ceil(max(costs.shape) / _MAX_PIXELS)
-    shades = shades[::step, ::step]
+def thinned(costs: NDArray[Any], pixels: int) -> NDArray[Any]:
+    """Every nth row and column, so that neither side has more than `pixels`."""
+    step = math.ceil(max(costs.shape) / pixels)
+    result = costs[::step, ::step].copy()
     # Sampling alone would lose thin walls, and show a way where there is none.
-    walls = np.logical_or.reduceat(costs == LETHAL, np.arange(0, frame.rows, step), axis=0)
-    shades[np.logical_or.reduceat(walls, np.arange(0, frame.columns, step), axis=1)] = LETHAL
+    walls = costs == LETHAL
+    for axis, size in enumerate(costs.shape):
+        walls = np.logical_or.reduceat(walls, np.arange(0, size, step), axis=axis)
+    result[walls] = LETHAL
+    return result
 
+
+def draw_costmap(axes: Axes, frame: GridFrame, shades: NDArray[Any]) -> list[Any]:
+    """Stretch costs, among which may be REACHABLE, over the map. Returns the legend's entries."""
     x, y, yaw = frame.origin
     placed = Affine2D().scale(frame.resolution).rotate(yaw).translate(x, y) + axes.transData
-    extent = (0, shades.shape[1] * step, 0, shades.shape[0] * step)
+    extent = (0, frame.columns, 0, frame.rows)
     axes.imshow(_palette()[shades], origin="lower", extent=extent, transform=placed)
     corners = np.array(frame.corners())
     axes.fill(*corners.T, fill=False, edgecolor="#777777", linewidth=0.6)
     axes.set(xlabel="x (m)", ylabel="y (m)", aspect="equal")
-    names = [name for name in _COLOURS if name != "reachable" or reachable is not None]
+    names = [name for name in _COLOURS if name != "reachable" or shades.max() == REACHABLE]
     return [Patch(color=_COLOURS[name], label=name) for name in names]
 
 
@@ -59,9 +62,9 @@ def fit_view(axes: Axes, points: NDArray[np.float64]) -> float:
 
 
 def _palette() -> NDArray[np.uint8]:
-    share = np.minimum(np.arange(_REACHABLE + 1) / MAX_FREE_COST, 1)[:, None]
+    share = np.minimum(np.arange(REACHABLE + 1) / MAX_FREE_COST, 1)[:, None]
     colours = 1 - share * (1 - np.array(to_rgb(_COLOURS["costly"])))
     named = {INSCRIBED: "too near", LETHAL: "obstacle", NO_INFORMATION: "unknown"}
-    for shade, name in (named | {_REACHABLE: "reachable"}).items():
+    for shade, name in (named | {REACHABLE: "reachable"}).items():
         colours[shade] = to_rgb(_COLOURS[name])
     return np.rint(255 * colours).astype(np.uint8)

@@ -13,9 +13,19 @@ from numpy.typing import NDArray
 from astar_planner.errors import PlanningError
 from astar_planner.paths.path import Path
 from astar_planner.planner import Planner, Pose
-from astar_planner.viz.canvas import draw_costmap, fit_view
+from astar_planner.viz.canvas import (
+    FAULT,
+    GOAL,
+    PATH,
+    REACHABLE,
+    START,
+    VIA,
+    draw_costmap,
+    fit_view,
+    thinned,
+)
 
-_START, _VIA, _GOAL, _PATH, _FAULT = "#12833b", "#8a4fbf", "#d9730d", "#1456c4", "#d1121f"
+_MAX_PIXELS = 1600
 _WIDTH_INCHES = 10.0
 
 
@@ -25,21 +35,21 @@ def draw_plan(
     """`stops` are the start, any via points and the goal, as they were asked for."""
     figure = Figure(dpi=130, layout="constrained")
     axes = figure.subplots()
+    shades = planner.costmap if isinstance(outcome, Path) else _with_reach(planner, stops[0])
+    legend = draw_costmap(axes, planner.frame, thinned(shades, _MAX_PIXELS))
     if isinstance(outcome, Path):
-        legend = draw_costmap(axes, planner.frame, planner.costmap)
-        axes.plot(*outcome.poses[:, :2].T, color=_PATH, linewidth=1.8, label="path")
+        axes.plot(*outcome.poses[:, :2].T, color=PATH, linewidth=1.8, label="path")
         lines = [f"{outcome.length:.2f} m, cost {outcome.cost:.2f}", *outcome.notes]
     else:
-        legend = draw_costmap(axes, planner.frame, planner.costmap, _reachable(planner, stops[0]))
         if outcome.position is not None:
-            axes.plot(*outcome.position, "x", color=_FAULT, ms=15, mew=2.5, label=outcome.reason)
+            axes.plot(*outcome.position, "x", color=FAULT, ms=15, mew=2.5, label=outcome.reason)
         lines = [f"No path: {outcome.message}"]
 
     radius = planner.settings.body_radius
-    _draw_stop(axes, stops[0], radius, _START, "start")
+    _draw_stop(axes, stops[0], radius, START, "start")
     for number, stop in enumerate(stops[1:-1]):
-        _draw_stop(axes, stop[:2], radius, _VIA, "" if number else "via")
-    _draw_stop(axes, stops[-1], radius, _GOAL, "goal")
+        _draw_stop(axes, stop[:2], radius, VIA, "" if number else "via")
+    _draw_stop(axes, stops[-1], radius, GOAL, "goal")
 
     lines = [part for line in (title, *lines) for part in textwrap.wrap(line, 110)]
     axes.set_title("\n".join(lines), fontsize=10, parse_math=False)
@@ -52,10 +62,12 @@ def draw_plan(
     return figure
 
 
-def _reachable(planner: Planner, start: Pose) -> NDArray[np.bool_] | None:
+def _with_reach(planner: Planner, start: Pose) -> NDArray[np.uint16]:
+    shades, regions = planner.costmap.astype(np.uint16), planner.regions()
     cell = planner.frame.cell_at(start[0], start[1])
-    regions = planner.regions()
-    return regions == regions[cell] if cell is not None and regions[cell] else None
+    if cell is not None and regions[cell]:
+        shades[regions == regions[cell]] = REACHABLE
+    return shades
 
 
 def _draw_stop(axes: Axes, pose: Pose, radius: float, colour: str, label: str) -> None:

@@ -1,0 +1,74 @@
+"""`astar-planner simulate`."""
+
+import argparse
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from astar_planner.cli import options, outputs
+from astar_planner.maps.loading import load_map
+from astar_planner.navigation.follower import FollowerSettings
+from astar_planner.navigation.settings import NavigationSettings
+from astar_planner.settings import Settings
+from astar_planner.sim.simulation import Outcome, Scenario, Simulation
+
+_PROGRESS = "{percentage:3.0f}% {bar} {n:.1f} of {total:.1f} m{postfix}"
+
+
+def register(commands: Any) -> None:
+    """Add the command to argparse's subparsers."""
+    parser = commands.add_parser("simulate", help="drive a robot with a lidar to a goal")
+    options.add_trip(parser)
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    parser.add_argument("--animate", type=Path, metavar="FILE.gif", help="film the drive")
+    options.add_settings(parser, Scenario, FollowerSettings, NavigationSettings, Settings)
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    """0 if the robot got there without a collision, otherwise 1."""
+    planning = options.settings_from(arguments, Settings)
+    if arguments.animate:
+        outputs.require_picture(arguments.animate, (".gif",))
+    simulation = Simulation(
+        load_map(arguments.map, planning.max_memory),
+        arguments.start,
+        arguments.goal,
+        planning,
+        options.settings_from(arguments, NavigationSettings),
+        options.settings_from(arguments, FollowerSettings),
+        options.settings_from(arguments, Scenario),
+    )
+    film = None
+    if arguments.animate:
+        # Matplotlib is optional, and slow to import.
+        from astar_planner.viz.animation import Film
+
+        film = Film(simulation)
+
+    outcome = simulation.outcome
+    with tqdm(total=1e-9, bar_format=_PROGRESS, disable=None, leave=False) as progress:
+        while simulation.step():
+            progress.total = outcome.distance + simulation.metres_left + 1e-9
+            progress.set_postfix(replans=outcome.replans, refresh=False)
+            progress.update(outcome.distance - progress.n)
+            if film:
+                film.record()
+    if film:
+        with outputs.writing(arguments.animate):
+            film.save(arguments.animate)
+    print(json.dumps(asdict(outcome)) if arguments.json else _summary(outcome))
+    return 0 if outcome.reached and not outcome.collisions else 1
+
+
+def _summary(outcome: Outcome) -> str:
+    ending = (
+        outcome.message if outcome.reached else f"stopped ({outcome.reason}): {outcome.message}"
+    )
+    return (
+        f"{ending}\ndrove {outcome.distance:.2f} m in {outcome.seconds:.1f} s; boxes "
+        f"{outcome.boxes}, replans {outcome.replans}, collisions {outcome.collisions}"
+    )

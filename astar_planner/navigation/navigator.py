@@ -1,0 +1,250 @@
+"""Goals and poses in, "publish this" out."""
+
+import math
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from astar_planner.errors import PlanningError
+from astar_planner.maps.frame import describe_point, parse_pose
+from astar_planner.navigation.course import Course
+from astar_planner.navigation.scans import Scan
+from astar_planner.navigation.settings import NavigationSettings
+from astar_planner.navigation.watchdog import Hold, Watchdog
+from astar_planner.navigation.world import Snapshot, World
+from astar_planner.paths.path import Path
+from astar_planner.planner import Planner, Pose
+from astar_planner.settings import Settings
+
+
+class State(StrEnum):
+    """What the robot is doing about its goal."""
+
+    IDLE = "idle"
+    FOLLOWING = "following"
+    BLOCKED = "blocked"
+    ARRIVED = "arrived"
+
+
+@dataclass(frozen=True)
+class Report:
+    """A change of state, of reason or of path."""
+
+    state: State
+    reason: str = ""
+    message: str = "waiting for a goal"
+    path: Path | None = None
+    """What the robot should be on. With None, it should stand still."""
+    send_path: bool = False
+    """Whether controllers need to be told: the path, or that there is none."""
+
+
+class Navigator:
+    """Keeps a robot on a safe path to its goal. Maps go to `world`.
+
+    `work` and `warm_up` do the planning, on one thread. The other methods are quick, and may be
+    called from any. `publish` gets the reports one at a time and in order, on whichever thread
+    brought them about. Times are seconds on the caller's clock.
+    """
+
+    def __init__(
+        self, planning: Settings, settings: NavigationSettings, publish: Callable[[Report], None]
+    ) -> None:
+        self.world = World(planning)
+        self.settings = settings
+        self.report = Report(State.IDLE)
+        self.pose: tuple[float, ...] | None = None
+        self._publish = publish
+        self._lock = threading.Lock()
+        self._watchdog = Watchdog()
+        self._no_pose = "no pose has been received yet"
+        self._goal: tuple[float, ...] | None = None
+        self._answer_due = False
+        self._obsolete = threading.Event()
+        """Set when the outcome of the work in hand is no longer wanted."""
+        self._course: Course | None = None
+        self._held: Path | None = None
+        self._failed_at: Pose | None = None
+        self._unchecked = False
+
+    def configure(self, planning: Settings, settings: NavigationSettings) -> None:
+        """Other planner settings bring a new path. Raises InputError if they do not fit the map."""
+        with self._lock:
+            if planning != self.world.settings:
+                self.world.configure(planning)
+                self._start_over()
+            self.settings = settings
+            if not self.reads_scans:
+                self._watchdog.scan_stamp = None
+                self.world.expire_marks()
+
+    @property
+    def reads_scans(self) -> bool:
+        """A map that is a costmap brings its own live obstacles."""
+        return self.settings.use_scan and not self.world.settings.map_is_costmap
+
+    def set_goal(self, goal: Pose) -> None:
+        """A goal always gets an answer. The same goal again keeps its route, if that is safe."""
+        goal = parse_pose("goal", goal)
+        with self._lock:
+            if goal != self._goal:
+                self._start_over()
+            self._goal, self._answer_due = goal, True
+
+    def cancel(self, reason: str = "cancelled", message: str = "the goal was cancelled") -> None:
+        """Drop the goal, and stop the robot at once."""
+        with self._lock:
+            self._start_over()
+            self._goal = None
+            self._send(Report(State.IDLE, reason, message, send_path=True))
+
+    def set_pose(self, pose: Pose, stamp: float | None) -> None:
+        """A pose with no stamp was placed by hand: it gets an answer, and never goes stale."""
+        pose = parse_pose("pose", pose)
+        with self._lock:
+            self.pose, self._watchdog.pose_stamp = pose, stamp
+            self._answer_due |= stamp is None
+
+    def lose_pose(self, why: str) -> None:
+        """There is no telling where the robot is."""
+        with self._lock:
+            self.pose, self._no_pose = None, why
+
+    def hear_scan(self, now: float) -> None:
+        """There is a lidar, whether or not its scans can be used. From now on they are expected."""
+        if self.reads_scans and self._watchdog.scan_stamp is None:
+            self._watchdog.scan_stamp = now
+
+    def add_scan(self, scan: Scan) -> None:
+        """Mark and clear live obstacles."""
+        if self.reads_scans:
+            self.world.add_scan(scan, self.settings.scan_range)
+            self._watchdog.scan_stamp = scan.stamp
+
+    def watch(self, now: float) -> None:
+        """Call this often. It stops a robot that is driving blind, even during a long search."""
+        if self.settings.mark_lifetime:
+            self.world.expire_marks(before=now - self.settings.mark_lifetime)
+        with self._lock:
+            if self._goal is None or self.report.path is None:
+                return
+            if hold := self._blindness(now):
+                self._obsolete.set()
+                self._stop(hold)
+            elif hold := self._watchdog.lag(now, self.world.version, self.settings):
+                self._stop(hold)
+
+    def work(self, now: float) -> None:
+        """Catch up with all that has happened, and plan if that calls for it."""
+        with self._lock:
+            obsolete = self._obsolete = threading.Event()
+            blindness = self._blindness(now)
+        world = self.world.catch_up()
+        self._unchecked |= world.changed
+        with self._lock:
+            if obsolete.is_set():
+                return
+            hold = blindness if world.planner else Hold("no_map", world.problem)
+            if hold and self._goal:
+                self._stop(hold)
+            goal, pose = self._goal, self.pose
+            if hold or goal is None or pose is None or world.planner is None:
+                self._course = None if goal is None else self._course
+                return
+            course = self._course_for(world.planner, goal)
+            if not self._needs_plan(pose, world.planner):
+                self._conclude(world, pose)
+                return
+            held = None if self._has_strayed(pose) else self._held
+        self._plan(course, held, pose, world, obsolete)
+
+    def warm_up(self, interrupt: threading.Event) -> None:
+        """Use spare time to get ready for repairs. What is interrupted is not lost."""
+        course, pose = self._course, self.pose
+        if course and pose and self.report.state == State.FOLLOWING:
+            course.warm_up(pose, interrupt)
+
+    def _plan(
+        self,
+        course: Course,
+        held: Path | None,
+        pose: Pose,
+        world: Snapshot,
+        obsolete: threading.Event,
+    ) -> None:
+        try:
+            path, kept = course.choose(held, pose, obsolete)
+        except PlanningError as error:
+            with self._lock:
+                if not obsolete.is_set():
+                    self._stop(Hold(error.reason, error.message))
+                    self._held, self._failed_at, self._unchecked = None, pose, False
+            return
+        with self._lock:
+            if obsolete.is_set():
+                return
+            if not kept or self._answer_due or self.report.path is None:
+                self._held = path
+                self._send(Report(State.FOLLOWING, "", _describe(path), path, send_path=True))
+            self._conclude(world, pose)
+
+    def _course_for(self, planner: Planner, goal: Pose) -> Course:
+        course = self._course
+        wanted = planner, goal, self.settings
+        if course is None or (course.planner, course.goal, course.settings) != wanted:
+            self._answer_due |= course is None or course.planner is not planner
+            course = self._course = Course(*wanted)
+        return course
+
+    def _needs_plan(self, pose: Pose, planner: Planner) -> bool:
+        if self._answer_due:
+            return True
+        if self.report.state == State.ARRIVED and self._has_strayed(pose):
+            # The errand is done, and the robot has been taken elsewhere.
+            self._goal = None
+            return False
+        if self.report.path is not None:
+            return self._unchecked or self._has_strayed(pose)
+        if self._unchecked or self._failed_at is None:
+            return True
+        return math.dist(pose[:2], self._failed_at[:2]) > planner.frame.resolution / 2
+
+    def _has_strayed(self, pose: Pose) -> bool:
+        return bool(self._held and self._held.nearest(pose)[1] > self.settings.stray_distance)
+
+    def _conclude(self, world: Snapshot, pose: Pose) -> None:
+        self._unchecked = False
+        self._watchdog.checked(world.version)
+        path = self.report.path
+        if path and self.report.state == State.FOLLOWING:
+            end, near = tuple(path.poses[-1, :2]), self.settings.arrival_tolerance
+            # The end may be near in a straight line, yet behind a wall.
+            if math.dist(pose[:2], end) <= near and path.length_from(pose) <= 2 * near:
+                self._send(Report(State.ARRIVED, "", f"arrived at {describe_point(end)}", path))
+
+    def _blindness(self, now: float) -> Hold | None:
+        if self.pose is None:
+            return Hold("no_pose", self._no_pose)
+        return self._watchdog.blindness(now, self.settings)
+
+    def _start_over(self) -> None:
+        self._obsolete.set()
+        self._held = self._failed_at = None
+        self._answer_due = True
+
+    def _stop(self, hold: Hold) -> None:
+        self._failed_at = None
+        send_path = self._answer_due or self.report.path is not None
+        if send_path or hold.reason != self.report.reason:
+            self._send(Report(State.BLOCKED, *hold, send_path=send_path))
+
+    def _send(self, report: Report) -> None:
+        self._answer_due &= not report.send_path
+        self.report = report
+        self._publish(report)
+
+
+def _describe(path: Path) -> str:
+    summary = f"following a path of {path.length:.2f} m to {describe_point(tuple(path.poses[-1]))}"
+    return "; ".join((summary, *path.notes))

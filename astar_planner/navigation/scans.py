@@ -1,0 +1,138 @@
+"""Live obstacles: the cells in which a lidar has seen something, until it sees through them."""
+
+import math
+from dataclasses import dataclass
+from itertools import takewhile
+
+import numpy as np
+from numpy.typing import NDArray
+
+from astar_planner.errors import InputError
+from astar_planner.maps.footprint import on_body
+from astar_planner.maps.frame import Floats, GridFrame, Window
+from astar_planner.maps.rays import crossed
+from astar_planner.settings import Settings
+
+# A return this near the body is taken for the body, since ranges are noisy.
+_BODY_SLACK_M = 0.01
+# A return lies on an obstacle's very edge. This puts it in the obstacle's cell, not the one before.
+_PAST_SURFACE_CELLS = 1e-3
+
+
+@dataclass(frozen=True)
+class Scan:
+    """One sweep of a planar lidar, as in `sensor_msgs/LaserScan`, and where it was taken.
+
+    Ranges follow REP 117: infinity saw nothing, minus infinity saw something nearer than
+    `range_min`, and NaN or any number outside the limits is not to be trusted.
+    """
+
+    stamp: float
+    robot: tuple[float, ...]
+    """The robot's (x, y, yaw) at the stamp."""
+    sensor: Floats
+    """The 2 x 3 matrix that takes the sensor's (x, y, 1) to the map's (x, y)."""
+    angles: Floats
+    ranges: Floats
+    range_min: float
+    range_max: float
+
+    def __post_init__(self) -> None:
+        if not (np.isfinite(self.angles).all() and np.isfinite(self.sensor).all()):
+            raise InputError("a scan's angles and its sensor's pose must be finite")
+        if not 0 <= self.range_min < self.range_max:
+            raise InputError(
+                f"a scan needs 0 <= range_min < range_max, not {self.range_min:g} and "
+                f"{self.range_max:g}"
+            )
+
+    def beams(self, reach: float, depth: float) -> tuple[Floats, NDArray[np.bool_]]:
+        """The (x, y) at which each usable beam ends, and whether it hit something there.
+
+        Beams end at `reach` metres at the latest, and `depth` metres past what they hit.
+        """
+        ranges = np.where(self.ranges == -math.inf, self.range_min, self.ranges)
+        usable = (ranges >= self.range_min) & ((ranges <= self.range_max) | (ranges == math.inf))
+        ranges, angles, reach = ranges[usable], self.angles[usable], min(reach, self.range_max)
+        hits = ranges < reach
+        lengths = np.where(hits, ranges + depth, reach)
+        local = np.array([lengths * np.cos(angles), lengths * np.sin(angles), np.ones(len(angles))])
+        return (self.sensor @ local).T, hits
+
+
+class Marks:
+    """The marked cells of one grid. Methods return the window in which any changed, or None."""
+
+    def __init__(self, frame: GridFrame) -> None:
+        self.frame = frame
+        self.cells = np.zeros((frame.rows, frame.columns), dtype=np.bool_)
+        self._seen: dict[int, float] = {}
+        """By cell number, when it was last marked. The oldest come first."""
+
+    def add(self, scan: Scan, reach: float, settings: Settings) -> Window | None:
+        """Clear the cells that the beams passed through, and mark those that they hit."""
+        ends, hits = scan.beams(reach, _PAST_SURFACE_CELLS * self.frame.resolution)
+        hits &= ~on_body(settings, scan.robot, ends, _BODY_SLACK_M)
+        points = np.column_stack(self.frame.to_grid(*ends.T))
+        numbers = self._numbers(points[hits])
+        struck = numbers[numbers >= 0]
+        cleared = np.setdiff1d(self._marks_crossed(scan, points), struck)
+        new = struck[~self.cells.flat[struck]]
+        self._mark(struck.tolist(), scan.stamp)
+        self._unmark(cleared.tolist())
+        return self._window_of([*new.tolist(), *cleared.tolist()])
+
+    def expire(self, before: float) -> Window | None:
+        """Drop the marks that were last seen before a time."""
+        old = list(takewhile(lambda number: self._seen[number] < before, self._seen))
+        self._unmark(old)
+        return self._window_of(old)
+
+    def moved_to(self, frame: GridFrame) -> "Marks":
+        """The same obstacles on another grid."""
+        moved = Marks(frame)
+        rows, columns = np.divmod(np.fromiter(self._seen, dtype=np.intp), self.frame.columns)
+        points = np.column_stack(frame.to_grid(*self.frame.to_world(columns + 0.5, rows + 0.5)))
+        for number, stamp in zip(moved._numbers(points).tolist(), self._seen.values(), strict=True):
+            if number >= 0:
+                moved._mark([number], stamp)
+        return moved
+
+    def everything(self) -> Window | None:
+        """The window that holds every mark."""
+        return self._window_of(list(self._seen))
+
+    def _marks_crossed(self, scan: Scan, points: Floats) -> NDArray[np.intp]:
+        u, v = self.frame.to_grid(*scan.sensor[:, 2])
+        rays = points - (u, v)
+        rows, columns = self.frame.around((u, v), np.abs(rays).max(initial=0))
+        if rows.start >= rows.stop or columns.start >= columns.stop:
+            return np.empty(0, dtype=np.intp)
+        marked = self.cells[rows, columns]
+        passed = crossed(*marked.shape, u - columns.start, v - rows.start, rays)
+        row, column = np.nonzero(marked & passed)
+        return (row + rows.start) * self.frame.columns + column + columns.start
+
+    def _numbers(self, points: Floats) -> NDArray[np.intp]:
+        """The number of the cell at each grid point; -1 off the map."""
+        size = self.frame.columns, self.frame.rows
+        column, row = np.floor(points.clip(-1, size)).astype(np.intp).T
+        inside = ((points >= 0) & (points < size)).all(axis=1)
+        return np.where(inside, row * self.frame.columns + column, -1)
+
+    def _mark(self, numbers: list[int], stamp: float) -> None:
+        self.cells.flat[numbers] = True
+        for number in numbers:
+            self._seen.pop(number, None)
+            self._seen[number] = stamp
+
+    def _unmark(self, numbers: list[int]) -> None:
+        self.cells.flat[numbers] = False
+        for number in numbers:
+            del self._seen[number]
+
+    def _window_of(self, numbers: list[int]) -> Window | None:
+        if not numbers:
+            return None
+        rows, columns = np.divmod(numbers, self.frame.columns)
+        return slice(rows.min(), rows.max() + 1), slice(columns.min(), columns.max() + 1)

@@ -1,0 +1,140 @@
+"""The newest map, live obstacles and settings, and a planner that catches up with them."""
+
+import math
+import threading
+from dataclasses import asdict
+from typing import NamedTuple
+
+from numpy.typing import ArrayLike
+
+from astar_planner.errors import InputError
+from astar_planner.maps.costs import CostModel
+from astar_planner.maps.frame import GridFrame, Window
+from astar_planner.maps.occupancy import OccupancyMap, parse_cells
+from astar_planner.maps.windows import spanning, window_at
+from astar_planner.memory import require_room
+from astar_planner.navigation.scans import Marks, Scan
+from astar_planner.planner import Planner
+from astar_planner.settings import Settings
+
+
+class Snapshot(NamedTuple):
+    """The result of `World.catch_up`."""
+
+    planner: Planner | None
+    problem: str
+    """Why there is no planner."""
+    version: int
+    changed: bool
+    """Whether the planner differs from the last snapshot's in anything that could matter."""
+
+
+class World:
+    """Changes are quick to make, from any thread, and merge until `catch_up` pays for them.
+
+    A change that is refused raises InputError and leaves everything as it was.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.version = 0
+        """Counts the changes."""
+        self.planner: Planner | None = None
+        self._problem = "no map has been received yet"
+        self._lock = threading.Lock()
+        self._grid: OccupancyMap | None = None
+        self._marks: Marks | None = None
+        self._rebuild = False
+        self._changed_cells: Window | None = None
+        self._changed_marks: Window | None = None
+
+    def check(self, settings: Settings) -> None:
+        """Raise InputError if the settings would not do for the present map."""
+        if self._grid is not None:
+            require_fit(self._grid.frame, settings)
+
+    def configure(self, settings: Settings) -> None:
+        """Plan with other settings from now on."""
+        self.check(settings)
+        with self._lock:
+            self.settings = settings
+            self._rebuild = True
+            self.version += 1
+
+    def set_map(self, grid: OccupancyMap) -> None:
+        """Take over a whole map. With the same geometry as the last, only differences count."""
+        frame = grid.frame
+        require_fit(frame, self.settings)
+        with self._lock:
+            if self._grid is None or self._grid.frame != frame:
+                self._rebuild = True
+                self._marks = self._marks and self._marks.moved_to(frame)
+            self._grid = grid
+            self._changed_cells = slice(0, frame.rows), slice(0, frame.columns)
+            self.version += 1
+
+    def update_map(self, cells: ArrayLike, row: int, column: int) -> None:
+        """Replace a window of the map."""
+        values = parse_cells(cells)
+        with self._lock:
+            if self._grid is None:
+                raise InputError("a map update came before any map")
+            window = window_at(self._grid.frame, values.shape, row, column)
+            self._grid.cells[window] = values
+            self._changed_cells = spanning(self._changed_cells, window)
+            self.version += 1
+
+    def add_scan(self, scan: Scan, reach: float) -> None:
+        """Mark and clear live obstacles. Before the first map there is nowhere to put them."""
+        with self._lock:
+            if self._grid is not None:
+                self._marks = self._marks or Marks(self._grid.frame)
+                self._note_marks(self._marks.add(scan, reach, self.settings))
+
+    def expire_marks(self, before: float = math.inf) -> None:
+        """Forget the live obstacles last seen before a time; by default, all of them."""
+        with self._lock:
+            if self._marks is not None:
+                self._note_marks(self._marks.expire(before))
+
+    def catch_up(self) -> Snapshot:
+        """Bring the planner up to date. Only one thread may call this."""
+        with self._lock:
+            version, settings, grid, marks = self.version, self.settings, self._grid, self._marks
+            cells_window, marks_window = self._changed_cells, self._changed_marks
+            rebuild = self._rebuild or (self.planner is None and cells_window is not None)
+            self._rebuild, self._changed_cells, self._changed_marks = False, None, None
+            if grid is None:
+                return Snapshot(None, self._problem, version, changed=False)
+            if rebuild:
+                grid = OccupancyMap(grid.cells, grid.resolution, grid.origin)
+                cells_window, marks_window = None, marks.everything() if marks else None
+            cells = grid.cells[cells_window].copy() if cells_window else None
+            marked = marks.cells[marks_window].copy() if marks and marks_window else None
+
+        if rebuild:
+            self._build(grid, settings)
+        changed, planner = rebuild, self.planner
+        if planner and cells_window and cells is not None:
+            changed |= planner.update(cells, cells_window[0].start, cells_window[1].start)
+        if planner and marks_window and marked is not None and not settings.map_is_costmap:
+            changed |= planner.mark(marked, marks_window[0].start, marks_window[1].start)
+        return Snapshot(planner, self._problem, version, changed)
+
+    def _build(self, grid: OccupancyMap, settings: Settings) -> None:
+        self.planner = None
+        try:
+            self.planner = Planner(grid, **asdict(settings))
+        except InputError as error:
+            self._problem = str(error)
+
+    def _note_marks(self, window: Window | None) -> None:
+        if window is not None:
+            self._changed_marks = spanning(self._changed_marks, window)
+            self.version += 1
+
+
+def require_fit(frame: GridFrame, settings: Settings) -> None:
+    """Raise InputError, quickly, if no planner could be built for such a map."""
+    require_room(frame.rows, frame.columns, settings.max_memory)
+    CostModel(settings, frame)

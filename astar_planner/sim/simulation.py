@@ -1,0 +1,172 @@
+"""Closes the loop: the lidar feeds the navigator, whose path the follower drives."""
+
+import math
+from dataclasses import dataclass, replace
+from threading import Event
+
+import numpy as np
+
+from astar_planner.errors import InputError
+from astar_planner.maps.frame import Point, parse_pose
+from astar_planner.maps.occupancy import OccupancyMap
+from astar_planner.navigation.follower import Command, Follower, FollowerSettings
+from astar_planner.navigation.navigator import Navigator, Report, State
+from astar_planner.navigation.settings import NavigationSettings
+from astar_planner.planner import Pose
+from astar_planner.settings import DISTANCE, SettingGroup, Settings, setting
+from astar_planner.sim.arena import Arena, drive
+from astar_planner.sim.mapper import Mapper
+
+_SCAN_PERIOD_S = 0.1
+_BOX_LEAD_M = 1.5
+
+
+@dataclass(frozen=True)
+class Scenario(SettingGroup):
+    """What the robot is up against."""
+
+    known: float = setting(
+        1.0,
+        "The share of the map that the robot knows at first. Below 1, it may cross unknown space.",
+        limits=(0.0, 1.0),
+    )
+    boxes: int = setting(0, "How many boxes fall on the path ahead of it.", limits=(0, 10_000))
+    box_size: float = setting(0.5, "The side of a box.", **DISTANCE)
+    seed: int = setting(0, "Picks what is known, and when the boxes fall.", limits=(0, 2**32))
+    time_limit: float = setting(
+        3600.0, "Simulated time after which the drive is given up.", unit="s", limits=(0.0, 1e9)
+    )
+
+
+@dataclass
+class Outcome:
+    """How a drive went, or is going."""
+
+    reached: bool = False
+    reason: str = ""
+    message: str = ""
+    distance: float = 0.0
+    seconds: float = 0.0
+    replans: int = 0
+    """Paths that were published after the first."""
+    collisions: int = 0
+    """Times that the body came to overlap something solid, or went deeper at the start."""
+    boxes: int = 0
+
+
+class Simulation:
+    """One drive. Call `step` until it returns False. The same arguments give the same drive."""
+
+    def __init__(
+        self,
+        grid: OccupancyMap,
+        start: Pose,
+        goal: Pose,
+        planning: Settings,
+        navigation: NavigationSettings,
+        driving: FollowerSettings,
+        scenario: Scenario,
+    ) -> None:
+        x, y, yaw, *_ = (*parse_pose("start", start), 0.0)
+        self.pose = x, y, yaw
+        self.goal = parse_pose("goal", goal)
+        self.outcome = Outcome()
+        self.trail: list[Point] = [(x, y)]
+        self.arena = Arena(grid, planning.lethal_threshold)
+        self._scenario = scenario
+        self._rng = np.random.default_rng(scenario.seed)
+        self._mapper = Mapper(grid, scenario.known, self._rng) if scenario.known < 1 else None
+        if self._mapper:
+            planning = replace(planning, allow_unknown=True, inflate_unknown=False)
+        self._radius = planning.body_radius
+        self._clearance = self.arena.clearance(self.pose, self._radius + 1e-6)
+        self._colliding = False
+        self._follower = Follower(driving)
+        # Collisions are looked for after each move, so none may be longer than half a cell.
+        self._moves = math.ceil(_SCAN_PERIOD_S * driving.max_speed / (grid.resolution / 2))
+        self._box_distances: list[float] | None = None
+        self.navigator = Navigator(planning, navigation, self._hear)
+        cells = self._mapper.cells if self._mapper else grid.cells
+        self.navigator.world.set_map(OccupancyMap(cells, grid.resolution, grid.origin))
+        world = self.navigator.world.catch_up()
+        if world.planner is None:
+            raise InputError(world.problem)
+        self.planner = world.planner
+        self.navigator.set_goal(self.goal)
+
+    @property
+    def metres_left(self) -> float:
+        """Along the present path."""
+        path = self.navigator.report.path
+        return path.length_from(self.pose) if path else 0.0
+
+    def step(self) -> bool:
+        """One scan's worth of time. Returns whether the drive goes on."""
+        self._drop_box_if_due()
+        self._sense_and_plan()
+        report, outcome = self.navigator.report, self.outcome
+        moved = [self._move() for _ in range(self._moves)]
+        self.trail.append(self.pose[:2])
+        outcome.seconds = round(outcome.seconds + _SCAN_PERIOD_S, 6)
+        outcome.reason, outcome.message = report.reason, report.message
+        outcome.reached = report.state == State.ARRIVED and not moved[-1]
+        # Nothing here moves but the robot, so what blocks it will go on blocking it.
+        if outcome.reached or report.state == State.BLOCKED:
+            return False
+        if outcome.seconds >= self._scenario.time_limit:
+            outcome.reason = "time_limit"
+            outcome.message = f"still driving after time_limit {self._scenario.time_limit:g} s"
+            return False
+        return True
+
+    def _sense_and_plan(self) -> None:
+        now, navigator = self.outcome.seconds, self.navigator
+        scan = self.arena.scan(self.pose, now)
+        if self._mapper:
+            self._mapper.reveal(scan, navigator.world)
+        navigator.set_pose(self.pose, now)
+        navigator.add_scan(scan)
+        navigator.watch(now)
+        navigator.work(now)
+        # A map that is being explored changes too much for repairs to pay.
+        if not self._mapper:
+            navigator.warm_up(Event())
+
+    def _hear(self, report: Report) -> None:
+        if not report.send_path:
+            return
+        self._follower.follow(report.path.poses if report.path else None)
+        if report.path and self._box_distances is None:
+            distances = self._rng.uniform(0, 0.8 * report.path.length, self._scenario.boxes)
+            self._box_distances = sorted(distances.tolist(), reverse=True)
+        elif report.path:
+            self.outcome.replans += 1
+
+    def _move(self) -> bool:
+        period = _SCAN_PERIOD_S / self._moves
+        command = self._follower.command(self.pose, period)
+        self.pose = drive(self.pose, command, period)
+        self.outcome.distance += command.speed * period
+        # A robot that starts too near is let off for as long as it only gets clearer.
+        clearance = self.arena.clearance(self.pose, self._radius + 1e-6)
+        overlaps = clearance < self._radius or clearance == 0
+        worse = overlaps and clearance < self._clearance - 1e-9
+        self.outcome.collisions += worse and not self._colliding
+        self._colliding = worse or (self._colliding and overlaps)
+        self._clearance = clearance
+        return command != Command()
+
+    def _drop_box_if_due(self) -> None:
+        """On the path ahead, but neither on the robot nor on the goal."""
+        path, size = self.navigator.report.path, self._scenario.box_size
+        if not (path and self._box_distances and self._box_distances[-1] <= self.outcome.distance):
+            return
+        room = size + self._radius + 2 * self.arena.frame.resolution
+        ahead = path.poses[path.nearest(self.pose)[0] :, :2]
+        fits = np.hypot(*(ahead - self.pose[:2]).T) >= max(_BOX_LEAD_M + size / 2, room)
+        fits &= np.hypot(*(ahead - self.goal[:2]).T) >= room
+        self._box_distances.pop()
+        if fits.any():
+            x, y = ahead[fits.argmax()]
+            self.arena.drop_box((x, y), size)
+            self.outcome.boxes += 1

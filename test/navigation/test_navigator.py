@@ -1,0 +1,288 @@
+import math
+import threading
+
+import numpy as np
+import pytest
+
+from astar_planner import InputError, OccupancyMap, Planner, Settings
+from astar_planner.navigation.navigator import Navigator
+from astar_planner.navigation.scans import Scan
+from astar_planner.navigation.settings import NavigationSettings
+from support.maps import room
+
+BOX = np.full((10, 10), 100, dtype=np.int8)
+
+
+class Robot:
+    """A navigator with a hand-wound clock."""
+
+    def __init__(self, grid=None, planning=None, **settings):
+        self.reports, self.now = [], 100.0
+        self.navigator = Navigator(
+            Settings(**planning or {}), NavigationSettings(**settings), self.reports.append
+        )
+        self.world = self.navigator.world
+        if grid:
+            self.world.set_map(grid)
+
+    def tick(self, pose=None, goal=None, after=0.1):
+        """Returns the paths that this sent: None for an empty one."""
+        self.now += after
+        heard = len(self.reports)
+        if pose:
+            self.navigator.set_pose(pose, self.now)
+        if goal:
+            self.navigator.set_goal(goal)
+        self.navigator.watch(self.now)
+        self.navigator.work(self.now)
+        self.navigator.warm_up(threading.Event())
+        return [report.path for report in self.reports[heard:] if report.send_path]
+
+    def see(self, distance):
+        """A wall half a metre wide, straight ahead of (0.5, 2.5)."""
+        angles = np.linspace(-0.12, 0.12, 60)
+        sensor = np.array([[1.0, 0, 0.5], [0, 1, 2.5]])
+        ranges = np.full(60, distance)
+        self.navigator.add_scan(Scan(self.now, (0.5, 2.5, 0), sensor, angles, ranges, 0.1, 10))
+
+    @property
+    def status(self):
+        return self.navigator.report.state, self.navigator.report.reason
+
+
+def under_way(grid=None, planning=None, **settings):
+    robot = Robot(grid or room(), planning, **settings)
+    (robot.path,) = robot.tick((0.5, 2.5), (4.5, 2.5))
+    return robot
+
+
+def test_the_states_of_a_trip():
+    robot = Robot(room())
+    assert (robot.tick((0.5, 2.5)), robot.status) == ([], ("idle", ""))
+    assert robot.tick(goal=(4.5, 2.5))[0].length == pytest.approx(4)
+    assert (robot.tick((2.5, 2.6)), robot.status) == ([], ("following", ""))
+    assert (robot.tick((4.4, 2.5)), robot.status) == ([], ("arrived", ""))
+    assert (robot.tick((1, 1)), robot.status) == ([], ("arrived", ""))
+    assert len(robot.tick(goal=(4.5, 2.5))) == 1
+
+
+def test_a_goal_waits_for_the_map_and_the_pose():
+    robot = Robot()
+    assert (robot.tick(goal=(4, 4)), robot.status) == ([None], ("blocked", "no_map"))
+    robot.world.set_map(room())
+    assert (robot.tick(), robot.status) == ([], ("blocked", "no_pose"))
+    assert robot.tick((1, 4))[0].length == pytest.approx(3)
+
+
+@pytest.mark.parametrize("starts", [(2.47, 2.53), (2.35, 2.65)])
+def test_successive_plans_do_not_swap_sides(starts):
+    robot, sides = Robot(room((2, 2, 3, 3)), {"robot_radius": 0.2}), set()
+    fresh = Planner(room((2, 2, 3, 3)), robot_radius=0.2)
+    assert len({fresh.plan((0.5, y), (4.5, 2.5)).poses[40, 1] > 2.5 for y in (2.35, 2.65)}) == 2
+    for y in starts * 3:
+        (path,) = robot.tick((0.5, y), (4.5, 2.5))
+        assert tuple(path.poses[0, :2]) == (0.5, y)
+        sides.add(path.poses[40, 1] > 2.5)
+    assert len(sides) == 1
+
+
+def test_a_harmless_update_sends_nothing_and_a_blocking_one_a_new_path():
+    robot = under_way()
+    robot.world.update_map(BOX, 5, 45)
+    assert robot.tick((0.6, 2.5)) == []
+    robot.world.update_map(BOX, 45, 45)
+    (path,) = robot.tick((0.7, 2.5))
+    assert tuple(path.poses[0, :2]) == (0.7, 2.5)
+    assert np.abs(path.poses[:, 1] - 2.5).max() > 0.47
+
+
+def test_an_obstacle_behind_the_robot_is_harmless():
+    robot = under_way()
+    robot.world.update_map(BOX, 45, 15)
+    assert robot.tick((3, 2.5)) == []
+
+
+@pytest.mark.parametrize(("margin", "switches"), [(0.5, True), (5, False)])
+def test_a_way_that_opens_is_taken_only_if_it_wins_by_the_margin(margin, switches):
+    robot = under_way(room((2.5, 0, 2.55, 4)), replan_margin=margin)
+    robot.world.set_map(room())
+    assert len(robot.tick((0.5, 2.5))) == switches
+
+
+def test_a_robot_that_strays_gets_a_new_path():
+    robot = under_way()
+    assert robot.tick((1, 2.9)) == []
+    assert tuple(robot.tick((1, 3.1))[0].poses[0, :2]) == (1, 3.1)
+
+
+def test_a_goal_that_is_cut_off_stops_the_robot_once_and_resumes():
+    robot = under_way()
+    robot.world.set_map(room((2.5, 0, 2.55, 5)))
+    assert (robot.tick((0.5, 2.5)), robot.status) == ([None], ("blocked", "unreachable"))
+    assert robot.tick((0.6, 2.5)) == []
+    robot.world.set_map(room())
+    assert robot.tick((0.6, 2.5))[0].length == pytest.approx(3.9)
+
+
+def test_a_moved_goal_goes_back_when_its_place_clears():
+    robot = under_way(room((4.6, 0, 4.65, 5)))
+    assert robot.path.goal_moved > 0.1
+    robot.tick(tuple(robot.path.poses[-1]))
+    assert robot.status == ("arrived", "")
+    robot.world.set_map(room())
+    assert tuple(robot.tick()[0].poses[-1, :2]) == (4.5, 2.5)
+
+
+def test_a_map_that_grows_and_shifts_keeps_the_goal_and_the_live_obstacles():
+    robot = under_way()
+    robot.see(2.0)
+    (before,) = robot.tick()
+    robot.world.set_map(OccupancyMap(np.zeros((300, 200), dtype=np.int8), 0.04, (-1.3, -2, 0)))
+    (after,) = robot.tick()
+    assert tuple(after.poses[-1, :2]) == (4.5, 2.5)
+    assert after.length == pytest.approx(before.length, rel=0.05)
+    assert robot.world.planner.costmap[robot.world.planner.frame.cell_at(2.525, 2.525)] == 254
+
+
+def test_a_burst_of_updates_is_one_piece_of_work(monkeypatch):
+    robot, calls = under_way(), []
+    update = Planner.update
+    monkeypatch.setattr(Planner, "update", lambda *words: calls.append(1) or update(*words))
+    for column in range(10, 80):
+        robot.world.update_map(BOX[:1, :1], 50, column % 20 + 40)
+    assert (len(robot.tick()), len(calls)) == (1, 1)
+
+
+def test_bad_input_leaves_the_last_good_map():
+    robot = under_way(planning={"max_memory": 1e6})
+    with pytest.raises(InputError, match="past the edge"):
+        robot.world.update_map(BOX, 95, 45)
+    with pytest.raises(InputError, match="max_memory"):
+        robot.world.set_map(room(size=200))
+    with pytest.raises(InputError, match="max_memory"):
+        robot.navigator.configure(Settings(max_memory=10), NavigationSettings())
+    assert robot.tick(goal=(4.5, 1))[0].length == pytest.approx(math.hypot(4, 1.5))
+
+
+def test_a_keepout_mask_that_cannot_be_read_stops_all_planning():
+    robot = Robot(room(), {"keepout_mask": "none.yaml"})
+    assert robot.tick((1, 1), (2, 2)) == [None]
+    assert "none.yaml" in robot.navigator.report.message
+
+
+def test_new_settings_bring_a_new_path():
+    robot = under_way(room((2.5, 0, 2.55, 2.2), (2.5, 2.8, 2.55, 5)))
+    robot.navigator.configure(Settings(robot_radius=0.3), NavigationSettings())
+    assert (robot.tick(), robot.status) == ([None], ("blocked", "unreachable"))
+
+
+def test_cancel_stops_the_robot_and_drops_the_goal():
+    robot = under_way()
+    robot.navigator.cancel()
+    assert (robot.reports[-1].path, robot.reports[-1].send_path) == (None, True)
+    robot.world.update_map(BOX, 45, 45)
+    assert (robot.tick((1, 1)), robot.status) == ([], ("idle", "cancelled"))
+
+
+@pytest.mark.parametrize("jump", [3, -50])
+def test_a_stale_pose_stops_the_robot_until_a_fresh_one_comes(jump):
+    robot = under_way()
+    assert (robot.tick(after=jump), robot.status) == ([None], ("blocked", "stale_pose"))
+    assert robot.tick() == []
+    assert robot.tick((1, 2.5))[0].length == pytest.approx(3.5)
+
+
+def test_a_pose_placed_by_hand_never_goes_stale_and_gets_an_answer():
+    robot = under_way()
+    robot.navigator.set_pose((2, 2.5), None)
+    assert robot.tick(after=1000)[0].length == pytest.approx(2.5)
+
+
+def test_the_first_answer_is_a_stars_and_repairs_are_dstar_lites(monkeypatch):
+    robot = under_way(room((2.5, 0, 2.55, 4)))
+    assert (
+        robot.path.expanded
+        == Planner(room((2.5, 0, 2.55, 4))).plan((0.5, 2.5), (4.5, 2.5)).expanded
+    )
+    monkeypatch.setattr(Planner, "plan", None)
+    robot.world.update_map(BOX, 60, 20)
+    assert robot.tick()[0].length > robot.path.length
+
+
+def test_without_the_memory_for_dstar_lite_a_star_does_the_repairs():
+    robot = under_way(planning={"max_memory": 500_000})
+    robot.world.update_map(BOX, 45, 45)
+    assert robot.tick()[0].length > 4.1
+
+
+def during_the_next_plan(monkeypatch, event):
+    plan = Planner.plan
+
+    def interrupted(*words, **details):
+        monkeypatch.undo()
+        event()
+        return plan(*words, **details)
+
+    monkeypatch.setattr(Planner, "plan", interrupted)
+
+
+def test_a_newer_goal_cancels_the_search_for_an_older_one(monkeypatch):
+    robot = Robot(room())
+    during_the_next_plan(monkeypatch, lambda: robot.navigator.set_goal((1, 4)))
+    assert robot.tick((1, 1), (4, 4)) == []
+    assert tuple(robot.tick()[0].poses[-1, :2]) == (1, 4)
+
+
+def test_a_slow_replan_stops_the_robot_meanwhile(monkeypatch):
+    robot = under_way(repair=False)
+    robot.world.update_map(BOX, 45, 45)
+    during_the_next_plan(monkeypatch, lambda: robot.navigator.watch(robot.now + 1.5))
+    stop, path = robot.tick()
+    assert stop is None
+    assert path.length > 4.1
+
+
+class TestScans:
+    def test_an_obstacle_is_avoided_until_the_lidar_sees_through_it(self):
+        robot = under_way(replan_margin=0.1)
+        robot.see(2.0)
+        assert robot.tick()[0].length > 4.1
+        robot.see(math.inf)
+        assert robot.tick()[0].length == pytest.approx(4)
+
+    def test_the_maps_own_walls_are_never_cleared(self):
+        robot = under_way(room((2.5, 2, 2.55, 3)))
+        before = robot.world.planner.costmap
+        for distance in (2.0, math.inf):
+            robot.see(distance)
+            robot.tick()
+        assert np.array_equal(robot.world.planner.costmap, before)
+
+    @pytest.mark.parametrize(("lifetime", "left"), [(0, True), (5, False)])
+    def test_marks_can_expire(self, lifetime, left):
+        robot = under_way(mark_lifetime=lifetime, scan_timeout=0)
+        robot.see(2.0)
+        robot.tick((0.5, 2.5), after=4)
+        assert robot.world.planner.costmap.any()
+        robot.tick((0.5, 2.5), after=2)
+        assert robot.world.planner.costmap.any() == left
+
+    def test_a_scan_that_goes_silent_stops_the_robot(self):
+        robot = under_way()
+        assert robot.tick((0.5, 2.5), after=10) == []
+        robot.see(math.inf)
+        assert (robot.tick((0.5, 2.5), after=3), robot.status) == (
+            [None],
+            ("blocked", "stale_scan"),
+        )
+        robot.see(math.inf)
+        assert robot.tick((0.5, 2.5))[0].length == pytest.approx(4)
+
+    def test_turning_scans_off_clears_their_marks_and_their_timeout(self):
+        robot = under_way()
+        robot.see(2.0)
+        robot.tick()
+        robot.navigator.configure(Settings(), NavigationSettings(use_scan=False))
+        robot.tick((0.5, 2.5), after=10)
+        assert robot.status == ("following", "")
+        assert not robot.world.planner.costmap.any()

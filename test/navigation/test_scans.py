@@ -1,0 +1,84 @@
+import math
+
+import numpy as np
+import pytest
+import shapely
+
+from astar_planner import InputError, Settings
+from astar_planner.maps.rays import crossed
+from astar_planner.navigation.scans import Marks, Scan
+from support.maps import room
+
+HERE = (1.025, 2.525, 0.0)
+
+
+def scan(ranges, angles=(0.0,), sensor=((1, 0, 1.025), (0, 1, 2.525)), limits=(0.3, 3.0)):
+    return Scan(
+        0, HERE, np.array(sensor, float), np.array(angles), np.array(ranges, float), *limits
+    )
+
+
+def marked_after(*scans, reach=5.0, **settings):
+    marks = Marks(room().frame)
+    for each in scans:
+        marks.add(each, reach, Settings(**settings))
+    return np.argwhere(marks.cells).tolist()
+
+
+@pytest.mark.parametrize(
+    ("reading", "columns"),
+    [
+        (2.0, [60]),
+        (0.5, [30, 40]),
+        (math.inf, []),
+        (3.0, []),
+        (-math.inf, [26, 40]),
+        (math.nan, [40]),
+        (0.0, [40]),
+        (3.5, [40]),
+    ],
+)
+def test_ranges_are_read_as_rep_117_says(reading, columns):
+    assert marked_after(scan([1.0]), scan([reading])) == [[50, column] for column in columns]
+
+
+def test_a_return_on_a_cells_edge_marks_the_cell_behind_it():
+    assert marked_after(scan([0.975, 0.525], (0, math.pi))) == [[50, 9], [50, 40]]
+
+
+def test_nothing_is_marked_beyond_the_reach_or_off_the_map():
+    assert marked_after(scan([2.0]), reach=1.5) == []
+    assert marked_after(scan([2.0], (math.pi,))) == []
+    assert marked_after(scan([1.0], sensor=((1, 0, -50), (0, 1, 1e12)))) == []
+
+
+def test_a_hit_wins_over_a_beam_that_passes_through_its_cell():
+    assert marked_after(scan([1.0, 2.0], (0.0, 0.001))) == [[50, 40], [50, 60]]
+
+
+def test_an_upside_down_lidar_is_mirrored():
+    assert marked_after(scan([1.0], (math.pi / 2,), ((1, 0, 1.025), (0, -1, 2.525)))) == [[30, 20]]
+
+
+def test_hits_on_the_robot_itself_are_ignored():
+    ahead_and_left = scan([0.4, 0.4], (0, math.pi / 2))
+    assert marked_after(ahead_and_left, robot_radius=0.45) == []
+    long = [[0.5, 0.2], [-0.2, 0.2], [-0.2, -0.2], [0.5, -0.2]]
+    assert marked_after(ahead_and_left, footprint=long) == [[58, 20]]
+
+
+def test_a_malformed_scan_is_refused():
+    with pytest.raises(InputError, match="range_min < range_max"):
+        scan([1.0], limits=(0, 0))
+    with pytest.raises(InputError, match="finite"):
+        scan([1.0], (math.nan,))
+
+
+def test_rays_cross_the_cells_that_shapely_says():
+    rng = np.random.default_rng(12)
+    rows, columns = np.indices((12, 15))
+    squares = shapely.box(columns, rows, columns + 1, rows + 1)
+    for begin, end in rng.uniform(-3, 18, (100, 2, 2)):
+        touched = shapely.intersects(squares, shapely.LineString([begin, end]))
+        expected = touched & ~shapely.intersects(squares, shapely.Point(end))
+        assert np.array_equal(crossed(12, 15, *begin, np.array([end - begin])), expected)

@@ -1,0 +1,129 @@
+"""Closed-loop drives. Shapely judges the trail, and SciPy whether the goal could be reached."""
+
+import json
+import math
+import os
+
+import numpy as np
+import pytest
+from PIL import Image
+from scipy import ndimage
+
+from astar_planner import Settings, load_map, samples
+from astar_planner.cli.main import main
+from astar_planner.navigation.follower import FollowerSettings
+from astar_planner.navigation.settings import NavigationSettings
+from astar_planner.sim.simulation import Scenario, Simulation
+from support import oracles
+from support.data import DATA, needs_data
+from support.maps import room
+
+DRIVES_PER_MAP = int(os.environ.get("ASTAR_PLANNER_DRIVES", 20)) // 5
+MAPS = [
+    "depot/depot.yaml",
+    "aws_small_house/map.yaml",
+    "aws_bookstore/map.yaml",
+    "turtlebot4_maze/maze.yaml",
+    "willow/willow-2010-02-18-0.10.yaml",
+]
+OFFICE = ["simulate", str(samples.OFFICE), "--start", "-6.6", "-3.9", "--goal"]
+
+
+def drive(grid, start, goal, navigation=None, **scenario):
+    settings = Settings(), NavigationSettings(**navigation or {}), FollowerSettings()
+    simulation = Simulation(grid, start, goal, *settings, Scenario(**scenario))
+    while simulation.step():
+        pass
+    return simulation
+
+
+def clearance_of(grid, simulation):
+    """From the map's own obstacles: a box may have fallen where the robot had been."""
+    solid = grid.cells >= 65
+    outlines = oracles.squares(grid, solid & ~ndimage.binary_erosion(solid))
+    return oracles.clearance(np.array(simulation.trail), outlines)
+
+
+def regions(grid, solid):
+    radius = 0.22 + grid.resolution * math.sqrt(0.5)
+    costs = oracles.costmap(np.where(solid, 100, grid.cells), grid.resolution, radius)
+    return ndimage.label(costs < 253)[0]
+
+
+@needs_data
+@pytest.mark.parametrize("seed", range(DRIVES_PER_MAP))
+@pytest.mark.parametrize("name", MAPS)
+def test_every_reachable_goal_is_reached_without_a_collision(name, seed, record_property):
+    grid, rng = load_map(DATA / "ros_maps" / name), np.random.default_rng([11, seed])
+    labels = regions(grid, grid.cells >= 65)
+    cells = np.argwhere(labels == 1 + np.bincount(labels.ravel())[1:].argmax())
+    start = rng.choice(cells)
+    goal = rng.choice(cells[np.hypot(*(cells - start).T) * grid.resolution > 6])
+    ends = [(*oracles.centre(grid, cell), rng.uniform(-3, 3)) for cell in (start, goal)]
+
+    simulation = drive(grid, *ends, boxes=3, seed=seed)
+    outcome = simulation.outcome
+    record_property("outcome", outcome)
+    assert outcome.collisions == 0
+    assert clearance_of(grid, simulation) >= 0.22
+    if outcome.reached:
+        assert math.dist(simulation.pose[:2], ends[1][:2]) <= 0.25
+    else:
+        labels, (row, column) = (
+            regions(grid, simulation.arena.solid),
+            oracles.cell_of(grid, simulation.pose),
+        )
+        assert outcome.reason in ("unreachable", "goal_blocked")
+        assert labels[tuple(goal)] not in set(
+            labels[row - 1 : row + 2, column - 1 : column + 2].flat
+        ) - {0}
+
+
+@pytest.mark.parametrize("known", [0, 0.5, 1])
+def test_the_office_is_crossed_however_little_of_it_is_known(known):
+    grid = load_map(samples.OFFICE)
+    simulation = drive(grid, samples.OFFICE_START, samples.OFFICE_GOAL, known=known)
+    assert (simulation.outcome.reached, simulation.outcome.collisions) == (True, 0)
+    assert simulation.pose == pytest.approx(samples.OFFICE_GOAL, abs=0.011)
+    assert clearance_of(grid, simulation) >= 0.22
+    assert (simulation.outcome.replans == 0) == (known == 1)
+    trail = np.array(simulation.trail)
+    assert simulation.outcome.distance == pytest.approx(np.hypot(*np.diff(trail.T)).sum(), rel=0.01)
+
+
+def test_a_box_is_avoided_with_the_lidar_and_hit_without_it():
+    grid = room(size=200)
+    seeing, blind = (
+        drive(grid, (1, 5), (9, 5), {"use_scan": sees}, boxes=1, seed=2) for sees in (True, False)
+    )
+    assert (seeing.outcome.boxes, seeing.outcome.collisions, blind.outcome.collisions) == (1, 0, 1)
+    box = oracles.squares(grid, seeing.arena.solid)
+    assert oracles.clearance(np.array(seeing.trail), box) >= 0.22
+
+
+def test_a_start_against_a_wall_is_no_collision():
+    outcome = drive(room((2, 0, 2.05, 5)), (1.9, 2.5), (0.5, 1)).outcome
+    assert (outcome.reached, outcome.collisions) == (True, 0)
+
+
+def test_the_command_reports_the_drive_and_films_it(tmp_path, capsys):
+    assert main([*OFFICE, "-4", "0", "--json", "--animate", str(tmp_path / "drive.gif")]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert (result["reached"], result["collisions"], result["replans"]) == (True, 0, 0)
+    assert 5 < result["distance"] < 7
+    assert Image.open(tmp_path / "drive.gif").n_frames > 20
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "text"),
+    [
+        (["-5", "-2.8"], 1, "stopped (goal_blocked)"),
+        (["0", "0", "--time-limit", "1"], 1, "stopped (time_limit)"),
+        (["0", "0", "--known", "2"], 2, "known must be"),
+        (["0", "0", "--animate", "drive.mp4"], 2, "must end in .gif"),
+        (["0", "0", "--keepout-mask", "none.yaml"], 2, "cannot read none.yaml"),
+    ],
+)
+def test_the_command_says_why_it_did_not_get_there(capsys, words, status, text):
+    assert main([*OFFICE, *words]) == status
+    assert text in "".join(capsys.readouterr())
