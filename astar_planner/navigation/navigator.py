@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from astar_planner.errors import PlanningError
+from astar_planner.errors import InputError, PlanningError
 from astar_planner.maps.frame import describe_point, parse_pose
 from astar_planner.navigation.course import Course
 from astar_planner.navigation.scans import Scan
@@ -83,6 +83,18 @@ class Navigator:
     def reads_scans(self) -> bool:
         """A map that is a costmap brings its own live obstacles."""
         return self.settings.use_scan and not self.world.settings.map_is_costmap
+
+    @property
+    def has_goal(self) -> bool:
+        """Whether there is a goal that is being watched over."""
+        return self._goal is not None
+
+    def current_pose(self, now: float) -> Pose:
+        """Raises InputError, with the cause, if there is no pose or it is stale."""
+        pose, hold = self.pose, self._watchdog.stale_pose(now, self.settings)
+        if pose is None or hold:
+            raise InputError(hold.message if pose and hold else self._no_pose)
+        return pose
 
     def set_goal(self, goal: Pose) -> None:
         """A goal always gets an answer. The same goal again keeps its route, if that is safe."""
@@ -226,7 +238,8 @@ class Navigator:
     def _blindness(self, now: float) -> Hold | None:
         if self.pose is None:
             return Hold("no_pose", self._no_pose)
-        return self._watchdog.blindness(now, self.settings)
+        watchdog, settings = self._watchdog, self.settings
+        return watchdog.stale_pose(now, settings) or watchdog.stale_scan(now, settings)
 
     def _start_over(self) -> None:
         self._obsolete.set()

@@ -24,7 +24,7 @@ class Watchdog:
         self._checked_version = -1
         self._behind_since = math.inf
 
-    def blindness(self, now: float, settings: NavigationSettings) -> Hold | None:
+    def stale_pose(self, now: float, settings: NavigationSettings) -> Hold | None:
         """A clock that has jumped back makes a reading stale too."""
         if self.pose_stamp is not None and 0 < settings.pose_timeout < abs(now - self.pose_stamp):
             return Hold(
@@ -33,6 +33,10 @@ class Watchdog:
                 f"pose_timeout is {settings.pose_timeout:g} s; check the localisation, and that "
                 "every node has the same use_sim_time",
             )
+        return None
+
+    def stale_scan(self, now: float, settings: NavigationSettings) -> Hold | None:
+        """A robot without a lidar is never held for it."""
         if self.scan_stamp is not None and 0 < settings.scan_timeout < abs(now - self.scan_stamp):
             return Hold(
                 "stale_scan",

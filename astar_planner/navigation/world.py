@@ -48,6 +48,17 @@ class World:
         self._changed_cells: Window | None = None
         self._changed_marks: Window | None = None
 
+    @property
+    def frame(self) -> GridFrame | None:
+        """The geometry of the newest map."""
+        return self._grid.frame if self._grid else None
+
+    def require_planner(self) -> Planner:
+        """The planner as of the last `catch_up`. Raises InputError, with the cause, if none."""
+        if self.planner is None:
+            raise InputError(self._problem)
+        return self.planner
+
     def check(self, settings: Settings) -> None:
         """Raise InputError if the settings would not do for the present map."""
         if self._grid is not None:

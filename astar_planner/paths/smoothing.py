@@ -7,7 +7,7 @@ body's clearance. A shortcut must cost no more than what it replaces, which keep
 
 import cython
 import numpy as np
-from cython.cimports.libc.math import INFINITY, ceil, fabs, floor, sqrt
+from cython.cimports.libc.math import INFINITY, fabs, floor, sqrt
 
 from astar_planner.deadline import Deadline
 from astar_planner.paths.polyline import subdivide

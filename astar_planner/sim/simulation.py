@@ -6,7 +6,6 @@ from threading import Event
 
 import numpy as np
 
-from astar_planner.errors import InputError
 from astar_planner.maps.frame import Point, parse_pose
 from astar_planner.maps.occupancy import OccupancyMap
 from astar_planner.navigation.follower import Command, Follower, FollowerSettings
@@ -88,10 +87,8 @@ class Simulation:
         self.navigator = Navigator(planning, navigation, self._hear)
         cells = self._mapper.cells if self._mapper else grid.cells
         self.navigator.world.set_map(OccupancyMap(cells, grid.resolution, grid.origin))
-        world = self.navigator.world.catch_up()
-        if world.planner is None:
-            raise InputError(world.problem)
-        self.planner = world.planner
+        self.navigator.world.catch_up()
+        self.planner = self.navigator.world.require_planner()
         self.navigator.set_goal(self.goal)
 
     @property

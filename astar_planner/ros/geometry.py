@@ -1,0 +1,44 @@
+"""Rigid transforms as 4 x 4 matrices, to and from ROS messages."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from astar_planner.errors import InputError
+from astar_planner.maps.frame import Floats
+
+
+def matrix_of(name: str, position: Any, orientation: Any) -> Floats:
+    """From a Point or Vector3 and a Quaternion. Raises InputError, which calls the pose `name`."""
+    place = position.x, position.y, position.z
+    turn = orientation.x, orientation.y, orientation.z, orientation.w
+    if not all(map(math.isfinite, place + turn)):
+        raise InputError(f"{name} has a NaN or infinity: position {place}, orientation {turn}")
+    norm = math.hypot(*turn)
+    if norm < 1e-6:
+        raise InputError(f"{name} has a zero quaternion; for no rotation, set orientation.w to 1")
+    x, y, z, w = (part / norm for part in turn)
+    return np.array(
+        [
+            [1 - 2 * (y * y + z * z), 2 * (x * y - z * w), 2 * (x * z + y * w), place[0]],
+            [2 * (x * y + z * w), 1 - 2 * (x * x + z * z), 2 * (y * z - x * w), place[1]],
+            [2 * (x * z - y * w), 2 * (y * z + x * w), 1 - 2 * (x * x + y * y), place[2]],
+            [0.0, 0.0, 0.0, 1.0],
+        ]
+    )
+
+
+def planar(matrix: Floats) -> tuple[float, float, float]:
+    """(x, y, yaw), as seen from above."""
+    return float(matrix[0, 3]), float(matrix[1, 3]), math.atan2(matrix[1, 0], matrix[0, 0])
+
+
+def between(first: Floats, second: Floats, share: float) -> Floats:
+    """The planar pose a share of the way from one pose to another."""
+    (x, y, yaw), (end_x, end_y, end_yaw) = planar(first), planar(second)
+    yaw += share * math.remainder(end_yaw - yaw, math.tau)
+    matrix = np.eye(4)
+    matrix[:2, :2] = (math.cos(yaw), -math.sin(yaw)), (math.sin(yaw), math.cos(yaw))
+    matrix[:2, 3] = x + share * (end_x - x), y + share * (end_y - y)
+    return matrix

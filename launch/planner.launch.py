@@ -1,0 +1,66 @@
+"""Starts planner_node. `ros2 launch astar_planner planner.launch.py --show-args` lists the options."""
+
+from pathlib import Path
+
+from ament_index_python.packages import get_package_share_directory
+from launch.actions import DeclareLaunchArgument, OpaqueFunction
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+
+from launch import LaunchDescription
+
+CONFIG = Path(get_package_share_directory("astar_planner")) / "config"
+PRESETS = sorted(file.stem for file in CONFIG.glob("*.yaml") if file.stem != "planner")
+
+# Left empty, these keep what the parameter files say.
+OVERRIDES = {
+    "map": ("map_file", str, "A map file to load and publish, instead of listening on `map`."),
+    "pose_source": ("pose_source", str, "tf, odom or initialpose."),
+    "use_sim_time": ("use_sim_time", bool, "Whether to follow /clock."),
+}
+
+
+def start_node(context):
+    given = context.launch_configurations
+    files = [CONFIG / "planner.yaml"]
+    if given["preset"] != "none":
+        files.append(CONFIG / f"{given['preset']}.yaml")
+    if given["params_file"]:
+        files.append(Path(given["params_file"]).expanduser())
+        # launch_ros would only warn, and start the robot with the default radius.
+        if not files[-1].is_file():
+            raise FileNotFoundError(f"params_file {files[-1]} does not exist")
+    overrides = {
+        name: ParameterValue(given[argument].lower() in ("true", "1"))
+        if kind is bool
+        else ParameterValue(given[argument], value_type=str)
+        for argument, (name, kind, _) in OVERRIDES.items()
+        if given[argument]
+    }
+    node = Node(
+        package="astar_planner",
+        executable="planner_node",
+        namespace=given["namespace"],
+        parameters=[*files, *([overrides] if overrides else [])],
+        # As in Nav2, a robot in a namespace has its own TF topics there.
+        remappings=[("/tf", "tf"), ("/tf_static", "tf_static")],
+        output="screen",
+    )
+    return [node]
+
+
+def generate_launch_description():
+    texts = {argument: description for argument, (_, _, description) in OVERRIDES.items()}
+    texts["params_file"] = "Your own parameters, which override the defaults and the preset."
+    texts["namespace"] = "The robot's namespace."
+    preset = DeclareLaunchArgument(
+        "preset",
+        default_value="none",
+        choices=["none", *PRESETS],
+        description="Parameters for a kind of robot or job.",
+    )
+    arguments = [
+        DeclareLaunchArgument(name, default_value="", description=text)
+        for name, text in texts.items()
+    ]
+    return LaunchDescription([preset, *arguments, OpaqueFunction(function=start_node)])

@@ -1,0 +1,21 @@
+import pytest
+
+
+@pytest.fixture(scope="session")
+def ros_context():
+    import rclpy
+
+    rclpy.init()
+    yield
+    rclpy.try_shutdown()
+
+
+@pytest.fixture
+def ros(ros_context, tmp_path):
+    """A harness. Whatever the test did to the node, it must not have crashed."""
+    from support.ros import Harness
+
+    harness = Harness(tmp_path)
+    yield harness
+    harness.close()
+    assert "Traceback" not in harness.log

@@ -1,0 +1,117 @@
+"""Map updates and scans, over real DDS."""
+
+import array
+import math
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+pytest.importorskip("rclpy", reason="needs ROS 2's rclpy")
+
+from sensor_msgs.msg import LaserScan
+from std_srvs.srv import Trigger
+
+from astar_planner import OccupancyMap, Planner
+from astar_planner.maps.costs import PUBLISHED_VALUE
+from support.maps import room
+from support.ros import LATCHED, map_message, points
+
+
+def detour(plan):
+    return np.abs(points(plan)[:, 1] - 2.5).max()
+
+
+def under_way(ros, **parameters):
+    ros.start(**parameters).send_map(room())
+    ros.place(0.5, 2.5)
+    assert detour(ros.go(4.5, 2.5)) < 1e-9
+
+
+def test_a_blocking_map_brings_a_new_path_and_a_harmless_one_none(ros):
+    under_way(ros)
+    ros.send_map(room((2, 0, 3, 0.5)))
+    ros.pause(1.5)
+    assert ros.plans == []
+    ros.send_map(room((2.25, 2.25, 2.75, 2.75)))
+    assert detour(ros.next_plan()) > 0.47
+    ros.send_map(room((2.5, 0, 2.55, 5)))
+    ros.next_plan(empty=True)
+    ros.until(lambda: ros.states[-1].data == "blocked")
+    ros.send_map(room())
+    assert detour(ros.next_plan()) < 1e-9
+
+
+def test_nav2s_costmap_can_be_the_map(ros):
+    under_way(ros, map_is_costmap=True)
+    costs = Planner(room((2.25, 2.25, 2.75, 2.75))).costmap
+    ros.send_map(OccupancyMap(PUBLISHED_VALUE[costs], 0.05))
+    assert 0.47 < detour(ros.next_plan()) < 0.9
+
+
+def patch(x, y, value):
+    messages = pytest.importorskip("map_msgs.msg", reason="needs ROS 2's map_msgs")
+    data = array.array("b", [value] * 60)
+    return messages.OccupancyGridUpdate(x=x, y=y, width=6, height=10, data=data)
+
+
+def test_patches_are_applied_and_bad_ones_refused(ros):
+    harmless, blocking, outside = patch(45, 2, 100), patch(30, 45, 100), patch(95, 45, 100)
+    under_way(ros)
+    ros.send("map_updates", harmless)
+    ros.send("map_updates", outside)
+    ros.reported("past the edge", "inputs")
+    ros.pause(0.5)
+    assert ros.plans == []
+    ros.send("map_updates", blocking)
+    assert detour(ros.next_plan()) > 0.47
+
+
+@pytest.mark.parametrize("topic", ["map", "map_updates"])
+def test_memory_stays_flat_over_10_000_updates(ros, topic, record_property):
+    """They go in bursts, and each burst ends by blocking or opening the way."""
+    if topic == "map":
+        noise = [map_message(room((x / 10, 0.5, x / 10 + 0.3, 1))) for x in range(45)]
+        ends = [map_message(room((1.5, 2.25, 1.8, 2.75))), map_message(room())]
+    else:
+        noise = [patch(2 * x, 10, 100 * (x % 2)) for x in range(45)]
+        ends = [patch(30, 45, 100), patch(30, 45, 0)]
+    under_way(ros, replan_margin=0.1)
+    sizes = []
+    for burst in range(100):
+        for step in range(99):
+            ros.send(topic, noise[(burst + step) % 45], LATCHED if topic == "map" else 200)
+        ros.send(topic, ends[burst % 2])
+        assert (detour(ros.next_plan()) > 0.47) == (burst % 2 == 0)
+        status = Path(f"/proc/{ros.process.pid}/status").read_text()
+        sizes.append(int(re.search(r"VmRSS:\s*(\d+) kB", status)[1]))
+    record_property("kilobytes", (sizes[19], sizes[-1]))
+    assert sizes[-1] - sizes[19] < 2000
+
+
+def test_scans_mark_clear_and_must_keep_coming(ros):
+    reading = [math.inf]
+
+    def scan():
+        sweep = {"angle_min": -0.12, "angle_increment": 0.004, "range_min": 0.1, "range_max": 9.0}
+        return LaserScan(header=ros.header("base_link"), ranges=reading * 61, **sweep)
+
+    ros.start(pose_source="odom", pose_timeout=30, scan_timeout=4, replan_margin=0.1)
+    ros.send_map(room())
+    ros.every(0.2, "odom", lambda: ros.odometry(4.5, 2.5, math.pi))
+    assert detour(ros.go(0.5, 2.5)) < 1e-9
+    lidar = ros.every(0.3, "scan", scan)
+    for reading[0], blocked in [(2.0, True), (math.inf, False), (2.0, True)]:
+        assert (detour(ros.next_plan()) > 0.4) == blocked
+    reading[0] = math.nan
+    ros.pause(1.5)
+    assert ros.plans == []
+    assert ros.call(Trigger, "clear_obstacles").success
+    assert detour(ros.next_plan()) < 1e-9
+
+    lidar.cancel()
+    ros.next_plan(empty=True)
+    ros.reported("no usable scan")
+    lidar.reset()
+    assert detour(ros.next_plan()) < 1e-9

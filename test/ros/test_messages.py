@@ -1,0 +1,48 @@
+import math
+
+import numpy as np
+import pytest
+
+pytest.importorskip("rclpy", reason="needs ROS 2's rclpy")
+
+from builtin_interfaces.msg import Time
+from geometry_msgs.msg import Point, PoseStamped, Quaternion
+from nav_msgs.msg import OccupancyGrid, Path
+from rclpy.serialization import deserialize_message, serialize_message
+from scipy.spatial.transform import Rotation
+from std_msgs.msg import Header
+
+from astar_planner.ros.geometry import between, matrix_of, planar
+from astar_planner.ros.messages import grid_message, map_from, serialized_path
+from support.maps import room
+from support.ros import pose_message
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 7])
+@pytest.mark.parametrize("frame", ["", *("robot1/mäp"[:size] for size in range(1, 11))])
+def test_path_bytes_decode_to_the_message_that_rclpy_would_build(frame, count):
+    header = Header(stamp=Time(sec=12, nanosec=345), frame_id=frame)
+    poses = np.random.default_rng(count).integers(-9, 9, (count, 3)) * [0.1, 0.1, 0]
+    stamped = [PoseStamped(header=header, pose=pose_message(*pose)) for pose in poses]
+    decoded = deserialize_message(serialized_path(header, poses), Path)
+    assert decoded == Path(header=header, poses=stamped)
+
+
+def test_a_map_survives_the_wire():
+    grid = room((1, 2, 3, 2.5), value=-1, origin=(-21.2, -14.9, 1.56))
+    wire = serialize_message(grid_message(Header(), grid.frame, grid.cells))
+    back = map_from(deserialize_message(wire, OccupancyGrid), None)
+    assert np.array_equal(back.cells, grid.cells)
+    assert (back.resolution, back.origin) == (0.05, pytest.approx(grid.origin))
+
+
+def test_quaternions_turn_as_in_scipy():
+    for x, y, z, w in np.random.default_rng(13).normal(size=(20, 4)).tolist():
+        matrix = matrix_of("it", Point(), Quaternion(x=x, y=y, z=z, w=w))
+        assert matrix[:3, :3] == pytest.approx(Rotation.from_quat([x, y, z, w]).as_matrix())
+
+
+def test_poses_are_interpolated_the_short_way_round():
+    poses = pose_message(0, 0, 3), pose_message(2, 4, -3)
+    ends = (matrix_of("it", pose.position, pose.orientation) for pose in poses)
+    assert planar(between(*ends, 0.25)) == pytest.approx((0.5, 1, 3 + (math.tau - 6) / 4))
