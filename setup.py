@@ -1,5 +1,6 @@
 """Builds the package for pip and for colcon. Nothing here may print: colcon parses the output."""
 
+import os
 from glob import glob
 from pathlib import Path
 from runpy import run_path
@@ -63,5 +64,6 @@ setup(
             "planner_node = astar_planner.ros.planner_node:main",
         ]
     },
+    options={"build_ext": {"parallel": os.cpu_count()}},
     zip_safe=False,
 )

@@ -129,7 +129,7 @@ class Planner:
             return self._apply(window, self._grid.layers.set_map(window, values))
 
     def mark(self, obstacles: ArrayLike, row: int = 0, column: int = 0) -> bool:
-        """Like `update`, for live obstacles: true cells are occupied, and the rest are the map's."""
+        """Like `update`, for live obstacles: true cells are occupied, the rest as mapped."""
         if self.settings.map_is_costmap:
             raise InputError("with map_is_costmap, live obstacles must come in the costmap")
         marks = parse_cells(obstacles) > 0

@@ -1,4 +1,4 @@
-"""Starts planner_node. `ros2 launch astar_planner planner.launch.py --show-args` lists the options."""
+"""Starts planner_node. `ros2 launch`'s --show-args lists the options."""
 
 from pathlib import Path
 

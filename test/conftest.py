@@ -3,6 +3,7 @@
 import os
 import sys
 from importlib.machinery import EXTENSION_SUFFIXES
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,10 @@ ROOT = Path(__file__).resolve().parent.parent
 # is compiled.
 if not any(ROOT.glob(f"astar_planner/*/*{EXTENSION_SUFFIXES[0]}")):
     sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != ROOT]
+
+# Programs that the tests start must find the same copy, from any folder.
+_home = str(Path(find_spec("astar_planner").origin).parent.parent)
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [_home, os.environ.get("PYTHONPATH")]))
 
 
 def _forbid_skip(report):

@@ -26,6 +26,8 @@ _EXPANSIONS_BETWEEN_POLLS = cython.declare(cython.int, 1 << 16)
 # landmarks' rounding would hide the ties between equal routes, and all would be searched.
 _TIE_SHIFT = cython.declare(cython.int, 22)
 _BUCKET_SHIFT = (UNITS_PER_CELL // 16).bit_length() - 1
+# Buckets four cells wide expand a few cells twice, but keep a large flood in the cache.
+_FLOOD_SHIFT = (UNITS_PER_CELL * 4).bit_length() - 1
 
 
 @cython.final
@@ -40,12 +42,13 @@ class AStar:
 
     expanded = cython.declare(cython.longlong, visibility="readonly")
 
-    _arrays: object
+    _arrays: tuple[Graph, np.ndarray]
     _state: cython.p_longlong
     _base: cython.longlong
     _dearest: cython.longlong
     _steps: Steps
     _buckets: Queue
+    _wide_buckets: Queue
     _heap: Queue
     _open: Queue
 
@@ -64,6 +67,7 @@ class AStar:
         # No route is dearer than one that takes the dearest step at every cell.
         self._dearest = dearest_step * graph.costs.size
         self._buckets = BucketQueue(_BUCKET_SHIFT, 3 * dearest_step)
+        self._wide_buckets = BucketQueue(_FLOOD_SHIFT, 3 * dearest_step)
         self._heap = Heap()
 
     def search(
@@ -79,8 +83,7 @@ class AStar:
         source, target = (goal, start) if backwards else (start, goal)
         self._begin(target, weight)
         self._aim = aim_at(cython.address(self._steps), target, landmarks)
-        self._seed(np.array([source], dtype=np.intc))
-        self._finish(deadline)
+        self._finish(np.array([source], dtype=np.intc), deadline)
         if self._limit == _NEVER:
             return None
         route = self._trace()
@@ -95,11 +98,11 @@ class AStar:
         # Cost that the heuristic misses near the target is made up for by searching wider.
         return self._steps.costs[goal] > self._steps.costs[start]
 
-    def flood(self, sources: np.ndarray, deadline: Deadline) -> None:
+    def flood(self, sources: cython.int[::1], deadline: Deadline) -> None:
         """Find every cell's cost from the nearest source (Dijkstra), for `read_costs`."""
         self._begin(-1, 0.0)
-        self._seed(sources)
-        self._finish(deadline)
+        self._open = self._wide_buckets
+        self._finish(sources, deadline)
 
     def read_costs(self, first: int, last: int) -> np.ndarray:
         """After `flood`, the costs of the cells from `first` up to `last`; 0 where it never got."""
@@ -121,19 +124,23 @@ class AStar:
         self._open = self._heap if weight > 1 else self._buckets
 
     @cython.cfunc
-    def _seed(self, sources: cython.int[::1]) -> cython.void:
-        key: cython.longlong = self._estimate(sources[0])
-        self._open.reset(key)
-        index: cython.Py_ssize_t
-        for index in range(sources.shape[0]):
-            self._state[sources[index]] = 2 * self._base + 1
-            self._open.push(key, sources[index] << 3)
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _seed(self, source: cython.int) -> cython.void:
+        self._open.reset(self._estimate(source))
+        self._state[source] = 2 * self._base + 1
+        self._open.push(self._estimate(source), source << 3)
 
-    def _finish(self, deadline: Deadline) -> None:
-        finished: cython.bint = False
-        while not finished:
+    def _finish(self, sources: cython.int[::1], deadline: Deadline) -> None:
+        """Search from one source after another, so that only one frontier is in the cache."""
+        begun: cython.Py_ssize_t = 0
+        finished: cython.bint = True
+        while not finished or begun < sources.shape[0]:
             deadline.check()
             with cython.nogil:
+                if finished:
+                    self._seed(sources[begun])
+                    begun += 1
                 finished = self._advance()
             if self._open.out_of_memory:
                 raise MemoryError("the search's queue ran out of memory")

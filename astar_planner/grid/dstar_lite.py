@@ -1,4 +1,4 @@
-"""Kernel: D* Lite (Koenig and Likhachev 2002), which repairs a search as costs and the start change.
+"""Kernel: D* Lite (Koenig and Likhachev 2002), which repairs a search after a change.
 
 Its cost is the exact optimum on the graph's whole-number costs. It searches from the goal. A
 cell's `cost` is the paper's g, and its `offer` is rhs: the best that its neighbours' costs allow.
@@ -40,7 +40,7 @@ class DStarLite:
 
     expanded = cython.declare(cython.longlong, visibility="readonly")
 
-    _arrays: object
+    _arrays: tuple[Graph, np.ndarray]
     _landmarks: object
     _steps: Steps
     _aim: Aim
@@ -53,8 +53,8 @@ class DStarLite:
     _head_start: cython.longlong
 
     def __init__(self, graph: Graph, goal: int) -> None:
-        memory: cython.longlong[:, ::1] = np.zeros((graph.costs.size, 2), dtype=np.longlong)
-        self._arrays = graph, memory
+        self._arrays = graph, np.zeros((graph.costs.size, 2), dtype=np.longlong)
+        memory: cython.longlong[:, ::1] = self._arrays[1]
         self._steps = steps_of(graph)
         self._states = cython.cast(cython.pointer(State), cython.address(memory[0, 0]))
         self._open = Heap()
@@ -124,11 +124,12 @@ class DStarLite:
         index: cython.Py_ssize_t
         for index in range(self._open.size):
             queued[index] = self._open.entries[index].item
-        queued = np.unique(queued)
+        queued = np.sort(queued)
         self._open.reset(0)
         self._drift = 0
         for index in range(queued.shape[0]):
-            self._enqueue(queued[index])
+            if index == 0 or queued[index] != queued[index - 1]:
+                self._enqueue(queued[index])
         self._sweep_at = 2 * self._open.size + 4096
 
     @cython.cfunc
@@ -169,8 +170,7 @@ class DStarLite:
                 near: cython.int = cell + self._steps.offsets[bit]
                 offer: cython.longlong = self._states[cell].cost - self._step(cell, bit)
                 if offer > self._states[near].offer:
-                    self._states[near].offer = offer
-                    self._enqueue(near)
+                    self._set_offer(near, offer)
 
     @cython.cfunc
     @cython.inline
@@ -198,7 +198,18 @@ class DStarLite:
             if self._steps.moves[cell] & (1 << bit):
                 offer = max(offer, self._through(cell, bit))
         if offer != self._states[cell].offer:
-            self._states[cell].offer = offer
+            self._set_offer(cell, offer)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _set_offer(self, cell: cython.int, offer: cython.longlong) -> cython.void:
+        """A cell that is in the queue needs another entry only if its key falls."""
+        before: State = self._states[cell]
+        self._states[cell].offer = offer
+        still_rising: cython.bint = before.cost > before.offer and before.cost > offer
+        if not (still_rising or before.cost < offer < before.offer):
             self._enqueue(cell)
 
     @cython.cfunc

@@ -46,7 +46,7 @@ class LegMender:
     def finish(self, route: CellRoute, begin: Anchor, end: Anchor, deadline: Deadline) -> Leg:
         """Like `finish_leg`, but it smooths and checks only up to a join, if there is one."""
         joins = self._joins(route, end)
-        leg = self._mend(route, begin, *joins[0].tolist(), deadline) if len(joins) else None
+        leg = self._mend(route, begin, joins[0, 0], joins[0, 1], deadline) if len(joins) else None
         if leg is None:
             leg = finish_leg(self._grid, route, begin, end, deadline)
             contacts = self._contacts_of(leg.points, route) if leg.smoothed else self._contacts[:0]

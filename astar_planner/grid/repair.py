@@ -55,7 +55,7 @@ class RepairingSearch:
         for lines in (changed, changed.T):
             lines[1:] |= lines[:-1]
             lines[:-1] |= lines[1:]
-        rows, columns = np.nonzero(changed)
+        rows, columns = np.divmod(np.flatnonzero(changed), changed.shape[1])
         if len(rows):
             cells = (rows + window[0].start) * self._grid.frame.columns + columns + window[1].start
             self._changed.append(cells.astype(np.intc))

@@ -42,6 +42,8 @@ cdef inline Aim aim_at(Steps* steps, int cell, landmarks) except *:
     cdef Aim aim
     aim.row, aim.column = cell // steps.columns, cell % steps.columns
     aim.table, aim.shift = NULL, 0
+    for landmark in range(LANDMARKS):
+        aim.distances[landmark] = 0
     if landmarks is not None:
         table = landmarks.table
         aim.table, aim.shift = &table[0, 0], landmarks.shift

@@ -95,8 +95,8 @@ class GridFrame:
 def offsets(window: Window, point: Point) -> tuple[Floats, Floats]:
     """(du, dv) from a grid point to the window's cell centres, shaped to broadcast."""
     rows, columns = window
-    du = np.arange(columns.start, columns.stop) + (0.5 - point[0])
-    dv = np.arange(rows.start, rows.stop) + (0.5 - point[1])
+    du = np.arange(columns.start, columns.stop, dtype=np.float64) + (0.5 - point[0])
+    dv = np.arange(rows.start, rows.stop, dtype=np.float64) + (0.5 - point[1])
     return du[None, :], dv[:, None]
 
 

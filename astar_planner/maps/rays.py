@@ -1,4 +1,4 @@
-"""Kernel: follows straight rays from cell to cell (Amanatides and Woo 1987). Lengths are in cells."""
+"""Kernel: follows straight rays from cell to cell (Amanatides and Woo 1987)."""
 
 import cython
 import numpy as np
@@ -18,21 +18,20 @@ Walk = cython.struct(
 
 
 def crossed(
-    rows: cython.Py_ssize_t,
-    columns: cython.Py_ssize_t,
+    shape: tuple[int, ...],
     u: cython.double,
     v: cython.double,
     rays: cython.double[:, ::1],
 ) -> np.ndarray:
     """Which cells of a grid some (du, dv) rays from (u, v) pass right through."""
-    result = np.zeros((rows, columns), dtype=np.uint8)
+    result = np.zeros(shape, dtype=np.uint8)
     canvas: cython.uchar[:, ::1] = result
     ray: cython.Py_ssize_t
     with cython.nogil:
         for ray in range(rays.shape[0]):
             walk: Walk = _begin(u, v, rays[ray, 0], rays[ray, 1])
             while min(walk.next_row, walk.next_column) < 1:
-                if 0 <= walk.row < rows and 0 <= walk.column < columns:
+                if 0 <= walk.row < canvas.shape[0] and 0 <= walk.column < canvas.shape[1]:
                     canvas[walk.row, walk.column] = 1
                 _step(cython.address(walk))
     return result.view(np.bool_)

@@ -60,7 +60,7 @@ def changed_windows(changed: NDArray[np.bool_], gap: int) -> list[Window]:
     return parts
 
 
-def _runs(flags: NDArray[np.bool_], gap: int) -> list[slice]:
+def _runs(flags: Any, gap: int) -> list[slice]:
     runs: list[slice] = []
     for index in flags.nonzero()[0].tolist():
         joined = runs and index - runs[-1].stop <= gap

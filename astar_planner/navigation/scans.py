@@ -75,12 +75,12 @@ class Marks:
         hits &= ~on_body(settings, scan.robot, ends, _BODY_SLACK_M)
         points = np.column_stack(self.frame.to_grid(*ends.T))
         numbers = self._numbers(points[hits])
-        struck = numbers[numbers >= 0]
-        cleared = np.setdiff1d(self._marks_crossed(scan, points), struck)
-        new = struck[~self.cells.flat[struck]]
-        self._mark(struck.tolist(), scan.stamp)
-        self._unmark(cleared.tolist())
-        return self._window_of([*new.tolist(), *cleared.tolist()])
+        struck = set(numbers[numbers >= 0].tolist())
+        cleared = set(self._marks_crossed(scan, points).tolist()) - struck
+        changed = [*cleared, *struck.difference(self._seen)]
+        self._mark(list(struck), scan.stamp)
+        self._unmark(list(cleared))
+        return self._window_of(changed)
 
     def expire(self, before: float) -> Window | None:
         """Drop the marks that were last seen before a time."""
@@ -109,7 +109,7 @@ class Marks:
         if rows.start >= rows.stop or columns.start >= columns.stop:
             return np.empty(0, dtype=np.intp)
         marked = self.cells[rows, columns]
-        passed = crossed(*marked.shape, u - columns.start, v - rows.start, rays)
+        passed = crossed(marked.shape, u - columns.start, v - rows.start, rays)
         row, column = np.nonzero(marked & passed)
         return (row + rows.start) * self.frame.columns + column + columns.start
 

@@ -1,11 +1,9 @@
 """Gets the map from a file or from `map`, and its patches from `map_updates`."""
 
-from collections import deque
 from typing import Any
 
 from nav_msgs.msg import OccupancyGrid
 from rclpy.event_handler import SubscriptionEventCallbacks
-from rclpy.qos import QoSProfile
 
 from astar_planner.errors import InputError
 from astar_planner.maps.loading import load_map
@@ -30,13 +28,22 @@ class MapInput:
         self._context = context
         self._file = ""
         self._publisher: Any = None
-        self._recent: deque[int] = deque(maxlen=16)
+        self._last_sent = {True: 0, False: 0}
+        """By whether the subscriber is the latched one, when its last map was sent."""
         self._guarded_map = context.guarded("map", self._take_map)
         node = context.node
         # The latched subscriber would otherwise warn about every volatile publisher.
         silent = SubscriptionEventCallbacks(use_default_callbacks=False)
-        node.create_subscription(OccupancyGrid, "map", self._hear, LATCHED, event_callbacks=silent)
-        node.create_subscription(OccupancyGrid, "map", self._hear, QoSProfile(depth=1))
+        node.create_subscription(
+            OccupancyGrid,
+            "map",
+            lambda grid, info: self._hear(grid, info, True),
+            LATCHED,
+            event_callbacks=silent,
+        )
+        node.create_subscription(
+            OccupancyGrid, "map", lambda grid, info: self._hear(grid, info, False), 1
+        )
         if OccupancyGridUpdate is None:
             node.get_logger().info("map_msgs is not installed, so map_updates is not read")
         else:
@@ -65,11 +72,12 @@ class MapInput:
         self._publisher = context.node.create_publisher(OccupancyGrid, "map", LATCHED)
         self._publisher.publish(grid_message(context.outputs.header(), grid.frame, grid.cells))
 
-    def _hear(self, message: OccupancyGrid, info: dict[str, Any]) -> None:
-        """A latched publisher reaches both subscribers, and its second copy could undo a patch."""
+    def _hear(self, message: OccupancyGrid, info: dict[str, Any], latched: bool) -> None:
+        """A latched publisher reaches both subscribers, and the slower must not undo anything."""
         sent = info["source_timestamp"]
-        if self._publisher is None and (not sent or sent not in self._recent):
-            self._recent.append(sent)
+        catching_up = self._last_sent[latched] < sent <= self._last_sent[not latched]
+        self._last_sent[latched] = sent
+        if self._publisher is None and not catching_up:
             self._guarded_map(message)
 
     def _take_map(self, message: OccupancyGrid) -> None:

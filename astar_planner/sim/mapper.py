@@ -31,7 +31,7 @@ class Mapper:
         rays = np.column_stack(frame.to_grid(*ends.T)) - (u, v)
         rows, columns = window = frame.around((u, v), np.abs(rays).max())
         cells = self.cells[window]
-        seen = crossed(*cells.shape, u - columns.start, v - rows.start, rays) & (cells == UNKNOWN)
+        seen = crossed(cells.shape, u - columns.start, v - rows.start, rays) & (cells == UNKNOWN)
         if seen.any():
             cells[seen] = self._truth[window][seen]
             world.update_map(cells, rows.start, columns.start)

@@ -81,4 +81,4 @@ def test_rays_cross_the_cells_that_shapely_says():
     for begin, end in rng.uniform(-3, 18, (100, 2, 2)):
         touched = shapely.intersects(squares, shapely.LineString([begin, end]))
         expected = touched & ~shapely.intersects(squares, shapely.Point(end))
-        assert np.array_equal(crossed(12, 15, *begin, np.array([end - begin])), expected)
+        assert np.array_equal(crossed((12, 15), *begin, np.array([end - begin])), expected)

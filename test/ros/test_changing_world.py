@@ -87,7 +87,8 @@ def test_memory_stays_flat_over_10_000_updates(ros, topic, record_property):
         status = Path(f"/proc/{ros.process.pid}/status").read_text()
         sizes.append(int(re.search(r"VmRSS:\s*(\d+) kB", status)[1]))
     record_property("kilobytes", (sizes[19], sizes[-1]))
-    assert sizes[-1] - sizes[19] < 2000
+    # A leak shows in every thousand updates; one huge page of 2 MB, taken once, is none.
+    assert np.median(np.subtract(sizes[30:], sizes[20:-10])) < 100
 
 
 def test_scans_mark_clear_and_must_keep_coming(ros):

@@ -57,6 +57,7 @@ class Harness:
     def __init__(self, folder):
         self.namespace = f"/test_{os.getpid()}_{next(_NUMBERS)}"
         self.folder, self.process = folder, None
+        (folder / "log").touch()
         self.node = rclpy.create_node("client", namespace=self.namespace)
         self.executor = SingleThreadedExecutor()
         self.executor.add_node(self.node)
@@ -67,7 +68,8 @@ class Harness:
 
     def start(self, *words, **parameters):
         parameters = {"pose_source": "initialpose", "reaction_timeout": 0} | parameters
-        command = [sys.executable, "-m", "astar_planner.ros.planner_node", "--ros-args", *words]
+        command = [sys.executable, "-X", "faulthandler", "-m", "astar_planner.ros.planner_node"]
+        command += ["--ros-args", *words]
         command += ["-r", f"__ns:={self.namespace}"]
         for topic in ("tf", "tf_static", "clock"):
             command += ["-r", f"/{topic}:={self.namespace}/{topic}"]
@@ -182,6 +184,8 @@ class Harness:
     def until(self, condition):
         give_up = time.monotonic() + PATIENCE_S
         while not condition():
+            if self.process and self.process.poll() is not None:
+                give_up = min(give_up, time.monotonic() + 5)
             assert time.monotonic() < give_up, f"gave up waiting; the node's log:\n{self.log}"
             self.executor.spin_once(timeout_sec=0.02)
 

@@ -1,0 +1,88 @@
+"""What the benchmarks share: the reference queries, the peer, timing and the table."""
+
+import argparse
+import csv
+import platform
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyastar2d
+
+from astar_planner import Planner, load_map
+
+MAPS = ("warehouse", "100by100_20")
+
+
+class Reference:
+    """One public map, with its queries and what Nav2's planners made of them."""
+
+    def __init__(self, data: Path, name: str) -> None:
+        self.name = name
+        self.grid = load_map(data / "ros_maps" / name / f"{name}.yaml")
+        folder = data / "nav2_reference"
+        rows = np.loadtxt(folder / f"queries_{name}.csv", delimiter=",", skiprows=1)
+        self.queries = [(tuple(row[1:4]), tuple(row[4:7])) for row in rows.tolist()]
+        with (folder / f"results_{name}.csv").open() as file:
+            self._results = list(csv.DictReader(file))
+
+    def results(self, planner: str, column: str) -> np.ndarray:
+        """One column of what a reference planner did, by query."""
+        rows = [row for row in self._results if row["planner"] == planner]
+        return np.array([float(row[column] or "nan") for row in rows])
+
+
+class Peer:
+    """pyastar2d on a planner's costmap. Building its weights is not timed."""
+
+    def __init__(self, planner: Planner) -> None:
+        self._frame, costs = planner.frame, planner.costmap
+        self._weights = np.where(costs >= 253, np.inf, 1 + costs / 126).astype(np.float32)
+
+    def seconds(self, start: tuple[float, ...], goal: tuple[float, ...]) -> float:
+        """How long one plan takes."""
+        ends = (self._frame.cell_at(*pose[:2]) for pose in (start, goal))
+        return timed(pyastar2d.astar_path, self._weights, *ends, allow_diagonal=True)[0]
+
+
+class Table:
+    """Prints Markdown rows, and remembers whether every figure met its target."""
+
+    def __init__(self) -> None:
+        self.passed = True
+        print(f"{platform.machine()}, Python {platform.python_version()}, NumPy {np.__version__}\n")
+        print("| map | figure | measured | target |\n|---|---|---|---|")
+
+    def add(self, name: str, figure: str, value: float, detail: str = "", **target: float) -> None:
+        """The target is `at_least` or `at_most`, if there is one."""
+        met = target.get("at_least", -np.inf) <= value <= target.get("at_most", np.inf)
+        self.passed &= bool(met)
+        wanted = " ".join(f"{word.replace('_', ' ')} {limit:g}" for word, limit in target.items())
+        shown = f"{value:.4g} ({detail})" if detail else f"{value:.4g}"
+        print(f"| {name} | {figure} | {shown} | {wanted}{'' if met else ': MISSED'} |", flush=True)
+
+    def speed(self, name: str, figure: str, ours: Any, theirs: Any, **target: float) -> None:
+        """A ratio of median times."""
+        ours, theirs = np.median(ours), np.median(theirs)
+        self.add(
+            name, figure, theirs / ours, f"{1e3 * ours:.3g} ms, {1e3 * theirs:.3g} ms", **target
+        )
+
+
+def timed(call: Callable[..., Any], *words: Any, **details: Any) -> tuple[float, Any]:
+    """Seconds, and the result."""
+    began = time.perf_counter()
+    result = call(*words, **details)
+    return time.perf_counter() - began, result
+
+
+def run(measure: Callable[[Reference, Table], None], maps: tuple[str, ...] = MAPS) -> int:
+    """The main function of a benchmark. It returns 1 if a target was missed."""
+    parser = argparse.ArgumentParser()
+    parser.add_argument("data", type=Path, help="the folder with ros_maps and nav2_reference")
+    data, table = parser.parse_args().data, Table()
+    for name in maps:
+        measure(Reference(data, name), table)
+    return 0 if table.passed else 1
