@@ -64,7 +64,7 @@ def test_costs_are_optimal_or_within_the_bound(seed):
             assert best * (1 - 1e-6) <= cost <= best * max(weight, 1) * (1 + 1e-6)
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", [*range(150), 2032])
 def test_the_body_never_overlaps_an_occupied_cell(seed):
     rng = np.random.default_rng([2, seed])
     grid = random_map(rng)

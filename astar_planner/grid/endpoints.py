@@ -11,6 +11,7 @@ from astar_planner.errors import PlanningError, Reason
 from astar_planner.grid.cost_grid import CostGrid
 from astar_planner.grid.explain import Separations, why_blocked
 from astar_planner.maps.frame import Cell, GridFrame, Point, describe_point, offsets
+from astar_planner.paths.polyline import subdivide
 
 # A clear point that cannot go straight to its own cell's centre tries the cells around it.
 _NEIGHBOURHOOD_CELLS = 1.6
@@ -118,7 +119,9 @@ def _anchor_in_place(grid: CostGrid, stop: Stop, deadline: Deadline) -> Anchor |
 
 def links(grid: CostGrid, begin: Point, end: Point, escape: float, deadline: Deadline) -> bool:
     """Whether the checker passes a straight line between two grid points."""
-    return grid.checker.first_fault(np.array((begin, end)), escape, deadline) < 0
+    line = np.array((begin, end))
+    # An escape is judged step by step, so it must be cut into the steps that the path will have.
+    return grid.checker.first_fault(subdivide(line, 1.0) if escape else line, escape, deadline) < 0
 
 
 def centre_of(cell: Cell) -> Point:

@@ -1,0 +1,60 @@
+"""The docs and the shipped configuration, held to the code."""
+
+import re
+import shlex
+from dataclasses import fields
+
+import pytest
+
+from astar_planner.cli.main import main
+from astar_planner.cli.params import read_params
+from astar_planner.navigation.follower import FollowerSettings
+from astar_planner.navigation.settings import NODE_GROUPS
+from astar_planner.settings import shown_default, spec_of
+from astar_planner.sim.simulation import Scenario
+from support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+TEXT = "\n".join(page.read_text() for page in PAGES)
+
+
+@pytest.mark.parametrize("code", re.findall(r"```python\n(.*?)```", TEXT, re.S), ids=len)
+def test_python_examples_run(code):
+    names = {}
+    exec(code, names)
+    assert "planner" in names
+
+
+@pytest.mark.parametrize("line", re.findall(r"^astar-planner (.*)", TEXT, re.M))
+def test_commands_succeed(line, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    words = [str(ROOT / word) if (ROOT / word).is_file() else word for word in shlex.split(line)]
+    assert main(words) == 0
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_settings_page_has_each_setting_as_declared():
+    rows = re.findall(r"^\| `.*", (ROOT / "docs" / "settings.md").read_text(), re.M)
+    assert rows == [
+        f"| `{item.name}` | {shown_default(item)} | {spec.allowed} | {spec.description} |"
+        for group in (*NODE_GROUPS, FollowerSettings, Scenario)
+        for item in fields(group)
+        for spec in [spec_of(item)]
+    ]
+
+
+def test_the_default_config_has_every_parameter_at_its_default():
+    values = read_params(ROOT / "config" / "planner.yaml")
+    assert set(values) == {item.name for group in NODE_GROUPS for item in fields(group)}
+    assert [group.picked_from(values) for group in NODE_GROUPS] == [
+        group() for group in NODE_GROUPS
+    ]
