@@ -7,11 +7,15 @@ from runpy import run_path
 from xml.etree import ElementTree
 
 from Cython.Build import cythonize
+from Cython.Compiler import Errors
 from setuptools import Extension, find_packages, setup
 
 NAME = "astar_planner"
 MANIFEST = ElementTree.parse("package.xml")
 PLOT = ["matplotlib>=3.6"]
+
+# Cython 3.0 warns of each argument whose type is given both in a .pxd file and as an annotation.
+Errors.LEVEL = 2
 
 kernels = [
     Extension(

@@ -256,7 +256,6 @@ class AStar:
     def _is_reached(self, cell: cython.int) -> cython.bint:
         return self._cost_of(cell) < self._dearest
 
-    @cython.cfunc
     def _trace(self) -> np.ndarray:
         """The cells from the target back to the source."""
         most_steps = min(self._cost_of(self._target) // self._steps.straight, self._arrays[1].size)
