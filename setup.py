@@ -22,7 +22,13 @@ kernels = [
         f"{NAME}.{kernel}",
         [f"{NAME}/{kernel.replace('.', '/')}.py"],
         # Without fused multiply-adds, Arm and x86 round alike and so give the same path.
-        extra_compile_args=["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno"],
+        extra_compile_args=[
+            "-O3",
+            "-g0",
+            "-ffp-contract=off",
+            "-fno-math-errno",
+            "-Wno-unused-function",
+        ],
     )
     for kernel in run_path(f"{NAME}/kernels.py")["KERNELS"]
 ]
@@ -59,7 +65,7 @@ setup(
     extras_require={
         "plot": PLOT,
         "all": PLOT,
-        "test": [*PLOT, "pytest>=7.4", "shapely>=2.0"],
+        "test": [*PLOT, "pytest>=7.4", "shapely>=2.0", "ompl>=2.0; sys_platform == 'linux'"],
         "benchmark": ["pyastar2d>=1.1.4"],
     },
     entry_points={

@@ -11,12 +11,20 @@ KERNELS = (
     "maps.overlay",
     "maps.rays",
     "paths.checker",
+    "paths.curves",
+    "paths.motions",
+    "paths.outline_checker",
     "paths.polyline",
     "paths.smoothing",
     "grid.moves",
     "grid.astar",
     "grid.dstar_lite",
     "grid.landmarks",
+    "vehicle.body",
+    "vehicle.steering",
+    "vehicle.bins",
+    "vehicle.hybrid",
+    "vehicle.shortcuts",
 )
 
 

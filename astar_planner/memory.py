@@ -16,8 +16,7 @@ def require_room(rows: int, columns: int, max_memory: float | None, extra: int =
 
     None stands for half of the machine's memory. `extra` is further bytes for each cell.
     """
-    if max_memory is None:
-        max_memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2
+    max_memory = _or_default(max_memory)
     needed = rows * columns * (BYTES_PER_CELL + extra)
     if needed > max_memory:
         raise InputError(
@@ -30,3 +29,12 @@ def require_room(rows: int, columns: int, max_memory: float | None, extra: int =
             f"a map of {columns} x {rows} cells is too large: the limit is {MAX_CELLS:,} cells; "
             "crop the map or use larger cells"
         )
+
+
+def spare_bytes(cells: int, max_memory: float | None) -> float:
+    """What is left for a search once a planner of so many cells has had its share."""
+    return _or_default(max_memory) - cells * BYTES_PER_CELL
+
+
+def _or_default(max_memory: float | None) -> float:
+    return max_memory or os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2

@@ -3,26 +3,48 @@
 import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from astar_planner.deadline import Deadline
-from astar_planner.errors import InputError
+from astar_planner.errors import InputError, PlanningError
 from astar_planner.grid.astar import AStar
 from astar_planner.grid.cost_grid import CostGrid
 from astar_planner.grid.landmarks import build_landmarks
-from astar_planner.grid.resuming import resume
-from astar_planner.grid.trips import RepairedLegs, Trips
+from astar_planner.grid.searches import Searches
+from astar_planner.grid.trips import Trips
 from astar_planner.maps.costs import Costs
 from astar_planner.maps.frame import Window, parse_pose
 from astar_planner.maps.occupancy import Cells, OccupancyMap, parse_cells
 from astar_planner.maps.windows import window_at
-from astar_planner.paths.path import Path
+from astar_planner.paths.path import Path, joined
 from astar_planner.settings import Settings
+from astar_planner.vehicle.drives import Drives
 
 Pose = Sequence[float]
+
+
+class Engine(Protocol):
+    """One family of searches, on the planner's grid."""
+
+    def plan(
+        self,
+        poses: Sequence[tuple[float, ...]],
+        goal_tolerance: float,
+        kept: Any,
+        deadline: Deadline,
+    ) -> Path:
+        """`poses` are the start, any via points and the goal. `kept` is a keepsake, or None."""
+
+    def keepsake(self) -> Any:
+        """Where a route keeps its work between plans. It says whether it is `ready`."""
+
+    def safe_part(
+        self, path: Path, pose: tuple[float, ...], deadline: Deadline
+    ) -> tuple[Path | None, bool]:
+        """A path from the robot on, as far as it is worth keeping, and whether that is all."""
 
 
 class Planner:
@@ -43,8 +65,10 @@ class Planner:
         self._grid = CostGrid(grid, self.settings)
         self.files = self._grid.layers.files
         """The files that the map and the keep-out mask were read from."""
-        self._trips = Trips(self._grid)
-        self._last_leg = self._repaired_legs() if self.settings.algorithm == "dstar_lite" else None
+        self._searches = Searches(self._grid)
+        kind = Drives if self.settings.steers else Trips
+        self._engine: Engine = kind(self._grid, self._searches)
+        self._kept = self._engine.keepsake() if self.settings.algorithm == "dstar_lite" else None
         self._costmap: Costs | None = None
         self._lock = threading.Lock()
 
@@ -68,7 +92,7 @@ class Planner:
     @property
     def prepared(self) -> bool:
         """Whether landmarks are in use. An update that makes any cell cheaper ends that."""
-        return self._trips.searches.prepared
+        return self._searches.prepared
 
     def prepare(self, cancel: threading.Event | None = None) -> None:
         """Build the landmarks, which make later plans quicker and no dearer.
@@ -78,10 +102,10 @@ class Planner:
         with self._lock:
             if self.prepared:
                 return
-            graph, regions = self._trips.searches.begin_build(), self._grid.regions
+            graph, regions = self._searches.begin_build(), self._grid.regions
         landmarks = build_landmarks(AStar(graph), regions, Deadline(cancel=cancel))
         with self._lock:
-            self._trips.searches.end_build(landmarks, graph.costs)
+            self._searches.end_build(landmarks, graph.costs)
 
     def plan(
         self,
@@ -103,19 +127,20 @@ class Planner:
         settings = self.settings
         if goal_tolerance is not None:
             settings = replace(settings, goal_tolerance=goal_tolerance)
-        return self._plan(poses, settings.goal_tolerance, self._last_leg, cancel)
+        return self._plan(poses, settings.goal_tolerance, self._kept, cancel)
 
     def route_to(self, goal: Pose) -> "Route":
         """A route that can be planned again and again, repairing only what has changed."""
         goal = parse_pose("goal", goal)
         with self._lock:
-            return Route(self, goal, self._repaired_legs())
+            return Route(self, goal, self._engine.keepsake())
 
     def resume(self, path: Path, pose: Pose) -> Path | None:
         """The rest of an earlier path, from a pose near it and at today's costs. None if unsafe."""
         pose = parse_pose("pose", pose)
         with self._lock:
-            return resume(self._grid, path, pose, Deadline())
+            rest, whole = self._engine.safe_part(path, pose, Deadline())
+        return rest if whole else None
 
     def update(self, cells: ArrayLike, row: int = 0, column: int = 0) -> bool:
         """Replace a window of the map, whose first cell is [row, column].
@@ -143,35 +168,49 @@ class Planner:
             self._costmap = None
         return changed
 
-    def _repaired_legs(self) -> RepairedLegs:
-        return RepairedLegs(self._grid, self._trips.searches)
-
     def _plan(
         self,
         poses: list[tuple[float, ...]],
         goal_tolerance: float,
-        last_leg: RepairedLegs | None,
+        kept: Any,
         cancel: threading.Event | None,
     ) -> Path:
         deadline = Deadline(self.settings.max_planning_time, cancel)
         with self._lock:
-            return self._trips.plan(poses, goal_tolerance, last_leg, deadline)
+            return self._engine.plan(poses, goal_tolerance, kept, deadline)
 
 
 class Route:
-    """The way to one goal, kept by D* Lite. Make one with `Planner.route_to`."""
+    """The way to one goal. Make one with `Planner.route_to`.
 
-    def __init__(self, planner: Planner, goal: tuple[float, ...], legs: RepairedLegs) -> None:
+    It keeps a D* Lite search or, for `hybrid_astar`, the grid's costs to the goal.
+    """
+
+    def __init__(self, planner: Planner, goal: tuple[float, ...], kept: Any) -> None:
         self.planner = planner
         self.goal = goal
-        self._legs = legs
+        self._kept = kept
 
     @property
     def ready(self) -> bool:
         """Whether the next `plan` has a search to repair, rather than one to begin."""
-        return self._legs.search.ready
+        return self._kept.ready
 
     def plan(self, pose: Pose, *, cancel: threading.Event | None = None) -> Path:
         """As `Planner.plan` from `pose` to the goal, on the map as it is now."""
         poses = [parse_pose("start", pose), self.goal]
-        return self.planner._plan(poses, self.planner.settings.goal_tolerance, self._legs, cancel)
+        return self.planner._plan(poses, self.planner.settings.goal_tolerance, self._kept, cancel)
+
+    def mend(self, path: Path, pose: Pose, *, cancel: threading.Event | None = None) -> Path | None:
+        """Keep a steered path as far as it is safe, and plan the rest anew.
+
+        None if there is nothing to keep, or no way on from there.
+        """
+        with self.planner._lock:
+            head, whole = self.planner._engine.safe_part(path, parse_pose("pose", pose), Deadline())
+        if head is None or whole:
+            return head
+        try:
+            return joined(head, self.plan(head.poses[-1], cancel=cancel))
+        except PlanningError:
+            return None

@@ -155,20 +155,21 @@ class Settings(SettingGroup):
 
     algorithm: str = setting(
         "astar",
-        "The search. dstar_lite keeps its work for as long as the goal stays the same.",
-        choices=("astar", "dstar_lite"),
+        "The search. dstar_lite keeps its work for as long as the goal stays the same. "
+        "hybrid_astar is for a robot that must steer, or is not round.",
+        choices=("astar", "dstar_lite", "hybrid_astar"),
     )
     robot_radius: float = setting(0.22, "Radius of the robot's body.", **DISTANCE)
     footprint: Polygon | None = setting(
         None,
         "The body's outline, in place of robot_radius. A grid search plans for the circle that "
-        "it sweeps when it turns on the spot.",
+        "it sweeps when it turns on the spot; hybrid_astar checks the polygon itself.",
         tuple,
     )
     safety_margin: float | None = setting(
         None,
         "Added to the radius. auto is half a cell's diagonal, the least that keeps the body off "
-        "every occupied cell; 0 gives Nav2's costmap.",
+        "every occupied cell; 0 gives Nav2's costmap. With hybrid_astar, which is exact, auto is 0.",
         float,
         automatic=True,
         **DISTANCE,
@@ -213,10 +214,38 @@ class Settings(SettingGroup):
     goal_tolerance: float = setting(
         0.25, "How far a goal or via point may be moved if it cannot be reached.", **DISTANCE
     )
+    yaw_tolerance: float = setting(
+        0.1,
+        "How far hybrid_astar may turn a goal that cannot be reached, or would cost a loop. With "
+        "goal_tolerance 0, it may not.",
+        unit="rad",
+        limits=(0.0, 3.2),
+    )
     use_final_approach_orientation: bool = setting(
         False, "End heading along the path, whatever the goal's yaw."
     )
     smooth: bool = setting(True, "Straighten the path and round its corners.")
+    min_turning_radius: float = setting(
+        0.4, "The tightest turn for hybrid_astar. With 0, it may turn on the spot.", **DISTANCE
+    )
+    wheelbase: float = setting(
+        0.0, "With max_steering_angle, gives the turning radius in place of that.", **DISTANCE
+    )
+    max_steering_angle: float = setting(
+        0.0, "The steering limit that goes with wheelbase.", unit="rad", limits=(0.0, 1.57)
+    )
+    allow_reverse: bool = setting(True, "Let hybrid_astar drive backwards.")
+    reverse_penalty: float = setting(
+        1.75, "A metre in reverse costs this many times a metre forward.", limits=(1.0, 1e9)
+    )
+    gear_change_penalty: float = setting(
+        0.25,
+        "A change of gear costs as much as driving this many turning radii.",
+        limits=(0.0, 1e9),
+    )
+    steering_penalty: float = setting(
+        0.1, "A metre at full lock costs this much more than a straight one.", limits=(0.0, 1000.0)
+    )
     max_planning_time: float = setting(
         5.0, "Time limit for one plan.", unit="s", limits=(1e-9, 1e9)
     )
@@ -235,6 +264,21 @@ class Settings(SettingGroup):
             raise InputError(
                 "inflate_unknown cannot be used with map_is_costmap: it is not inflated"
             )
+
+        if (self.wheelbase > 0) != (self.max_steering_angle > 0):
+            raise InputError("wheelbase and max_steering_angle must be given together")
+
+    @property
+    def steers(self) -> bool:
+        """Whether the search is over poses, with the body checked exactly."""
+        return self.algorithm == "hybrid_astar"
+
+    @property
+    def turning_radius(self) -> float:
+        """Metres, at the point that poses refer to: the middle of a car's rear axle."""
+        if self.wheelbase:
+            return self.wheelbase / math.tan(self.max_steering_angle)
+        return self.min_turning_radius
 
     @property
     def lethal_threshold(self) -> int:

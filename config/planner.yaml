@@ -45,16 +45,17 @@
 
     # ---- How to plan ----
 
-    # The search. dstar_lite keeps its work for as long as the goal stays the same. One of: astar,
-    # dstar_lite.
+    # The search. dstar_lite keeps its work for as long as the goal stays the same. hybrid_astar is
+    # for a robot that must steer, or is not round. One of: astar, dstar_lite, hybrid_astar.
     algorithm: astar
     # Radius of the robot's body.
     robot_radius: 0.22  # m
     # The body's outline, in place of robot_radius. A grid search plans for the circle that it
-    # sweeps when it turns on the spot. As text: "[[x, y], ...]".
+    # sweeps when it turns on the spot; hybrid_astar checks the polygon itself. As text: "[[x, y],
+    # ...]".
     footprint: ""
     # Added to the radius. auto is half a cell's diagonal, the least that keeps the body off every
-    # occupied cell; 0 gives Nav2's costmap.
+    # occupied cell; 0 gives Nav2's costmap. With hybrid_astar, which is exact, auto is 0.
     safety_margin: auto  # m
     # How far from an obstacle cells still have a cost.
     inflation_radius: 0.55  # m
@@ -81,10 +82,27 @@
     start_tolerance: 0.25  # m
     # How far a goal or via point may be moved if it cannot be reached.
     goal_tolerance: 0.25  # m
+    # How far hybrid_astar may turn a goal that cannot be reached, or would cost a loop. With
+    # goal_tolerance 0, it may not.
+    yaw_tolerance: 0.1  # rad
     # End heading along the path, whatever the goal's yaw.
     use_final_approach_orientation: false
     # Straighten the path and round its corners.
     smooth: true
+    # The tightest turn for hybrid_astar. With 0, it may turn on the spot.
+    min_turning_radius: 0.4  # m
+    # With max_steering_angle, gives the turning radius in place of that.
+    wheelbase: 0.0  # m
+    # The steering limit that goes with wheelbase.
+    max_steering_angle: 0.0  # rad
+    # Let hybrid_astar drive backwards.
+    allow_reverse: true
+    # A metre in reverse costs this many times a metre forward.
+    reverse_penalty: 1.75
+    # A change of gear costs as much as driving this many turning radii.
+    gear_change_penalty: 0.25
+    # A metre at full lock costs this much more than a straight one.
+    steering_penalty: 0.1
     # Time limit for one plan.
     max_planning_time: 5.0  # s
     # A map that needs more memory is refused. auto is half of the machine's.

@@ -24,7 +24,7 @@ MISSING_IMAGES = {"porto.yaml": "map.pgm", "invalid_image.yaml": "invalid.png"}
 
 
 @pytest.mark.parametrize("landmarks", [False, True])
-@pytest.mark.parametrize("file", MOVINGAI, ids=lambda file: file.stem)
+@pytest.mark.parametrize("file", MOVINGAI, ids=[file.stem for file in MOVINGAI])
 def test_every_movingai_scenario_has_its_published_length(file, landmarks):
     planner = Planner(load_map(file), robot_radius=0, inflation_radius=0, smooth=False)
     if landmarks:
@@ -71,7 +71,9 @@ def test_smoothed_paths_cost_within_one_percent_of_theta_stars(name):
         planner.prepare()
 
 
-@pytest.mark.parametrize("file", ROS_MAPS, ids=lambda file: f"{file.parent.name}/{file.stem}")
+@pytest.mark.parametrize(
+    "file", ROS_MAPS, ids=[f"{file.parent.name}/{file.stem}" for file in ROS_MAPS]
+)
 def test_every_ros_map_plans_or_is_refused_for_its_missing_image(file):
     if file.name in MISSING_IMAGES:
         with pytest.raises(InputError, match=f"{MISSING_IMAGES[file.name]}: No such file"):

@@ -26,9 +26,9 @@ def register(commands: Any) -> None:
         "--via",
         action="append",
         default=[],
-        nargs=2,
+        nargs="+",
         type=float,
-        metavar=("X", "Y"),
+        metavar=("X Y", "YAW"),
         help="a point to pass through; repeat it for more",
     )
     demo = commands.add_parser("demo", help="plan on a sample map and write demo.png")
@@ -97,7 +97,12 @@ def _report(arguments: argparse.Namespace, path: Path) -> None:
         with outputs.writing(arguments.csv):
             arguments.csv.write_text(_as_csv(path), encoding="utf-8")
     if arguments.json:
-        print(json.dumps(asdict(path) | {"poses": path.poses.tolist()}))
+        print(
+            json.dumps(
+                asdict(path)
+                | {"poses": path.poses.tolist(), "directions": path.directions.tolist()}
+            )
+        )
         return
     stream = sys.stderr if arguments.csv == _STANDARD_OUTPUT else sys.stdout
     print(

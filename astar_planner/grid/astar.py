@@ -5,6 +5,8 @@ weight times the optimum (Pohl 1970). The heuristic is the larger of the obstacl
 and the landmark bound (Goldberg and Harrelson 2005).
 """
 
+from typing import NamedTuple
+
 import cython
 import numpy as np
 from cython.cimports.astar_planner.grid.steps import (
@@ -25,9 +27,17 @@ _EXPANSIONS_BETWEEN_POLLS = cython.declare(cython.int, 1 << 16)
 # A route must be cheaper by 2 ** -22 of the best to be looked for. Without this allowance, the
 # landmarks' rounding would hide the ties between equal routes, and all would be searched.
 _TIE_SHIFT = cython.declare(cython.int, 22)
-_BUCKET_SHIFT = (UNITS_PER_CELL // 16).bit_length() - 1
+_BUCKET_SHIFT = cython.declare(cython.int, (UNITS_PER_CELL // 16).bit_length() - 1)
 # Buckets four cells wide expand a few cells twice, but keep a large flood in the cache.
 _FLOOD_SHIFT = (UNITS_PER_CELL * 4).bit_length() - 1
+
+
+class Field(NamedTuple):
+    """A cell's cost is `base` less half of its state, if that is below `span`."""
+
+    states: np.ndarray
+    base: int
+    span: int
 
 
 @cython.final
@@ -54,7 +64,9 @@ class AStar:
 
     _target: cython.int
     _aim: Aim
+    _landmarks: object
     _limit: cython.longlong
+    _slack: cython.longlong
     _weight: cython.double
 
     def __init__(self, graph: Graph) -> None:
@@ -98,6 +110,25 @@ class AStar:
         # Cost that the heuristic misses near the target is made up for by searching wider.
         return self._steps.costs[goal] > self._steps.costs[start]
 
+    def aim(self, source: int, target: int, landmarks: Landmarks | None) -> None:
+        """Begin a search for `widen` to carry out."""
+        self._begin(target, 1.0)
+        self._landmarks = landmarks
+        self._aim = aim_at(cython.address(self._steps), target, landmarks)
+        self._seed(source)
+
+    def has_reached(self, cell: int) -> bool:
+        """Whether the last search got to a cell."""
+        return self._is_reached(cell)
+
+    def widen(self, slack: cython.longlong, deadline: Deadline) -> Field:
+        """Go on until every route that is at most `slack` dearer than the best has been found."""
+        self._slack = slack
+        if self._limit != _NEVER:
+            self._limit = self._limit_for(self._cost_of(self._target))
+        self._finish(np.empty(0, dtype=np.intc), deadline)
+        return Field(self._arrays[1].reshape(-1, self._steps.columns), self._base, self._dearest)
+
     def flood(self, sources: cython.int[::1], deadline: Deadline) -> None:
         """Find every cell's cost from the nearest source (Dijkstra), for `read_costs`."""
         self._begin(-1, 0.0)
@@ -117,7 +148,7 @@ class AStar:
             self._base = 0
         self._base += self._dearest
         self.expanded = 0
-        self._limit = _NEVER
+        self._limit, self._slack, self._landmarks = _NEVER, 0, None
         self._target = target
         self._weight = weight
         # An inflated heuristic makes keys fall as well as rise, which buckets cannot follow.
@@ -132,9 +163,12 @@ class AStar:
         self._open.push(self._estimate(source), source << 3)
 
     def _finish(self, sources: cython.int[::1], deadline: Deadline) -> None:
-        """Search from one source after another, so that only one frontier is in the cache."""
+        """Search from one source after another, so that only one frontier is in the cache.
+
+        With no sources, it goes on with the search in hand.
+        """
         begun: cython.Py_ssize_t = 0
-        finished: cython.bint = True
+        finished: cython.bint = sources.shape[0] > 0
         while not finished or begun < sources.shape[0]:
             deadline.check()
             with cython.nogil:
@@ -161,13 +195,22 @@ class AStar:
             self._state[cell] -= 1
             self.expanded += 1
             if cell == self._target:
-                cost: cython.longlong = self._cost_of(cell)
-                self._limit = cost - (cost >> _TIE_SHIFT)
-            elif self._weight <= 1 and self._is_level(cell) and self._cost_of(cell) > 0:
+                self._limit = self._limit_for(self._cost_of(cell))
+            if self._weight <= 1 and self._is_level(cell) and self._cost_of(cell) > 0:
                 self._expand_ahead(cell, item & 7)
             else:
                 self._expand(cell)
         return False
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _limit_for(self, cost: cython.longlong) -> cython.longlong:
+        """With slack it ends on a bucket's edge, so that the queue drops nothing."""
+        if self._slack == 0:
+            return cost - (cost >> _TIE_SHIFT)
+        return ((cost + self._slack >> _BUCKET_SHIFT) + 1) << _BUCKET_SHIFT
 
     @cython.cfunc
     @cython.inline

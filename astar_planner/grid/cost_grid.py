@@ -1,5 +1,6 @@
 """One map under one set of settings: occupancy, costs, legal moves and regions, kept in step."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Protocol
@@ -11,7 +12,8 @@ from astar_planner.grid.graph import graph_of
 from astar_planner.grid.moves import legal_moves
 from astar_planner.grid.regions import Regions
 from astar_planner.maps.costs import CostModel, Costs
-from astar_planner.maps.frame import Point, Window, gaps
+from astar_planner.maps.footprint import depth_in_body
+from astar_planner.maps.frame import Window, gaps
 from astar_planner.maps.layers import Layers
 from astar_planner.maps.occupancy import FREE, UNKNOWN, Cells, OccupancyMap
 from astar_planner.maps.windows import changed_windows, placed, within
@@ -40,7 +42,8 @@ class CostGrid:
         self.layers = Layers(occupancy, settings)
         self.cells = self.layers.merged
         self.costs = self.model.costs(self.cells)
-        self.graph = graph_of(self.costs, self.model, settings.connectivity)
+        connectivity = 8 if settings.steers else settings.connectivity
+        self.graph = graph_of(self.costs, self.model, connectivity)
         self.regions = Regions(self.model.passable(self.costs))
         self.checker = Checker(self.cells, settings, self.model)
         self.watchers: WeakSet[Watcher] = WeakSet()
@@ -57,14 +60,21 @@ class CostGrid:
         return bool(parts)
 
     @contextmanager
-    def body_cleared(self, point: Point) -> Iterator[None]:
-        """For a while, the unknown cells under a robot at a grid point are free."""
-        window = self.frame.around(point, self.model.body_cells + 1e-6)
+    def body_cleared(self, pose: tuple[float, ...]) -> Iterator[None]:
+        """For a while, the unknown cells under a robot at a world pose are free."""
+        point = self.frame.to_grid(pose[0], pose[1])
+        radius = self.settings.body_radius / self.frame.resolution + 1e-6
+        window = self.frame.around(point, radius)
         if self.cells[window].min(initial=FREE) != UNKNOWN:
             yield
             return
         original = self.cells[window].copy()
-        cleared = (original == UNKNOWN) & (gaps(window, point) < self.model.body_cells + 1e-6)
+        cleared = (original == UNKNOWN) & (gaps(window, point) < radius)
+        if self.settings.steers and self.settings.footprint:
+            rows, columns = np.nonzero(cleared)
+            centres = self.frame.centre(rows + window[0].start, columns + window[1].start)
+            depths = depth_in_body(self.settings, pose, np.column_stack(centres))
+            cleared[rows, columns] = depths > -self.frame.resolution * math.sqrt(0.5)
         # Putting the regions back is quicker than finding out that they have come apart again.
         affected = self.frame.grown(window, self.model.reach_cells + 1)
         regions = self.regions

@@ -1,7 +1,7 @@
 """Ties the exact start, via points and goal to cells from which a search can run."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -42,8 +42,14 @@ class Anchor(NamedTuple):
     note: str = ""
 
 
-def locate(frame: GridFrame, name: str, pose: tuple[float, ...], outside: Reason) -> Stop:
-    """The stop at a pose. Raises PlanningError, with the reason `outside`, if it is off the map."""
+def locate_all(frame: GridFrame, poses: Sequence[tuple[float, ...]]) -> list[Stop]:
+    """The start, the via points and the goal. Raises PlanningError for one that is off the map."""
+    names = ["start", *(f"via point {number}" for number in range(1, len(poses) - 1)), "goal"]
+    return [_locate(frame, name, pose) for name, pose in zip(names, poses, strict=True)]
+
+
+def _locate(frame: GridFrame, name: str, pose: tuple[float, ...]) -> Stop:
+    outside = Reason.START_OUTSIDE_MAP if name == "start" else Reason.GOAL_OUTSIDE_MAP
     world = pose[0], pose[1]
     cell = frame.cell_at(*world)
     if cell is None:

@@ -3,10 +3,11 @@
 import numpy as np
 
 from astar_planner.deadline import Deadline
+from astar_planner.errors import PlanningError, Reason
 from astar_planner.grid.cost_grid import CostGrid
 from astar_planner.grid.regions import Mask, label
 from astar_planner.maps.costs import INSCRIBED, LETHAL, NO_INFORMATION, Costs
-from astar_planner.maps.frame import Cell, Point, Window, gaps
+from astar_planner.maps.frame import Cell, Point, Window, describe_point, gaps
 from astar_planner.maps.occupancy import UNKNOWN
 
 
@@ -28,6 +29,15 @@ def why_blocked(grid: CostGrid, point: Point, cell: Cell) -> str:
     if to_unknown < to_obstacle and (settings.inflate_unknown or to_obstacle == np.inf):
         return f"{to_unknown:.3g} m from unknown space ({_unknown_advice(grid)})"
     return f"{to_obstacle:.3g} m from an obstacle, too near for {_body(grid)}"
+
+
+def failed_check(where: Point) -> PlanningError:
+    """For a path that a search found and the checker refused."""
+    message = (
+        f"the route failed the safety check at {describe_point(where)}; this is a fault in "
+        "astar_planner, so please report it"
+    )
+    return PlanningError(Reason.UNREACHABLE, message, where)
 
 
 class Separations:
@@ -75,13 +85,15 @@ def _unknown_advice(grid: CostGrid) -> str:
 
 
 def _body(grid: CostGrid) -> str:
-    if grid.settings.map_is_costmap:
+    if grid.settings.map_is_costmap and not grid.settings.steers:
         return "the robot that the costmap was inflated for"
-    margin = (grid.model.blocked_cells - grid.model.body_cells) * grid.frame.resolution
+    margin = grid.model.margin_cells * grid.frame.resolution
     radius = grid.settings.body_radius
     if grid.settings.footprint is None:
         return f"robot_radius {radius:.3g} m plus safety_margin {margin:.3g} m"
+    if grid.settings.steers:
+        return f"the footprint plus safety_margin {margin:.3g} m"
     return (
         f"the footprint, which a grid search treats as a circle of radius {radius:.3g} m, plus "
-        f"safety_margin {margin:.3g} m"
+        f"safety_margin {margin:.3g} m (algorithm hybrid_astar checks the polygon itself)"
     )

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from astar_planner.deadline import Deadline
-from astar_planner.errors import PlanningError, Reason
 from astar_planner.grid.cost_grid import CostGrid
 from astar_planner.grid.endpoints import Anchor
+from astar_planner.grid.explain import failed_check
 from astar_planner.grid.graph import CellRoute
-from astar_planner.maps.frame import Floats, describe_point
+from astar_planner.maps.frame import Floats
 from astar_planner.paths import polyline
 from astar_planner.paths.smoothing import Smoother
 
@@ -43,12 +43,7 @@ def finish_leg(
     points = polyline.subdivide(raw, 1.0)
     fault = grid.checker.first_fault(points, escape, deadline)
     if fault >= 0:
-        where = grid.frame.to_world(*points[fault])
-        message = (
-            f"the route failed the safety check at {describe_point(where)}; this is a fault in "
-            "astar_planner, so please report it"
-        )
-        raise PlanningError(Reason.UNREACHABLE, message, where)
+        raise failed_check(grid.frame.to_world(*points[fault]))
     return Leg(points, leg_cost(grid, centres), smoothed=False)
 
 

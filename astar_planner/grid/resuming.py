@@ -9,7 +9,7 @@ from astar_planner.deadline import Deadline
 from astar_planner.grid.cost_grid import CostGrid
 from astar_planner.grid.legs import leg_cost
 from astar_planner.paths import polyline
-from astar_planner.paths.path import Path
+from astar_planner.paths.path import Path, forward
 
 # The robot rejoins this many times farther along the path than it is off it.
 _REJOIN_SLOPE = 3
@@ -24,7 +24,7 @@ def resume(grid: CostGrid, path: Path, pose: tuple[float, ...], deadline: Deadli
     ahead = math.ceil(_REJOIN_SLOPE * distance / frame.resolution) + 1
     here = frame.to_grid(pose[0], pose[1])
     escape = grid.settings.start_tolerance / frame.resolution
-    with grid.body_cleared(here):
+    with grid.body_cleared(pose):
         for join in (nearest + ahead, nearest):
             x, y, _ = path.poses[min(join, len(path.poses) - 1) :].T
             line = np.concatenate(((here,), np.column_stack(frame.to_grid(x, y))))
@@ -40,5 +40,11 @@ def resume(grid: CostGrid, path: Path, pose: tuple[float, ...], deadline: Deadli
     poses[0, :2], poses[-1] = pose[:2], path.poses[-1]
     length = polyline.length(points) * frame.resolution
     return replace(
-        path, poses=poses, length=length, cost=cost, expanded=0, planning_time=deadline.elapsed
+        path,
+        poses=poses,
+        directions=forward(len(poses)),
+        length=length,
+        cost=cost,
+        expanded=0,
+        planning_time=deadline.elapsed,
     )

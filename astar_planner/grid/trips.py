@@ -6,16 +6,16 @@ from itertools import pairwise
 import numpy as np
 
 from astar_planner.deadline import Deadline
-from astar_planner.errors import Reason
 from astar_planner.grid.cost_grid import CostGrid
-from astar_planner.grid.endpoints import Anchor, anchor_goal, anchor_start, locate
+from astar_planner.grid.endpoints import Anchor, anchor_goal, anchor_start, locate_all
 from astar_planner.grid.explain import Separations
 from astar_planner.grid.legs import Leg, finish_leg
 from astar_planner.grid.mending import LegMender
 from astar_planner.grid.repair import RepairingSearch
+from astar_planner.grid.resuming import resume
 from astar_planner.grid.searches import Searches
 from astar_planner.paths import polyline
-from astar_planner.paths.path import Path
+from astar_planner.paths.path import Path, forward
 
 LegPlanner = Callable[[Anchor, Anchor, Deadline], tuple[Leg, int]]
 """Plans between two anchors, and says how many states that expanded."""
@@ -26,50 +26,60 @@ class RepairedLegs:
 
     def __init__(self, grid: CostGrid, searches: Searches) -> None:
         self._columns = grid.frame.columns
-        self.search = RepairingSearch(grid, searches)
+        self._search = RepairingSearch(grid, searches)
         self._mender = LegMender(grid)
 
+    @property
+    def ready(self) -> bool:
+        """Whether there is a finished search to repair."""
+        return self._search.ready
+
     def __call__(self, begin: Anchor, end: Anchor, deadline: Deadline) -> tuple[Leg, int]:
-        route, expanded = self.search.find(*_cell_numbers(begin, end, self._columns), deadline)
+        route, expanded = self._search.find(*_cell_numbers(begin, end, self._columns), deadline)
         return self._mender.finish(route, begin, end, deadline), expanded
 
 
 class Trips:
     """Plans on one grid, for one caller at a time."""
 
-    def __init__(self, grid: CostGrid) -> None:
+    def __init__(self, grid: CostGrid, searches: Searches) -> None:
         self._grid = grid
-        self.searches = Searches(grid)
+        self._searches = searches
         self._separations = Separations(grid)
+
+    def keepsake(self) -> RepairedLegs:
+        """A D* Lite search of its own, for one route."""
+        return RepairedLegs(self._grid, self._searches)
+
+    def safe_part(
+        self, path: Path, pose: tuple[float, ...], deadline: Deadline
+    ) -> tuple[Path | None, bool]:
+        """All the rest of a path or none of it, since D* Lite does any mending."""
+        return resume(self._grid, path, pose, deadline), True
 
     def plan(
         self,
         poses: Sequence[tuple[float, ...]],
         goal_tolerance: float,
-        last_leg: LegPlanner | None,
+        kept: LegPlanner | None,
         deadline: Deadline,
     ) -> Path:
-        """`poses` are the start, any via points and the goal. A* plans all but `last_leg`."""
+        """`poses` are the start, any via points and the goal. A* plans every leg, but `kept` the last."""
         grid = self._grid
-        start = locate(grid.frame, "start", poses[0], Reason.START_OUTSIDE_MAP)
-        names = [*(f"via point {number}" for number in range(1, len(poses) - 1)), "goal"]
-        stops = [
-            locate(grid.frame, name, pose, Reason.GOAL_OUTSIDE_MAP)
-            for name, pose in zip(names, poses[1:], strict=True)
-        ]
-        with grid.body_cleared(start.point):
+        start, *stops = locate_all(grid.frame, poses)
+        with grid.body_cleared(poses[0]):
             first = anchor_start(grid, start, stops[0], deadline)
             anchors = [first] + [
                 anchor_goal(grid, stop, goal_tolerance, first, self._separations, deadline)
                 for stop in stops
             ]
             results = [self._fresh_leg(*ends, deadline) for ends in pairwise(anchors[:-1])]
-            results.append((last_leg or self._fresh_leg)(anchors[-2], anchors[-1], deadline))
+            results.append((kept or self._fresh_leg)(anchors[-2], anchors[-1], deadline))
         return self._assemble(results, anchors, poses[0], poses[-1], deadline)
 
     def _fresh_leg(self, begin: Anchor, end: Anchor, deadline: Deadline) -> tuple[Leg, int]:
         ends = _cell_numbers(begin, end, self._grid.frame.columns)
-        route, expanded = self.searches.find(*ends, deadline)
+        route, expanded = self._searches.find(*ends, deadline)
         return finish_leg(self._grid, route, begin, end, deadline), expanded
 
     def _assemble(
@@ -99,6 +109,8 @@ class Trips:
             notes.append("smoothing failed the safety check, so the path follows the grid")
         return Path(
             poses=poses,
+            directions=forward(len(poses)),
+            turning_radius=None,
             length=polyline.length(points) * frame.resolution,
             cost=sum(leg.cost for leg in legs) * frame.resolution,
             expanded=sum(expanded for _, expanded in results),

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from astar_planner.errors import InputError
+from astar_planner.maps.footprint import inscribed_radius
 from astar_planner.maps.frame import Floats, GridFrame
 from astar_planner.maps.inflation import inflate
 from astar_planner.maps.occupancy import OCCUPIED, Cells
@@ -26,20 +27,26 @@ class CostModel:
 
     def __init__(self, settings: Settings, frame: GridFrame) -> None:
         margin = settings.safety_margin
-        margin_cells = _HALF_DIAGONAL if margin is None else margin / frame.resolution
-        self.body_cells = settings.body_radius / frame.resolution
-        self.blocked_cells = 0.0 if settings.map_is_costmap else self.body_cells + margin_cells
+        automatic = 0.0 if settings.steers else _HALF_DIAGONAL
+        self.margin_cells = automatic if margin is None else margin / frame.resolution
+        radius = inscribed_radius(settings) if settings.steers else settings.body_radius
+        self.body_cells = radius / frame.resolution
+        """The disc that stands for the body: around it for a grid search, else inside it."""
+        padded = self.body_cells + self.margin_cells
+        self.blocked_cells = 0.0 if settings.map_is_costmap else padded
         """A cell whose centre is this near an obstacle's centre is blocked."""
-        self.clearance_cells = max(0.0, self.blocked_cells - _HALF_DIAGONAL)
-        """The distance from an obstacle's square that this assures, and the checker demands."""
+        assured = max(0.0, self.blocked_cells - _HALF_DIAGONAL)
+        self.clearance_cells = padded if settings.steers else assured
+        """The distance from an obstacle's square that the search keeps, and the checker demands."""
 
         inflation_radius = 0.0 if settings.map_is_costmap else settings.inflation_radius
         inflated_cells = math.ceil(inflation_radius / frame.resolution * (1 - _ROUNDING))
         self.reach_cells = max(inflated_cells, int(self.blocked_cells * (1 + _ROUNDING)))
         """How far one obstacle changes the costmap."""
-        if self.reach_cells > MAX_REACH_CELLS:
+        widest = max(self.reach_cells, int(settings.body_radius / frame.resolution))
+        if widest > MAX_REACH_CELLS:
             raise InputError(
-                f"the robot's radius or inflation_radius spans {self.reach_cells} cells of "
+                f"the robot's radius or inflation_radius spans {widest} cells of "
                 f"{frame.resolution:g} m, and the limit is {MAX_REACH_CELLS}; both are in metres"
             )
         decay_per_cell = settings.cost_scaling_factor * frame.resolution

@@ -1,25 +1,42 @@
 """The robot's outline."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from astar_planner.maps.frame import Floats
-from astar_planner.settings import Settings
+from astar_planner.settings import Polygon, Settings
 
 
-def on_body(
-    settings: Settings, pose: tuple[float, ...], points: Floats, slack: float
-) -> NDArray[np.bool_]:
-    """Which of some (N, 2) world points are within `slack` metres of a robot at a pose."""
+def depth_in_body(settings: Settings, pose: tuple[float, ...], points: Floats) -> Floats:
+    """How many metres inside a robot at a pose some (N, 2) world points are; negative outside."""
     local = (points[:, 0] - pose[0] + 1j * (points[:, 1] - pose[1])) * np.exp(-1j * pose[2])
     if settings.footprint is None:
-        return np.abs(local) <= settings.robot_radius + slack
-    corners = np.array([complex(*corner) for corner in settings.footprint])
-    begins = corners - local[:, None]
+        return settings.robot_radius - np.abs(local)
+    return _depth_in(settings.footprint, local)
+
+
+def inscribed_radius(settings: Settings) -> float:
+    """Metres around the robot's centre that its body covers, whatever its heading."""
+    if settings.footprint is None:
+        return settings.robot_radius
+    return max(0.0, float(_depth_in(settings.footprint, np.zeros(1, dtype=complex))[0]))
+
+
+def placed_outline(outline: Polygon, pose: Sequence[float]) -> Floats:
+    """The (N, 2) corners of a footprint at an (x, y, yaw)."""
+    corners = np.dot(outline, (1, 1j)) * np.exp(1j * pose[2]) + complex(pose[0], pose[1])
+    return np.column_stack((corners.real, corners.imag))
+
+
+def _depth_in(outline: Polygon, points: NDArray[np.complex128]) -> Floats:
+    """The distance from each point to the outline, negative outside it."""
+    corners = np.dot(outline, (1, 1j))
+    begins = corners - points[:, None]
     edges = np.roll(corners, -1) - corners
     winding = np.angle((begins + edges) * begins.conj()).sum(axis=1)
     along = -(begins * edges.conj()).real / np.maximum(np.abs(edges) ** 2, 1e-18)
-    to_outline = np.abs(begins + along.clip(0, 1) * edges).min(axis=1)
-    return (np.abs(winding) > math.pi) | (to_outline <= slack)
+    distances = np.abs(begins + along.clip(0, 1) * edges).min(axis=1)
+    return np.where(np.abs(winding) > math.pi, distances, -distances)

@@ -48,6 +48,15 @@ class GridFrame:
             return self.origin[0] + cos * u, self.origin[1] + cos * v
         return self.origin[0] + cos * u - sin * v, self.origin[1] + sin * u + cos * v
 
+    def pose_to_grid(self, pose: tuple[Any, ...]) -> tuple[Any, ...]:
+        """(x, y) or (x, y, yaw) to the grid, for numbers or arrays."""
+        return *self.to_grid(pose[0], pose[1]), *(yaw - self.origin[2] for yaw in pose[2:])
+
+    def poses_to_world(self, poses: Floats) -> Floats:
+        """(N, 3) grid poses to the world, with yaw from -pi to pi."""
+        yaw = (poses[:, 2] + self.origin[2] + math.pi) % math.tau - math.pi
+        return np.column_stack((*self.to_world(poses[:, 0], poses[:, 1]), yaw))
+
     def cell_at(self, x: float, y: float) -> Cell | None:
         """The [row, column] that holds a world point, or None if that is off the map."""
         u, v = self.to_grid(x, y)
@@ -56,7 +65,7 @@ class GridFrame:
             return int(v), int(u)
         return None
 
-    def centre(self, row: int, column: int) -> Point:
+    def centre(self, row: Any, column: Any) -> Point:
         """The world point in the middle of a cell."""
         return self.to_world(column + 0.5, row + 0.5)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from astar_planner.maps.frame import Floats
+from astar_planner.paths.path import Path
 from astar_planner.planner import Pose
 from astar_planner.settings import SettingGroup, setting
 
@@ -45,10 +45,11 @@ class Follower:
         self._progress = 0
         self._horizon = 1
 
-    def follow(self, poses: Floats | None) -> None:
-        """Take a new path of (x, y, yaw) poses. None stops the robot."""
+    def follow(self, path: Path | None) -> None:
+        """Take a new path. None stops the robot."""
         self._points, self._progress = np.empty(0, dtype=complex), 0
-        if poses is not None:
+        if path is not None:
+            poses = path.poses
             self._points, self._final_yaw = poses[:, 0] + 1j * poses[:, 1], poses[-1, 2]
             spacing = np.abs(np.diff(self._points)).max(initial=_AT_END_M)
             self._horizon = math.ceil(self._settings.lookahead / spacing) + 2

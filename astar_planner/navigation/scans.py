@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from astar_planner.errors import InputError
-from astar_planner.maps.footprint import on_body
+from astar_planner.maps.footprint import depth_in_body
 from astar_planner.maps.frame import Floats, GridFrame, Window
 from astar_planner.maps.rays import crossed
 from astar_planner.settings import Settings
@@ -72,7 +72,7 @@ class Marks:
     def add(self, scan: Scan, reach: float, settings: Settings) -> Window | None:
         """Clear the cells that the beams passed through, and mark those that they hit."""
         ends, hits = scan.beams(reach, _PAST_SURFACE_CELLS * self.frame.resolution)
-        hits &= ~on_body(settings, scan.robot, ends, _BODY_SLACK_M)
+        hits &= depth_in_body(settings, scan.robot, ends) < -_BODY_SLACK_M
         points = np.column_stack(self.frame.to_grid(*ends.T))
         numbers = self._numbers(points[hits])
         struck = set(numbers[numbers >= 0].tolist())

@@ -1,11 +1,14 @@
 """What a plan returns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from astar_planner.maps.frame import Floats
+
+_LEAST_LEVER_M = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,6 +17,10 @@ class Path:
 
     poses: Floats
     """(N, 3): x, y and yaw. There are at least two, at most one cell apart."""
+    directions: NDArray[np.int8]
+    """+1 or -1 for each pose: the gear in which it is reached, and for the first, left."""
+    turning_radius: float | None
+    """For a steered path, whose yaw is the body's heading; 0 if it may turn on the spot."""
     length: float
     """Metres along the poses."""
     cost: float
@@ -31,13 +38,35 @@ class Path:
     notes: tuple[str, ...]
     """Each way in which the path departs from the request, in words."""
 
-    def nearest(self, point: Sequence[float]) -> tuple[int, float]:
-        """The index of the pose nearest to an (x, y), and its distance."""
-        distances = np.hypot(self.poses[:, 0] - point[0], self.poses[:, 1] - point[1])
-        index = int(distances.argmin())
+    def nearest(self, pose: Sequence[float]) -> tuple[int, float]:
+        """The index of the nearest pose, and its distance.
+
+        A steered path may pass one place several times, so there a yaw counts too.
+        """
+        distances = scores = np.hypot(self.poses[:, 0] - pose[0], self.poses[:, 1] - pose[1])
+        if self.turning_radius is not None and len(pose) == 3:
+            turns = np.abs(np.sin((self.poses[:, 2] - pose[2]) / 2))
+            scores = distances + 2 * max(self.turning_radius, _LEAST_LEVER_M) * turns
+        index = int(scores.argmin())
         return index, float(distances[index])
 
     def length_from(self, point: Sequence[float]) -> float:
         """Metres along the path from the pose nearest to an (x, y) to the end."""
         steps = np.diff(self.poses[self.nearest(point)[0] :, :2], axis=0)
         return float(np.hypot(*steps.T).sum())
+
+
+def forward(count: int) -> NDArray[np.int8]:
+    """The `directions` of a path that never reverses."""
+    return np.ones(count, dtype=np.int8)
+
+
+def joined(head: Path, tail: Path) -> Path:
+    """One path after another, which begins where the first ends."""
+    return replace(
+        tail,
+        poses=np.concatenate((head.poses, tail.poses[1:])),
+        directions=np.concatenate((head.directions, tail.directions[1:])),
+        length=head.length + tail.length,
+        cost=head.cost + tail.cost,
+    )

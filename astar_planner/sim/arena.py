@@ -5,11 +5,13 @@ import math
 
 import numpy as np
 
+from astar_planner.maps.footprint import depth_in_body
 from astar_planner.maps.frame import Point, gaps
 from astar_planner.maps.occupancy import OccupancyMap
 from astar_planner.maps.rays import first_hits
 from astar_planner.navigation.follower import Command
 from astar_planner.navigation.scans import Scan
+from astar_planner.settings import Settings
 
 _BEAMS = 720
 _LIDAR_RANGE_M = 10.0
@@ -22,9 +24,10 @@ Pose = tuple[float, float, float]
 class Arena:
     """The map's occupied cells are solid, and so are boxes. The rest is open floor."""
 
-    def __init__(self, grid: OccupancyMap, occupied_threshold: int) -> None:
+    def __init__(self, grid: OccupancyMap, settings: Settings) -> None:
+        self._settings = settings
         self.frame = grid.frame
-        self.solid = grid.cells >= occupied_threshold
+        self.solid = grid.cells >= settings.lethal_threshold
         self.boxes: list[list[Point]] = []
         """The corners of each box."""
         self._angles = np.linspace(-math.pi, math.pi, _BEAMS, endpoint=False)
@@ -38,12 +41,22 @@ class Arena:
         corners = ((0, 0), (1, 0), (1, 1), (0, 1))
         self.boxes.append([self.frame.to_world(us[right], vs[top]) for right, top in corners])
 
-    def clearance(self, pose: Pose, reach: float) -> float:
-        """Metres from a pose to the nearest solid cell, or `reach` if that is less."""
-        point = self.frame.to_grid(pose[0], pose[1])
-        window = self.frame.around(point, reach / self.frame.resolution)
-        distances = gaps(window, point) * self.frame.resolution
-        return float(distances.min(where=self.solid[window], initial=reach))
+    def overlap(self, pose: Pose) -> float:
+        """How many metres the body reaches into something solid; 0 if it is clear.
+
+        A polygon is held against the corners and the centres of the solid cells.
+        """
+        frame, settings = self.frame, self._settings
+        point = frame.to_grid(pose[0], pose[1])
+        window = frame.around(point, settings.body_radius / frame.resolution)
+        if settings.footprint is None:
+            gap = gaps(window, point).min(where=self.solid[window], initial=math.inf)
+            return max(0.0, max(settings.robot_radius, 1e-6) - float(gap) * frame.resolution)
+        rows, columns = np.nonzero(self.solid[window])
+        u = (columns[:, None] + window[1].start + np.array([0, 1, 0, 1, 0.5])).ravel()
+        v = (rows[:, None] + window[0].start + np.array([0, 0, 1, 1, 0.5])).ravel()
+        points = np.column_stack(frame.to_world(u, v))
+        return float(depth_in_body(settings, pose, points).max(initial=0))
 
     def scan(self, pose: Pose, now: float) -> Scan:
         """A full circle from the robot's centre, without noise."""

@@ -6,8 +6,10 @@ from threading import Event
 
 import numpy as np
 
-from astar_planner.maps.frame import Point, parse_pose
+from astar_planner.errors import InputError
+from astar_planner.maps.frame import parse_pose
 from astar_planner.maps.occupancy import OccupancyMap
+from astar_planner.navigation.car_follower import CarFollower
 from astar_planner.navigation.follower import Command, Follower, FollowerSettings
 from astar_planner.navigation.navigator import Navigator, Report, State
 from astar_planner.navigation.settings import NavigationSettings
@@ -67,20 +69,22 @@ class Simulation:
         scenario: Scenario,
     ) -> None:
         x, y, yaw, *_ = (*parse_pose("start", start), 0.0)
+        if grid.frame.cell_at(x, y) is None:
+            raise InputError(f"the start is outside the map ({grid.frame.describe_extent()})")
         self.pose = x, y, yaw
         self.goal = parse_pose("goal", goal)
         self.outcome = Outcome()
-        self.trail: list[Point] = [(x, y)]
-        self.arena = Arena(grid, planning.lethal_threshold)
+        self.trail = [self.pose]
+        self.arena = Arena(grid, planning)
         self._scenario = scenario
         self._rng = np.random.default_rng(scenario.seed)
         self._mapper = Mapper(grid, scenario.known, self._rng) if scenario.known < 1 else None
         if self._mapper:
             planning = replace(planning, allow_unknown=True, inflate_unknown=False)
         self._radius = planning.body_radius
-        self._clearance = self.arena.clearance(self.pose, self._radius + 1e-6)
+        self._overlap = self.arena.overlap(self.pose)
         self._colliding = False
-        self._follower = Follower(driving)
+        self._follower = (CarFollower if planning.steers else Follower)(driving)
         # Collisions are looked for after each move, so none may be longer than half a cell.
         self._moves = math.ceil(_SCAN_PERIOD_S * driving.max_speed / (grid.resolution / 2))
         self._box_distances: list[float] | None = None
@@ -103,7 +107,7 @@ class Simulation:
         self._sense_and_plan()
         report, outcome = self.navigator.report, self.outcome
         moved = [self._move() for _ in range(self._moves)]
-        self.trail.append(self.pose[:2])
+        self.trail.append(self.pose)
         outcome.seconds = round(outcome.seconds + _SCAN_PERIOD_S, 6)
         outcome.reason, outcome.message = report.reason, report.message
         outcome.reached = report.state == State.ARRIVED and not moved[-1]
@@ -132,7 +136,7 @@ class Simulation:
     def _hear(self, report: Report) -> None:
         if not report.send_path:
             return
-        self._follower.follow(report.path.poses if report.path else None)
+        self._follower.follow(report.path)
         if report.path and self._box_distances is None:
             distances = self._rng.uniform(0, 0.8 * report.path.length, self._scenario.boxes)
             self._box_distances = sorted(distances.tolist(), reverse=True)
@@ -143,14 +147,13 @@ class Simulation:
         period = _SCAN_PERIOD_S / self._moves
         command = self._follower.command(self.pose, period)
         self.pose = drive(self.pose, command, period)
-        self.outcome.distance += command.speed * period
+        self.outcome.distance += abs(command.speed) * period
         # A robot that starts too near is let off for as long as it only gets clearer.
-        clearance = self.arena.clearance(self.pose, self._radius + 1e-6)
-        overlaps = clearance < self._radius or clearance == 0
-        worse = overlaps and clearance < self._clearance - 1e-9
+        overlap = self.arena.overlap(self.pose)
+        worse = overlap > self._overlap + 1e-9
         self.outcome.collisions += worse and not self._colliding
-        self._colliding = worse or (self._colliding and overlaps)
-        self._clearance = clearance
+        self._colliding = worse or (self._colliding and overlap > 0)
+        self._overlap = overlap
         return command != Command()
 
     def _drop_box_if_due(self) -> None:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.patches import Circle
 from PIL import Image
 
 from astar_planner.maps.costs import Costs
@@ -15,9 +14,10 @@ from astar_planner.sim.simulation import Simulation
 from astar_planner.viz.canvas import (
     FAULT,
     GOAL,
-    PATH,
     START,
+    body_patch,
     draw_costmap,
+    draw_path,
     fit_view,
     thinned,
 )
@@ -81,12 +81,11 @@ class Film:
         for corners in simulation.arena.boxes[: moment.boxes]:
             axes.fill(*np.transpose(corners), color=FAULT, linewidth=0)
         if moment.path:
-            axes.plot(*moment.path.poses[:, :2].T, color=PATH, linewidth=1.6)
+            draw_path(axes, moment.path)
         trail = simulation.trail[: moment.trail_length]
-        axes.plot(*np.transpose(trail), color=START, linewidth=1.6)
+        axes.plot(*np.transpose(trail)[:2], color=START, linewidth=1.6)
         axes.plot(*simulation.goal[:2], "*", color=GOAL, markersize=12)
-        radius = simulation.planner.settings.body_radius
-        axes.add_patch(Circle(trail[-1], radius, color=START, zorder=3))
+        axes.add_patch(body_patch(simulation.planner.settings, trail[-1], color=START, zorder=3))
         axes.set_title(moment.caption, fontsize=10)
         aspect = min(max(fit_view(axes, np.array(frame.corners())), 0.5), 1.1)
         figure.set_size_inches(np.array([1, 1.1 * aspect]) * _WIDTH_PIXELS / figure.dpi)

@@ -1,19 +1,25 @@
 """Draws a costmap on Matplotlib axes that are in metres."""
 
 import math
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
-from matplotlib.patches import Patch
+from matplotlib.patches import Circle, Patch, Polygon
 from matplotlib.transforms import Affine2D
 from numpy.typing import NDArray
 
 from astar_planner.maps.costs import INSCRIBED, LETHAL, MAX_FREE_COST, NO_INFORMATION
+from astar_planner.maps.footprint import placed_outline
 from astar_planner.maps.frame import GridFrame
+from astar_planner.paths.path import Path
+from astar_planner.settings import Settings
 
 START, VIA, GOAL, PATH, FAULT = "#12833b", "#8a4fbf", "#d9730d", "#1456c4", "#d1121f"
+REVERSING = "#c2188f"
 
 _COLOURS = {
     "costly": "#bcd3ee",
@@ -49,6 +55,24 @@ def draw_costmap(axes: Axes, frame: GridFrame, shades: NDArray[Any]) -> list[Any
     axes.set(xlabel="x (m)", ylabel="y (m)", aspect="equal")
     names = [name for name in _COLOURS if name != "reachable" or shades.max() == REACHABLE]
     return [Patch(color=_COLOURS[name], label=name) for name in names]
+
+
+def draw_path(axes: Axes, path: Path) -> None:
+    """A line, in another colour where it reverses."""
+    cusps = np.flatnonzero(np.diff(path.directions)).tolist()
+    labels = {1: "path", -1: "reversing"}
+    for begin, end in pairwise([0, *cusps, len(path.poses) - 1]):
+        gear = int(path.directions[end])
+        colour = PATH if gear > 0 else REVERSING
+        run = path.poses[begin : end + 1, :2].T
+        axes.plot(*run, color=colour, linewidth=1.8, label=labels.pop(gear, ""))
+
+
+def body_patch(settings: Settings, pose: Sequence[float], **style: Any) -> Patch:
+    """The robot's outline at a pose; the circle that it sweeps, if there is no yaw."""
+    if settings.footprint is None or len(pose) < 3:
+        return Circle((pose[0], pose[1]), settings.body_radius, **style)
+    return Polygon(placed_outline(settings.footprint, pose), **style)
 
 
 def fit_view(axes: Axes, points: NDArray[np.float64]) -> float:

@@ -6,26 +6,31 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import PatchCollection
 from matplotlib.figure import Figure
-from matplotlib.patches import Circle
 from numpy.typing import NDArray
 
 from astar_planner.errors import PlanningError
 from astar_planner.paths.path import Path
 from astar_planner.planner import Planner, Pose
+from astar_planner.settings import Settings
 from astar_planner.viz.canvas import (
     FAULT,
     GOAL,
-    PATH,
     REACHABLE,
+    REVERSING,
     START,
     VIA,
+    body_patch,
     draw_costmap,
+    draw_path,
     fit_view,
     thinned,
 )
 
 _MAX_PIXELS = 1600
+_MAX_OUTLINES = 3000
+_SWEPT = "#fbeeb0"
 _WIDTH_INCHES = 10.0
 
 
@@ -38,18 +43,19 @@ def draw_plan(
     shades = planner.costmap if isinstance(outcome, Path) else _with_reach(planner, stops[0])
     legend = draw_costmap(axes, planner.frame, thinned(shades, _MAX_PIXELS))
     if isinstance(outcome, Path):
-        axes.plot(*outcome.poses[:, :2].T, color=PATH, linewidth=1.8, label="path")
+        draw_path(axes, outcome)
+        if planner.settings.steers:
+            _draw_sweep(axes, planner.settings, outcome)
         lines = [f"{outcome.length:.2f} m, cost {outcome.cost:.2f}", *outcome.notes]
     else:
         if outcome.position is not None:
             axes.plot(*outcome.position, "x", color=FAULT, ms=15, mew=2.5, label=outcome.reason)
         lines = [f"No path: {outcome.message}"]
 
-    radius = planner.settings.body_radius
-    _draw_stop(axes, stops[0], radius, START, "start")
+    _draw_stop(axes, stops[0], planner.settings, START, "start")
     for number, stop in enumerate(stops[1:-1]):
-        _draw_stop(axes, stop[:2], radius, VIA, "" if number else "via")
-    _draw_stop(axes, stops[-1], radius, GOAL, "goal")
+        _draw_stop(axes, stop, planner.settings, VIA, "" if number else "via")
+    _draw_stop(axes, stops[-1], planner.settings, GOAL, "goal")
 
     lines = [part for line in (title, *lines) for part in textwrap.wrap(line, 110)]
     axes.set_title("\n".join(lines), fontsize=10, parse_math=False)
@@ -70,9 +76,18 @@ def _with_reach(planner: Planner, start: Pose) -> NDArray[np.uint16]:
     return shades
 
 
-def _draw_stop(axes: Axes, pose: Pose, radius: float, colour: str, label: str) -> None:
+def _draw_sweep(axes: Axes, settings: Settings, path: Path) -> None:
+    """The floor that the body passes over, and its outline at each cusp."""
+    poses = path.poses[:: math.ceil(len(path.poses) / _MAX_OUTLINES)]
+    bodies = [body_patch(settings, pose) for pose in poses]
+    axes.add_collection(PatchCollection(bodies, color=_SWEPT, linewidth=0, zorder=0.5))
+    for pose in path.poses[np.flatnonzero(np.diff(path.directions))]:
+        axes.add_patch(body_patch(settings, pose, fill=False, edgecolor=REVERSING, linewidth=0.6))
+
+
+def _draw_stop(axes: Axes, pose: Pose, settings: Settings, colour: str, label: str) -> None:
     x, y = pose[:2]
-    axes.add_patch(Circle((x, y), radius, fill=False, edgecolor=colour, linewidth=1.2))
+    axes.add_patch(body_patch(settings, pose, fill=False, edgecolor=colour, linewidth=1.2))
     axes.plot(x, y, "o", color=colour, markersize=5, label=label)
     if len(pose) == 3:
         east, north = math.cos(pose[2]), math.sin(pose[2])

@@ -149,3 +149,21 @@ def test_the_module_runs_as_a_program_and_warns_in_one_line(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     (line,) = done.stderr.splitlines()
     assert "81 cells of grey 205" in line
+
+
+def test_a_cars_path_has_its_gears_and_is_drawn_with_its_sweep(run):
+    words = [
+        "--goal",
+        -6.6,
+        -3.6,
+        0,
+        "--params",
+        ROOT / "config" / "car.yaml",
+        "--goal-tolerance",
+        0,
+    ]
+    result = json.loads(run(*OFFICE, 0, *words, "--json", "--plot", "car.png")[1])
+    assert set(result["directions"]) == {1, -1}
+    assert len(result["directions"]) == len(result["poses"])
+    assert count_colour("car.png", "fbeeb0") > 500
+    assert count_colour("car.png", "c2188f") > 20

@@ -220,3 +220,13 @@ def test_the_newest_goal_wins_and_a_signal_ends_a_search_cleanly(ros, switchback
     assert ros.stop(number) == 0
     assert "shutting down" in ros.log
     assert ros.next_plan(empty=True).header.frame_id == "map"
+
+
+def test_the_car_preset_gives_a_path_that_reverses(ros):
+    ros.start("--params-file", str(ROOT / "config" / "car.yaml")).send_map(room())
+    ros.place(3, 2.5)
+    plan = ros.go(2, 2.5)
+    assert points(plan)[:, 1] == pytest.approx(2.5)
+    assert [abs(each.pose.orientation.w) for each in plan.poses] == pytest.approx(
+        [1] * len(plan.poses)
+    )

@@ -6,6 +6,7 @@ import os
 
 import numpy as np
 import pytest
+import shapely
 from PIL import Image
 from scipy import ndimage
 
@@ -15,6 +16,7 @@ from astar_planner.navigation.follower import FollowerSettings
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.sim.simulation import Scenario, Simulation
 from support import oracles
+from support.cars import bodies, rectangle
 from support.data import DATA, needs_data
 from support.maps import room
 
@@ -29,8 +31,12 @@ MAPS = [
 OFFICE = ["simulate", str(samples.OFFICE), "--start", "-6.6", "-3.9", "--goal"]
 
 
-def drive(grid, start, goal, navigation=None, **scenario):
-    settings = Settings(), NavigationSettings(**navigation or {}), FollowerSettings()
+def drive(grid, start, goal, navigation=None, planning=None, **scenario):
+    settings = (
+        Settings(**planning or {}),
+        NavigationSettings(**navigation or {}),
+        FollowerSettings(),
+    )
     simulation = Simulation(grid, start, goal, *settings, Scenario(**scenario))
     while simulation.step():
         pass
@@ -87,7 +93,7 @@ def test_the_office_is_crossed_however_little_of_it_is_known(known):
     assert simulation.pose == pytest.approx(samples.OFFICE_GOAL, abs=0.011)
     assert clearance_of(grid, simulation) >= 0.22
     assert (simulation.outcome.replans == 0) == (known == 1)
-    trail = np.array(simulation.trail)
+    trail = np.array(simulation.trail)[:, :2]
     assert simulation.outcome.distance == pytest.approx(np.hypot(*np.diff(trail.T)).sum(), rel=0.01)
 
 
@@ -127,3 +133,20 @@ def test_the_command_reports_the_drive_and_films_it(tmp_path, capsys):
 def test_the_command_says_why_it_did_not_get_there(capsys, words, status, text):
     assert main([*OFFICE, *words]) == status
     assert text in "".join(capsys.readouterr())
+
+
+@pytest.mark.parametrize("radius", [0.6, 0])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_steered_robot_drives_its_cusps_and_goes_round_boxes(seed, radius):
+    grid, body = room((0, 3, 6, 3.2), (4, 6, 10, 6.2), size=200), rectangle(0.7, 0.4)
+    planning = {"algorithm": "hybrid_astar", "footprint": body, "min_turning_radius": radius}
+    goal = (5.2, 6.8, math.pi / 2)
+    simulation = drive(grid, (3, 2.4, math.pi / 2), goal, None, planning, boxes=2, seed=seed)
+    trail = np.array(simulation.trail)
+    assert (simulation.outcome.reached, simulation.outcome.collisions) == (True, 0)
+    assert simulation.outcome.replans >= 1
+    assert simulation.pose == pytest.approx(goal, abs=0.02)
+    assert not shapely.intersects(bodies(trail, body), oracles.squares(grid, grid.cells > 0)).any()
+    steps = np.diff(trail[:, 0] + 1j * trail[:, 1]) * np.exp(-1j * trail[:-1, 2])
+    assert radius == 0 or steps.real.min() < -0.02
+    assert (np.abs(np.diff(np.unwrap(trail[:, 2]))) * radius <= 0.0501).all()

@@ -1,0 +1,229 @@
+"""Kernel: the shortest ways for a car in open space (Dubins 1957; Reeds and Shepp 1990).
+
+Each formula solves one word of left arcs, right arcs and straights for a unit radius, and gives the
+others by symmetry. The paper keeps a solution only if its signs match the word. Here all are kept,
+since each is a true curve, and a longer one may be cheaper or may miss an obstacle. A curve in one
+gear is one of the three-part words with each arc taken the long way round where it must be.
+"""
+
+import math
+from collections.abc import Sequence
+
+import cython
+import numpy as np
+from cython.cimports.astar_planner.paths.motion import FORWARD, REVERSE, Curve, Motion, Pose
+from cython.cimports.libc.math import M_PI, acos, asin, atan2, cos, fabs, rint, sin, sqrt
+
+_ROUNDING = cython.declare(cython.double, 1e-7)
+
+
+def shortest_curve(
+    start: Sequence[float], goal: Sequence[float], radius: float, allow_reverse: bool
+) -> np.ndarray:
+    """Rows of (length, turn) from one (x, y, yaw) to another. A length is negative in reverse."""
+    curves: Curves = Curves(radius)
+    begin: Pose = Pose(start[0], start[1], start[2])
+    end: Pose = Pose(goal[0], goal[1], goal[2])
+    curves.to_pose(begin, end, FORWARD)
+    if allow_reverse:
+        curves.add_cusps(begin, end)
+    best: Curve = curves.found[0]
+    least: cython.double = math.inf
+    for index in range(curves.count):
+        length: cython.double = 0
+        for part in range(curves.found[index].count):
+            length += fabs(curves.found[index].motions[part].length)
+        if length < least:
+            best, least = curves.found[index], length
+    return np.array([(best.motions[at].length, best.motions[at].turn) for at in range(best.count)])
+
+
+@cython.final
+@cython.cclass
+class Curves:
+    """Lists the candidate curves between two poses in `found`. Its C types are in curves.pxd."""
+
+    def __init__(self, radius: float) -> None:
+        self.radius = radius
+
+    def to_pose(self, start: Pose, goal: Pose, gears: cython.int) -> cython.void:
+        """Those that stay in one of `gears`."""
+        target: Pose = _relative(start, goal, self.radius)
+        self.count = 0
+        self._one_gear = True
+        symmetry: cython.int
+        for symmetry in range(4):
+            gear: cython.int = 1 if symmetry < 2 else -1
+            if gears & (FORWARD if gear > 0 else REVERSE):
+                self._view(target, gear, 1 if symmetry % 2 else -1, False)
+                self._straight_between()
+                self._three_arcs()
+
+    def add_cusps(self, start: Pose, goal: Pose) -> cython.void:
+        """Also list those that change gear."""
+        target: Pose = _relative(start, goal, self.radius)
+        self._one_gear = False
+        symmetry: cython.int
+        for symmetry in range(4):
+            self._view(target, 1 if symmetry < 2 else -1, 1 if symmetry % 2 else -1, False)
+            self._straight_between()
+            self._three_arcs()
+            self._four_arcs()
+            self._one_quarter()
+            self._two_quarters()
+            self._view(target, self._gear, self._side, True)
+            self._three_arcs()
+            self._one_quarter()
+
+    def to_point(self, start: Pose, goal: Pose, gears: cython.int) -> cython.void:
+        """An arc and a straight that end at the goal's position, with any heading."""
+        target: Pose = _relative(start, goal, self.radius)
+        self.count = 0
+        self._one_gear = True
+        symmetry: cython.int
+        for symmetry in range(4):
+            gear: cython.int = 1 if symmetry < 2 else -1
+            self._view(target, gear, 1 if symmetry % 2 else -1, False)
+            squared: cython.double = self._x * self._x + (self._y - 1) * (self._y - 1) - 1
+            if gears & (FORWARD if gear > 0 else REVERSE) and squared > -1e-12:
+                straight: cython.double = sqrt(max(squared, 0))
+                self._add(
+                    b"LS", atan2(self._y - 1, self._x) + atan2(1, straight), straight, 0, 0, 0
+                )
+
+    def add_pivots(
+        self, start: Pose, goal: Pose, any_heading: cython.bint, gears: cython.int
+    ) -> cython.void:
+        """Also list: turn on the spot, drive straight, and turn again."""
+        target: Pose = _relative(start, goal, 1)
+        distance: cython.double = sqrt(target.u * target.u + target.v * target.v)
+        gear: cython.int
+        for gear in range(-1, 2, 2):
+            if gears & (FORWARD if gear > 0 else REVERSE):
+                curve: cython.pointer(Curve) = cython.address(self.found[self.count])
+                first: cython.double = atan2(gear * target.v, gear * target.u)
+                first = first if distance > _ROUNDING else 0
+                curve.motions[0] = Motion(0, first)
+                curve.motions[1] = Motion(gear * distance, 0)
+                curve.motions[2] = Motion(0, _wrap(target.yaw - first))
+                curve.count = 2 if any_heading else 3
+                self.count += 1
+
+    def _view(
+        self, goal: Pose, gear: cython.int, side: cython.int, backwards: cython.bint
+    ) -> cython.void:
+        """Restate the goal for a word with its gears swapped, its sides swapped or read backwards."""
+        x: cython.double = goal.u
+        y: cython.double = goal.v
+        if backwards:
+            x, y = x * cos(goal.yaw) + y * sin(goal.yaw), x * sin(goal.yaw) - y * cos(goal.yaw)
+        self._x, self._y, self._phi = gear * x, side * y, gear * side * goal.yaw
+        self._sin, self._cos = sin(self._phi), cos(self._phi)
+        self._gear, self._side, self._backwards = gear, side, backwards
+
+    def _add(
+        self,
+        word: cython.p_char,
+        a: cython.double,
+        b: cython.double,
+        c: cython.double,
+        d: cython.double,
+        e: cython.double,
+    ) -> cython.void:
+        """Undo the view, and list the word with these lengths."""
+        lengths: cython.double[5] = [a, b, c, d, e]
+        curve: cython.pointer(Curve) = cython.address(self.found[self.count])
+        curve.count = 0
+        while word[curve.count]:
+            curve.count += 1
+        index: cython.int
+        for index in range(curve.count):
+            bend: cython.int = (word[index] == b"L") - (word[index] == b"R")
+            length: cython.double = _wrap(lengths[index]) if bend else lengths[index]
+            if self._one_gear and length < -_ROUNDING:
+                length += 2 * M_PI
+            length *= self._gear
+            place: cython.int = curve.count - 1 - index if self._backwards else index
+            curve.motions[place] = Motion(length * self.radius, length * bend * self._side)
+        self.count += 1
+
+    def _straight_between(self) -> cython.void:
+        x: cython.double = self._x - self._sin
+        y: cython.double = self._y - 1 + self._cos
+        straight: cython.double = sqrt(x * x + y * y)
+        first: cython.double = atan2(y, x) if straight > 1e-10 else 0
+        self._add(b"LSL", first, straight, self._phi - first, 0, 0)
+        x, y = self._x + self._sin, self._y - 1 - self._cos
+        if x * x + y * y > 4 - 1e-12:
+            straight = sqrt(max(x * x + y * y - 4, 0))
+            first = atan2(y, x) + atan2(2, straight)
+            self._add(b"LSR", first, straight, first - self._phi, 0, 0)
+
+    def _three_arcs(self) -> cython.void:
+        x: cython.double = self._x - self._sin
+        y: cython.double = self._y - 1 + self._cos
+        if x * x + y * y <= 16:
+            middle: cython.double = -2 * asin(sqrt(x * x + y * y) / 4)
+            first: cython.double = atan2(y, x) + middle / 2 + M_PI
+            self._add(b"LRL", first, middle, self._phi - first + middle, 0, 0)
+
+    def _four_arcs(self) -> cython.void:
+        x: cython.double = self._x + self._sin
+        y: cython.double = self._y - 1 - self._cos
+        squared: cython.double = x * x + y * y
+        if squared <= 4:
+            middle: cython.double = acos((2 + sqrt(squared)) / 4)
+            self._add_four(middle, -middle)
+        elif squared <= 20:
+            middle = -acos((20 - squared) / 16)
+            self._add_four(middle, middle)
+
+    def _add_four(self, second: cython.double, third: cython.double) -> cython.void:
+        x: cython.double = self._x + self._sin
+        y: cython.double = self._y - 1 - self._cos
+        along: cython.double = sin(second) - sin(second - third)
+        across: cython.double = cos(second) - cos(second - third) - 1
+        first: cython.double = atan2(y * along - x * across, x * along + y * across)
+        if 2 * (cos(second - third) - cos(third) - cos(second)) + 3 < 0:
+            first += M_PI
+        self._add(b"LRLR", first, second, third, first - second + third - self._phi, 0)
+
+    def _one_quarter(self) -> cython.void:
+        x: cython.double = self._x - self._sin
+        y: cython.double = self._y - 1 + self._cos
+        if x * x + y * y >= 4:
+            tangent: cython.double = sqrt(x * x + y * y - 4)
+            first: cython.double = atan2(y, x) + atan2(tangent, -2)
+            self._add(b"LRSL", first, -M_PI / 2, 2 - tangent, self._phi - M_PI / 2 - first, 0)
+        x, y = self._x + self._sin, self._y - 1 - self._cos
+        if x * x + y * y >= 4:
+            first = atan2(x, -y)
+            straight: cython.double = 2 - sqrt(x * x + y * y)
+            self._add(b"LRSR", first, -M_PI / 2, straight, first + M_PI / 2 - self._phi, 0)
+
+    def _two_quarters(self) -> cython.void:
+        x: cython.double = self._x + self._sin
+        y: cython.double = self._y - 1 - self._cos
+        if x * x + y * y >= 20:
+            tangent: cython.double = sqrt(x * x + y * y - 4)
+            first: cython.double = atan2(tangent * x - 2 * y, -2 * x - tangent * y)
+            self._add(b"LRSLR", first, -M_PI / 2, 4 - tangent, -M_PI / 2, first - self._phi)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _relative(start: Pose, goal: Pose, unit: cython.double) -> Pose:
+    du: cython.double = (goal.u - start.u) / unit
+    dv: cython.double = (goal.v - start.v) / unit
+    ahead: cython.double = du * cos(start.yaw) + dv * sin(start.yaw)
+    return Pose(ahead, dv * cos(start.yaw) - du * sin(start.yaw), goal.yaw - start.yaw)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _wrap(angle: cython.double) -> cython.double:
+    return angle - 2 * M_PI * rint(angle / (2 * M_PI))

@@ -1,0 +1,33 @@
+# Poses and the motions between them, for the kernels that steer. Cython can only inline a
+# function into another module if it is defined in a .pxd file.
+
+from libc.math cimport cos, fabs, sin
+
+cdef enum:
+    # Which gears a curve may use. They can be or-ed together.
+    FORWARD = 1
+    REVERSE = 2
+
+cdef struct Pose:
+    double u
+    double v
+    double yaw
+
+cdef struct Motion:
+    # An arc. The length is negative in reverse, and 0 for a turn on the spot.
+    double length
+    double turn
+
+cdef struct Curve:
+    int count
+    Motion motions[5]
+
+cdef inline Pose advance(Pose pose, Motion motion) noexcept nogil:
+    cdef double half = motion.turn / 2
+    cdef double chord = motion.length * (sin(half) / half if half != 0 else 1)
+    cdef double heading = pose.yaw + half
+    return Pose(pose.u + chord * cos(heading), pose.v + chord * sin(heading), heading + half)
+
+cdef inline int gear_of(Motion motion) noexcept nogil:
+    # +1 or -1; 0 for a motion that goes nowhere, but for rounding.
+    return 0 if fabs(motion.length) < 1e-4 else 1 if motion.length > 0 else -1

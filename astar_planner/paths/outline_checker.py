@@ -1,0 +1,215 @@
+"""Kernel: the safety check for a body that is a polygon.
+
+Like the checker for discs, it reads the occupancy itself and shares no code with the searches.
+Between two poses the body moves evenly in x, y and yaw. A stretch is clear if, at its middle, the
+body is farther from every obstacle than any of its points moves; otherwise it is halved.
+"""
+
+import cython
+import numpy as np
+from cython.cimports.libc.math import INFINITY, M_PI, cos, fabs, remainder, sin, sqrt
+
+from astar_planner.deadline import Deadline
+from astar_planner.settings import Settings
+
+# All in cells.
+_TOUCH = cython.declare(cython.double, 1e-3)
+_HALF_DIAGONAL = cython.declare(cython.double, 0.7072)
+_ESCAPE_STEPS = cython.declare(cython.int, 8)
+
+
+@cython.final
+@cython.cclass
+class OutlineChecker:
+    """Holds the filled `outline`, grown by `margin`, off the obstacles of a live occupancy array."""
+
+    _cells: cython.schar[:, ::1]
+    _lethal: cython.schar
+    _unknown_is_solid: cython.bint
+    _outline: cython.double[:, ::1]
+    _placed: cython.double[:, ::1]
+    _reach: cython.double
+    _margin: cython.double
+    _deepest: cython.double
+
+    def __init__(
+        self, cells: np.ndarray, settings: Settings, outline: np.ndarray, margin: float
+    ) -> None:
+        self._cells = cells
+        self._lethal = settings.lethal_threshold
+        self._unknown_is_solid = settings.inflate_unknown
+        self._outline = np.concatenate((outline, outline[:1]))
+        self._placed = np.empty_like(self._outline)
+        self._reach = np.hypot(*outline.T).max()
+        self._margin = margin
+
+    def fits(self, u: float, v: float, yaw: float) -> bool:
+        """Whether the body is clear at one pose."""
+        return self._room(u, v, yaw, 1) > _TOUCH
+
+    def first_fault(self, poses: cython.double[:, ::1], escape: float, deadline: Deadline) -> int:
+        """The index of the first unsafe move between (N, 3) poses, or -1 if all are safe.
+
+        A start that overlaps an obstacle is excused for `escape` cells of travel, as long as it
+        never goes deeper. The last pose must be clear.
+        """
+        last: cython.Py_ssize_t = poses.shape[0] - 1
+        index: cython.Py_ssize_t = 0
+        while not self.fits(poses[index, 0], poses[index, 1], poses[index, 2]):
+            deadline.check()
+            if index == last or not self._backs_off(cython.address(poses[index, 0])):
+                return min(index, last - 1)
+            escape -= _norm(
+                poses[index + 1, 0] - poses[index, 0], poses[index + 1, 1] - poses[index, 1]
+            )
+            if escape < -_TOUCH:
+                return index
+            index += 1
+        safe: cython.bint = True
+        while safe and index < last:
+            deadline.check()
+            with cython.nogil:
+                stop: cython.Py_ssize_t = min(index + 32, last)
+                while safe and index < stop:
+                    safe = self._is_clear(cython.address(poses[index, 0]), 0, 1)
+                    index += 1
+        return -1 if safe else index - 1
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _is_clear(
+        self, move: cython.p_double, begin: cython.double, end: cython.double
+    ) -> cython.bint:
+        """`move` points at two poses in a row; `begin` and `end` are shares of the way."""
+        sweep: cython.double = _norm(move[3] - move[0], move[4] - move[1])
+        sweep += self._reach * fabs(remainder(move[5] - move[2], 2 * M_PI))
+        needed: cython.double = sweep * (end - begin) / 2 + _TOUCH / 2
+        middle: cython.double = (begin + end) / 2
+        room: cython.double = self._room_during(move, middle, needed + _TOUCH)
+        if room >= needed or room <= _TOUCH:
+            return room > _TOUCH
+        return self._is_clear(move, begin, middle) and self._is_clear(move, middle, end)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _backs_off(self, move: cython.p_double) -> cython.bint:
+        """Whether no cell's centre gets farther into the body than the deepest was."""
+        before: cython.double = -INFINITY
+        step: cython.int
+        for step in range(_ESCAPE_STEPS + 1):
+            room: cython.double = self._room_during(move, step / (1.0 * _ESCAPE_STEPS), 1)
+            if room <= _TOUCH and self._deepest < before - 1e-9:
+                return False
+            before = self._deepest if room <= _TOUCH else INFINITY
+        return True
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _room_during(
+        self, move: cython.p_double, share: cython.double, enough: cython.double
+    ) -> cython.double:
+        u: cython.double = move[0] + share * (move[3] - move[0])
+        v: cython.double = move[1] + share * (move[4] - move[1])
+        return self._room(u, v, move[2] + share * remainder(move[5] - move[2], 2 * M_PI), enough)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _room(
+        self, u: cython.double, v: cython.double, yaw: cython.double, enough: cython.double
+    ) -> cython.double:
+        """The distance to the nearest obstacle less the margin, up to `enough`. Sets `_deepest`."""
+        self._place(u, v, yaw)
+        nearest: cython.double = enough + self._margin
+        self._deepest = INFINITY
+        left: cython.int = self._bound(0, -1, nearest)
+        right: cython.int = self._bound(0, 1, nearest)
+        row: cython.int
+        column: cython.int
+        for row in range(self._bound(1, -1, nearest), self._bound(1, 1, nearest)):
+            for column in range(left, right):
+                value: cython.schar = self._cells[row, column]
+                if value >= self._lethal or (value < 0 and self._unknown_is_solid):
+                    centre: cython.double = self._signed_distance(column + 0.5, row + 0.5)
+                    self._deepest = min(self._deepest, centre)
+                    if centre - _HALF_DIAGONAL < nearest:
+                        nearest = min(nearest, self._to_cell(column, row) if centre > 0 else 0)
+        return nearest - self._margin
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _place(self, u: cython.double, v: cython.double, yaw: cython.double) -> cython.void:
+        cosine: cython.double = cos(yaw)
+        sine: cython.double = sin(yaw)
+        at: cython.Py_ssize_t
+        for at in range(self._outline.shape[0]):
+            self._placed[at, 0] = u + cosine * self._outline[at, 0] - sine * self._outline[at, 1]
+            self._placed[at, 1] = v + sine * self._outline[at, 0] + cosine * self._outline[at, 1]
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _bound(self, axis: cython.int, sign: cython.int, border: cython.double) -> cython.int:
+        """The first cell, or the one past the last, that the placed outline comes near."""
+        farthest: cython.double = -INFINITY
+        at: cython.Py_ssize_t
+        for at in range(self._placed.shape[0]):
+            farthest = max(farthest, sign * self._placed[at, axis])
+        size: cython.double = self._cells.shape[1 - axis]
+        return cython.cast(cython.int, min(max(sign * (farthest + border) + (sign > 0), 0), size))
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _signed_distance(self, u: cython.double, v: cython.double) -> cython.double:
+        """From a point to the placed outline; negative inside it."""
+        nearest: cython.double = INFINITY
+        inside: cython.bint = False
+        at: cython.Py_ssize_t
+        for at in range(self._placed.shape[0] - 1):
+            u0: cython.double = self._placed[at, 0] - u
+            v0: cython.double = self._placed[at, 1] - v
+            du: cython.double = self._placed[at + 1, 0] - self._placed[at, 0]
+            dv: cython.double = self._placed[at + 1, 1] - self._placed[at, 1]
+            along: cython.double = -(u0 * du + v0 * dv)
+            along = min(along / (du * du + dv * dv), 1) if along > 0 else 0
+            nearest = min(nearest, (u0 + along * du) ** 2 + (v0 + along * dv) ** 2)
+            if (v0 > 0) != (self._placed[at + 1, 1] - v > 0) and u0 - v0 * du / dv > 0:
+                inside = not inside
+        return -sqrt(nearest) if inside else sqrt(nearest)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _to_cell(self, column: cython.int, row: cython.int) -> cython.double:
+        """From the placed outline to a cell. If apart, they are nearest at a corner of one."""
+        nearest: cython.double = INFINITY
+        at: cython.Py_ssize_t
+        for at in range(4):
+            corner: cython.double = self._signed_distance(column + (at & 1), row + (at >> 1))
+            nearest = min(nearest, max(corner, 0))
+        for at in range(self._placed.shape[0] - 1):
+            u0: cython.double = self._placed[at, 0] - column - 0.5
+            v0: cython.double = self._placed[at, 1] - row - 0.5
+            u1: cython.double = self._placed[at + 1, 0] - column - 0.5
+            v1: cython.double = self._placed[at + 1, 1] - row - 0.5
+            overlap: cython.bint = max(min(u0, u1), min(v0, v1), -max(u0, u1), -max(v0, v1)) <= 0.5
+            if overlap and fabs(u0 * v1 - u1 * v0) <= (fabs(u1 - u0) + fabs(v1 - v0)) / 2:
+                return 0
+            nearest = min(nearest, _norm(max(fabs(u0) - 0.5, 0), max(fabs(v0) - 0.5, 0)))
+        return nearest
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _norm(du: cython.double, dv: cython.double) -> cython.double:
+    return sqrt(du * du + dv * dv)

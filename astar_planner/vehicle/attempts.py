@@ -1,0 +1,122 @@
+"""Runs Hybrid A* from the more confined end, and again with more effort for as long as it fails."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from astar_planner.deadline import Deadline
+from astar_planner.errors import PlanningError, Reason
+from astar_planner.grid.cost_grid import CostGrid
+from astar_planner.maps.frame import Cell, Floats
+from astar_planner.memory import spare_bytes
+from astar_planner.vehicle.distances import Distances
+from astar_planner.vehicle.hybrid import BYTES_PER_STATE, HybridSearch, Target, Tuning
+from astar_planner.vehicle.steering import Steering
+
+GridPose = tuple[float, ...]
+
+# The weight on the heuristic, and its power of the effort. Shortcuts win back most of the cost.
+_GREED, _GREED_GROWTH = 1.2, 0.35
+_FIRST_EXPANSIONS = 3000
+_FIRST_SLACK_CELLS = 8.0
+_GROWTH = 4
+_HALVINGS = 4
+
+
+class Found(NamedTuple):
+    """A drive from the start."""
+
+    motions: Floats
+    goal: GridPose
+    """Which of the goals it reaches."""
+
+
+class Attempts:
+    """Counts the states that it expands."""
+
+    def __init__(self, grid: CostGrid, steering: Steering, distances: Distances) -> None:
+        self._grid = grid
+        self._steering = steering
+        self._distances = distances
+        self._most_states = spare_bytes(grid.cells.size, grid.settings.max_memory) / BYTES_PER_STATE
+        radius = steering.radius
+        self._first_step = min(max(radius * math.radians(10), 3.0), radius * math.radians(30))
+        self.expanded = 0
+
+    def glance(self, start: GridPose, goals: Floats, deadline: Deadline) -> Found | None:
+        """Only the first, quick attempt of `find`, back from the goals."""
+        search = self._search(start, goals, None, 0, 1, deadline)
+        search.run(_FIRST_EXPANSIONS, self._most_states, deadline)
+        self.expanded += search.expanded
+        drive = search.drive()
+        return drive and Found(drive[1], tuple(goals[drive[0], :3]))
+
+    def find(
+        self, start: GridPose, goals: Floats, exact: GridPose | None, deadline: Deadline
+    ) -> Found | None:
+        """`goals` are rows of (u, v, yaw, cost). None if a search runs out of poses to try.
+
+        Only with the `exact` goal that they stand for can a search begin at the start.
+        """
+        ways = [True]
+        if exact is not None:
+            confined = self._freedom(goals[0, :3], -1) < min(0.5, 0.8 * self._freedom(start, 1))
+            ways = [True, False] if confined and len(exact) == 3 else [False, True]
+        halvings, effort = 0, 1
+        while True:
+            for backwards in ways:
+                search = self._search(
+                    start, goals, None if backwards else exact, halvings, effort, deadline
+                )
+                ended = search.run(effort * _FIRST_EXPANSIONS, self._most_states, deadline)
+                self.expanded += search.expanded
+                if drive := search.drive():
+                    seed, motions = drive
+                    return Found(motions, tuple(goals[seed, :3]) if backwards else exact or ())
+                if search.size >= self._most_states:
+                    message = f"the search filled max_memory after {search.size} states; raise it"
+                    raise PlanningError(Reason.TIMEOUT, message)
+                if ended and halvings == _HALVINGS:
+                    return None
+                if ended:
+                    halvings, ways = halvings + 1, [backwards]
+                    break
+                self._distances.forget()
+            effort *= _GROWTH
+
+    def _search(
+        self,
+        start: GridPose,
+        goals: Floats,
+        goal: GridPose | None,
+        halvings: int,
+        effort: int,
+        deadline: Deadline,
+    ) -> HybridSearch:
+        """Toward `goal`, or if there is none, back from `goals` toward the start."""
+        seeds, end = (goals, start) if goal is None else (np.array([(*start, 0.0)]), goal)
+        slack = effort * max(_FIRST_SLACK_CELLS, self._steering.radius / 2)
+        field = self._distances.to(_cell(end), _cell(tuple(seeds[0])), slack, deadline)
+        greed = _GREED * effort**_GREED_GROWTH * self._grid.settings.heuristic_weight
+        step = self._first_step
+        side = step / math.sqrt(2) / 2**halvings
+        # The bins go on halving, but a step shorter than a cell tells nothing new of the map.
+        step /= 2 ** min(halvings, max(int(math.log2(step)), 1))
+        tuning = Tuning(step, side, greed)
+        return HybridSearch(self._steering, seeds, Target(end, field, goal is None), tuning)
+
+    def _freedom(self, pose: GridPose | Floats, gear: int) -> float:
+        """The share of some quarter turns and straights that can be driven from a pose."""
+        body, length = self._steering.body, self._steering.radius * math.pi / 2
+        gears = (1, -1) if self._grid.settings.allow_reverse else (gear,)
+        shares = [
+            1.0 if body.can_drive(pose, sign * length, side * math.pi / 2) else body.share
+            for sign in gears
+            for side in (-1, 0, 1)
+        ]
+        return sum(shares) / len(shares)
+
+
+def _cell(pose: GridPose) -> Cell:
+    return int(pose[1]), int(pose[0])

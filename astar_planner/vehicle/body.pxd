@@ -1,0 +1,25 @@
+from astar_planner.paths.motion cimport Motion, Pose
+
+cdef struct Place:
+    double u
+    double v
+    double cosine
+    double sine
+
+cdef class Body:
+    cdef readonly double share
+    cdef object _nearness
+    cdef unsigned char[:, ::1] _cells, _costs, _moves, _levels
+    cdef unsigned char[::1] _solid, _barred
+    cdef double[::1] _weights, _distances, _proven, _rooms
+    cdef double[:, ::1] _pieces
+    cdef double _reach, _thickness, _room
+    cdef bint _fresh
+    cdef double sweep(self, Pose start, Motion motion, double budget, bint trusted) noexcept nogil
+    cdef double _prove(self, Place place, Motion motion, double done) noexcept nogil
+    cdef void _look_again(
+        self, Py_ssize_t index, Place place, Motion motion, double done
+    ) noexcept nogil
+    cdef double _gap(self, double u, double v, double half_u, double half_v) noexcept nogil
+    cdef double _centre_room(self, double u, double v) noexcept nogil
+    cdef double _at_least(self, double u, double v) noexcept nogil

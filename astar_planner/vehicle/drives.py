@@ -1,0 +1,222 @@
+"""One request for a steered path, from poses to a `Path`: get clear, search, shorten, check."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from astar_planner.deadline import Deadline
+from astar_planner.errors import Reason
+from astar_planner.grid.cost_grid import CostGrid
+from astar_planner.grid.endpoints import Stop, locate_all
+from astar_planner.grid.explain import Separations, failed_check
+from astar_planner.grid.searches import Searches
+from astar_planner.maps.frame import Floats, describe_point
+from astar_planner.paths.drive_checker import DriveChecker
+from astar_planner.paths.motions import poses_along, split
+from astar_planner.paths.path import Path
+from astar_planner.vehicle.attempts import Attempts, Found, GridPose
+from astar_planner.vehicle.distances import Distances
+from astar_planner.vehicle.ends import Ends
+from astar_planner.vehicle.pricing import drive_cost
+from astar_planner.vehicle.resuming import safe_part
+from astar_planner.vehicle.shortcuts import Shortcuts
+from astar_planner.vehicle.steering import Steering
+
+# How far apart, in turning radii, the poses are that each pass may join.
+_GEAR_PASSES = (0.25, 0.25)
+_SMOOTHING_PASSES = (1.0, 0.5, 0.25)
+
+
+class _Leg(NamedTuple):
+    raw: Floats
+    smooth: Floats
+    end: tuple[float, ...]
+    """Where it ends, in the world; with a yaw, unless any would do."""
+    note: str
+
+
+class Drives:
+    """Plans on one grid, for one caller at a time."""
+
+    def __init__(self, grid: CostGrid, searches: Searches) -> None:
+        self._grid = grid
+        self._steering = Steering(grid)
+        self._checker = DriveChecker(grid.cells, grid.settings, grid.model, grid.frame)
+        self._ends = Ends(grid, self._steering, self._checker)
+        self._separations = Separations(grid)
+        self._searches = searches
+        self._distances = self.keepsake()
+
+    def keepsake(self) -> Distances:
+        """The grid's costs to the goal of one route."""
+        return Distances(self._grid, self._searches)
+
+    def safe_part(
+        self, path: Path, pose: tuple[float, ...], deadline: Deadline
+    ) -> tuple[Path | None, bool]:
+        """A path from the robot on, as far as it is worth keeping, and whether that is all."""
+        return safe_part(self._grid, self._steering, self._checker, path, pose, deadline)
+
+    def plan(
+        self,
+        poses: Sequence[tuple[float, ...]],
+        goal_tolerance: float,
+        kept: Distances | None,
+        deadline: Deadline,
+    ) -> Path:
+        """`poses` are the start, any via points and the goal. `kept` outlives the call."""
+        frame = self._grid.frame
+        first, *stops = locate_all(frame, poses)
+        start = poses[0] if len(poses[0]) == 3 else (*poses[0], _bearing(poses[0], poses[1]))
+        begin = frame.pose_to_grid(start)
+        self._distances.forget()
+        attempts = Attempts(self._grid, self._steering, kept or self._distances)
+        with self._grid.body_cleared(start):
+            escape = self._ends.escape(first, begin, deadline)
+            legs, here = [], _end_of(begin, escape)
+            for stop, pose in zip(stops, poses[1:], strict=True):
+                legs.append(self._leg(attempts, here, stop, pose, goal_tolerance, deadline))
+                here = _end_of(here, legs[-1].smooth)
+            points, gears, smoothed = self._checked(begin, escape, legs, deadline)
+            cost = drive_cost(self._grid, self._steering, points, gears)
+
+        world = frame.poses_to_world(points)
+        world[0], world[-1, : len(legs[-1].end)] = start, legs[-1].end
+        start_moved = float(np.abs(escape[:, 0]).sum()) * frame.resolution
+        notes = [leg.note for leg in legs if leg.note]
+        if start_moved:
+            problem = self._ends.why_no_room(first)
+            notes.insert(0, f"the start is {problem}; the path first moves {start_moved:.3g} m")
+        return Path(
+            poses=world,
+            directions=gears,
+            turning_radius=self._grid.settings.turning_radius,
+            length=float(np.hypot(*np.diff(points[:, :2], axis=0).T).sum()) * frame.resolution,
+            cost=cost,
+            expanded=attempts.expanded,
+            planning_time=deadline.elapsed,
+            smoothed=smoothed,
+            start_moved=start_moved,
+            goal_moved=math.dist(world[-1, :2], poses[-1][:2]),
+            notes=tuple(notes),
+        )
+
+    def _leg(
+        self,
+        attempts: Attempts,
+        start: GridPose,
+        stop: Stop,
+        pose: tuple[float, ...],
+        tolerance: float,
+        deadline: Deadline,
+    ) -> _Leg:
+        frame = self._grid.frame
+        pose = pose[:2] if self._grid.settings.use_final_approach_orientation else pose
+        goal = frame.pose_to_grid(pose)
+        found, problem = self._find(attempts, start, stop, goal, tolerance, deadline)
+        any_heading = len(goal) == 2 and stop.name == "goal"
+        raw = self._shortened(start, found.motions, _GEAR_PASSES, False, len(goal) == 2, deadline)
+        smooth = raw
+        if self._grid.settings.smooth:
+            smooth = self._shortened(start, raw, _SMOOTHING_PASSES, True, any_heading, deadline)
+        if not problem:
+            return _Leg(raw, smooth, pose, "")
+        end = tuple(frame.poses_to_world(np.array([found.goal]))[0].tolist())[: len(pose)]
+        note = f"the {stop.name} {problem}; it was moved {math.dist(end[:2], pose[:2]):.3g} m"
+        if len(pose) == 3:
+            note += f" and turned {abs(math.remainder(end[2] - pose[2], math.tau)):.2g} rad"
+        return _Leg(raw, smooth, end, f"{note}, to {describe_point(end)}")
+
+    def _find(
+        self,
+        attempts: Attempts,
+        start: GridPose,
+        stop: Stop,
+        goal: GridPose,
+        tolerance: float,
+        deadline: Deadline,
+    ) -> tuple[Found, str]:
+        """A drive to the goal or, with the reason, to a pose near it."""
+        grid, start_cell = self._grid, (int(start[1]), int(start[0]))
+        region, goals = grid.regions.at(start_cell), self._ends.exact_goals(goal)
+        connected = grid.regions.at(stop.cell) == region
+        exact = attempts.find(start, goals, goal, deadline) if len(goals) and connected else None
+        if exact and not self._ends_in_a_loop(exact.motions):
+            return exact, ""
+
+        nearby = self._ends.nearby_goals(goal, tolerance / grid.frame.resolution, region, deadline)
+        if exact:
+            near = attempts.glance(start, nearby, deadline) if len(nearby) else None
+            saves = near and _length(exact.motions) - _length(near.motions) > self._half_circle
+            return (near, "would cost a loop") if near and saves else (exact, "")
+        near = attempts.find(start, nearby, None, deadline) if len(nearby) else None
+        problem = "cannot be reached" if len(goals) else f"is {self._ends.why_no_room(stop)}"
+        if near:
+            return near, problem
+        if len(goals) == 0:
+            problem += f", and nowhere within goal_tolerance {tolerance:g} m can be reached"
+            raise stop.failure(Reason.GOAL_BLOCKED, problem)
+        why = self._no_manoeuvre()
+        if not connected:
+            why = self._separations.why_apart(start_cell, stop.cell, deadline)
+        raise stop.failure(Reason.UNREACHABLE, f"{problem}: {why}")
+
+    @property
+    def _half_circle(self) -> float:
+        return math.pi * self._steering.radius
+
+    def _ends_in_a_loop(self, motions: Floats) -> bool:
+        """Whether it turns most of a circle within the length of two."""
+        before_end = np.abs(motions[::-1, 0]).cumsum() - np.abs(motions[::-1, 0])
+        return np.abs(motions[::-1, 1][before_end < 4 * self._half_circle]).sum() > 1.75 * math.pi
+
+    def _no_manoeuvre(self) -> str:
+        settings = self._grid.settings
+        why = f"there is no room to get there with a turning radius of {settings.turning_radius:.3g} m"
+        return why if settings.allow_reverse else f"{why}, going forward only; set allow_reverse"
+
+    def _shortened(
+        self,
+        start: GridPose,
+        motions: Floats,
+        spacings: Sequence[float],
+        keep_cusps: bool,
+        any_heading: bool,
+        deadline: Deadline,
+    ) -> Floats:
+        for index, spacing in enumerate(spacings):
+            pieces = split(motions, max(spacing * self._steering.radius, 2.0), spacing)
+            shortcuts = Shortcuts(
+                self._steering, start, pieces, keep_cusps, any_heading, index % 2 == 1
+            )
+            motions = shortcuts.take(deadline)
+        return motions
+
+    def _checked(
+        self, start: GridPose, escape: Floats, legs: list[_Leg], deadline: Deadline
+    ) -> tuple[Floats, np.ndarray, bool]:
+        """The poses and gears of the smoothed drive if the checker passes it, or else the raw one."""
+        reach = self._grid.settings.start_tolerance / self._grid.frame.resolution
+        for smoothed in (True, False) if self._grid.settings.smooth else (False,):
+            motions = [escape, *(leg.smooth if smoothed else leg.raw for leg in legs)]
+            poses, gears = poses_along(start, np.concatenate(motions))
+            if len(poses) == 1:
+                poses, gears = poses.repeat(2, axis=0), gears.repeat(2)
+            fault = self._checker.first_fault(poses, gears, reach, deadline)
+            if fault < 0:
+                return poses, gears, smoothed
+        raise failed_check(self._grid.frame.to_world(*poses[fault, :2]))
+
+
+def _end_of(start: GridPose, motions: Floats) -> GridPose:
+    return tuple(poses_along(start, motions)[0][-1].tolist())
+
+
+def _length(motions: Floats) -> float:
+    return float(np.abs(motions[:, 0]).sum())
+
+
+def _bearing(start: tuple[float, ...], goal: tuple[float, ...]) -> float:
+    return math.atan2(goal[1] - start[1], goal[0] - start[0])

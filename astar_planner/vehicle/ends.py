@@ -1,0 +1,96 @@
+"""Gets a start that is too near an obstacle clear, and lists the poses that may stand for a goal."""
+
+import math
+from itertools import product
+
+import numpy as np
+
+from astar_planner.deadline import Deadline
+from astar_planner.errors import Reason
+from astar_planner.grid.cost_grid import CostGrid
+from astar_planner.grid.endpoints import Stop
+from astar_planner.grid.explain import why_blocked
+from astar_planner.maps.frame import Floats
+from astar_planner.paths.drive_checker import DriveChecker
+from astar_planner.paths.motions import poses_along
+from astar_planner.vehicle.attempts import GridPose
+from astar_planner.vehicle.steering import Steering
+
+_FREE_HEADINGS = 36
+_RINGS, _SPOKES = 8, 16
+# Moving the goal by a cell costs as much as driving this many, so it is moved as little as can be.
+_MOVING_COST = 10.0
+
+
+class Ends:
+    """Poses are (u, v, yaw) on the grid."""
+
+    def __init__(self, grid: CostGrid, steering: Steering, checker: DriveChecker) -> None:
+        self._grid = grid
+        self._steering = steering
+        self._checker = checker
+
+    def has_room(self, pose: GridPose) -> bool:
+        """Whether a search can begin or end at a pose."""
+        return self._steering.body.can_drive(pose, 0, 0) and self._checker.fits(pose)
+
+    def why_no_room(self, stop: Stop) -> str:
+        """Completes "the goal is ..."."""
+        grid = self._grid
+        if grid.settings.footprint is None or grid.regions.at(stop.cell) == 0:
+            return why_blocked(grid, stop.point, stop.cell)
+        return "too near an obstacle, or the edge of the known map, for the footprint"
+
+    def escape(self, start: Stop, pose: GridPose, deadline: Deadline) -> Floats:
+        """The shortest single motion that gets clear, never nearer; none if it is clear already."""
+        if self.has_room(pose):
+            return np.empty((0, 2))
+        settings = self._grid.settings
+        reach = settings.start_tolerance / self._grid.frame.resolution
+        gears = (1, -1) if settings.allow_reverse else (1,)
+        lengths = np.linspace(0, reach, min(math.ceil(2 * reach), 64) + 1)[1:].tolist()
+        pivots = [0.0]
+        if self._steering.pivots:
+            pivots += [side * eighth * math.pi / 4 for eighth in (1, 2, 3, 4) for side in (1, -1)]
+        for pivot, length, gear, side in product(pivots, lengths, gears, (0, 1, -1)):
+            motions = np.array([(0, pivot), (gear * length, side * length / self._steering.radius)])
+            poses, directions = poses_along(pose, motions)
+            passes = self._checker.first_fault(poses, directions, reach, deadline) < 0
+            if passes and self.has_room(tuple(poses[-1])):
+                return motions
+        raise start.failure(
+            Reason.START_BLOCKED,
+            f"is {self.why_no_room(start)}, and no move within start_tolerance "
+            f"{settings.start_tolerance:g} m gets it clear",
+        )
+
+    def exact_goals(self, goal: GridPose) -> Floats:
+        """Rows of (u, v, yaw, 0): the goal, at each heading that it allows and that has room."""
+        poses = [(*goal[:2], yaw) for yaw in self._headings(goal, 0)]
+        return np.reshape([(*pose, 0.0) for pose in poses if self.has_room(pose)], (-1, 4))
+
+    def nearby_goals(self, goal: GridPose, reach: float, region: int, deadline: Deadline) -> Floats:
+        """Rows of (u, v, yaw, cost), cheapest first: poses of a region within the tolerances."""
+        rings = np.linspace(0, 1 - 1e-9, _RINGS + 1)[1:] * min(reach, sum(self._grid.cells.shape))
+        bearings = (*goal[2:], 0)[0] + np.arange(_SPOKES) * math.tau / _SPOKES
+        offsets = [0j, *np.outer(rings, np.exp(1j * bearings)).flat] if reach else []
+        frame, rows = self._grid.frame, []
+        for offset in offsets:
+            deadline.check()
+            u, v = goal[0] + offset.real, goal[1] + offset.imag
+            inside = 0 <= u < frame.columns and 0 <= v < frame.rows
+            if not inside or self._grid.regions.at((int(v), int(u))) != region:
+                continue
+            for yaw in self._headings(goal, self._grid.settings.yaw_tolerance):
+                turned = abs(yaw - goal[2]) * self._steering.radius if len(goal) == 3 else 0
+                if self.has_room((u, v, yaw)):
+                    rows.append((u, v, yaw, _MOVING_COST * abs(offset) + turned))
+        return np.reshape(sorted(rows, key=lambda row: row[3]), (-1, 4))
+
+    def _headings(self, goal: GridPose, tolerance: float) -> list[float]:
+        if len(goal) == 2:
+            return [index * math.tau / _FREE_HEADINGS for index in range(_FREE_HEADINGS)]
+        steps = math.ceil(tolerance / (math.tau / _FREE_HEADINGS))
+        return (
+            goal[2] + (1 - 1e-9) * tolerance * np.arange(-steps, steps + 1) / max(steps, 1)
+        ).tolist()

@@ -1,0 +1,62 @@
+"""Seeded random maps, bodies and settings, judged by Shapely."""
+
+import math
+
+import numpy as np
+import pytest
+
+from astar_planner import PlanningError
+from support import oracles
+from support.cars import assert_drivable, car, room_left
+from support.maps import random_map
+
+
+def random_outline(rng, size):
+    """Often concave, and often off-centre."""
+    corners = rng.integers(3, 8)
+    bearings = (np.arange(corners) + rng.uniform(0, 0.8, corners)) * math.tau / corners
+    points = rng.uniform(0.5, 4, corners) * np.exp(1j * bearings) + rng.choice([0, 2])
+    return size * np.column_stack((points.real, points.imag))
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_every_path_is_safe_and_can_be_driven(seed):
+    rng = np.random.default_rng([17, seed])
+    grid = random_map(rng, largest=90)
+    size, margin = grid.resolution, rng.choice([0, 0, 0.6]) * grid.resolution
+    planner = car(
+        grid,
+        footprint=random_outline(rng, size) if seed % 3 else None,
+        robot_radius=rng.uniform(0, 3) * size,
+        safety_margin=margin,
+        inflation_radius=rng.choice([0, 6]) * size,
+        min_turning_radius=rng.choice([0, 1.5, 5, 12]) * size,
+        allow_reverse=rng.random() < 0.7,
+        allow_unknown=rng.random() < 0.5,
+        smooth=rng.random() < 0.8,
+        goal_tolerance=rng.choice([0, 3]) * size,
+        start_tolerance=3 * size,
+        max_planning_time=0.15,
+    )
+    settings = planner.settings
+    for _ in range(6):
+        points = (rng.uniform(0, grid.cells.shape[::-1]) for _ in range(2))
+        start, goal = ((*oracles.to_world(grid, *point), rng.uniform(-7, 7)) for point in points)
+        goal = goal[: rng.choice([2, 3, 3])]
+        try:
+            path = planner.plan(start, goal)
+        except PlanningError as error:
+            refusal = error
+        else:
+            assert_drivable(path, settings.turning_radius, size)
+            assert tuple(path.poses[0]) == start
+            assert path.goal_moved <= settings.goal_tolerance
+            assert all(
+                abs(math.remainder(path.poses[-1, 2] - yaw, math.tau)) <= 0.1 for yaw in goal[2:]
+            )
+            assert path.smoothed == settings.smooth
+            assert settings.allow_reverse or path.directions.min() == 1
+            assert path.start_moved or room_left(path, grid, settings) > margin
+            continue
+        assert "safety check" not in refusal.message
+        assert "inf m" not in refusal.message
