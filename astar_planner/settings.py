@@ -139,6 +139,13 @@ def spec_of(item: Field[Any]) -> Spec:
     return item.metadata["spec"]
 
 
+def as_parameter(item: Field[Any], value: Any) -> Any:
+    """A setting's value in a type that ROS parameters have."""
+    if value is None:
+        return AUTO if spec_of(item).automatic else ""
+    return json.dumps(value) if isinstance(value, tuple) else value
+
+
 def shown_default(item: Field[Any]) -> str:
     """A setting's default, as a user would type it."""
     if spec_of(item).automatic:
@@ -169,7 +176,7 @@ class Settings(SettingGroup):
     safety_margin: float | None = setting(
         None,
         "Added to the radius. auto is half a cell's diagonal, the least that keeps the body off "
-        "every occupied cell; 0 gives Nav2's costmap. With hybrid_astar, which is exact, auto is 0.",
+        "every occupied cell; 0 gives Nav2's costmap. With hybrid_astar, auto is 0.",
         float,
         automatic=True,
         **DISTANCE,

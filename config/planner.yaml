@@ -39,6 +39,11 @@
     scan_timeout: 2.0  # s
     # How far from the sensor cells are marked and cleared.
     scan_range: 5.0  # m
+    # A hit this near in front of a wall of the map is taken for that wall. 0 marks every hit.
+    scan_noise: 0.03  # m
+    # While there is no path, live obstacles that have not been seen for this long are forgotten,
+    # but for those within 2 m of the robot. 0 keeps them.
+    blocked_mark_lifetime: 10.0  # s
     # A live obstacle that has not been seen for this long is forgotten. 0 keeps it until a beam
     # passes through it.
     mark_lifetime: 0.0  # s
@@ -55,7 +60,7 @@
     # ...]".
     footprint: ""
     # Added to the radius. auto is half a cell's diagonal, the least that keeps the body off every
-    # occupied cell; 0 gives Nav2's costmap. With hybrid_astar, which is exact, auto is 0.
+    # occupied cell; 0 gives Nav2's costmap. With hybrid_astar, auto is 0.
     safety_margin: auto  # m
     # How far from an obstacle cells still have a cost.
     inflation_radius: 0.55  # m

@@ -1,5 +1,6 @@
 """Starts planner_node. `ros2 launch`'s --show-args lists the options."""
 
+from dataclasses import fields
 from pathlib import Path
 
 from ament_index_python.packages import get_package_share_directory
@@ -7,6 +8,9 @@ from launch.actions import DeclareLaunchArgument, OpaqueFunction
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
+from astar_planner.navigation.params import read_params
+from astar_planner.navigation.settings import NODE_GROUPS
+from astar_planner.settings import Spec, as_parameter
 from launch import LaunchDescription
 
 CONFIG = Path(get_package_share_directory("astar_planner")) / "config"
@@ -14,34 +18,48 @@ PRESETS = sorted(file.stem for file in CONFIG.glob("*.yaml") if file.stem != "pl
 
 # Left empty, these keep what the parameter files say.
 OVERRIDES = {
-    "map": ("map_file", str, "A map file to load and publish, instead of listening on `map`."),
-    "pose_source": ("pose_source", str, "tf, odom or initialpose."),
-    "use_sim_time": ("use_sim_time", bool, "Whether to follow /clock."),
+    "map": ("map_file", "A map file to load and publish, instead of listening on `map`."),
+    "pose_source": ("pose_source", "tf, odom or initialpose."),
+    "use_sim_time": ("use_sim_time", "Whether to follow /clock."),
 }
 
 
-def start_node(context):
-    given = context.launch_configurations
+def parameters(given):
+    """The files are merged here, and bad ones refused.
+
+    ROS itself would pass over a missing file, or a `planner_node:` section under a namespace,
+    and start the robot with the default radius.
+    """
     files = [CONFIG / "planner.yaml"]
     if given["preset"] != "none":
         files.append(CONFIG / f"{given['preset']}.yaml")
     if given["params_file"]:
         files.append(Path(given["params_file"]).expanduser())
-        # launch_ros would only warn, and start the robot with the default radius.
-        if not files[-1].is_file():
-            raise FileNotFoundError(f"params_file {files[-1]} does not exist")
-    overrides = {
-        name: ParameterValue(given[argument].lower() in ("true", "1"))
-        if kind is bool
-        else ParameterValue(given[argument], value_type=str)
-        for argument, (name, kind, _) in OVERRIDES.items()
-        if given[argument]
+    values = {}
+    for file in files:
+        values |= read_params(file, given["namespace"])
+    values |= {
+        name: given[argument] for argument, (name, _) in OVERRIDES.items() if given[argument]
     }
+
+    typed = {
+        "use_sim_time": Spec(bool, "").parse("use_sim_time", values.get("use_sim_time", False))
+    }
+    for group in NODE_GROUPS:
+        settings = group.picked_from(values)
+        typed |= {
+            item.name: as_parameter(item, getattr(settings, item.name)) for item in fields(group)
+        }
+    return {name: ParameterValue(value, value_type=type(value)) for name, value in typed.items()}
+
+
+def start_node(context):
+    given = context.launch_configurations
     node = Node(
         package="astar_planner",
         executable="planner_node",
         namespace=given["namespace"],
-        parameters=[*files, *([overrides] if overrides else [])],
+        parameters=[parameters(given)],
         # As in Nav2, a robot in a namespace has its own TF topics there.
         remappings=[("/tf", "tf"), ("/tf_static", "tf_static")],
         output="screen",
@@ -50,7 +68,7 @@ def start_node(context):
 
 
 def generate_launch_description():
-    texts = {argument: description for argument, (_, _, description) in OVERRIDES.items()}
+    texts = {argument: description for argument, (_, description) in OVERRIDES.items()}
     texts["params_file"] = "Your own parameters, which override the defaults and the preset."
     texts["namespace"] = "The robot's namespace."
     preset = DeclareLaunchArgument(

@@ -7,8 +7,8 @@ from dataclasses import fields
 import pytest
 
 from astar_planner.cli.main import main
-from astar_planner.cli.params import read_params
 from astar_planner.navigation.follower import FollowerSettings
+from astar_planner.navigation.params import read_params
 from astar_planner.navigation.settings import NODE_GROUPS
 from astar_planner.settings import shown_default, spec_of
 from astar_planner.sim.simulation import Scenario

@@ -5,7 +5,7 @@ from dataclasses import Field, fields
 from pathlib import Path
 from typing import Any, TypeVar
 
-from astar_planner.cli.params import read_params
+from astar_planner.navigation.params import read_params
 from astar_planner.settings import SettingGroup, shown_default, spec_of
 
 MAP_HELP = "a map_server .yaml or a MovingAI .map"

@@ -17,7 +17,7 @@ def why_blocked(grid: CostGrid, point: Point, cell: Cell) -> str:
     if grid.layers.keepout is not None and grid.layers.keepout[cell] >= settings.lethal_threshold:
         return "in a keep-out zone"
     if grid.costs[cell] == LETHAL:
-        return "inside an obstacle"
+        return f"inside {_obstacle(grid, cell)}"
     if grid.cells[cell] == UNKNOWN and not settings.crosses_unknown:
         return f"in unknown space ({_unknown_advice(grid)})"
     if settings.map_is_costmap:
@@ -28,7 +28,11 @@ def why_blocked(grid: CostGrid, point: Point, cell: Cell) -> str:
     to_unknown = distances.min(where=cells == UNKNOWN, initial=np.inf)
     if to_unknown < to_obstacle and (settings.inflate_unknown or to_obstacle == np.inf):
         return f"{to_unknown:.3g} m from unknown space ({_unknown_advice(grid)})"
-    return f"{to_obstacle:.3g} m from an obstacle, too near for {_body(grid)}"
+    if to_obstacle == np.inf:
+        return "on the very edge of the map"
+    nearest = (distances == to_obstacle) & (cells >= settings.lethal_threshold)
+    row, column = np.argwhere(nearest)[0] + (window[0].start, window[1].start)
+    return f"{to_obstacle:.3g} m from {_obstacle(grid, (row, column))}, too near for {_body(grid)}"
 
 
 def failed_check(where: Point) -> PlanningError:
@@ -66,6 +70,9 @@ class Separations:
             return labels[start] == labels[goal]
 
         grid, costs = self._grid, self._grid.costs
+        unmarked = grid.layers.unmarked
+        if unmarked is not grid.cells and joins(grid.model.passable(grid.model.costs(unmarked))):
+            return "live obstacles are in the way; if they are gone, call clear_obstacles"
         barred_unknown = not grid.settings.crosses_unknown and costs.max() == NO_INFORMATION
         through_unknown = f"the only way is through unknown space ({_unknown_advice(grid)})"
         if barred_unknown and joins((costs < INSCRIBED) | (costs == NO_INFORMATION)):
@@ -76,6 +83,11 @@ class Separations:
             return through_unknown
         walls = "obstacles" if grid.layers.keepout is None else "obstacles or keep-out zones"
         return f"{walls} close every way to it"
+
+
+def _obstacle(grid: CostGrid, cell: Cell) -> str:
+    is_mapped = grid.layers.unmarked[cell] >= grid.settings.lethal_threshold
+    return "an obstacle" if is_mapped else "a live obstacle"
 
 
 def _unknown_advice(grid: CostGrid) -> str:

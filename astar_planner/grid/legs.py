@@ -6,7 +6,7 @@ import numpy as np
 
 from astar_planner.deadline import Deadline
 from astar_planner.grid.cost_grid import CostGrid
-from astar_planner.grid.endpoints import Anchor
+from astar_planner.grid.endpoints import Anchor, links
 from astar_planner.grid.explain import failed_check
 from astar_planner.grid.graph import CellRoute
 from astar_planner.maps.frame import Floats
@@ -14,6 +14,8 @@ from astar_planner.paths import polyline
 from astar_planner.paths.smoothing import Smoother
 
 _CURVE_REACH_M = 1.0
+# A start that must get clear aims up to this many cells along the route, so as not to turn back.
+_ESCAPE_SKIP = 3
 
 
 class Leg(NamedTuple):
@@ -57,10 +59,13 @@ def _with_exact_ends(
 ) -> Floats:
     """Leaves out the first and last centres where it can: a detour to one may double back."""
     line = np.concatenate(((begin.point,), centres, (end.point,)))
-    if grid.checker.first_fault(line[:3:2].copy(), 0, deadline) < 0:
-        line[1] = line[0]
-        line = line[1:]
-    if len(line) > 2 and grid.checker.first_fault(line[-3::2].copy(), 0, deadline) < 0:
+    escape = grid.settings.start_tolerance / grid.frame.resolution if begin.moved else 0
+    for skipped in range(min(_ESCAPE_SKIP if escape else 1, len(line) - 2), 0, -1):
+        if links(grid, begin.point, tuple(line[skipped + 1]), escape, deadline):
+            line[skipped] = line[0]
+            line = line[skipped:]
+            break
+    if len(line) > 2 and links(grid, tuple(line[-3]), end.point, 0, deadline):
         line[-2] = line[-1]
         line = line[:-1]
     return line

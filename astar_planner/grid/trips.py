@@ -64,7 +64,7 @@ class Trips:
         kept: LegPlanner | None,
         deadline: Deadline,
     ) -> Path:
-        """`poses` are the start, any via points and the goal. A* plans every leg, but `kept` the last."""
+        """`poses` are the start, any via points and the goal. `kept` plans the last leg."""
         grid = self._grid
         start, *stops = locate_all(grid.frame, poses)
         with grid.body_cleared(poses[0]):

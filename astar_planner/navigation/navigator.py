@@ -5,8 +5,9 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
-from astar_planner.errors import InputError, PlanningError
+from astar_planner.errors import InputError, PlanningError, Reason
 from astar_planner.maps.frame import describe_point, parse_pose
 from astar_planner.navigation.course import Course
 from astar_planner.navigation.scans import Scan
@@ -40,6 +41,13 @@ class Report:
     """Whether controllers need to be told: the path, or that there is none."""
 
 
+class _Failure(NamedTuple):
+    """It is not tried again until the map changes, the robot moves or it is time."""
+
+    pose: Pose
+    retry_at: float
+
+
 class Navigator:
     """Keeps a robot on a safe path to its goal. Maps go to `world`.
 
@@ -65,7 +73,8 @@ class Navigator:
         """Set when the outcome of the work in hand is no longer wanted."""
         self._course: Course | None = None
         self._held: Path | None = None
-        self._failed_at: Pose | None = None
+        self._failure: _Failure | None = None
+        self._arrived_at: Pose | None = None
         self._unchecked = False
 
     def configure(self, planning: Settings, settings: NavigationSettings) -> None:
@@ -102,14 +111,12 @@ class Navigator:
         with self._lock:
             if goal != self._goal:
                 self._start_over()
-            self._goal, self._answer_due = goal, True
+            self._goal, self._answer_due, self._arrived_at = goal, True, None
 
     def cancel(self, reason: str = "cancelled", message: str = "the goal was cancelled") -> None:
         """Drop the goal, and stop the robot at once."""
         with self._lock:
-            self._start_over()
-            self._goal = None
-            self._send(Report(State.IDLE, reason, message, send_path=True))
+            self._drop_goal(reason, message)
 
     def set_pose(self, pose: Pose, stamp: float | None) -> None:
         """A pose with no stamp was placed by hand: it gets an answer, and never goes stale."""
@@ -131,13 +138,16 @@ class Navigator:
     def add_scan(self, scan: Scan) -> None:
         """Mark and clear live obstacles."""
         if self.reads_scans:
-            self.world.add_scan(scan, self.settings.scan_range)
+            self.world.add_scan(scan, self.settings)
             self._watchdog.scan_stamp = scan.stamp
 
     def watch(self, now: float) -> None:
         """Call this often. It stops a robot that is driving blind, even during a long search."""
         if self.settings.mark_lifetime:
             self.world.expire_marks(before=now - self.settings.mark_lifetime)
+        # A mark that no beam can reach any more would otherwise block the way for good.
+        if self.settings.blocked_mark_lifetime and self._failure is not None:
+            self.world.expire_marks(now - self.settings.blocked_mark_lifetime, but_near=self.pose)
         with self._lock:
             if self._goal is None or self.report.path is None:
                 return
@@ -157,6 +167,8 @@ class Navigator:
         with self._lock:
             if obsolete.is_set():
                 return
+            if not blindness and self._has_left_after_arriving():
+                self._drop_goal("", "the robot has left the goal that it reached")
             hold = blindness if world.planner else Hold("no_map", world.problem)
             if hold and self._goal:
                 self._stop(hold)
@@ -165,11 +177,11 @@ class Navigator:
                 self._course = None if goal is None else self._course
                 return
             course = self._course_for(world.planner, goal)
-            if not self._needs_plan(pose, world.planner):
+            if not self._needs_plan(pose, world.planner, now):
                 self._conclude(world, pose)
                 return
             held = None if self._has_strayed(pose) else self._held
-        self._plan(course, held, pose, world, obsolete)
+        self._plan(course, held, pose, world, obsolete, now)
 
     def warm_up(self, interrupt: threading.Event) -> None:
         """Use spare time to get ready for repairs. What is interrupted is not lost."""
@@ -184,6 +196,7 @@ class Navigator:
         pose: Pose,
         world: Snapshot,
         obsolete: threading.Event,
+        now: float,
     ) -> None:
         try:
             path, kept = course.choose(held, pose, obsolete)
@@ -191,13 +204,18 @@ class Navigator:
             with self._lock:
                 if not obsolete.is_set():
                     self._stop(Hold(error.reason, error.message))
-                    self._held, self._failed_at, self._unchecked = None, pose, False
+                    # A search that timed out may do better, once there are landmarks.
+                    pause = 2 * course.planner.settings.max_planning_time + 1
+                    retry_at = now + pause if error.reason == Reason.TIMEOUT else math.inf
+                    self._held, self._failure = None, _Failure(pose, retry_at)
+                    self._unchecked = False
             return
         with self._lock:
             if obsolete.is_set():
                 return
             if not kept or self._answer_due or self.report.path is None:
-                self._held = path
+                self._held, self._failure = path, None
+                self._arrived_at = self._arrived_at if kept else None
                 self._send(Report(State.FOLLOWING, "", _describe(path), path, send_path=True))
             self._conclude(world, pose)
 
@@ -205,22 +223,27 @@ class Navigator:
         course = self._course
         wanted = planner, goal, self.settings
         if course is None or (course.planner, course.goal, course.settings) != wanted:
-            self._answer_due |= course is None or course.planner is not planner
+            if course is None or course.planner is not planner:
+                self._answer_due |= self._arrived_at is None
             course = self._course = Course(*wanted)
         return course
 
-    def _needs_plan(self, pose: Pose, planner: Planner) -> bool:
-        if self._answer_due:
+    def _needs_plan(self, pose: Pose, planner: Planner, now: float) -> bool:
+        if self._answer_due or self._unchecked:
             return True
-        if self.report.state == State.ARRIVED and self._has_strayed(pose):
-            # The errand is done, and the robot has been taken elsewhere.
-            self._goal = None
-            return False
         if self.report.path is not None:
-            return self._unchecked or self._has_strayed(pose)
-        if self._unchecked or self._failed_at is None:
+            return self._has_strayed(pose)
+        if self._failure is None or now >= self._failure.retry_at:
             return True
-        return math.dist(pose[:2], self._failed_at[:2]) > planner.frame.resolution / 2
+        moved = math.dist(pose[:2], self._failure.pose[:2]) > planner.frame.resolution / 2
+        return moved or (planner.settings.steers and _turned(pose, self._failure.pose))
+
+    def _has_left_after_arriving(self) -> bool:
+        """The errand is done, and the robot has been taken elsewhere."""
+        if self._arrived_at is None or self.pose is None:
+            return False
+        limit = self.settings.arrival_tolerance + self.settings.stray_distance
+        return math.dist(self.pose[:2], self._arrived_at) > limit
 
     def _has_strayed(self, pose: Pose) -> bool:
         return bool(self._held and self._held.nearest(pose)[1] > self.settings.stray_distance)
@@ -233,6 +256,7 @@ class Navigator:
             end, near = tuple(path.poses[-1, :2]), self.settings.arrival_tolerance
             # The end may be near in a straight line, yet behind a wall.
             if math.dist(pose[:2], end) <= near and path.length_from(pose) <= 2 * near:
+                self._arrived_at = end
                 self._send(Report(State.ARRIVED, "", f"arrived at {describe_point(end)}", path))
 
     def _blindness(self, now: float) -> Hold | None:
@@ -241,13 +265,18 @@ class Navigator:
         watchdog, settings = self._watchdog, self.settings
         return watchdog.stale_pose(now, settings) or watchdog.stale_scan(now, settings)
 
+    def _drop_goal(self, reason: str, message: str) -> None:
+        self._start_over()
+        self._goal = self._arrived_at = None
+        self._send(Report(State.IDLE, reason, message, send_path=True))
+
     def _start_over(self) -> None:
         self._obsolete.set()
-        self._held = self._failed_at = None
+        self._held = self._failure = None
         self._answer_due = True
 
     def _stop(self, hold: Hold) -> None:
-        self._failed_at = None
+        self._failure = None
         send_path = self._answer_due or self.report.path is not None
         if send_path or hold.reason != self.report.reason:
             self._send(Report(State.BLOCKED, *hold, send_path=send_path))
@@ -261,3 +290,7 @@ class Navigator:
 def _describe(path: Path) -> str:
     summary = f"following a path of {path.length:.2f} m to {describe_point(tuple(path.poses[-1]))}"
     return "; ".join((summary, *path.notes))
+
+
+def _turned(pose: Pose, before: Pose) -> bool:
+    return any(abs(now - then) > 0.05 for now, then in zip(pose[2:], before[2:], strict=False))

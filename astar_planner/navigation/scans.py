@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import takewhile
 
 import numpy as np
@@ -10,13 +11,16 @@ from numpy.typing import NDArray
 from astar_planner.errors import InputError
 from astar_planner.maps.footprint import depth_in_body
 from astar_planner.maps.frame import Floats, GridFrame, Window
+from astar_planner.maps.occupancy import Cells
 from astar_planner.maps.rays import crossed
+from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.settings import Settings
 
 # A return this near the body is taken for the body, since ranges are noisy.
 _BODY_SLACK_M = 0.01
 # A return lies on an obstacle's very edge. This puts it in the obstacle's cell, not the one before.
 _PAST_SURFACE_CELLS = 1e-3
+_WIDEST_WEDGE_RAD = math.radians(3)
 
 
 @dataclass(frozen=True)
@@ -45,19 +49,44 @@ class Scan:
                 f"a scan needs 0 <= range_min < range_max, not {self.range_min:g} and "
                 f"{self.range_max:g}"
             )
+        if np.isnan(self.readings).all():
+            raise InputError(
+                "none of the scan's ranges is usable: all are NaN or out of its limits"
+            )
 
-    def beams(self, reach: float, depth: float) -> tuple[Floats, NDArray[np.bool_]]:
-        """The (x, y) at which each usable beam ends, and whether it hit something there.
-
-        Beams end at `reach` metres at the latest, and `depth` metres past what they hit.
-        """
+    @cached_property
+    def readings(self) -> Floats:
+        """By beam: metres to what it hit, infinity for nothing, and NaN if it is of no use."""
         ranges = np.where(self.ranges == -math.inf, self.range_min, self.ranges)
-        usable = (ranges >= self.range_min) & ((ranges <= self.range_max) | (ranges == math.inf))
-        ranges, angles, reach = ranges[usable], self.angles[usable], min(reach, self.range_max)
-        hits = ranges < reach
-        lengths = np.where(hits, ranges + depth, reach)
+        ranges = np.where(ranges == self.range_max, math.inf, ranges)
+        usable = (ranges >= self.range_min) & ((ranges < self.range_max) | (ranges == math.inf))
+        return np.where(usable, ranges, math.nan)
+
+    def hits(self, reach: float, depth: float) -> Floats:
+        """The (x, y) that lie `depth` metres behind whatever was hit within `reach`."""
+        hit = self.readings < reach
+        return self._points(self.angles[hit], self.readings[hit] + depth)
+
+    def rays(self, reach: float, spacing: float) -> Floats:
+        """The (x, y) ends of rays that cover all that the scan saw through, `spacing` apart.
+
+        Far off, beams are more than a cell apart, and a mark between two would never be cleared.
+        So the wedge between neighbours counts as seen, as far as the shorter of them.
+        """
+        reach = min(reach, self.range_max)
+        lengths, steps = np.minimum(self.readings, reach), np.diff(self.angles)
+        wedges = np.minimum(lengths[:-1], lengths[1:])
+        wedges[np.abs(steps) > _WIDEST_WEDGE_RAD] = math.nan
+        parts = math.ceil(reach * min(np.abs(steps).max(initial=0), _WIDEST_WEDGE_RAD) / spacing)
+        between = [self.angles[:-1] + steps * part / parts for part in range(1, parts)]
+        angles = np.concatenate([self.angles, *between])
+        lengths = np.concatenate([lengths, *[wedges] * len(between)])
+        usable = ~np.isnan(lengths)
+        return self._points(angles[usable], lengths[usable])
+
+    def _points(self, angles: Floats, lengths: Floats) -> Floats:
         local = np.array([lengths * np.cos(angles), lengths * np.sin(angles), np.ones(len(angles))])
-        return (self.sensor @ local).T, hits
+        return (self.sensor @ local).T
 
 
 class Marks:
@@ -69,22 +98,30 @@ class Marks:
         self._seen: dict[int, float] = {}
         """By cell number, when it was last marked. The oldest come first."""
 
-    def add(self, scan: Scan, reach: float, settings: Settings) -> Window | None:
-        """Clear the cells that the beams passed through, and mark those that they hit."""
-        ends, hits = scan.beams(reach, _PAST_SURFACE_CELLS * self.frame.resolution)
-        hits &= depth_in_body(settings, scan.robot, ends) < -_BODY_SLACK_M
-        points = np.column_stack(self.frame.to_grid(*ends.T))
-        numbers = self._numbers(points[hits])
-        struck = set(numbers[numbers >= 0].tolist())
-        cleared = set(self._marks_crossed(scan, points).tolist()) - struck
+    def add(
+        self, scan: Scan, cells: Cells, planning: Settings, settings: NavigationSettings
+    ) -> Window | None:
+        """Clear what the beams passed through, and mark the hits that the map's `cells` lack."""
+        size, reach = self.frame.resolution, settings.scan_range
+        ends = scan.hits(reach, _PAST_SURFACE_CELLS * size)
+        numbers, behind = self._numbers(ends), self._numbers(scan.hits(reach, settings.scan_noise))
+        counts = (numbers >= 0) & (depth_in_body(planning, scan.robot, ends) < -_BODY_SLACK_M)
+        if settings.scan_noise:
+            counts &= (behind < 0) | (cells.flat[behind] < planning.lethal_threshold)
+        struck = set(numbers[counts].tolist())
+        cleared = set(self._marks_crossed(scan, scan.rays(reach, size)).tolist()) - struck
         changed = [*cleared, *struck.difference(self._seen)]
         self._mark(list(struck), scan.stamp)
         self._unmark(list(cleared))
         return self._window_of(changed)
 
-    def expire(self, before: float) -> Window | None:
-        """Drop the marks that were last seen before a time."""
+    def expire(self, before: float, spared: Window | None = None) -> Window | None:
+        """Drop the marks that were last seen before a time, but for those in a window."""
         old = list(takewhile(lambda number: self._seen[number] < before, self._seen))
+        if spared:
+            rows, columns = (range(part.start, part.stop) for part in spared)
+            width = self.frame.columns
+            old = [each for each in old if each // width not in rows or each % width not in columns]
         self._unmark(old)
         return self._window_of(old)
 
@@ -92,7 +129,7 @@ class Marks:
         """The same obstacles on another grid."""
         moved = Marks(frame)
         rows, columns = np.divmod(np.fromiter(self._seen, dtype=np.intp), self.frame.columns)
-        points = np.column_stack(frame.to_grid(*self.frame.to_world(columns + 0.5, rows + 0.5)))
+        points = np.column_stack(self.frame.centre(rows, columns))
         for number, stamp in zip(moved._numbers(points).tolist(), self._seen.values(), strict=True):
             if number >= 0:
                 moved._mark([number], stamp)
@@ -104,7 +141,7 @@ class Marks:
 
     def _marks_crossed(self, scan: Scan, points: Floats) -> NDArray[np.intp]:
         u, v = self.frame.to_grid(*scan.sensor[:, 2])
-        rays = points - (u, v)
+        rays = np.column_stack(self.frame.to_grid(*points.T)) - (u, v)
         rows, columns = self.frame.around((u, v), np.abs(rays).max(initial=0))
         if rows.start >= rows.stop or columns.start >= columns.stop:
             return np.empty(0, dtype=np.intp)
@@ -114,7 +151,8 @@ class Marks:
         return (row + rows.start) * self.frame.columns + column + columns.start
 
     def _numbers(self, points: Floats) -> NDArray[np.intp]:
-        """The number of the cell at each grid point; -1 off the map."""
+        """The number of the cell at each world point; -1 off the map."""
+        points = np.column_stack(self.frame.to_grid(*points.T))
         size = self.frame.columns, self.frame.rows
         column, row = np.floor(points.clip(-1, size)).astype(np.intp).T
         inside = ((points >= 0) & (points < size)).all(axis=1)

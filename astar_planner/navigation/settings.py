@@ -45,6 +45,17 @@ class NavigationSettings(SettingGroup):
     scan_range: float = setting(
         5.0, "How far from the sensor cells are marked and cleared.", unit="m", limits=(0.0, 200.0)
     )
+    scan_noise: float = setting(
+        0.03,
+        "A hit this near in front of a wall of the map is taken for that wall. 0 marks every hit.",
+        **DISTANCE,
+    )
+    blocked_mark_lifetime: float = setting(
+        10.0,
+        "While there is no path, live obstacles that have not been seen for this long are "
+        "forgotten, but for those within 2 m of the robot. 0 keeps them.",
+        **_TIME,
+    )
     mark_lifetime: float = setting(
         0.0,
         "A live obstacle that has not been seen for this long is forgotten. 0 keeps it until a "

@@ -14,8 +14,12 @@ from astar_planner.maps.occupancy import OccupancyMap, parse_cells
 from astar_planner.maps.windows import spanning, window_at
 from astar_planner.memory import require_room
 from astar_planner.navigation.scans import Marks, Scan
-from astar_planner.planner import Planner
+from astar_planner.navigation.settings import NavigationSettings
+from astar_planner.planner import Planner, Pose
 from astar_planner.settings import Settings
+
+# An obstacle this near may be in the lidar's blind spot, and too near to see in time.
+_NEAR_M = 2.0
 
 
 class Snapshot(NamedTuple):
@@ -95,18 +99,22 @@ class World:
             self._changed_cells = spanning(self._changed_cells, window)
             self.version += 1
 
-    def add_scan(self, scan: Scan, reach: float) -> None:
+    def add_scan(self, scan: Scan, settings: NavigationSettings) -> None:
         """Mark and clear live obstacles. Before the first map there is nowhere to put them."""
         with self._lock:
             if self._grid is not None:
                 self._marks = self._marks or Marks(self._grid.frame)
-                self._note_marks(self._marks.add(scan, reach, self.settings))
+                self._note_marks(self._marks.add(scan, self._grid.cells, self.settings, settings))
 
-    def expire_marks(self, before: float = math.inf) -> None:
+    def expire_marks(self, before: float = math.inf, but_near: Pose | None = None) -> None:
         """Forget the live obstacles last seen before a time; by default, all of them."""
         with self._lock:
             if self._marks is not None:
-                self._note_marks(self._marks.expire(before))
+                frame, spared = self._marks.frame, None
+                if but_near is not None:
+                    reach = (_NEAR_M + self.settings.body_radius) / frame.resolution
+                    spared = frame.around(frame.to_grid(but_near[0], but_near[1]), reach)
+                self._note_marks(self._marks.expire(before, spared))
 
     def catch_up(self) -> Snapshot:
         """Bring the planner up to date. Only one thread may call this."""

@@ -112,7 +112,7 @@ class Curves:
     def _view(
         self, goal: Pose, gear: cython.int, side: cython.int, backwards: cython.bint
     ) -> cython.void:
-        """Restate the goal for a word with its gears swapped, its sides swapped or read backwards."""
+        """Restate the goal for a word with its gears or sides swapped, or read backwards."""
         x: cython.double = goal.u
         y: cython.double = goal.v
         if backwards:

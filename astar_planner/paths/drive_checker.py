@@ -1,4 +1,4 @@
-"""The checker for a path that must be steered: where the centre goes, the body, and the curvature."""
+"""The checker for a steered path: its centre, its body and its curvature."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,7 +40,7 @@ class DriveChecker:
     def first_fault(
         self, poses: Floats, gears: NDArray[np.int8], escape: float, deadline: Deadline
     ) -> int:
-        """The index of the first move that is unsafe or cannot be steered, or -1 if there is none."""
+        """The index of the first move that is unsafe or cannot be steered, or else -1."""
         faults = [self._first_skid(poses, gears)]
         faults.append(self._disc.first_fault(poses[:, :2].copy(), escape, deadline))
         if self._outline is not None:

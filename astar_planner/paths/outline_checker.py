@@ -21,7 +21,7 @@ _ESCAPE_STEPS = cython.declare(cython.int, 8)
 @cython.final
 @cython.cclass
 class OutlineChecker:
-    """Holds the filled `outline`, grown by `margin`, off the obstacles of a live occupancy array."""
+    """Holds the filled `outline`, grown by `margin`, off the obstacles of a live grid."""
 
     _cells: cython.schar[:, ::1]
     _lethal: cython.schar

@@ -26,7 +26,7 @@ class Frames:
     """No lookup waits, so none can block the executor."""
 
     def __init__(self, node: Node, map_frame: str) -> None:
-        self.map_frame = map_frame
+        self.map_frame = map_frame.lstrip("/")
         self._buffer = tf2_ros and tf2_ros.Buffer()
         self._listener = tf2_ros and tf2_ros.TransformListener(self._buffer, node)
 
@@ -51,11 +51,15 @@ class Frames:
         matrix = matrix_of("a transform", found.transform.translation, found.transform.rotation)
         return matrix, seconds(found.header.stamp)
 
-    def on_map(self, name: str, header: Header, pose: Pose) -> Floats:
-        """A stamped pose in the map's frame, by the latest transform if its stamp has none."""
+    def on_map(self, name: str, header: Header, pose: Pose) -> tuple[Floats, float]:
+        """A stamped pose in the map's frame, and the time of the transform that put it there.
+
+        If there is no transform at its stamp, the latest is used.
+        """
         matrix = matrix_of(name, pose.position, pose.orientation)
         source = frame_of(header) or self.map_frame
         try:
-            return self.lookup(self.map_frame, source, header.stamp)[0] @ matrix
+            transform, time = self.lookup(self.map_frame, source, header.stamp)
         except NoTransformError:
-            return self.lookup(self.map_frame, source)[0] @ matrix
+            transform, time = self.lookup(self.map_frame, source)
+        return transform @ matrix, time

@@ -8,6 +8,8 @@ import numpy as np
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import Floats
 
+_FARTHEST_M = 1e11
+
 
 def matrix_of(name: str, position: Any, orientation: Any) -> Floats:
     """From a Point or Vector3 and a Quaternion. Raises InputError, which calls the pose `name`."""
@@ -15,6 +17,8 @@ def matrix_of(name: str, position: Any, orientation: Any) -> Floats:
     turn = orientation.x, orientation.y, orientation.z, orientation.w
     if not all(map(math.isfinite, place + turn)):
         raise InputError(f"{name} has a NaN or infinity: position {place}, orientation {turn}")
+    if max(map(abs, place)) > _FARTHEST_M:
+        raise InputError(f"{name} is at {place}, more than {_FARTHEST_M:g} m from the origin")
     norm = math.hypot(*turn)
     if norm < 1e-6:
         raise InputError(f"{name} has a zero quaternion; for no rotation, set orientation.w to 1")

@@ -113,9 +113,12 @@ class Localisation:
 
     def _take(self, name: str, message: Any, time: float | None) -> None:
         try:
-            pose = self._context.frames.on_map(name, message.header, message.pose.pose)
+            pose, localised = self._context.frames.on_map(name, message.header, message.pose.pose)
         except NoTransformError as error:
             self._context.navigator.lose_pose(f"the robot has no pose: {error}")
             raise
+        # Odometry goes on after the localisation has died, but is then no better than that.
+        if time is not None and localised:
+            time = min(time, localised)
         self._history.append((seconds(message.header.stamp), pose))
         self._context.navigator.set_pose(planar(pose), time)

@@ -14,7 +14,7 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from astar_planner.errors import InputError
-from astar_planner.settings import AUTO, SettingGroup, require_known, spec_of
+from astar_planner.settings import SettingGroup, as_parameter, require_known, spec_of
 
 Values = dict[str, Any]
 
@@ -27,10 +27,12 @@ class Parameters:
         self._groups = groups
         items = [item for group in groups for item in fields(group)]
         given = {name: given.value for name, given in node._parameter_overrides.items()}
-        self.values: Values = {item.name: given.get(item.name, _default(item)) for item in items}
+        self.values: Values = {
+            item.name: given.get(item.name, as_parameter(item, item.default)) for item in items
+        }
         self._parse(self.values)
         for item in items:
-            node.declare_parameter(item.name, _default(item), _descriptor(item))
+            node.declare_parameter(item.name, as_parameter(item, item.default), _descriptor(item))
         for name in given:
             if not node.has_parameter(name) and not name.startswith("qos_overrides"):
                 try:
@@ -38,8 +40,13 @@ class Parameters:
                 except InputError as error:
                     node.get_logger().warning(str(error))
 
-    def on_change(self, check: Callable[[Values], None], apply: Callable[[Values], None]) -> None:
-        """`check` may refuse the values as they would be, by raising InputError."""
+    def on_change(
+        self, check: Callable[[Values], None], apply: Callable[[Values, set[str]], None]
+    ) -> None:
+        """`check` may refuse the values as they would be, by raising InputError.
+
+        `apply` also gets the names that were set, even to what they were.
+        """
 
         def validate(changes: list[Parameter]) -> SetParametersResult:
             try:
@@ -52,7 +59,7 @@ class Parameters:
 
         def commit(changes: list[Parameter]) -> None:
             self.values = self._with(changes)
-            apply(self.values)
+            apply(self.values, {change.name for change in changes})
 
         self._node.add_on_set_parameters_callback(validate)
         self._node.add_post_set_parameters_callback(commit)
@@ -67,12 +74,6 @@ class Parameters:
     def _parse(self, values: Values) -> None:
         for group in self._groups:
             group.picked_from(values)
-
-
-def _default(item: Field[Any]) -> Any:
-    if item.default is None:
-        return AUTO if spec_of(item).automatic else ""
-    return item.default
 
 
 def _descriptor(item: Field[Any]) -> ParameterDescriptor:

@@ -40,7 +40,7 @@ class PlanService:
         return response
 
     def _pose(self, name: str, stamped: PoseStamped) -> Pose:
-        return planar(self._context.frames.on_map(name, stamped.header, stamped.pose))
+        return planar(self._context.frames.on_map(name, stamped.header, stamped.pose)[0])
 
     def _start(self, start: PoseStamped) -> Pose:
         """A start that was left blank is the robot."""

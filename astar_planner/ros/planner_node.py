@@ -54,7 +54,7 @@ class PlannerNode(Node):
         self.create_service(Trigger, "clear_obstacles", self._clear_obstacles)
         # A steady clock keeps the node alive while a simulator is paused or has yet to start.
         self.create_timer(_TICK_S, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
-        self._apply(parameters.values)
+        self._apply(parameters.values, set(parameters.values))
         parameters.on_change(self._check, self._apply)
         shared.worker.start()
 
@@ -74,7 +74,7 @@ class PlannerNode(Node):
             require_fit(load_map(map_file, planning.max_memory).frame, planning)
         world.check(planning)
 
-    def _apply(self, values: Values) -> None:
+    def _apply(self, values: Values, names: set[str]) -> None:
         shared = self.shared
         shared.settings = NodeSettings.picked_from(values)
         shared.worker.landmark_period = shared.settings.landmark_period
@@ -82,13 +82,16 @@ class PlannerNode(Node):
             Settings.picked_from(values), NavigationSettings.picked_from(values)
         )
         self._localisation.configure()
-        self._maps.configure()
+        if names & {"map_file", "map_frame"}:
+            self._maps.configure()
         shared.worker.wake()
 
     def _tick(self) -> None:
         shared, now = self.shared, self.shared.now()
         if now < self._last_tick:
             shared.frames.forget()
+            shared.navigator.world.expire_marks()
+            self._scans.clear()
         self._last_tick = now
         self._localisation.poll()
         self._goals.retry()
@@ -102,7 +105,7 @@ class PlannerNode(Node):
             self.shared.outputs.show_costmap(planner)
 
     def _take_goal(self, message: PoseStamped) -> None:
-        goal = planar(self.shared.frames.on_map("the goal", message.header, message.pose))
+        goal = planar(self.shared.frames.on_map("the goal", message.header, message.pose)[0])
         self._localisation.poll()
         self.shared.navigator.set_goal(goal)
         self.shared.worker.wake()

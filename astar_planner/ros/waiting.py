@@ -41,17 +41,20 @@ class Waiting:
 
     def retry(self) -> None:
         """Call this often."""
-        context = self._context
-        while self._messages:
-            arrived, message = self._messages[0]
+        context, waiting = self._context, list(self._messages)
+        self._messages.clear()
+        for arrived, message in waiting:
             try:
                 self._take(message)
-                context.outputs.note_input(self._topic, None)
             except InputError as error:
                 patient = time.monotonic() - arrived < context.settings.transform_timeout
                 if patient and isinstance(error, NoTransformError):
-                    return
+                    self._messages.append((arrived, message))
+                    continue
                 context.outputs.note_input(self._topic, error)
                 if self._refuse:
                     self._refuse(error)
-            self._messages.popleft()
+            else:
+                # What came before it is out of date, and may be waiting for what will never come.
+                self._messages.clear()
+                context.outputs.note_input(self._topic, None)

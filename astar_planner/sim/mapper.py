@@ -26,7 +26,8 @@ class Mapper:
     def reveal(self, scan: Scan, world: World) -> None:
         """Fill in the cells that the beams crossed or hit, and pass that on."""
         frame = self._frame
-        ends, _ = scan.beams(math.inf, depth=1.5 * frame.resolution)
+        seen_through = scan.rays(math.inf, frame.resolution)
+        ends = np.concatenate((seen_through, scan.hits(math.inf, 1.5 * frame.resolution)))
         u, v = frame.to_grid(*scan.sensor[:, 2])
         rays = np.column_stack(frame.to_grid(*ends.T)) - (u, v)
         rows, columns = window = frame.around((u, v), np.abs(rays).max())

@@ -15,6 +15,7 @@ class Bins:
 
     def __init__(self) -> None:
         self._keys, self._costs = np.zeros(1, dtype=np.longlong), np.empty(1)
+        self._count = 0
 
     def cost_of(self, key: cython.longlong) -> cython.p_double:
         """Where a bin's cost is kept; infinity for a new one. `reserve` must have made room."""

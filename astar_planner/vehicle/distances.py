@@ -9,7 +9,7 @@ from astar_planner.maps.frame import Cell
 
 
 class Distances:
-    """One resumable A* from the target (Silver 2005). It widens for as long as that stays the same."""
+    """One resumable A* from the target (Silver 2005). It is kept while that stays the same."""
 
     def __init__(self, grid: CostGrid, searches: Searches) -> None:
         self._grid = grid
@@ -24,7 +24,7 @@ class Distances:
         return self._target is not None
 
     def forget(self) -> None:
-        """Begin again at the next call. Costs from before a change in the map only mislead a bit."""
+        """Begin again at the next call. Until then, old costs still serve as a guide."""
         self._target = None
 
     def to(self, target: Cell, source: Cell, slack: float, deadline: Deadline) -> Field:

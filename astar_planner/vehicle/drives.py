@@ -174,7 +174,7 @@ class Drives:
 
     def _no_manoeuvre(self) -> str:
         settings = self._grid.settings
-        why = f"there is no room to get there with a turning radius of {settings.turning_radius:.3g} m"
+        why = f"no manoeuvre fits a turning radius of {settings.turning_radius:.3g} m"
         return why if settings.allow_reverse else f"{why}, going forward only; set allow_reverse"
 
     def _shortened(
@@ -197,7 +197,7 @@ class Drives:
     def _checked(
         self, start: GridPose, escape: Floats, legs: list[_Leg], deadline: Deadline
     ) -> tuple[Floats, np.ndarray, bool]:
-        """The poses and gears of the smoothed drive if the checker passes it, or else the raw one."""
+        """The poses and gears of the smoothed drive if the checker passes it, or of the raw."""
         reach = self._grid.settings.start_tolerance / self._grid.frame.resolution
         for smoothed in (True, False) if self._grid.settings.smooth else (False,):
             motions = [escape, *(leg.smooth if smoothed else leg.raw for leg in legs)]

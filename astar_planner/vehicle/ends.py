@@ -1,4 +1,4 @@
-"""Gets a start that is too near an obstacle clear, and lists the poses that may stand for a goal."""
+"""Gets a start that is too near an obstacle clear, and lists the poses that may do for a goal."""
 
 import math
 from itertools import product

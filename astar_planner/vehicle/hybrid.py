@@ -1,6 +1,6 @@
 """Kernel: Hybrid A* (Dolgov, Thrun, Montemerlo and Diebel 2010).
 
-States are exact poses, of which each bin keeps the cheapest. Every path that it finds can be driven,
+States are exact poses, of which each bin keeps the cheapest. Any path that it finds can be driven,
 but its cost has no bound, and one that exists may be missed. A step that an obstacle cuts short is
 kept as far as it got, in finer bins, but waits until the full steps have had their turn.
 """

@@ -102,7 +102,7 @@ class Steering:
         return least
 
     def choose(self, budget: cython.double, tries: cython.int) -> cython.double:
-        """Drive the most promising curves. Sets `best` and returns its cost, if one is in budget."""
+        """Drive the most promising curves. If one is in budget, it is `best`: its cost."""
         least: cython.double = INFINITY
         tried: cython.double = -1
         _try: cython.int

@@ -4,7 +4,7 @@ import threading
 import numpy as np
 import pytest
 
-from astar_planner import InputError, OccupancyMap, Planner, Settings
+from astar_planner import InputError, OccupancyMap, Planner, PlanningError, Reason, Settings
 from astar_planner.navigation.navigator import Navigator
 from astar_planner.navigation.scans import Scan
 from astar_planner.navigation.settings import NavigationSettings
@@ -62,8 +62,43 @@ def test_the_states_of_a_trip():
     assert robot.tick(goal=(4.5, 2.5))[0].length == pytest.approx(4)
     assert (robot.tick((2.5, 2.6)), robot.status) == ([], ("following", ""))
     assert (robot.tick((4.4, 2.5)), robot.status) == ([], ("arrived", ""))
-    assert (robot.tick((1, 1)), robot.status) == ([], ("arrived", ""))
+    robot.world.set_map(room(size=120))
+    assert (robot.tick((4.5, 2.5)), robot.status) == ([], ("arrived", ""))
+    assert (robot.tick((1, 2.5)), robot.status) == ([None], ("idle", ""))
     assert len(robot.tick(goal=(4.5, 2.5))) == 1
+
+
+def test_a_robot_that_is_carried_off_with_a_stale_pose_is_not_sent_back():
+    robot = under_way()
+    robot.tick((4.5, 2.5))
+    assert robot.tick(after=5) == [None]
+    assert (robot.tick((1, 1)), robot.status) == ([None], ("idle", ""))
+
+
+def test_a_timeout_is_tried_again_after_a_pause(monkeypatch):
+    def time_out():
+        raise PlanningError(Reason.TIMEOUT, "too slow")
+
+    robot = Robot(room())
+    during_the_next_plan(monkeypatch, time_out)
+    assert robot.tick((1, 1), (4, 1)) == [None]
+    assert robot.tick((1, 1), after=5) == []
+    assert robot.tick((1, 1), after=7)[0].length == pytest.approx(3)
+
+
+def test_a_car_keeps_the_safe_part_of_a_blocked_path():
+    robot = Robot(room(size=300), {"algorithm": "hybrid_astar"})
+    (first,) = robot.tick((1, 2.5, 0), (14, 2.5, 0))
+    robot.world.update_map(BOX, 45, 200)
+    (mended,) = robot.tick((2, 2.5, 0))
+    assert mended.poses[:120] == pytest.approx(first.poses[20:140], abs=0.051)
+    assert np.abs(mended.poses[:, 1] - 2.5).max() > 0.47
+
+
+def test_a_car_that_is_to_turn_round_has_not_arrived_yet():
+    robot = Robot(room(), {"algorithm": "hybrid_astar"})
+    robot.tick((2.5, 2.5, 0), (2.5, 2.5, math.pi))
+    assert robot.status == ("following", "")
 
 
 def test_a_goal_waits_for_the_map_and_the_pose():
@@ -266,6 +301,15 @@ class TestScans:
         assert robot.world.planner.costmap.any()
         robot.tick((0.5, 2.5), after=2)
         assert robot.world.planner.costmap.any() == left
+
+    @pytest.mark.parametrize(("distance", "forgotten"), [(3.0, True), (1.5, False)])
+    def test_a_blocked_robot_forgets_far_marks_that_it_no_longer_sees(self, distance, forgotten):
+        robot = under_way(room((1, 0, 4, 2.1), (1, 2.9, 4, 5)), scan_timeout=0)
+        robot.see(distance)
+        assert robot.tick((0.5, 2.5)) == [None]
+        assert "live obstacles are in the way" in robot.navigator.report.message
+        assert robot.tick((0.5, 2.5), after=9) == []
+        assert len(robot.tick((0.5, 2.5), after=2)) == forgotten
 
     def test_a_scan_that_goes_silent_stops_the_robot(self):
         robot = under_way()

@@ -7,21 +7,23 @@ import shapely
 from astar_planner import InputError, Settings
 from astar_planner.maps.rays import crossed
 from astar_planner.navigation.scans import Marks, Scan
+from astar_planner.navigation.settings import NavigationSettings
 from support.maps import room
 
 HERE = (1.025, 2.525, 0.0)
 
 
 def scan(ranges, angles=(0.0,), sensor=((1, 0, 1.025), (0, 1, 2.525)), limits=(0.3, 3.0)):
-    return Scan(
-        0, HERE, np.array(sensor, float), np.array(angles), np.array(ranges, float), *limits
-    )
+    """One more beam looks back and sees nothing."""
+    angles, ranges = np.array([*angles, 4.0]), np.array([*ranges, math.inf])
+    return Scan(0, HERE, np.array(sensor, float), angles, ranges, *limits)
 
 
-def marked_after(*scans, reach=5.0, **settings):
-    marks = Marks(room().frame)
+def marked_after(*scans, reach=5.0, grid=None, **settings):
+    grid = grid or room()
+    marks = Marks(grid.frame)
     for each in scans:
-        marks.add(each, reach, Settings(**settings))
+        marks.add(each, grid.cells, Settings(**settings), NavigationSettings(scan_range=reach))
     return np.argwhere(marks.cells).tolist()
 
 
@@ -67,7 +69,22 @@ def test_hits_on_the_robot_itself_are_ignored():
     assert marked_after(ahead_and_left, footprint=long) == [[58, 20]]
 
 
+def test_a_mark_between_two_beams_is_cleared_if_both_see_past_it():
+    mark = scan([2.8])
+    assert marked_after(mark, scan([math.inf, math.inf], (-0.02, 0.02))) == []
+    assert marked_after(mark, scan([math.inf, math.nan], (-0.02, 0.02))) == [[50, 76]]
+    assert [50, 76] in marked_after(mark, scan([math.inf, 1.0], (-0.02, 0.02)))
+
+
+def test_noise_does_not_thicken_a_wall_of_the_map():
+    wall = room((2, 0, 2.05, 5))
+    assert marked_after(scan([0.955]), grid=wall) == []
+    assert marked_after(scan([0.935]), grid=wall) == [[50, 39]]
+
+
 def test_a_malformed_scan_is_refused():
+    with pytest.raises(InputError, match="none of the scan's ranges is usable"):
+        Scan(0, HERE, np.eye(2, 3), np.zeros(2), np.array([math.nan, 0]), 0.1, 5)
     with pytest.raises(InputError, match="range_min < range_max"):
         scan([1.0], limits=(0, 0))
     with pytest.raises(InputError, match="finite"):

@@ -68,6 +68,16 @@ def test_patches_are_applied_and_bad_ones_refused(ros):
     assert detour(ros.next_plan()) > 0.47
 
 
+def test_an_older_patch_does_not_undo_a_newer_map(ros):
+    freeing, boxed = patch(30, 45, 0), room((1.5, 2.25, 1.8, 2.75))
+    under_way(ros)
+    for _ in range(20):
+        ros.send("map_updates", freeing, 200)
+    ros.send_map(boxed)
+    ros.pause(1)
+    assert detour(ros.go(4.5, 2.5)) > 0.47
+
+
 @pytest.mark.parametrize("topic", ["map", "map_updates"])
 def test_memory_stays_flat_over_10_000_updates(ros, topic, record_property):
     """They go in bursts, and each burst ends by blocking or opening the way."""
@@ -105,7 +115,7 @@ def test_scans_mark_clear_and_must_keep_coming(ros):
     lidar = ros.every(0.3, "scan", scan)
     for reading[0], blocked in [(2.0, True), (math.inf, False), (2.0, True)]:
         assert (detour(ros.next_plan()) > 0.4) == blocked
-    reading[0] = math.nan
+    reading[0] = 0.1
     ros.pause(1.5)
     assert ros.plans == []
     assert ros.call(Trigger, "clear_obstacles").success

@@ -17,7 +17,9 @@ LAUNCH = ["ros2", "launch", "astar_planner", "planner.launch.py"]
 
 
 def test_it_starts_the_node_with_a_map_a_preset_and_the_users_parameters(ros, tmp_path):
-    (tmp_path / "mine.yaml").write_text("/**:\n  ros__parameters:\n    robot_radius: 0.4\n")
+    (tmp_path / "mine.yaml").write_text(
+        "planner_node:\n  ros__parameters:\n    robot_radius: 0.4\n    pose_source: tf\n"
+    )
     grid = room((2.5, 0, 5, 5), value=-1)
     grid.cells[20, 40] = 100
     words = [f"map:={save(tmp_path, grid, 'my map')}", f"namespace:={ros.namespace}"]
@@ -32,4 +34,4 @@ def test_it_starts_the_node_with_a_map_a_preset_and_the_users_parameters(ros, tm
 
 def test_a_missing_params_file_is_refused(ros):
     assert ros.run([*LAUNCH, "params_file:=none.yaml"]).stop() != 0
-    assert "params_file none.yaml does not exist" in ros.log
+    assert "cannot read none.yaml" in ros.log

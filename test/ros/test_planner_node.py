@@ -132,11 +132,19 @@ def test_map_file_is_published_and_parameters_change_at_run_time(ros, tmp_path):
     assert described[names.index("robot_radius")].floating_point_range[0].from_value == 0
 
 
-def test_a_missing_map_file_leaves_the_node_listening(ros):
+def test_a_missing_map_file_leaves_the_node_listening(ros, tmp_path):
     ros.start(map_file="none.yaml").reported("cannot read none.yaml", "inputs")
     ros.send_map(room())
     ros.place(1, 1)
     assert points(ros.go(2, 1))[-1].tolist() == [2, 1]
+
+    save(tmp_path, room((1.5, 0, 1.55, 2)), "none")
+    assert ros.set("map_file", "none.yaml").successful
+    assert points(ros.next_plan())[:, 1].max() > 2
+    assert ros.set("map_file", "").successful
+    assert points(ros.next_plan())[:, 1] == pytest.approx(1)
+    ros.place(1e300, 0)
+    ros.reported("from the origin", "inputs")
 
 
 def test_a_bad_parameter_at_start_up_is_one_line_and_exit_2(ros):

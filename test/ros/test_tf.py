@@ -74,3 +74,18 @@ def test_a_scan_is_placed_where_its_sensor_was_at_its_stamp(ros):
     costmaps = ros.listen(OccupancyGrid, "costmap", LATCHED)
     ros.until(lambda: costmaps and 100 in costmaps[-1].data)
     assert np.argwhere(np.reshape(costmaps[-1].data, (100, 100)) == 100).tolist() == [[60, 42]]
+
+
+def test_odometry_is_stale_once_the_localisation_has_died(ros):
+    def odometry():
+        message = ros.odometry(0, 1, frame="odom")
+        message.header.stamp = ros.diagnostics[-1].header.stamp
+        return message
+
+    ros.start(pose_source="odom", use_sim_time=True).send_map(room())
+    advance(ros, 100)
+    ros.every(0.1, "odom", odometry)
+    assert points(ros.go(4, 4))[0].tolist() == [1, 1]
+    ros.set_clock(110)
+    ros.pause(1)
+    ros.reported("pose is stale")

@@ -15,11 +15,17 @@ _BUILT_INTO_ROS = ("use_sim_time", "qos_overrides")
 _MAX_NAMESPACE_DEPTH = 4
 
 
-def read_params(path: Path) -> dict[str, Any]:
-    """The values for `planner_node` or a wildcard, or those of the file's only node."""
+def read_params(path: Path, namespace: str | None = None) -> dict[str, Any]:
+    """The values, as text, for `planner_node` or a wildcard, or those of the file's only node.
+
+    Given a `namespace`, what is for a node in another is left out.
+    """
     sections = dict(_sections(read_mapping(path)))
     ours = [name for name in sections if name.rsplit("/", 1)[-1] in _OUR_NAMES]
-    if not ours and len(sections) != 1:
+    if namespace is not None:
+        places = ("", "*", "**", namespace.strip("/"))
+        ours = [name for name in ours if name.rpartition("/")[0].strip("/") in places]
+    if not ours and (len(sections) != 1 or namespace is not None):
         raise InputError(f"{path}: expected `planner_node:` or `/**:`, with `{_SECTION}:` under it")
     named = [name for name in ours if not name.endswith("*")]
     if len(named) > 1:
