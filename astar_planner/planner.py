@@ -1,5 +1,6 @@
 """The front door. It checks what callers give it, and lets one of them in at a time."""
 
+import math
 import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -127,7 +128,8 @@ class Planner:
         settings = self.settings
         if goal_tolerance is not None:
             settings = replace(settings, goal_tolerance=goal_tolerance)
-        return self._plan(poses, settings.goal_tolerance, self._kept, cancel)
+        deadline = Deadline(settings.max_planning_time, cancel)
+        return self._plan(poses, settings.goal_tolerance, self._kept, deadline)
 
     def route_to(self, goal: Pose) -> "Route":
         """A route that can be planned again and again, repairing only what has changed."""
@@ -169,13 +171,8 @@ class Planner:
         return changed
 
     def _plan(
-        self,
-        poses: list[tuple[float, ...]],
-        goal_tolerance: float,
-        kept: Any,
-        cancel: threading.Event | None,
+        self, poses: list[tuple[float, ...]], goal_tolerance: float, kept: Any, deadline: Deadline
     ) -> Path:
-        deadline = Deadline(self.settings.max_planning_time, cancel)
         with self._lock:
             return self._engine.plan(poses, goal_tolerance, kept, deadline)
 
@@ -196,10 +193,13 @@ class Route:
         """Whether the next `plan` has a search to repair, rather than one to begin."""
         return self._kept.ready
 
-    def plan(self, pose: Pose, *, cancel: threading.Event | None = None) -> Path:
-        """As `Planner.plan` from `pose` to the goal, on the map as it is now."""
-        poses = [parse_pose("start", pose), self.goal]
-        return self.planner._plan(poses, self.planner.settings.goal_tolerance, self._kept, cancel)
+    def plan(
+        self, pose: Pose, *, time_limit: float = math.inf, cancel: threading.Event | None = None
+    ) -> Path:
+        """As `Planner.plan` from `pose` to the goal. `time_limit` can lower `max_planning_time`."""
+        poses, settings = [parse_pose("start", pose), self.goal], self.planner.settings
+        deadline = Deadline(min(time_limit, settings.max_planning_time), cancel)
+        return self.planner._plan(poses, settings.goal_tolerance, self._kept, deadline)
 
     def mend(self, path: Path, pose: Pose, *, cancel: threading.Event | None = None) -> Path | None:
         """Keep a steered path as far as it is safe, and plan the rest anew.

@@ -20,7 +20,7 @@ class Reference:
     """One public map, with its queries and what Nav2's planners made of them."""
 
     def __init__(self, data: Path, name: str) -> None:
-        self.name = name
+        self.data, self.name = data, name
         self.grid = load_map(data / "ros_maps" / name / f"{name}.yaml")
         folder = data / "nav2_reference"
         rows = np.loadtxt(folder / f"queries_{name}.csv", delimiter=",", skiprows=1)

@@ -30,9 +30,9 @@ class CostModel:
         automatic = 0.0 if settings.steers else _HALF_DIAGONAL
         self.margin_cells = automatic if margin is None else margin / frame.resolution
         radius = inscribed_radius(settings) if settings.steers else settings.body_radius
-        self.body_cells = radius / frame.resolution
+        self.body_cells = max(radius, 0.0) / frame.resolution
         """The disc that stands for the body: around it for a grid search, else inside it."""
-        padded = self.body_cells + self.margin_cells
+        padded = max(radius / frame.resolution + self.margin_cells, 0.0)
         self.blocked_cells = 0.0 if settings.map_is_costmap else padded
         """A cell whose centre is this near an obstacle's centre is blocked."""
         assured = max(0.0, self.blocked_cells - _HALF_DIAGONAL)

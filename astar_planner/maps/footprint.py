@@ -19,10 +19,10 @@ def depth_in_body(settings: Settings, pose: tuple[float, ...], points: Floats) -
 
 
 def inscribed_radius(settings: Settings) -> float:
-    """Metres around the robot's centre that its body covers, whatever its heading."""
+    """Metres around the robot's centre that its body covers; negative if it lies outside it."""
     if settings.footprint is None:
         return settings.robot_radius
-    return max(0.0, float(_depth_in(settings.footprint, np.zeros(1, dtype=complex))[0]))
+    return float(_depth_in(settings.footprint, np.zeros(1, dtype=complex))[0])
 
 
 def placed_outline(outline: Polygon, pose: Sequence[float]) -> Floats:

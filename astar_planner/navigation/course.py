@@ -9,6 +9,9 @@ from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.paths.path import Path
 from astar_planner.planner import Planner, Pose, Route
 
+# With a safe path in hand, looking for a better one must not keep the next change waiting.
+_SECOND_OPINION_S = 0.3
+
 
 class Course:
     """A* answers first. D* Lite takes over once `warm_up` has had time to build its search.
@@ -29,7 +32,7 @@ class Course:
         if held and not kept and self.planner.settings.steers:
             rest = self._own_route().mend(held, pose, cancel=cancel)
         try:
-            new = self._plan(pose, cancel)
+            new = self._plan(pose, cancel, math.inf if rest is None else _SECOND_OPINION_S)
         except PlanningError as error:
             if rest is None or not self._outlives(error):
                 raise
@@ -50,9 +53,9 @@ class Course:
         self._route = self._route or self.planner.route_to(self.goal)
         return self._route
 
-    def _plan(self, pose: Pose, cancel: Event) -> Path:
+    def _plan(self, pose: Pose, cancel: Event, time_limit: float) -> Path:
         if self.planner.settings.steers or (self._route and self._route.ready):
-            return self._own_route().plan(pose, cancel=cancel)
+            return self._own_route().plan(pose, time_limit=time_limit, cancel=cancel)
         return self.planner.plan(pose, self.goal, cancel=cancel)
 
     def _outlives(self, error: PlanningError) -> bool:

@@ -7,18 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from astar_planner.deadline import Deadline
-from astar_planner.errors import Reason
 from astar_planner.grid.cost_grid import CostGrid
 from astar_planner.grid.endpoints import Stop, locate_all
-from astar_planner.grid.explain import Separations, failed_check
+from astar_planner.grid.explain import failed_check
 from astar_planner.grid.searches import Searches
 from astar_planner.maps.frame import Floats, describe_point
 from astar_planner.paths.drive_checker import DriveChecker
 from astar_planner.paths.motions import poses_along, split
 from astar_planner.paths.path import Path
-from astar_planner.vehicle.attempts import Attempts, Found, GridPose
+from astar_planner.vehicle.attempts import Attempts, GridPose
 from astar_planner.vehicle.distances import Distances
 from astar_planner.vehicle.ends import Ends
+from astar_planner.vehicle.goals import Goals
 from astar_planner.vehicle.pricing import drive_cost
 from astar_planner.vehicle.resuming import safe_part
 from astar_planner.vehicle.shortcuts import Shortcuts
@@ -45,7 +45,7 @@ class Drives:
         self._steering = Steering(grid)
         self._checker = DriveChecker(grid.cells, grid.settings, grid.model, grid.frame)
         self._ends = Ends(grid, self._steering, self._checker)
-        self._separations = Separations(grid)
+        self._goals = Goals(grid, self._ends, self._steering.radius)
         self._searches = searches
         self._distances = self.keepsake()
 
@@ -115,7 +115,7 @@ class Drives:
         frame = self._grid.frame
         pose = pose[:2] if self._grid.settings.use_final_approach_orientation else pose
         goal = frame.pose_to_grid(pose)
-        found, problem = self._find(attempts, start, stop, goal, tolerance, deadline)
+        found, problem = self._goals.reach(attempts, start, stop, goal, tolerance, deadline)
         any_heading = len(goal) == 2 and stop.name == "goal"
         raw = self._shortened(start, found.motions, _GEAR_PASSES, False, len(goal) == 2, deadline)
         smooth = raw
@@ -128,54 +128,6 @@ class Drives:
         if len(pose) == 3:
             note += f" and turned {abs(math.remainder(end[2] - pose[2], math.tau)):.2g} rad"
         return _Leg(raw, smooth, end, f"{note}, to {describe_point(end)}")
-
-    def _find(
-        self,
-        attempts: Attempts,
-        start: GridPose,
-        stop: Stop,
-        goal: GridPose,
-        tolerance: float,
-        deadline: Deadline,
-    ) -> tuple[Found, str]:
-        """A drive to the goal or, with the reason, to a pose near it."""
-        grid, start_cell = self._grid, (int(start[1]), int(start[0]))
-        region, goals = grid.regions.at(start_cell), self._ends.exact_goals(goal)
-        connected = grid.regions.at(stop.cell) == region
-        exact = attempts.find(start, goals, goal, deadline) if len(goals) and connected else None
-        if exact and not self._ends_in_a_loop(exact.motions):
-            return exact, ""
-
-        nearby = self._ends.nearby_goals(goal, tolerance / grid.frame.resolution, region, deadline)
-        if exact:
-            near = attempts.glance(start, nearby, deadline) if len(nearby) else None
-            saves = near and _length(exact.motions) - _length(near.motions) > self._half_circle
-            return (near, "would cost a loop") if near and saves else (exact, "")
-        near = attempts.find(start, nearby, None, deadline) if len(nearby) else None
-        problem = "cannot be reached" if len(goals) else f"is {self._ends.why_no_room(stop)}"
-        if near:
-            return near, problem
-        if len(goals) == 0:
-            problem += f", and nowhere within goal_tolerance {tolerance:g} m can be reached"
-            raise stop.failure(Reason.GOAL_BLOCKED, problem)
-        why = self._no_manoeuvre()
-        if not connected:
-            why = self._separations.why_apart(start_cell, stop.cell, deadline)
-        raise stop.failure(Reason.UNREACHABLE, f"{problem}: {why}")
-
-    @property
-    def _half_circle(self) -> float:
-        return math.pi * self._steering.radius
-
-    def _ends_in_a_loop(self, motions: Floats) -> bool:
-        """Whether it turns most of a circle within the length of two."""
-        before_end = np.abs(motions[::-1, 0]).cumsum() - np.abs(motions[::-1, 0])
-        return np.abs(motions[::-1, 1][before_end < 4 * self._half_circle]).sum() > 1.75 * math.pi
-
-    def _no_manoeuvre(self) -> str:
-        settings = self._grid.settings
-        why = f"no manoeuvre fits a turning radius of {settings.turning_radius:.3g} m"
-        return why if settings.allow_reverse else f"{why}, going forward only; set allow_reverse"
 
     def _shortened(
         self,
@@ -212,10 +164,6 @@ class Drives:
 
 def _end_of(start: GridPose, motions: Floats) -> GridPose:
     return tuple(poses_along(start, motions)[0][-1].tolist())
-
-
-def _length(motions: Floats) -> float:
-    return float(np.abs(motions[:, 0]).sum())
 
 
 def _bearing(start: tuple[float, ...], goal: tuple[float, ...]) -> float:

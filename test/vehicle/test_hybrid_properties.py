@@ -19,7 +19,7 @@ def random_outline(rng, size):
     return size * np.column_stack((points.real, points.imag))
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", [*range(60), 144, 184, 574])
 def test_every_path_is_safe_and_can_be_driven(seed):
     rng = np.random.default_rng([17, seed])
     grid = random_map(rng, largest=90)
