@@ -70,6 +70,7 @@ setup(
     },
     entry_points={
         "console_scripts": [
+            "follower_node = astar_planner.ros.follower_node:main",
             "astar-planner = astar_planner.cli.main:main",
             "planner_node = astar_planner.ros.planner_node:main",
         ]

@@ -9,18 +9,17 @@ import numpy as np
 
 from astar_planner.maps.frame import Floats
 from astar_planner.navigation.follower import Command, FollowerSettings
-from astar_planner.paths.path import Path
 from astar_planner.planner import Pose
 
-_AT_END_M = 1e-4
-_AT_YAW_RAD = 1e-4
+# Paths should be planned with some steering to spare, which the follower may then use.
+FULL_LOCK = 1.25
 
 
 class _Stretch:
     """Poses that are driven in one gear, or 0 for a turn on the spot."""
 
     def __init__(self, poses: Floats, gear: int) -> None:
-        self.gear = gear
+        self.poses, self.gear = poses, gear
         self.points, self.yaws = poses[:, 0] + 1j * poses[:, 1], np.unwrap(poses[:, 2])
         self.along = np.concatenate(([0], np.abs(np.diff(self.points)).cumsum()))
         self.progress = 0.0
@@ -45,22 +44,31 @@ class CarFollower:
     Pure pursuit would cut the corners, for which a car in a tight place has no room.
     """
 
-    def __init__(self, settings: FollowerSettings) -> None:
+    def __init__(self, settings: FollowerSettings, precision: float, radius: float) -> None:
         self._settings = settings
+        self._precision = precision
+        self._radius = radius
         self._stretches: deque[_Stretch] = deque()
-        self._radius = 0.0
 
-    def follow(self, path: Path | None) -> None:
-        """Take a new path. None stops the robot."""
+    def follow(self, poses: Floats | None) -> None:
+        """Take a new path, whose headings show where it reverses. None stops the robot."""
         self._stretches.clear()
-        if path is None:
+        if poses is None or len(poses) < 2:
             return
-        self._radius = path.turning_radius or 0.0
-        moves = np.hypot(*np.diff(path.poses[:, :2], axis=0).T) > 1e-9
-        gears = path.directions[1:] * moves
+        ahead = (np.diff(poses[:, 0] + 1j * poses[:, 1]) * np.exp(-1j * poses[:-1, 2])).real
+        gears = np.sign(ahead) * (np.abs(ahead) > 1e-9)
         changes = np.flatnonzero(np.diff(gears)) + 1
         for begin, end in pairwise([0, *changes.tolist(), len(gears)]):
-            self._stretches.append(_Stretch(path.poses[begin : end + 1], int(gears[begin])))
+            self._stretches.append(_Stretch(poses[begin : end + 1], int(gears[begin])))
+
+    def upcoming(self) -> Floats:
+        """The poses that are still to be driven."""
+        if not self._stretches:
+            return np.empty((0, 3))
+        now, *later = self._stretches
+        passed = np.searchsorted(now.along, now.progress, "right") if now.gear else now.progress
+        left = now.poses[max(int(passed) - 1, 0) :]
+        return np.concatenate([left, *(stretch.poses[1:] for stretch in later)])
 
     def command(self, pose: Pose, period: float) -> Command:
         """What to do for the next `period` seconds. All zeros once the goal pose is reached."""
@@ -74,23 +82,24 @@ class CarFollower:
 
     def _pivot(self, stretch: _Stretch, pose: Pose, period: float) -> Command | None:
         """`progress` counts the headings passed, so that it turns the way the path does."""
-        most = self._settings.max_turn_rate * period
         stretch.progress = max(stretch.progress, 1)
         while self._radius == 0 and stretch.progress < len(stretch.yaws):
-            error = math.remainder(stretch.yaws[int(stretch.progress)] - pose[2], math.tau)
+            yaw = stretch.yaws[int(stretch.progress)]
+            error = math.remainder(yaw - pose[2], math.tau)
             is_last = stretch.progress == len(stretch.yaws) - 1
-            if abs(error) > (_AT_YAW_RAD if is_last else most):
-                return Command(0.0, max(-most, min(most, error)) / period)
+            if abs(error) > (self._precision / 2 if is_last else 1):
+                left = error + stretch.yaws[-1] - yaw
+                return Command(0.0, self._settings.turn_rate_for(left, period))
             stretch.progress += 1
         return None
 
     def _drive(self, stretch: _Stretch, pose: Pose, period: float) -> Command | None:
         beside = stretch.offset(complex(pose[0], pose[1]))
         left = stretch.along[-1] - stretch.progress
-        if left <= _AT_END_M:
+        if left <= self._precision / 4:
             return None
         settings = self._settings
-        travel = min(settings.max_speed * period, left)
+        travel = settings.speed_for(left, period) * period
         settling = max(settings.lookahead, 4 * travel)
         yaw = stretch.at(stretch.progress)[1]
         bend = (stretch.at(stretch.progress + travel)[1] - yaw) / travel
@@ -98,6 +107,6 @@ class CarFollower:
         bend -= 2 * math.remainder(pose[2] - yaw, math.tau) / settling
         bend -= stretch.gear * beside / settling**2
         if self._radius:
-            bend = max(-1 / self._radius, min(1 / self._radius, bend))
+            bend = max(-FULL_LOCK / self._radius, min(FULL_LOCK / self._radius, bend))
         speed = min(travel / period, settings.max_turn_rate / max(abs(bend), 1e-9))
         return Command(stretch.gear * speed, speed * bend)

@@ -7,14 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from astar_planner.paths.path import Path
+from astar_planner.maps.frame import Floats
 from astar_planner.planner import Pose
 from astar_planner.settings import SettingGroup, setting
-
-# A path is safe only where it runs, so neither a shortcut nor an arc may leave it by more.
-_DEVIATION_M = 0.005
-_AT_END_M = 0.005
-_AT_YAW_RAD = 0.01
 
 
 @dataclass(frozen=True)
@@ -23,9 +18,25 @@ class FollowerSettings(SettingGroup):
 
     max_speed: float = setting(0.5, "Top speed.", unit="m/s", limits=(0.01, 100.0))
     max_turn_rate: float = setting(1.5, "Top rate of turn.", unit="rad/s", limits=(0.01, 100.0))
+    max_acceleration: float = setting(
+        1.0, "How fast the speed may change.", unit="m/s^2", limits=(0.01, 100.0)
+    )
+    max_turn_acceleration: float = setting(
+        4.0, "How fast the rate of turn may change.", unit="rad/s^2", limits=(0.01, 1000.0)
+    )
     lookahead: float = setting(
         0.5, "How far along the path to steer for, where it is straight.", unit="m", limits=(0, 100)
     )
+
+    def speed_for(self, distance: float, period: float) -> float:
+        """The speed from which to stop within a distance, at half of the braking."""
+        return min(self.max_speed, math.sqrt(self.max_acceleration * distance), distance / period)
+
+    def turn_rate_for(self, angle: float, period: float) -> float:
+        """The same for a turn through an angle, with its sign."""
+        size = abs(angle)
+        rate = min(self.max_turn_rate, math.sqrt(self.max_turn_acceleration * size), size / period)
+        return math.copysign(rate, angle)
 
 
 class Command(NamedTuple):
@@ -36,55 +47,66 @@ class Command(NamedTuple):
 
 
 class Follower:
-    """Steers for the farthest pose that it can reach without cutting a corner."""
+    """Steers for the farthest pose that it can reach without cutting a corner.
 
-    def __init__(self, settings: FollowerSettings) -> None:
+    A path is safe only where it runs, so neither a shortcut nor an arc may leave it by more than
+    `precision` metres. That is also how near it comes to the end.
+    """
+
+    def __init__(self, settings: FollowerSettings, precision: float) -> None:
         self._settings = settings
-        self._points = np.empty(0, dtype=complex)
-        self._final_yaw = 0.0
-        self._progress = 0
-        self._horizon = 1
+        self._precision = precision
+        self.follow(None)
 
-    def follow(self, path: Path | None) -> None:
-        """Take a new path. None stops the robot."""
-        self._points, self._progress = np.empty(0, dtype=complex), 0
-        if path is not None:
-            poses = path.poses
-            self._points, self._final_yaw = poses[:, 0] + 1j * poses[:, 1], poses[-1, 2]
-            spacing = np.abs(np.diff(self._points)).max(initial=_AT_END_M)
-            self._horizon = math.ceil(self._settings.lookahead / spacing) + 2
+    def follow(self, poses: Floats | None) -> None:
+        """Take a new path of (x, y, yaw) poses. None stops the robot."""
+        self._poses = np.empty((0, 3)) if poses is None else poses
+        self._points = self._poses[:, 0] + 1j * self._poses[:, 1]
+        self._progress, self._at_end = 0, False
+        spacing = np.abs(np.diff(self._points)).max(initial=self._precision)
+        self._horizon = math.ceil(self._settings.lookahead / spacing) + 2
+
+    def upcoming(self) -> Floats:
+        """The poses that are still to be driven."""
+        return self._poses[self._progress :]
 
     def command(self, pose: Pose, period: float) -> Command:
         """What to do for the next `period` seconds. All zeros once the goal pose is reached."""
         if len(self._points) == 0:
             return Command()
+        settings = self._settings
         target = self._target(complex(pose[0], pose[1])) * cmath.rect(1, -pose[2])
         distance, bearing = cmath.polar(target)
-        if distance <= _AT_END_M:
-            error = math.remainder(self._final_yaw - pose[2], math.tau)
-            return self._turn(error, period) if abs(error) > _AT_YAW_RAD else Command()
+        # Noise in the pose must not set it off again.
+        self._at_end |= distance <= self._precision
+        if self._at_end:
+            error = math.remainder(self._poses[-1, 2] - pose[2], math.tau)
+            if abs(error) <= 2 * self._precision:
+                self.follow(None)
+                return Command()
+            return Command(0.0, settings.turn_rate_for(error, period))
         bulge = distance / 2 * math.tan(abs(bearing) / 2)
-        if bulge > _DEVIATION_M or abs(bearing) > math.pi / 4:
-            return self._turn(bearing, period)
+        if bulge > self._precision or abs(bearing) > math.pi / 4:
+            return Command(0.0, settings.turn_rate_for(bearing, period))
         curvature = 2 * math.sin(bearing) / distance
-        turn_limited = self._settings.max_turn_rate / max(abs(curvature), 1e-9)
-        speed = min(self._settings.max_speed, turn_limited, distance / period)
+        turn_limited = settings.max_turn_rate / max(abs(curvature), 1e-9)
+        speed = min(settings.speed_for(distance, period), turn_limited)
         return Command(speed, speed * curvature)
-
-    def _turn(self, angle: float, period: float) -> Command:
-        limit = self._settings.max_turn_rate
-        return Command(0.0, max(-limit, min(limit, angle / period)))
 
     def _target(self, here: complex) -> complex:
         """The point to steer for, relative to the robot."""
         ahead = self._points[self._progress : self._progress + self._horizon] - here
         self._progress += int(np.abs(ahead).argmin())
         ahead = self._points[self._progress : self._progress + self._horizon] - here
-        passed = len(ahead) > 1 and (ahead[0] * (ahead[1] - ahead[0]).conjugate()).real <= 0
-        if len(ahead) > 1 and (passed or abs(ahead[0]) <= _AT_END_M):
-            ahead = ahead[1:]
+        allowed = self._precision
+        if len(ahead) > 1:
+            nearest = ahead[0] * cmath.rect(1, -cmath.phase(ahead[1] - ahead[0]))
+            # A robot that is off the path already may come back to it gently.
+            allowed = max(allowed, abs(nearest.imag) + 1e-9)
+            while len(ahead) > 1 and (nearest.real <= 0 or abs(ahead[0]) <= self._precision):
+                ahead, nearest = ahead[1:], 1
         # Row i holds how far each pose lies beside the straight line to pose i.
         beside = (ahead[None, :] * np.exp(-1j * np.angle(ahead))[:, None]).imag
-        cuts = np.abs(np.tril(beside)).max(axis=1) > _DEVIATION_M
+        cuts = np.abs(np.tril(beside)).max(axis=1) > allowed
         cuts |= np.abs(ahead) < np.maximum.accumulate(np.abs(ahead))
         return complex(ahead[cuts.argmax() - 1 if cuts.any() else -1])

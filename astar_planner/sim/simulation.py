@@ -9,8 +9,8 @@ import numpy as np
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import parse_pose
 from astar_planner.maps.occupancy import OccupancyMap
-from astar_planner.navigation.car_follower import CarFollower
-from astar_planner.navigation.follower import Command, Follower, FollowerSettings
+from astar_planner.navigation.driver import follower_for
+from astar_planner.navigation.follower import Command, FollowerSettings
 from astar_planner.navigation.navigator import Navigator, Report, State
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.planner import Pose
@@ -20,6 +20,7 @@ from astar_planner.sim.mapper import Mapper
 
 _SCAN_PERIOD_S = 0.1
 _BOX_LEAD_M = 1.5
+_PRECISION_M = 0.005
 
 
 @dataclass(frozen=True)
@@ -82,9 +83,10 @@ class Simulation:
         if self._mapper:
             planning = replace(planning, allow_unknown=True, inflate_unknown=False)
         self._radius = planning.body_radius
+        self._turning_radius = planning.turning_radius if planning.steers else 0.0
         self._overlap = self.arena.overlap(self.pose)
         self._colliding = False
-        self._follower = (CarFollower if planning.steers else Follower)(driving)
+        self._follower = follower_for(planning, driving, _PRECISION_M)
         # Collisions are looked for after each move, so none may be longer than half a cell.
         self._moves = math.ceil(_SCAN_PERIOD_S * driving.max_speed / (grid.resolution / 2))
         self._box_distances: list[float] | None = None
@@ -136,7 +138,7 @@ class Simulation:
     def _hear(self, report: Report) -> None:
         if not report.send_path:
             return
-        self._follower.follow(report.path)
+        self._follower.follow(report.path.poses if report.path else None)
         if report.path and self._box_distances is None:
             distances = self._rng.uniform(0, 0.8 * report.path.length, self._scenario.boxes)
             self._box_distances = sorted(distances.tolist(), reverse=True)
@@ -146,6 +148,9 @@ class Simulation:
     def _move(self) -> bool:
         period = _SCAN_PERIOD_S / self._moves
         command = self._follower.command(self.pose, period)
+        if self._turning_radius:
+            most = abs(command.speed) / self._turning_radius
+            command = command._replace(turn_rate=max(-most, min(most, command.turn_rate)))
         self.pose = drive(self.pose, command, period)
         self.outcome.distance += abs(command.speed) * period
         # A robot that starts too near is let off for as long as it only gets clearer.

@@ -165,11 +165,11 @@ class Harness:
         self.until(future.done)
         return future.result()
 
-    def set(self, name, value):
+    def set(self, name, value, node="planner_node"):
         request = SetParameters.Request(
             parameters=[Parameter(name, value=value).to_parameter_msg()]
         )
-        return self.call(SetParameters, "planner_node/set_parameters", request).results[0]
+        return self.call(SetParameters, f"{node}/set_parameters", request).results[0]
 
     def status(self, part="planning"):
         name = f"{self.namespace}/planner_node: {part}"
