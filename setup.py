@@ -47,6 +47,7 @@ setup(
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
         (f"share/{NAME}/launch", glob("launch/*.launch.py")),
+        (f"share/{NAME}/rviz", glob("rviz/*.rviz")),
         (f"share/{NAME}/config", glob("config/*.yaml")),
     ],
     ext_modules=cythonize(
@@ -71,6 +72,7 @@ setup(
     entry_points={
         "console_scripts": [
             "follower_node = astar_planner.ros.follower_node:main",
+            "demo_node = astar_planner.ros.demo_node:main",
             "astar-planner = astar_planner.cli.main:main",
             "planner_node = astar_planner.ros.planner_node:main",
         ]

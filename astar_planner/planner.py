@@ -39,6 +39,9 @@ class Engine(Protocol):
     ) -> Path:
         """`poses` are the start, any via points and the goal. `kept` is a keepsake, or None."""
 
+    def explored(self) -> NDArray[np.bool_] | None:
+        """By cell number, where the last search got to, if that is still known."""
+
     def keepsake(self) -> Any:
         """Where a route keeps its work between plans. It says whether it is `ready`."""
 
@@ -89,6 +92,12 @@ class Planner:
         """(rows, columns): the same number for cells that can reach each other, 0 if blocked."""
         with self._lock:
             return self._grid.regions.at((slice(None), slice(None)))
+
+    def explored(self) -> NDArray[np.bool_]:
+        """(rows, columns): the cells that the latest search reached. `prepare` may forget them."""
+        with self._lock:
+            reached, shape = self._engine.explored(), self._grid.cells.shape
+        return np.zeros(shape, dtype=np.bool_) if reached is None else reached.reshape(shape)
 
     @property
     def prepared(self) -> bool:

@@ -223,3 +223,13 @@ def test_an_error_survives_a_process_pool():
         Planner(room()).plan((1, 1), (9, 9))
     copy = pickle.loads(pickle.dumps(caught.value))
     assert (copy.reason, str(copy)) == ("goal_outside_map", str(caught.value))
+
+
+@pytest.mark.parametrize("algorithm", ["astar", "dstar_lite", "hybrid_astar"])
+def test_explored_holds_the_latest_search_only(algorithm):
+    planner = Planner(room((4, 0, 4.05, 10), size=200), algorithm=algorithm)
+    assert not planner.explored().any()
+    planner.plan((1, 1, 0), (3, 9, 0))
+    planner.plan((5.01, 1.01, 0), (9, 9, 0))
+    assert planner.explored()[20, 100]
+    assert not planner.explored()[:, :81].any()

@@ -117,6 +117,10 @@ class AStar:
         self._aim = aim_at(cython.address(self._steps), target, landmarks)
         self._seed(source)
 
+    def reached(self) -> np.ndarray:
+        """By cell number, whether the last search got there."""
+        return self._arrays[1] > 2 * (self._base - self._dearest) + 1
+
     def has_reached(self, cell: int) -> bool:
         """Whether the last search got to a cell."""
         return self._is_reached(cell)

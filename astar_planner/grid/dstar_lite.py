@@ -103,6 +103,10 @@ class DStarLite:
             self._requeue()
         return finished
 
+    def reached(self) -> np.ndarray:
+        """By cell number, whether it has a cost."""
+        return self._arrays[1][:, 0] != 0
+
     def route(self) -> np.ndarray | None:
         """After a finished `search`, the cells from the start to the goal, if there is a way."""
         cost: cython.longlong = _NEVER - self._states[self._start].cost

@@ -79,6 +79,10 @@ class RepairingSearch:
         route, expanded = self._fresh.find(start, goal, deadline)
         return route, wasted + expanded
 
+    def reached(self) -> NDArray[np.bool_] | None:
+        """By cell number, where the search that answered last has got to."""
+        return (self._search or self._fresh).reached()
+
     def _caught_up(self, start: int) -> dstar_lite.DStarLite:
         if self._search is None:
             self._search = dstar_lite.DStarLite(self._grid.graph, self._goal)

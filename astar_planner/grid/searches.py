@@ -1,6 +1,7 @@
 """What fresh searches on one grid share: A*'s workspace, and landmarks for as long as they hold."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from astar_planner.deadline import Deadline
 from astar_planner.grid.astar import AStar
@@ -41,6 +42,10 @@ class Searches:
         route = self._astar.search(start, goal, weight, self.landmarks, deadline)
         assert route is not None
         return route, self._astar.expanded
+
+    def reached(self) -> NDArray[np.bool_] | None:
+        """By cell number, where the last search got to, if its workspace is still there."""
+        return self._astar.reached() if self._astar else None
 
     def begin_build(self) -> Graph:
         """Make room for new landmarks. Returns a graph of its own, without live obstacles."""

@@ -1,9 +1,11 @@
 """One request on a grid, from poses to a `Path`: snap, search, smooth, check."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
+from weakref import ref
 
 import numpy as np
+from numpy.typing import NDArray
 
 from astar_planner.deadline import Deadline
 from astar_planner.grid.cost_grid import CostGrid
@@ -17,25 +19,22 @@ from astar_planner.grid.searches import Searches
 from astar_planner.paths import polyline
 from astar_planner.paths.path import Path, forward
 
-LegPlanner = Callable[[Anchor, Anchor, Deadline], tuple[Leg, int]]
-"""Plans between two anchors, and says how many states that expanded."""
-
 
 class RepairedLegs:
-    """A `LegPlanner` that keeps its search and its smoothing between calls."""
+    """Plans between two anchors, keeping its search and its smoothing between calls."""
 
     def __init__(self, grid: CostGrid, searches: Searches) -> None:
         self._columns = grid.frame.columns
-        self._search = RepairingSearch(grid, searches)
+        self.search = RepairingSearch(grid, searches)
         self._mender = LegMender(grid)
 
     @property
     def ready(self) -> bool:
         """Whether there is a finished search to repair."""
-        return self._search.ready
+        return self.search.ready
 
     def __call__(self, begin: Anchor, end: Anchor, deadline: Deadline) -> tuple[Leg, int]:
-        route, expanded = self._search.find(*_cell_numbers(begin, end, self._columns), deadline)
+        route, expanded = self.search.find(*_cell_numbers(begin, end, self._columns), deadline)
         return self._mender.finish(route, begin, end, deadline), expanded
 
 
@@ -46,6 +45,12 @@ class Trips:
         self._grid = grid
         self._searches = searches
         self._separations = Separations(grid)
+        self._last_search: ref[Searches | RepairingSearch] = ref(searches)
+
+    def explored(self) -> NDArray[np.bool_] | None:
+        """By cell number, where the last search got to."""
+        search = self._last_search()
+        return search.reached() if search else None
 
     def keepsake(self) -> RepairedLegs:
         """A D* Lite search of its own, for one route."""
@@ -61,11 +66,12 @@ class Trips:
         self,
         poses: Sequence[tuple[float, ...]],
         goal_tolerance: float,
-        kept: LegPlanner | None,
+        kept: RepairedLegs | None,
         deadline: Deadline,
     ) -> Path:
         """`poses` are the start, any via points and the goal. `kept` plans the last leg."""
         grid = self._grid
+        self._last_search = ref(kept.search if kept else self._searches)
         start, *stops = locate_all(grid.frame, poses)
         with grid.body_cleared(poses[0]):
             first = anchor_start(grid, start, stops[0], deadline)

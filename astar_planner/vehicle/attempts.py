@@ -43,6 +43,8 @@ class Attempts:
         radius = steering.radius
         self._first_step = min(max(radius * math.radians(10), 3.0), radius * math.radians(30))
         self.expanded = 0
+        self.cells = np.empty(0, dtype=np.intc)
+        """The cells of the states of the last search that found a path."""
 
     def glance(self, start: GridPose, goals: Floats, deadline: Deadline) -> Found | None:
         """Only the first, quick attempt of `find`, back from the goals."""
@@ -72,7 +74,7 @@ class Attempts:
                 ended = search.run(effort * _FIRST_EXPANSIONS, self._most_states, deadline)
                 self.expanded += search.expanded
                 if drive := search.drive():
-                    seed, motions = drive
+                    (seed, motions), self.cells = drive, search.cells()
                     return Found(motions, tuple(goals[seed, :3]) if backwards else exact or ())
                 if search.size >= self._most_states:
                     message = f"the search filled max_memory after {search.size} states; raise it"

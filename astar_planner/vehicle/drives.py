@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from astar_planner.deadline import Deadline
 from astar_planner.grid.cost_grid import CostGrid
@@ -47,7 +48,14 @@ class Drives:
         self._ends = Ends(grid, self._steering, self._checker)
         self._goals = Goals(grid, self._ends, self._steering.radius)
         self._searches = searches
+        self._explored = np.empty(0, dtype=np.intc)
         self._distances = self.keepsake()
+
+    def explored(self) -> NDArray[np.bool_]:
+        """By cell number, where the last search got to."""
+        reached = np.zeros(self._grid.cells.size, dtype=np.bool_)
+        reached[self._explored] = True
+        return reached
 
     def keepsake(self) -> Distances:
         """The grid's costs to the goal of one route."""
@@ -82,6 +90,7 @@ class Drives:
             points, gears, smoothed = self._checked(begin, escape, legs, deadline)
             cost = drive_cost(self._grid, self._steering, points, gears)
 
+        self._explored = attempts.cells
         world = frame.poses_to_world(points)
         world[0], world[-1, : len(legs[-1].end)] = start, legs[-1].end
         start_moved = float(np.abs(escape[:, 0]).sum()) * frame.resolution

@@ -134,6 +134,16 @@ class HybridSearch:
                 raise MemoryError("the search's queue ran out of memory")
         return ended or self._best_node >= 0
 
+    def cells(self) -> np.ndarray:
+        """The number of the cell that each state is in."""
+        numbers: cython.int[::1] = np.empty(self.size, dtype=np.intc)
+        index: cython.Py_ssize_t
+        for index in range(self.size):
+            row: cython.int = cython.cast(cython.int, self._nodes[index].pose.v)
+            column: cython.int = cython.cast(cython.int, self._nodes[index].pose.u)
+            numbers[index] = row * self._field.shape[1] + column
+        return np.asarray(numbers)
+
     def drive(self) -> tuple[int, np.ndarray] | None:
         """The seed that was used, and the motions from the robot's start to its goal."""
         if self._best_node < 0:
