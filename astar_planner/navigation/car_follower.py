@@ -13,6 +13,7 @@ from astar_planner.planner import Pose
 
 # Paths should be planned with some steering to spare, which the follower may then use.
 FULL_LOCK = 1.25
+_HEADING_LAG_RAD = 0.05
 
 
 class _Stretch:
@@ -22,6 +23,7 @@ class _Stretch:
         self.poses, self.gear = poses, gear
         self.points, self.yaws = poses[:, 0] + 1j * poses[:, 1], np.unwrap(poses[:, 2])
         self.along = np.concatenate(([0], np.abs(np.diff(self.points)).cumsum()))
+        self.bends = np.abs(np.diff(self.yaws)) / np.maximum(np.diff(self.along), 1e-9)
         self.progress = 0.0
 
     def at(self, along: float) -> tuple[complex, float]:
@@ -93,13 +95,22 @@ class CarFollower:
             stretch.progress += 1
         return None
 
+    def _cornering_speed(self, stretch: _Stretch) -> float:
+        """A path's curvature jumps, and a base takes time to change its rate of turn."""
+        settings = self._settings
+        turn_rate = math.sqrt(2 * settings.max_turn_acceleration * _HEADING_LAG_RAD)
+        first = max(int(np.searchsorted(stretch.along, stretch.progress)) - 1, 0)
+        in_bend = turn_rate / np.maximum(stretch.bends[first:], 1e-9)
+        before_bend = np.maximum(stretch.along[first:-1] - stretch.progress, 0)
+        return math.sqrt((in_bend**2 + settings.max_acceleration * before_bend).min())
+
     def _drive(self, stretch: _Stretch, pose: Pose, period: float) -> Command | None:
         beside = stretch.offset(complex(pose[0], pose[1]))
         left = stretch.along[-1] - stretch.progress
         if left <= self._precision / 4:
             return None
         settings = self._settings
-        travel = settings.speed_for(left, period) * period
+        travel = min(settings.speed_for(left, period), self._cornering_speed(stretch)) * period
         settling = max(settings.lookahead, 4 * travel)
         yaw = stretch.at(stretch.progress)[1]
         bend = (stretch.at(stretch.progress + travel)[1] - yaw) / travel

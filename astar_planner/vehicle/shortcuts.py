@@ -177,7 +177,6 @@ class Shortcuts:
         return True
 
 
-@cython.cfunc
 def _merged(motions: list[Sequence[float]]) -> np.ndarray:
     """Joins the motions that carry on along the same arc, and drops those that are none."""
     result: cython.double[:, ::1] = np.zeros((len(motions) + 1, 2))
