@@ -1,0 +1,43 @@
+"""`astar-planner world`."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import Any
+
+from astar_planner.cli import options
+from astar_planner.cli.outputs import protect_inputs, writing
+from astar_planner.maps.loading import load_map
+from astar_planner.settings import Settings, Spec
+from astar_planner.sim.gazebo_world import world_sdf
+
+_WALL_HEIGHT = Spec(float, "how tall the walls are", unit="m", limits=(0.01, 100.0))
+
+
+def register(commands: Any) -> None:
+    """Add the command to argparse's subparsers."""
+    parser = commands.add_parser("world", help="turn a map into a world for Gazebo")
+    parser.add_argument("map", type=Path, metavar="MAP", help=options.MAP_HELP)
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help="the SDF file (default: standard output)"
+    )
+    parser.add_argument(
+        "--wall-height", default=1.0, metavar="M", help=f"{_WALL_HEIGHT.description} (default: 1)"
+    )
+    options.add_settings(parser, Settings)
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    """Always 0."""
+    settings = options.settings_from(arguments, Settings)
+    height = _WALL_HEIGHT.parse("--wall-height", arguments.wall_height)
+    grid = load_map(arguments.map, settings.max_memory)
+    protect_inputs([arguments.output], [*grid.files, arguments.params])
+    text = world_sdf(grid.frame, grid.cells >= settings.lethal_threshold, height)
+    if arguments.output in (None, Path("-")):
+        sys.stdout.write(text)
+    else:
+        with writing(arguments.output):
+            arguments.output.write_text(text, encoding="utf-8")
+    return 0
