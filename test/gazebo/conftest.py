@@ -1,0 +1,35 @@
+import pytest
+
+
+@pytest.fixture
+def gazebo(tmp_path):
+    from support.gazebo import Gazebo
+
+    server = Gazebo(tmp_path)
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def ros(tmp_path):
+    """A harness. No node that it ran may have crashed."""
+    import rclpy
+
+    from support.ros import Harness
+
+    is_first = not rclpy.ok()
+    if is_first:
+        rclpy.init()
+    harness = Harness(tmp_path)
+    yield harness
+    harness.close()
+    if is_first:
+        rclpy.try_shutdown()
+    assert "Traceback" not in harness.log
+
+
+@pytest.fixture
+def workspace(ros, tmp_path):
+    from support.workspace import Workspace
+
+    return Workspace(tmp_path / "install", ros)
