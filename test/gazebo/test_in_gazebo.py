@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 import shapely
 
-from astar_planner import load_map
+from astar_planner import OccupancyMap, load_map, samples
 from astar_planner.navigation.params import read_params
 from astar_planner.settings import Settings
+from astar_planner.sim.gazebo_world import world_sdf
 from support import oracles, sdf
 from support.gazebo import frames, needs_gazebo, planar, seconds
 
@@ -34,12 +35,13 @@ def drive(gazebo, odometry, publisher, speed, turn_rate):
     return arc / elapsed, turn / elapsed
 
 
-def lidar_errors(scan, pose):
-    """How far each hit is from the nearest cell of the map, and from the crate."""
+def lidar_errors(scan, pose, grid):
+    """How far each hit is from the nearest cell of the map, and from the room's crate."""
     ranges = np.array(scan["ranges"], dtype=float)
     angles = pose[2] + scan["angleMin"] + scan["angleStep"] * np.arange(len(ranges))
+    ranges, angles = ranges[np.isfinite(ranges)], angles[np.isfinite(ranges)]
+    assert len(ranges) > 0.8 * scan["count"]
     hits = shapely.points(pose[0] + ranges * np.cos(angles), pose[1] + ranges * np.sin(angles))
-    grid = load_map(sdf.FOLDER / "room.yaml")
     walls = shapely.union_all(oracles.squares(grid, grid.cells == 100).geoms)
     crate = sdf.outline(sdf.read("room"), "crate")
     return shapely.distance(hits, walls.boundary), shapely.distance(hits, crate.boundary)
@@ -60,7 +62,7 @@ def test_the_robot_loads_sees_the_map_and_obeys_commands(gazebo, robot):
         assert planar(pose) == pytest.approx(SPAWN, abs=0.002)
 
     assert scans[-1]["frame"] == "base_link"
-    to_map, to_crate = lidar_errors(scans[-1], SPAWN)
+    to_map, to_crate = lidar_errors(scans[-1], SPAWN, load_map(sdf.FOLDER / "room.yaml"))
     errors = np.minimum(to_map, to_crate)
     print(f"lidar: median {np.median(errors):.4f} m, worst {errors.max():.4f} m")
     # A gpu_lidar reads its ranges from the pixels of a depth image, so far hits are a little off.
@@ -78,4 +80,17 @@ def test_the_robot_loads_sees_the_map_and_obeys_commands(gazebo, robot):
         measured = drive(gazebo, odometry, publisher, *command)
         print(f"commanded {np.round(command, 3)}, measured {np.round(measured, 3)}")
         assert measured == pytest.approx(command, abs=0.02)
+    assert "Err" not in gazebo.log
+
+
+def test_the_world_of_a_turned_map_is_where_the_map_says(gazebo, tmp_path):
+    grid = OccupancyMap(load_map(samples.OFFICE).cells, 0.05, (3, -2, 0.7))
+    (tmp_path / "office.sdf").write_text(world_sdf(grid.frame, grid.cells == 100))
+    pose = (*map(float, oracles.centre(grid, (22, 28))), -1)
+    gazebo.start("diff", pose, tmp_path / "office.sdf")
+    scans = gazebo.listen("/scan")
+    gazebo.until(lambda: scans)
+    errors = lidar_errors(scans[-1], pose, grid)[0]
+    print(f"office: median {np.median(errors):.4f} m, worst {errors.max():.4f} m")
+    assert errors.max() < 0.05
     assert "Err" not in gazebo.log
