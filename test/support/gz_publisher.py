@@ -1,6 +1,6 @@
 """Publishes Twists to Gazebo, on loopback.
 
-`gz topic -p` takes over a second for each message, which is too slow to steer by. So this speaks
+`gz topic -p` starts a program for each message, which is no way to steer. So this speaks
 the little of gz-transport 13 that one topic needs: an advertisement, and a ZeroMQ PUB socket.
 """
 
