@@ -125,6 +125,13 @@ class Marks:
         self._unmark(old)
         return self._window_of(old)
 
+    def clear(self, window: Window) -> Window | None:
+        """Drop the marks in a window."""
+        rows, columns = np.nonzero(self.cells[window])
+        numbers = (rows + window[0].start) * self.frame.columns + columns + window[1].start
+        self._unmark(numbers.tolist())
+        return self._window_of(numbers.tolist())
+
     def moved_to(self, frame: GridFrame) -> "Marks":
         """The same obstacles on another grid."""
         moved = Marks(frame)
