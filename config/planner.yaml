@@ -2,7 +2,7 @@
 # and pass that as `params_file:=FILE`, or to the command line as `--params FILE`.
 /**:
   ros__parameters:
-    # ---- Where the node gets its map and its pose ----
+    # ---- Where the node gets its map and its pose, and where its paths go ----
 
     # A map to load and publish on `map`. If empty, the node listens on `map` instead.
     map_file: ""
@@ -16,6 +16,11 @@
     transform_timeout: 1.0  # s
     # The least time between two background builds of the landmarks.
     landmark_period: 30.0  # s
+    # Have planner_node send each path to a Nav2 controller as a FollowPath goal, and cancel it when
+    # there is none.
+    follow_path: false
+    # The controller that follow_path asks for. It may be empty if there is only one.
+    controller_id: ""
 
     # ---- When to replan, when to stop, and how to read scans ----
 

@@ -105,6 +105,15 @@ class Navigator:
             raise InputError(hold.message if pose and hold else self._no_pose)
         return pose
 
+    def stale_scan(self, now: float) -> Hold | None:
+        """Why the live obstacles cannot be trusted, if they cannot."""
+        return self._watchdog.stale_scan(now, self.settings)
+
+    def send_again(self) -> None:
+        """Have a route that is being followed sent once more, from where the robot is now."""
+        with self._lock:
+            self._answer_due |= self.report.state == State.FOLLOWING
+
     def set_goal(self, goal: Pose) -> None:
         """A goal always gets an answer. The same goal again keeps its route, if that is safe."""
         goal = parse_pose("goal", goal)

@@ -66,7 +66,7 @@ class NavigationSettings(SettingGroup):
 
 @dataclass(frozen=True)
 class NodeSettings(SettingGroup):
-    """Where the node gets its map and its pose."""
+    """Where the node gets its map and its pose, and where its paths go."""
 
     map_file: str = setting(
         "", "A map to load and publish on `map`. If empty, the node listens on `map` instead."
@@ -83,6 +83,14 @@ class NodeSettings(SettingGroup):
     )
     landmark_period: float = setting(
         30.0, "The least time between two background builds of the landmarks.", **_TIME
+    )
+    follow_path: bool = setting(
+        False,
+        "Have planner_node send each path to a Nav2 controller as a FollowPath goal, and cancel "
+        "it when there is none.",
+    )
+    controller_id: str = setting(
+        "", "The controller that follow_path asks for. It may be empty if there is only one."
     )
 
 

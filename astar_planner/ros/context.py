@@ -1,34 +1,39 @@
 """What the node's inputs share."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from rclpy.node import Node
+from rclpy.task import Future
 
-from astar_planner.errors import InputError
+from astar_planner.errors import InputError, PlanningError
 from astar_planner.navigation.navigator import Navigator
 from astar_planner.navigation.settings import NavigationSettings, NodeSettings
 from astar_planner.ros.frames import Frames
+from astar_planner.ros.geometry import planar
 from astar_planner.ros.outputs import Outputs
 from astar_planner.ros.parameters import Values
 from astar_planner.ros.worker import Worker
 from astar_planner.settings import Settings
 
+T = TypeVar("T")
+
 
 class Context:
     """The navigator, with the thread that runs it and the publishers that it reports to."""
 
-    def __init__(self, node: Node, values: Values) -> None:
+    def __init__(self, node: Node, values: Values, in_nav2: bool = False) -> None:
         self.node = node
         self.settings = NodeSettings.picked_from(values)
         self.frames = Frames(node, self.settings.map_frame)
-        self.outputs = Outputs(node, self.frames)
+        self.outputs = Outputs(node, self.frames, in_nav2)
         self.navigator = Navigator(
             Settings.picked_from(values),
             NavigationSettings.picked_from(values),
             self.outputs.report,
         )
         self.worker = Worker(self.navigator, self.now, node.get_logger())
+        self._job_done = node.create_guard_condition(lambda: None)
 
     def now(self) -> float:
         """Seconds on the node's clock, which may be a simulator's."""
@@ -37,6 +42,30 @@ class Context:
     def time_of(self, stamp: float) -> float:
         """When a reading that has just come was taken. It cannot be 0, or in the future."""
         return min(stamp, self.now()) if stamp else self.now()
+
+    async def on_worker(self, work: Callable[[], T]) -> T:
+        """What `work` returns or raises. The executor carries on while the worker runs it."""
+        future = Future()
+
+        def job() -> None:
+            outcome: T | Exception = InputError("planning failed; see the log")
+            try:
+                outcome = work()
+            except (InputError, PlanningError) as error:
+                outcome = error
+            finally:
+                future.set_result(outcome)
+                self._job_done.trigger()
+
+        self.worker.submit(job)
+        outcome = await future
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    def pose_on_map(self, name: str, stamped: Any) -> tuple[float, float, float]:
+        """A PoseStamped as (x, y, yaw). Raises InputError, which calls the pose `name`."""
+        return planar(self.frames.on_map(name, stamped.header, stamped.pose)[0])
 
     def guarded(self, topic: str, take: Callable[[Any], None]) -> Callable[[Any], None]:
         """A callback that reports bad input and carries on."""

@@ -32,8 +32,9 @@ class MapInput:
     are put in order by the time at which DDS says they were.
     """
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, topic: str = "map") -> None:
         self._context = context
+        self._topic = topic
         self._publisher: Any = None
         self._subscriptions: list[Any] = []
         self._last_sent = {True: 0, False: 0}
@@ -46,7 +47,7 @@ class MapInput:
             node.get_logger().info("map_msgs is not installed, so map_updates is not read")
         else:
             node.create_subscription(
-                OccupancyGridUpdate, "map_updates", self._hear_patch, _PATCH_DEPTH
+                OccupancyGridUpdate, f"{topic}_updates", self._hear_patch, _PATCH_DEPTH
             )
 
     def configure(self) -> None:
@@ -67,7 +68,7 @@ class MapInput:
         # The latched subscriber would otherwise warn about every volatile publisher.
         return self._context.node.create_subscription(
             OccupancyGrid,
-            "map",
+            self._topic,
             lambda message, info: self._hear_map(message, info, latched),
             LATCHED if latched else 1,
             event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=not latched),
@@ -80,7 +81,7 @@ class MapInput:
         grid = load_map(file, context.navigator.world.settings.max_memory)
         self._accept(grid, context.settings.map_frame)
         self._map_sent = 0
-        self._publisher = context.node.create_publisher(OccupancyGrid, "map", LATCHED)
+        self._publisher = context.node.create_publisher(OccupancyGrid, self._topic, LATCHED)
         self._publisher.publish(grid_message(context.outputs.header(), grid.frame, grid.cells))
 
     def _hear_map(self, message: OccupancyGrid, info: Info, latched: bool) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from builtin_interfaces.msg import Time
+from geometry_msgs.msg import Pose
 from nav_msgs.msg import OccupancyGrid
 from sensor_msgs.msg import LaserScan
 from std_msgs.msg import Header
@@ -49,14 +50,21 @@ def map_from(message: OccupancyGrid, max_memory: float | None) -> OccupancyMap:
     return OccupancyMap(cells, info.resolution, planar(origin))
 
 
+def pose_message(x: float, y: float, yaw: float) -> Pose:
+    """A planar pose."""
+    pose = Pose()
+    pose.position.x, pose.position.y = x, y
+    pose.orientation.z, pose.orientation.w = math.sin(yaw / 2), math.cos(yaw / 2)
+    return pose
+
+
 def grid_message(header: Header, frame: GridFrame, cells: Cells) -> OccupancyGrid:
     """The inverse of `map_from`."""
     message = OccupancyGrid(header=header)
-    info, (x, y, yaw) = message.info, frame.origin
+    info = message.info
     info.map_load_time, info.resolution = header.stamp, frame.resolution
     info.width, info.height = frame.columns, frame.rows
-    info.origin.position.x, info.origin.position.y = x, y
-    info.origin.orientation.z, info.origin.orientation.w = math.sin(yaw / 2), math.cos(yaw / 2)
+    info.origin = pose_message(*frame.origin)
     message.data = array.array("b", cells.tobytes())
     return message
 

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
@@ -9,6 +10,7 @@ from nav_msgs.msg import OccupancyGrid
 from nav_msgs.msg import Path as PathMessage
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.serialization import deserialize_message
 from std_msgs.msg import Header, String
 
 from astar_planner.errors import InputError
@@ -28,14 +30,20 @@ _ONE_OFF_INPUTS = ("goal_pose", "initialpose", "map", "map_file", "make_plan")
 
 
 class Outputs:
-    """Its methods may be called from any thread."""
+    """Its methods may be called from any thread.
 
-    def __init__(self, node: Node, frames: Frames) -> None:
+    `in_nav2`, the topics are those of Nav2's planner server, and bt_navigator has the state.
+    """
+
+    def __init__(self, node: Node, frames: Frames, in_nav2: bool = False) -> None:
+        self.on_path: Callable[[Path | None], None] | None = None
+        """Also told of each path that is published."""
         self._node = node
         self._frames = frames
-        self._plan = node.create_publisher(PathMessage, "plan", LATCHED)
-        self._state = node.create_publisher(String, "planner_state", LATCHED)
-        self._costmap = node.create_publisher(OccupancyGrid, "costmap", LATCHED)
+        self._plan = node.create_publisher(PathMessage, "plan", 1 if in_nav2 else LATCHED)
+        self._state = None if in_nav2 else node.create_publisher(String, "planner_state", LATCHED)
+        costmap = "global_costmap/costmap" if in_nav2 else "costmap"
+        self._costmap = node.create_publisher(OccupancyGrid, costmap, LATCHED)
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._lock = threading.RLock()
         self._report = Report(State.IDLE)
@@ -43,7 +51,8 @@ class Outputs:
         self._logged_at: dict[str, float] = {}
         self._diagnosed_at = self._costmap_at = -np.inf
         self._shown_costs: Costs | None = None
-        self._state.publish(String(data=State.IDLE.value))
+        if self._state:
+            self._state.publish(String(data=State.IDLE.value))
 
     def header(self) -> Header:
         """Now, in the map's frame."""
@@ -53,18 +62,24 @@ class Outputs:
         """A stamped `nav_msgs/Path`; an empty one for None."""
         return serialized_path(self.header(), path.poses if path else np.empty((0, 3)))
 
-    def report(self, report: Report) -> None:
-        """Pass on what the navigator says."""
+    def path_message(self, path: Path | None) -> PathMessage:
+        """The same as a message, for services and actions, which cannot send bytes."""
+        return deserialize_message(self.path_bytes(path), PathMessage)
+
+    def report(self, report: Report, quietly: bool = False) -> None:
+        """Pass on what the navigator says; `quietly`, not to the log."""
         if report.send_path:
             self._plan.publish(self.path_bytes(report.path))
+            if self.on_path:
+                self.on_path(report.path)
         with self._lock:
-            if report.state != self._report.state:
+            if self._state and report.state != self._report.state:
                 self._state.publish(String(data=report.state.value))
             self._report = report
             self._diagnose()
         if report.state == State.BLOCKED:
             self._node.get_logger().warning(f"no path ({report.reason}): {report.message}")
-        else:
+        elif not quietly:
             self._node.get_logger().info(report.message)
 
     def note_input(self, name: str, error: InputError | None) -> None:

@@ -1,6 +1,6 @@
 """Offers groups of settings as a node's parameters."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import Field, fields
 from typing import Any
 
@@ -19,20 +19,38 @@ from astar_planner.settings import SettingGroup, as_parameter, require_known, sp
 Values = dict[str, Any]
 
 
-class Parameters:
-    """Raises InputError for a bad value at start-up: a default in its place might not be safe."""
+def given_to(node: Node) -> Values:
+    """What the command line and the parameter files have for a node, declared or not."""
+    return {name: given.value for name, given in node._parameter_overrides.items()}
 
-    def __init__(self, node: Node, groups: Sequence[type[SettingGroup]]) -> None:
+
+class Parameters:
+    """Raises InputError for a bad value at start-up: a default in its place might not be safe.
+
+    `defaults` replace those of the groups. The parameters in `others`, with their descriptions, are
+    the caller's to check, and are None unless they are given.
+    """
+
+    def __init__(
+        self,
+        node: Node,
+        groups: Sequence[type[SettingGroup]],
+        defaults: Values | None = None,
+        others: Mapping[str, str] | None = None,
+    ) -> None:
         self._node = node
         self._groups = groups
         items = [item for group in groups for item in fields(group)]
-        given = {name: given.value for name, given in node._parameter_overrides.items()}
-        self.values: Values = {
-            item.name: given.get(item.name, as_parameter(item, item.default)) for item in items
+        descriptors = {item.name: _descriptor(item) for item in items} | {
+            name: ParameterDescriptor(description=text, dynamic_typing=True)
+            for name, text in (others or {}).items()
         }
+        given = given_to(node)
+        usual = {item.name: as_parameter(item, item.default) for item in items} | (defaults or {})
+        self.values: Values = {name: given.get(name, usual.get(name)) for name in descriptors}
         self._parse(self.values)
-        for item in items:
-            node.declare_parameter(item.name, as_parameter(item, item.default), _descriptor(item))
+        for name, descriptor in descriptors.items():
+            node.declare_parameter(name, usual.get(name), descriptor)
         for name in given:
             if not node.has_parameter(name) and not name.startswith("qos_overrides"):
                 try:

@@ -1,0 +1,91 @@
+"""What both nodes take in: the map, the robot's pose, scans and settings."""
+
+from collections.abc import Sequence
+
+from rclpy.qos import qos_profile_sensor_data
+from sensor_msgs.msg import LaserScan
+
+from astar_planner.maps.layers import load_keepout
+from astar_planner.maps.loading import load_map
+from astar_planner.navigation.settings import NavigationSettings, NodeSettings
+from astar_planner.navigation.world import require_fit
+from astar_planner.ros.context import Context
+from astar_planner.ros.localisation import Localisation
+from astar_planner.ros.map_input import MapInput
+from astar_planner.ros.messages import frame_of, scan_from, seconds
+from astar_planner.ros.parameters import Values
+from astar_planner.ros.waiting import Waiting
+from astar_planner.settings import Settings
+
+_WAITING_SCANS = 100
+
+
+class Inputs:
+    """Keeps the navigator told. Nothing is heard until the first `apply`."""
+
+    def __init__(
+        self, context: Context, map_topic: str = "map", scan_topics: Sequence[str] = ("scan",)
+    ) -> None:
+        self._context = context
+        self.localisation = Localisation(context)
+        self._maps = MapInput(context, map_topic)
+        self._scans = [self._listen_for_scans(topic) for topic in scan_topics]
+        self._last_poll = 0.0
+
+    def check(self, values: Values) -> None:
+        """Raise InputError if the parameters would not do for the map, or name a bad file."""
+        world, planning = self._context.navigator.world, Settings.picked_from(values)
+        map_file = NodeSettings.picked_from(values).map_file
+        if planning.keepout_mask != world.settings.keepout_mask:
+            load_keepout(planning)
+        if map_file and map_file != self._context.settings.map_file:
+            require_fit(load_map(map_file, planning.max_memory).frame, planning)
+        world.check(planning)
+
+    def apply(self, values: Values, names: set[str]) -> None:
+        """Take on the parameters, of which `names` have just been set."""
+        context = self._context
+        context.settings = NodeSettings.picked_from(values)
+        context.worker.landmark_period = context.settings.landmark_period
+        context.navigator.configure(
+            Settings.picked_from(values), NavigationSettings.picked_from(values)
+        )
+        self.localisation.configure()
+        if names & {"map_file", "map_frame"}:
+            self._maps.configure()
+        context.worker.wake()
+
+    def poll(self) -> None:
+        """Call this often."""
+        context, now = self._context, self._context.now()
+        if now < self._last_poll:
+            context.frames.forget()
+            context.navigator.world.expire_marks()
+            for scans in self._scans:
+                scans.clear()
+        self._last_poll = now
+        self.localisation.poll()
+        for scans in self._scans:
+            scans.retry()
+        context.navigator.watch(now)
+        context.outputs.heartbeat()
+
+    def _listen_for_scans(self, topic: str) -> Waiting:
+        context = self._context
+        scans = Waiting(context, topic, self._take_scan, room=_WAITING_SCANS)
+
+        def hear(message: LaserScan) -> None:
+            if context.navigator.reads_scans:
+                context.navigator.hear_scan(context.now())
+                scans.add(message)
+
+        context.node.create_subscription(LaserScan, topic, hear, qos_profile_sensor_data)
+        return scans
+
+    def _take_scan(self, message: LaserScan) -> None:
+        stamp = message.header.stamp
+        robot = self.localisation.robot_at(stamp)
+        sensor = self.localisation.sensor_at(frame_of(message.header), stamp, robot)
+        time = self._context.time_of(seconds(stamp))
+        self._context.navigator.add_scan(scan_from(message, time, sensor, robot))
+        self._context.worker.wake()

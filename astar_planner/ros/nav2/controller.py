@@ -1,0 +1,120 @@
+"""Hands planner_node's paths to a Nav2 controller, which never reads `plan`."""
+
+import math
+import time
+from typing import Any
+
+from action_msgs.msg import GoalStatus
+from rclpy.action import ActionClient
+
+from astar_planner.errors import InputError
+from astar_planner.paths.path import Path
+from astar_planner.ros.context import Context
+from astar_planner.ros.nav2 import require_packages
+
+_RETRY_S = 1.0
+_ANSWER_S = 2.0
+
+
+class Controller:
+    """Keeps the `follow_path` action on the newest path, while that setting is on.
+
+    One request is under way at a time, since a goal cannot be cancelled before it is accepted.
+    """
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._action: Any = None
+        self._client: Any = None
+        self._woken = context.node.create_guard_condition(self.poll)
+        self._newest: Path | None = None
+        self._sent: Path | None = None
+        self._goal: Any = None
+        self._answer_by = 0.0
+        self._retry_at = math.inf
+        self._closed = False
+        context.outputs.on_path = self._hear
+
+    def configure(self) -> None:
+        """Follow the settings. Raises InputError if they need nav2_msgs, and it is missing."""
+        context = self._context
+        if context.settings.follow_path and self._client is None:
+            require_packages("follow_path", "nav2_msgs")
+            from nav2_msgs.action import FollowPath
+
+            self._action = FollowPath
+            self._client = ActionClient(context.node, FollowPath, "follow_path")
+
+    def poll(self) -> None:
+        """Call this often."""
+        if self._client is None or time.monotonic() < self._answer_by:
+            return
+        wanted = self._newest if self._context.settings.follow_path and not self._closed else None
+        if wanted is None:
+            self._withdraw()
+        elif not self._client.server_is_ready():
+            # One that comes back will have forgotten its goal.
+            self._complain("no controller serves the action; is controller_server running?")
+        elif wanted is not self._sent:
+            self._send(wanted)
+        elif time.monotonic() >= self._retry_at:
+            # A controller looks for the robot only near the start of a path, so it needs a new one.
+            self._retry_at = math.inf
+            self._context.navigator.send_again()
+            self._context.worker.wake()
+
+    def close(self) -> None:
+        """Cancel the goal, and wait a little for the controller to hear of it."""
+        self._closed, executor = True, self._context.node.executor
+        give_up = time.monotonic() + _ANSWER_S
+        self.poll()
+        while executor and time.monotonic() < min(give_up, self._answer_by):
+            executor.spin_once(timeout_sec=0.02)
+
+    def _hear(self, path: Path | None) -> None:
+        self._newest = path
+        if self._client is not None:
+            self._woken.trigger()
+
+    def _send(self, path: Path) -> None:
+        context = self._context
+        request = self._action.Goal(
+            path=context.outputs.path_message(path), controller_id=context.settings.controller_id
+        )
+        self._sent, self._retry_at = path, math.inf
+        self._answer_by = time.monotonic() + _ANSWER_S
+        self._client.send_goal_async(request).add_done_callback(self._on_answer)
+
+    def _withdraw(self) -> None:
+        goal, self._goal, self._sent = self._goal, None, None
+        self._context.outputs.note_input("follow_path", None)
+        if goal is not None:
+            self._answer_by = time.monotonic() + _ANSWER_S
+            goal.cancel_goal_async().add_done_callback(lambda _: self._carry_on())
+
+    def _on_answer(self, answer: Any) -> None:
+        goal = answer.result()
+        if goal.accepted:
+            self._goal = goal
+            goal.get_result_async().add_done_callback(lambda end: self._on_end(goal, end.result()))
+            self._context.outputs.note_input("follow_path", None)
+        else:
+            self._complain("the controller rejected the path; is controller_server active?")
+        self._carry_on()
+
+    def _on_end(self, goal: Any, end: Any) -> None:
+        if goal is not self._goal:
+            return
+        self._goal = None
+        # A goal is also aborted when its successor, which may not be answered yet, takes over.
+        if end.status == GoalStatus.STATUS_ABORTED and time.monotonic() >= self._answer_by:
+            code, why = end.result.error_code, end.result.error_msg
+            self._complain(f"the controller gave up, with error code {code} {why}".strip())
+
+    def _carry_on(self) -> None:
+        self._answer_by = 0.0
+        self.poll()
+
+    def _complain(self, problem: str) -> None:
+        self._retry_at = min(self._retry_at, time.monotonic() + _RETRY_S)
+        self._context.outputs.note_input("follow_path", InputError(problem))

@@ -1,0 +1,82 @@
+"""planner_node as the client of a controller's `follow_path` action."""
+
+import pytest
+
+pytest.importorskip("rclpy", reason="needs ROS 2's rclpy")
+pytest.importorskip("nav2_msgs", reason="needs Nav2's nav2_msgs")
+
+from nav2_msgs.action import FollowPath
+from rclpy.action import ActionServer, CancelResponse, GoalResponse
+from std_srvs.srv import Trigger
+
+from support.maps import room, save
+from support.ros import points, stamped
+
+
+class Controller:
+    """Takes goals, and ends them only when it is told to."""
+
+    def __init__(self, ros):
+        self.goals, self.active = [], True
+        self.server = ActionServer(
+            ros.node,
+            FollowPath,
+            "follow_path",
+            self._give_up,
+            goal_callback=lambda _: GoalResponse.ACCEPT if self.active else GoalResponse.REJECT,
+            handle_accepted_callback=self.goals.append,
+            cancel_callback=lambda _: CancelResponse.ACCEPT,
+        )
+
+    def _give_up(self, goal):
+        goal.abort()
+        return FollowPath.Result(error_code=FollowPath.Result.FAILED_TO_MAKE_PROGRESS)
+
+
+@pytest.fixture
+def node(ros, tmp_path):
+    ros.start(map_file=save(tmp_path, room((2, 2, 3, 3))), follow_path=True, controller_id="Mine")
+    ros.place(1, 1)
+    return ros
+
+
+def test_each_path_is_a_goal_which_is_cancelled_when_there_is_none(node):
+    goals = Controller(node).goals
+
+    def go(*goal):
+        goals.clear()
+        plan = node.go(*goal)
+        node.until(lambda: goals)
+        assert points(goals[-1].request.path).tolist() == points(plan).tolist()
+        assert goals[-1].request.controller_id == "Mine"
+        assert not goals[-1].is_cancel_requested
+
+    go(4, 1)
+    for stop in (
+        lambda: node.call(Trigger, "cancel"),
+        lambda: node.send("goal_pose", stamped(2.5, 2.5)),
+        lambda: node.set("follow_path", False),
+    ):
+        go(1, 4)
+        stop()
+        node.until(lambda: goals[-1].is_cancel_requested)
+    node.set("follow_path", True)
+    node.until(lambda: len(goals) == 2)
+    node.process.terminate()
+    node.until(lambda: goals[-1].is_cancel_requested)
+    assert node.stop() == 0
+
+
+def test_a_controller_that_is_late_inactive_or_gives_up_is_tried_again(node):
+    node.go(4, 1)
+    node.reported("is controller_server running?", "inputs")
+    controller = Controller(node)
+    controller.active = False
+    node.until(lambda: "rejected the path" in node.status("inputs").message)
+    controller.active = True
+    node.until(lambda: controller.goals)
+    node.pause(0.2)
+    count = len(controller.goals)
+    controller.goals[-1].execute()
+    node.until(lambda: len(controller.goals) > count)
+    assert points(controller.goals[-1].request.path)[-1].tolist() == [4, 1]
