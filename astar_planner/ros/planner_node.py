@@ -31,11 +31,12 @@ class PlannerNode(Node):
         self._controller = Controller(shared)
         self._goals = Waiting(shared, "goal_pose", self._take_goal, self._refuse_goal)
         PlanService(shared)
-        self.create_subscription(PoseStamped, "goal_pose", self._goals.add, 5)
         self.create_service(Trigger, "cancel", self._cancel)
         self.create_service(Trigger, "clear_obstacles", self._clear_obstacles)
         every(self, TICK_S, self._tick)
         self._apply(parameters.values, set(parameters.values))
+        # Last, so that a pose or a map that arrives together with a goal is taken before it.
+        self.create_subscription(PoseStamped, "goal_pose", self._goals.add, 5)
         parameters.on_change(self._check, self._apply)
         shared.worker.start()
 
