@@ -12,7 +12,8 @@ from astar_planner.paths.polyline import subdivide
 from astar_planner.settings import Polygon, Settings
 
 _CIRCLE_CORNERS = 16
-_POINTS_AT_ONCE = 100_000
+# Few enough to stay in the cache.
+_POINTS_AT_ONCE = 16_000
 
 
 class Costmap(NamedTuple):
@@ -64,11 +65,18 @@ def collisions(
     u, v, yaw = frame.pose_to_grid(tuple(poses.T))
     hit = ~((u >= 0) & (u < frame.columns) & (v >= 0) & (v < frame.rows) & np.isfinite(yaw))
     on_map = np.flatnonzero(~hit)
-    for part in np.array_split(on_map, 1 + len(on_map) * len(body) // _POINTS_AT_ONCE):
-        points = (u[part] + 1j * v[part])[:, None] + np.exp(1j * yaw[part])[:, None] * body
-        # The planner lets the body overhang the map's edge.
-        inside = (points.real >= 0) & (points.real < frame.columns)
-        inside &= (points.imag >= 0) & (points.imag < frame.rows)
-        cells = points.imag.astype(np.intp) * frame.columns + points.real.astype(np.intp)
-        hit[part] = (barred[costmap.costs.take(cells, mode="clip")] & inside).any(axis=1)
+    cos, sin = np.cos(yaw[on_map]), np.sin(yaw[on_map])
+    to_column = np.column_stack((cos, -sin, u[on_map]))
+    to_row = np.column_stack((sin, cos, v[on_map]))
+    points = np.array((body.real, body.imag, np.ones(len(body))))
+    step = max(1, _POINTS_AT_ONCE // len(body))
+    for first in range(0, len(on_map), step):
+        part = slice(first, first + step)
+        columns, rows = to_column[part] @ points, to_row[part] @ points
+        cells = rows.astype(np.intp) * frame.columns + columns.astype(np.intp)
+        met = barred.take(costmap.costs.take(cells, mode="clip"))
+        if met.any():
+            # The planner lets the body overhang the map's edge.
+            met &= (columns >= 0) & (columns < frame.columns) & (rows >= 0) & (rows < frame.rows)
+            hit[on_map[part]] = met.any(axis=1)
     return np.flatnonzero(hit)
