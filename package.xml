@@ -11,6 +11,7 @@
   <build_depend>python3-dev</build_depend>
   <build_depend>python3-setuptools</build_depend>
 
+  <exec_depend>action_msgs</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
@@ -34,6 +35,7 @@
   <exec_depend>tf2_ros_py</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
 
+  <test_depend>lifecycle_msgs</test_depend>
   <test_depend>python3-pytest</test_depend>
   <test_depend>python3-shapely</test_depend>
   <test_depend>rosgraph_msgs</test_depend>

@@ -7,6 +7,7 @@ from dataclasses import fields
 import pytest
 
 from astar_planner.cli.main import main
+from astar_planner.navigation.driver import DriverSettings
 from astar_planner.navigation.follower import FollowerSettings
 from astar_planner.navigation.params import read_params
 from astar_planner.navigation.settings import NODE_GROUPS
@@ -46,7 +47,7 @@ def test_the_settings_page_has_each_setting_as_declared():
     rows = re.findall(r"^\| `.*", (ROOT / "docs" / "settings.md").read_text(), re.M)
     assert rows == [
         f"| `{item.name}` | {shown_default(item)} | {spec.allowed} | {spec.description} |"
-        for group in (*NODE_GROUPS, FollowerSettings, Scenario)
+        for group in (*NODE_GROUPS, FollowerSettings, DriverSettings, Scenario)
         for item in fields(group)
         for spec in [spec_of(item)]
     ]

@@ -94,9 +94,9 @@ class Navigator:
         return self.settings.use_scan and not self.world.settings.map_is_costmap
 
     @property
-    def has_goal(self) -> bool:
-        """Whether there is a goal that is being watched over."""
-        return self._goal is not None
+    def goal(self) -> Pose | None:
+        """The goal that is being watched over, if there is one."""
+        return self._goal
 
     def current_pose(self, now: float) -> Pose:
         """Raises InputError, with the cause, if there is no pose or it is stale."""

@@ -22,7 +22,7 @@ from astar_planner.maps.occupancy import OCCUPIED, OccupancyMap
 from astar_planner.ros.messages import frame_of, map_from
 from astar_planner.ros.outputs import LATCHED
 from astar_planner.ros.parameters import Parameters
-from astar_planner.ros.spinning import run
+from astar_planner.ros.running import run
 from astar_planner.settings import DISTANCE, SettingGroup, setting
 
 

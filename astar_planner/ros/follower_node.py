@@ -26,7 +26,7 @@ from astar_planner.ros.geometry import matrix_of, planar
 from astar_planner.ros.messages import frame_of, scan_from, seconds
 from astar_planner.ros.outputs import LATCHED
 from astar_planner.ros.parameters import Parameters, Values
-from astar_planner.ros.spinning import run
+from astar_planner.ros.running import run
 from astar_planner.settings import Settings
 
 _NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)

@@ -117,7 +117,7 @@ class MapInput:
             context.frames.map_frame = frame
             navigator.world.expire_marks()
             navigator.lose_pose(f"no pose has been received in frame '{frame}' yet")
-            if navigator.has_goal:
+            if navigator.goal:
                 navigator.cancel(
                     "frame_changed", f"the goal was for frame '{former}', not '{frame}'"
                 )

@@ -11,6 +11,7 @@ from std_srvs.srv import Trigger
 from astar_planner.errors import InputError
 from astar_planner.navigation.settings import NODE_GROUPS, NodeSettings
 from astar_planner.ros.context import Context
+from astar_planner.ros.displays import Displays
 from astar_planner.ros.inputs import Inputs
 from astar_planner.ros.nav2 import require_packages
 from astar_planner.ros.nav2.controller import Controller
@@ -30,6 +31,7 @@ class PlannerNode(Node):
         self._inputs = Inputs(shared)
         self._controller = Controller(shared)
         self._goals = Waiting(shared, "goal_pose", self._take_goal, self._refuse_goal)
+        self._displays = Displays(self)
         PlanService(shared)
         self.create_service(Trigger, "cancel", self._cancel)
         self.create_service(Trigger, "clear_obstacles", self._clear_obstacles)
@@ -42,7 +44,7 @@ class PlannerNode(Node):
 
     def destroy_node(self) -> None:
         """Stop the robot, since nothing will be watching its path, and then the threads."""
-        if self.shared.navigator.has_goal:
+        if self.shared.navigator.goal:
             self.shared.navigator.cancel("shutdown", "the planner is shutting down")
         self._controller.close()
         self.shared.worker.stop()
@@ -61,11 +63,13 @@ class PlannerNode(Node):
         self._inputs.poll()
         self._goals.retry()
         self._controller.poll()
-        self.shared.worker.submit(self._show_costmap)
+        self.shared.worker.submit(self._show)
 
-    def _show_costmap(self) -> None:
-        if planner := self.shared.navigator.world.planner:
-            self.shared.outputs.show_costmap(planner)
+    def _show(self) -> None:
+        navigator, outputs = self.shared.navigator, self.shared.outputs
+        if planner := navigator.world.planner:
+            outputs.show_costmap(planner)
+        self._displays.show(outputs.header(), planner, navigator.report, navigator.goal)
 
     def _take_goal(self, message: PoseStamped) -> None:
         goal = self.shared.pose_on_map("the goal", message)

@@ -16,6 +16,7 @@ from rclpy.signals import SignalHandlerOptions
 from astar_planner.errors import InputError
 
 TICK_S = 0.05
+_SIGNAL_POLL_S = 0.2
 # The executor lets go of the GIL several times in one callback. By default it would wait 5 ms to
 # get it back from a worker that is running Python, and Nav2 allows 20 ms for an answer.
 _GIL_TURN_S = 0.0002
@@ -52,7 +53,7 @@ def run(name: str, make_node: Callable[[], Node], args: Sequence[str] | None = N
     executor.add_node(node)
     try:
         while not signals:
-            executor.spin_once()
+            executor.spin_once(timeout_sec=_SIGNAL_POLL_S)
     finally:
         node.destroy_node()
         rclpy.try_shutdown()

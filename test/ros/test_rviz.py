@@ -1,0 +1,112 @@
+"""The RViz config and the demo, held to what the nodes really publish and hear."""
+
+import math
+
+import numpy as np
+import pytest
+import yaml
+
+pytest.importorskip("rclpy", reason="needs ROS 2's rclpy")
+
+from geometry_msgs.msg import Point, PointStamped
+from nav_msgs.msg import OccupancyGrid
+from rclpy.qos import DurabilityPolicy, ReliabilityPolicy
+from std_msgs.msg import Header
+from visualization_msgs.msg import Marker, MarkerArray
+
+from astar_planner import samples
+from support import ROOT
+from support.maps import room, save
+from support.ros import LATCHED, points, stamped
+
+CONFIG = yaml.safe_load((ROOT / "rviz" / "planner.rviz").read_text())["Visualization Manager"]
+TYPES = {
+    "Map": "nav_msgs/msg/OccupancyGrid",
+    "Path": "nav_msgs/msg/Path",
+    "MarkerArray": "visualization_msgs/msg/MarkerArray",
+    "LaserScan": "sensor_msgs/msg/LaserScan",
+    "SetInitialPose": "geometry_msgs/msg/PoseWithCovarianceStamped",
+    "SetGoal": "geometry_msgs/msg/PoseStamped",
+}
+
+
+def test_the_config_matches_the_nodes_topics_types_qos_and_frame(ros, tmp_path):
+    ros.start(map_file=save(tmp_path, room())).place(1, 1)
+    assert ros.go(4, 1).header.frame_id == CONFIG["Global Options"]["Fixed Frame"]
+    entries = {entry["Name"]: entry for entry in CONFIG["Displays"]}
+    entries |= {entry["Class"]: entry for entry in CONFIG["Tools"]}
+    checked = set()
+    for entry in entries.values():
+        kind = entry["Class"].removeprefix("rviz_default_plugins/")
+        if kind not in TYPES:
+            continue
+        topic, hears = entry["Topic"], kind in ("LaserScan", "SetInitialPose", "SetGoal")
+        ask = (
+            ros.node.get_subscriptions_info_by_topic
+            if hears
+            else ros.node.get_publishers_info_by_topic
+        )
+
+        def ends(ask=ask, name=f"{ros.namespace}/{topic['Value']}"):
+            return [end for end in ask(name) if end.node_name == "planner_node"]
+
+        ros.until(ends)
+        (end,) = ends()
+        assert end.topic_type == TYPES[kind]
+        for policy, kinds in [("Durability", DurabilityPolicy), ("Reliability", ReliabilityPolicy)]:
+            configured = kinds[topic[f"{policy} Policy"].upper().replace(" ", "_")]
+            assert getattr(end.qos_profile, policy.lower()) == configured
+        checked.add(topic["Value"])
+    assert checked >= {
+        "map",
+        "costmap",
+        "explored",
+        "plan",
+        "plan_markers",
+        "goal_pose",
+        "initialpose",
+    }
+
+
+def test_a_late_listener_sees_the_search_the_footprints_and_a_failure(ros):
+    ros.start("--params-file", str(ROOT / "config" / "car.yaml")).send_map(room((2, 2, 3, 3)))
+    ros.place(0.5, 2.5)
+    path = points(ros.go(4.2, 2.5))
+    grids, markers = (
+        ros.listen(OccupancyGrid, "explored", LATCHED),
+        ros.listen(MarkerArray, "plan_markers", LATCHED),
+    )
+    ros.until(lambda: grids and markers)
+    explored = np.reshape(grids[-1].data, (100, 100)) > 0
+    assert explored[50, 10]
+    assert not explored[40:60, 40:60].any()
+    wipe, footprints = markers[-1].markers
+    assert (wipe.action, footprints.type) == (Marker.DELETEALL, Marker.LINE_LIST)
+    last = np.array([(point.x, point.y) for point in footprints.points[-8:]]) - path[-1]
+    assert (*last.min(axis=0), *last.max(axis=0)) == pytest.approx((-0.1, -0.16, 0.45, 0.16))
+
+    ros.send("goal_pose", stamped(2.5, 2.5))
+    ros.until(lambda: markers[-1].markers[-1].text)
+    text = markers[-1].markers[-1]
+    assert "inside an obstacle" in text.text.replace("\n", " ")
+    assert (text.pose.position.x, text.pose.position.y) == (2.5, 2.5)
+
+
+def test_the_demo_plans_from_its_start_and_a_click_drops_or_lifts_a_box(ros):
+    pytest.importorskip("launch_ros", reason="needs ROS 2's launch_ros")
+    from ament_index_python import get_packages_with_prefixes
+
+    if "astar_planner" not in get_packages_with_prefixes():
+        pytest.skip("needs a sourced colcon workspace")
+    words = ["rviz_demo.launch.py", "rviz:=false", f"namespace:={ros.namespace}"]
+    ros.run(["ros2", "launch", "astar_planner", *words])
+    first = points(ros.go(-3.6, -4.0))
+    assert tuple(first[0]) == samples.OFFICE_START[:2]
+
+    x, y = first[len(first) // 2].tolist()
+    (tool,) = [tool for tool in CONFIG["Tools"] if tool["Class"].endswith("PublishPoint")]
+    click = PointStamped(header=Header(frame_id="map"), point=Point(x=x, y=y))
+    for boxed in (True, False):
+        ros.send(tool["Topic"]["Value"], click)
+        assert (min(math.dist(point, (x, y)) for point in points(ros.next_plan())) > 0.47) == boxed
+    assert ros.stop() == 0
