@@ -1,5 +1,6 @@
 """Faults that users of other grid planners have reported, one test to a kind."""
 
+import logging
 import math
 import threading
 
@@ -113,7 +114,9 @@ def test_turning_the_map_and_the_poses_turns_the_path():
     assert np.exp(1j * poses[:, 2]) == pytest.approx(np.exp(1j * (expected[:, 2] + 1.56)))
 
 
-def test_grey_205_loads_as_map_server_reads_it_with_one_warning(tmp_path, caplog):
+def test_grey_205_loads_as_map_server_reads_it_with_one_warning(tmp_path, caplog, monkeypatch):
+    # ROS's launch, once imported, makes every new logger keep its records to itself.
+    monkeypatch.setattr(logging.getLogger("astar_planner.maps.map_server"), "propagate", True)
     pixels = [[205, 205, 205], [0, 254, 254]]
     assert load_map(write_map(tmp_path, pixels, free_thresh=0.25)).cells[1].tolist() == [0, 0, 0]
     (line,) = caplog.messages

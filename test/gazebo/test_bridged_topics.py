@@ -29,7 +29,9 @@ def params(request, ros):
     """A robot's parameter file, with both nodes running on it."""
     file = sdf.FOLDER / f"{request.param}.yaml"
     words = ["--params-file", str(file), "-p", "use_sim_time:=true"]
-    follower = subprocess.Popen([*node_command("follower_node", ros.namespace), *words])
+    follower = subprocess.Popen(
+        [*node_command("follower_node", ros.namespace), *words], cwd=ros.folder
+    )
     try:
         ros.run([*node_command("planner_node", ros.namespace), *words])
         yield file

@@ -72,15 +72,17 @@ def test_a_users_map_becomes_a_world_for_as_long_as_it_runs(ros, workspace, tmp_
     assert Path(world).read_text() == world_sdf(grid.frame, grid.cells == 100)
     spawn = flags(workspace.arguments("create"))
     assert [float(spawn[flag]) for flag in ("-x", "-y", "-Y")] == [1, -0.5, 3]
+    assert parameter(ros, "follower_node", "use_sim_time").bool_value
     assert ros.stop() == 0
     assert "rviz2" not in ros.log
     assert not Path(world).exists()
 
 
-def test_a_users_world_reaches_gazebo_whatever_its_name(workspace, tmp_path):
+def test_a_users_world_reaches_gazebo_whatever_its_name(ros, workspace, tmp_path):
     world = shutil.copy(sdf.FOLDER / "room.sdf", tmp_path / "Ann's $world.sdf")
     workspace.launch(f"map:={sdf.FOLDER / 'room.yaml'}", f"world:={world.name}")
     assert workspace.arguments("gz") == ["-r", str(world)]
+    assert parameter(ros, "follower_node", "use_sim_time").bool_value
 
 
 @pytest.mark.parametrize(
