@@ -67,7 +67,7 @@ setup(
     extras_require={
         "plot": PLOT,
         "all": PLOT,
-        "test": [*PLOT, "pytest>=7.4", "shapely>=2.0", "ompl>=2.0; sys_platform == 'linux'"],
+        "test": [*PLOT, "pytest>=7.4", "shapely>=2.0"],
         "benchmark": ["pyastar2d>=1.1.4"],
     },
     entry_points={
