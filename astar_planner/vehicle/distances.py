@@ -16,7 +16,6 @@ class Distances:
         self._searches = searches
         self._search: AStar | None = None
         self._target: Cell | None = None
-        self.expanded = 0
 
     @property
     def ready(self) -> bool:
@@ -32,10 +31,7 @@ class Distances:
         columns = self._grid.frame.columns
         near, far = (row * columns + column for row, column in (target, source))
         search = self._search = self._search or AStar(self._grid.graph)
-        before = search.expanded
         if target != self._target or not search.has_reached(far):
             search.aim(near, far, self._searches.landmarks)
-            self._target, before = target, 0
-        field = search.widen(int(slack * UNITS_PER_CELL), deadline)
-        self.expanded += search.expanded - before
-        return field
+            self._target = target
+        return search.widen(int(slack * UNITS_PER_CELL), deadline)
