@@ -137,7 +137,7 @@ class Planner:
         settings = self.settings
         if goal_tolerance is not None:
             settings = replace(settings, goal_tolerance=goal_tolerance)
-        deadline = Deadline(settings.max_planning_time, cancel)
+        deadline = Deadline(settings.plan_time_limit, cancel)
         return self._plan(poses, settings.goal_tolerance, self._kept, deadline)
 
     def route_to(self, goal: Pose) -> "Route":
@@ -207,7 +207,7 @@ class Route:
     ) -> Path:
         """As `Planner.plan` from `pose` to the goal. `time_limit` can lower `max_planning_time`."""
         poses, settings = [parse_pose("start", pose), self.goal], self.planner.settings
-        deadline = Deadline(min(time_limit, settings.max_planning_time), cancel)
+        deadline = Deadline(min(time_limit, settings.plan_time_limit), cancel)
         return self.planner._plan(poses, settings.goal_tolerance, self._kept, deadline)
 
     def mend(self, path: Path, pose: Pose, *, cancel: threading.Event | None = None) -> Path | None:

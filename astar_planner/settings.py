@@ -253,8 +253,14 @@ class Settings(SettingGroup):
     steering_penalty: float = setting(
         0.1, "A metre at full lock costs this much more than a straight one.", limits=(0.0, 1000.0)
     )
-    max_planning_time: float = setting(
-        5.0, "Time limit for one plan.", unit="s", limits=(1e-9, 1e9)
+    max_planning_time: float | None = setting(
+        None,
+        "Time limit for one plan. auto is 5 s, or 60 s to cover a floor or plan for a fleet or a "
+        "task.",
+        float,
+        automatic=True,
+        unit="s",
+        limits=(1e-9, 1e9),
     )
     max_memory: float | None = setting(
         None,
@@ -274,6 +280,16 @@ class Settings(SettingGroup):
 
         if (self.wheelbase > 0) != (self.max_steering_angle > 0):
             raise InputError("wheelbase and max_steering_angle must be given together")
+
+    @property
+    def plan_time_limit(self) -> float:
+        """Seconds for one path."""
+        return self.max_planning_time or 5.0
+
+    @property
+    def job_time_limit(self) -> float:
+        """Seconds for a cleaning route, a fleet's schedule or a task."""
+        return self.max_planning_time or 60.0
 
     @property
     def steers(self) -> bool:

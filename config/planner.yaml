@@ -61,8 +61,7 @@
     # Radius of the robot's body.
     robot_radius: 0.22  # m
     # The body's outline, in place of robot_radius. A grid search plans for the circle that it
-    # sweeps when it turns on the spot; hybrid_astar checks the polygon itself. As text: "[[x, y],
-    # ...]".
+    # sweeps when it turns on the spot; hybrid_astar checks the polygon itself.
     footprint: ""
     # Added to the radius. auto is half a cell's diagonal, the least that keeps the body off every
     # occupied cell; 0 gives Nav2's costmap. With hybrid_astar, auto is 0.
@@ -113,7 +112,7 @@
     gear_change_penalty: 0.25
     # A metre at full lock costs this much more than a straight one.
     steering_penalty: 0.1
-    # Time limit for one plan.
-    max_planning_time: 5.0  # s
+    # Time limit for one plan. auto is 5 s, or 60 s to cover a floor or plan for a fleet or a task.
+    max_planning_time: auto  # s
     # A map that needs more memory is refused. auto is half of the machine's.
     max_memory: auto  # bytes

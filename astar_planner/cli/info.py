@@ -10,7 +10,7 @@ import numpy as np
 
 from astar_planner.cli import options
 from astar_planner.maps.frame import describe_point
-from astar_planner.maps.loading import load_map
+from astar_planner.maps.loading import load_grid
 from astar_planner.maps.occupancy import FREE, UNKNOWN
 from astar_planner.memory import BYTES_PER_CELL
 from astar_planner.planner import Planner
@@ -29,7 +29,7 @@ def register(commands: Any) -> None:
 def run(arguments: argparse.Namespace) -> int:
     """Always 0."""
     settings = options.settings_from(arguments, Settings)
-    grid = load_map(arguments.map, settings.max_memory)
+    grid = load_grid(arguments.map, settings.max_memory)
     frame, cells = grid.frame, grid.cells
     counts = {
         "free": int(np.count_nonzero(cells == FREE)),

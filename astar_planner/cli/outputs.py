@@ -1,10 +1,15 @@
 """Writes the files that commands are asked for."""
 
+import math
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from astar_planner.errors import InputError
 
@@ -25,6 +30,17 @@ def protect_inputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]
     for file in outputs:
         if file and os.path.realpath(file) in sources:
             raise InputError(f"cannot write {file}: it is one of the inputs")
+
+
+def as_json(result: Any) -> dict[str, Any]:
+    """A dataclass's fields in JSON's types. It has no infinity, so that becomes null."""
+    return {name: _plain(value) for name, value in asdict(result).items()}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value.tolist()
+    return None if isinstance(value, float) and math.isinf(value) else value
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from typing import Any
 from astar_planner import samples
 from astar_planner.cli import options, outputs
 from astar_planner.errors import InputError, PlanningError
-from astar_planner.maps.loading import load_map
+from astar_planner.maps.loading import load_grid
 from astar_planner.paths.path import Path
 from astar_planner.planner import Planner
 from astar_planner.settings import Settings
@@ -58,7 +58,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError("--json and --csv - cannot both print; give --csv a file name")
     if arguments.plot:
         outputs.require_picture(arguments.plot)
-    planner = Planner(load_map(arguments.map, settings.max_memory), **asdict(settings))
+    planner = Planner(load_grid(arguments.map, settings.max_memory), **asdict(settings))
     outputs.protect_inputs((arguments.plot, arguments.csv), (*planner.files, arguments.params))
 
     outcome: Path | PlanningError
@@ -97,12 +97,7 @@ def _report(arguments: argparse.Namespace, path: Path) -> None:
         with outputs.writing(arguments.csv):
             arguments.csv.write_text(_as_csv(path), encoding="utf-8")
     if arguments.json:
-        print(
-            json.dumps(
-                asdict(path)
-                | {"poses": path.poses.tolist(), "directions": path.directions.tolist()}
-            )
-        )
+        print(json.dumps(outputs.as_json(path)))
         return
     stream = sys.stderr if arguments.csv == _STANDARD_OUTPUT else sys.stdout
     print(

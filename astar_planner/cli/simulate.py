@@ -9,7 +9,7 @@ from typing import Any
 from tqdm import tqdm
 
 from astar_planner.cli import options, outputs
-from astar_planner.maps.loading import load_map
+from astar_planner.maps.loading import load_grid
 from astar_planner.navigation.follower import FollowerSettings
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.settings import Settings
@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.animate:
         outputs.require_picture(arguments.animate, (".gif",))
     simulation = Simulation(
-        load_map(arguments.map, planning.max_memory),
+        load_grid(arguments.map, planning.max_memory),
         arguments.start,
         arguments.goal,
         planning,

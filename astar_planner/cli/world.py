@@ -7,7 +7,7 @@ from typing import Any
 
 from astar_planner.cli import options
 from astar_planner.cli.outputs import protect_inputs, writing
-from astar_planner.maps.loading import load_map
+from astar_planner.maps.loading import load_grid
 from astar_planner.settings import Settings, Spec
 from astar_planner.sim.gazebo_world import world_sdf
 
@@ -32,7 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
     """Always 0."""
     settings = options.settings_from(arguments, Settings)
     height = _WALL_HEIGHT.parse("--wall-height", arguments.wall_height)
-    grid = load_map(arguments.map, settings.max_memory)
+    grid = load_grid(arguments.map, settings.max_memory)
     protect_inputs([arguments.output], [*grid.files, arguments.params])
     text = world_sdf(grid.frame, grid.cells >= settings.lethal_threshold, height)
     if arguments.output in (None, Path("-")):

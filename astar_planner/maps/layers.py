@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from astar_planner.errors import InputError
 from astar_planner.maps.costs import PUBLISHED_VALUE, CostModel
 from astar_planner.maps.frame import Window
-from astar_planner.maps.loading import load_map
+from astar_planner.maps.loading import load_grid
 from astar_planner.maps.occupancy import OCCUPIED, UNKNOWN, Cells, OccupancyMap, parse_cells
 from astar_planner.maps.overlay import resample_highest
 from astar_planner.settings import Settings
@@ -66,6 +66,6 @@ def load_keepout(settings: Settings) -> OccupancyMap | None:
     if not settings.keepout_mask:
         return None
     try:
-        return load_map(settings.keepout_mask, settings.max_memory)
+        return load_grid(settings.keepout_mask, settings.max_memory)
     except InputError as error:
         raise InputError(f"keepout_mask: {error}") from error

@@ -18,6 +18,11 @@ def load_map(path: str | os.PathLike[str], max_memory: float | None = None) -> O
     A map whose planner would need more than `max_memory` bytes (by default, half of the
     machine's) is refused before it is decoded. Raises InputError.
     """
+    return load_grid(path, max_memory)
+
+
+def load_grid(path: str | os.PathLike[str], max_memory: float | None = None) -> OccupancyMap:
+    """As `load_map`, for callers that need a 2-D map."""
     file = Path(os.path.expanduser(path))
     reader = _READERS.get(file.suffix.lower())
     if reader is None:

@@ -214,7 +214,7 @@ class Navigator:
                 if not obsolete.is_set():
                     self._stop(Hold(error.reason, error.message))
                     # A search that timed out may do better, once there are landmarks.
-                    pause = 2 * course.planner.settings.max_planning_time + 1
+                    pause = 2 * course.planner.settings.plan_time_limit + 1
                     retry_at = now + pause if error.reason == Reason.TIMEOUT else math.inf
                     self._held, self._failure = None, _Failure(pose, retry_at)
                     self._unchecked = False

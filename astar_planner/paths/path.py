@@ -1,7 +1,8 @@
 """What a plan returns."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +38,8 @@ class Path:
     """Metres from the goal that was asked for to the last pose; 0 if it was reached."""
     notes: tuple[str, ...]
     """Each way in which the path departs from the request, in words."""
+    bound: float = field(default=math.inf, kw_only=True)
+    """The search's route costs at most this many times the grid's optimum; inf if none is known."""
 
     def nearest(self, pose: Sequence[float]) -> tuple[int, float]:
         """The index of the nearest pose, and its distance.

@@ -6,7 +6,7 @@ from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import LaserScan
 
 from astar_planner.maps.layers import load_keepout
-from astar_planner.maps.loading import load_map
+from astar_planner.maps.loading import load_grid
 from astar_planner.navigation.settings import NavigationSettings, NodeSettings
 from astar_planner.navigation.world import require_fit
 from astar_planner.ros.context import Context
@@ -39,7 +39,7 @@ class Inputs:
         if planning.keepout_mask != world.settings.keepout_mask:
             load_keepout(planning)
         if map_file and map_file != self._context.settings.map_file:
-            require_fit(load_map(map_file, planning.max_memory).frame, planning)
+            require_fit(load_grid(map_file, planning.max_memory).frame, planning)
         world.check(planning)
 
     def apply(self, values: Values, names: set[str]) -> None:

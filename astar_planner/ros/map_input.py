@@ -7,7 +7,7 @@ from nav_msgs.msg import OccupancyGrid
 from rclpy.event_handler import SubscriptionEventCallbacks
 
 from astar_planner.errors import InputError
-from astar_planner.maps.loading import load_map
+from astar_planner.maps.loading import load_grid
 from astar_planner.maps.occupancy import OccupancyMap
 from astar_planner.ros.context import Context
 from astar_planner.ros.messages import cells_from, frame_of, grid_message, map_from
@@ -78,7 +78,7 @@ class MapInput:
         if not file:
             return
         context = self._context
-        grid = load_map(file, context.navigator.world.settings.max_memory)
+        grid = load_grid(file, context.navigator.world.settings.max_memory)
         self._accept(grid, context.settings.map_frame)
         self._map_sent = 0
         self._publisher = context.node.create_publisher(OccupancyGrid, self._topic, LATCHED)
