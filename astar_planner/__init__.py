@@ -5,6 +5,7 @@ from astar_planner.kernels import require_compiled
 require_compiled()
 
 from astar_planner.errors import InputError, PlanningError, Reason  # noqa: E402
+from astar_planner.grid.recording import Recording  # noqa: E402
 from astar_planner.maps.loading import load_map  # noqa: E402
 from astar_planner.maps.occupancy import OccupancyMap  # noqa: E402
 from astar_planner.paths.path import Path  # noqa: E402
@@ -18,6 +19,7 @@ __all__ = [
     "Planner",
     "PlanningError",
     "Reason",
+    "Recording",
     "Route",
     "Settings",
     "load_map",

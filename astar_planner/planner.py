@@ -2,9 +2,9 @@
 
 import math
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,43 +12,27 @@ from numpy.typing import ArrayLike, NDArray
 from astar_planner.deadline import Deadline
 from astar_planner.errors import InputError, PlanningError
 from astar_planner.grid.astar import AStar
+from astar_planner.grid.batch import Crew, costs_to
 from astar_planner.grid.cost_grid import CostGrid
+from astar_planner.grid.engine import Engine, Poses
+from astar_planner.grid.guides import Guides
 from astar_planner.grid.landmarks import build_landmarks
+from astar_planner.grid.log import Log
+from astar_planner.grid.recording import BYTES_PER_EVENT, Recording
 from astar_planner.grid.searches import Searches
 from astar_planner.grid.trips import Trips
 from astar_planner.maps.costs import Costs
-from astar_planner.maps.frame import Window, parse_pose
-from astar_planner.maps.occupancy import Cells, OccupancyMap, parse_cells
+from astar_planner.maps.frame import Floats, parse_pose
+from astar_planner.maps.occupancy import OccupancyMap, parse_cells
 from astar_planner.maps.windows import window_at
+from astar_planner.memory import spare_bytes
 from astar_planner.paths.path import Path, joined
-from astar_planner.settings import Settings
+from astar_planner.settings import Settings, Spec
 from astar_planner.vehicle.drives import Drives
 
 Pose = Sequence[float]
 
-
-class Engine(Protocol):
-    """One family of searches, on the planner's grid."""
-
-    def plan(
-        self,
-        poses: Sequence[tuple[float, ...]],
-        goal_tolerance: float,
-        kept: Any,
-        deadline: Deadline,
-    ) -> Path:
-        """`poses` are the start, any via points and the goal. `kept` is a keepsake, or None."""
-
-    def explored(self) -> NDArray[np.bool_] | None:
-        """By cell number, where the last search got to, if that is still known."""
-
-    def keepsake(self) -> Any:
-        """Where a route keeps its work between plans. It says whether it is `ready`."""
-
-    def safe_part(
-        self, path: Path, pose: tuple[float, ...], deadline: Deadline
-    ) -> tuple[Path | None, bool]:
-        """A path from the robot on, as far as it is worth keeping, and whether that is all."""
+_THREADS = Spec(int, "", limits=(1, 1024), automatic=True)
 
 
 class Planner:
@@ -66,15 +50,19 @@ class Planner:
             )
         self.settings = Settings.from_mapping(settings)
         self.frame = grid.frame
-        self._grid = CostGrid(grid, self.settings)
+        self._grid = cells = CostGrid(grid, self.settings)
         self.files = self._grid.layers.files
-        """The files that the map and the keep-out mask were read from."""
-        self._searches = Searches(self._grid)
+        """The files that the map and the masks were read from."""
+        self._guides = guides = Guides(cells)
+        self._searches = Searches(cells, guides)
         kind = Drives if self.settings.steers else Trips
-        self._engine: Engine = kind(self._grid, self._searches)
+        self._engine: Engine = kind(cells, self._searches)
+        self._crew = Crew(cells, self._engine, lambda: kind(cells, Searches(cells, guides)))
         self._kept = self._engine.keepsake() if self.settings.algorithm == "dstar_lite" else None
-        self._costmap: Costs | None = None
+        self._costmap: tuple[int, Costs] | None = None
         self._lock = threading.Lock()
+        if self.settings.heuristic == "landmarks":
+            self.prepare()
 
     @property
     def costmap(self) -> Costs:
@@ -83,10 +71,10 @@ class Planner:
         It is a read-only snapshot, which later updates leave as it is.
         """
         with self._lock:
-            if self._costmap is None:
-                self._costmap = self._grid.costs.copy()
-                self._costmap.flags.writeable = False
-            return self._costmap
+            if self._costmap is None or self._costmap[0] != self._grid.version:
+                self._costmap = self._grid.version, self._grid.costs.copy()
+                self._costmap[1].flags.writeable = False
+            return self._costmap[1]
 
     def regions(self) -> NDArray[np.intc]:
         """(rows, columns): the same number for cells that can reach each other, 0 if blocked."""
@@ -101,8 +89,8 @@ class Planner:
 
     @property
     def prepared(self) -> bool:
-        """Whether landmarks are in use. An update that makes any cell cheaper ends that."""
-        return self._searches.prepared
+        """Whether `prepare` has nothing to do. An update that makes a cell cheaper ends that."""
+        return self._guides.prepared
 
     def prepare(self, cancel: threading.Event | None = None) -> None:
         """Build the landmarks, which make later plans quicker and no dearer.
@@ -112,10 +100,11 @@ class Planner:
         with self._lock:
             if self.prepared:
                 return
-            graph, regions = self._searches.begin_build(), self._grid.regions
+            self._searches.release()
+            graph, regions = self._guides.begin_build(), self._grid.regions
         landmarks = build_landmarks(AStar(graph), regions, Deadline(cancel=cancel))
         with self._lock:
-            self._searches.end_build(landmarks, graph.costs)
+            self._guides.end_build(landmarks, graph.costs)
 
     def plan(
         self,
@@ -124,21 +113,85 @@ class Planner:
         via: Iterable[Pose] = (),
         *,
         goal_tolerance: float | None = None,
+        time_limit: float = math.inf,
         cancel: threading.Event | None = None,
     ) -> Path:
         """A safe path from `start`, through each of `via` in turn, to `goal`.
 
-        Each is (x, y) or (x, y, yaw). `goal_tolerance` overrides the setting for this call, and
-        setting `cancel` from another thread stops it. Raises PlanningError if there is no path,
-        and InputError for a malformed pose.
+        Each is (x, y) or (x, y, yaw). `goal_tolerance` overrides the setting for this call,
+        `time_limit` can lower `max_planning_time`, and setting `cancel` from another thread stops
+        it. Raises PlanningError if there is no path, and InputError for a malformed pose.
         """
-        poses = [parse_pose(f"via point {number}", pose) for number, pose in enumerate(via, 1)]
-        poses = [parse_pose("start", start), *poses, parse_pose("goal", goal)]
-        settings = self.settings
+        poses, settings = _parse_stops(start, goal, via), self.settings
         if goal_tolerance is not None:
             settings = replace(settings, goal_tolerance=goal_tolerance)
-        deadline = Deadline(settings.plan_time_limit, cancel)
+        deadline = Deadline(min(time_limit, settings.plan_time_limit), cancel)
         return self._plan(poses, settings.goal_tolerance, self._kept, deadline)
+
+    def improve(
+        self,
+        start: Pose,
+        goal: Pose,
+        via: Iterable[Pose] = (),
+        *,
+        cancel: threading.Event | None = None,
+    ) -> Iterator[Path]:
+        """As `plan`, but hands out each of `ara_star`'s paths as it is found.
+
+        It ends with a `bound` of 1, or at the deadline. Other algorithms give their one path.
+        """
+        deadline = Deadline(self.settings.plan_time_limit, cancel)
+        poses = _parse_stops(start, goal, via)
+        paths = self._engine.improve(poses, self.settings.goal_tolerance, deadline)
+
+        def next_path() -> Path | None:
+            with self._lock:
+                return next(paths, None)
+
+        return iter(next_path, None)
+
+    def plan_many(
+        self,
+        queries: Iterable[Sequence[Pose]],
+        *,
+        threads: int | None = None,
+        cancel: threading.Event | None = None,
+    ) -> list[Path | PlanningError]:
+        """For each (start, goal), what `plan` would return or raise; by default, on every core."""
+        requests = [_parse_query(number, query) for number, query in enumerate(queries, 1)]
+        threads = _THREADS.parse("threads", threads)
+        with self._lock:
+            return self._crew.plan(requests, threads, cancel)
+
+    def costs_to(
+        self, start: Pose, goals: Iterable[Pose], *, cancel: threading.Event | None = None
+    ) -> Floats:
+        """From one search, the grid's least cost to each goal; infinity where there is no path.
+
+        Raises PlanningError if the start is at fault, or the time runs out.
+        """
+        if self.settings.steers:
+            raise InputError("costs_to gives a grid search's costs; use an algorithm such as astar")
+        ends = [parse_pose(f"goal {number}", goal) for number, goal in enumerate(goals, 1)]
+        deadline = Deadline(self.settings.plan_time_limit, cancel)
+        with self._lock:
+            return costs_to(self._grid, self._searches, parse_pose("start", start), ends, deadline)
+
+    def record(self, start: Pose, goal: Pose, via: Iterable[Pose] = ()) -> Recording:
+        """Plan, and keep each step of the search with the outcome."""
+        poses, settings = _parse_stops(start, goal, via), self.settings
+        spare = spare_bytes(self._grid.cells.size, settings.max_memory)
+        outcome: Path | PlanningError
+        with self._lock:
+            log = self._searches.log = Log(int(spare / BYTES_PER_EVENT))
+            try:
+                deadline = Deadline(settings.plan_time_limit)
+                outcome = self._engine.plan(poses, settings.goal_tolerance, self._kept, deadline)
+            except PlanningError as error:
+                outcome = error
+            finally:
+                self._searches.log = None
+        return Recording(self.frame, log, outcome)
 
     def route_to(self, goal: Pose) -> "Route":
         """A route that can be planned again and again, repairing only what has changed."""
@@ -162,7 +215,7 @@ class Planner:
         values = parse_cells(cells)
         window = window_at(self.frame, values.shape, row, column)
         with self._lock:
-            return self._apply(window, self._grid.layers.set_map(window, values))
+            return self._grid.update(window, self._grid.layers.set_map(window, values))
 
     def mark(self, obstacles: ArrayLike, row: int = 0, column: int = 0) -> bool:
         """Like `update`, for live obstacles: true cells are occupied, the rest as mapped."""
@@ -171,19 +224,33 @@ class Planner:
         marks = parse_cells(obstacles) > 0
         window = window_at(self.frame, marks.shape, row, column)
         with self._lock:
-            return self._apply(window, self._grid.layers.set_marks(window, marks))
+            return self._grid.update(window, self._grid.layers.set_marks(window, marks))
 
-    def _apply(self, window: Window, merged: Cells) -> bool:
-        changed = self._grid.update(window, merged)
-        if changed:
-            self._costmap = None
-        return changed
+    def set_terrain(self, values: ArrayLike, row: int = 0, column: int = 0) -> bool:
+        """Like `update`, for the terrain: each value, from 0 to 100, is its cell's least cost."""
+        if self.settings.algorithm == "jps":
+            raise InputError("jps cannot follow terrain: it plans on free and blocked cells alone")
+        terrain = parse_cells(values)
+        window = window_at(self.frame, terrain.shape, row, column)
+        with self._lock:
+            return self._grid.set_terrain(window, terrain)
 
-    def _plan(
-        self, poses: list[tuple[float, ...]], goal_tolerance: float, kept: Any, deadline: Deadline
-    ) -> Path:
+    def _plan(self, poses: Poses, goal_tolerance: float, kept: Any, deadline: Deadline) -> Path:
         with self._lock:
             return self._engine.plan(poses, goal_tolerance, kept, deadline)
+
+
+def _parse_stops(start: Pose, goal: Pose, via: Iterable[Pose]) -> Poses:
+    poses = [parse_pose(f"via point {number}", pose) for number, pose in enumerate(via, 1)]
+    return [parse_pose("start", start), *poses, parse_pose("goal", goal)]
+
+
+def _parse_query(number: int, query: Sequence[Pose]) -> Poses:
+    try:
+        start, goal = query
+    except (TypeError, ValueError):
+        raise InputError(f"query {number} must be (start, goal), not {query!r}") from None
+    return [parse_pose(f"start {number}", start), parse_pose(f"goal {number}", goal)]
 
 
 class Route:

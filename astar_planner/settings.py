@@ -153,6 +153,18 @@ def shown_default(item: Field[Any]) -> str:
     return "none" if item.default in (None, "") else str(item.default).lower()
 
 
+ALGORITHMS = (
+    "astar",
+    "dijkstra",
+    "greedy",
+    "bidirectional",
+    "jps",
+    "theta_star",
+    "ara_star",
+    "dstar_lite",
+    "hybrid_astar",
+)
+HEURISTICS = ("zero", "manhattan", "euclidean", "chebyshev", "octile", "landmarks")
 DISTANCE: dict[str, Any] = {"unit": "m", "limits": (0.0, 10_000.0)}
 
 
@@ -164,7 +176,14 @@ class Settings(SettingGroup):
         "astar",
         "The search. dstar_lite keeps its work for as long as the goal stays the same. "
         "hybrid_astar is for a robot that must steer, or is not round.",
-        choices=("astar", "dstar_lite", "hybrid_astar"),
+        choices=ALGORITHMS,
+    )
+    heuristic: str = setting(
+        AUTO,
+        "The estimate that guides a search over cells. auto is the best that never overestimates: "
+        "landmarks while there are any, else octile, or manhattan with connectivity 4; for "
+        "theta_star, euclidean.",
+        choices=(AUTO, *HEURISTICS),
     )
     robot_radius: float = setting(0.22, "Radius of the robot's body.", **DISTANCE)
     footprint: Polygon | None = setting(
@@ -202,15 +221,24 @@ class Settings(SettingGroup):
     keepout_mask: str = setting(
         "", "A map file whose occupied cells the body must also stay out of."
     )
-    cost_weight: float = setting(
-        2.0,
-        "How much to prefer cheap cells: a metre costs 1 + cost_weight x cost / 252.",
+    terrain_mask: str = setting(
+        "",
+        "A map file whose values, from 0 to 100, are the least costs of the cells under them. "
+        "They block nothing and are not inflated.",
+    )
+    cost_weight: float | None = setting(
+        None,
+        "How much to prefer cheap cells: a metre costs 1 + cost_weight x cost / 252. auto is 2, "
+        "or 0 with jps.",
+        float,
+        automatic=True,
         limits=(0.0, 1000.0),
     )
     connectivity: int = setting(8, "Neighbours that the search steps to.", choices=(4, 8))
     heuristic_weight: float = setting(
         1.0,
-        "Above 1 the search is quicker, and its cost at most this many times the optimum.",
+        "Above 1 the search is quicker, and its cost at most this many times the optimum. "
+        "ara_star begins with it, or with 3 if it is 1 or less.",
         limits=(0.0, 1000.0),
     )
     start_tolerance: float = setting(
@@ -280,6 +308,42 @@ class Settings(SettingGroup):
 
         if (self.wheelbase > 0) != (self.max_steering_angle > 0):
             raise InputError("wheelbase and max_steering_angle must be given together")
+        if self.algorithm == "jps":
+            self._require_uniform_grid()
+
+    def _require_uniform_grid(self) -> None:
+        ignored = {
+            f"cost_weight {self.cost_weight}": self.cost_weight,
+            "connectivity 4": self.connectivity == 4,
+            "terrain_mask": self.terrain_mask,
+        }
+        if names := [name for name, given in ignored.items() if given]:
+            raise InputError(
+                f"jps cannot follow {' or '.join(names)}: it plans on free and blocked cells "
+                "alone, 8-connected; leave that out, or use algorithm astar"
+            )
+
+    @property
+    def cost_factor(self) -> float:
+        """`cost_weight`, with auto resolved."""
+        if self.cost_weight is None:
+            return 0.0 if self.algorithm == "jps" else 2.0
+        return self.cost_weight
+
+    @property
+    def grid_heuristic(self) -> str:
+        """`heuristic`, where auto is left only if it means the landmarks or the grid's distance."""
+        if self.steers:
+            return AUTO
+        if self.algorithm == "dijkstra":
+            return "zero"
+        any_angle = self.algorithm == "theta_star" and self.heuristic == AUTO
+        return "euclidean" if any_angle else self.heuristic
+
+    @property
+    def uses_landmarks(self) -> bool:
+        """Whether the search would, if there were any."""
+        return self.grid_heuristic in (AUTO, "landmarks")
 
     @property
     def plan_time_limit(self) -> float:

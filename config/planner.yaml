@@ -56,8 +56,13 @@
     # ---- How to plan ----
 
     # The search. dstar_lite keeps its work for as long as the goal stays the same. hybrid_astar is
-    # for a robot that must steer, or is not round. One of: astar, dstar_lite, hybrid_astar.
+    # for a robot that must steer, or is not round. One of: astar, dijkstra, greedy, bidirectional,
+    # jps, theta_star, ara_star, dstar_lite, hybrid_astar.
     algorithm: astar
+    # The estimate that guides a search over cells. auto is the best that never overestimates:
+    # landmarks while there are any, else octile, or manhattan with connectivity 4; for theta_star,
+    # euclidean. One of: auto, zero, manhattan, euclidean, chebyshev, octile, landmarks.
+    heuristic: auto
     # Radius of the robot's body.
     robot_radius: 0.22  # m
     # The body's outline, in place of robot_radius. A grid search plans for the circle that it
@@ -81,11 +86,16 @@
     inflate_unknown: false
     # A map file whose occupied cells the body must also stay out of.
     keepout_mask: ""
-    # How much to prefer cheap cells: a metre costs 1 + cost_weight x cost / 252.
-    cost_weight: 2.0
+    # A map file whose values, from 0 to 100, are the least costs of the cells under them. They
+    # block nothing and are not inflated.
+    terrain_mask: ""
+    # How much to prefer cheap cells: a metre costs 1 + cost_weight x cost / 252. auto is 2, or 0
+    # with jps.
+    cost_weight: auto
     # Neighbours that the search steps to. One of: 4, 8.
     connectivity: 8
-    # Above 1 the search is quicker, and its cost at most this many times the optimum.
+    # Above 1 the search is quicker, and its cost at most this many times the optimum. ara_star
+    # begins with it, or with 3 if it is 1 or less.
     heuristic_weight: 1.0
     # How far a start too near an obstacle may travel to get clear, never getting nearer.
     start_tolerance: 0.25  # m

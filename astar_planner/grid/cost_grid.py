@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Protocol
 from weakref import WeakSet
 
@@ -22,6 +22,7 @@ from astar_planner.paths.checker import Checker
 from astar_planner.settings import Settings
 
 _WIDER_LOOK_CELLS = 200
+_UNCHANGED = nullcontext()
 
 
 class Watcher(Protocol):
@@ -41,12 +42,28 @@ class CostGrid:
         self.model = CostModel(settings, self.frame)
         self.layers = Layers(occupancy, settings)
         self.cells = self.layers.merged
-        self.costs = self.model.costs(self.cells)
+        self.costs = self.costs_of(self.cells)
         connectivity = 8 if settings.steers else settings.connectivity
-        self.graph = graph_of(self.costs, self.model, connectivity)
+        self.graph = graph_of(self.costs, self.model, connectivity, settings.grid_heuristic)
         self.regions = Regions(self.model.passable(self.costs))
         self.checker = Checker(self.cells, settings, self.model)
         self.watchers: WeakSet[Watcher] = WeakSet()
+        self._body_reach = settings.body_radius / self.frame.resolution + 1e-6
+        self.version = 0
+        """Counts the changes that last."""
+
+    def costs_of(self, cells: Cells, window: Window = (slice(None), slice(None))) -> Costs:
+        """The costs of a window of some occupancy, with nothing beyond its edges."""
+        costs, terrain = self.model.costs(cells[window]), self.layers.terrain
+        return costs if terrain is None else np.maximum(costs, terrain[window], out=costs)
+
+    def set_terrain(self, window: Window, values: Cells) -> bool:
+        """Give a window new terrain. Returns whether it differed."""
+        differs = self.layers.set_terrain(window, values)
+        if differs:
+            self._write(window, self.cells[window])
+        self.version += differs
+        return differs
 
     def update(self, window: Window, cells: Cells) -> bool:
         """Give a window of the merged layers new values. Returns whether any differed."""
@@ -57,17 +74,22 @@ class CostGrid:
             regions_hold = regions_hold and self._repair_regions(affected)
         if not regions_hold:
             self.regions = Regions(self.model.passable(self.costs))
+        self.version += bool(parts)
         return bool(parts)
 
-    @contextmanager
-    def body_cleared(self, pose: tuple[float, ...]) -> Iterator[None]:
+    def covers_unknown(self, pose: tuple[float, ...]) -> bool:
+        """Whether a robot at a world pose may have unknown cells under it."""
+        u, v = self.frame.to_grid(pose[0], pose[1])
+        return self.checker.has_unknown(u, v, self._body_reach)
+
+    def body_cleared(self, pose: tuple[float, ...]) -> AbstractContextManager[None]:
         """For a while, the unknown cells under a robot at a world pose are free."""
-        point = self.frame.to_grid(pose[0], pose[1])
-        radius = self.settings.body_radius / self.frame.resolution + 1e-6
-        window = self.frame.around(point, radius)
-        if self.cells[window].min(initial=FREE) != UNKNOWN:
-            yield
-            return
+        return self._body_cleared(pose) if self.covers_unknown(pose) else _UNCHANGED
+
+    @contextmanager
+    def _body_cleared(self, pose: tuple[float, ...]) -> Iterator[None]:
+        point, radius = self.frame.to_grid(pose[0], pose[1]), self._body_reach
+        window, version = self.frame.around(point, radius), self.version
         original = self.cells[window].copy()
         cleared = (original == UNKNOWN) & (gaps(window, point) < radius)
         if self.settings.steers and self.settings.footprint:
@@ -86,7 +108,7 @@ class CostGrid:
             if cleared.any():
                 self._write(window, original)
             regions.labels[affected], regions.region_of = labels, region_of
-            self.regions = regions
+            self.regions, self.version = regions, version
 
     def _repair_regions(self, affected: Window) -> bool:
         """A gap that closes seldom cuts a region in two, and a wider look often shows that."""
@@ -103,7 +125,7 @@ class CostGrid:
         sources = self.frame.grown(inflated, self.model.reach_cells)
         stepped, beside = self.frame.grown(inflated, 1), self.frame.grown(inflated, 2)
         before = self.costs[stepped].copy()
-        self.costs[inflated] = self.model.costs(self.cells[sources])[within(inflated, sources)]
+        self.costs[inflated] = self.costs_of(self.cells, sources)[within(inflated, sources)]
         moves = legal_moves(self.costs[beside], self.model.crosses_unknown, self.graph.connectivity)
         self.graph.moves[stepped] = moves[within(stepped, beside)]
         for watcher in self.watchers:

@@ -11,6 +11,7 @@ swept out when they have doubled its size.
 
 import cython
 import numpy as np
+from cython.cimports.astar_planner.grid.log import Event, Log
 from cython.cimports.astar_planner.grid.steps import (
     Aim,
     Steps,
@@ -39,6 +40,7 @@ class DStarLite:
     """A search toward one goal cell of a live graph."""
 
     expanded = cython.declare(cython.longlong, visibility="readonly")
+    log = cython.declare(Log, visibility="public")
 
     _arrays: tuple[Graph, np.ndarray]
     _landmarks: object
@@ -155,6 +157,7 @@ class DStarLite:
                 self._enqueue(cell)
                 continue
             self.expanded += 1
+            self._note(cell, True)
             if state.offer > state.cost:
                 self._settle(cell)
             else:
@@ -215,6 +218,19 @@ class DStarLite:
         still_rising: cython.bint = before.cost > before.offer and before.cost > offer
         if not (still_rising or before.cost < offer < before.offer):
             self._enqueue(cell)
+            self._note(cell, False)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _note(self, cell: cython.int, closed: cython.bint) -> cython.void:
+        if self.log is not None:
+            g: cython.double = self._lower(cell) / cython.cast(cython.double, self._steps.straight)
+            h: cython.double = self._estimate(cell) / cython.cast(
+                cython.double, self._steps.straight
+            )
+            self.log.note(Event(g, h, g + h, cell, closed))
 
     @cython.cfunc
     @cython.inline

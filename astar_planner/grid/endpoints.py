@@ -45,10 +45,11 @@ class Anchor(NamedTuple):
 def locate_all(frame: GridFrame, poses: Sequence[tuple[float, ...]]) -> list[Stop]:
     """The start, the via points and the goal. Raises PlanningError for one that is off the map."""
     names = ["start", *(f"via point {number}" for number in range(1, len(poses) - 1)), "goal"]
-    return [_locate(frame, name, pose) for name, pose in zip(names, poses, strict=True)]
+    return [locate(frame, name, pose) for name, pose in zip(names, poses, strict=True)]
 
 
-def _locate(frame: GridFrame, name: str, pose: tuple[float, ...]) -> Stop:
+def locate(frame: GridFrame, name: str, pose: tuple[float, ...]) -> Stop:
+    """One of them."""
     outside = Reason.START_OUTSIDE_MAP if name == "start" else Reason.GOAL_OUTSIDE_MAP
     world = pose[0], pose[1]
     cell = frame.cell_at(*world)

@@ -16,6 +16,7 @@ from astar_planner.paths.smoothing import Smoother
 _CURVE_REACH_M = 1.0
 # A start that must get clear aims up to this many cells along the route, so as not to turn back.
 _ESCAPE_SKIP = 3
+_LONGEST_STEP = 2.0
 
 
 class Leg(NamedTuple):
@@ -32,6 +33,8 @@ def finish_leg(
     """The smoothest form of a route that the checker passes."""
     escape = grid.settings.start_tolerance / grid.frame.resolution
     centres = polyline.cell_centres(route, grid.frame.columns)
+    if grid.settings.algorithm == "theta_star":
+        centres = polyline.subdivide(centres, _LONGEST_STEP)
     raw = _with_exact_ends(grid, centres, begin, end, deadline)
     if grid.settings.smooth:
         curve_reach = max(_CURVE_REACH_M / grid.frame.resolution, 2.0)

@@ -9,8 +9,8 @@ from astar_planner import memory
 from astar_planner.deadline import Deadline
 from astar_planner.grid import dstar_lite
 from astar_planner.grid.cost_grid import CostGrid
-from astar_planner.grid.graph import UNITS_PER_CELL, CellRoute
-from astar_planner.grid.searches import Searches
+from astar_planner.grid.graph import UNITS_PER_CELL
+from astar_planner.grid.searches import Found, Searches
 from astar_planner.maps.costs import Costs
 from astar_planner.maps.frame import Window
 
@@ -61,8 +61,8 @@ class RepairingSearch:
             self._changed.append(cells.astype(np.intc))
             self._changed_count += len(cells)
 
-    def find(self, start: int, goal: int, deadline: Deadline) -> tuple[CellRoute, int]:
-        """A cheapest route between two cells of one region, and how many cells it expanded."""
+    def find(self, start: int, goal: int, deadline: Deadline) -> Found:
+        """A cheapest route between two cells of one region."""
         if goal != self._goal:
             self._reset(goal)
         wasted = 0
@@ -73,11 +73,11 @@ class RepairingSearch:
                 self._allowance = self._allowance or max(search.expanded / 2, _LEAST_ALLOWANCE)
                 route = search.route()
                 assert route is not None
-                return route, search.expanded
+                return Found(route, search.expanded, 1.0)
             wasted = search.expanded
         self._reset(goal)
-        route, expanded = self._fresh.find(start, goal, deadline)
-        return route, wasted + expanded
+        found = self._fresh.cheapest(start, goal, deadline)
+        return found._replace(expanded=wasted + found.expanded)
 
     def reached(self) -> NDArray[np.bool_] | None:
         """By cell number, where the search that answered last has got to."""
@@ -86,7 +86,8 @@ class RepairingSearch:
     def _caught_up(self, start: int) -> dstar_lite.DStarLite:
         if self._search is None:
             self._search = dstar_lite.DStarLite(self._grid.graph, self._goal)
-        self._search.aim(start, self._fresh.landmarks)
+        self._search.log = self._fresh.log
+        self._search.aim(start, self._fresh.guides.landmarks)
         while self._changed:
             self._search.revise(self._changed.pop())
         self._changed_count = 0

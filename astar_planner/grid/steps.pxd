@@ -1,6 +1,11 @@
 # What every grid search does in its innermost loop. Cython can only inline a function into
 # another module if it is defined in a .pxd file.
 
+from libc.math cimport sqrt
+
+cdef extern from *:
+    int lowest_bit "__builtin_ctzll" (unsigned long long bits) noexcept nogil
+
 cdef enum:
     LANDMARKS = 8
 
@@ -12,7 +17,9 @@ cdef struct Steps:
     int columns
     int offsets[8]
     long long straight
-    long long diagonal_extra
+    # The graph's Metric.
+    long long per_longer, per_shorter
+    double per_distance
 
 cdef struct Aim:
     # A target cell, and the landmark table if there is one. That too must be kept alive.
@@ -31,9 +38,8 @@ cdef inline Steps steps_of(graph) except *:
     steps.columns = costs.shape[1]
     for bit, offset in enumerate(graph.offsets):
         steps.offsets[bit] = offset
-    steps.straight = steps.diagonal_extra = 2 * half_steps[0, 0]
-    if graph.connectivity == 8:
-        steps.diagonal_extra = 2 * half_steps[1, 0] - steps.straight
+    steps.straight = 2 * half_steps[0, 0]
+    steps.per_longer, steps.per_shorter, steps.per_distance = graph.metric
     return steps
 
 cdef inline Aim aim_at(Steps* steps, int cell, landmarks) except *:
@@ -60,8 +66,11 @@ cdef inline long long estimate(Steps* steps, Aim* aim, int cell) noexcept nogil:
     # landmarks' triangle inequality, less one unit of the table for its rounding.
     cdef int rows = abs(cell // steps.columns - aim.row)
     cdef int columns = abs(cell % steps.columns - aim.column)
-    cdef long long free = max(rows, columns) * steps.straight
-    free += min(rows, columns) * steps.diagonal_extra
+    cdef long long free = max(rows, columns) * steps.per_longer
+    free += min(rows, columns) * steps.per_shorter
+    if steps.per_distance:
+        free = <long long>rows * rows + <long long>columns * columns
+        free = <long long>(sqrt(free) * steps.per_distance)
     if aim.table == NULL:
         return free
     cdef int* distances = aim.table + LANDMARKS * <Py_ssize_t>cell
@@ -69,3 +78,25 @@ cdef inline long long estimate(Steps* steps, Aim* aim, int cell) noexcept nogil:
     for landmark in range(LANDMARKS):
         widest = max(widest, abs(distances[landmark] - aim.distances[landmark]))
     return max(free, <long long>(widest - 1) << aim.shift)
+
+cdef inline bint is_level(Steps* steps, int cell) noexcept nogil:
+    # Whether a cell's eight neighbours are all passable, and cost what it does.
+    if steps.moves[cell] != 255:
+        return False
+    cdef unsigned char* middle = steps.costs + cell - 1
+    cdef unsigned char* above = middle + steps.columns
+    cdef unsigned char* below = middle - steps.columns
+    cdef unsigned char own = middle[1], differences = 0
+    cdef int column
+    for column in range(3):
+        differences |= (above[column] ^ own) | (middle[column] ^ own) | (below[column] ^ own)
+    return differences == 0
+
+cdef inline unsigned int useful_moves(Steps* steps, int cell, int arrival) noexcept nogil:
+    # On level ground, a route that takes its diagonal steps first is as cheap as any. So only
+    # the steps that continue such a route are tried (Sturtevant and Rabin 2016).
+    if not is_level(steps, cell):
+        return steps.moves[cell]
+    if arrival < 4:
+        return 1 << arrival
+    return 1 << arrival | 1 << (arrival - 4) | 1 << ((arrival + 1) & 3)

@@ -1,6 +1,8 @@
 """One request on a grid, from poses to a `Path`: snap, search, smooth, check."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from weakref import ref
 
@@ -8,14 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from astar_planner.deadline import Deadline
+from astar_planner.grid.anytime import improving
 from astar_planner.grid.cost_grid import CostGrid
 from astar_planner.grid.endpoints import Anchor, anchor_goal, anchor_start, locate_all
+from astar_planner.grid.engine import Poses
 from astar_planner.grid.explain import Separations
 from astar_planner.grid.legs import Leg, finish_leg
 from astar_planner.grid.mending import LegMender
 from astar_planner.grid.repair import RepairingSearch
 from astar_planner.grid.resuming import resume
-from astar_planner.grid.searches import Searches
+from astar_planner.grid.searches import Found, Searches
 from astar_planner.paths import polyline
 from astar_planner.paths.path import Path, forward
 
@@ -24,7 +28,7 @@ class RepairedLegs:
     """Plans between two anchors, keeping its search and its smoothing between calls."""
 
     def __init__(self, grid: CostGrid, searches: Searches) -> None:
-        self._columns = grid.frame.columns
+        self._frame = grid.frame
         self.search = RepairingSearch(grid, searches)
         self._mender = LegMender(grid)
 
@@ -33,9 +37,10 @@ class RepairedLegs:
         """Whether there is a finished search to repair."""
         return self.search.ready
 
-    def __call__(self, begin: Anchor, end: Anchor, deadline: Deadline) -> tuple[Leg, int]:
-        route, expanded = self.search.find(*_cell_numbers(begin, end, self._columns), deadline)
-        return self._mender.finish(route, begin, end, deadline), expanded
+    def __call__(self, begin: Anchor, end: Anchor, deadline: Deadline) -> tuple[Leg, Found]:
+        number_of = self._frame.number_of
+        found = self.search.find(number_of(begin.cell), number_of(end.cell), deadline)
+        return self._mender.finish(found.route, begin, end, deadline), found
 
 
 class Trips:
@@ -63,13 +68,30 @@ class Trips:
         return resume(self._grid, path, pose, deadline), True
 
     def plan(
+        self, poses: Poses, goal_tolerance: float, kept: RepairedLegs | None, deadline: Deadline
+    ) -> Path:
+        """The best path that there is time for. `kept` plans the last leg."""
+        if kept or self._grid.settings.algorithm != "ara_star":
+            return self._plan_at(poses, goal_tolerance, kept, deadline, self._searches.weight)
+        *_, best = self.improve(poses, goal_tolerance, deadline)
+        return replace(best, planning_time=deadline.elapsed)
+
+    def improve(self, poses: Poses, goal_tolerance: float, deadline: Deadline) -> Iterator[Path]:
+        """ARA*'s paths; for any other search, its one."""
+        plan_at = partial(self._plan_at, poses, goal_tolerance, None, deadline)
+        if self._grid.settings.algorithm == "ara_star":
+            yield from improving(self._grid, plan_at)
+        else:
+            yield plan_at(self._searches.weight)
+
+    def _plan_at(
         self,
-        poses: Sequence[tuple[float, ...]],
+        poses: Poses,
         goal_tolerance: float,
         kept: RepairedLegs | None,
         deadline: Deadline,
+        weight: float,
     ) -> Path:
-        """`poses` are the start, any via points and the goal. `kept` plans the last leg."""
         grid = self._grid
         self._last_search = ref(kept.search if kept else self._searches)
         start, *stops = locate_all(grid.frame, poses)
@@ -79,18 +101,24 @@ class Trips:
                 anchor_goal(grid, stop, goal_tolerance, first, self._separations, deadline)
                 for stop in stops
             ]
-            results = [self._fresh_leg(*ends, deadline) for ends in pairwise(anchors[:-1])]
-            results.append((kept or self._fresh_leg)(anchors[-2], anchors[-1], deadline))
+            results = [
+                kept(begin, end, deadline)
+                if kept and end is anchors[-1]
+                else self._fresh_leg(begin, end, weight, deadline)
+                for begin, end in pairwise(anchors)
+            ]
         return self._assemble(results, anchors, poses[0], poses[-1], deadline)
 
-    def _fresh_leg(self, begin: Anchor, end: Anchor, deadline: Deadline) -> tuple[Leg, int]:
-        ends = _cell_numbers(begin, end, self._grid.frame.columns)
-        route, expanded = self._searches.find(*ends, deadline)
-        return finish_leg(self._grid, route, begin, end, deadline), expanded
+    def _fresh_leg(
+        self, begin: Anchor, end: Anchor, weight: float, deadline: Deadline
+    ) -> tuple[Leg, Found]:
+        number_of = self._grid.frame.number_of
+        found = self._searches.find(number_of(begin.cell), number_of(end.cell), deadline, weight)
+        return finish_leg(self._grid, found.route, begin, end, deadline), found
 
     def _assemble(
         self,
-        results: list[tuple[Leg, int]],
+        results: list[tuple[Leg, Found]],
         anchors: list[Anchor],
         start: tuple[float, ...],
         goal: tuple[float, ...],
@@ -113,20 +141,19 @@ class Trips:
         notes = [anchor.note for anchor in anchors if anchor.note]
         if settings.smooth and not smoothed:
             notes.append("smoothing failed the safety check, so the path follows the grid")
+        if settings.heuristic == "landmarks" and not self._searches.guides.prepared:
+            notes.append("cells have got cheaper, so the landmarks are unused until prepare()")
         return Path(
             poses=poses,
             directions=forward(len(poses)),
             turning_radius=None,
             length=polyline.length(points) * frame.resolution,
             cost=sum(leg.cost for leg in legs) * frame.resolution,
-            expanded=sum(expanded for _, expanded in results),
+            expanded=sum(found.expanded for _, found in results),
             planning_time=deadline.elapsed,
             smoothed=smoothed,
             start_moved=anchors[0].moved,
             goal_moved=anchors[-1].moved,
             notes=tuple(notes),
+            bound=max(found.bound for _, found in results),
         )
-
-
-def _cell_numbers(begin: Anchor, end: Anchor, columns: int) -> tuple[int, int]:
-    return begin.cell[0] * columns + begin.cell[1], end.cell[0] * columns + end.cell[1]

@@ -1,6 +1,7 @@
 """What the settings mean on a map of a given cell size: Nav2's costs, and the weight of each."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,7 +57,7 @@ class CostModel:
         self._is_source[-1] = settings.inflate_unknown
         self._overrides_unknown = NO_INFORMATION if settings.inflate_unknown else INSCRIBED
 
-        self.weights: Floats = 1 + settings.cost_weight * np.arange(256) / MAX_FREE_COST
+        self.weights: Floats = 1 + settings.cost_factor * np.arange(256) / MAX_FREE_COST
         """By cost, the price of a unit of travel."""
         self.crosses_unknown = settings.crosses_unknown
         self.barred_weights: Floats = np.where(
@@ -91,13 +92,22 @@ class CostModel:
         return profile
 
 
+def least_costs(values: NDArray[Any]) -> Costs:
+    """252 v / 100, rounded up, for values v from 0 to 100. Unknown ones cost nothing."""
+    return (
+        (-(-MAX_FREE_COST * np.arange(OCCUPIED + 1) // OCCUPIED))
+        .astype(np.uint8)
+        .take(values, mode="clip")
+    )
+
+
 def _own_costs(settings: Settings) -> Costs:
     """A cell's cost before inflation, by its value in the map as an unsigned byte."""
     values = np.arange(256)
     if settings.map_is_costmap:
         costs = np.searchsorted(PUBLISHED_VALUE[:NO_INFORMATION], values.clip(max=OCCUPIED))
     else:
-        costs = -(-MAX_FREE_COST * values // OCCUPIED)
+        costs = least_costs(values).astype(np.intp)
         costs[settings.occupied_threshold :] = LETHAL
     costs[-1] = NO_INFORMATION
     return costs.astype(np.uint8)

@@ -65,6 +65,10 @@ class GridFrame:
             return int(v), int(u)
         return None
 
+    def number_of(self, cell: Cell) -> int:
+        """Cells are numbered row by row."""
+        return cell[0] * self.columns + cell[1]
+
     def centre(self, row: Any, column: Any) -> Point:
         """The world point in the middle of a cell."""
         return self.to_world(column + 0.5, row + 0.5)

@@ -1,4 +1,4 @@
-"""Merges the map, the keep-out mask and live obstacles into one grid of occupancy."""
+"""Merges the map, the keep-out mask and live obstacles into one grid, and holds the terrain."""
 
 from dataclasses import replace
 
@@ -6,12 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from astar_planner.errors import InputError
-from astar_planner.maps.costs import PUBLISHED_VALUE, CostModel
+from astar_planner.maps.costs import PUBLISHED_VALUE, CostModel, Costs, least_costs
 from astar_planner.maps.frame import Window
 from astar_planner.maps.loading import load_grid
 from astar_planner.maps.occupancy import OCCUPIED, UNKNOWN, Cells, OccupancyMap, parse_cells
 from astar_planner.maps.overlay import resample_highest
 from astar_planner.settings import Settings
+
+MASKS = ("keepout_mask", "terrain_mask")
 
 
 class Layers:
@@ -25,12 +27,17 @@ class Layers:
         self.files = occupancy.files
         self._threshold = settings.barred_threshold
         self.keepout: Cells | None = None
-        if mask := load_keepout(settings):
+        if mask := load_mask("keepout_mask", settings):
             self.files += mask.files
             self.keepout = resample_highest(mask, occupancy.frame)
             if settings.map_is_costmap:
                 model = CostModel(replace(settings, map_is_costmap=False), occupancy.frame)
                 self.keepout = PUBLISHED_VALUE[model.costs(self.keepout)]
+        self.terrain: Costs | None = None
+        """By cell, the least that it costs."""
+        if mask := load_mask("terrain_mask", settings):
+            self.files += mask.files
+            self.terrain = least_costs(resample_highest(mask, occupancy.frame))
         self.merged = self._masked(parse_cells(occupancy.cells), (slice(None), slice(None)))
         self.unmarked = self.merged
         """The same, without live obstacles."""
@@ -52,6 +59,15 @@ class Layers:
         self._marks[window] = marks
         return np.where(marks, np.int8(OCCUPIED), self.unmarked[window])
 
+    def set_terrain(self, window: Window, values: Cells) -> bool:
+        """Take new terrain, from 0 to 100. Returns whether it differs."""
+        if self.terrain is None:
+            self.terrain = np.zeros(self.merged.shape, dtype=np.uint8)
+        costs = least_costs(values)
+        differs = not np.array_equal(costs, self.terrain[window])
+        self.terrain[window] = costs
+        return differs
+
     def _masked(self, cells: Cells, window: Window) -> Cells:
         """A mask can forbid an unknown cell, but cannot make it known."""
         if self.keepout is None:
@@ -61,11 +77,10 @@ class Layers:
         return np.where(stays_unknown, cells, np.maximum(cells, keepout))
 
 
-def load_keepout(settings: Settings) -> OccupancyMap | None:
-    """The mask that the settings name, if they name one."""
-    if not settings.keepout_mask:
-        return None
+def load_mask(name: str, settings: Settings) -> OccupancyMap | None:
+    """The file that one of `MASKS` names, if it names one."""
+    file = getattr(settings, name)
     try:
-        return load_grid(settings.keepout_mask, settings.max_memory)
+        return load_grid(file, settings.max_memory) if file else None
     except InputError as error:
-        raise InputError(f"keepout_mask: {error}") from error
+        raise InputError(f"{name}: {error}") from error

@@ -82,6 +82,17 @@ class Checker:
                 return -1 - index
         return -1
 
+    def has_unknown(self, u: cython.double, v: cython.double, reach: cython.double) -> bool:
+        """Whether the square around a grid point touches an unknown cell."""
+        box: Box = self._box(Segment(u, v, u, v), reach)
+        lowest: cython.schar = 0
+        row: cython.int
+        column: cython.int
+        for row in range(box.bottom, box.top):
+            for column in range(box.left, box.right):
+                lowest = min(lowest, self._cells[row, column])
+        return lowest < 0
+
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)

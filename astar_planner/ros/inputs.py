@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import LaserScan
 
-from astar_planner.maps.layers import load_keepout
+from astar_planner.maps.layers import MASKS, load_mask
 from astar_planner.maps.loading import load_grid
 from astar_planner.navigation.settings import NavigationSettings, NodeSettings
 from astar_planner.navigation.world import require_fit
@@ -36,8 +36,9 @@ class Inputs:
         """Raise InputError if the parameters would not do for the map, or name a bad file."""
         world, planning = self._context.navigator.world, Settings.picked_from(values)
         map_file = NodeSettings.picked_from(values).map_file
-        if planning.keepout_mask != world.settings.keepout_mask:
-            load_keepout(planning)
+        for name in MASKS:
+            if getattr(planning, name) != getattr(world.settings, name):
+                load_mask(name, planning)
         if map_file and map_file != self._context.settings.map_file:
             require_fit(load_grid(map_file, planning.max_memory).frame, planning)
         world.check(planning)

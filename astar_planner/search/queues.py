@@ -91,6 +91,10 @@ class BucketQueue(Queue):
         self._mask = buckets - 1
         self._shift = shift
 
+    def floor(self) -> cython.longlong:
+        """The lowest key of the bucket that is being emptied."""
+        return self._current << self._shift
+
     def reset(self, lowest_key: cython.longlong) -> cython.void:
         if self.size > 0:
             self._tops[:] = -1

@@ -8,6 +8,7 @@ import numpy as np
 from astar_planner.deadline import Deadline
 from astar_planner.errors import PlanningError, Reason
 from astar_planner.grid.cost_grid import CostGrid
+from astar_planner.grid.log import Log
 from astar_planner.maps.frame import Cell, Floats
 from astar_planner.memory import spare_bytes
 from astar_planner.vehicle.distances import Distances
@@ -35,7 +36,10 @@ class Found(NamedTuple):
 class Attempts:
     """Counts the states that it expands."""
 
-    def __init__(self, grid: CostGrid, steering: Steering, distances: Distances) -> None:
+    def __init__(
+        self, grid: CostGrid, steering: Steering, distances: Distances, log: Log | None
+    ) -> None:
+        self._log = log
         self._grid = grid
         self._steering = steering
         self._distances = distances
@@ -51,7 +55,8 @@ class Attempts:
         search = self._search(start, goals, None, 0, 1, deadline)
         search.run(_FIRST_EXPANSIONS, self._most_states, deadline)
         self.expanded += search.expanded
-        drive = search.drive()
+        if drive := search.drive():
+            self.cells = search.cells()
         return drive and Found(drive[1], tuple(goals[drive[0], :3]))
 
     def find(
@@ -106,7 +111,8 @@ class Attempts:
         # The bins go on halving, but a step shorter than a cell tells nothing new of the map.
         step /= 2 ** min(halvings, max(int(math.log2(step)), 1))
         tuning = Tuning(step, side, greed)
-        return HybridSearch(self._steering, seeds, Target(end, field, goal is None), tuning)
+        target = Target(end, field, goal is None)
+        return HybridSearch(self._steering, seeds, target, tuning, self._log)
 
     def _freedom(self, pose: GridPose | Floats, gear: int) -> float:
         """The share of some quarter turns and straights that can be driven from a pose."""

@@ -32,6 +32,6 @@ class Distances:
         near, far = (row * columns + column for row, column in (target, source))
         search = self._search = self._search or AStar(self._grid.graph)
         if target != self._target or not search.has_reached(far):
-            search.aim(near, far, self._searches.landmarks)
+            search.aim_from(near, far, self._searches.guides.landmarks)
             self._target = target
         return search.widen(int(slack * UNITS_PER_CELL), deadline)

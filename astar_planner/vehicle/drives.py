@@ -1,7 +1,7 @@
 """One request for a steered path, from poses to a `Path`: get clear, search, shorten, check."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from astar_planner.deadline import Deadline
 from astar_planner.grid.cost_grid import CostGrid
 from astar_planner.grid.endpoints import Stop, locate_all
+from astar_planner.grid.engine import Poses
 from astar_planner.grid.explain import failed_check
 from astar_planner.grid.searches import Searches
 from astar_planner.maps.frame import Floats, describe_point
@@ -67,20 +68,20 @@ class Drives:
         """A path from the robot on, as far as it is worth keeping, and whether that is all."""
         return safe_part(self._grid, self._steering, self._checker, path, pose, deadline)
 
+    def improve(self, poses: Poses, goal_tolerance: float, deadline: Deadline) -> Iterator[Path]:
+        """Its one path."""
+        yield self.plan(poses, goal_tolerance, None, deadline)
+
     def plan(
-        self,
-        poses: Sequence[tuple[float, ...]],
-        goal_tolerance: float,
-        kept: Distances | None,
-        deadline: Deadline,
+        self, poses: Poses, goal_tolerance: float, kept: Distances | None, deadline: Deadline
     ) -> Path:
-        """`poses` are the start, any via points and the goal. `kept` outlives the call."""
+        """`kept` outlives the call."""
         frame = self._grid.frame
         first, *stops = locate_all(frame, poses)
         start = poses[0] if len(poses[0]) == 3 else (*poses[0], _bearing(poses[0], poses[1]))
         begin = frame.pose_to_grid(start)
         self._distances.forget()
-        attempts = Attempts(self._grid, self._steering, kept or self._distances)
+        attempts = Attempts(self._grid, self._steering, kept or self._distances, self._searches.log)
         with self._grid.body_cleared(start):
             escape = self._ends.escape(first, begin, deadline)
             legs, here = [], _end_of(begin, escape)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import cython
 import numpy as np
+from cython.cimports.astar_planner.grid.log import Event, Log
 from cython.cimports.astar_planner.paths.motion import REVERSE, Motion, Pose, advance, gear_of
 from cython.cimports.astar_planner.search.queues import Heap
 from cython.cimports.astar_planner.vehicle.bins import Bins
@@ -91,6 +92,7 @@ class HybridSearch:
     _nodes: cython.pointer(Node)
     _bins: Bins
     _open: Heap
+    _log: Log
     _until_finish: cython.int
     _best: cython.double
     _best_node: cython.int
@@ -98,8 +100,9 @@ class HybridSearch:
     _first_found: cython.longlong
 
     def __init__(
-        self, steering: Steering, seeds: np.ndarray, target: Target, tuning: Tuning
+        self, steering: Steering, seeds: np.ndarray, target: Target, tuning: Tuning, log: object
     ) -> None:
+        self._log = log
         step, self._bin, greed = tuning
         self._steering, self._greed = steering, greed
         self._any_heading = len(target.pose) == 2
@@ -139,9 +142,7 @@ class HybridSearch:
         numbers: cython.int[::1] = np.empty(self.size, dtype=np.intc)
         index: cython.Py_ssize_t
         for index in range(self.size):
-            row: cython.int = cython.cast(cython.int, self._nodes[index].pose.v)
-            column: cython.int = cython.cast(cython.int, self._nodes[index].pose.u)
-            numbers[index] = row * self._field.shape[1] + column
+            numbers[index] = self._cell_of(self._nodes[index].pose)
         return np.asarray(numbers)
 
     def drive(self) -> tuple[int, np.ndarray] | None:
@@ -186,6 +187,7 @@ class HybridSearch:
                 continue
             least[0] = -1
             self.expanded += 1
+            self._note(self._nodes + index, True)
             self._expand(index)
         return False
 
@@ -292,6 +294,7 @@ class HybridSearch:
             least[0] = min(least[0], node.cost)
             self._nodes[self.size] = node
             self._enqueue(self.size, node.guess)
+            self._note(self._nodes + self.size, False)
             self.size += 1
 
     @cython.cfunc
@@ -302,6 +305,23 @@ class HybridSearch:
         node: cython.pointer(Node) = self._nodes + index
         key: cython.double = node.cost + self._greed * guess + node.level * self._wait
         self._open.push(cython.cast(cython.longlong, min(key * _KEYS_PER_CELL, 1e18)), index)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _note(self, node: cython.pointer(Node), closed: cython.bint) -> cython.void:
+        if self._log is not None:
+            key: cython.double = node.cost + self._greed * node.guess
+            self._log.note(Event(node.cost, node.guess, key, self._cell_of(node.pose), closed))
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _cell_of(self, pose: Pose) -> cython.int:
+        row: cython.int = cython.cast(cython.int, pose.v)
+        return row * self._field.shape[1] + cython.cast(cython.int, pose.u)
 
     @cython.cfunc
     @cython.inline

@@ -1,0 +1,104 @@
+"""Many requests on one grid at once."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from threading import Event
+
+import numpy as np
+
+from astar_planner.deadline import Deadline
+from astar_planner.errors import PlanningError
+from astar_planner.grid.cost_grid import CostGrid
+from astar_planner.grid.endpoints import anchor_goal, anchor_start, locate, locate_all
+from astar_planner.grid.engine import Engine, Poses
+from astar_planner.grid.explain import Separations
+from astar_planner.grid.graph import UNITS_PER_CELL
+from astar_planner.grid.searches import Searches
+from astar_planner.maps.frame import Floats
+from astar_planner.memory import spare_bytes
+from astar_planner.paths.path import Path
+
+# The largest workspace, which is that of the bidirectional search.
+_BYTES_PER_CELL_AND_THREAD = 16
+
+
+class Crew:
+    """Engines for threads, which are kept for the next batch. `first` is the caller's own."""
+
+    def __init__(self, grid: CostGrid, first: Engine, another: Callable[[], Engine]) -> None:
+        self._grid = grid
+        self._engines = [first]
+        self._another = another
+
+    def plan(
+        self, requests: Sequence[Poses], threads: int | None, cancel: Event | None
+    ) -> list[Path | PlanningError]:
+        """The outcome of each request, as if they had been made one by one."""
+        grid, outcomes, abandoned = self._grid, {}, Event()
+
+        def work(engine: Engine, numbers: Iterator[int]) -> None:
+            for number in numbers:
+                if not abandoned.is_set():
+                    outcomes[number] = self._outcome(engine, requests[number], cancel)
+
+        # Freeing the unknown cells under a robot changes the grid, so no other search may run.
+        alone = [grid.covers_unknown(poses[0]) for poses in requests]
+        shared = iter([number for number, flag in enumerate(alone) if not flag])
+        first, *others = self._hire(min(threads or _cores(), alone.count(False)))
+        with ThreadPoolExecutor(max(len(others), 1), "plan_many") as pool:
+            try:
+                jobs = [pool.submit(work, engine, shared) for engine in others]
+                work(first, shared)
+                wait(jobs)
+            except BaseException:
+                abandoned.set()
+                raise
+        for job in jobs:
+            job.result()
+        work(first, (number for number, flag in enumerate(alone) if flag))
+        return [outcomes[number] for number in range(len(requests))]
+
+    def _outcome(self, engine: Engine, poses: Poses, cancel: Event | None) -> Path | PlanningError:
+        settings = self._grid.settings
+        try:
+            deadline = Deadline(settings.plan_time_limit, cancel)
+            deadline.check()
+            return engine.plan(poses, settings.goal_tolerance, None, deadline)
+        except PlanningError as error:
+            return error.with_traceback(None)
+
+    def _hire(self, wanted: int) -> list[Engine]:
+        """As many engines as are wanted and fit in memory, and at least one."""
+        cells = self._grid.cells.size
+        spare = spare_bytes(cells, self._grid.settings.max_memory)
+        count = max(1, min(wanted, 1 + int(spare / (cells * _BYTES_PER_CELL_AND_THREAD))))
+        self._engines += [self._another() for _ in range(len(self._engines), count)]
+        return self._engines[:count]
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def costs_to(
+    grid: CostGrid, searches: Searches, start: tuple[float, ...], goals: Poses, deadline: Deadline
+) -> Floats:
+    """The least cost to each goal, in weighted metres; infinity where a plan would fail."""
+    frame, separations = grid.frame, Separations(grid)
+    costs, cells = np.full(len(goals), np.inf), {}
+    origin, _ = locate_all(frame, (start, start))
+    with grid.body_cleared(start):
+        first = anchor_start(grid, origin, origin, deadline)
+        for number, goal in enumerate(goals):
+            try:
+                stop = locate(frame, "goal", goal)
+                tolerance = grid.settings.goal_tolerance
+                end = anchor_goal(grid, stop, tolerance, first, separations, deadline)
+                cells[number] = frame.number_of(end.cell)
+            except PlanningError:
+                deadline.check()
+        targets = np.array(list(cells.values()), dtype=np.intp)
+        units = searches.costs_to(frame.number_of(first.cell), targets, deadline)
+    costs[list(cells)] = units * (frame.resolution / UNITS_PER_CELL)
+    return costs

@@ -1,0 +1,189 @@
+"""Kernel: A* from both ends at once, with balanced heuristics (Ikeda and others 1994).
+
+A cell's key is its cost so far, plus half of how much nearer it seems to be to its own side's end
+than to the other's. The two sides' keys for a cell then add up to the cost of a route through it,
+so the best meeting is optimal once the lowest keys add up to its cost. With a weight above 1 it
+stops when they are within that factor, which is then its bound.
+"""
+
+import cython
+import numpy as np
+from cython.cimports.astar_planner.grid.frontier import (
+    NEVER,
+    Frontier,
+    cost_of,
+    enqueue,
+    improves,
+    just_below,
+    take,
+)
+from cython.cimports.astar_planner.grid.steps import (
+    Aim,
+    aim_at,
+    estimate,
+    lowest_bit,
+    step_cost,
+    useful_moves,
+)
+from cython.cimports.astar_planner.search.queues import BucketQueue
+
+from astar_planner.deadline import Deadline
+from astar_planner.grid.graph import BUCKET_SHIFT, Graph, Landmarks
+
+_TURN = cython.declare(cython.int, 16)
+_TURNS_BETWEEN_POLLS = cython.declare(cython.int, 1 << 11)
+
+# The cheapest route yet that joins the sides: by one step, between a cell of each.
+Meeting = cython.struct(cost=cython.longlong, own=cython.int, other=cython.int)
+
+
+@cython.final
+@cython.cclass
+class Side(Frontier):
+    """One of the two searches."""
+
+    behind: Aim
+    other: cython.p_longlong
+    """The other side's states. Its `base` is the same."""
+    meeting: Meeting
+    first_key: cython.longlong
+
+    def __init__(self, graph: Graph) -> None:
+        Frontier.__init__(self, graph)
+        self.open = BucketQueue(BUCKET_SHIFT, 3 * graph.dearest_step)
+
+    @cython.cfunc
+    def start(self, source: int, target: int, weight: float, landmarks: object) -> cython.void:
+        self.begin(target, weight, landmarks)
+        self.behind = aim_at(cython.address(self.steps), source, landmarks)
+        self.meeting = Meeting(self.dearest, -1, -1)
+        self.seed(source)
+        self.first_key = self.key_of(source)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def floor(self) -> cython.longlong:
+        """No open cell has a lower key."""
+        return max(self.first_key, cython.cast(BucketQueue, self.open).floor())
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def key_of(self, cell: cython.int) -> cython.longlong:
+        ahead: cython.longlong = estimate(
+            cython.address(self.steps), cython.address(self.aim), cell
+        )
+        lead: cython.longlong = ahead - estimate(
+            cython.address(self.steps), cython.address(self.behind), cell
+        )
+        if self.weight < 1:
+            lead = cython.cast(cython.longlong, lead * self.weight)
+        return cost_of(self, cell) + (lead >> 1)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def expand(self, cell: cython.int, arrival: cython.int) -> cython.void:
+        cost: cython.longlong = cost_of(self, cell)
+        moves: cython.uint = self.steps.moves[cell]
+        useful: cython.uint = moves
+        if cost > 0:
+            useful = useful_moves(cython.address(self.steps), cell, arrival)
+        while moves:
+            bit: cython.int = lowest_bit(moves)
+            moves &= moves - 1
+            near: cython.int = cell + self.steps.offsets[bit]
+            offer: cython.longlong = cost + step_cost(cython.address(self.steps), cell, bit)
+            rest: cython.longlong = self.base - (self.other[near] >> 1)
+            if offer + rest < self.meeting.cost:
+                self.meeting = Meeting(offer + rest, cell, near)
+            if useful & (1 << bit) and improves(self, near, offer):
+                enqueue(self, near, bit, self.key_of(near))
+
+
+@cython.final
+@cython.cclass
+class Bidirectional:
+    """Has the interface of a `Frontier`, and takes twice its memory."""
+
+    log = cython.declare(object, visibility="public")
+
+    _forward: Side
+    _backward: Side
+    _weight: cython.double
+
+    def __init__(self, graph: Graph) -> None:
+        self._forward, self._backward = Side(graph), Side(graph)
+        self._forward.other, self._backward.other = self._backward.state, self._forward.state
+
+    @property
+    def expanded(self) -> int:
+        """By both sides."""
+        return self._forward.expanded + self._backward.expanded
+
+    def reached(self) -> np.ndarray:
+        """By cell number, whether either side got there."""
+        return self._forward.reached() | self._backward.reached()
+
+    def search(
+        self, start: int, goal: int, weight: float, landmarks: Landmarks | None, deadline: Deadline
+    ) -> np.ndarray | None:
+        """The cells of a route, or None if there is none."""
+        self._forward.log = self._backward.log = self.log
+        self._forward.start(start, goal, min(weight, 1.0), landmarks)
+        self._backward.start(goal, start, min(weight, 1.0), landmarks)
+        self._weight = weight
+        if start == goal:
+            return self._forward.trace(start)
+        finished: cython.bint = False
+        while not finished:
+            with cython.nogil:
+                finished = self._advance()
+            self._forward.poll(deadline)
+            self._backward.poll(deadline)
+        return self._route()
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _advance(self) -> cython.bint:
+        """The side with the shorter queue goes next (Pohl 1971). True once the search is over."""
+        _turn: cython.int
+        for _turn in range(_TURNS_BETWEEN_POLLS):
+            if self._forward.open.size <= self._backward.open.size:
+                if self._is_done_after_turn(self._forward, self._backward):
+                    return True
+            elif self._is_done_after_turn(self._backward, self._forward):
+                return True
+        return False
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _is_done_after_turn(self, side: Side, other: Side) -> cython.bint:
+        best: cython.longlong = min(side.meeting.cost, other.meeting.cost)
+        if self._weight > 1:
+            enough: cython.longlong = cython.cast(cython.longlong, best / self._weight)
+        else:
+            enough = best
+        side.limit = just_below(enough) - other.floor() if best < side.dearest else NEVER
+        _pop: cython.int
+        for _pop in range(_TURN):
+            item: cython.int = take(side)
+            if item < 0:
+                return True
+            side.expand(item >> 3, item & 7)
+        return False
+
+    def _route(self) -> np.ndarray | None:
+        ahead: Meeting = self._forward.meeting
+        back: Meeting = self._backward.meeting
+        if back.cost < ahead.cost:
+            ahead = Meeting(back.cost, back.other, back.own)
+        if ahead.own < 0:
+            return None
+        halves = self._forward.trace(ahead.own)[::-1], self._backward.trace(ahead.other)
+        return np.concatenate(halves)

@@ -1,0 +1,62 @@
+"""What is worked out from a grid to guide its searches: landmarks, and the rows that JPS reads."""
+
+from functools import cached_property
+
+import numpy as np
+
+from astar_planner.grid.cost_grid import CostGrid
+from astar_planner.grid.graph import Graph, Landmarks, graph_of
+from astar_planner.grid.jump_rows import JumpRows
+from astar_planner.maps.costs import Costs
+from astar_planner.maps.frame import Window
+
+
+class Guides:
+    """Counts the cells that cost less than when the landmarks were built.
+
+    The landmarks are used while there are none, so they survive obstacles that come and go.
+    """
+
+    def __init__(self, grid: CostGrid) -> None:
+        self._grid = grid
+        self._built: tuple[Landmarks | None, Costs] | None = None
+        self._cheaper_cells = 0
+        self.landmarks: Landmarks | None = None
+        """Landmarks that hold for the costs as they are."""
+        grid.watchers.add(self)
+
+    @cached_property
+    def jump_rows(self) -> JumpRows:
+        """Made when first asked for."""
+        return JumpRows(self._grid)
+
+    @property
+    def prepared(self) -> bool:
+        """Whether building the landmarks, or building them again, would be of no use."""
+        hold = self._built is not None and self._cheaper_cells == 0
+        return hold or not self._grid.settings.uses_landmarks
+
+    def begin_build(self) -> Graph:
+        """Make room for new landmarks. Returns a graph of its own, without live obstacles."""
+        self._built = self.landmarks = None
+        grid = self._grid
+        return graph_of(grid.costs_of(grid.layers.unmarked), grid.model, grid.graph.connectivity)
+
+    def end_build(self, landmarks: Landmarks | None, costs: Costs) -> None:
+        """Take landmarks that were built on `costs`, which may be out of date by now."""
+        self._built = landmarks, costs
+        self._cheaper_cells = self._count_cheaper(self._grid.costs, costs)
+        self.landmarks = None if self._cheaper_cells else landmarks
+
+    def costs_changed(self, window: Window, before: Costs) -> None:
+        """Keep the count."""
+        if self._built:
+            landmarks, built_on = self._built[0], self._built[1][window]
+            self._cheaper_cells += self._count_cheaper(self._grid.costs[window], built_on)
+            self._cheaper_cells -= self._count_cheaper(before, built_on)
+            self.landmarks = None if self._cheaper_cells else landmarks
+
+    def _count_cheaper(self, costs: Costs, built_on: Costs) -> int:
+        differ = costs != built_on
+        weights = self._grid.model.barred_weights
+        return int(np.count_nonzero(weights[costs[differ]] < weights[built_on[differ]]))

@@ -1,0 +1,218 @@
+"""Kernel: Jump Point Search (Harabor and Grastien 2011), for free and blocked cells alone.
+
+It queues only the cells at which a cheapest route may have to turn round a corner. Straight jumps
+read 56 cells at a time, and the turns that a diagonal finds are queued without the diagonal's own
+cell (Harabor and Grastien 2014). The cost is the optimum to within 1e-6, times the weight on the
+heuristic if that is above 1.
+"""
+
+import cython
+import numpy as np
+from cython.cimports.astar_planner.grid.frontier import (
+    Frontier,
+    cost_of,
+    enqueue,
+    guess,
+    improves,
+    just_below,
+)
+from cython.cimports.astar_planner.grid.steps import lowest_bit
+from cython.cimports.astar_planner.search.queues import Heap
+from cython.cimports.libc.string import memcpy
+
+from astar_planner.grid.graph import Graph
+
+_BITS_PER_READ = cython.declare(cython.int, 56)
+
+# One of the tables of `JumpRows`, and where the target is in it.
+Table = cython.struct(
+    bits=cython.p_uchar,
+    row_bytes=cython.Py_ssize_t,
+    last=cython.int,
+    target_row=cython.int,
+    target_place=cython.int,
+)
+
+
+@cython.final
+@cython.cclass
+class JumpSearch(Frontier):
+    """`tables` are those of `JumpRows`, which must be in step with the graph."""
+
+    _arrays: object
+    _tables: Table[4]
+    _parents: cython.int[::1]
+    _diagonal: cython.longlong
+
+    def __init__(self, graph: Graph, tables: list[np.ndarray]) -> None:
+        # An expansion may cross the whole map.
+        Frontier.__init__(self, graph, max(1, (1 << 20) // max(graph.costs.shape)))
+        self.open = Heap()
+        self._arrays = tables
+        self._parents = np.zeros(graph.costs.size, dtype=np.intc)
+        self._diagonal = 2 * graph.half_steps[1, 0]
+        bits: cython.uchar[:, :, ::1]
+        for way, bits in enumerate(tables):
+            last = graph.costs.shape[1 - way % 2] - 1
+            self._tables[way] = Table(cython.address(bits[0, 0, 0]), bits.shape[2], last, 0, 0)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def seed(self, source: cython.int) -> cython.void:
+        way: cython.int
+        for way in range(4):
+            self._tables[way].target_row = self.aim.column if way & 1 else self.aim.row
+            self._tables[way].target_place = self._place(way, self.aim.row, self.aim.column)
+        Frontier.seed(self, source)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def expand(self, cell: cython.int, arrival: cython.int) -> cython.void:
+        cost: cython.longlong = cost_of(self, cell)
+        if cell == self.target:
+            self.limit = just_below(cost)
+            return
+        row: cython.int = cell // self.steps.columns
+        column: cython.int = cell - row * self.steps.columns
+        moves: cython.uint = self.steps.moves[cell]
+        if cost > 0:
+            moves &= _onward(moves, arrival)
+        while moves:
+            bit: cython.int = lowest_bit(moves)
+            moves &= moves - 1
+            if bit < 4:
+                self._offer(cell, cell, cost, bit, self._jump(bit, row, column))
+            else:
+                self._slant(cell, cost, bit, row, column)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _slant(
+        self,
+        parent: cython.int,
+        cost: cython.longlong,
+        bit: cython.int,
+        row: cython.int,
+        column: cython.int,
+    ) -> cython.void:
+        """Go diagonally as far as can be, and jump both ways from each cell."""
+        up: cython.int = 1 if bit < 6 else -1
+        right: cython.int = 1 if bit == 4 or bit == 7 else -1
+        level: cython.int = 1 - right
+        upright: cython.int = 2 - up
+        cell: cython.int = parent
+        while self.steps.moves[cell] & (1 << bit):
+            cell += self.steps.offsets[bit]
+            row, column, cost = row + up, column + right, cost + self._diagonal
+            if cell == self.target:
+                self._queue(parent, cell, cost, bit)
+                return
+            self._offer(parent, cell, cost, level, self._jump(level, row, column))
+            self._offer(parent, cell, cost, upright, self._jump(upright, row, column))
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _place(self, way: cython.int, row: cython.int, column: cython.int) -> cython.int:
+        """A cell's bit within its row of a table."""
+        place: cython.int = row if way & 1 else column
+        return self._tables[way].last - place if way & 2 else place
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _jump(self, way: cython.int, row: cython.int, column: cython.int) -> cython.int:
+        """How many straight steps lead to the target or to a turn; 0 if a wall comes first."""
+        table: cython.pointer(Table) = cython.address(self._tables[way])
+        line: cython.int = column if way & 1 else row
+        here: cython.int = self._place(way, row, column)
+        stops: cython.p_uchar = table.bits + 2 * line * table.row_bytes
+        stop: cython.int = _next_set(stops, here + 1)
+        if line == table.target_row and here < table.target_place <= stop:
+            return table.target_place - here
+        return stop - here if stops[table.row_bytes + (stop >> 3)] >> (stop & 7) & 1 else 0
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _offer(
+        self,
+        parent: cython.int,
+        cell: cython.int,
+        cost: cython.longlong,
+        way: cython.int,
+        count: cython.int,
+    ) -> cython.void:
+        """Queue the end of a straight jump from a cell, if there is one."""
+        if count:
+            end: cython.int = cell + count * self.steps.offsets[way]
+            self._queue(parent, end, cost + count * self.steps.straight, way)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _queue(
+        self, parent: cython.int, cell: cython.int, cost: cython.longlong, arrival: cython.int
+    ) -> cython.void:
+        if improves(self, cell, cost):
+            self._parents[cell] = parent
+            enqueue(self, cell, arrival, cost + guess(self, cell))
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def step_back(self, cell: cython.int, route: cython.p_int) -> cython.int:
+        """Every cell back to the parent, which was left diagonally and then straight."""
+        columns: cython.int = self.steps.columns
+        up: cython.int = self._parents[cell] // columns - cell // columns
+        right: cython.int = self._parents[cell] % columns - cell % columns
+        upright: cython.int = columns if up > 0 else -columns
+        level: cython.int = 1 if right > 0 else -1
+        straight: cython.int = upright if abs(up) > abs(right) else level
+        count: cython.int = max(abs(up), abs(right))
+        index: cython.int
+        for index in range(count):
+            cell += straight if index < abs(abs(up) - abs(right)) else upright + level
+            route[index] = cell
+        return count
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _onward(moves: cython.uint, arrival: cython.int) -> cython.uint:
+    """The steps from a turn: straight on, and round each corner that has just been passed."""
+    left: cython.int = (arrival + 1) & 3
+    right: cython.int = (arrival + 3) & 3
+    back: cython.int = (arrival + 2) & 3
+    onward: cython.uint = 1 << arrival
+    # Diagonal 4 + n lies between the straight steps n and n + 1.
+    if not moves & (16 << left):
+        onward |= 1 << left | 16 << arrival
+    if not moves & (16 << back):
+        onward |= 1 << right | 16 << right
+    return onward
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _next_set(bits: cython.p_uchar, place: cython.int) -> cython.int:
+    """The first set bit from `place` on. There must be one."""
+    word: cython.ulonglong = 0
+    while True:
+        memcpy(cython.address(word), bits + (place >> 3), 8)
+        word >>= place & 7
+        if word:
+            return place + lowest_bit(word)
+        place += _BITS_PER_READ
