@@ -6,6 +6,7 @@ from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 
 KERNELS = (
+    "deadline",
     "search.queues",
     "maps.inflation",
     "maps.overlay",
@@ -26,6 +27,10 @@ KERNELS = (
     "grid.theta",
     "grid.dstar_lite",
     "grid.landmarks",
+    "grid.searches",
+    "grid.endpoints",
+    "grid.legs",
+    "grid.trips",
     "vehicle.body",
     "vehicle.steering",
     "vehicle.bins",

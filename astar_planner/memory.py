@@ -7,6 +7,8 @@ from astar_planner.errors import InputError
 BYTES_PER_CELL = 50
 """The most that one planner takes, landmarks included."""
 
+_EXTRA_BYTES_PER_CELL = {"bidirectional": 8, "jps": 5, "theta_star": 4}
+
 MAX_CELLS = 250_000_000
 """Keeps a cell's index within 28 bits and the cost of any path within 63."""
 
@@ -29,6 +31,11 @@ def require_room(rows: int, columns: int, max_memory: float | None, extra: int =
             f"a map of {columns} x {rows} cells is too large: the limit is {MAX_CELLS:,} cells; "
             "crop the map or use larger cells"
         )
+
+
+def extra_bytes(algorithm: str) -> int:
+    """What a search takes for each cell, beyond what A* does."""
+    return _EXTRA_BYTES_PER_CELL.get(algorithm, 0)
 
 
 def spare_bytes(cells: int, max_memory: float | None) -> float:

@@ -126,7 +126,8 @@ class Planner:
         if goal_tolerance is not None:
             settings = replace(settings, goal_tolerance=goal_tolerance)
         deadline = Deadline(min(time_limit, settings.plan_time_limit), cancel)
-        return self._plan(poses, settings.goal_tolerance, self._kept, deadline)
+        with self._lock:
+            return self._engine.plan(poses, settings.goal_tolerance, self._kept, deadline)
 
     def improve(
         self,
@@ -142,7 +143,7 @@ class Planner:
         """
         deadline = Deadline(self.settings.plan_time_limit, cancel)
         poses = _parse_stops(start, goal, via)
-        paths = self._engine.improve(poses, self.settings.goal_tolerance, deadline)
+        paths = self._engine.improve(poses, self.settings.goal_tolerance, self._kept, deadline)
 
         def next_path() -> Path | None:
             with self._lock:
@@ -178,7 +179,7 @@ class Planner:
             return costs_to(self._grid, self._searches, parse_pose("start", start), ends, deadline)
 
     def record(self, start: Pose, goal: Pose, via: Iterable[Pose] = ()) -> Recording:
-        """Plan, and keep each step of the search with the outcome."""
+        """Plan afresh, and keep each step of the search with the outcome."""
         poses, settings = _parse_stops(start, goal, via), self.settings
         spare = spare_bytes(self._grid.cells.size, settings.max_memory)
         outcome: Path | PlanningError
@@ -186,7 +187,8 @@ class Planner:
             log = self._searches.log = Log(int(spare / BYTES_PER_EVENT))
             try:
                 deadline = Deadline(settings.plan_time_limit)
-                outcome = self._engine.plan(poses, settings.goal_tolerance, self._kept, deadline)
+                kept = self._kept and self._engine.keepsake()
+                outcome = self._engine.plan(poses, settings.goal_tolerance, kept, deadline)
             except PlanningError as error:
                 outcome = error
             finally:
@@ -235,14 +237,13 @@ class Planner:
         with self._lock:
             return self._grid.set_terrain(window, terrain)
 
-    def _plan(self, poses: Poses, goal_tolerance: float, kept: Any, deadline: Deadline) -> Path:
-        with self._lock:
-            return self._engine.plan(poses, goal_tolerance, kept, deadline)
-
 
 def _parse_stops(start: Pose, goal: Pose, via: Iterable[Pose]) -> Poses:
-    poses = [parse_pose(f"via point {number}", pose) for number, pose in enumerate(via, 1)]
-    return [parse_pose("start", start), *poses, parse_pose("goal", goal)]
+    poses = [parse_pose("start", start)]
+    for pose in via:
+        poses.append(parse_pose(f"via point {len(poses)}", pose))
+    poses.append(parse_pose("goal", goal))
+    return poses
 
 
 def _parse_query(number: int, query: Sequence[Pose]) -> Poses:
@@ -275,7 +276,8 @@ class Route:
         """As `Planner.plan` from `pose` to the goal. `time_limit` can lower `max_planning_time`."""
         poses, settings = [parse_pose("start", pose), self.goal], self.planner.settings
         deadline = Deadline(min(time_limit, settings.plan_time_limit), cancel)
-        return self.planner._plan(poses, settings.goal_tolerance, self._kept, deadline)
+        with self.planner._lock:
+            return self.planner._engine.plan(poses, settings.goal_tolerance, self._kept, deadline)
 
     def mend(self, path: Path, pose: Pose, *, cancel: threading.Event | None = None) -> Path | None:
         """Keep a steered path as far as it is safe, and plan the rest anew.

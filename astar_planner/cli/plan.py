@@ -2,20 +2,27 @@
 
 import argparse
 import json
+import logging
+import math
 import sys
 from dataclasses import asdict
+from itertools import islice
 from pathlib import Path as FilePath
-from typing import Any
+from typing import Any, TextIO
 
 from astar_planner import samples
 from astar_planner.cli import options, outputs
 from astar_planner.errors import InputError, PlanningError
+from astar_planner.grid.recording import Visit
+from astar_planner.maps.frame import describe_point
 from astar_planner.maps.loading import load_grid
 from astar_planner.paths.path import Path
 from astar_planner.planner import Planner
-from astar_planner.settings import Settings
+from astar_planner.settings import Settings, Spec
 
 _STANDARD_OUTPUT = FilePath("-")
+_USUAL_STEPS = 10
+_STEPS = Spec(int, "", limits=(1, 1e9))
 
 
 def register(commands: Any) -> None:
@@ -40,6 +47,16 @@ def register(commands: Any) -> None:
         parser.add_argument(
             "--plot", type=FilePath, metavar="FILE", help="draw the path, or why there is none"
         )
+        parser.add_argument(
+            "--animate", type=FilePath, metavar="FILE.gif", help="film the open and closed sets"
+        )
+        parser.add_argument(
+            "--trace",
+            nargs="?",
+            const=_USUAL_STEPS,
+            metavar="STEPS",
+            help=f"print g, h and f for the search's first steps (default: {_USUAL_STEPS})",
+        )
         options.add_settings(parser, Settings)
         parser.set_defaults(run=run)
     demo.set_defaults(
@@ -58,14 +75,15 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError("--json and --csv - cannot both print; give --csv a file name")
     if arguments.plot:
         outputs.require_picture(arguments.plot)
+    if arguments.animate:
+        outputs.require_picture(arguments.animate, (".gif",))
+    steps = 0 if arguments.trace is None else _STEPS.parse("--trace", arguments.trace)
     planner = Planner(load_grid(arguments.map, settings.max_memory), **asdict(settings))
-    outputs.protect_inputs((arguments.plot, arguments.csv), (*planner.files, arguments.params))
+    written = arguments.plot, arguments.csv, arguments.animate
+    outputs.protect_inputs(written, (*planner.files, arguments.params))
 
-    outcome: Path | PlanningError
-    try:
-        outcome = planner.plan(arguments.start, arguments.goal, arguments.via)
-    except PlanningError as error:
-        outcome = error
+    watched = steps or arguments.animate
+    outcome = _watch(arguments, planner, steps) if watched else _plan(arguments, planner)
     if arguments.plot:
         _write_picture(arguments, planner, outcome)
     if isinstance(outcome, PlanningError):
@@ -76,6 +94,46 @@ def run(arguments: argparse.Namespace) -> int:
         return 1
     _report(arguments, outcome)
     return 0
+
+
+def _plan(arguments: argparse.Namespace, planner: Planner) -> Path | PlanningError:
+    try:
+        for path in planner.improve(arguments.start, arguments.goal, arguments.via):
+            if planner.settings.algorithm == "ara_star":
+                print(
+                    f"after {1000 * path.planning_time:.1f} ms: cost {path.cost:.2f}, "
+                    f"bound {path.bound:g}",
+                    file=sys.stderr,
+                )
+    except PlanningError as error:
+        return error
+    return path
+
+
+def _watch(arguments: argparse.Namespace, planner: Planner, steps: int) -> Path | PlanningError:
+    recording = planner.record(arguments.start, arguments.goal, arguments.via)
+    if not recording.complete:
+        logging.warning("max_memory had room for only the first %d steps", len(recording))
+    for number, step in enumerate(islice(recording, steps), 1):
+        print(f"step {number}: expand {_describe(step.expanded)}", file=_prose_stream(arguments))
+        for visit in step.opened:
+            print(f"  open {_describe(visit)}", file=_prose_stream(arguments))
+    if arguments.animate:
+        from astar_planner.viz.searches import film_search
+
+        with outputs.writing(arguments.animate):
+            film_search(planner, (arguments.start, arguments.goal), recording, arguments.animate)
+        print(f"wrote {arguments.animate}", file=sys.stderr)
+    return recording.outcome
+
+
+def _describe(visit: Visit) -> str:
+    return f"{describe_point(visit[:2])}  g={visit.g:.3f} h={visit.h:.3f} f={visit.f:.3f}"
+
+
+def _prose_stream(arguments: argparse.Namespace) -> TextIO:
+    """Words keep off standard output while that carries data."""
+    return sys.stderr if arguments.json or arguments.csv == _STANDARD_OUTPUT else sys.stdout
 
 
 def _write_picture(
@@ -99,12 +157,14 @@ def _report(arguments: argparse.Namespace, path: Path) -> None:
     if arguments.json:
         print(json.dumps(outputs.as_json(path)))
         return
-    stream = sys.stderr if arguments.csv == _STANDARD_OUTPUT else sys.stdout
+    stream = _prose_stream(arguments)
     print(
         f"path of {path.length:.2f} m, cost {path.cost:.2f}, {len(path.poses)} poses; "
         f"{path.expanded} states expanded in {1000 * path.planning_time:.1f} ms",
         file=stream,
     )
+    if 1 < path.bound < math.inf:
+        print(f"it may cost up to {path.bound:.3g} times the optimum", file=stream)
     for note in path.notes:
         print(f"note: {note}", file=stream)
 

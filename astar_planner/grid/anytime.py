@@ -9,7 +9,7 @@ from astar_planner.paths.path import Path
 
 _FIRST_WEIGHT = 3.0
 # Below this weight a round takes longer than plain A*, which therefore makes the last.
-_LEAST_WEIGHT = 1.2
+_LEAST_WEIGHT = 1.4
 
 
 def improving(grid: CostGrid, plan_at: Callable[[float], Path]) -> Iterator[Path]:

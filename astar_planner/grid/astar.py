@@ -9,16 +9,17 @@ from typing import NamedTuple
 
 import cython
 import numpy as np
-from cython.cimports.astar_planner.grid.frontier import (
+from cython.cimports.astar_planner.grid.frontier import Frontier
+from cython.cimports.astar_planner.grid.states import (
     NEVER,
-    Frontier,
     cost_of,
     enqueue,
     guess,
     improves,
     just_below,
+    take,
 )
-from cython.cimports.astar_planner.grid.steps import lowest_bit, step_cost, useful_moves
+from cython.cimports.astar_planner.grid.steps import is_level, step_cost
 from cython.cimports.astar_planner.search.queues import BucketQueue, Queue
 
 from astar_planner.deadline import Deadline
@@ -122,20 +123,46 @@ class AStar(Frontier):
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def expand(self, cell: cython.int, arrival: cython.int) -> cython.void:
+    def advance(self) -> cython.bint:
+        """Frontier's loop, with the expansion inlined: a call would add a tenth to the time."""
+        _pop: cython.int
+        for _pop in range(self.slice):
+            item: cython.int = take(self)
+            if item < 0:
+                return True
+            if item >> 3 == self.target:
+                self.limit = self._limit_for(cost_of(self, self.target))
+            self._expand(item >> 3, item & 7)
+        return False
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _expand(self, cell: cython.int, arrival: cython.int) -> cython.void:
         cost: cython.longlong = cost_of(self, cell)
-        if cell == self.target:
-            self.limit = self._limit_for(cost)
-        moves: cython.uint = self.steps.moves[cell]
-        if cost > 0:
-            moves = useful_moves(cython.address(self.steps), cell, arrival)
-        while moves:
-            bit: cython.int = lowest_bit(moves)
-            moves &= moves - 1
-            near: cython.int = cell + self.steps.offsets[bit]
-            offer: cython.longlong = cost + step_cost(cython.address(self.steps), cell, bit)
-            if improves(self, near, offer):
-                enqueue(self, near, bit, offer + guess(self, near))
+        if cost > 0 and is_level(cython.address(self.steps), cell):
+            # As in `useful_moves`.
+            if arrival >= 4:
+                self._relax(cell, cost, arrival - 4)
+                self._relax(cell, cost, (arrival + 1) & 3)
+            self._relax(cell, cost, arrival)
+            return
+        moves: cython.int = self.steps.moves[cell]
+        bit: cython.int
+        for bit in range(8):
+            if moves & (1 << bit):
+                self._relax(cell, cost, bit)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _relax(self, cell: cython.int, cost: cython.longlong, bit: cython.int) -> cython.void:
+        near: cython.int = cell + self.steps.offsets[bit]
+        cost += step_cost(cython.address(self.steps), cell, bit)
+        if improves(self, near, cost):
+            enqueue(self, near, bit, cost + guess(self, near))
 
     @cython.cfunc
     @cython.inline

@@ -1,6 +1,7 @@
 """Many requests on one grid at once."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from threading import Event
@@ -10,7 +11,7 @@ import numpy as np
 from astar_planner.deadline import Deadline
 from astar_planner.errors import PlanningError
 from astar_planner.grid.cost_grid import CostGrid
-from astar_planner.grid.endpoints import anchor_goal, anchor_start, locate, locate_all
+from astar_planner.grid.endpoints import anchor_goal, anchor_start, locate
 from astar_planner.grid.engine import Engine, Poses
 from astar_planner.grid.explain import Separations
 from astar_planner.grid.graph import UNITS_PER_CELL
@@ -43,7 +44,7 @@ class Crew:
                     outcomes[number] = self._outcome(engine, requests[number], cancel)
 
         # Freeing the unknown cells under a robot changes the grid, so no other search may run.
-        alone = [grid.covers_unknown(poses[0]) for poses in requests]
+        alone = [grid.covers_unknown(grid.frame.to_grid(*poses[0][:2])) for poses in requests]
         shared = iter([number for number, flag in enumerate(alone) if not flag])
         first, *others = self._hire(min(threads or _cores(), alone.count(False)))
         with ThreadPoolExecutor(max(len(others), 1), "plan_many") as pool:
@@ -86,19 +87,21 @@ def costs_to(
 ) -> Floats:
     """The least cost to each goal, in weighted metres; infinity where a plan would fail."""
     frame, separations = grid.frame, Separations(grid)
-    costs, cells = np.full(len(goals), np.inf), {}
-    origin, _ = locate_all(frame, (start, start))
+    origin, tolerance = locate(frame, "start", start), grid.settings.goal_tolerance
+    costs = np.full(len(goals), np.inf)
+    # A start that must first get clear may leave by different cells for different goals.
+    targets: defaultdict[int, dict[int, int]] = defaultdict(dict)
     with grid.body_cleared(start):
-        first = anchor_start(grid, origin, origin, deadline)
-        for number, goal in enumerate(goals):
+        anchor_start(grid, origin, origin, deadline)
+        for index, goal in enumerate(goals):
             try:
                 stop = locate(frame, "goal", goal)
-                tolerance = grid.settings.goal_tolerance
-                end = anchor_goal(grid, stop, tolerance, first, separations, deadline)
-                cells[number] = frame.number_of(end.cell)
+                first = anchor_start(grid, origin, stop, deadline)
+                last = anchor_goal(grid, stop, tolerance, first, separations, deadline)
+                targets[frame.number_of(first.cell)][index] = frame.number_of(last.cell)
             except PlanningError:
                 deadline.check()
-        targets = np.array(list(cells.values()), dtype=np.intp)
-        units = searches.costs_to(frame.number_of(first.cell), targets, deadline)
-    costs[list(cells)] = units * (frame.resolution / UNITS_PER_CELL)
+        for source, cells in targets.items():
+            units = searches.costs_to(source, np.array(list(cells.values())), deadline)
+            costs[list(cells)] = units * (frame.resolution / UNITS_PER_CELL)
     return costs

@@ -8,9 +8,9 @@ stops when they are within that factor, which is then its bound.
 
 import cython
 import numpy as np
-from cython.cimports.astar_planner.grid.frontier import (
+from cython.cimports.astar_planner.grid.frontier import Frontier
+from cython.cimports.astar_planner.grid.states import (
     NEVER,
-    Frontier,
     cost_of,
     enqueue,
     improves,

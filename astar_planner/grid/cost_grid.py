@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Protocol
 from weakref import WeakSet
 
@@ -13,16 +13,15 @@ from astar_planner.grid.moves import legal_moves
 from astar_planner.grid.regions import Regions
 from astar_planner.maps.costs import CostModel, Costs
 from astar_planner.maps.footprint import depth_in_body
-from astar_planner.maps.frame import Window, gaps
+from astar_planner.maps.frame import Point, Window, gaps
 from astar_planner.maps.layers import Layers
 from astar_planner.maps.occupancy import FREE, UNKNOWN, Cells, OccupancyMap
 from astar_planner.maps.windows import changed_windows, placed, within
-from astar_planner.memory import require_room
+from astar_planner.memory import extra_bytes, require_room
 from astar_planner.paths.checker import Checker
 from astar_planner.settings import Settings
 
 _WIDER_LOOK_CELLS = 200
-_UNCHANGED = nullcontext()
 
 
 class Watcher(Protocol):
@@ -37,7 +36,8 @@ class CostGrid:
 
     def __init__(self, occupancy: OccupancyMap, settings: Settings) -> None:
         self.frame = occupancy.frame
-        require_room(self.frame.rows, self.frame.columns, settings.max_memory)
+        extra = extra_bytes(settings.algorithm)
+        require_room(self.frame.rows, self.frame.columns, settings.max_memory, extra)
         self.settings = settings
         self.model = CostModel(settings, self.frame)
         self.layers = Layers(occupancy, settings)
@@ -77,18 +77,17 @@ class CostGrid:
         self.version += bool(parts)
         return bool(parts)
 
-    def covers_unknown(self, pose: tuple[float, ...]) -> bool:
-        """Whether a robot at a world pose may have unknown cells under it."""
-        u, v = self.frame.to_grid(pose[0], pose[1])
-        return self.checker.has_unknown(u, v, self._body_reach)
-
-    def body_cleared(self, pose: tuple[float, ...]) -> AbstractContextManager[None]:
-        """For a while, the unknown cells under a robot at a world pose are free."""
-        return self._body_cleared(pose) if self.covers_unknown(pose) else _UNCHANGED
+    def covers_unknown(self, point: Point) -> bool:
+        """Whether a robot at a grid point may have unknown cells under it."""
+        return self.checker.has_unknown(point[0], point[1], self._body_reach)
 
     @contextmanager
-    def _body_cleared(self, pose: tuple[float, ...]) -> Iterator[None]:
+    def body_cleared(self, pose: tuple[float, ...]) -> Iterator[None]:
+        """For a while, the unknown cells under a robot at a world pose are free."""
         point, radius = self.frame.to_grid(pose[0], pose[1]), self._body_reach
+        if not self.covers_unknown(point):
+            yield
+            return
         window, version = self.frame.around(point, radius), self.version
         original = self.cells[window].copy()
         cleared = (original == UNKNOWN) & (gaps(window, point) < radius)

@@ -1,9 +1,14 @@
-"""Ties the exact start, via points and goal to cells from which a search can run."""
+"""Kernel: ties the exact start, via points and goal to cells from which a search can run.
+
+It is compiled, as are legs.py and trips.py, because a quick search takes less time than Python
+would spend around it.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any
 
+import cython
 import numpy as np
 
 from astar_planner.deadline import Deadline
@@ -16,14 +21,21 @@ from astar_planner.paths.polyline import subdivide
 # A clear point that cannot go straight to its own cell's centre tries the cells around it.
 _NEIGHBOURHOOD_CELLS = 1.6
 
+Pose = tuple[float, ...]
 
-class Stop(NamedTuple):
+
+@cython.final
+@cython.cclass
+class Stop:
     """A place that the user asked for."""
 
-    name: str
-    world: Point
-    point: Point
-    cell: Cell
+    name = cython.declare(object, visibility="readonly")
+    world = cython.declare(object, visibility="readonly")
+    point = cython.declare(object, visibility="readonly")
+    cell = cython.declare(object, visibility="readonly")
+
+    def __init__(self, name: str, world: Point, point: Point, cell: Cell) -> None:
+        self.name, self.world, self.point, self.cell = name, world, point, cell
 
     def failure(self, reason: Reason, problem: str) -> PlanningError:
         """An error whose message begins with this stop."""
@@ -31,38 +43,53 @@ class Stop(NamedTuple):
         return PlanningError(reason, message, self.world)
 
 
-class Anchor(NamedTuple):
-    """Where the path meets a stop: at `point`, by a straight line from the centre of `cell`."""
+@cython.final
+@cython.cclass
+class Anchor:
+    """Where the path meets a stop: at `point`, by a straight line from the centre of `cell`.
 
-    world: Point
-    point: Point
-    cell: Cell
-    moved: float = 0.0
-    """Metres that a start travels to get clear, or that another stop was moved."""
-    note: str = ""
+    `moved` is the metres that a start travels to get clear, or that another stop was moved.
+    """
+
+    world = cython.declare(object, visibility="readonly")
+    point = cython.declare(object, visibility="readonly")
+    cell = cython.declare(object, visibility="readonly")
+    moved = cython.declare(object, visibility="readonly")
+    note = cython.declare(object, visibility="readonly")
+
+    def __init__(
+        self, world: Point, point: Point, cell: Cell, moved: float = 0.0, note: str = ""
+    ) -> None:
+        self.world, self.point, self.cell, self.moved, self.note = world, point, cell, moved, note
 
 
-def locate_all(frame: GridFrame, poses: Sequence[tuple[float, ...]]) -> list[Stop]:
+def locate_all(frame: GridFrame, poses: Sequence[Pose]) -> list[Stop]:
     """The start, the via points and the goal. Raises PlanningError for one that is off the map."""
-    names = ["start", *(f"via point {number}" for number in range(1, len(poses) - 1)), "goal"]
-    return [locate(frame, name, pose) for name, pose in zip(names, poses, strict=True)]
+    last: cython.Py_ssize_t = len(poses) - 1
+    number: cython.Py_ssize_t
+    stops = [locate(frame, "start", poses[0])]
+    for number in range(1, last + 1):
+        stops.append(
+            locate(frame, f"via point {number}" if number < last else "goal", poses[number])
+        )
+    return stops
 
 
-def locate(frame: GridFrame, name: str, pose: tuple[float, ...]) -> Stop:
+@cython.ccall
+def locate(frame: GridFrame, name: str, pose: Pose) -> Stop:
     """One of them."""
-    outside = Reason.START_OUTSIDE_MAP if name == "start" else Reason.GOAL_OUTSIDE_MAP
-    world = pose[0], pose[1]
-    cell = frame.cell_at(*world)
+    world, point = (pose[0], pose[1]), frame.to_grid(pose[0], pose[1])
+    cell = frame.cell_of(point)
     if cell is None:
+        outside = Reason.START_OUTSIDE_MAP if name == "start" else Reason.GOAL_OUTSIDE_MAP
         message = f"{name} {describe_point(world)} is outside the map ({frame.describe_extent()})"
         raise PlanningError(outside, message, world)
-    return Stop(name, world, frame.to_grid(*world), cell)
+    return Stop(name, world, point, cell)
 
 
 def anchor_start(grid: CostGrid, start: Stop, goal: Stop, deadline: Deadline) -> Anchor:
     """A start that is too near an obstacle gets clear by the shortest line that never nears one."""
-    region = grid.regions.at(start.cell)
-    if region and (anchor := _anchor_in_place(grid, start, deadline)):
+    if grid.regions.of(start.cell) and (anchor := _anchor_in_place(grid, start, deadline)):
         return anchor
 
     tolerance = grid.settings.start_tolerance
@@ -71,7 +98,7 @@ def anchor_start(grid: CostGrid, start: Stop, goal: Stop, deadline: Deadline) ->
     if grid.cells[start.cell] >= grid.settings.lethal_threshold:
         raise start.failure(Reason.START_BLOCKED, f"{problem}; check the robot's localisation")
     # Between two regions, leave toward the goal's if that can be done.
-    for wanted in (grid.regions.at(goal.cell), 0):
+    for wanted in (grid.regions.of(goal.cell), 0):
         for cell, distance in _nearest_cells(grid, start.point, reach, wanted, deadline):
             if links(grid, start.point, centre_of(cell), reach, deadline):
                 metres = distance * grid.frame.resolution
@@ -92,9 +119,9 @@ def anchor_goal(
     deadline: Deadline,
 ) -> Anchor:
     """A goal that cannot be reached moves to the nearest cell centre that can."""
-    region = grid.regions.at(start.cell)
-    anchor = _anchor_in_place(grid, goal, deadline) if grid.regions.at(goal.cell) else None
-    if anchor and grid.regions.at(anchor.cell) == region:
+    region, its_region = grid.regions.of(start.cell), grid.regions.of(goal.cell)
+    anchor = _anchor_in_place(grid, goal, deadline) if its_region else None
+    if anchor and its_region == region:
         return anchor
 
     if anchor:
@@ -113,24 +140,28 @@ def anchor_goal(
     raise goal.failure(reason, problem)
 
 
-def _anchor_in_place(grid: CostGrid, stop: Stop, deadline: Deadline) -> Anchor | None:
-    """For a stop in a passable cell. The exact point may still be too near an obstacle."""
+@cython.cfunc
+def _anchor_in_place(grid: CostGrid, stop: Stop, deadline: Deadline) -> Any:
+    """For a stop in a passable cell. None if the exact point is still too near an obstacle."""
     if links(grid, stop.point, centre_of(stop.cell), 0, deadline):
         return Anchor(stop.world, stop.point, stop.cell)
-    region = grid.regions.at(stop.cell)
+    region = grid.regions.of(stop.cell)
     for cell, _ in _nearest_cells(grid, stop.point, _NEIGHBOURHOOD_CELLS, region, deadline):
         if links(grid, stop.point, centre_of(cell), 0, deadline):
             return Anchor(stop.world, stop.point, cell)
     return None
 
 
-def links(grid: CostGrid, begin: Point, end: Point, escape: float, deadline: Deadline) -> bool:
+@cython.ccall
+def links(grid: CostGrid, begin: Point, end: Point, escape: float, deadline: Deadline) -> Any:
     """Whether the checker passes a straight line between two grid points."""
-    line = np.array((begin, end))
+    if not escape:
+        return grid.checker.passes(begin, end, deadline)
     # An escape is judged step by step, so it must be cut into the steps that the path will have.
-    return grid.checker.first_fault(subdivide(line, 1.0) if escape else line, escape, deadline) < 0
+    return grid.checker.first_fault(subdivide(np.array((begin, end)), 1.0), escape, deadline) < 0
 
 
+@cython.ccall
 def centre_of(cell: Cell) -> Point:
     """The grid point in the middle of a cell."""
     return cell[1] + 0.5, cell[0] + 0.5

@@ -19,7 +19,9 @@ class Engine(Protocol):
     def plan(self, poses: Poses, goal_tolerance: float, kept: Any, deadline: Deadline) -> Path:
         """The best path that it can find in time. `kept` is a keepsake, or None."""
 
-    def improve(self, poses: Poses, goal_tolerance: float, deadline: Deadline) -> Iterator[Path]:
+    def improve(
+        self, poses: Poses, goal_tolerance: float, kept: Any, deadline: Deadline
+    ) -> Iterator[Path]:
         """Each path on the way to that one. The map may change between them."""
 
     def explored(self) -> NDArray[np.bool_] | None:

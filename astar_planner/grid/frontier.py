@@ -3,13 +3,19 @@
 The C types of the fields and methods are in frontier.pxd.
 """
 
-# mypy: disable-error-code="has-type"
-
 from typing import Any
 
 import cython
 import numpy as np
 from cython.cimports.astar_planner.grid.log import Event
+from cython.cimports.astar_planner.grid.states import (
+    NEVER,
+    cost_of,
+    enqueue,
+    guess,
+    is_reached,
+    take,
+)
 from cython.cimports.astar_planner.grid.steps import aim_at, estimate, step_cost, steps_of
 
 from astar_planner.deadline import Deadline

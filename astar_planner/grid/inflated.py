@@ -8,8 +8,8 @@ and Michie 1966), whose cost has no bound.
 
 import cython
 import numpy as np
-from cython.cimports.astar_planner.grid.frontier import (
-    Frontier,
+from cython.cimports.astar_planner.grid.frontier import Frontier
+from cython.cimports.astar_planner.grid.states import (
     cost_of,
     enqueue,
     guess,

@@ -8,8 +8,8 @@ heuristic if that is above 1.
 
 import cython
 import numpy as np
-from cython.cimports.astar_planner.grid.frontier import (
-    Frontier,
+from cython.cimports.astar_planner.grid.frontier import Frontier
+from cython.cimports.astar_planner.grid.states import (
     cost_of,
     enqueue,
     guess,
@@ -23,6 +23,7 @@ from cython.cimports.libc.string import memcpy
 from astar_planner.grid.graph import Graph
 
 _BITS_PER_READ = cython.declare(cython.int, 56)
+_ASTRAY_STEPS = cython.declare(cython.int, 10)
 
 # One of the tables of `JumpRows`, and where the target is in it.
 Table = cython.struct(
@@ -99,16 +100,19 @@ class JumpSearch(Frontier):
         row: cython.int,
         column: cython.int,
     ) -> cython.void:
-        """Go diagonally as far as can be, and jump both ways from each cell."""
+        """Go diagonally and jump both ways from each cell. If that leads astray, the rest waits."""
         up: cython.int = 1 if bit < 6 else -1
         right: cython.int = 1 if bit == 4 or bit == 7 else -1
         level: cython.int = 1 - right
         upright: cython.int = 2 - up
         cell: cython.int = parent
+        astray: cython.longlong = cost + guess(self, parent) + _ASTRAY_STEPS * self._diagonal
+        count: cython.int = 0
         while self.steps.moves[cell] & (1 << bit):
             cell += self.steps.offsets[bit]
             row, column, cost = row + up, column + right, cost + self._diagonal
-            if cell == self.target:
+            count += 1
+            if cell == self.target or (count & 7 == 0 and cost + guess(self, cell) > astray):
                 self._queue(parent, cell, cost, bit)
                 return
             self._offer(parent, cell, cost, level, self._jump(level, row, column))
@@ -190,8 +194,10 @@ class JumpSearch(Frontier):
 @cython.nogil
 @cython.exceptval(check=False)
 def _onward(moves: cython.uint, arrival: cython.int) -> cython.uint:
-    """The steps from a turn: straight on, and round each corner that has just been passed."""
+    """The steps from a queued cell: straight on, and round each corner just passed."""
     left: cython.int = (arrival + 1) & 3
+    if arrival >= 4:
+        return 1 << arrival | 1 << (arrival - 4) | 1 << left
     right: cython.int = (arrival + 3) & 3
     back: cython.int = (arrival + 2) & 3
     onward: cython.uint = 1 << arrival

@@ -1,8 +1,10 @@
-"""Turns the cells that a search found between two anchors into checked, evenly spaced points."""
+"""Kernel: turns the cells that a search found into checked, evenly spaced points."""
 
-from typing import NamedTuple
+from typing import Any
 
+import cython
 import numpy as np
+from cython.cimports.astar_planner.paths.polyline import subdivide, weighted_length
 
 from astar_planner.deadline import Deadline
 from astar_planner.grid.cost_grid import CostGrid
@@ -19,56 +21,90 @@ _ESCAPE_SKIP = 3
 _LONGEST_STEP = 2.0
 
 
-class Leg(NamedTuple):
+@cython.final
+@cython.cclass
+class Leg:
     """The part of a path between two stops, in cells."""
 
-    points: Floats
-    cost: float
-    smoothed: bool
+    points = cython.declare(object, visibility="readonly")
+    cost = cython.declare(object, visibility="readonly")
+    smoothed = cython.declare(object, visibility="readonly")
+
+    def __init__(self, points: Floats, cost: float, smoothed: bool) -> None:
+        self.points, self.cost, self.smoothed = points, cost, smoothed
 
 
-def finish_leg(
-    grid: CostGrid, route: CellRoute, begin: Anchor, end: Anchor, deadline: Deadline
-) -> Leg:
-    """The smoothest form of a route that the checker passes."""
-    escape = grid.settings.start_tolerance / grid.frame.resolution
-    centres = polyline.cell_centres(route, grid.frame.columns)
-    if grid.settings.algorithm == "theta_star":
-        centres = polyline.subdivide(centres, _LONGEST_STEP)
-    raw = _with_exact_ends(grid, centres, begin, end, deadline)
-    if grid.settings.smooth:
+@cython.final
+@cython.cclass
+class Finisher:
+    """Makes legs on one grid."""
+
+    _grid: CostGrid
+    _checker: Any
+    _costs: cython.uchar[:, ::1]
+    _weights: cython.double[::1]
+    _escape: Any
+    _smooth: cython.bint
+    _any_angle: cython.bint
+
+    def __init__(self, grid: CostGrid) -> None:
+        self._grid, self._checker = grid, grid.checker
+        self._costs, self._weights = grid.costs, grid.model.weights
+        self._escape = grid.settings.start_tolerance / grid.frame.resolution
+        self._smooth = grid.settings.smooth
+        self._any_angle = grid.settings.algorithm == "theta_star"
+
+    def finish(self, route: CellRoute, begin: Anchor, end: Anchor, deadline: Deadline) -> Leg:
+        """The smoothest form of a route that the checker passes."""
+        line: cython.double[:, ::1] = polyline.cell_centres(route, self._costs.shape[1], 1)
+        if self._any_angle:
+            line = np.pad(subdivide(line[1 : line.shape[0] - 1], _LONGEST_STEP), ((1, 1), (0, 0)))
+        cost = weighted_length(line[1 : line.shape[0] - 1], self._costs, self._weights)
+        line = self._with_exact_ends(line, begin, end, deadline)
+        if self._smooth and (leg := self._smoothed(line, deadline)):
+            return leg
+        points = subdivide(line, 1.0)
+        fault = self._checker.first_fault(points, self._escape, deadline)
+        if fault >= 0:
+            raise failed_check(self._grid.frame.to_world(*points[fault]))
+        return Leg(points, cost, False)
+
+    def _smoothed(self, raw: cython.double[:, ::1], deadline: Deadline) -> Leg | None:
+        grid = self._grid
         curve_reach = max(_CURVE_REACH_M / grid.frame.resolution, 2.0)
         line = Smoother(grid.costs, grid.model.barred_weights, curve_reach).smooth(raw, deadline)
         # Even spacing clips corners, for which the tightest places have no room.
         for spaced in (polyline.space_evenly, polyline.subdivide):
             points = spaced(line, 1.0)
-            if grid.checker.first_fault(points, escape, deadline) < 0:
-                return Leg(points, leg_cost(grid, points), smoothed=True)
+            if self._checker.first_fault(points, self._escape, deadline) < 0:
+                return Leg(points, weighted_length(points, self._costs, self._weights), True)
+        return None
 
-    points = polyline.subdivide(raw, 1.0)
-    fault = grid.checker.first_fault(points, escape, deadline)
-    if fault >= 0:
-        raise failed_check(grid.frame.to_world(*points[fault]))
-    return Leg(points, leg_cost(grid, centres), smoothed=False)
+    @cython.cfunc
+    def _with_exact_ends(
+        self, line: cython.double[:, ::1], begin: Anchor, end: Anchor, deadline: Deadline
+    ) -> cython.double[:, ::1]:
+        """Sets a line's two spare points.
+
+        It leaves out the first and last centres where it can: a detour to one may double back.
+        """
+        escape = self._escape if begin.moved else 0
+        first: cython.Py_ssize_t = min(_ESCAPE_SKIP if escape else 1, line.shape[0] - 2)
+        last: cython.Py_ssize_t = line.shape[0] - 1
+        line[last, 0], line[last, 1] = end.point
+        while first > 0:
+            onward = line[first + 1, 0], line[first + 1, 1]
+            if links(self._grid, begin.point, onward, escape, deadline):
+                break
+            first -= 1
+        line[first, 0], line[first, 1] = begin.point
+        if last - first > 1:
+            before = line[last - 2, 0], line[last - 2, 1]
+            last -= links(self._grid, before, end.point, 0, deadline)
+            line[last, 0], line[last, 1] = end.point
+        return line[first : last + 1]
 
 
 def leg_cost(grid: CostGrid, points: Floats) -> float:
     """The weighted length of a polyline, in cells."""
-    return polyline.weighted_length(points, grid.costs, grid.model.weights)
-
-
-def _with_exact_ends(
-    grid: CostGrid, centres: Floats, begin: Anchor, end: Anchor, deadline: Deadline
-) -> Floats:
-    """Leaves out the first and last centres where it can: a detour to one may double back."""
-    line = np.concatenate(((begin.point,), centres, (end.point,)))
-    escape = grid.settings.start_tolerance / grid.frame.resolution if begin.moved else 0
-    for skipped in range(min(_ESCAPE_SKIP if escape else 1, len(line) - 2), 0, -1):
-        if links(grid, begin.point, tuple(line[skipped + 1]), escape, deadline):
-            line[skipped] = line[0]
-            line = line[skipped:]
-            break
-    if len(line) > 2 and links(grid, tuple(line[-3]), end.point, 0, deadline):
-        line[-2] = line[-1]
-        line = line[:-1]
-    return line
+    return weighted_length(points, grid.costs, grid.model.weights)

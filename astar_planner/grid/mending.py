@@ -10,7 +10,7 @@ from astar_planner.deadline import Deadline
 from astar_planner.grid.cost_grid import CostGrid
 from astar_planner.grid.endpoints import Anchor, centre_of, links
 from astar_planner.grid.graph import CellRoute
-from astar_planner.grid.legs import Leg, finish_leg, leg_cost
+from astar_planner.grid.legs import Finisher, Leg, leg_cost
 from astar_planner.maps.costs import Costs
 from astar_planner.maps.frame import Floats, Window
 from astar_planner.paths import polyline
@@ -26,6 +26,7 @@ class LegMender:
 
     def __init__(self, grid: CostGrid) -> None:
         self._grid = grid
+        self._finisher = Finisher(grid)
         self._route: CellRoute = np.empty(0, dtype=np.intc)
         self._points: Floats = np.empty((0, 2))
         self._contacts: NDArray[np.intp] = np.empty((0, 2), dtype=np.intp)
@@ -44,11 +45,11 @@ class LegMender:
             self._intact = int(near[::-1].argmax())
 
     def finish(self, route: CellRoute, begin: Anchor, end: Anchor, deadline: Deadline) -> Leg:
-        """Like `finish_leg`, but it smooths and checks only up to a join, if there is one."""
+        """Like `Finisher.finish`, but it smooths and checks only up to a join, if there is one."""
         joins = self._joins(route, end)
         leg = self._mend(route, begin, joins[0, 0], joins[0, 1], deadline) if len(joins) else None
         if leg is None:
-            leg = finish_leg(self._grid, route, begin, end, deadline)
+            leg = self._finisher.finish(route, begin, end, deadline)
             contacts = self._contacts_of(leg.points, route) if leg.smoothed else self._contacts[:0]
             self._remember(route, leg.points, contacts)
         return leg
@@ -63,7 +64,7 @@ class LegMender:
         join = Anchor(grid.frame.to_world(u, v), (u, v), divmod(cells[-1], grid.frame.columns))
         if not links(grid, join.point, centre_of(join.cell), 0, deadline):
             return None
-        head = finish_leg(grid, cells, begin, join, deadline)
+        head = self._finisher.finish(cells, begin, join, deadline)
         if not head.smoothed or _turn(head.points[-2], tail[0], tail[1]) > _MAX_TURN_AT_JOIN:
             return None
         points = np.concatenate((head.points[:-1], tail))

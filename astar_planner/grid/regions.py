@@ -34,6 +34,10 @@ class Regions:
         """The region of one cell, or an array of them for a window."""
         return self.region_of[self.labels[where]]
 
+    def of(self, cell: Cell) -> int:
+        """`at` for one cell, and quicker."""
+        return self.region_of.item(self.labels.item(cell))
+
     def repair(self, window: Window, passable: Mask) -> bool:
         """Follow a change that lies inside a window's outermost cells.
 

@@ -77,7 +77,7 @@ class RepairingSearch:
             wasted = search.expanded
         self._reset(goal)
         found = self._fresh.cheapest(start, goal, deadline)
-        return found._replace(expanded=wasted + found.expanded)
+        return Found(found.route, wasted + found.expanded, found.bound)
 
     def reached(self) -> NDArray[np.bool_] | None:
         """By cell number, where the search that answered last has got to."""

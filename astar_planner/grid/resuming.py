@@ -36,7 +36,7 @@ def resume(grid: CostGrid, path: Path, pose: tuple[float, ...], deadline: Deadli
         cost = leg_cost(grid, points) * frame.resolution
     if len(points) == 1:
         points = points.repeat(2, axis=0)
-    poses = polyline.with_headings(*frame.to_world(points[:, 0], points[:, 1]))
+    poses = polyline.poses_of(points, frame)
     poses[0, :2], poses[-1] = pose[:2], path.poses[-1]
     length = polyline.length(points) * frame.resolution
     return replace(

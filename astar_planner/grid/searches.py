@@ -1,8 +1,9 @@
-"""Runs the grid search that the settings ask for, and keeps its workspace between calls."""
+"""Kernel: runs the grid search that the settings ask for, and keeps its workspace between calls."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
+import cython
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,11 +11,10 @@ from astar_planner.deadline import Deadline
 from astar_planner.grid.astar import AStar
 from astar_planner.grid.bidirectional import Bidirectional
 from astar_planner.grid.cost_grid import CostGrid
-from astar_planner.grid.graph import CellRoute, Landmarks
+from astar_planner.grid.graph import CellRoute
 from astar_planner.grid.guides import Guides
 from astar_planner.grid.inflated import Inflated
 from astar_planner.grid.jps import JumpSearch
-from astar_planner.grid.log import Log
 from astar_planner.grid.theta import ThetaStar
 from astar_planner.maps.costs import Costs
 from astar_planner.maps.frame import Window
@@ -22,51 +22,66 @@ from astar_planner.maps.frame import Window
 _KERNELS = {"bidirectional": Bidirectional, "jps": JumpSearch, "theta_star": ThetaStar}
 
 
-class Found(NamedTuple):
-    """The outcome of one search."""
+@cython.final
+@cython.cclass
+class Found:
+    """The outcome of one search. Its route costs at most `bound` times the optimum."""
 
-    route: CellRoute
-    expanded: int
-    bound: float
+    route = cython.declare(object, visibility="readonly")
+    expanded = cython.declare(object, visibility="readonly")
+    bound = cython.declare(object, visibility="readonly")
+
+    def __init__(self, route: CellRoute, expanded: int, bound: float) -> None:
+        self.route, self.expanded, self.bound = route, expanded, bound
 
 
+@cython.final
+@cython.cclass
 class Searches:
-    """For one thread at a time. Several may share one grid and its guides."""
+    """For one thread at a time. Several may share one grid and its guides.
+
+    `weight` is the settings' factor on the graph's heuristic, which is consistent. Every search
+    that is made for this thread writes into `log`, if there is one.
+    """
+
+    guides = cython.declare(object, visibility="readonly")
+    weight = cython.declare(object, visibility="readonly")
+    log = cython.declare(object, visibility="public")
+
+    __weakref__: object
+    _grid: CostGrid
+    _kind: Any
+    _kernel: Any
+    _resumable: Any
+    """The start, goal, landmarks and weight of an inflated search that can be taken further."""
 
     def __init__(self, grid: CostGrid, guides: Guides) -> None:
-        self._grid = grid
-        self.guides = guides
-        self.log: Log | None = None
-        """Where every search made for this thread should write what it does."""
-        settings = grid.settings
+        self._grid, self.guides, settings = grid, guides, grid.settings
         fixed = {"dijkstra": 0.0, "greedy": math.inf}
         self.weight = fixed.get(settings.algorithm, settings.heuristic_weight * grid.graph.excess)
-        """On the graph's own heuristic, which is consistent."""
-        self._kernel: Any = None
-        self._resumable: tuple[int, int, Landmarks | None, float] | None = None
+        self._kind = _KERNELS.get(settings.algorithm)
         grid.watchers.add(self)
 
     def costs_changed(self, window: Window, before: Costs) -> None:
         """The last search can no longer be taken further."""
         self._resumable = None
 
-    def find(self, start: int, goal: int, deadline: Deadline, weight: float | None = None) -> Found:
+    def find(self, start: int, goal: int, weight: float, deadline: Deadline) -> Found:
         """A route between two cells of one region.
 
         An inflated search that follows one with a higher `weight` goes on from it, as in ARA*.
         """
-        weight = self.weight if weight is None else weight
-        usual = Inflated if weight > 1 else AStar
-        kernel = self._workspace(_KERNELS.get(self._grid.settings.algorithm, usual))
-        landmarks, last, self._resumable = self.guides.landmarks, self._resumable, None
+        kind = self._kind or (Inflated if weight > 1 else AStar)
+        kernel, landmarks = self._workspace(kind), self.guides.landmarks
+        last, self._resumable = self._resumable, None
         if last and last[:2] == (start, goal) and last[2] is landmarks and weight < last[3]:
             route = kernel.tighten(weight, deadline)
         else:
             route = kernel.search(start, goal, weight, landmarks, deadline)
         assert route is not None
-        if isinstance(kernel, Inflated):
+        if kind is Inflated:
             self._resumable = start, goal, landmarks, weight
-        return Found(route, kernel.expanded, max(weight, 1.0))
+        return Found(route, kernel.expanded, weight if weight > 1 else 1.0)
 
     def cheapest(self, start: int, goal: int, deadline: Deadline) -> Found:
         """As `find`, but by plain A* whatever the settings say."""
@@ -87,7 +102,8 @@ class Searches:
         """Give up the workspace's memory."""
         self._kernel = self._resumable = None
 
-    def _workspace(self, kind: type) -> Any:
+    @cython.cfunc
+    def _workspace(self, kind: Any) -> Any:
         if type(self._kernel) is not kind:
             self.release()
             extras = [self.guides.jump_rows.tables] if kind is JumpSearch else []

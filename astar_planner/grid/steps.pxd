@@ -15,6 +15,9 @@ cdef struct Steps:
     unsigned char* moves
     long long* half_steps
     int columns
+    # A cell's number times this, shifted right, is its row. That is quicker than dividing.
+    long long reciprocal
+    int reciprocal_shift
     int offsets[8]
     long long straight
     # The graph's Metric.
@@ -36,6 +39,8 @@ cdef inline Steps steps_of(graph) except *:
     cdef Steps steps
     steps.costs, steps.moves, steps.half_steps = &costs[0, 0], &moves[0, 0], &half_steps[0, 0]
     steps.columns = costs.shape[1]
+    cdef object shift = 28 + graph.costs.shape[1].bit_length()
+    steps.reciprocal, steps.reciprocal_shift = (1 << shift) // steps.columns + 1, shift
     for bit, offset in enumerate(graph.offsets):
         steps.offsets[bit] = offset
     steps.straight = 2 * half_steps[0, 0]
@@ -61,11 +66,15 @@ cdef inline long long step_cost(Steps* steps, int cell, int bit) noexcept nogil:
     cdef long long* halves = steps.half_steps + (256 if bit >= 4 else 0)
     return halves[steps.costs[cell]] + halves[steps.costs[cell + steps.offsets[bit]]]
 
+cdef inline int row_of(Steps* steps, int cell) noexcept nogil:
+    return cell * steps.reciprocal >> steps.reciprocal_shift
+
 cdef inline long long estimate(Steps* steps, Aim* aim, int cell) noexcept nogil:
     # A lower bound on the cost to the target: the larger of the obstacle-free distance and the
     # landmarks' triangle inequality, less one unit of the table for its rounding.
-    cdef int rows = abs(cell // steps.columns - aim.row)
-    cdef int columns = abs(cell % steps.columns - aim.column)
+    cdef int row = row_of(steps, cell)
+    cdef int rows = abs(row - aim.row)
+    cdef int columns = abs(cell - row * steps.columns - aim.column)
     cdef long long free = max(rows, columns) * steps.per_longer
     free += min(rows, columns) * steps.per_shorter
     if steps.per_distance:

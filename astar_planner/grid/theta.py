@@ -8,9 +8,9 @@ the heuristic if that is above 1. It need not be the cheapest at any angle.
 
 import cython
 import numpy as np
-from cython.cimports.astar_planner.grid.frontier import (
+from cython.cimports.astar_planner.grid.frontier import Frontier
+from cython.cimports.astar_planner.grid.states import (
     NEVER,
-    Frontier,
     cost_of,
     enqueue,
     guess,
@@ -70,7 +70,7 @@ class ThetaStar(Frontier):
     @cython.exceptval(check=False)
     def _straighten(self, cell: cython.int) -> cython.void:
         """Try a line from each of the parents of a cell's closed neighbours."""
-        tried: cython.int[8]
+        tried = cython.declare(cython.int[8])
         count: cython.int = 0
         moves: cython.uint = self.steps.moves[cell]
         while moves:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ Floats = NDArray[np.float64]
 
 # 2.05 / 0.05 is 40.99999999999999, yet whoever typed 2.05 meant the edge of column 41.
 _ROUNDING_CELLS = 1e-9
+_TEXT = (str, bytes)
 
 
 @dataclass(frozen=True)
@@ -31,22 +33,27 @@ class GridFrame:
     resolution: float
     origin: tuple[float, float, float]
 
+    @cached_property
+    def placement(self) -> tuple[float, float, float, float]:
+        """The world's (x, y) at the grid's origin, and what a cell along u adds to each."""
+        x, y, yaw = self.origin
+        return x, y, math.cos(yaw) * self.resolution, math.sin(yaw) * self.resolution
+
     def to_grid(self, x: Any, y: Any) -> tuple[Any, Any]:
         """Metres to (u, v), for numbers or arrays."""
-        east, north = x - self.origin[0], y - self.origin[1]
-        cos, sin = math.cos(self.origin[2]), math.sin(self.origin[2])
-        return (
-            (cos * east + sin * north) / self.resolution,
-            (cos * north - sin * east) / self.resolution,
-        )
+        left, bottom, yaw = self.origin
+        east, north = x - left, y - bottom
+        if yaw:
+            cos, sin = math.cos(yaw), math.sin(yaw)
+            east, north = cos * east + sin * north, cos * north - sin * east
+        return east / self.resolution, north / self.resolution
 
     def to_world(self, u: Any, v: Any) -> tuple[Any, Any]:
         """(u, v) to metres, for numbers or arrays."""
-        cos = math.cos(self.origin[2]) * self.resolution
-        sin = math.sin(self.origin[2]) * self.resolution
+        x, y, cos, sin = self.placement
         if sin == 0:
-            return self.origin[0] + cos * u, self.origin[1] + cos * v
-        return self.origin[0] + cos * u - sin * v, self.origin[1] + sin * u + cos * v
+            return x + cos * u, y + cos * v
+        return x + cos * u - sin * v, y + sin * u + cos * v
 
     def pose_to_grid(self, pose: tuple[Any, ...]) -> tuple[Any, ...]:
         """(x, y) or (x, y, yaw) to the grid, for numbers or arrays."""
@@ -59,8 +66,11 @@ class GridFrame:
 
     def cell_at(self, x: float, y: float) -> Cell | None:
         """The [row, column] that holds a world point, or None if that is off the map."""
-        u, v = self.to_grid(x, y)
-        u, v = u + _ROUNDING_CELLS, v + _ROUNDING_CELLS
+        return self.cell_of(self.to_grid(x, y))
+
+    def cell_of(self, point: Point) -> Cell | None:
+        """The same for a grid point."""
+        u, v = point[0] + _ROUNDING_CELLS, point[1] + _ROUNDING_CELLS
         if 0 <= u < self.columns and 0 <= v < self.rows:
             return int(v), int(u)
         return None
@@ -122,12 +132,12 @@ def gaps(window: Window, point: Point) -> Floats:
 def parse_pose(name: str, pose: Any) -> tuple[float, ...]:
     """(x, y) or (x, y, yaw) as floats. Raises InputError, which calls the pose `name`."""
     try:
-        values = () if isinstance(pose, str | bytes) else tuple(float(value) for value in pose)
+        values = () if isinstance(pose, _TEXT) else tuple(map(float, pose))
     except (TypeError, ValueError, OverflowError):
         values = ()
     if len(values) not in (2, 3):
         raise InputError(f"{name} must be the numbers (x, y) or (x, y, yaw), not {pose!r}")
-    if not all(map(math.isfinite, values)):
+    if not (math.isfinite(sum(values)) or all(map(math.isfinite, values))):
         raise InputError(f"{name} {values} must be finite, with no NaN or infinity")
     return values
 

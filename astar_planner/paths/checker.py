@@ -7,9 +7,11 @@ knows nothing of costmaps, searches or smoothing, so a fault in those cannot foo
 import cython
 import numpy as np
 from cython.cimports.libc.math import ceil, fabs, fmax, fmin, sqrt
+from cython.cimports.libc.string import memcpy
 
 from astar_planner.deadline import Deadline
 from astar_planner.maps.costs import CostModel
+from astar_planner.maps.frame import Point
 from astar_planner.settings import Settings
 
 # All in cells. A body may touch a square, but a body of no size may not, or it could slip
@@ -17,7 +19,7 @@ from astar_planner.settings import Settings
 _TOUCH = cython.declare(cython.double, 1e-8)
 _DRAWN_IN = cython.declare(cython.double, 1e-5)
 _ESCAPE_STEP = cython.declare(cython.double, 0.0625)
-_WORK_BETWEEN_POLLS = cython.declare(cython.longlong, 1 << 21)
+_CELLS_BETWEEN_POLLS = 1 << 22
 
 Segment = cython.struct(u0=cython.double, v0=cython.double, u1=cython.double, v1=cython.double)
 Box = cython.struct(left=cython.int, right=cython.int, bottom=cython.int, top=cython.int)
@@ -40,7 +42,8 @@ class Checker:
     _escape_clearance: cython.double
     _unknown_is_solid: cython.bint
     _unknown_is_open: cython.bint
-    _work: cython.longlong
+    _end: cython.p_schar
+    _slice: cython.Py_ssize_t
 
     def __init__(self, cells: np.ndarray, settings: Settings, model: CostModel) -> None:
         self._cells = cells
@@ -51,6 +54,8 @@ class Checker:
             self._escape_clearance = model.body_cells
         self._unknown_is_solid = settings.inflate_unknown
         self._unknown_is_open = settings.crosses_unknown
+        self._end = cython.address(self._cells[0, 0]) + cython.cast(cython.Py_ssize_t, cells.size)
+        self._slice = max(1, int(_CELLS_BETWEEN_POLLS / (2 * self._clearance + 3) ** 2))
 
     def first_fault(self, points: np.ndarray, escape: float, deadline: Deadline) -> int:
         """The index of the first unsafe segment of an (N, 2) polyline, or -1 if it is safe.
@@ -75,15 +80,24 @@ class Checker:
             index += 1
         while index < last:
             deadline.check()
-            self._work = 0
             with cython.nogil:
                 index = self._advance(line, index)
             if index < 0:
                 return -1 - index
         return -1
 
+    def passes(self, begin: Point, end: Point, deadline: Deadline) -> bool:
+        """`first_fault` for one segment, with no excuse. Most have nothing near them at all."""
+        segment: Segment = Segment(begin[0], begin[1], end[0], end[1])
+        on_map = self._holds(segment.u0, segment.v0) and self._holds(segment.u1, segment.v1)
+        if on_map and self._is_empty(self._box(segment, self._clearance)):
+            return True
+        return self.first_fault(np.array((begin, end)), 0, deadline) < 0
+
     def has_unknown(self, u: cython.double, v: cython.double, reach: cython.double) -> bool:
-        """Whether the square around a grid point touches an unknown cell."""
+        """Whether the square around a point on the map touches an unknown cell."""
+        if not self._holds(u, v):
+            return False
         box: Box = self._box(Segment(u, v, u, v), reach)
         lowest: cython.schar = 0
         row: cython.int
@@ -99,10 +113,7 @@ class Checker:
     def _first_off_map(self, line: cython.double[:, ::1]) -> cython.Py_ssize_t:
         index: cython.Py_ssize_t
         for index in range(line.shape[0]):
-            if not (
-                -_TOUCH <= line[index, 0] <= self._cells.shape[1] + _TOUCH
-                and -_TOUCH <= line[index, 1] <= self._cells.shape[0] + _TOUCH
-            ):
+            if not self._holds(line[index, 0], line[index, 1]):
                 return index
         return -1
 
@@ -111,8 +122,8 @@ class Checker:
     @cython.exceptval(check=False)
     def _advance(self, line: cython.double[:, ::1], index: cython.Py_ssize_t) -> cython.Py_ssize_t:
         """Check for a while. Returns the next segment, or -1 - i for a fault in segment i."""
-        last: cython.Py_ssize_t = line.shape[0] - 1
-        while index < last and self._work < _WORK_BETWEEN_POLLS:
+        last: cython.Py_ssize_t = min(line.shape[0] - 1, index + self._slice)
+        while index < last:
             stop: cython.Py_ssize_t = min(index + 16, last)
             fault: cython.Py_ssize_t = self._fault_among(line, index, stop)
             if fault >= 0:
@@ -180,8 +191,17 @@ class Checker:
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
+    def _holds(self, u: cython.double, v: cython.double) -> cython.bint:
+        """Whether a point is on the map."""
+        rows: cython.double = self._cells.shape[0]
+        return -_TOUCH <= u <= self._cells.shape[1] + _TOUCH and -_TOUCH <= v <= rows + _TOUCH
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
     def _keeps(self, segment: Segment, distance: cython.double) -> cython.bint:
-        return self._nearest(segment, distance) >= distance - _TOUCH
+        return distance == 0 or self._nearest(segment, distance) >= distance - _TOUCH
 
     @cython.cfunc
     @cython.nogil
@@ -193,10 +213,7 @@ class Checker:
         column: cython.int
         for row in range(box.bottom, box.top):
             for column in range(box.left, box.right):
-                value: cython.schar = self._cells[row, column]
-                barred: cython.bint = value >= threshold or (
-                    value < 0 and not self._unknown_is_open
-                )
+                barred: cython.bint = self._bars(self._cells[row, column], threshold)
                 if barred and _meets(segment, column + 0.5, row + 0.5):
                     return True
         return False
@@ -227,17 +244,23 @@ class Checker:
     @cython.exceptval(check=False)
     def _is_empty(self, box: Box) -> cython.bint:
         """Whether a box holds nothing that could matter."""
-        highest: cython.schar = 0
-        lowest: cython.schar = 0
         row: cython.int
         column: cython.int
         for row in range(box.bottom, box.top):
             values: cython.p_schar = cython.address(self._cells[row, 0])
+            if values + box.right + 8 <= self._end and _all_zero(values, box.left, box.right):
+                continue
             for column in range(box.left, box.right):
-                highest = max(highest, values[column])
-                lowest = min(lowest, values[column])
-        self._work += (box.top - box.bottom) * cython.cast(cython.longlong, box.right - box.left)
-        return highest < self._barred and (lowest == 0 or self._unknown_is_open)
+                if self._bars(values[column], self._barred):
+                    return False
+        return True
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _bars(self, value: cython.schar, threshold: cython.schar) -> cython.bint:
+        return value >= threshold or (value < 0 and not self._unknown_is_open)
 
     @cython.cfunc
     @cython.inline
@@ -274,6 +297,21 @@ class Checker:
         return _part(
             whole, drawn_in if index == 0 else 0, 1 - drawn_in if index == line.shape[0] - 2 else 1
         )
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _all_zero(values: cython.p_schar, first: cython.int, stop: cython.int) -> cython.bint:
+    """Reads eight at a time, and so up to eight past `stop`."""
+    word: cython.ulonglong = 0
+    union: cython.ulonglong = 0
+    while first < stop:
+        union |= word
+        memcpy(cython.address(word), values + first, 8)
+        first += 8
+    return union | word << 8 * (first - stop & 7) == 0
 
 
 @cython.cfunc

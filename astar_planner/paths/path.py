@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,9 +61,27 @@ class Path:
         return float(np.hypot(*steps.T).sum())
 
 
+def filled(**values: Any) -> Path:
+    """`Path(**values)`, given every field, in a quarter of a frozen dataclass's time."""
+    path = object.__new__(Path)
+    object.__setattr__(path, "__dict__", values)
+    return path
+
+
 def forward(count: int) -> NDArray[np.int8]:
     """The `directions` of a path that never reverses."""
-    return np.ones(count, dtype=np.int8)
+    return np.frombuffer(bytearray(b"\1") * count, np.int8)
+
+
+def cusps(directions: NDArray[np.int8]) -> list[int]:
+    """The poses at which the gear changes."""
+    return np.flatnonzero(np.diff(directions)).tolist()
+
+
+def runs(directions: NDArray[np.int8]) -> list[tuple[int, slice]]:
+    """The gear and the poses of each stretch between cusps. A cusp is in both of its stretches."""
+    ends = pairwise([0, *cusps(directions), len(directions) - 1])
+    return [(int(directions[end]), slice(begin, end + 1)) for begin, end in ends]
 
 
 def joined(head: Path, tail: Path) -> Path:

@@ -7,21 +7,28 @@ import cython
 import numpy as np
 from cython.cimports.libc.math import INFINITY, atan2, ceil, fabs, floor, sqrt
 
+from astar_planner.maps.frame import Floats, GridFrame
+
 _NEGLIGIBLE = cython.declare(cython.double, 1e-9)
 
 
-def cell_centres(route: cython.int[:], columns: cython.int) -> np.ndarray:
-    """The polyline through some cells, which are numbered row by row."""
-    result = np.empty((route.shape[0], 2))
+def cell_centres(
+    route: cython.int[:], columns: cython.int, spare: cython.Py_ssize_t = 0
+) -> np.ndarray:
+    """The polyline through some cells, which are numbered row by row.
+
+    It has `spare` unset points at each end.
+    """
+    result = np.empty((route.shape[0] + 2 * spare, 2))
     points: cython.double[:, ::1] = result
     index: cython.Py_ssize_t
     for index in range(route.shape[0]):
-        points[index, 0] = route[index] % columns + 0.5
-        points[index, 1] = route[index] // columns + 0.5
+        points[index + spare, 0] = route[index] % columns + 0.5
+        points[index + spare, 1] = route[index] // columns + 0.5
     return result
 
 
-def length(line: cython.double[:, ::1]) -> float:
+def length(line: cython.double[:, ::1]) -> cython.double:
     """The sum of the segments."""
     total: cython.double = 0
     index: cython.Py_ssize_t
@@ -30,7 +37,7 @@ def length(line: cython.double[:, ::1]) -> float:
     return total
 
 
-def subdivide(line: cython.double[:, ::1], spacing: cython.double) -> np.ndarray:
+def subdivide(line: cython.double[:, ::1], spacing: cython.double) -> Floats:
     """The same line with no repeated point, and no segment longer than `spacing`."""
     result = np.empty((line.shape[0] + int(length(line) / spacing) + 1, 2))
     points: cython.double[:, ::1] = result
@@ -39,10 +46,12 @@ def subdivide(line: cython.double[:, ::1], spacing: cython.double) -> np.ndarray
     piece: cython.Py_ssize_t
     for index in range(line.shape[0] - 1):
         pieces: cython.Py_ssize_t = _pieces(_span(line, index), spacing)
-        for piece in range(pieces):
-            _interpolate(line, index, piece / (1.0 * pieces), cython.address(points[count, 0]))
-            count += 1
-    points[count, :] = line[line.shape[0] - 1, :]
+        points[count, 0], points[count, 1] = line[index, 0], line[index, 1]
+        for piece in range(1, pieces):
+            point: cython.p_double = cython.address(points[count + piece, 0])
+            _interpolate(line, index, piece / (1.0 * pieces), point)
+        count += pieces
+    points[count, 0], points[count, 1] = line[line.shape[0] - 1, 0], line[line.shape[0] - 1, 1]
     return result[: count + 1]
 
 
@@ -66,23 +75,31 @@ def space_evenly(line: cython.double[:, ::1], spacing: cython.double) -> np.ndar
     return result
 
 
-def with_headings(x: cython.double[:], y: cython.double[:]) -> np.ndarray:
-    """(N, 3) poses that each head for the next. The last keeps the heading before it."""
-    result = np.empty((x.shape[0], 3))
+def poses_of(line: cython.double[:, ::1], frame: GridFrame) -> Floats:
+    """(N, 3) world poses that each head for the next. The last keeps the heading before it."""
+    result = np.empty((line.shape[0], 3))
     poses: cython.double[:, ::1] = result
+    x: cython.double
+    y: cython.double
+    cos: cython.double
+    sin: cython.double
+    x, y, cos, sin = frame.placement
     yaw: cython.double = 0
-    dx: cython.double = 0
-    dy: cython.double = 0
+    du: cython.double = 0
+    dv: cython.double = 0
     index: cython.Py_ssize_t
-    for index in range(x.shape[0]):
-        if index + 1 < x.shape[0]:
-            next_dx: cython.double = x[index + 1] - x[index]
-            next_dy: cython.double = y[index + 1] - y[index]
+    for index in range(line.shape[0]):
+        u: cython.double = line[index, 0]
+        v: cython.double = line[index, 1]
+        if index + 1 < line.shape[0]:
+            next_du: cython.double = line[index + 1, 0] - u
+            next_dv: cython.double = line[index + 1, 1] - v
             # Most poses carry straight on, and atan2 would be the dearest part of a plan.
-            if fabs(next_dx * dy - next_dy * dx) >= _NEGLIGIBLE * (next_dx * dx + next_dy * dy):
-                dx, dy = next_dx, next_dy
-                yaw = atan2(dy, dx)
-        poses[index, 0], poses[index, 1], poses[index, 2] = x[index], y[index], yaw
+            if fabs(next_du * dv - next_dv * du) >= _NEGLIGIBLE * (next_du * du + next_dv * dv):
+                du, dv = next_du, next_dv
+                yaw = atan2(sin * du + cos * dv, cos * du - sin * dv)
+        poses[index, 0], poses[index, 1] = x + cos * u - sin * v, y + sin * u + cos * v
+        poses[index, 2] = yaw
     return result
 
 
@@ -108,7 +125,7 @@ def contacts(
 
 def weighted_length(
     line: cython.double[:, ::1], costs: cython.uchar[:, ::1], weights: cython.double[::1]
-) -> float:
+) -> cython.double:
     """The length of the line within each cell, times the weight of that cell's cost."""
     total: cython.double = 0
     index: cython.Py_ssize_t
@@ -126,6 +143,14 @@ def _mean_weight(
 ) -> cython.double:
     du: cython.double = ends[2] - ends[0]
     dv: cython.double = ends[3] - ends[1]
+    if fabs(du) <= 1 and fabs(dv) <= 1:
+        # It lies within four cells, which mostly cost the same.
+        lower: cython.p_uchar = cython.address(costs[_cell(ends[1], costs.shape[0]), 0])
+        upper: cython.p_uchar = cython.address(costs[_cell(ends[3], costs.shape[0]), 0])
+        left: cython.Py_ssize_t = _cell(ends[0], costs.shape[1])
+        right: cython.Py_ssize_t = _cell(ends[2], costs.shape[1])
+        if lower[left] == lower[right] == upper[left] == upper[right]:
+            return weights[lower[left]]
     per_u: cython.double = 1 / fabs(du) if du != 0 else INFINITY
     per_v: cython.double = 1 / fabs(dv) if dv != 0 else INFINITY
     next_u: cython.double = _to_edge(ends[0], du) * per_u

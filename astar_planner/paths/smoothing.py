@@ -10,6 +10,7 @@ import numpy as np
 from cython.cimports.libc.math import INFINITY, fabs, floor, sqrt
 
 from astar_planner.deadline import Deadline
+from astar_planner.maps.frame import Floats
 from astar_planner.paths.polyline import subdivide
 
 _ROUNDING = cython.declare(cython.double, 1e-9)
@@ -46,7 +47,7 @@ class Smoother:
         self._weights = weights
         self._curve_reach = curve_reach
 
-    def smooth(self, line: np.ndarray, deadline: Deadline) -> np.ndarray:
+    def smooth(self, line: Floats, deadline: Deadline) -> np.ndarray:
         """A line with the same ends. Any segment that it adds keeps the costmap's clearance."""
         for spacing, self._wariness in _PASSES:
             line = self._pull_taut(subdivide(line, spacing), deadline)[::-1].copy()

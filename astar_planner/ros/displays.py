@@ -11,7 +11,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from astar_planner.maps.footprint import placed_outline
 from astar_planner.navigation.navigator import Report, State
-from astar_planner.paths.path import Path
+from astar_planner.paths.path import Path, cusps
 from astar_planner.planner import Planner, Pose
 from astar_planner.ros.messages import grid_message
 from astar_planner.ros.outputs import LATCHED
@@ -61,7 +61,7 @@ def _footprints(header: Header, settings: Settings, path: Path) -> Marker:
     outline = settings.footprint or tuple((radius * x, radius * y) for x, y in _CIRCLE)
     count = min(int(path.length / max(radius, 0.1)) + 2, _MOST_OUTLINES)
     shown = np.linspace(0, len(path.poses) - 1, count).astype(int).tolist()
-    for index in sorted({*shown, *np.flatnonzero(np.diff(path.directions)).tolist()}):
+    for index in sorted({*shown, *cusps(path.directions)}):
         ends = np.roll(placed_outline(outline, path.poses[index]).repeat(2, axis=0), 1, axis=0)
         marker.points.extend(Point(x=x, y=y) for x, y in ends.tolist())
         marker.colors.extend([_FORWARD if path.directions[index] > 0 else _REVERSE] * len(ends))

@@ -68,9 +68,11 @@ class Drives:
         """A path from the robot on, as far as it is worth keeping, and whether that is all."""
         return safe_part(self._grid, self._steering, self._checker, path, pose, deadline)
 
-    def improve(self, poses: Poses, goal_tolerance: float, deadline: Deadline) -> Iterator[Path]:
+    def improve(
+        self, poses: Poses, goal_tolerance: float, kept: Distances | None, deadline: Deadline
+    ) -> Iterator[Path]:
         """Its one path."""
-        yield self.plan(poses, goal_tolerance, None, deadline)
+        yield self.plan(poses, goal_tolerance, kept, deadline)
 
     def plan(
         self, poses: Poses, goal_tolerance: float, kept: Distances | None, deadline: Deadline

@@ -4,7 +4,6 @@ import os
 from typing import NamedTuple
 
 import numpy as np
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
@@ -21,10 +20,10 @@ from astar_planner.viz.canvas import (
     fit_view,
     thinned,
 )
+from astar_planner.viz.gif import photograph, save_gif
 
 _MAX_FRAMES = 80
 _WIDTH_PIXELS = 720
-_FRAME_MS, _LAST_FRAME_MS = 100, 2000
 
 
 class _Moment(NamedTuple):
@@ -54,14 +53,7 @@ class Film:
 
     def save(self, file: os.PathLike[str]) -> None:
         """Draw the frames, ending on the present."""
-        frames = [self._draw(moment) for moment in (*self._moments, self._now())]
-        ends = np.concatenate([np.asarray(frames[0]), np.asarray(frames[-1])])
-        palette = Image.fromarray(ends).quantize(64, Image.Quantize.MAXCOVERAGE)
-        first, *rest = (
-            frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames
-        )
-        durations = [_FRAME_MS] * len(rest) + [_LAST_FRAME_MS]
-        first.save(file, save_all=True, append_images=rest, duration=durations, loop=0)
+        save_gif([self._draw(moment) for moment in (*self._moments, self._now())], file)
 
     def _now(self) -> _Moment:
         simulation, outcome = self._simulation, self._simulation.outcome
@@ -89,6 +81,4 @@ class Film:
         axes.set_title(moment.caption, fontsize=10)
         aspect = min(max(fit_view(axes, np.array(frame.corners())), 0.5), 1.1)
         figure.set_size_inches(np.array([1, 1.1 * aspect]) * _WIDTH_PIXELS / figure.dpi)
-        canvas = FigureCanvasAgg(figure)
-        canvas.draw()
-        return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+        return photograph(figure)

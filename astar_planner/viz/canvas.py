@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from numpy.typing import NDArray
 from astar_planner.maps.costs import INSCRIBED, LETHAL, MAX_FREE_COST, NO_INFORMATION
 from astar_planner.maps.footprint import placed_outline
 from astar_planner.maps.frame import GridFrame
-from astar_planner.paths.path import Path
+from astar_planner.paths.path import Path, runs
 from astar_planner.settings import Settings
 
 START, VIA, GOAL, PATH, FAULT = "#12833b", "#8a4fbf", "#d9730d", "#1456c4", "#d1121f"
@@ -27,9 +26,11 @@ _COLOURS = {
     "obstacle": "#22262b",
     "unknown": "#b3b7bb",
     "reachable": "#c9ebc4",
+    "open": "#1fa187",
+    "closed": "#f3d060",
 }
-REACHABLE = 256
-"""Drawn like one more cost."""
+REACHABLE, OPEN, CLOSED = 256, 257, 258
+"""Drawn like further costs."""
 
 
 def thinned(costs: NDArray[Any], pixels: int) -> NDArray[Any]:
@@ -37,11 +38,16 @@ def thinned(costs: NDArray[Any], pixels: int) -> NDArray[Any]:
     step = math.ceil(max(costs.shape) / pixels)
     result = costs[::step, ::step].copy()
     # Sampling alone would lose thin walls, and show a way where there is none.
-    walls = costs == LETHAL
-    for axis, size in enumerate(costs.shape):
-        walls = np.logical_or.reduceat(walls, np.arange(0, size, step), axis=axis)
-    result[walls] = LETHAL
+    result[pooled(costs == LETHAL, pixels)] = LETHAL
     return result
+
+
+def pooled(mask: NDArray[np.bool_], pixels: int) -> NDArray[np.bool_]:
+    """For each cell that `thinned` keeps, whether any of those it stands for is set."""
+    step = math.ceil(max(mask.shape) / pixels)
+    for axis, size in enumerate(mask.shape):
+        mask = np.logical_or.reduceat(mask, np.arange(0, size, step), axis=axis)
+    return mask
 
 
 def draw_costmap(axes: Axes, frame: GridFrame, shades: NDArray[Any]) -> list[Any]:
@@ -53,19 +59,21 @@ def draw_costmap(axes: Axes, frame: GridFrame, shades: NDArray[Any]) -> list[Any
     corners = np.array(frame.corners())
     axes.fill(*corners.T, fill=False, edgecolor="#777777", linewidth=0.6)
     axes.set(xlabel="x (m)", ylabel="y (m)", aspect="equal")
-    names = [name for name in _COLOURS if name != "reachable" or shades.max() == REACHABLE]
+    reachable = ["reachable"] if shades.max() == REACHABLE else []
+    return swatches("costly", "too near", "obstacle", "unknown", *reachable)
+
+
+def swatches(*names: str) -> list[Any]:
+    """Legend entries for some of the costmap's colours."""
     return [Patch(color=_COLOURS[name], label=name) for name in names]
 
 
 def draw_path(axes: Axes, path: Path) -> None:
     """A line, in another colour where it reverses."""
-    cusps = np.flatnonzero(np.diff(path.directions)).tolist()
     labels = {1: "path", -1: "reversing"}
-    for begin, end in pairwise([0, *cusps, len(path.poses) - 1]):
-        gear = int(path.directions[end])
+    for gear, run in runs(path.directions):
         colour = PATH if gear > 0 else REVERSING
-        run = path.poses[begin : end + 1, :2].T
-        axes.plot(*run, color=colour, linewidth=1.8, label=labels.pop(gear, ""))
+        axes.plot(*path.poses[run, :2].T, color=colour, linewidth=1.8, label=labels.pop(gear, ""))
 
 
 def body_patch(settings: Settings, pose: Sequence[float], **style: Any) -> Patch:
@@ -86,9 +94,9 @@ def fit_view(axes: Axes, points: NDArray[np.float64]) -> float:
 
 
 def _palette() -> NDArray[np.uint8]:
-    share = np.minimum(np.arange(REACHABLE + 1) / MAX_FREE_COST, 1)[:, None]
+    share = np.minimum(np.arange(CLOSED + 1) / MAX_FREE_COST, 1)[:, None]
     colours = 1 - share * (1 - np.array(to_rgb(_COLOURS["costly"])))
     named = {INSCRIBED: "too near", LETHAL: "obstacle", NO_INFORMATION: "unknown"}
-    for shade, name in (named | {REACHABLE: "reachable"}).items():
+    for shade, name in (named | {REACHABLE: "reachable", OPEN: "open", CLOSED: "closed"}).items():
         colours[shade] = to_rgb(_COLOURS[name])
     return np.rint(255 * colours).astype(np.uint8)

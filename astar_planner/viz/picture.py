@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from astar_planner.errors import PlanningError
-from astar_planner.paths.path import Path
+from astar_planner.paths.path import Path, cusps
 from astar_planner.planner import Planner, Pose
 from astar_planner.settings import Settings
 from astar_planner.viz.canvas import (
@@ -81,7 +81,7 @@ def _draw_sweep(axes: Axes, settings: Settings, path: Path) -> None:
     poses = path.poses[:: math.ceil(len(path.poses) / _MAX_OUTLINES)]
     bodies = [body_patch(settings, pose) for pose in poses]
     axes.add_collection(PatchCollection(bodies, color=_SWEPT, linewidth=0, zorder=0.5))
-    for pose in path.poses[np.flatnonzero(np.diff(path.directions))]:
+    for pose in path.poses[cusps(path.directions)]:
         axes.add_patch(body_patch(settings, pose, fill=False, edgecolor=REVERSING, linewidth=0.6))
 
 

@@ -8,22 +8,10 @@ import pytest
 from PIL import Image
 
 from astar_planner import Planner, load_map, samples
-from astar_planner.cli.main import main
 from support import ROOT
 from support.maps import room, save, write_map
 
 OFFICE = ["plan", samples.OFFICE, "--start", -6.6, -3.9]
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*words):
-        status = main([str(word) for word in words])
-        return status, *capsys.readouterr()
-
-    return run
 
 
 def test_json_and_csv_hold_the_librarys_path(run):

@@ -1,0 +1,93 @@
+"""`astar-planner compare`."""
+
+import argparse
+import json
+import sys
+from dataclasses import fields, replace
+from pathlib import Path as FilePath
+from typing import Any
+
+from astar_planner.cli import options, outputs
+from astar_planner.comparison import Trial, trials
+from astar_planner.errors import PlanningError
+from astar_planner.maps.frame import parse_pose
+from astar_planner.maps.loading import load_grid
+from astar_planner.paths.path import Path
+from astar_planner.settings import ALGORITHMS, Settings, spec_of
+
+_ROW = "{:14}{:11}{:>10}{:>10}{:>7}{:>12}{:>10}  {}"
+_HEADINGS = ("algorithm", "heuristic", "cost", "length", "bound", "expansions", "time (ms)", "")
+
+
+def register(commands: Any) -> None:
+    """Add the command to argparse's subparsers."""
+    parser = commands.add_parser("compare", help="run several searches on one query")
+    options.add_trip(parser)
+    parser.add_argument(
+        "--algorithms", nargs="+", metavar="NAME", help="default: all but hybrid_astar"
+    )
+    parser.add_argument("--heuristics", nargs="+", metavar="NAME", help="default: auto")
+    parser.add_argument("--json", action="store_true", help="print the table as JSON")
+    parser.add_argument(
+        "--plot", type=FilePath, metavar="FILE", help="draw the searches side by side"
+    )
+    options.add_settings(parser, Settings)
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    """0 if any of the searches found a path, else 1."""
+    # Smoothing would hide the differences between the searches.
+    settings = options.settings_from(arguments, Settings)
+    settings = settings if arguments.smooth else replace(settings, smooth=False)
+    usual = [settings.algorithm] if arguments.algorithm else ALGORITHMS[:-1]
+    algorithms = _names("algorithm", arguments.algorithms or usual)
+    heuristics = _names("heuristic", arguments.heuristics or [settings.heuristic])
+    stops = parse_pose("start", arguments.start), parse_pose("goal", arguments.goal)
+    grid, sheet = load_grid(arguments.map, settings.max_memory), None
+    if arguments.plot:
+        outputs.require_picture(arguments.plot)
+        # Matplotlib is optional, and slow to import.
+        from astar_planner.viz.searches import Sheet
+
+        sheet = Sheet(stops)
+
+    rows: list[dict[str, Any]] = []
+    for trial in trials(grid, settings, stops, algorithms, heuristics):
+        if sheet and trial.planner:
+            outputs.protect_inputs([arguments.plot], (*trial.planner.files, arguments.params))
+            sheet.add(trial)
+        if not arguments.json:
+            print(*([] if rows else [_ROW.format(*_HEADINGS).rstrip()]), _line(trial), sep="\n")
+        rows.append(_as_json(trial))
+    if arguments.json:
+        print(json.dumps({"results": rows}))
+    if sheet:
+        with outputs.writing(arguments.plot):
+            sheet.draw().savefig(arguments.plot)
+        print(f"wrote {arguments.plot}", file=sys.stderr)
+    return 0 if any("cost" in row for row in rows) else 1
+
+
+def _names(setting: str, words: Any) -> list[str]:
+    """Separated by spaces or by commas."""
+    spec = next(spec_of(item) for item in fields(Settings) if item.name == setting)
+    return [spec.parse(setting, name) for word in words for name in word.strip(",").split(",")]
+
+
+def _line(trial: Trial) -> str:
+    path, figures = trial.outcome, ["-"] * 5
+    if isinstance(path, Path):
+        figures = [f"{path.cost:.3f}", f"{path.length:.3f}", f"{path.bound:.3g}"]
+        figures += [str(path.expanded), f"{1000 * path.planning_time:.2f}"]
+    return _ROW.format(trial.algorithm, trial.heuristic, *figures, trial.remark).rstrip()
+
+
+def _as_json(trial: Trial) -> dict[str, Any]:
+    row = {"algorithm": trial.algorithm, "heuristic": trial.heuristic, "message": trial.remark}
+    if isinstance(trial.outcome, Path):
+        path = outputs.as_json(trial.outcome)
+        names = ("cost", "length", "bound", "expanded", "planning_time")
+        return row | {name: path[name] for name in names}
+    error = trial.outcome
+    return row | {"reason": error.reason if isinstance(error, PlanningError) else "bad_input"}

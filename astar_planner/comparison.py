@@ -1,0 +1,72 @@
+"""Runs several algorithms and heuristics on one query."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from typing import NamedTuple
+
+from astar_planner.errors import InputError, PlanningError
+from astar_planner.maps.occupancy import OccupancyMap
+from astar_planner.paths.path import Path
+from astar_planner.planner import Planner, Pose
+from astar_planner.settings import AUTO, Settings
+
+# A first plan also pays for its workspace, so a quick one is timed again.
+_TIMINGS, _QUICK_S = 3, 0.2
+_OWN_HEURISTIC = ("dijkstra", "hybrid_astar")
+
+
+class Trial(NamedTuple):
+    """How one search fared."""
+
+    algorithm: str
+    heuristic: str
+    outcome: Path | PlanningError | InputError
+    """An InputError if the algorithm cannot follow the settings."""
+    planner: Planner | None
+
+    @property
+    def remark(self) -> str:
+        """Why there is no path, or why its cost is not like the others'."""
+        if not isinstance(self.outcome, Path):
+            return str(self.outcome)
+        blind = self.planner and self.planner.settings.cost_weight is None
+        return "without the cells' costs" if blind and self.algorithm == "jps" else ""
+
+
+def trials(
+    grid: OccupancyMap,
+    settings: Settings,
+    stops: tuple[Pose, Pose],
+    algorithms: Sequence[str],
+    heuristics: Sequence[str],
+) -> Iterator[Trial]:
+    """Each algorithm with each heuristic that it can use. Each trial has a planner of its own."""
+    pairs = [
+        (algorithm, AUTO if algorithm in _OWN_HEURISTIC else heuristic)
+        for algorithm in algorithms
+        for heuristic in heuristics
+    ]
+    for algorithm, heuristic in dict.fromkeys(pairs):
+        try:
+            chosen = replace(settings, algorithm=algorithm, heuristic=heuristic)
+        except InputError as error:
+            yield Trial(algorithm, heuristic, error, None)
+            continue
+        planner = Planner(grid, **asdict(chosen))
+        yield Trial(algorithm, heuristic, _quickest(planner, *stops), planner)
+
+
+def _quickest(planner: Planner, start: Pose, goal: Pose) -> Path | PlanningError:
+    def plan() -> Path:
+        # Asked again, D* Lite would only repair its search.
+        if planner.settings.algorithm == "dstar_lite":
+            return planner.route_to(goal).plan(start)
+        return planner.plan(start, goal)
+
+    try:
+        paths = [plan()]
+        while len(paths) < _TIMINGS and paths[-1].planning_time < _QUICK_S:
+            paths.append(plan())
+    except PlanningError as error:
+        return error
+    return min(paths, key=lambda path: path.planning_time)

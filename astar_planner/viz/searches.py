@@ -1,0 +1,116 @@
+"""Pictures of the open and closed sets: a film of one search, or several side by side."""
+
+import math
+import os
+import textwrap
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from astar_planner.comparison import Trial
+from astar_planner.grid.recording import CLOSED, OPEN, Recording
+from astar_planner.maps.costs import LETHAL
+from astar_planner.maps.frame import GridFrame
+from astar_planner.paths.path import Path
+from astar_planner.planner import Planner, Pose
+from astar_planner.viz import canvas
+from astar_planner.viz.gif import photograph, save_gif
+
+_FRAMES = 40
+_FILM_PIXELS, _PANEL_PIXELS = 720, 600
+_PANEL_INCHES = 4.6
+_SPARSE_PIXELS = 150
+
+
+class _Panel(NamedTuple):
+    frame: GridFrame
+    shades: NDArray[np.uint16]
+    path: Path | None
+    caption: str
+
+
+def film_search(
+    planner: Planner, stops: Sequence[Pose], recording: Recording, file: os.PathLike[str]
+) -> None:
+    """Write a GIF that ends on the path, or on the reason that there is none."""
+    outcome, total, frames = recording.outcome, len(recording), []
+    for steps in np.linspace(0, total, min(total, _FRAMES) + 1).astype(int).tolist():
+        path, caption = None, f"{planner.settings.algorithm}: {steps} expansions"
+        if steps == total:
+            path = outcome if isinstance(outcome, Path) else None
+            caption += f", cost {path.cost:.2f}" if path else f". No path: {outcome}"
+        shades = _shades(planner, recording.sets(steps), _FILM_PIXELS)
+        figure = Figure(dpi=90)
+        axes = figure.add_axes((0.08, 0.16, 0.9, 0.72))
+        aspect = _draw(axes, _Panel(planner.frame, shades, path, textwrap.fill(caption, 95)), stops)
+        figure.set_size_inches(np.array([1, 1.25 * aspect]) * _FILM_PIXELS / figure.dpi)
+        _add_legend(figure)
+        frames.append(photograph(figure))
+    save_gif(frames, file)
+
+
+class Sheet:
+    """Keeps a small picture of each trial, so that its planner can go."""
+
+    def __init__(self, stops: Sequence[Pose]) -> None:
+        self._stops = stops
+        self._panels: list[_Panel] = []
+
+    def add(self, trial: Trial) -> None:
+        """Record its search once more."""
+        assert trial.planner is not None
+        recording = trial.planner.record(self._stops[0], self._stops[1])
+        path = trial.outcome if isinstance(trial.outcome, Path) else None
+        lines = [f"{trial.algorithm}, {trial.heuristic}", *textwrap.wrap(trial.remark, 60)]
+        if path:
+            time = f"{1000 * path.planning_time:.2f} ms"
+            lines.insert(1, f"cost {path.cost:.2f}, {path.expanded} expansions, {time}")
+        shades = _shades(trial.planner, recording.sets(len(recording)), _PANEL_PIXELS)
+        self._panels.append(_Panel(trial.planner.frame, shades, path, "\n".join(lines)))
+
+    def draw(self) -> Figure:
+        """The panels, in rows."""
+        count, aspect = len(self._panels), 1.0
+        columns = max(1, min(count, math.ceil(math.sqrt(1.5 * count))))
+        rows = max(1, math.ceil(count / columns))
+        figure = Figure(dpi=110, layout="constrained")
+        for number, panel in enumerate(self._panels, 1):
+            axes = figure.add_subplot(rows, columns, number)
+            aspect = _draw(axes, panel, self._stops)
+            axes.set_axis_off()
+        height = rows * (_PANEL_INCHES * aspect + 0.8) + 0.4
+        figure.set_size_inches(columns * _PANEL_INCHES, height)
+        figure.set_layout_engine("constrained", rect=(0, 0.4 / height, 1, 1 - 0.4 / height))
+        _add_legend(figure)
+        return figure
+
+
+def _shades(planner: Planner, sets: NDArray[np.uint8], pixels: int) -> NDArray[np.uint16]:
+    """Scattered cells, such as jump points, are drawn large enough to be seen."""
+    shades = canvas.thinned(planner.costmap, pixels).astype(np.uint16)
+    dot = max(shades.shape) // _SPARSE_PIXELS if planner.settings.algorithm == "jps" else 1
+    for kind, shade in ((CLOSED, canvas.CLOSED), (OPEN, canvas.OPEN)):
+        cells: Any = ndimage.maximum_filter(canvas.pooled(sets == kind, pixels), max(dot, 1))
+        shades[cells & (shades != LETHAL)] = shade
+    return shades
+
+
+def _draw(axes: Axes, panel: _Panel, stops: Sequence[Pose]) -> float:
+    """Returns the height over the width that suits it."""
+    canvas.draw_costmap(axes, panel.frame, panel.shades)
+    if panel.path:
+        canvas.draw_path(axes, panel.path)
+    for stop, colour in ((stops[0], canvas.START), (stops[-1], canvas.GOAL)):
+        axes.plot(*stop[:2], "o", color=colour, markersize=7, markeredgecolor="white")
+    axes.set_title(panel.caption, fontsize=10, parse_math=False)
+    return min(max(canvas.fit_view(axes, np.array(panel.frame.corners())), 0.4), 1.2)
+
+
+def _add_legend(figure: Figure) -> None:
+    handles = canvas.swatches("open", "closed", "too near", "obstacle")
+    figure.legend(handles=handles, loc="lower center", ncols=4, frameon=False, fontsize=9)

@@ -1,0 +1,78 @@
+"""The grid searches against our own A*, and batches: `python -m benchmarks.family DATA`."""
+
+import argparse
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from astar_planner import Planner, load_map
+from benchmarks.harness import MAPS, Reference, Table, timed
+
+BARE = {"robot_radius": 0, "inflation_radius": 0, "smooth": False}
+OTHERS = ("dijkstra", "greedy", "bidirectional", "theta_star", "ara_star")
+REPEATS = 3
+
+
+def costs_of(planner: Planner, queries: list) -> list[float]:
+    return [planner.plan(*query).cost for query in queries]
+
+
+def measure_jumps(file: Path, table: Table) -> None:
+    """Whole `plan` calls, over every scenario. Each total is the least of a few runs."""
+    grid = load_map(file)
+    rows = np.loadtxt(f"{file}.scen", skiprows=1, usecols=range(4, 9))
+    queries = [(row[:2], row[2:]) for row in (rows[:, :4] + 0.5).tolist()]
+    planners = [Planner(grid, algorithm=name, **BARE) for name in ("jps", "astar")]
+    runs = [[timed(costs_of, planner, queries) for planner in planners] for _ in range(REPEATS)]
+    for _, costs in runs[0]:
+        np.testing.assert_allclose(costs, rows[:, 4], rtol=1e-5)
+    jumps, plain = np.min([[seconds for seconds, _ in run] for run in runs], axis=0) / len(rows)
+    held = min(grid.cells.shape) >= 256 and "random" not in file.stem
+    target = {"at_least": 4} if held else {}
+    table.speed(file.stem, "JPS, x faster than A*", jumps, plain, **target)
+
+
+def measure_batch(reference: Reference, table: Table) -> None:
+    planner, queries = Planner(reference.grid), reference.queries * 4
+    alone, together = [], []
+    for _ in range(REPEATS):
+        seconds, costs = timed(costs_of, planner, queries)
+        alone.append(seconds)
+        seconds, paths = timed(planner.plan_many, queries, threads=2)
+        together.append(seconds)
+        assert [path.cost for path in paths] == costs
+    figure = "`plan_many` on two threads, x faster than `plan`"
+    table.speed(reference.name, figure, min(together), min(alone), at_least=1.7)
+
+
+def measure_others(reference: Reference, table: Table) -> None:
+    def plan_all(algorithm: str) -> tuple[list[float], np.ndarray]:
+        planner = Planner(reference.grid, algorithm=algorithm, smooth=False)
+        results = [timed(planner.plan, *query) for query in reference.queries]
+        return [seconds for seconds, _ in results], np.array([path.cost for _, path in results])
+
+    plain, best = plan_all("astar")
+    for algorithm in OTHERS:
+        seconds, costs = plan_all(algorithm)
+        assert algorithm == "greedy" or (costs <= best * (1 + 1e-6)).all()
+        detail = f"mean cost {costs.mean() / best.mean():.3f} of A*'s"
+        ratio = np.median(seconds) / np.median(plain)
+        table.add(reference.name, f"`{algorithm}`, median time over A*'s", ratio, detail)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("data", type=Path, help="the folder with movingai and ros_maps")
+    data, table = parser.parse_args().data, Table()
+    for file in sorted(data.glob("movingai/*.map")):
+        measure_jumps(file, table)
+    for name in MAPS:
+        reference = Reference(data, name)
+        measure_batch(reference, table)
+        measure_others(reference, table)
+    return 0 if table.passed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
