@@ -50,7 +50,7 @@ def test_the_raw_path_is_used_if_smoothing_fails_the_checker(monkeypatch):
             pass
 
         def smooth(self, line, _):
-            return line[[0, -1]]
+            return np.asarray(line)[[0, -1]]
 
     monkeypatch.setattr("astar_planner.grid.legs.Smoother", Reckless)
     grid = room((2, 1, 3, 4))

@@ -6,7 +6,6 @@ would spend around it.
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import cython
 import numpy as np
@@ -141,7 +140,8 @@ def anchor_goal(
 
 
 @cython.cfunc
-def _anchor_in_place(grid: CostGrid, stop: Stop, deadline: Deadline) -> Any:
+@cython.returns(object)
+def _anchor_in_place(grid: CostGrid, stop: Stop, deadline: Deadline) -> Anchor | None:
     """For a stop in a passable cell. None if the exact point is still too near an obstacle."""
     if links(grid, stop.point, centre_of(stop.cell), 0, deadline):
         return Anchor(stop.world, stop.point, stop.cell)
@@ -153,7 +153,8 @@ def _anchor_in_place(grid: CostGrid, stop: Stop, deadline: Deadline) -> Any:
 
 
 @cython.ccall
-def links(grid: CostGrid, begin: Point, end: Point, escape: float, deadline: Deadline) -> Any:
+@cython.returns(object)
+def links(grid: CostGrid, begin: Point, end: Point, escape: float, deadline: Deadline) -> bool:
     """Whether the checker passes a straight line between two grid points."""
     if not escape:
         return grid.checker.passes(begin, end, deadline)
@@ -162,6 +163,7 @@ def links(grid: CostGrid, begin: Point, end: Point, escape: float, deadline: Dea
 
 
 @cython.ccall
+@cython.returns(object)
 def centre_of(cell: Cell) -> Point:
     """The grid point in the middle of a cell."""
     return cell[1] + 0.5, cell[0] + 0.5

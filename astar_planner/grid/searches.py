@@ -103,6 +103,7 @@ class Searches:
         self._kernel = self._resumable = None
 
     @cython.cfunc
+    @cython.returns(object)
     def _workspace(self, kind: Any) -> Any:
         if type(self._kernel) is not kind:
             self.release()

@@ -92,12 +92,58 @@ class ThetaStar(Frontier):
     @cython.exceptval(check=False)
     def _try_line(self, parent: cython.int, cell: cython.int) -> cython.void:
         budget: cython.longlong = cost_of(self, cell) - cost_of(self, parent)
-        cost: cython.longlong = _line_cost(
-            cython.address(self.steps), cell, parent, budget + _TIE_UNITS
-        )
+        cost: cython.longlong = self._line_cost(cell, parent, budget + _TIE_UNITS)
         if cost <= budget + _TIE_UNITS:
             self._parents[cell] = parent
             self.state[cell] += 2 * max(budget - cost, 0)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _line_cost(
+        self, cell: cython.int, parent: cython.int, budget: cython.longlong
+    ) -> cython.longlong:
+        """The cost between two centres; NEVER if the line is blocked, or once it is over budget.
+
+        The costmap assures the body's clearance only between passable centres. So, as for the
+        smoother, the line may cross a square of four centres only if all four are passable.
+        """
+        steps: cython.pointer(Steps) = cython.address(self.steps)
+        line: Line = _line_between(steps.columns, cell, parent)
+        along: cython.int = steps.offsets[line.along]
+        across: cython.int = steps.offsets[line.across]
+        stretch: cython.double = _distance(line) / line.length
+        cost: cython.double = steps.straight * cython.cast(cython.double, line.length)
+        allowed: cython.double = budget / stretch
+        height: cython.int = 0
+        _step: cython.int
+        for _step in range(line.length):
+            enters_next: cython.bint = height + line.rise > line.length
+            if cost > allowed or not _is_open(steps, cell, line):
+                return NEVER
+            if enters_next and not _is_open(steps, cell + across, line):
+                return NEVER
+            cost += _extra(steps, cell, 2 * height, line)
+            cost += _extra(steps, cell + along, 2 * height + line.rise, line)
+            cell, height = cell + along, height + line.rise
+            if height >= line.length:
+                cell, height = cell + across, height - line.length
+            # Between two lines to the parent that are at most a cell apart, there is nothing new.
+            if self._sees(cell, parent) and (height == 0 or self._sees(cell + across, parent)):
+                break
+        return cython.cast(cython.longlong, cost * stretch + 0.5)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _sees(self, cell: cython.int, parent: cython.int) -> cython.bint:
+        """Whether a cell is known to have a line to this parent, over ground of no cost."""
+        if self._parents[cell] != parent or not is_closed(self, cell):
+            return False
+        length: cython.double = _distance(_line_between(self.steps.columns, cell, parent))
+        spent: cython.longlong = cost_of(self, cell) - cost_of(self, parent)
+        return spent <= length * self.steps.straight + 1
 
     @cython.cfunc
     @cython.nogil
@@ -122,37 +168,13 @@ def _line_between(columns: cython.int, begin: cython.int, end: cython.int) -> Li
 
 
 @cython.cfunc
+@cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _line_cost(
-    steps: cython.pointer(Steps), cell: cython.int, end: cython.int, budget: cython.longlong
-) -> cython.longlong:
-    """The cost between two centres; NEVER if the line is blocked, or once it is over budget.
-
-    The costmap assures the body's clearance only between passable centres. So, as for the
-    smoother, the line may cross a square of four centres only if all four are passable.
-    """
-    line: Line = _line_between(steps.columns, cell, end)
-    along: cython.int = steps.offsets[line.along]
-    across: cython.int = steps.offsets[line.across]
-    stretch: cython.double = sqrt(1 + (line.rise / cython.cast(cython.double, line.length)) ** 2)
-    cost: cython.double = steps.straight * cython.cast(cython.double, line.length)
-    allowed: cython.double = budget / stretch
-    height: cython.int = 0
-    _step: cython.int
-    for _step in range(line.length):
-        enters_next: cython.bint = height + line.rise > line.length
-        if cost > allowed or not _is_open(steps, cell, line):
-            return NEVER
-        if enters_next and not _is_open(steps, cell + across, line):
-            return NEVER
-        cost += _extra(steps, cell, 2 * height, line)
-        cost += _extra(steps, cell + along, 2 * height + line.rise, line)
-        cell += along
-        height += line.rise
-        if height >= line.length:
-            cell, height = cell + across, height - line.length
-    return cython.cast(cython.longlong, cost * stretch + 0.5)
+def _distance(line: Line) -> cython.double:
+    length: cython.double = line.length
+    rise: cython.double = line.rise
+    return sqrt(length * length + rise * rise)
 
 
 @cython.cfunc

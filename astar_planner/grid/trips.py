@@ -95,6 +95,7 @@ class Trips:
             yield plan_at(self._searches.weight)
 
     @cython.ccall
+    @cython.returns(object)
     def _plan_at(
         self,
         poses: Poses,
@@ -111,6 +112,7 @@ class Trips:
             return self._join(stops, poses, goal_tolerance, kept, deadline, weight)
 
     @cython.cfunc
+    @cython.returns(object)
     def _join(
         self,
         stops: list[Stop],
@@ -141,6 +143,7 @@ class Trips:
         return self._assemble(legs, anchors, poses, expanded, bound, deadline)
 
     @cython.cfunc
+    @cython.returns(object)
     def _assemble(
         self,
         legs: list[Leg],
@@ -181,6 +184,7 @@ class Trips:
 
 
 @cython.cfunc
+@cython.returns(object)
 def _poses(
     grid: CostGrid, line: cython.double[:, ::1], first: Point, last: Point, asked: Poses
 ) -> Floats:
