@@ -37,7 +37,7 @@ _TURNS_BETWEEN_POLLS = cython.declare(cython.int, 1 << 11)
 Meeting = cython.struct(cost=cython.longlong, own=cython.int, other=cython.int)
 
 
-@cython.final
+# Not final: Cython 3.0 would then call an overriding method with the wrong pointer type.
 @cython.cclass
 class Side(Frontier):
     """One of the two searches."""

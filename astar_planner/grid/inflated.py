@@ -23,7 +23,7 @@ from astar_planner.deadline import Deadline
 from astar_planner.grid.graph import Graph, Landmarks
 
 
-@cython.final
+# Not final: Cython 3.0 would then call an overriding method with the wrong pointer type.
 @cython.cclass
 class Inflated(Frontier):
     """Searches in rounds. A cell that gets cheaper after its expansion waits for the next."""
