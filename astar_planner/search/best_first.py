@@ -9,7 +9,8 @@ import math
 from operator import add
 
 from astar_planner.deadline import Deadline
-from astar_planner.search.frontier import STATE, Effort, Frontier, G, Priority, states_to, visit_of
+from astar_planner.search.effort import Effort
+from astar_planner.search.frontier import Frontier, Priority
 from astar_planner.search.problem import (
     GoalTest,
     Heuristic,
@@ -105,11 +106,9 @@ def weighted(weight: float) -> Priority:
 
 
 def _first_goal(
-    frontier: Frontier[State], is_goal: GoalTest[State], effort: Effort, bound: float
+    frontier: Frontier, is_goal: GoalTest[State], effort: Effort, bound: float
 ) -> SearchResult[State]:
-    while (node := frontier.best()) is not None:
-        if is_goal(node[STATE]):
-            effort.arrive(visit_of(node))
-            return SearchResult(states_to(node), node[G], effort.expanded, bound)
-        frontier.expand()
-    raise unreachable()
+    node = frontier.first_goal(is_goal)
+    if node is None:
+        raise unreachable()
+    return SearchResult(node.states(), node.g, effort.expanded, bound)

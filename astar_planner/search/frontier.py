@@ -1,179 +1,240 @@
-"""The open list and the expansion step that all the best-first searches share."""
+"""Kernel: the open list and the expansion step that all the best-first searches share.
 
-from collections.abc import Callable, Iterator
-from heapq import heapify, heappop, heappush
-from itertools import count
-from math import inf
-from typing import Any, Final, Generic
+Costs keep their Python type, so whole numbers and fractions stay exact. Each also has a copy as a
+C double, which settles every comparison but a near tie.
+"""
 
-from astar_planner.deadline import Deadline
+import math
+from collections.abc import Callable
+from typing import Any
+
+import cython
+
+from astar_planner.search.effort import Effort
 from astar_planner.search.problem import (
+    GoalTest,
     Heuristic,
-    State,
     Successors,
     bad_cost,
-    estimate,
     is_cheaper,
     mended_estimate,
-    out_of_states,
-    require_count,
 )
-from astar_planner.search.trace import Step, Trace, Visit
-
-Node = tuple[float, float, int, float, Any, Any]
-"""(f, h, serial number, g, state, parent node), which is also its entry in the heap.
-
-Ties go to the lower h and then to the older node, so states are never compared. A node never
-changes, so the path along its parents always costs its g.
-"""
-F: Final = 0
-H: Final = 1
-G: Final = 3
-STATE: Final = 4
-PARENT: Final = 5
+from astar_planner.search.trace import Step, Visit
 
 Priority = Callable[[float, float], float]
 """Gives f from g and h."""
 
-
-class Effort:
-    """Counts, limits and traces the work of one search, which may have two frontiers."""
-
-    def __init__(
-        self,
-        deadline: Deadline | None = None,
-        max_states: int | None = None,
-        trace: Trace | None = None,
-    ) -> None:
-        if max_states is not None:
-            require_count("max_states", max_states, 1)
-        self.deadline, self.trace = deadline, trace
-        self.limited = deadline is not None or max_states is not None
-        self.expanded = 0
-        self._max_states, self._stored = max_states, 0
-
-    def poll(self) -> None:
-        """Raise PlanningError if the search was cancelled or has run out of time."""
-        if self.deadline is not None:
-            self.deadline.check()
-
-    def store(self) -> None:
-        """Raise PlanningError unless there are time and room for one more state."""
-        self.poll()
-        if self._stored == self._max_states:
-            raise out_of_states(self._stored)
-        self._stored += 1
-
-    def arrive(self, goal: Visit) -> None:
-        """Trace the arrival at a goal."""
-        if self.trace is not None:
-            self.trace(Step(self.expanded + 1, goal, action="goal"))
+_INFINITY = cython.declare(cython.double, math.inf)
+_NEAR = cython.declare(cython.double, 1 + 1e-12)
 
 
-class Frontier(Generic[State]):
+@cython.final
+@cython.trashcan(True)  # Or freeing a long path would overflow the stack.
+@cython.cclass
+class Node:
+    """A state and one path to it. It never changes, so that path always costs its g."""
+
+    state = cython.declare(object, visibility="readonly")
+    g = cython.declare(object, visibility="readonly")
+    h = cython.declare(object, visibility="readonly")
+    f = cython.declare(object, visibility="readonly")
+    _parent: "Node"
+    _g: cython.double
+    _h: cython.double
+    _f: cython.double
+    _serial: cython.longlong
+    _outdated: cython.bint
+
+    def states(self) -> tuple[Any, ...]:
+        """The path from the root."""
+        states = []
+        node: Node = self
+        while node is not None:
+            states.append(node.state)
+            node = node._parent
+        states.reverse()
+        return tuple(states)
+
+    def visit(self) -> Visit:
+        """The node, for a trace."""
+        return Visit(self.state, self.g, self.h, self.f)
+
+
+@cython.cfunc
+@cython.inline
+def _precedes(node: Node, other: Node) -> cython.bint:
+    """By f, then by h, then by age. States are never compared."""
+    if node._f != other._f:
+        return node._f < other._f
+    if type(node.f) is not float and node.f is not other.f and node.f != other.f:
+        return node.f < other.f
+    return node._h < other._h if node._h != other._h else node._serial < other._serial
+
+
+@cython.cfunc
+def _rise(heap: list[Node], node: Node, index: cython.Py_ssize_t) -> cython.int:
+    """Put a node in the binary heap, at a free index or above it."""
+    while index and _precedes(node, heap[(index - 1) // 2]):
+        heap[index] = heap[(index - 1) // 2]
+        index = (index - 1) // 2
+    heap[index] = node
+    return 0
+
+
+@cython.cfunc
+def _pop(heap: list[Node]) -> Node:
+    first, last = heap[0], heap.pop()
+    size: cython.Py_ssize_t = len(heap)
+    index: cython.Py_ssize_t = 0
+    child: cython.Py_ssize_t = 1
+    while child < size:
+        if child + 1 < size and _precedes(heap[child + 1], heap[child]):
+            child += 1
+        heap[index] = heap[child]
+        index, child = child, 2 * child + 1
+    if size:
+        _rise(heap, last, index)
+    return first
+
+
+@cython.final
+@cython.cclass
+class Frontier:
     """The cheapest known node of each state, and a heap of those still to expand.
 
     An expanded state that is reached more cheaply is opened again: at once with `reopens`, and
     otherwise at the next `reorder`.
     """
 
+    nodes = cython.declare(dict, visibility="readonly")
+    reopens = cython.declare(cython.bint, visibility="readonly")
+    _heap: list[Node]
+    _deferred: list[Node]
+    _closed: set[Any]
+    _serial: cython.longlong
+    _successors: Any
+    _heuristic: Any
+    _priority: Any
+    _effort: Any
+    _action: str
+    _limited: cython.bint
+
     def __init__(
         self,
-        start: State,
-        successors: Successors[State],
-        heuristic: Heuristic[State] | None,
+        start: Any,
+        successors: Successors[Any],
+        heuristic: Heuristic[Any] | None,
         priority: Priority,
         effort: Effort,
-        *,
         reopens: bool = True,
         action: str = "expand",
     ) -> None:
         self._successors, self._heuristic, self._priority = successors, heuristic, priority
-        self._effort, self._action = effort, action
-        self._serials = count()
-        self._closed: set[State] | None = None if reopens else set()
-        self._deferred: list[Node] = []
-        effort.store()
-        h = estimate(heuristic, start)
-        root = (priority(0, h), h, next(self._serials), 0, start, None)
-        self._heap: list[Node] = [root] if h < inf else []
-        self.nodes: dict[State, Node] = {start: root}
+        self._effort, self._limited, self._action = effort, effort.limited, action
+        self.reopens, self._serial = reopens, 0
+        self.nodes, self._heap, self._deferred, self._closed = {}, [], [], set()
+        self._open(start, 0, self._admit(start), None)
 
     def best(self) -> Node | None:
         """The open node with the lowest f, if there is one."""
-        heap, nodes = self._heap, self.nodes
-        while heap:
-            node = heap[0]
-            if nodes[node[STATE]] is node:
-                return node
-            heappop(heap)
-        return None
+        return self._heap[0] if self._has_open() else None
 
+    @cython.ccall
     def expand(self) -> list[Node]:
         """Expand the node that `best` has just given. Returns the nodes that this opened."""
-        # The hot loop: it reads locals, and makes no call that it can avoid.
-        heap, nodes, closed, effort = self._heap, self.nodes, self._closed, self._effort
-        heuristic, priority, serials = self._heuristic, self._priority, self._serials
-        limited = effort.limited
-        if limited:
+        effort = self._effort
+        if self._limited:
             effort.poll()
-        node = heappop(heap)
-        base, state = node[G], node[STATE]
-        if closed is not None:
-            closed.add(state)
+        node: Node = _pop(self._heap)
+        if not self.reopens:
+            self._closed.add(node.state)
         opened = []
-        for successor, cost in self._successors(state):
-            if not cost >= 0:
-                raise bad_cost(state, successor, cost)
-            g = base + cost
-            known = nodes.get(successor)
-            if known is not None:
-                if g >= known[G] or not is_cheaper(g, known[G]):
-                    continue
-                h = known[H]
-            elif g == inf:
-                continue
-            else:
-                if limited:
-                    effort.store()
-                h = 0 if heuristic is None else heuristic(successor)
-                if not h >= 0:
-                    h = mended_estimate(successor, h)
-            nodes[successor] = child = (priority(g, h), h, next(serials), g, successor, node)
-            if h == inf:
-                continue
-            if closed is not None and successor in closed:
-                self._deferred.append(child)
-            else:
-                heappush(heap, child)
+        for successor, cost in self._successors(node.state):
+            if (child := self._relax(node, successor, cost)) is not None:
                 opened.append(child)
         effort.expanded += 1
         if effort.trace is not None:
-            visits = tuple(map(visit_of, opened))
-            effort.trace(Step(effort.expanded, visit_of(node), visits, self._action))
+            visits = tuple(map(Node.visit, opened))
+            effort.trace(Step(effort.expanded, node.visit(), visits, self._action))
         return opened
 
-    def waiting(self) -> Iterator[Node]:
+    def first_goal(self, is_goal: GoalTest[Any], below: Any = None) -> Node | None:
+        """Expand until the best node is a goal. None if no node is left, or no f is `below`."""
+        while self._has_open():
+            node: Node = self._heap[0]
+            if below is not None and node.f >= below:
+                break
+            if is_goal(node.state):
+                if self._effort.trace is not None:
+                    self._effort.arrive(node.visit())
+                return node
+            self.expand()
+        return None
+
+    def waiting(self) -> list[Node]:
         """The nodes that are open, or will be at the next `reorder`."""
-        return (node for node in self._heap + self._deferred if self.nodes[node[STATE]] is node)
+        nodes = self._heap + self._deferred
+        return [node for node in nodes if not cython.cast(Node, node)._outdated]
 
-    def reorder(self, priority: Priority) -> None:
+    def reorder(self, priority: Priority, *, reopens: bool) -> None:
         """Begin a new round, in another order, in which every state may be expanded again."""
-        self._heap = [(priority(node[G], node[H]), *node[1:]) for node in self.waiting()]
-        heapify(self._heap)
-        self.nodes.update((node[STATE], node) for node in self._heap)
-        self._priority, self._closed, self._deferred = priority, set(), []
+        node: Node
+        waiting = self.waiting()
+        self._priority, self.reopens = priority, reopens
+        self._heap, self._deferred, self._closed = [], [], set()
+        for node in waiting:
+            self._open(node.state, node.g, node.h, node._parent)
 
+    @cython.cfunc
+    def _has_open(self) -> cython.bint:
+        """Clears the top of the heap of nodes that a cheaper one has replaced."""
+        while self._heap and cython.cast(Node, self._heap[0])._outdated:
+            _pop(self._heap)
+        return len(self._heap) > 0
 
-def visit_of(node: Node) -> Visit:
-    """A node, for a trace."""
-    return Visit(node[STATE], node[G], node[H], node[F])
+    @cython.cfunc
+    def _relax(self, node: Node, successor: Any, cost: Any) -> object:
+        """Take one step. Returns the node that it opened, if any."""
+        step: cython.double = cost
+        if not step >= 0:
+            raise bad_cost(node.state, successor, cost)
+        if step == _INFINITY:
+            return None
+        known: Node = self.nodes.get(successor)
+        if known is None:
+            return self._open(successor, node.g + cost, self._admit(successor), node)
+        if node._g + step > known._g * _NEAR:
+            return None
+        g = node.g + cost
+        if (node._g + step) * _NEAR >= known._g and not (g < known.g and is_cheaper(g, known.g)):
+            return None
+        known._outdated = True
+        return self._open(successor, g, known.h, node)
 
+    @cython.cfunc
+    def _admit(self, state: Any) -> object:
+        """Make room for a new state. Returns its h."""
+        if self._limited:
+            self._effort.store()
+        if self._heuristic is None:
+            return 0
+        h = self._heuristic(state)
+        return h if cython.cast(cython.double, h) >= 0 else mended_estimate(state, h)
 
-def states_to(node: Node | None) -> tuple[Any, ...]:
-    """The path from the root to a node."""
-    states = []
-    while node is not None:
-        states.append(node[STATE])
-        node = node[PARENT]
-    return tuple(reversed(states))
+    @cython.cfunc
+    def _open(self, state: Any, g: Any, h: Any, parent: Any) -> object:
+        """Record a state's cheapest node. Returns it if it went on the heap."""
+        node: Node = Node.__new__(Node)
+        node.state, node.g, node.h, node.f, node._parent = state, g, h, self._priority(g, h), parent
+        node._g, node._h, node._f = g, h, node.f
+        node._serial, node._outdated = self._serial, False
+        self._serial += 1
+        self.nodes[state] = node
+        if node._h == _INFINITY:
+            return None
+        if not self.reopens and state in self._closed:
+            self._deferred.append(node)
+            return None
+        self._heap.append(node)
+        _rise(self._heap, node, len(self._heap) - 1)
+        return node

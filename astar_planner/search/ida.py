@@ -5,7 +5,7 @@ from operator import itemgetter
 from typing import Generic
 
 from astar_planner.deadline import Deadline
-from astar_planner.search.frontier import Effort
+from astar_planner.search.effort import Effort
 from astar_planner.search.problem import (
     GoalTest,
     Heuristic,

@@ -93,7 +93,7 @@ def proven_bound(cost: float, floor: float) -> float:
     """How many times the optimum a cost may be, when the optimum is at least `floor`."""
     if not is_cheaper(floor, cost):
         return 1.0
-    return float(cost / floor) if floor else math.inf
+    return max(float(cost / floor), math.nextafter(1, 2)) if floor else math.inf
 
 
 def require_count(name: str, value: int, least: int) -> None:

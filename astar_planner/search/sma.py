@@ -8,7 +8,7 @@ from typing import Any, Generic, NamedTuple
 
 from astar_planner.deadline import Deadline
 from astar_planner.errors import InputError
-from astar_planner.search.frontier import Effort
+from astar_planner.search.effort import Effort
 from astar_planner.search.problem import (
     GoalTest,
     Heuristic,
@@ -46,7 +46,7 @@ def sma_star(
     """
     require_count("max_states", max_states, 1)
     effort = Effort(deadline, trace=trace)
-    tree = _Tree(successors, heuristic, max_states, effort)
+    tree = _Tree(successors, heuristic, max_states, effort, cramped=False)
     h = estimate(heuristic, start)
     node, f = _Node(start, 0, h), h
     too_long = inf
@@ -59,8 +59,12 @@ def sma_star(
                 return SearchResult(node.states(), node.g, effort.expanded, bound)
             if node.depth < max_states:
                 tree.expand(node, f)
-            else:
+            elif tree.cramped:
                 too_long = min(too_long, node.g + node.h)
+            else:
+                tree = _Tree(successors, heuristic, max_states, effort, cramped=True)
+                node, f = _Node(start, 0, h), h
+                continue
         if (best := tree.take_best()) is None:
             break
         node, f = best
@@ -97,14 +101,15 @@ class _Node:
         """Sorts last if it is the best: the lowest f, then the deepest, then the newest."""
         return -min(self.absent).f if self.absent else -inf, self.depth, self.serial, self
 
-    def dominates(self, twin: "_Node") -> bool:
-        """Whether a node of the same state is needless, both for cost and for memory.
+    def dominates(self, twin: "_Node", cramped: bool) -> bool:
+        """Whether a node of the same state is needless: for cost, and if `cramped` for memory too.
 
         Ties go by the order of successors and not by age. Then one optimal path is never dropped,
         whatever happens to be in memory.
         """
         if (self.g, self.depth) != (twin.g, twin.depth):
-            return self.g <= twin.g and self.depth <= twin.depth
+            cheaper = (self.g, self.depth) < (twin.g, twin.depth)
+            return cheaper and (self.depth <= twin.depth or not cramped)
         node = self
         while node.parent and twin.parent and node.parent is not twin.parent:
             node, twin = node.parent, twin.parent
@@ -129,7 +134,10 @@ class _Tree(Generic[State]):
         heuristic: Heuristic[State] | None,
         max_states: int,
         effort: Effort,
+        cramped: bool,
     ) -> None:
+        self.cramped = cramped
+        """Whether a path has been too long. Only then is a dearer, shorter one worth keeping."""
         self._successors, self._heuristic = successors, heuristic
         self._max_states, self._effort = max_states, effort
         self._serials, self._size = count(), 0
@@ -139,12 +147,13 @@ class _Tree(Generic[State]):
 
     def has_better(self, node: _Node) -> bool:
         """Whether the node's state is in memory by a better path, as it is after a cycle."""
-        return any(twin.dominates(node) for twin in self._twins.get(node.state, ()))
+        return any(twin.dominates(node, self.cramped) for twin in self._twins.get(node.state, ()))
 
     def expand(self, node: _Node, f: float) -> None:
         """Store a node, and note its successors. None is rated better than `f`."""
-        for twin in [twin for twin in self._twins.get(node.state, ()) if node.dominates(twin)]:
-            self._remove(twin)
+        for twin in list(self._twins.get(node.state, ())):
+            if node.dominates(twin, self.cramped):
+                self._remove(twin)
         self._twins.setdefault(node.state, []).append(node)
         self._size += 1
         node.serial = next(self._serials)

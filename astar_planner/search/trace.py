@@ -31,7 +31,7 @@ class Step:
     opened: tuple[Visit, ...] = ()
     """The successors that were new, or were reached more cheaply than before."""
     action: str = "expand"
-    """`expand`, `expand backward` or `goal`."""
+    """`expand`, `expand backward`, `goal`, or `withdraw` when LPA* drops a cost that has risen."""
 
     def __str__(self) -> str:
         lines = (f"{self.number}. {self.action} {self.visit}", *map(str, self.opened))

@@ -1,0 +1,57 @@
+"""Kernel: a graph's rows and its heuristic, in the form that a search takes them.
+
+These run for every edge and node, where Python's calls would cost more than the search does.
+"""
+
+from typing import Any
+
+import cython
+
+
+@cython.final
+@cython.cclass
+class Steps:
+    """The successor function of rows such as NetworkX's: {node: {neighbour: attributes}}."""
+
+    _rows: Any
+    _weight: Any
+    _is_function: cython.bint
+    _is_multigraph: cython.bint
+
+    def __init__(self, rows: Any, weight: Any, is_multigraph: bool) -> None:
+        self._rows, self._weight = rows, weight
+        self._is_function, self._is_multigraph = callable(weight), is_multigraph
+
+    def of(self, node: Any) -> list[tuple[Any, Any]]:
+        """(neighbour, cost) pairs, without the edges whose weight is None."""
+        steps: list[tuple[Any, Any]] = []
+        for other, data in self._rows[node].items():
+            if self._is_function:
+                _add(steps, other, self._weight(node, other, data))
+            elif self._is_multigraph:
+                for attributes in data.values():
+                    _add(steps, other, _attribute(attributes, self._weight))
+            else:
+                _add(steps, other, _attribute(data, self._weight))
+        return steps
+
+
+@cython.cfunc
+@cython.inline
+def _add(steps: list[tuple[Any, Any]], other: Any, cost: Any) -> cython.int:
+    if cost is not None:
+        steps.append((other, cost))
+    return 0
+
+
+@cython.cfunc
+@cython.inline
+def _attribute(attributes: Any, name: Any) -> object:
+    if type(attributes) is dict:
+        return cython.cast(dict, attributes).get(name, 1)
+    return attributes.get(name, 1)
+
+
+def toward(target: Any, heuristic: Any, source: Any) -> Any:
+    """The estimate for one node. NetworkX never asks for the source's, so a table may lack it."""
+    return lambda node: 0 if node is source else heuristic(node, target)

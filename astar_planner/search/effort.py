@@ -1,0 +1,39 @@
+"""The limits and the count of a search's work."""
+
+from astar_planner.deadline import Deadline
+from astar_planner.search.problem import out_of_states, require_count
+from astar_planner.search.trace import Step, Trace, Visit
+
+
+class Effort:
+    """Counts, limits and traces the work of one search, which may have two frontiers."""
+
+    def __init__(
+        self,
+        deadline: Deadline | None = None,
+        max_states: int | None = None,
+        trace: Trace | None = None,
+    ) -> None:
+        if max_states is not None:
+            require_count("max_states", max_states, 1)
+        self.deadline, self.trace = deadline, trace
+        self.limited = deadline is not None or max_states is not None
+        self.expanded = 0
+        self._max_states, self._stored = max_states, 0
+
+    def poll(self) -> None:
+        """Raise PlanningError if the search was cancelled or has run out of time."""
+        if self.deadline is not None:
+            self.deadline.check()
+
+    def store(self) -> None:
+        """Raise PlanningError unless there are time and room for one more state."""
+        self.poll()
+        if self._stored == self._max_states:
+            raise out_of_states(self._stored)
+        self._stored += 1
+
+    def arrive(self, goal: Visit) -> None:
+        """Trace the arrival at a goal."""
+        if self.trace is not None:
+            self.trace(Step(self.expanded + 1, goal, action="goal"))

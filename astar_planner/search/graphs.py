@@ -1,0 +1,102 @@
+"""NetworkX's `astar_path`, on our search. NetworkX itself is never imported."""
+
+import math
+import sys
+from collections.abc import Callable, Mapping
+from functools import partial
+from operator import add, eq
+from typing import Any
+
+from astar_planner.errors import InputError, PlanningError, Reason
+from astar_planner.search.adjacency import Steps, toward
+from astar_planner.search.effort import Effort
+from astar_planner.search.frontier import Frontier, Node
+from astar_planner.search.problem import Successors
+
+Weight = str | Callable[[Any, Any, Any], float | None] | None
+
+
+def astar_path(
+    G: Any,
+    source: Any,
+    target: Any,
+    heuristic: Callable[[Any, Any], float] | None = None,
+    weight: Weight = "weight",
+    *,
+    cutoff: float | None = None,
+) -> list[Any]:
+    """The nodes of a cheapest path, given an admissible `heuristic(node, target)`.
+
+    `G` is any NetworkX graph, or a mapping {node: {neighbour: cost or attributes}}. `weight` names
+    an attribute, which is 1 where it is missing, or is a function of (node, neighbour, attributes).
+    A weight of None hides an edge. No node whose g + h is above `cutoff` is expanded; as in
+    NetworkX, a cutoff of 0 is none.
+
+    For a NetworkX graph it raises NodeNotFound and NetworkXNoPath; for a mapping, InputError and
+    PlanningError. Unlike NetworkX it refuses a negative or NaN weight, takes an infinite weight or
+    estimate for a dead end, and may choose another of several paths of equal cost.
+    """
+    return list(_search(G, source, target, heuristic, weight, cutoff).states())
+
+
+def astar_path_length(
+    G: Any,
+    source: Any,
+    target: Any,
+    heuristic: Callable[[Any, Any], float] | None = None,
+    weight: Weight = "weight",
+    *,
+    cutoff: float | None = None,
+) -> float:
+    """The cost of the path that `astar_path` gives."""
+    return _search(G, source, target, heuristic, weight, cutoff).g
+
+
+def _search(
+    graph: Any,
+    source: Any,
+    target: Any,
+    heuristic: Callable[[Any, Any], float] | None,
+    weight: Weight,
+    cutoff: float | None,
+) -> Node:
+    # Whoever has a NetworkX graph has imported NetworkX.
+    networkx: Any = sys.modules.get("networkx")
+    is_networkx = networkx is not None and isinstance(graph, networkx.Graph)
+    successors: Successors[Any]
+    if is_networkx:
+        # NetworkX's own searches read `_adj` too: the public view is far slower.
+        successors = Steps(graph._adj, weight, graph.is_multigraph()).of
+    elif isinstance(graph, Mapping):
+        successors = _mapping_steps(graph, weight)
+    else:
+        raise InputError(f"G must be a NetworkX graph or a mapping, not {type(graph).__name__}")
+    if source not in graph or target not in graph:
+        known = graph if is_networkx else set(graph).union(*graph.values())
+        for role, end in (("Source", source), ("Target", target)):
+            if end not in known:
+                error = networkx.NodeNotFound if is_networkx else InputError
+                raise error(f"{role} {end} is not in G")
+
+    estimate = None if heuristic is None else toward(target, heuristic, source)
+    frontier = Frontier(source, successors, estimate, add, Effort())
+    beyond = math.nextafter(cutoff, math.inf) if cutoff else None
+    if node := frontier.first_goal(partial(eq, target), beyond):
+        return node
+    message = f"Node {target} not reachable from {source}"
+    if is_networkx:
+        raise networkx.NetworkXNoPath(message)
+    raise PlanningError(Reason.UNREACHABLE, message)
+
+
+def _mapping_steps(graph: Mapping[Any, Any], weight: Weight) -> Successors[Any]:
+    def cost_of(node: Any, other: Any, data: Any) -> float | None:
+        if callable(weight):
+            return weight(node, other, data)
+        return data.get(weight, 1) if isinstance(data, Mapping) else data
+
+    return lambda node: [
+        (other, cost)
+        for other, data in graph.get(node, {}).items()
+        if (cost := cost_of(node, other, data)) is not None
+    ]

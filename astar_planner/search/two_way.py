@@ -1,0 +1,55 @@
+"""Bidirectional search."""
+
+from math import inf
+
+from astar_planner.deadline import Deadline
+from astar_planner.search.effort import Effort
+from astar_planner.search.frontier import Frontier, Node
+from astar_planner.search.problem import Heuristic, SearchResult, State, Successors, unreachable
+from astar_planner.search.trace import Trace, Visit
+
+
+def bidirectional(
+    start: State,
+    successors: Successors[State],
+    goal: State,
+    predecessors: Successors[State],
+    heuristic: Heuristic[State] | None = None,
+    backward_heuristic: Heuristic[State] | None = None,
+    *,
+    deadline: Deadline | None = None,
+    max_states: int | None = None,
+    trace: Trace | None = None,
+) -> SearchResult[State]:
+    """The cheapest path to one goal, given admissible heuristics: MM (Holte et al. 2016).
+
+    `predecessors(state)` gives (previous state, cost) pairs; where every step can be taken back at
+    the same cost, it is `successors`. `backward_heuristic` estimates the cost from the start.
+
+    Both sides order by max(g + h, 2g), so neither expands a state more than half of the optimum
+    from its own end. It stops when neither side has a lower value than the best path's cost.
+    """
+    effort = Effort(deadline, max_states, trace)
+    forward = Frontier(start, successors, heuristic, _halfway, effort)
+    backward = Frontier(
+        goal, predecessors, backward_heuristic, _halfway, effort, action="expand backward"
+    )
+    cost: float = 0 if start in backward.nodes else inf
+    meeting = forward.nodes[start], backward.nodes[goal]
+    while (ahead := forward.best()) and (behind := backward.best()):
+        if cost <= min(ahead.f, behind.f):
+            break
+        side, other = (forward, backward) if ahead.f <= behind.f else (backward, forward)
+        for node in side.expand():
+            state = node.state
+            if (met := other.nodes.get(state)) and node.g + met.g < cost:
+                cost, meeting = node.g + met.g, (forward.nodes[state], backward.nodes[state])
+    if cost == inf:
+        raise unreachable()
+    effort.arrive(Visit(goal, cost, 0, cost))
+    first, second = map(Node.states, meeting)
+    return SearchResult(first + second[-2::-1], cost, effort.expanded, 1.0)
+
+
+def _halfway(g: float, h: float) -> float:
+    return g + (h if h > g else g)
