@@ -1,0 +1,97 @@
+"""`astar-planner route`."""
+
+import argparse
+import json
+import math
+import sys
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from astar_planner.cli import options, outputs
+from astar_planner.errors import PlanningError
+from astar_planner.routes import GraphRoute, RouteGraph, load_route_graph, plan_route
+from astar_planner.routes.planning import Place, locate
+from astar_planner.routes.settings import GraphSettings, RouteSettings
+
+
+def register(commands: Any) -> None:
+    """Add the command to argparse's subparsers."""
+    parser = commands.add_parser("route", help="plan a route on a GeoJSON graph")
+    parser.add_argument("graph", type=Path, metavar="GRAPH", help="a Nav2 route graph (.geojson)")
+    for name in ("start", "goal"):
+        parser.add_argument(
+            f"--{name}",
+            required=True,
+            nargs="+",
+            metavar=("ID|X", "Y"),
+            help="a node's id; or x and y, or longitude and latitude, for the nearest node",
+        )
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the graph and the route")
+    parser.add_argument(
+        "--trace",
+        action="store_true",
+        help="print g, h and f at each step; with --json, to standard error",
+    )
+    options.add_settings(parser, RouteSettings, GraphSettings)
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    """0 with a route, 1 with none."""
+    settings = options.settings_from(arguments, RouteSettings)
+    if arguments.plot:
+        outputs.require_picture(arguments.plot)
+    outputs.protect_inputs([arguments.plot], [arguments.graph, arguments.params])
+    reading = options.settings_from(arguments, GraphSettings)
+    graph = load_route_graph(arguments.graph, **asdict(reading))
+    start, goal = (words if words[1:] else words[0] for words in (arguments.start, arguments.goal))
+    show = partial(print, file=sys.stderr if arguments.json else sys.stdout)
+
+    outcome: GraphRoute | PlanningError
+    try:
+        trace = show if arguments.trace else None
+        outcome = plan_route(graph, start, goal, trace=trace, **asdict(settings))
+    except PlanningError as error:
+        outcome = error
+    if arguments.plot:
+        _write_picture(arguments, graph, start, goal, outcome)
+    if isinstance(outcome, GraphRoute):
+        print(json.dumps(outputs.as_json(outcome)) if arguments.json else _summary(outcome))
+        return 0
+    if arguments.json:
+        print(json.dumps({"reason": outcome.reason, "message": outcome.message}))
+    else:
+        print(f"no route ({outcome.reason}): {outcome.message}", file=sys.stderr)
+    return 1
+
+
+def _write_picture(
+    arguments: argparse.Namespace,
+    graph: RouteGraph,
+    start: Place,
+    goal: Place,
+    outcome: GraphRoute | PlanningError,
+) -> None:
+    # Matplotlib is optional, and slow to import.
+    from astar_planner.viz.routes import draw_route
+
+    first, last = locate(graph, start, "start")[0], locate(graph, goal, "goal")[0]
+    with outputs.writing(arguments.plot):
+        draw_route(graph, first, last, outcome, arguments.graph.name).savefig(arguments.plot)
+    print(f"wrote {arguments.plot}", file=sys.stderr)
+
+
+def _summary(route: GraphRoute) -> str:
+    quality = "" if route.bound == 1 else f" (at most {route.bound:.4g} times the optimum)"
+    if math.isinf(route.bound):
+        quality = " (with no bound)"
+    lines = [
+        f"route of {route.length:.2f} m, cost {route.cost:.2f}{quality}; "
+        f"{route.expanded} nodes expanded in {1000 * route.planning_time:.1f} ms",
+        " -> ".join(map(str, route.nodes)),
+        *(f"note: {note}" for note in route.notes),
+    ]
+    return "\n".join(lines)

@@ -1,0 +1,173 @@
+"""Plans one route on a graph: find the two nodes, search, and report."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from operator import eq
+from threading import Event
+from typing import Any
+
+import numpy as np
+
+from astar_planner import search
+from astar_planner.deadline import Deadline
+from astar_planner.errors import InputError, PlanningError, Reason
+from astar_planner.routes.graph import NodeId, RouteGraph, node_id
+from astar_planner.routes.settings import RouteSettings
+from astar_planner.routes.units import Point, is_on_earth
+from astar_planner.search.problem import Heuristic, proven_bound
+from astar_planner.search.trace import Trace
+from astar_planner.settings import Settings
+
+Place = NodeId | Sequence[float]
+"""A node's id, or a point in the graph's coordinates."""
+
+_PLAIN_SEARCHES: dict[str, Any] = {
+    "dijkstra": search.dijkstra,
+    "greedy": search.greedy,
+    "ida_star": search.ida_star,
+    "sma_star": search.sma_star,
+}
+
+
+@dataclass(frozen=True)
+class GraphRoute:
+    """A route from node to node."""
+
+    nodes: tuple[NodeId, ...]
+    edges: tuple[NodeId | None, ...]
+    """The edges' ids, which a file may leave out or repeat."""
+    points: tuple[Point, ...]
+    """The nodes and the bends between them."""
+    coordinates: str
+    """What `points` are in: `metres`, or `degrees` of longitude and latitude."""
+    length: float
+    """Metres."""
+    cost: float
+    bound: float
+    """The cost is at most this many times the optimum."""
+    expanded: int
+    planning_time: float
+    notes: tuple[str, ...]
+
+
+def plan_route(
+    graph: RouteGraph,
+    start: Place,
+    goal: Place,
+    *,
+    cancel: Event | None = None,
+    trace: Trace | None = None,
+    **settings: Any,
+) -> GraphRoute:
+    """The cheapest route, unless the settings ask for less. Raises PlanningError without one."""
+    chosen = RouteSettings.from_mapping(settings)
+    deadline = Deadline(
+        Settings(max_planning_time=chosen.max_planning_time).plan_time_limit, cancel
+    )
+    (first, start_note), (last, goal_note) = (
+        locate(graph, start, "start"),
+        locate(graph, goal, "goal"),
+    )
+    moves = [note for note in (start_note, goal_note) if note]
+    try:
+        found = _search(graph, first, last, chosen, deadline=deadline, trace=trace)
+    except PlanningError as error:
+        if error.reason != Reason.UNREACHABLE:
+            raise
+        message = "; ".join([_why_not(graph, first, last, deadline), *moves])
+        raise PlanningError(error.reason, message, graph.nodes[last]) from None
+
+    notes, bound = [*graph.notes, *moves], found.bound
+    if chosen.algorithm == "sma_star" and bound > 1:
+        notes.append("a cheaper route may have more nodes than max_states")
+    if chosen.heuristic == "euclidean" and chosen.algorithm != "dijkstra":
+        excess = proven_bound(1.0, graph.least_cost_per_metre * (1 + 1e-9))
+        bound *= excess
+        if excess > 1:
+            notes.append("some edges cost less than their length, so euclidean may overestimate")
+    edges = [graph.edge(*pair) for pair in pairwise(found.states)]
+    return GraphRoute(
+        nodes=found.states,
+        edges=tuple(edge.id for edge in edges),
+        points=(graph.nodes[first], *(point for edge in edges for point in edge.points[1:])),
+        coordinates=graph.coordinates,
+        length=math.fsum(edge.length for edge in edges),
+        cost=float(found.cost),
+        bound=bound,
+        expanded=found.expanded,
+        planning_time=deadline.elapsed,
+        notes=tuple(notes),
+    )
+
+
+def locate(graph: RouteGraph, place: Place, role: str) -> tuple[NodeId, str]:
+    """The node that a start or goal means and, for a point, a note that says which it is."""
+    if not isinstance(place, tuple | list | np.ndarray):
+        node = node_id(place)
+        if node not in graph.nodes:
+            raise InputError(f"the {role} is node {node!r}, and the graph has no such node")
+        return node, ""
+    try:
+        x, y = map(float, place)
+    except (TypeError, ValueError):
+        x = y = math.nan
+    if not math.isfinite(math.hypot(x, y)):
+        raise InputError(f"the {role} must be a node's id or two finite numbers, not {place!r}")
+    shown = f"the {role} ({x:.10g}, {y:.10g})"
+    if graph.coordinates == "degrees":
+        _require_longitude_first(graph, (x, y), shown)
+    node, metres = graph.nearest((x, y))
+    return node, f"{shown} was snapped to the nearest node, {node}, which is {metres:.2f} m away"
+
+
+def _require_longitude_first(graph: RouteGraph, point: Point, shown: str) -> None:
+    """Most maps show the latitude first, and snapping would hide that mistake."""
+    swapped = point[1], point[0]
+    if not is_on_earth(point):
+        raise InputError(f"{shown} is not a longitude and a latitude, in that order")
+    if is_on_earth(swapped) and graph.nearest(point)[1] > 1000 + 100 * graph.nearest(swapped)[1]:
+        raise InputError(f"{shown} is far from the graph, but not if swapped: give longitude first")
+
+
+def _search(
+    graph: RouteGraph, first: NodeId, last: NodeId, settings: RouteSettings, **options: Any
+) -> search.SearchResult[NodeId]:
+    scale = {"euclidean": 1.0, "zero": 0.0}.get(settings.heuristic, graph.least_cost_per_metre)
+
+    def toward(end: NodeId) -> Heuristic[NodeId]:
+        return lambda node: scale * graph.distance(graph.nodes[node], graph.nodes[end])
+
+    options["max_states"] = settings.max_states
+    if settings.algorithm == "bidirectional":
+        sides = first, graph.successors, last, graph.predecessors
+        return search.bidirectional(*sides, toward(last), toward(first), **options)
+    problem = first, graph.successors, partial(eq, last), toward(last)
+    if settings.algorithm in _PLAIN_SEARCHES:
+        return _PLAIN_SEARCHES[settings.algorithm](*problem, **options)
+    if settings.heuristic_weight is not None:
+        options["weight"] = settings.heuristic_weight
+    if settings.algorithm == "ara_star":
+        return list(search.ara_star(*problem, **options))[-1]
+    return search.weighted_astar(*problem, **{"weight": 1.0, **options})
+
+
+def _why_not(graph: RouteGraph, first: NodeId, last: NodeId, deadline: Deadline) -> str:
+    def both_ways(node: NodeId) -> list[tuple[NodeId, float]]:
+        """Only going against an edge costs anything."""
+        ahead, behind = graph.successors(node), graph.predecessors(node)
+        return [(other, 0.0) for other, _ in ahead] + [(other, 1.0) for other, _ in behind]
+
+    failure = f"no route leads from node {first} to node {last}"
+    try:
+        way = search.dijkstra(first, both_ways, partial(eq, last), deadline=deadline).states
+    except PlanningError as error:
+        return (
+            f"{failure}: no open edges join them" if error.reason == Reason.UNREACHABLE else failure
+        )
+    end, start = next(
+        pair for pair in pairwise(way) if pair[1] not in dict(graph.successors(pair[0]))
+    )
+    return f"{failure}: it would have to go against the one-way edge from {start} to {end}"
