@@ -1,0 +1,240 @@
+"""Kernel: the open list and the expansion step that all the best-first searches share.
+
+Costs keep their Python type, so whole numbers and fractions stay exact. Each also has a copy as a
+C double, which settles every comparison but a near tie.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import cython
+
+from astar_planner.search.effort import Effort
+from astar_planner.search.problem import (
+    GoalTest,
+    Heuristic,
+    Successors,
+    bad_cost,
+    is_cheaper,
+    mended_estimate,
+)
+from astar_planner.search.trace import Step, Visit
+
+Priority = Callable[[float, float], float]
+"""Gives f from g and h."""
+
+_INFINITY = cython.declare(cython.double, math.inf)
+_NEAR = cython.declare(cython.double, 1 + 1e-12)
+
+
+@cython.final
+@cython.trashcan(True)  # Or freeing a long path would overflow the stack.
+@cython.cclass
+class Node:
+    """A state and one path to it. It never changes, so that path always costs its g."""
+
+    state = cython.declare(object, visibility="readonly")
+    g = cython.declare(object, visibility="readonly")
+    h = cython.declare(object, visibility="readonly")
+    f = cython.declare(object, visibility="readonly")
+    _parent: "Node"
+    _g: cython.double
+    _h: cython.double
+    _f: cython.double
+    _serial: cython.longlong
+    _outdated: cython.bint
+
+    def states(self) -> tuple[Any, ...]:
+        """The path from the root."""
+        states = []
+        node: Node = self
+        while node is not None:
+            states.append(node.state)
+            node = node._parent
+        states.reverse()
+        return tuple(states)
+
+    def visit(self) -> Visit:
+        """The node, for a trace."""
+        return Visit(self.state, self.g, self.h, self.f)
+
+
+@cython.cfunc
+@cython.inline
+def _precedes(node: Node, other: Node) -> cython.bint:
+    """By f, then by h, then by age. States are never compared."""
+    if node._f != other._f:
+        return node._f < other._f
+    if type(node.f) is not float and node.f is not other.f and node.f != other.f:
+        return node.f < other.f
+    return node._h < other._h if node._h != other._h else node._serial < other._serial
+
+
+@cython.cfunc
+def _rise(heap: list[Node], node: Node, index: cython.Py_ssize_t) -> cython.int:
+    """Put a node in the binary heap, at a free index or above it."""
+    while index and _precedes(node, heap[(index - 1) // 2]):
+        heap[index] = heap[(index - 1) // 2]
+        index = (index - 1) // 2
+    heap[index] = node
+    return 0
+
+
+@cython.cfunc
+def _pop(heap: list[Node]) -> Node:
+    first, last = heap[0], heap.pop()
+    size: cython.Py_ssize_t = len(heap)
+    index: cython.Py_ssize_t = 0
+    child: cython.Py_ssize_t = 1
+    while child < size:
+        if child + 1 < size and _precedes(heap[child + 1], heap[child]):
+            child += 1
+        heap[index] = heap[child]
+        index, child = child, 2 * child + 1
+    if size:
+        _rise(heap, last, index)
+    return first
+
+
+@cython.final
+@cython.cclass
+class Frontier:
+    """The cheapest known node of each state, and a heap of those still to expand.
+
+    An expanded state that is reached more cheaply is opened again: at once with `reopens`, and
+    otherwise at the next `reorder`.
+    """
+
+    nodes = cython.declare(dict, visibility="readonly")
+    reopens = cython.declare(cython.bint, visibility="readonly")
+    _heap: list[Node]
+    _deferred: list[Node]
+    _closed: set[Any]
+    _serial: cython.longlong
+    _successors: Any
+    _heuristic: Any
+    _priority: Any
+    _effort: Any
+    _action: str
+    _limited: cython.bint
+
+    def __init__(
+        self,
+        start: Any,
+        successors: Successors[Any],
+        heuristic: Heuristic[Any] | None,
+        priority: Priority,
+        effort: Effort,
+        reopens: bool = True,
+        action: str = "expand",
+    ) -> None:
+        self._successors, self._heuristic, self._priority = successors, heuristic, priority
+        self._effort, self._limited, self._action = effort, effort.limited, action
+        self.reopens, self._serial = reopens, 0
+        self.nodes, self._heap, self._deferred, self._closed = {}, [], [], set()
+        self._open(start, 0, self._admit(start), None)
+
+    def best(self) -> Node | None:
+        """The open node with the lowest f, if there is one."""
+        return self._heap[0] if self._has_open() else None
+
+    @cython.ccall
+    def expand(self) -> list[Node]:
+        """Expand the node that `best` has just given. Returns the nodes that this opened."""
+        effort = self._effort
+        if self._limited:
+            effort.poll()
+        node: Node = _pop(self._heap)
+        if not self.reopens:
+            self._closed.add(node.state)
+        opened = []
+        for successor, cost in self._successors(node.state):
+            if (child := self._relax(node, successor, cost)) is not None:
+                opened.append(child)
+        effort.expanded += 1
+        if effort.trace is not None:
+            visits = tuple(map(Node.visit, opened))
+            effort.trace(Step(effort.expanded, node.visit(), visits, self._action))
+        return opened
+
+    def first_goal(self, is_goal: GoalTest[Any], below: Any = None) -> Node | None:
+        """Expand until the best node is a goal. None if no node is left, or no f is `below`."""
+        while self._has_open():
+            node: Node = self._heap[0]
+            if below is not None and node.f >= below:
+                break
+            if is_goal(node.state):
+                if self._effort.trace is not None:
+                    self._effort.arrive(node.visit())
+                return node
+            self.expand()
+        return None
+
+    def waiting(self) -> list[Node]:
+        """The nodes that are open, or will be at the next `reorder`."""
+        nodes = self._heap + self._deferred
+        return [node for node in nodes if not cython.cast(Node, node)._outdated]
+
+    def reorder(self, priority: Priority, *, reopens: bool) -> None:
+        """Begin a new round, in another order, in which every state may be expanded again."""
+        node: Node
+        waiting = self.waiting()
+        self._priority, self.reopens = priority, reopens
+        self._heap, self._deferred, self._closed = [], [], set()
+        for node in waiting:
+            self._open(node.state, node.g, node.h, node._parent)
+
+    @cython.cfunc
+    def _has_open(self) -> cython.bint:
+        """Clears the top of the heap of nodes that a cheaper one has replaced."""
+        while self._heap and cython.cast(Node, self._heap[0])._outdated:
+            _pop(self._heap)
+        return len(self._heap) > 0
+
+    @cython.cfunc
+    def _relax(self, node: Node, successor: Any, cost: Any) -> object:
+        """Take one step. Returns the node that it opened, if any."""
+        step: cython.double = cost
+        if not step >= 0:
+            raise bad_cost(node.state, successor, cost)
+        if step == _INFINITY:
+            return None
+        known: Node = self.nodes.get(successor)
+        if known is None:
+            return self._open(successor, node.g + cost, self._admit(successor), node)
+        if node._g + step > known._g * _NEAR:
+            return None
+        g = node.g + cost
+        if (node._g + step) * _NEAR >= known._g and not (g < known.g and is_cheaper(g, known.g)):
+            return None
+        known._outdated = True
+        return self._open(successor, g, known.h, node)
+
+    @cython.cfunc
+    def _admit(self, state: Any) -> object:
+        """Make room for a new state. Returns its h."""
+        if self._limited:
+            self._effort.store()
+        if self._heuristic is None:
+            return 0
+        h = self._heuristic(state)
+        return h if cython.cast(cython.double, h) >= 0 else mended_estimate(state, h)
+
+    @cython.cfunc
+    def _open(self, state: Any, g: Any, h: Any, parent: Any) -> object:
+        """Record a state's cheapest node. Returns it if it went on the heap."""
+        node: Node = Node.__new__(Node)
+        node.state, node.g, node.h, node.f, node._parent = state, g, h, self._priority(g, h), parent
+        node._g, node._h, node._f = g, h, node.f
+        node._serial, node._outdated = self._serial, False
+        self._serial += 1
+        self.nodes[state] = node
+        if node._h == _INFINITY:
+            return None
+        if not self.reopens and state in self._closed:
+            self._deferred.append(node)
+            return None
+        self._heap.append(node)
+        _rise(self._heap, node, len(self._heap) - 1)
+        return node
