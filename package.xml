@@ -37,6 +37,7 @@
 
   <test_depend>lifecycle_msgs</test_depend>
   <test_depend>python3-pytest</test_depend>
+  <test_depend>python3-networkx</test_depend>
   <test_depend>python3-shapely</test_depend>
   <test_depend>rosgraph_msgs</test_depend>
   <test_depend>rosidl_runtime_py</test_depend>

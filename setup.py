@@ -67,7 +67,7 @@ setup(
     extras_require={
         "plot": PLOT,
         "all": PLOT,
-        "test": [*PLOT, "pytest>=7.4", "shapely>=2.0"],
+        "test": [*PLOT, "pytest>=7.4", "shapely>=2.0", "networkx>=2.8"],
         "benchmark": ["pyastar2d>=1.1.4"],
     },
     entry_points={

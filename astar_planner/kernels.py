@@ -7,6 +7,8 @@ from pathlib import Path
 
 KERNELS = (
     "deadline",
+    "search.adjacency",
+    "search.frontier",
     "search.queues",
     "maps.inflation",
     "maps.overlay",

@@ -11,6 +11,7 @@ from astar_planner.navigation.driver import DriverSettings
 from astar_planner.navigation.follower import FollowerSettings
 from astar_planner.navigation.params import read_params
 from astar_planner.navigation.settings import NODE_GROUPS
+from astar_planner.routes.settings import GraphSettings, RouteSettings
 from astar_planner.settings import shown_default, spec_of
 from astar_planner.sim.simulation import Scenario
 from support import ROOT
@@ -20,10 +21,11 @@ TEXT = "\n".join(page.read_text() for page in PAGES)
 
 
 @pytest.mark.parametrize("code", re.findall(r"```python\n(.*?)```", TEXT, re.S), ids=len)
-def test_python_examples_run(code):
+def test_python_examples_run(code, monkeypatch):
+    monkeypatch.chdir(ROOT)
     names = {}
     exec(code, names)
-    assert "planner" in names
+    assert names.keys() & {"planner", "found", "route"}
 
 
 @pytest.mark.parametrize("line", re.findall(r"^astar-planner (.*)", TEXT, re.M))
@@ -47,7 +49,14 @@ def test_the_settings_page_has_each_setting_as_declared():
     rows = re.findall(r"^\| `.*", (ROOT / "docs" / "settings.md").read_text(), re.M)
     assert rows == [
         f"| `{item.name}` | {shown_default(item)} | {spec.allowed} | {spec.description} |"
-        for group in (*NODE_GROUPS, FollowerSettings, DriverSettings, Scenario)
+        for group in (
+            *NODE_GROUPS,
+            FollowerSettings,
+            DriverSettings,
+            Scenario,
+            RouteSettings,
+            GraphSettings,
+        )
         for item in fields(group)
         for spec in [spec_of(item)]
     ]
