@@ -13,6 +13,8 @@ from setuptools import Extension, find_packages, setup
 NAME = "astar_planner"
 MANIFEST = ElementTree.parse("package.xml")
 PLOT = ["matplotlib>=3.6"]
+# -O0 builds five times as fast, for checks that do not need the speed.
+OPTIMISATION = os.environ.get("ASTAR_PLANNER_OPTIMISATION", "-O3").split()
 
 # Cython 3.0 warns of each argument whose type is given both in a .pxd file and as an annotation.
 Errors.LEVEL = 2
@@ -23,7 +25,7 @@ kernels = [
         [f"{NAME}/{kernel.replace('.', '/')}.py"],
         # Without fused multiply-adds, Arm and x86 round alike and so give the same path.
         extra_compile_args=[
-            "-O3",
+            *OPTIMISATION,
             "-g0",
             "-ffp-contract=off",
             "-fno-math-errno",
