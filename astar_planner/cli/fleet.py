@@ -1,0 +1,141 @@
+"""`astar-planner fleet`."""
+
+import argparse
+import json
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from astar_planner.cli import options, outputs
+from astar_planner.errors import InputError, PlanningError
+from astar_planner.fleet import Fleet, Schedule, plan_on_cells, read_scen, read_trips
+from astar_planner.fleet.cells import NEAREST_ON_CELLS
+from astar_planner.fleet.settings import FLEET_GROUPS, FleetSettings
+from astar_planner.maps.frame import GridFrame
+from astar_planner.maps.layers import Layers
+from astar_planner.maps.loading import load_grid
+from astar_planner.maps.occupancy import OccupancyMap
+from astar_planner.navigation.params import read_params
+from astar_planner.navigation.settings import NODE_GROUPS
+from astar_planner.settings import Settings
+
+
+def register(commands: Any) -> None:
+    """Add the command to argparse's subparsers."""
+    parser = commands.add_parser("fleet", help="plan for many robots that must not meet")
+    parser.add_argument("map", type=Path, metavar="MAP", help=options.MAP_HELP)
+    parser.add_argument(
+        "scenario",
+        type=Path,
+        metavar="SCEN",
+        help="starts and goals: a MovingAI .scen in cells, or a .yaml in metres",
+    )
+    parser.add_argument("--agents", type=int, metavar="N", help="take only the first N robots")
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    parser.add_argument("--animate", type=Path, metavar="FILE.gif", help="film the schedule")
+    options.add_settings(parser, Settings, FleetSettings)
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    """0 with a schedule, 1 with none."""
+    settings, fleet = _settings(arguments)
+    if arguments.animate:
+        outputs.require_picture(arguments.animate, (".gif",))
+    grid = load_grid(arguments.map, settings.max_memory)
+    layers = Layers(grid, settings)
+    inputs = (*layers.files, arguments.scenario, arguments.params)
+    outputs.protect_inputs([arguments.animate], inputs)
+    trips = _trips(arguments, grid)
+
+    in_cells, is_movingai = isinstance(trips, list), arguments.map.suffix.lower() == ".map"
+    is_small = 2 * settings.body_radius + fleet.robot_gap <= NEAREST_ON_CELLS
+    on_cells = in_cells and is_movingai and is_small
+    values, pixels = asdict(settings) | asdict(fleet), _Pixels(grid.frame, is_movingai)
+    try:
+        if on_cells:
+            schedule = plan_on_cells(grid, trips, **values)
+        else:
+            metres = [map(pixels.to_world, trip) for trip in trips] if in_cells else trips
+            schedule = Fleet(grid, **values).plan(metres)
+    except PlanningError as error:
+        if arguments.json:
+            robots = getattr(error, "robots", ())
+            print(json.dumps({"reason": error.reason, "message": error.message, "robots": robots}))
+        else:
+            print(f"no schedule ({error.reason}): {error.message}", file=sys.stderr)
+        return 1
+
+    _report(schedule, pixels if in_cells and not on_cells else None, arguments.json)
+    if arguments.animate:
+        # Matplotlib is optional, and slow to import.
+        from astar_planner.viz.fleet_film import save_fleet_film
+
+        with outputs.writing(arguments.animate):
+            save_fleet_film(arguments.animate, grid.frame, layers.merged, settings, schedule)
+        print(f"wrote {arguments.animate}", file=sys.stderr)
+    return 0
+
+
+class _Pixels:
+    """A scenario counts rows from the top of the map's file or image."""
+
+    def __init__(self, frame: GridFrame, is_movingai: bool) -> None:
+        self._frame = frame
+        self._is_movingai = is_movingai
+
+    def to_world(self, pixel: Any) -> tuple[float, float]:
+        return self._frame.centre(self._flipped(pixel[1]), pixel[0])
+
+    def from_world(self, points: Any) -> list[list[int]]:
+        columns, rows = np.floor(self._frame.to_grid(*points.T)).astype(int)
+        return np.column_stack((columns, self._flipped(rows))).tolist()
+
+    def _flipped(self, row: Any) -> Any:
+        return row if self._is_movingai else self._frame.rows - 1 - row
+
+
+def _settings(arguments: argparse.Namespace) -> tuple[Settings, FleetSettings]:
+    """The parameters of either node will do for `--params`."""
+    values = {}
+    if arguments.params:
+        groups = (*FLEET_GROUPS, *NODE_GROUPS)
+        values = read_params(arguments.params, node="fleet_node", groups=groups)
+    values |= {name: value for name, value in vars(arguments).items() if value is not None}
+    return Settings.picked_from(values), FleetSettings.picked_from(values)
+
+
+def _trips(arguments: argparse.Namespace, grid: OccupancyMap) -> list[Any] | dict[str, Any]:
+    """A list is in cells, and a dict in metres."""
+    file, count = arguments.scenario, arguments.agents
+    in_metres = file.suffix.lower() in (".yaml", ".yml")
+    trips: list[Any] = (
+        [*read_trips(file).items()] if in_metres else read_scen(file, grid.cells.shape)
+    )
+    if count is not None and not 1 <= count <= len(trips):
+        raise InputError(f"--agents must be from 1 to the {len(trips)} in {file}, not {count}")
+    return dict(trips[:count]) if in_metres else trips[:count]
+
+
+def _report(schedule: Schedule, pixels: _Pixels | None, as_json: bool) -> None:
+    if not as_json:
+        is_least = schedule.sum_of_costs == schedule.lower_bound
+        quality = "the least" if is_least else f"and none is below {schedule.lower_bound}"
+        seconds = f" ({schedule.times[-1]:.1f} s)" if schedule.tracks else ""
+        print(
+            f"schedule for {len(schedule.paths)} robots in {schedule.makespan} steps{seconds}; sum "
+            f"of costs {schedule.sum_of_costs}, {quality}; planned in {schedule.planning_time:.3f} s"
+        )
+        for note in schedule.notes:
+            print(f"note: {note}")
+        return
+    result = {"paths": [path.tolist() for path in schedule.paths]}
+    if schedule.tracks:
+        result |= {"points": result["paths"], "times": schedule.times.tolist()}
+    if pixels:
+        result["paths"] = [pixels.from_world(path) for path in schedule.paths]
+    fields = "names sum_of_costs lower_bound bound makespan planning_time notes".split()
+    print(json.dumps(result | {name: getattr(schedule, name) for name in fields}))

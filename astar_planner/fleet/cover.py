@@ -1,0 +1,71 @@
+"""The least that robots must pay in all, if each of some pairs must pay so much between them."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+Edge = tuple[int, int, int]
+"""Two robots and a weight."""
+
+_MOST_TRIES = 2000
+
+
+def least_cover(edges: list[Edge]) -> int:
+    """The edge-weighted minimum vertex cover, or a lower bound where that takes too long."""
+    return sum(_cover(part) for part in _parts(edges))
+
+
+def _parts(edges: list[Edge]) -> Iterator[tuple[Edge, ...]]:
+    part_of: dict[int, list[Edge]] = {}
+    for edge in edges:
+        part, other = (part_of.setdefault(robot, []) for robot in edge[:2])
+        if len(part) < len(other):
+            part, other = other, part
+        joining = [edge] if part is other else [*other, edge]
+        part += joining
+        for one, another, _ in joining:
+            part_of[one] = part_of[another] = part
+    for part in {id(part): part for part in part_of.values()}.values():
+        yield tuple(sorted(part))
+
+
+@lru_cache(maxsize=1024)
+def _cover(edges: tuple[Edge, ...]) -> int:
+    """Deepens from a lower bound, so that it still has one if it gives up."""
+    total, tries = _matching(edges, {}), 0
+
+    def fits(paid: dict[int, int], left: int) -> bool:
+        nonlocal tries
+        tries += len(edges)
+        if tries > 10 * _MOST_TRIES:
+            return True
+        if _matching(edges, paid) > left:
+            return False
+        for one, other, weight in edges:
+            if (short := weight - paid.get(one, 0) - paid.get(other, 0)) > 0:
+                return any(
+                    fits(
+                        paid
+                        | {
+                            one: paid.get(one, 0) + share,
+                            other: paid.get(other, 0) + short - share,
+                        },
+                        left - short,
+                    )
+                    for share in range(short + 1)
+                )
+        return True
+
+    while not fits({}, total):
+        total += 1
+    return total
+
+
+def _matching(edges: tuple[Edge, ...], paid: dict[int, int]) -> int:
+    """What is still owed on some edges that share no robot."""
+    owed = [(weight - paid.get(a, 0) - paid.get(b, 0), a, b) for a, b, weight in edges]
+    total, used = 0, set()
+    for short, one, other in sorted(owed, reverse=True):
+        if short > 0 and one not in used and other not in used:
+            total += short
+            used |= {one, other}
+    return total

@@ -1,0 +1,91 @@
+"""The graph on which a fleet moves. In one step, each robot waits or follows one edge."""
+
+from array import array
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from astar_planner.grid.regions import Mask
+from astar_planner.maps.frame import Floats
+
+Ints = NDArray[np.intc]
+Steps: TypeAlias = "array[int]"
+"""A robot's vertex at each step, up to its last arrival at its goal."""
+
+BYTES_PER_MOVE = 64
+"""The most that a roadmap takes while it is being built."""
+
+
+@dataclass(frozen=True, eq=False)
+class Roadmap:
+    """The moves from vertex v lead to `targets[first[v]:first[v + 1]]`, and include the wait."""
+
+    points: Floats
+    """(vertices, 2), in cells."""
+    first: Ints
+    targets: Ints
+    separation: float
+    """The distance that discs keep. With 0, robots may only not share a vertex or swap two."""
+
+    @property
+    def size(self) -> int:
+        """The number of vertices."""
+        return len(self.points)
+
+    @cached_property
+    def degrees(self) -> Ints:
+        """By vertex, the number of moves."""
+        return np.diff(self.first)
+
+    @cached_property
+    def moves(self) -> Ints:
+        """(moves, 2): source and target."""
+        sources = np.arange(self.size, dtype=np.intc).repeat(self.degrees)
+        return np.column_stack((sources, self.targets))
+
+    @cached_property
+    def lengths(self) -> Floats:
+        """By move, in cells."""
+        x, y = self.points.T
+        sources = self.moves[:, 0]
+        return np.hypot(x[self.targets] - x[sources], y[self.targets] - y[sources])
+
+    @cached_property
+    def backward(self) -> "Roadmap":
+        """The same with every edge reversed."""
+        return _from_moves(self.points, self.moves[:, ::-1], self.separation)
+
+    def neighbours(self, vertex: int) -> list[int]:
+        """Where the edges from a vertex lead."""
+        targets = self.targets[self.first[vertex] : self.first[vertex + 1]].tolist()
+        return [target for target in targets if target != vertex]
+
+
+def roadmap_of(points: Floats, edges: NDArray[np.integer], separation: float) -> Roadmap:
+    """From (edges, 2) directed edges, without waits."""
+    waits = np.arange(len(points), dtype=np.intc).repeat(2).reshape(-1, 2)
+    moves = np.concatenate((waits, edges), dtype=np.intc)
+    return _from_moves(np.ascontiguousarray(points, dtype=float), moves, separation)
+
+
+def cell_roadmap(free: Mask) -> tuple[Roadmap, Ints]:
+    """The 4-connected grid, with (x, y) as its points, and each cell's vertex or -1."""
+    vertices = np.full(free.shape, -1, dtype=np.intc)
+    rows, columns = np.nonzero(free)
+    vertices[rows, columns] = np.arange(len(rows))
+    edges = []
+    for one, other in ((vertices[:, :-1], vertices[:, 1:]), (vertices[:-1], vertices[1:])):
+        joined = (one >= 0) & (other >= 0)
+        pairs = np.column_stack((one[joined], other[joined]))
+        edges += [pairs, pairs[:, ::-1]]
+    points = np.column_stack((columns, rows)).astype(float)
+    return roadmap_of(points, np.concatenate(edges), 0.0), vertices
+
+
+def _from_moves(points: Floats, moves: Ints, separation: float) -> Roadmap:
+    first = np.zeros(len(points) + 1, dtype=np.intc)
+    first[1:] = np.bincount(moves[:, 0], minlength=len(points)).cumsum()
+    return Roadmap(points, first, moves[np.argsort(moves[:, 0], kind="stable"), 1], separation)

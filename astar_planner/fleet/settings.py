@@ -1,0 +1,84 @@
+"""The settings of a fleet, beside those of the planner."""
+
+from dataclasses import dataclass
+
+from astar_planner.settings import DISTANCE, SettingGroup, Settings, setting
+
+
+@dataclass(frozen=True)
+class FleetSettings(SettingGroup):
+    """How to plan for a fleet."""
+
+    suboptimality: float | None = setting(
+        None,
+        "The sum of costs is proved to be at most this many times the least. auto is 1 on cells; "
+        "for discs it is the best schedule that a short search finds.",
+        float,
+        automatic=True,
+        limits=(1.0, 1000.0),
+    )
+    robot_gap: float = setting(0.0, "Kept free between the bodies of two robots.", **DISTANCE)
+    lattice_spacing: float | None = setting(
+        None,
+        "How far apart the places are at which discs may wait or turn. auto is a body's width plus "
+        "robot_gap, and a half or a quarter of that if there is no room to pass.",
+        float,
+        automatic=True,
+        unit="m",
+        limits=(1e-6, 10_000.0),
+    )
+    fleet_speed: float = setting(
+        0.3, "The highest speed that a schedule asks of a disc.", unit="m/s", limits=(1e-3, 1000.0)
+    )
+
+
+@dataclass(frozen=True)
+class DispatchSettings(SettingGroup):
+    """When a running fleet gets a new schedule."""
+
+    schedule_lead: float = setting(
+        1.0,
+        "How long after it is asked for a new schedule begins. Also the time that robots get to "
+        "come to a stop.",
+        unit="s",
+        limits=(0.0, 1000.0),
+    )
+    schedule_tolerance: float = setting(
+        0.15,
+        "A robot farther than this from its scheduled place stops the fleet, which gets a new "
+        "schedule. Twice this is added to robot_gap.",
+        unit="m",
+        limits=(1e-3, 1000.0),
+    )
+    fleet_pose_timeout: float = setting(
+        2.0,
+        "A pose older than this stops the fleet. 0 turns the check off.",
+        unit="s",
+        limits=(0.0, 1e9),
+    )
+
+
+@dataclass(frozen=True)
+class FleetNodeSettings(SettingGroup):
+    """Where fleet_node gets its robots, its map and their poses. They are read once."""
+
+    robots: str = setting("", "The robots' names, with commas between. Each is a namespace.")
+    map_file: str = setting(
+        "", "A map to load and publish on `map`. If empty, the node listens on `map` instead."
+    )
+    map_frame: str = setting("map", "The frame of the map and of the paths.")
+    robot_frame: str = setting("base_link", "Each robot's frame, after `NAME/`.")
+    pose_source: str = setting(
+        "tf",
+        "Where the poses come from. A robot placed by initialpose is taken to keep its schedule.",
+        choices=("tf", "odom", "initialpose"),
+    )
+
+
+FLEET_GROUPS: tuple[type[SettingGroup], ...] = (
+    Settings,
+    FleetSettings,
+    DispatchSettings,
+    FleetNodeSettings,
+)
+"""Together, the parameters of fleet_node."""

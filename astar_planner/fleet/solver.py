@@ -1,0 +1,195 @@
+"""Runs three searches in turns, until a schedule is proved good enough or impossible.
+
+The neighbourhood search brings the cost down, and the search over conflicts raises the lower bound
+or finds the optimum itself. The joint search settles few robots in little room, where those two
+are slow, and proves that there is no schedule.
+"""
+
+import math
+from array import array
+from collections.abc import Generator, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from astar_planner.errors import PlanningError, Reason
+from astar_planner.fleet.cbs import ConflictSearch
+from astar_planner.fleet.effort import Effort, OutOfMemoryError
+from astar_planner.fleet.failures import FleetError, failure, listed
+from astar_planner.fleet.joint import MAX_ROBOTS, JointSearch
+from astar_planner.fleet.limits import Limits, sum_of_costs
+from astar_planner.fleet.neighbourhoods import NeighbourhoodSearch
+from astar_planner.fleet.roadmap import Roadmap, Steps
+from astar_planner.fleet.spacetime import MAX_STEPS
+from astar_planner.fleet.stores import FOREVER
+from astar_planner.fleet.toolkit import Toolkit
+from astar_planner.fleet.traffic import steps_from
+
+_MOST_BRANCHING = 1 << 19
+_MOST_PLACEMENTS = 10**9
+_MOST_JOINT_BYTES = 1 << 29
+_REPAIRS_TO_SUSPECT = 4
+# The share of the work that a search gets while another is likelier to end it.
+_MINOR_SHARE = 0.12
+
+
+class Solution(NamedTuple):
+    """A path for each robot. No schedule on the roadmap costs less than `lower_bound`."""
+
+    paths: list[Steps]
+    lower_bound: int
+
+
+def limits_for(
+    roadmap: Roadmap, names: Sequence[str], trips: Sequence[Sequence[int]], effort: Effort
+) -> list[Limits]:
+    """From each robot's start and goal. The caller checks that it can get there."""
+    effort.require(8 * roadmap.size * len(trips), f"a fleet of {len(trips)} on this map")
+    robots = []
+    for name, (start, goal) in zip(names, trips, strict=True):
+        effort.spend()
+        robots.append(Limits(start, goal, steps_from(roadmap.backward, goal)))
+        if MAX_STEPS // 2 < robots[-1].distance < FOREVER:
+            raise failure(Reason.TIMEOUT, [name], f" needs more than {MAX_STEPS // 2:,} steps")
+    return robots
+
+
+class Solver:
+    """For robots that can each reach their goal. Its methods raise FleetError."""
+
+    def __init__(self, kit: Toolkit, names: Sequence[str], robots: Sequence[Limits]) -> None:
+        self._kit = kit
+        self._names = names
+        self._robots = robots
+        self._conflicts = ConflictSearch(kit, robots)
+        self._neighbourhoods = NeighbourhoodSearch(kit, robots)
+        self._optimum: list[Steps] | None = None
+        self._turns = [self._neighbourhoods.turns(), self._conflict_turns(), self._joint_turns()]
+        # The others wait a little, since the first schedule is often good enough.
+        self._spent = [0.0, 1.0, 1e6]
+
+    def find(self, patience: float) -> bool:
+        """Look for any schedule, until `patience` work has brought none nearer."""
+        effort = self._kit.effort
+        began = effort.work
+        while self._best() is None:
+            if effort.work - max(began, self._neighbourhoods.progressed_at) > patience:
+                return False
+            self._take_turn(conflicts_lead=False)
+        return True
+
+    def solve(self, factor: float) -> Solution:
+        """A schedule that is within a factor of the optimum."""
+        while not ((best := self._best()) and sum_of_costs(best) <= factor * self._lower_bound()):
+            self._take_turn(conflicts_lead=factor == 1)
+        return Solution(best, self._lower_bound())
+
+    def settle(self, work: int) -> Solution:
+        """After `find`: the best schedule that so much more work gives, or the time that is left."""
+        effort = self._kit.effort
+        enough = effort.work + work
+        try:
+            while effort.work < enough and sum_of_costs(self._best() or []) > self._lower_bound():
+                self._take_turn(conflicts_lead=False)
+        except FleetError as error:
+            if error.reason != Reason.TIMEOUT:
+                raise
+        return Solution(self._best() or [], self._lower_bound())
+
+    def _best(self) -> list[Steps] | None:
+        return self._optimum or self._neighbourhoods.best
+
+    def _lower_bound(self) -> int:
+        return sum_of_costs(self._optimum) if self._optimum else self._conflicts.bound
+
+    def _take_turn(self, conflicts_lead: bool) -> None:
+        effort, spent = self._kit.effort, self._spent
+        shares = (_MINOR_SHARE, 1.0, 0.5) if conflicts_lead else (1.0, 3 * _MINOR_SHARE, 0.5)
+        which, before = spent.index(min(spent)), effort.work
+        try:
+            effort.spend()
+            next(self._turns[which])
+        except StopIteration:
+            spent[which] = math.inf
+        except PlanningError as error:
+            if error.reason != Reason.TIMEOUT:
+                raise
+            raise self._gave_up(error) from error
+        spent[which] += (effort.work - before) / shares[which]
+
+    def _conflict_turns(self) -> Iterator[None]:
+        yield from self._conflicts.turns()
+        self._optimum = self._conflicts.paths
+        if self._optimum is None:
+            raise self._impossible(range(len(self._robots)))
+
+    def _joint_turns(self) -> Iterator[None]:
+        """For all robots if they are few, and else for each pair that repairs cannot part."""
+        if self._optimum is None:
+            self._optimum = yield from self._jointly(range(len(self._robots)))
+        tried: set[tuple[int, int]] = set()
+        while self._best() is None and len(self._robots) > 2:
+            lasting = self._neighbourhoods.lasting
+            pair = max(lasting.keys() - tried, key=lasting.__getitem__, default=None)
+            if pair and lasting[pair] >= _REPAIRS_TO_SUSPECT:
+                tried.add(pair)
+                yield from self._jointly(pair)
+            self._kit.effort.work += 10_000
+            yield
+
+    def _jointly(self, group: Sequence[int]) -> Generator[None, None, list[Steps] | None]:
+        """The group's optimum if it were alone, or None if that is too much to find."""
+        roadmap, effort = self._kit.roadmap, self._kit.effort
+        if len(group) > MAX_ROBOTS or (roadmap.size + 1) ** len(group) >= 1 << 63:
+            return None
+        robots = [self._robots[robot] for robot in group]
+        usable = np.any([np.asarray(limits.distances) < FOREVER for limits in robots], axis=0)
+        widest = np.sort(roadmap.degrees[usable])[-len(group) :].tolist()
+        branching = math.prod(moves + 1 for moves in widest)
+        placements = math.perm(int(usable.sum()), len(group))
+        if branching > _MOST_BRANCHING or (placements > _MOST_PLACEMENTS and len(group) > 3):
+            return None
+        search = JointSearch(roadmap, robots, branching)
+        while not search.over:
+            size = search.nbytes
+            if size > min(effort.spare / 2, _MOST_JOINT_BYTES):
+                return None
+            effort.spend(search.advance())
+            effort.held += size
+            yield
+            effort.held -= size
+        steps = search.steps()
+        if steps is None:
+            raise self._impossible(group)
+        return [_until_arrival(path) for path in zip(*steps, strict=True)]
+
+    def _impossible(self, group: Sequence[int]) -> FleetError:
+        names = [self._names[robot] for robot in group]
+        return failure(Reason.UNREACHABLE, names, " have no room to get past each other")
+
+    def _gave_up(self, error: PlanningError) -> FleetError:
+        if isinstance(error, OutOfMemoryError):
+            stopped, remedy = error.message, "raise max_memory"
+        else:
+            stopped = f"planning ran out of time after {self._kit.effort.deadline.elapsed:.2g} s"
+            remedy = "raise max_planning_time"
+        lasting = self._neighbourhoods.lasting.most_common()
+        robots = {self._names[robot]: None for pair, _ in lasting for robot in pair}
+        if best := self._best():
+            cost, bound = sum_of_costs(best), self._lower_bound()
+            state = f"the best schedule so far costs {cost}, and none costs less than {bound}"
+            remedy += f", or suboptimality to {math.ceil(100 * cost / bound + 0.5) / 100:g}"
+        elif robots:
+            state = f"{listed(list(robots))} still met, and may have no room to pass"
+        else:
+            state = "not every robot had a path yet"
+        gave_up = FleetError(Reason.TIMEOUT, f"{stopped}: {state}; {remedy}")
+        gave_up.robots = tuple(robots)
+        return gave_up
+
+
+def _until_arrival(path: Sequence[int]) -> Steps:
+    steps = array("i", path)
+    while len(steps) > 1 and steps[-2] == steps[-1]:
+        steps.pop()
+    return steps
