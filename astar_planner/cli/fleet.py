@@ -59,8 +59,9 @@ def run(arguments: argparse.Namespace) -> int:
         if on_cells:
             schedule = plan_on_cells(grid, trips, **values)
         else:
-            metres = [map(pixels.to_world, trip) for trip in trips] if in_cells else trips
-            schedule = Fleet(grid, **values).plan(metres)
+            if in_cells:
+                trips = [[pixels.to_world(end) for end in trip] for trip in trips]
+            schedule = Fleet(grid, **values).plan(trips)
     except PlanningError as error:
         if arguments.json:
             robots = getattr(error, "robots", ())
@@ -126,8 +127,9 @@ def _report(schedule: Schedule, pixels: _Pixels | None, as_json: bool) -> None:
         quality = "the least" if is_least else f"and none is below {schedule.lower_bound}"
         seconds = f" ({schedule.times[-1]:.1f} s)" if schedule.tracks else ""
         print(
-            f"schedule for {len(schedule.paths)} robots in {schedule.makespan} steps{seconds}; sum "
-            f"of costs {schedule.sum_of_costs}, {quality}; planned in {schedule.planning_time:.3f} s"
+            f"schedule for {len(schedule.paths)} robots in {schedule.makespan} steps{seconds}; "
+            f"sum of costs {schedule.sum_of_costs}, {quality}; "
+            f"planned in {1000 * schedule.planning_time:.0f} ms"
         )
         for note in schedule.notes:
             print(f"note: {note}")
@@ -137,5 +139,5 @@ def _report(schedule: Schedule, pixels: _Pixels | None, as_json: bool) -> None:
         result |= {"points": result["paths"], "times": schedule.times.tolist()}
     if pixels:
         result["paths"] = [pixels.from_world(path) for path in schedule.paths]
-    fields = "names sum_of_costs lower_bound bound makespan planning_time notes".split()
+    fields = ["names", "sum_of_costs", "lower_bound", "bound", "makespan", "planning_time", "notes"]
     print(json.dumps(result | {name: getattr(schedule, name) for name in fields}))

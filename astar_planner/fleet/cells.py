@@ -78,8 +78,8 @@ def plan_on_cells(
         limits = limits_for(roadmap, names, [ends[robot] for robot in group], effort)
         solution = Solver(kit, names, limits).solve(fleet.suboptimality or 1.0)
         lower_bound += solution.lower_bound
-        for robot, steps in zip(group, solution.paths, strict=True):
-            paths[robot] = roadmap.points[steps.tolist()].astype(int)
+        for number, steps in zip(group, solution.paths, strict=True):
+            paths[number] = roadmap.points[steps.tolist()].astype(int)
     times = np.arange(max(map(len, paths)), dtype=float)
     everyone = tuple(robot.name for robot in robots)
     schedule = Schedule(everyone, tuple(paths), times, lower_bound, effort.deadline.elapsed)

@@ -47,7 +47,6 @@ class Diagram:
         return 500 + 4 * (self.levels.size + 2 * self.vertices.capacity + self.parents.capacity)
 
     @cython.cfunc
-    @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
     def begin(self, time: cython.int) -> cython.int:
@@ -55,7 +54,6 @@ class Diagram:
         return self.levels.data[max(self.cost - time, 0)]
 
     @cython.cfunc
-    @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
     def width(self, time: cython.int) -> cython.int:
@@ -70,14 +68,12 @@ class Diagram:
         return place
 
     @cython.cfunc
-    @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
     def ways_to(self, node: cython.int, time: cython.int) -> cython.int:
         return self.first.data[node + 1] - self.first.data[node] if time <= self.cost else 1
 
     @cython.cfunc
-    @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
     def parent(self, node: cython.int, time: cython.int, way: cython.int) -> cython.int:
@@ -115,8 +111,8 @@ class Diagram:
 class Diagrams:
     """A workspace that builds diagrams and compares them."""
 
-    _roadmap: object
-    _effort: object
+    _roadmap: Any
+    _effort: Any
     _floor: Floor
     _backward: Floor
     _bans: Bans
@@ -236,8 +232,7 @@ class Diagrams:
         return self._compare(one, other, last) and not self._level(last)[0]
 
     def barriers(self, one: Diagram, other: Diagram, path: Any, other_path: Any) -> Any:
-        """Bans for each robot that its path breaks, and that no two paths both break unless they
-        meet. None if there are none to be found.
+        """Bans that each path breaks, and that no two paths both break without meeting; or None.
 
         On an open grid they are the two far sides of the rectangle in which the paths must cross.
         """
@@ -275,10 +270,7 @@ class Diagrams:
     def _mark(
         self, one: Diagram, other: Diagram, time: cython.int, second: cython.bint, mark: cython.int
     ) -> cython.int:
-        """Mark and count a level's nodes that are mutex with all marked ones of the other robot.
-
-        Only a node that is chosen can be barred.
-        """
+        """Mark and count a level's nodes that are mutex with all marked ones of the other robot."""
         ours: cython.p_int = self._marks.data + one.begin(time)
         theirs: cython.p_int = self._marks.data + one.vertices.size + other.begin(time)
         width, their_width = one.width(time), other.width(time)
@@ -292,7 +284,7 @@ class Diagrams:
         place: cython.int
         their_place: cython.int
         for place in range(width):
-            if mark == _BARRED and not ours[place]:
+            if mark == _BARRED and ours[place] != _CHOSEN:
                 continue
             for their_place in range(their_width):
                 if theirs[their_place] and together[place * stride + their_place * their_stride]:
@@ -326,7 +318,6 @@ class Diagrams:
         return True
 
     @cython.cfunc
-    @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
     def _are_together(
@@ -351,7 +342,6 @@ class Diagrams:
         return False
 
     @cython.cfunc
-    @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
     def _level(self, time: cython.int) -> cython.p_int:

@@ -155,7 +155,7 @@ class Fleet:
     ) -> tuple[Placed, Solution] | None:
         grid, names = self._grid, [journey.trip.name for journey in journeys]
         effort = Effort(deadline, spare_bytes(grid.cells.size, self.settings.max_memory))
-        blocks = np.count_nonzero(grid.model.passable(grid.costs)) // pitch**2
+        blocks = int(np.count_nonzero(grid.model.passable(grid.costs))) // pitch**2
         size = 3 * 9 * BYTES_PER_MOVE * blocks
         effort.require(size, f"a lattice of {pitch * self.frame.resolution:g} m on this map")
         if pitch not in self._lattices:

@@ -17,11 +17,13 @@ from scipy.spatial import KDTree
 from astar_planner.deadline import Deadline
 from astar_planner.fleet.roadmap import Ints
 from astar_planner.grid.cost_grid import CostGrid
-from astar_planner.grid.endpoints import centre_of, links
+from astar_planner.grid.endpoints import centre_of
 from astar_planner.grid.regions import Mask, label
 from astar_planner.maps.frame import Cell, Floats, Point
 
 Line = tuple[Point, Point]
+
+_SIDEWAYS = 1e-6
 
 
 class Lattice:
@@ -29,9 +31,8 @@ class Lattice:
 
     def __init__(self, grid: CostGrid, pitch: int, deadline: Deadline) -> None:
         self._grid = grid
-        self.pitch = pitch
-        self.reach = math.sqrt(2) * pitch + 1e-6
-        """No edge is longer."""
+        self._pitch = pitch
+        self._reach = math.sqrt(2) * pitch + 1e-6
         passable = grid.model.passable(grid.costs)
         self._patches, whole = _patches(passable, pitch)
         self.points = _middles(self._patches, pitch, deadline)
@@ -44,34 +45,48 @@ class Lattice:
     def approaches(self, point: Point, cell: Cell, deadline: Deadline) -> list[Line]:
         """Edges that tie a point to the lattice. It has a clear line to the centre of the cell."""
         near = [
-            self._point(each) for each in sorted(self._tree.query_ball_point(point, self.reach))
+            self._point(each) for each in sorted(self._tree.query_ball_point(point, self._reach))
         ]
-        lines = [(point, each) for each in near if links(self._grid, point, each, 0, deadline)]
+        lines = [(point, each) for each in near if self.joins(point, each, deadline)]
         patch = int(self._patches[cell])
         if (point, self._point(patch)) not in lines:
             lines += self._pulled([point, *self._walk(cell, patch, deadline)], deadline)
         return lines
 
+    def joins(self, begin: Point, end: Point, deadline: Deadline) -> bool:
+        """Whether a line can be an edge.
+
+        It is checked on both sides, or one through a cell's very corner would pass or fail by how
+        its ends were rounded.
+        """
+        length = math.dist(begin, end)
+        if not 0 < length <= self._reach:
+            return False
+        (u, v), (end_u, end_v) = begin, end
+        du, dv = (v - end_v) / length * _SIDEWAYS, (end_u - u) / length * _SIDEWAYS
+        left = (u + du, v + dv), (end_u + du, end_v + dv)
+        right = (end_u - du, end_v - dv), (u - du, v - dv)
+        return self._grid.checker.first_fault(np.array(left + right), 0, deadline) < 0
+
     def _point(self, index: int) -> Point:
         return tuple(self.points[index].tolist())
 
     def _straight_edges(self, whole: Mask, deadline: Deadline) -> Ints:
-        pairs = self._tree.query_pairs(self.reach, output_type="ndarray").astype(np.intc)
+        pairs = self._tree.query_pairs(self._reach, output_type="ndarray").astype(np.intc)
         deadline.check()
         pairs = pairs[np.lexsort(pairs.T)]
-        columns, rows = (self.points // self.pitch).astype(np.intc).T
+        columns, rows = (self.points // self._pitch).astype(np.intc).T
         clear = np.ones(len(pairs), dtype=np.bool_)
         for one, other in product(pairs.T, repeat=2):
             clear &= whole[rows[one], columns[other]]
         for index in np.flatnonzero(~clear):
             deadline.check()
-            clear[index] = (
-                self._grid.checker.first_fault(self.points[pairs[index]], 0, deadline) < 0
-            )
+            begin, end = self.points[pairs[index]].tolist()
+            clear[index] = self.joins(begin, end, deadline)
         return pairs[clear]
 
     def _bends(self, deadline: Deadline) -> Iterator[Line]:
-        pitch, count = self.pitch, len(self.points)
+        pitch, count = self._pitch, len(self.points)
         joined = _matrix(self.edges, count)
         touching = []
         for patches in (self._patches, self._patches.T):
@@ -119,8 +134,7 @@ class Lattice:
             ahead = (
                 there
                 for there in range(len(points) - 1, here + 1, -1)
-                if math.dist(points[here], points[there]) <= self.reach
-                and links(self._grid, points[here], points[there], 0, deadline)
+                if self.joins(points[here], points[there], deadline)
             )
             kept.append(next(ahead, here + 1))
         return list(pairwise(points[index] for index in kept))
@@ -135,7 +149,7 @@ def _patches(passable: Mask, pitch: int) -> tuple[Ints, Mask]:
     apart = np.zeros([count * (pitch + 1) for count in blocks], dtype=np.bool_)
     apart[spread] = passable
     whole = apart.reshape(blocks[0], pitch + 1, blocks[1], pitch + 1)[:, :-1, :, :-1].all((1, 3))
-    return label(apart)[0][spread].astype(np.intc) - 1, whole
+    return label(apart)[0][spread].astype(np.intc) - 1, np.asarray(whole)
 
 
 def _middles(patches: Ints, pitch: int, deadline: Deadline) -> Floats:

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from random import Random
 
-from astar_planner.fleet.limits import Limits, sum_of_costs
+from astar_planner.fleet.limits import Limits, at, sum_of_costs
 from astar_planner.fleet.roadmap import Steps
 from astar_planner.fleet.spacetime import MAX_STEPS
 from astar_planner.fleet.toolkit import Toolkit
@@ -71,7 +71,8 @@ class NeighbourhoodSearch:
         return [(min(robot, other), max(robot, other)) for other in met]
 
     def _repair(self) -> None:
-        group = self._group_around(list(self._random.choice(list(self.lasting))))
+        pair = self._random.choice(list(self.lasting))
+        group = self._group_around([*pair, *self._bystanders(*pair)])
         before = [pair for pair in self.lasting if pair[0] in group or pair[1] in group]
         former = self._lift(group)
         after: list[tuple[int, int]] = []
@@ -86,6 +87,21 @@ class NeighbourhoodSearch:
         self.lasting.update(after)
         if len(after) < len(before):
             self.progressed_at = self._kit.effort.work
+
+    def _bystanders(self, one: int, other: int) -> list[int]:
+        """Some robots that pass the place where two meet, and most likely at about that time."""
+        path, random = self._paths[one], self._random
+        time = random.choice(self._traffic.conflicts(one, path)[other])
+        place = at(path, time)
+        near = {place, *self._kit.roadmap.neighbours(place)}
+        reach = random.choice((2, 6, MAX_STEPS))
+        passing = [
+            robot
+            for robot, steps in self._paths.items()
+            if robot not in (one, other)
+            and not near.isdisjoint(steps[min(max(time - reach, 0), len(steps) - 1) : time + reach])
+        ]
+        return random.sample(passing, min(len(passing), random.randrange(_LARGEST_GROUP - 1)))
 
     def _improve(self, group: list[int]) -> None:
         former = self._lift(group)

@@ -20,7 +20,6 @@ from astar_planner.grid.endpoints import (
     anchor_goal,
     anchor_start,
     centre_of,
-    links,
     locate_all,
 )
 from astar_planner.grid.explain import Separations
@@ -65,14 +64,15 @@ def require_apart(
     ):
         places = [getattr(journey, end).world for journey in journeys] + stands
         for one, other in _pairs_within(places, least):
-            if one < len(journeys):
-                ends = f"its {end} and the standing robot" if other >= len(journeys) else f"{end}s"
-                raise failure(
-                    reason,
-                    (names[one], names[other]),
-                    f": {ends} at {describe_point(places[one])} and {describe_point(places[other])} "
-                    f"are {math.dist(places[one], places[other]):.3g} m apart, and need {least:.3g} m",
-                )
+            if one >= len(journeys):
+                break
+            ends = f"the {end}s" if other < len(journeys) else f"a {end} and a standing robot"
+            here, there = places[one], places[other]
+            problem = (
+                f": {ends}, at {describe_point(here)} and {describe_point(there)}, are "
+                f"{math.dist(here, there):.3g} m apart and need {least:.3g} m"
+            )
+            raise failure(reason, (names[one], names[other]), problem)
 
 
 def _pairs_within(places: Sequence[Point], distance: float) -> Iterator[tuple[int, int]]:
@@ -109,8 +109,7 @@ def place(
             escapes.append((start.point, clear))
         lines += lattice.approaches(clear, start.cell, deadline)
         lines += lattice.approaches(goal.point, goal.cell, deadline)
-        is_near = math.dist(clear, goal.point) <= lattice.reach
-        if is_near and links(grid, clear, goal.point, 0, deadline):
+        if lattice.joins(clear, goal.point, deadline):
             lines.append((clear, goal.point))
     lines += [line[::-1] for line in lines] + escapes
     numbered = {(vertices.at(begin), vertices.at(end)) for begin, end in lines}

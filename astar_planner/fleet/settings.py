@@ -1,7 +1,9 @@
 """The settings of a fleet, beside those of the planner."""
 
+import re
 from dataclasses import dataclass
 
+from astar_planner.errors import InputError
 from astar_planner.settings import DISTANCE, SettingGroup, Settings, setting
 
 
@@ -60,9 +62,9 @@ class DispatchSettings(SettingGroup):
 
 @dataclass(frozen=True)
 class FleetNodeSettings(SettingGroup):
-    """Where fleet_node gets its robots, its map and their poses. They are read once."""
+    """Where fleet_node gets its robots, its map and their poses."""
 
-    robots: str = setting("", "The robots' names, with commas between. Each is a namespace.")
+    robots: str = setting("", "The robots' names, as a list or with commas. Each is a namespace.")
     map_file: str = setting(
         "", "A map to load and publish on `map`. If empty, the node listens on `map` instead."
     )
@@ -73,6 +75,26 @@ class FleetNodeSettings(SettingGroup):
         "Where the poses come from. A robot placed by initialpose is taken to keep its schedule.",
         choices=("tf", "odom", "initialpose"),
     )
+
+    def __post_init__(self) -> None:
+        if isinstance(self.robots, list | tuple):
+            object.__setattr__(self, "robots", ",".join(map(str, self.robots)))
+        super().__post_init__()
+
+    @property
+    def names(self) -> list[str]:
+        """Raises InputError unless there are some, and each can be a namespace of its own."""
+        names = [name.strip("/") for name in self.robots.replace(",", " ").split()]
+        if not names:
+            raise InputError("robots must name the robots, as in robots:=ada,ben")
+        for name in names:
+            if not re.fullmatch(r"[A-Za-z]\w*(/[A-Za-z]\w*)*", name, re.ASCII):
+                raise InputError(
+                    f"robots: {name!r} must be letters, digits and _, and begin with a letter"
+                )
+            if names.count(name) > 1:
+                raise InputError(f"robots: {name!r} is named twice")
+        return names
 
 
 FLEET_GROUPS: tuple[type[SettingGroup], ...] = (

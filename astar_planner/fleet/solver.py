@@ -85,7 +85,7 @@ class Solver:
         return Solution(best, self._lower_bound())
 
     def settle(self, work: int) -> Solution:
-        """After `find`: the best schedule that so much more work gives, or the time that is left."""
+        """After `find`: the best schedule within so much more work, or the time left."""
         effort = self._kit.effort
         enough = effort.work + work
         try:

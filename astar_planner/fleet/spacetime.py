@@ -41,7 +41,7 @@ class SpaceTime:
     """A workspace for one search at a time. Each takes a robot's `Limits`, and may return None."""
 
     _roadmap: object
-    _effort: object
+    _effort: Any
     _floor: Floor
     _widest: cython.int
     _bans: Bans

@@ -21,11 +21,10 @@ def track_of(path: Floats, times: Floats, spacing: float, yaws: tuple[float, ...
 
     `yaws` are the start's, for a robot that never moves, and then the goal's if it has one.
     """
-    rows = [np.array([[*path[-1], math.nan, times[len(path) - 1]]])]
     moves = np.diff(path, axis=0)
     headings = [math.atan2(dy, dx) for dx, dy in moves.tolist() if dx or dy]
     yaw = headings[-1] if headings else yaws[0]
-    rows[0][0, 2] = yaws[1] if len(yaws) > 1 else yaw
+    rows = [np.array([[*path[-1], (*yaws[1:], yaw)[0], times[len(path) - 1]]])]
     for step in reversed(range(len(moves))):
         if length := math.hypot(*moves[step]):
             yaw = headings.pop()
@@ -38,7 +37,8 @@ def track_of(path: Floats, times: Floats, spacing: float, yaws: tuple[float, ...
 def pose_at(track: Floats, time: float) -> tuple[float, float, float]:
     """Before a track begins and after it ends, the robot stands."""
     x, y = (float(np.interp(time, track[:, 3], track[:, axis])) for axis in (0, 1))
-    return x, y, float(track[max(0, np.searchsorted(track[:, 3], time, "right") - 1), 2])
+    passed = int(np.searchsorted(track[:, 3], time, "right"))
+    return x, y, float(track[max(0, passed - 1), 2])
 
 
 def part_of(track: Floats, begin: float, end: float) -> Floats:

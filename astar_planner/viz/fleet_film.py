@@ -53,7 +53,8 @@ def _frames(
     draw_costmap(axes, frame, thinned(shades, _WIDTH_PIXELS))
     colours = colormaps["tab10"](np.arange(len(schedule.paths)) % 10)
     axes.add_collection(LineCollection(schedule.paths, colors=colours, linewidths=1, alpha=0.45))
-    axes.scatter(*schedule.places_at(schedule.times[-1]).T, c=colours, marker="x", s=24)
+    goals = schedule.places_at(schedule.times[-1])
+    axes.scatter(goals[:, 0], goals[:, 1], c=colours, marker="x", s=24)
     aspect = min(max(fit_view(axes, np.array(frame.corners())), 0.5), 1.1)
     figure.set_size_inches(np.array([1, 1.1 * aspect]) * _WIDTH_PIXELS / figure.dpi)
     if on_cells:

@@ -1,4 +1,4 @@
-"""Oracles and random instances for fleets. They share no code with the planner."""
+"""Oracles and random instances for fleets. The oracles share no code with the planner."""
 
 import heapq
 import itertools
@@ -7,7 +7,8 @@ import os
 
 import numpy as np
 
-from astar_planner import OccupancyMap
+from astar_planner import OccupancyMap, Planner
+from support import oracles
 
 ROUNDS = int(os.environ.get("ASTAR_PLANNER_FLEETS", "1"))
 """Multiplies the number of random instances."""
@@ -151,3 +152,24 @@ def random_instance(rng, layout, side, robots):
         if len(cells) >= robots:
             ends = [[cells[at] for at in rng.permutation(len(cells))[:robots]] for _ in range(2)]
             return grid, graph, list(zip(*ends, strict=True))
+
+
+def random_trips(rng, grid, robots, radius):
+    """In metres, in the largest region, clear of walls and each other. Empty if none fit."""
+    regions = Planner(grid, robot_radius=radius).regions()
+    if not regions.any():
+        return []
+    cells = np.argwhere(regions == np.bincount(regions[regions > 0]).argmax())
+    walls, ends = oracles.squares(grid, grid.cells >= 65), ([], [])
+    for places in ends:
+        for row, column in cells[rng.integers(len(cells), size=10 * robots)]:
+            u, v = np.array([column, row]) + rng.uniform(0.1, 0.9, 2)
+            place = tuple(map(float, oracles.to_world(grid, u, v)))
+            apart = all(math.dist(place, other) > 2.01 * radius for other in places)
+            if (
+                len(places) < robots
+                and apart
+                and oracles.clearance(np.array([place] * 2), walls) > radius
+            ):
+                places.append(place)
+    return list(zip(*ends, strict=True)) if len(ends[0]) == len(ends[1]) == robots else []

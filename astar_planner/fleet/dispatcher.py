@@ -1,0 +1,251 @@
+"""Keeps a running fleet on one schedule: maps, poses and goals in, "follow this track" out."""
+
+import math
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from itertools import count
+
+import numpy as np
+
+from astar_planner.errors import InputError, PlanningError, Reason
+from astar_planner.fleet.discs import Fleet
+from astar_planner.fleet.failures import listed
+from astar_planner.fleet.requests import require_round
+from astar_planner.fleet.robots import Robot, State, Status
+from astar_planner.fleet.schedule import Schedule
+from astar_planner.fleet.settings import DispatchSettings, FleetSettings
+from astar_planner.fleet.tracks import part_of, pose_at
+from astar_planner.maps.frame import Floats
+from astar_planner.maps.occupancy import OccupancyMap
+from astar_planner.settings import Settings
+
+# How far back a track reaches when it is replaced, for poses that were taken before then.
+_HISTORY_S = 5.0
+# The share of schedule_lead that is kept for a new schedule to reach robots that are under way.
+_DELIVERY_SHARE = 0.2
+
+
+class Dispatcher:
+    """`work` plans, on a thread of the caller's, when `due` is set. The other methods are quick.
+
+    A new schedule takes over a little ahead in time, from where the old one has the robots then,
+    so nobody stops for a new goal. When the old one no longer holds, everybody stops.
+
+    `send` gets a robot's name and its track from now on, which is empty if it is to stand.
+    `report` gets its name and its new status.
+    """
+
+    def __init__(
+        self,
+        names: Sequence[str],
+        clock: Callable[[], float],
+        send: Callable[[str, Floats], None],
+        report: Callable[[str, Status], None],
+    ) -> None:
+        self.due = threading.Event()
+        self.robots = {name: Robot(name) for name in names}
+        self._clock, self._send, self._report = clock, send, report
+        self._lock = threading.RLock()
+        self._settings = Settings(), FleetSettings()
+        self._timing = DispatchSettings()
+        self._grid: OccupancyMap | None = None
+        self._fleet: Fleet | None = None
+        self._outdated = threading.Event()
+        self._goal_numbers = count(1)
+        self._last_watch = self._still_from = -math.inf
+
+    def configure(self, settings: Settings, fleet: FleetSettings, timing: DispatchSettings) -> None:
+        """Raises InputError, and changes nothing, for a robot that must steer."""
+        require_round(settings)
+        with self._lock:
+            gap = fleet.robot_gap + 2 * timing.schedule_tolerance
+            self._settings, self._timing = (settings, replace(fleet, robot_gap=gap)), timing
+            self._fleet = None
+            self._stop("the settings have changed")
+
+    def set_map(self, grid: OccupancyMap) -> None:
+        """The schedule is kept if it is safe on the new map."""
+        with self._lock:
+            old = self._grid
+            if not (old and old.frame == grid.frame and np.array_equal(old.cells, grid.cells)):
+                self._grid, self._fleet = grid, None
+                self._reconsider()
+
+    def set_pose(self, name: str, pose: tuple[float, ...], time: float | None) -> None:
+        """Without a time, the robot is taken to keep its schedule from here on."""
+        with self._lock:
+            robot, tolerance = self.robots[name], self._timing.schedule_tolerance
+            robot.pose, robot.pose_time = pose, time
+            if (off := robot.off_schedule(self._clock())) > tolerance:
+                self._stop(f"robot {name} is {off:.2f} m from its scheduled place")
+            elif robot.track is None and math.dist(pose[:2], robot.rested_at) > tolerance:
+                # What was refused, or is being planned, had it somewhere else.
+                robot.rested_at = pose[:2]
+                self._reconsider()
+
+    def set_goal(self, name: str, goal: tuple[float, ...]) -> None:
+        """A goal that the robot is already heading for changes nothing."""
+        with self._lock:
+            robot = self.robots[name]
+            if goal != robot.wanted:
+                robot.goal, robot.goal_number, robot.refusal = goal, next(self._goal_numbers), None
+                self._reconsider()
+
+    def cancel(self, name: str, why: str = "its goal was cancelled") -> None:
+        """If the robot is under way, the others stop with it until they have a new schedule."""
+        with self._lock:
+            robot = self.robots[name]
+            robot.goal = robot.refusal = None
+            if robot.is_moving(self._clock()):
+                self._stop(f"robot {name} was stopped")
+            self._tell(robot, Status(State.IDLE, why))
+            self._reconsider()
+
+    def watch(self) -> None:
+        """Call this often."""
+        with self._lock:
+            now = self._clock()
+            if now < self._last_watch:
+                for robot in self.robots.values():
+                    robot.pose = robot.pose if robot.pose_time is None else None
+                self._still_from = now
+                self._stop("the clock went back")
+            self._last_watch = now
+            for robot in self.robots.values():
+                if robot.track is not None:
+                    self._follow(robot, robot.track, now)
+            if self._is_behind(now):
+                self.due.set()
+
+    def work(self) -> None:
+        """Catch up with what has happened, unless more happens meanwhile.
+
+        Raises InputError, and forgets the map, if that does not suit the settings.
+        """
+        with self._lock:
+            self.due.clear()
+            self._outdated = outdated = threading.Event()
+        if not (fleet := self._current_fleet()):
+            return
+        with self._lock:
+            now = self._clock()
+            if outdated.is_set() or not self._is_behind(now):
+                return
+            under_way = any(robot.is_moving(now) for robot in self.robots.values())
+            begin = now + self._timing.schedule_lead
+            trips = [robot.trip_from(begin) for robot in self.robots.values()]
+        outcome: Schedule | PlanningError
+        try:
+            outcome = fleet.plan({name: ends for name, *ends in trips}, cancel=outdated)
+        except PlanningError as error:
+            outcome = error
+        except InputError as error:
+            outcome = PlanningError(Reason.TIMEOUT, str(error))
+        with self._lock:
+            now, lead = self._clock(), self._timing.schedule_lead
+            if outdated.is_set():
+                return
+            if isinstance(outcome, PlanningError):
+                self._refuse(outcome)
+            elif under_way and now > begin - _DELIVERY_SHARE * lead:
+                self._stop("planning took longer than schedule_lead")
+            else:
+                self._adopt(outcome, now, begin if under_way else now + lead)
+
+    def _current_fleet(self) -> Fleet | None:
+        with self._lock:
+            grid, (settings, fleet_settings) = self._grid, self._settings
+            if self._fleet or grid is None:
+                return self._fleet
+        try:
+            fleet = Fleet(grid, **asdict(settings), **asdict(fleet_settings))
+        except InputError as error:
+            with self._lock:
+                if grid is self._grid:
+                    self._grid = None
+                    self._stop("the map was refused")
+            raise InputError(f"the map was refused: {error}") from error
+        with self._lock:
+            if grid is not self._grid or self._settings[0] is not settings:
+                return None
+            self._fleet, now = fleet, self._clock()
+            for robot in self.robots.values():
+                ahead = robot.track if robot.is_moving(now) else None
+                if ahead is not None and not fleet.is_safe(part_of(ahead, now, math.inf)[:, :2]):
+                    self._stop(f"the new map blocks the way of robot {robot.name}")
+            return fleet
+
+    def _is_behind(self, now: float) -> bool:
+        """Whether a schedule is wanted and can be planned. If not yet, the robots are told why."""
+        robots, timeout = self.robots.values(), self._timing.fleet_pose_timeout
+        behind = [robot for robot in robots if robot.wanted != robot.track_goal]
+        lost = [robot.name for robot in robots if robot.is_lost(now, timeout)]
+        if self._grid and not lost:
+            return bool(behind) and now >= self._still_from
+        why = f"there is no recent pose of {listed(lost)}" if self._grid else "there is no map"
+        for robot in behind:
+            self._tell(robot, Status(State.WAITING, why))
+        return False
+
+    def _follow(self, robot: Robot, track: Floats, now: float) -> None:
+        if robot.is_lost(now, self._timing.fleet_pose_timeout):
+            self._stop(f"robot {robot.name} has no recent pose")
+            return
+        if robot.pose_time is None:
+            robot.pose = pose_at(track, now)
+        if robot.track_goal and (robot.pose_time or now) >= track[-1, 3]:
+            if robot.goal == robot.track_goal:
+                robot.goal = None
+                self._tell(robot, Status(State.ARRIVED, "it has arrived"))
+            robot.track_goal = None
+            self._reconsider()
+
+    def _adopt(self, schedule: Schedule, now: float, begin: float) -> None:
+        for robot, planned in zip(self.robots.values(), schedule.tracks, strict=True):
+            track = planned + np.array([0, 0, 0, begin])
+            was_moving = robot.is_moving(now)
+            if robot.track is not None:
+                track = np.concatenate((part_of(robot.track, now - _HISTORY_S, begin), track))
+            robot.track, robot.track_goal = track, robot.wanted
+            # One that has lost its goal goes on until `begin`, since the others count on that.
+            robot.moves_until = track[-1, 3] if robot.wanted or was_moving else -math.inf
+            ahead = part_of(track, now, math.inf)
+            self._send(robot.name, ahead if robot.is_moving(now) else ahead[:0])
+            if robot.wanted:
+                notes = [it for it in schedule.notes if it.startswith(f"robot {robot.name}:")]
+                message = "; ".join([f"it arrives in {track[-1, 3] - now:.1f} s", *notes])
+                self._tell(robot, Status(State.MOVING, message))
+
+    def _refuse(self, error: PlanningError) -> None:
+        """The newest of the goals at fault gives way, until something changes."""
+        wanting = [robot for robot in self.robots.values() if robot.wanted]
+        blamed = [robot for robot in wanting if robot.name in getattr(error, "robots", ())]
+        robot = max(blamed or wanting, key=lambda robot: robot.goal_number)
+        robot.refusal = error
+        self._tell(robot, Status(State.BLOCKED, error.message, error.reason))
+        self.due.set()
+
+    def _stop(self, why: str) -> None:
+        now = self._clock()
+        for robot in self.robots.values():
+            if robot.is_moving(now) or robot.track_goal:
+                self._still_from = now + self._timing.schedule_lead
+                self._send(robot.name, np.empty((0, 4)))
+            if robot.wanted and robot.track is not None:
+                self._tell(robot, Status(State.WAITING, f"the fleet has stopped, since {why}"))
+            robot.track, robot.track_goal, robot.moves_until = None, None, -math.inf
+        self._reconsider()
+
+    def _reconsider(self) -> None:
+        """Drop the search in hand, and try again the goals that were quickly refused."""
+        for robot in self.robots.values():
+            if robot.refusal and robot.refusal.reason != Reason.TIMEOUT:
+                robot.refusal = None
+        self._outdated.set()
+        self.due.set()
+
+    def _tell(self, robot: Robot, status: Status) -> None:
+        if status != robot.status:
+            robot.status = status
+            self._report(robot.name, status)

@@ -1,0 +1,201 @@
+"""`fleet_node`: a map and each robot's pose and goal in, one timed `nav_msgs/Path` each out."""
+
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import fields
+from functools import partial
+from typing import Any
+
+from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped
+from nav_msgs.msg import OccupancyGrid, Odometry
+from rclpy.event_handler import SubscriptionEventCallbacks
+from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from std_srvs.srv import Trigger
+
+from astar_planner.errors import InputError
+from astar_planner.fleet.dispatcher import Dispatcher
+from astar_planner.fleet.requests import require_round
+from astar_planner.fleet.settings import (
+    FLEET_GROUPS,
+    DispatchSettings,
+    FleetNodeSettings,
+    FleetSettings,
+)
+from astar_planner.maps.layers import load_keepout
+from astar_planner.maps.loading import load_grid
+from astar_planner.ros.fleet_outputs import FleetOutputs
+from astar_planner.ros.frames import Frames
+from astar_planner.ros.geometry import planar
+from astar_planner.ros.messages import frame_of, grid_message, map_from, seconds
+from astar_planner.ros.outputs import LATCHED
+from astar_planner.ros.parameters import Parameters, Values
+from astar_planner.ros.running import TICK_S, every, run
+from astar_planner.settings import Settings
+
+_NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+_DIAGNOSTICS_S = 0.5
+
+
+class FleetNode(Node):
+    """Only translates. The dispatcher makes every decision, and plans on a thread of its own."""
+
+    def __init__(self, **details: Any) -> None:
+        super().__init__("fleet_node", **details)
+        parameters = Parameters(self, FLEET_GROUPS)
+        self._fixed = FleetNodeSettings.picked_from(parameters.values)
+        self._check(parameters.values)
+        self._frames = Frames(self, self._fixed.map_frame)
+        self._outputs = outputs = FleetOutputs(self, self._fixed.names, self._frames.map_frame)
+        self._dispatcher = Dispatcher(self._fixed.names, self._now, outputs.send, outputs.report)
+        self._apply(parameters.values, set(parameters.values))
+        parameters.on_change(self._check, self._apply)
+        self._listen_for_map()
+        for name, robot in self._dispatcher.robots.items():
+            self._listen_to(name)
+            outputs.report(name, robot.status)
+        self._last_tick = 0.0
+        every(self, TICK_S, self._tick)
+        every(self, _DIAGNOSTICS_S, outputs.diagnose)
+        self._stopping = False
+        self._thread = threading.Thread(target=self._work, name="planning", daemon=True)
+        self._thread.start()
+
+    def destroy_node(self) -> None:
+        """Stop the robots, since nothing will be watching them, and then the thread."""
+        self._stopping = True
+        self._cancel_all("the fleet's planner is shutting down")
+        self._thread.join()
+        super().destroy_node()
+
+    def _now(self) -> float:
+        return 1e-9 * self.get_clock().now().nanoseconds
+
+    def _check(self, values: Values) -> None:
+        if FleetNodeSettings.picked_from(values) != self._fixed:
+            fixed = ", ".join(item.name for item in fields(FleetNodeSettings))
+            raise InputError(f"these are only read when the node starts: {fixed}")
+        require_round(Settings.picked_from(values))
+        load_keepout(Settings.picked_from(values))
+
+    def _apply(self, values: Values, names: set[str]) -> None:
+        self._settings = Settings.picked_from(values)
+        self._dispatcher.configure(
+            self._settings, FleetSettings.picked_from(values), DispatchSettings.picked_from(values)
+        )
+
+    def _work(self) -> None:
+        while not self._stopping:
+            self._dispatcher.due.wait()
+            try:
+                self._dispatcher.work()
+            except InputError as error:
+                self._outputs.note_input("map", error)
+            except Exception as error:
+                # A dead thread would leave the robots on a schedule that nothing renews.
+                self.get_logger().error(traceback.format_exc())
+                self._cancel_all(f"planning failed: {error!r}")
+
+    def _cancel_all(self, why: str) -> None:
+        for name in self._dispatcher.robots:
+            self._dispatcher.cancel(name, why)
+
+    def _tick(self) -> None:
+        if (now := self._now()) < self._last_tick:
+            self._frames.forget()
+        self._last_tick = now
+        if self._fixed.pose_source == "tf":
+            for name in self._dispatcher.robots:
+                self._guard(f"the pose of {name}", self._look_up, name)
+        self._dispatcher.watch()
+
+    def _guard(self, what: str, take: Callable[..., None], *words: Any) -> bool:
+        """Reports bad input, and returns whether it was good."""
+        try:
+            take(*words)
+        except InputError as error:
+            self._outputs.note_input(what, error)
+            return False
+        self._outputs.note_input(what, None)
+        return True
+
+    def _listen_for_map(self) -> None:
+        if self._fixed.map_file:
+            grid = load_grid(self._fixed.map_file, self._settings.max_memory)
+            self._dispatcher.set_map(grid)
+            message = grid_message(self._outputs.header(), grid.frame, grid.cells)
+            self.create_publisher(OccupancyGrid, "map", LATCHED).publish(message)
+            return
+        # No one QoS both gets a latched map and hears a volatile one.
+        self._map_sent = 0
+        quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
+        self.create_subscription(
+            OccupancyGrid, "map", self._hear_map, LATCHED, event_callbacks=quiet
+        )
+        self.create_subscription(OccupancyGrid, "map", self._hear_map, 1)
+
+    def _hear_map(self, message: OccupancyGrid, info: dict[str, Any]) -> None:
+        if not 0 < info["source_timestamp"] <= self._map_sent:
+            self._map_sent = info["source_timestamp"]
+            self._guard("map", self._take_map, message)
+
+    def _take_map(self, message: OccupancyGrid) -> None:
+        if frame_of(message.header) not in ("", self._frames.map_frame):
+            raise InputError(
+                f"its frame is '{message.header.frame_id}', and map_frame is "
+                f"'{self._frames.map_frame}'"
+            )
+        self._dispatcher.set_map(map_from(message, self._settings.max_memory))
+
+    def _listen_to(self, name: str) -> None:
+        source = self._fixed.pose_source
+        if source != "tf":
+            kind, qos = (Odometry, _NEWEST) if source == "odom" else (PoseWithCovarianceStamped, 5)
+            topic = f"{name}/{source}"
+            self.create_subscription(
+                kind, topic, lambda message: self._guard(topic, self._take_pose, name, message), qos
+            )
+        self.create_subscription(
+            PoseStamped, f"{name}/goal_pose", lambda message: self._hear_goal(name, message), 5
+        )
+        self.create_service(Trigger, f"{name}/cancel", partial(self._cancel, name))
+
+    def _look_up(self, name: str) -> None:
+        frame = f"{name}/{self._fixed.robot_frame.lstrip('/')}"
+        pose, stamp = self._frames.lookup(self._frames.map_frame, frame)
+        self._dispatcher.set_pose(name, planar(pose), self._oldest(stamp))
+
+    def _take_pose(self, name: str, message: Any) -> None:
+        pose, localised = self._frames.on_map("the pose", message.header, message.pose.pose)
+        is_tracked = isinstance(message, Odometry)
+        time = self._oldest(seconds(message.header.stamp), localised) if is_tracked else None
+        self._dispatcher.set_pose(name, planar(pose), time)
+
+    def _oldest(self, *stamps: float) -> float:
+        """A stamp of 0 says nothing, and none can be in the future."""
+        return min([self._now(), *filter(None, stamps)])
+
+    def _hear_goal(self, name: str, message: PoseStamped) -> None:
+        if not self._guard(f"{name}/goal_pose", self._take_goal, name, message):
+            # Whoever sent it no longer wants the old goal.
+            self._dispatcher.cancel(name, "its goal was refused")
+
+    def _take_goal(self, name: str, message: PoseStamped) -> None:
+        goal = self._frames.on_map("the goal", message.header, message.pose)[0]
+        self._dispatcher.set_goal(name, planar(goal))
+
+    def _cancel(self, name: str, _: Trigger.Request, response: Trigger.Response) -> Any:
+        self._dispatcher.cancel(name)
+        response.success, response.message = True, "the goal was cancelled"
+        return response
+
+
+def main(args: Sequence[str] | None = None) -> int:
+    """Run until SIGINT or SIGTERM. Exit 2 if the parameters are bad."""
+    return run("fleet_node", FleetNode, args)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,81 @@
+"""Fleets: the published optima, a hundred robots within a bound, and discs on ROS maps."""
+
+import argparse
+import csv
+import math
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from astar_planner import PlanningError, load_map
+from astar_planner.fleet import Fleet, plan_on_cells, read_scen
+from benchmarks.harness import timed
+from benchmarks.table import Table
+
+sys.path.insert(0, "test")
+from support import oracles
+from support.fleets import cell_graph, checked_cost, least_distance, random_trips
+
+RADIUS = 0.22
+
+
+def optima(folder: Path, table: Table) -> None:
+    with (folder / "optimal_sum_of_costs.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    times, wrong = [], 0
+    for row in rows:
+        grid = load_map(folder / row["map"])
+        trips = read_scen(folder / row["scen"])[: int(row["agents"])]
+        try:
+            seconds, schedule = timed(plan_on_cells, grid, trips, max_planning_time=30)
+        except PlanningError:
+            continue
+        times.append(seconds)
+        cost = checked_cost(cell_graph(grid), trips, schedule.paths)
+        wrong += not cost == schedule.sum_of_costs == int(row["optimal_sum_of_costs"])
+    table.add("all", "rows solved in 30 s", len(times), at_least=math.ceil(0.9 * len(rows)))
+    table.add("all", "wrong costs", wrong, at_most=0)
+    table.add("all", "slowest row, s", max(times), f"median {np.median(times):.3g}")
+
+
+def bounded(folder: Path, name: str, table: Table) -> None:
+    grid = load_map(folder / f"{name}.map")
+    for file in sorted(folder.glob(f"{name}-*.scen")):
+        trips = read_scen(file)[:100]
+        seconds, schedule = timed(plan_on_cells, grid, trips, suboptimality=1.2)
+        bound = checked_cost(cell_graph(grid), trips, schedule.paths) / schedule.lower_bound
+        table.add(file.stem, f"{len(trips)} robots, s", seconds, at_most=10)
+        table.add(file.stem, "cost over its lower bound", bound, at_most=1.2)
+
+
+def discs(file: Path, robots: int, table: Table) -> None:
+    """The lattice is built anew for each of five random fleets."""
+    grid, rng = load_map(file), np.random.default_rng(0)
+    walls = oracles.squares(grid, grid.cells >= 65)
+    times, bounds, room = [], [], math.inf
+    for _ in range(5):
+        seconds, schedule = timed(Fleet(grid).plan, random_trips(rng, grid, robots, RADIUS))
+        times.append(seconds)
+        bounds.append(schedule.bound)
+        clearances = [oracles.clearance(path.repeat(2, axis=0), walls) for path in schedule.paths]
+        room = min(room, least_distance(schedule.tracks) / 2, *clearances)
+    detail = f"slowest {max(times):.2g}, worst bound {max(bounds):.3f}"
+    table.add(file.stem, f"{robots} discs, median s", np.median(times), detail)
+    table.add(file.stem, "least room round a centre, m", room, at_least=RADIUS - 1e-9)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("data", type=Path, help="the folder with mapf and ros_maps")
+    data, table = parser.parse_args().data, Table()
+    optima(data / "mapf", table)
+    for name in ("random-32-32-10", "den312d"):
+        bounded(data / "mapf", name, table)
+    for name, robots in (("depot", 10), ("depot", 50), ("tb3_sandbox", 10)):
+        discs(data / "ros_maps" / name / f"{name}.yaml", robots, table)
+    return 0 if table.passed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
