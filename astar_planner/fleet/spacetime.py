@@ -119,7 +119,7 @@ class SpaceTime:
         return 0
 
     @cython.cfunc
-    def _search(self, start: cython.int) -> Any:
+    def _search(self, start: cython.int) -> object:
         self._states.size = 0
         self._best.clear()
         self._open.reset(0)
@@ -270,11 +270,11 @@ class SpaceTime:
         state: cython.p_int = self._states.data + self._states.size
         state[_VERTEX], state[_TIME], state[_PENALTY] = vertex, time, penalty
         state[_PARENT] = parent
-        self._states.size += _FIELDS
+        self._states.size = self._states.size + _FIELDS
         return self._states.size // _FIELDS - 1
 
     @cython.cfunc
-    def _trace(self, index: cython.int) -> Any:
+    def _trace(self, index: cython.int) -> object:
         path: Vector = Vector()
         path.fill(self._state(index)[_TIME] + 1, self._goal)
         index = self._state(index)[_PARENT]

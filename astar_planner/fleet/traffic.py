@@ -117,7 +117,7 @@ class Traffic:
                 and clash(cython.address(self._floor), source, target, move[_SOURCE], move[_TARGET])
             ):
                 self._met.data[self._met.size] = move[_ROBOT]
-                self._met.size += 1
+                self._met.size = self._met.size + 1
             index = move[_NEXT]
         return self._met.size
 
@@ -138,7 +138,7 @@ class Traffic:
             self._spare = self._moves.data[index + _NEXT]
         else:
             index = self._moves.size
-            self._moves.size += _FIELDS
+            self._moves.size = self._moves.size + _FIELDS
         move: cython.p_int = self._moves.data + index
         head: cython.p_int = self._bucket(target, when)
         move[_ROBOT], move[_SOURCE], move[_TARGET] = robot, source, target

@@ -142,7 +142,7 @@ def test_the_deadline_memory_and_cancel_each_stop_the_search():
     error = refusal(*crowd(), max_planning_time=0.05)
     assert error.reason == "timeout"
     assert "raise max_planning_time" in error.message
-    error = refusal(*crowd(), max_memory=3e6)
+    error = refusal(*crowd(robots=34), max_memory=3e6)
     assert error.reason == "timeout"
     assert "filled max_memory" in error.message
     assert "or suboptimality to 1." in error.message

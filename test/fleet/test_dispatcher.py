@@ -8,7 +8,7 @@ import pytest
 from astar_planner import InputError, Settings
 from astar_planner.fleet import Fleet
 from astar_planner.fleet.dispatcher import Dispatcher
-from astar_planner.fleet.settings import DispatchSettings, FleetSettings
+from astar_planner.fleet.settings import DispatchSettings, FleetNodeSettings, FleetSettings
 from support.fleets import ROUNDS, least_distance
 from support.maps import room
 
@@ -219,3 +219,16 @@ def test_under_a_stream_of_goals_the_robots_keep_apart():
     assert floor.nearest() >= 0.74
     assert set(floor.states().values()) <= {"arrived", "idle", "blocked"}
     assert min(len({tuple(row[:2]) for row in rows}) for rows in floor.history.values()) > 100
+
+
+@pytest.mark.parametrize("robots", ["ada,site/ben", " /ada, site/ben,", ["ada", "site/ben"]])
+def test_robots_are_named_in_a_list_or_with_commas(robots):
+    assert FleetNodeSettings(robots=robots).names == ["ada", "site/ben"]
+
+
+@pytest.mark.parametrize(
+    ("robots", "words"), [("", "must name"), ("a,a", "twice"), ("1st", "begin with a letter")]
+)
+def test_names_that_cannot_be_namespaces_are_refused(robots, words):
+    with pytest.raises(InputError, match=words):
+        FleetNodeSettings(robots=robots).names  # noqa: B018

@@ -152,12 +152,6 @@ def test_poses_come_from_tf(ros, tmp_path):
     client.until_state("ada", "waiting")
 
 
-def test_it_does_not_start_without_robots(ros):
-    start(ros, robots="''")
-    assert ros.stop() == 2
-    assert "robots must name the robots" in ros.log
-
-
 def test_the_launch_file_takes_robots_a_map_and_the_users_parameters(ros, tmp_path):
     pytest.importorskip("launch_ros", reason="needs ROS 2's launch_ros")
     from ament_index_python import get_packages_with_prefixes
