@@ -44,7 +44,9 @@ setup(
     license=MANIFEST.findtext("license"),
     python_requires=">=3.11",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["py.typed", "samples/*.yaml", "samples/*.png"]},
+    package_data={
+        NAME: ["py.typed", "samples/*.yaml", "samples/*.png", "samples/*.map", "samples/*.scen"]
+    },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
@@ -52,6 +54,7 @@ setup(
         (f"share/{NAME}/gazebo", glob("gazebo/*")),
         (f"share/{NAME}/rviz", glob("rviz/*.rviz")),
         (f"share/{NAME}/config", glob("config/*.yaml")),
+        (f"share/{NAME}/config/fleet", glob("config/fleet/*.yaml")),
     ],
     ext_modules=cythonize(
         kernels,
@@ -75,6 +78,7 @@ setup(
     entry_points={
         "console_scripts": [
             "follower_node = astar_planner.ros.follower_node:main",
+            "fleet_node = astar_planner.ros.fleet_node:main",
             "demo_node = astar_planner.ros.demo_node:main",
             "astar-planner = astar_planner.cli.main:main",
             "planner_node = astar_planner.ros.planner_node:main",

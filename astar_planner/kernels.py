@@ -38,6 +38,11 @@ KERNELS = (
     "vehicle.bins",
     "vehicle.hybrid",
     "vehicle.shortcuts",
+    "fleet.stores",
+    "fleet.traffic",
+    "fleet.spacetime",
+    "fleet.diagrams",
+    "fleet.joint",
 )
 
 
