@@ -1,0 +1,47 @@
+# Flat arrays for the kernels. Each pointer is good for as long as the list `kept` lives.
+
+cdef extern from *:
+    const long long NEVER "(1LL << 62)"  # The cost of what cannot be reached.
+    int lowest_bit "__builtin_ctzll"(unsigned long long) nogil
+
+cdef struct Lists:
+    # List i is items[starts[i]:starts[i + 1]].
+    int* starts
+    int* items
+
+cdef inline void* pinned(list kept, object values, object dtype) except NULL:
+    # An array of the right type is used in place, and anything else is copied.
+    import numpy
+    kept.append(numpy.ascontiguousarray(values, dtype))
+    return <void*><size_t>kept[len(kept) - 1].ctypes.data
+
+cdef inline int* ints(list kept, object values) except NULL:
+    return <int*>pinned(kept, values, "intc")
+
+cdef inline long long* longs(list kept, object values) except NULL:
+    return <long long*>pinned(kept, values, "longlong")
+
+cdef inline unsigned long long* words(list kept, object values) except NULL:
+    return <unsigned long long*>pinned(kept, values, "ulonglong")
+
+cdef inline Lists lists(list kept, object rows) except *:
+    cdef list starts = [0], items = []
+    for row in rows:
+        items.extend(row)
+        starts.append(len(items))
+    return Lists(ints(kept, starts), ints(kept, items))
+
+cdef inline bint has_bit(unsigned long long* bits, Py_ssize_t bit) noexcept nogil:
+    return bits[bit >> 6] >> (bit & 63) & 1
+
+cdef inline void set_bit(unsigned long long* bits, Py_ssize_t bit) noexcept nogil:
+    bits[bit >> 6] |= 1ULL << (bit & 63)
+
+cdef inline void clear_bit(unsigned long long* bits, Py_ssize_t bit) noexcept nogil:
+    bits[bit >> 6] &= ~(1ULL << (bit & 63))
+
+cdef inline unsigned long long scrambled(unsigned long long value) noexcept nogil:
+    # Each bit of the result depends on every bit of the value.
+    value = (value ^ value >> 32) * 0x9E3779B97F4A7C15ULL
+    value = (value ^ value >> 29) * 0xBF58476D1CE4E5B9ULL
+    return value ^ value >> 32

@@ -1,0 +1,250 @@
+"""Kernel: A*, weighted A* and greedy search over a task's packed states.
+
+They are the searches of `astar_planner.search`, without a Python object or call for each state.
+"""
+
+# mypy: disable-error-code="valid-type, attr-defined"
+
+import cython
+import numpy as np
+from cython.cimports.astar_planner.tasks.arrays import NEVER, ints, pinned, scrambled, words
+from cython.cimports.astar_planner.tasks.space import Heuristic, Space
+from cython.cimports.libc.string import memcmp, memcpy
+
+from astar_planner.deadline import Deadline
+from astar_planner.search.problem import out_of_states, unreachable
+
+Node = cython.struct(
+    g=cython.longlong, h=cython.longlong, parent=cython.int, operator=cython.int, place=cython.int
+)
+Entry = cython.struct(f=cython.longlong, h=cython.longlong, node=cython.int)
+
+_NONE = cython.declare(cython.int, -1)
+_EFFORT_BETWEEN_POLLS = 1 << 22
+_MOST_STATES = 1 << 30
+_SEARCHING = cython.declare(cython.int, 0)
+_FOUND = cython.declare(cython.int, 1)
+_EXHAUSTED = cython.declare(cython.int, 2)
+_FULL = cython.declare(cython.int, 3)
+
+
+def bytes_per_state(space: Space) -> int:
+    """The most that a search takes: while its arrays double, the old ones are there too."""
+    own = (
+        8 * space.width + cython.sizeof(Node) + cython.sizeof(Entry) + 4 * cython.sizeof(cython.int)
+    )
+    return 2 * own
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _precedes(first: Entry, second: Entry) -> cython.bint:
+    """Of equals, the nearer to the goal goes first, and then the newer."""
+    if first.f != second.f:
+        return first.f < second.f
+    return first.h < second.h if first.h != second.h else first.node > second.node
+
+
+@cython.final
+@cython.cclass
+class BestFirst:
+    """One search, by g + `weight` x h, or by h alone if the weight is infinite.
+
+    A node's `place` is where it is in the heap, if it is open. `_slots` is a hash table of nodes.
+    """
+
+    expanded = cython.declare(cython.longlong, visibility="readonly")
+
+    _space: Space
+    _heuristic: Heuristic
+    _weight: cython.double
+    _is_greedy: cython.bint
+    _kept: list[np.ndarray]
+    _capacity: cython.int
+    _count: cython.int
+    _states: cython.p_ulonglong
+    _nodes: cython.pointer(Node)
+    _heap: cython.pointer(Entry)
+    _open: cython.int
+    _slots: cython.p_int
+    _mask: cython.size_t
+    _current: cython.int
+    _pending: cython.int
+
+    def __init__(self, space: Space, heuristic: Heuristic, weight: float) -> None:
+        self._space, self._heuristic = space, heuristic
+        self._weight, self._is_greedy = weight, weight == np.inf
+
+    def search(self, max_states: int, deadline: Deadline) -> list[int]:
+        """A plan's operators. Raises PlanningError if there is none, or no time or room for it."""
+        self._grow(max_states, deadline)
+        memcpy(self._states, cython.cast(cython.p_char, self._space.start), 8 * self._space.width)
+        self._reach(0, _NONE, _NONE)
+        steps: cython.int = _EFFORT_BETWEEN_POLLS // (self._heuristic.effort + 64) + 1
+        status: cython.int = _SEARCHING
+        while status != _FOUND:
+            deadline.check()
+            with cython.nogil:
+                status = self._advance(steps)
+            if status == _EXHAUSTED:
+                raise unreachable()
+            if status == _FULL:
+                self._grow(max_states, deadline)
+        plan = []
+        node: cython.int = self._current
+        while self._nodes[node].parent != _NONE:
+            plan.append(self._nodes[node].operator)
+            node = self._nodes[node].parent
+        return plan[::-1]
+
+    def _grow(self, max_states: int, deadline: Deadline) -> None:
+        capacity = min(max(1024, 2 * self._capacity), max_states, _MOST_STATES)
+        if capacity <= self._capacity:
+            raise out_of_states(capacity)
+        kept: list[np.ndarray] = []
+        states: cython.p_ulonglong = words(kept, np.empty(capacity * self._space.width, np.uint64))
+        nodes: cython.p_void = pinned(kept, np.empty(capacity * cython.sizeof(Node), "B"), "B")
+        heap: cython.p_void = pinned(kept, np.empty(capacity * cython.sizeof(Entry), "B"), "B")
+        if self._count:
+            memcpy(states, self._states, 8 * (self._state(self._count) - self._states))
+            memcpy(nodes, self._nodes, self._count * cython.sizeof(Node))
+            memcpy(heap, self._heap, self._open * cython.sizeof(Entry))
+        self._kept, self._capacity, self._states = kept, capacity, states
+        self._nodes = cython.cast(cython.pointer(Node), nodes)
+        self._heap = cython.cast(cython.pointer(Entry), heap)
+        slots = 1 << (2 * capacity - 1).bit_length()
+        self._slots, self._mask = ints(kept, np.full(slots, _NONE, np.intc)), slots - 1
+        first: cython.int
+        node: cython.int
+        for first in range(0, self._count, 1 << 16):
+            deadline.check()
+            with cython.nogil:
+                for node in range(first, min(first + (1 << 16), self._count)):
+                    self._slot_of(self._state(node))[0] = node
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _advance(self, steps: cython.int) -> cython.int:
+        """Each step makes one successor of `_current`, or moves on to the next node."""
+        _step: cython.int
+        for _step in range(steps):
+            if self._pending:
+                if self._count == self._capacity:
+                    return _FULL
+                self._pending -= 1
+                self._follow(self._space.found[self._pending])
+            elif self._open == 0:
+                return _EXHAUSTED
+            else:
+                self._current = self._pop()
+                if self._space.meets_goal(self._state(self._current)):
+                    return _FOUND
+                self.expanded += 1
+                self._pending = self._space.find_operators(self._state(self._current))
+        return _SEARCHING
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _state(self, node: cython.Py_ssize_t) -> cython.p_ulonglong:
+        return self._states + node * self._space.width
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _follow(self, operator: cython.int) -> cython.void:
+        memcpy(self._state(self._count), self._state(self._current), 8 * self._space.width)
+        self._space.apply(self._state(self._count), operator)
+        g: cython.longlong = self._nodes[self._current].g + self._space.costs[operator]
+        self._reach(g, self._current, operator)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _reach(self, g: cython.longlong, parent: cython.int, operator: cython.int) -> cython.void:
+        """Offer a way to the state in the first free row. LM-cut can make it reopen a node."""
+        slot: cython.p_int = self._slot_of(self._state(self._count))
+        if slot[0] == _NONE:
+            slot[0] = self._count
+            self._count += 1
+            h: cython.longlong = self._space.evaluate(self._heuristic, self._state(slot[0]))
+            self._nodes[slot[0]] = Node(NEVER, h, _NONE, _NONE, _NONE)
+        elif self._is_greedy:
+            return
+        node: cython.pointer(Node) = self._nodes + slot[0]
+        if g >= node.g or node.h >= NEVER:
+            return
+        node.g, node.parent, node.operator = g, parent, operator
+        if node.place == _NONE:
+            node.place = self._open
+            self._open += 1
+        self._rise(node.place, Entry(self._priority(g, node.h), node.h, slot[0]))
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _priority(self, g: cython.longlong, h: cython.longlong) -> cython.longlong:
+        if self._is_greedy:
+            return h
+        if self._weight == 1:
+            return g + h
+        return g + cython.cast(cython.longlong, min(self._weight * h, NEVER))
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _slot_of(self, state: cython.p_ulonglong) -> cython.p_int:
+        """The slot that has a state's node, or else the free one where it belongs."""
+        code: cython.ulonglong = 0
+        word: cython.int
+        for word in range(self._space.width):
+            code = scrambled(code + state[word] + 1)
+        slot: cython.size_t = code & self._mask
+        while self._slots[slot] != _NONE and memcmp(
+            self._state(self._slots[slot]), state, 8 * self._space.width
+        ):
+            slot = (slot + 1) & self._mask
+        return self._slots + slot
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _put(self, place: cython.Py_ssize_t, entry: Entry) -> cython.void:
+        self._heap[place] = entry
+        self._nodes[entry.node].place = place
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _rise(self, place: cython.Py_ssize_t, entry: Entry) -> cython.void:
+        while place > 0 and _precedes(entry, self._heap[(place - 1) >> 1]):
+            self._put(place, self._heap[(place - 1) >> 1])
+            place = (place - 1) >> 1
+        self._put(place, entry)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _pop(self) -> cython.int:
+        """The hole at the top sinks to a leaf, from which the last entry rises."""
+        node: cython.int = self._heap[0].node
+        self._open -= 1
+        hole: cython.Py_ssize_t = 0
+        while 2 * hole + 1 < self._open:
+            child: cython.Py_ssize_t = 2 * hole + 1
+            child += child + 1 < self._open and _precedes(self._heap[child + 1], self._heap[child])
+            self._put(hole, self._heap[child])
+            hole = child
+        self._rise(hole, self._heap[self._open])
+        self._nodes[node].place = _NONE
+        return node

@@ -1,0 +1,209 @@
+"""Kernel: builds pattern databases, and looks states up in them (Edelkamp 2001).
+
+A pattern is a few of a task's variables. Its abstract states are numbered as the cells of an array
+with one axis for each.
+"""
+
+# mypy: disable-error-code="valid-type, attr-defined"
+
+import cython
+import numpy as np
+from cython.cimports.astar_planner.search.queues import Heap
+from cython.cimports.astar_planner.tasks.arrays import (
+    NEVER,
+    Lists,
+    ints,
+    lists,
+    longs,
+    lowest_bit,
+    words,
+)
+from cython.cimports.astar_planner.tasks.space import Heuristic
+from cython.cimports.libc.string import memcpy
+
+from astar_planner.deadline import Deadline
+
+UNREACHED = NEVER
+_STATES_BETWEEN_POLLS = cython.declare(cython.int, 1 << 10)
+
+
+@cython.final
+@cython.cclass
+class Regression:
+    """Searches an abstract space backwards, and holds none of its transitions.
+
+    A rule leads to each state that has the values in its row of `after`, where -1 is any, from the
+    state whose number is greater by its `shift`. Only the `possible` states count.
+    """
+
+    work = cython.declare(cython.longlong, visibility="readonly")
+    """About how many steps it has taken so far."""
+
+    _kept: list[np.ndarray]
+    _states: cython.int
+    _rules: cython.int
+    _axes: cython.int
+    _width: cython.int
+    _sizes: cython.p_int
+    _shifts: cython.p_int
+    _possible: cython.p_int
+    _fitting: cython.p_ulonglong
+    _matches: cython.p_ulonglong
+    _found: cython.p_int
+
+    def __init__(self, possible: np.ndarray, after: np.ndarray, shifts: np.ndarray) -> None:
+        kept = self._kept = []
+        self._states, self._axes = possible.size, possible.ndim
+        self._rules, self._width = len(after), len(after) // 64 + 1
+        self._sizes, self._shifts = ints(kept, possible.shape), ints(kept, shifts)
+        self._possible = ints(kept, possible)
+        # For each value of each axis, the last axis first, a bit for each rule that allows it.
+        fitting = np.zeros((sum(possible.shape), 8 * self._width), dtype=np.uint8)
+        row = 0
+        for axis in reversed(range(possible.ndim)):
+            for value in range(possible.shape[axis]):
+                fits = (after[:, axis] == value) | (after[:, axis] < 0)
+                fitting[row, : (len(after) + 7) // 8] = np.packbits(fits, bitorder="little")
+                row += 1
+        self._fitting = words(kept, fitting.view("<u8"))
+        self._matches, self._found = words(kept, [0] * self._width), ints(kept, [0] * self._rules)
+
+    def distances(
+        self, goals: np.ndarray, costs: np.ndarray, deadline: Deadline
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each state's cost to a goal or UNREACHED, and the rule that begins the way there."""
+        kept: list[np.ndarray] = []
+        distances: cython.p_longlong = longs(kept, np.full(self._states, NEVER, np.longlong))
+        first_rules: cython.p_int = ints(kept, np.full(self._states, -1, np.intc))
+        is_done: cython.p_int = ints(kept, np.zeros(self._states, np.intc))
+        rule_costs: cython.p_longlong = longs(kept, costs)
+        kept[0][goals] = 0
+        queue: Heap = Heap()
+        state: cython.int
+        for state in goals.tolist():
+            queue.push(0, state)
+        index: cython.int
+        _pop: cython.int
+        while queue.size:
+            deadline.check()
+            with cython.nogil:
+                for _pop in range(_STATES_BETWEEN_POLLS):
+                    state = queue.pop_below(NEVER)
+                    if state < 0 or is_done[state]:
+                        continue
+                    is_done[state] = True
+                    for index in range(self._find_rules(state)):
+                        rule: cython.int = self._found[index]
+                        before: cython.int = state + self._shifts[rule]
+                        if distances[state] + rule_costs[rule] < distances[before]:
+                            distances[before] = distances[state] + rule_costs[rule]
+                            first_rules[before] = rule
+                            queue.push(distances[before], before)
+        if queue.out_of_memory:
+            raise MemoryError("a pattern database ran out of memory")
+        return kept[0], kept[1]
+
+    def saturated(self, table: np.ndarray, deadline: Deadline) -> np.ndarray:
+        """The least costs of the rules that would still give these distances."""
+        kept: list[np.ndarray] = []
+        needed: cython.p_longlong = longs(kept, np.zeros(self._rules, np.longlong))
+        distances: cython.p_longlong = longs(kept, table)
+        first: cython.int
+        state: cython.int
+        index: cython.int
+        for first in range(0, self._states, _STATES_BETWEEN_POLLS):
+            deadline.check()
+            with cython.nogil:
+                for state in range(first, min(first + _STATES_BETWEEN_POLLS, self._states)):
+                    for index in range(self._find_rules(state) if distances[state] < NEVER else 0):
+                        rule: cython.int = self._found[index]
+                        before: cython.int = state + self._shifts[rule]
+                        needed[rule] = max(needed[rule], distances[before] - distances[state])
+        return kept[0]
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _find_rules(self, state: cython.int) -> cython.int:
+        """List in `_found` those that lead to a state from a possible one."""
+        fitting: cython.p_ulonglong = self._fitting
+        digits: cython.int = state
+        count: cython.int = 0
+        axis: cython.int
+        word: cython.int
+        for word in range(self._width):
+            self._matches[word] = ~cython.cast(cython.ulonglong, 0)
+        for axis in range(self._axes - 1, -1, -1):
+            row: cython.p_ulonglong = fitting + digits % self._sizes[axis] * self._width
+            for word in range(self._width):
+                self._matches[word] &= row[word]
+            fitting += self._sizes[axis] * self._width
+            digits //= self._sizes[axis]
+        for word in range(self._width):
+            bits: cython.ulonglong = self._matches[word]
+            while bits:
+                rule: cython.int = 64 * word + lowest_bit(bits)
+                if self._possible[state + self._shifts[rule]]:
+                    self._found[count] = rule
+                    count += 1
+                bits &= bits - 1
+        self.work += 16 + count + self._axes * self._width // 4
+        return count
+
+
+@cython.final
+@cython.cclass
+class Databases(Heuristic):
+    """The greatest of several sums over the patterns, each under one way of sharing the costs.
+
+    `table` has a column for each way, and the patterns' rows begin at `firsts`. Each true fact
+    moves the row of each of its `patterns` on by one of its `offsets`.
+    """
+
+    _table: cython.p_longlong
+    _ways: cython.int
+    _count: cython.int
+    _firsts: cython.p_int
+    _patterns: Lists
+    _offsets: Lists
+    _rows: cython.p_int
+    _sums: cython.p_longlong
+
+    def __init__(
+        self,
+        table: np.ndarray,
+        firsts: list[int],
+        patterns: list[list[int]],
+        offsets: list[list[int]],
+    ) -> None:
+        kept = self._kept
+        self._table, self._ways, self._count = longs(kept, table), table.shape[1], len(firsts)
+        self._firsts, self._rows = ints(kept, firsts), ints(kept, firsts)
+        self._patterns, self._offsets = lists(kept, patterns), lists(kept, offsets)
+        self._sums = longs(kept, [0] * self._ways)
+        self.effort = self._count * self._ways
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def estimate(self, facts: cython.p_int, count: cython.int) -> cython.longlong:
+        index: cython.int
+        at: cython.int
+        way: cython.int
+        memcpy(self._rows, self._firsts, self._count * cython.sizeof(cython.int))
+        for index in range(count - 1):
+            fact: cython.int = facts[index]
+            for at in range(self._patterns.starts[fact], self._patterns.starts[fact + 1]):
+                self._rows[self._patterns.items[at]] += self._offsets.items[at]
+        for way in range(self._ways):
+            self._sums[way] = 0
+        for index in range(self._count):
+            row: cython.Py_ssize_t = self._rows[index]
+            if self._table[row * self._ways] == NEVER:
+                return NEVER
+            for way in range(self._ways):
+                self._sums[way] += self._table[row * self._ways + way]
+        best: cython.longlong = 0
+        for way in range(self._ways):
+            best = max(best, self._sums[way])
+        return best

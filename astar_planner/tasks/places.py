@@ -1,0 +1,125 @@
+"""Named places on a map, and what the planner says that it costs to go between them."""
+
+import os
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+from pathlib import Path as FilePath
+from threading import Event
+
+from astar_planner.deadline import Deadline
+from astar_planner.errors import InputError, PlanningError, Reason
+from astar_planner.maps.frame import parse_pose
+from astar_planner.paths.path import Path
+from astar_planner.planner import Planner
+from astar_planner.tasks.lifted import Atom, LiftedTask
+from astar_planner.yaml_file import read_mapping
+
+Places = Mapping[str, Sequence[float]]
+
+
+def load_places(file: str | os.PathLike[str]) -> dict[str, tuple[float, ...]]:
+    """Reads YAML with a line `name: [x, y]` or `name: [x, y, yaw]` for each place."""
+    values = read_mapping(FilePath(file))
+    try:
+        return _parsed(values)
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from error
+
+
+def _parsed(places: Places) -> dict[str, tuple[float, ...]]:
+    if not isinstance(places, Mapping):
+        raise InputError("places must map names to poses; load_places reads them from a file")
+    poses: dict[str, tuple[float, ...]] = {}
+    for name, value in places.items():
+        pose = parse_pose(f"the place `{name}`", value)
+        if poses.setdefault(str(name).lower(), pose) != pose:
+            raise InputError(f"the place `{name}` is given twice; names ignore letter case")
+    return poses
+
+
+class _Expiry(Event):
+    """A cancel flag that stops a path's search when the whole task's deadline does."""
+
+    def __init__(self, deadline: Deadline) -> None:
+        super().__init__()
+        self._deadline = deadline
+
+    def is_set(self) -> bool:
+        self._deadline.check()
+        return False
+
+
+class Roads:
+    """The values of a task's functions, those of one being the costs of paths between places.
+
+    Only the paths that some action could use are planned. Each ends exactly on its place, whatever
+    `goal_tolerance` is, since the next one begins there.
+    """
+
+    def __init__(
+        self, task: LiftedTask, function: str, planner: Planner, places: Places, deadline: Deadline
+    ) -> None:
+        self._task, self._function, self._planner = task, function.lower(), planner
+        self._places, self._expiry = _parsed(places), _Expiry(deadline)
+        self._paths: dict[Atom, Path | None] = {}
+        self._failures: dict[str, None] = {}
+        self._legs: dict[str, tuple[list[str], Atom]] = {}
+        for schema in task.schemas:
+            legs = [c for c in schema.costs if isinstance(c, tuple) and c[0] == self._function]
+            if len(legs) > 1 or any(len(leg) != 3 for leg in legs):
+                raise InputError(f"`{schema.name}` must cost one ({function} ?from ?to) at most")
+            if legs:
+                self._legs[schema.name] = list(schema.parameters), legs[0]
+        if not self._legs:
+            raise InputError(
+                f"no action has (increase (total-cost) ({function} ?from ?to)), so the map would "
+                "not count; add that to the move, or set distance_function to the domain's own"
+            )
+        if not task.has_metric:
+            raise InputError("with a map, the problem needs (:metric minimize (total-cost))")
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Why some moves cannot be made."""
+        return tuple(self._failures)
+
+    def value(self, term: Atom) -> Fraction | None:
+        """None if there is no path, which rules the action out."""
+        if term[0] != self._function:
+            return self._task.values.get(term)
+        if term not in self._paths:
+            self._paths[term] = self._plan(term[1], term[2])
+        path = self._paths[term]
+        return None if path is None else Fraction(path.cost)
+
+    def path_of(self, action: Atom) -> Path | None:
+        """None unless the action is a move."""
+        if action[0] not in self._legs:
+            return None
+        parameters, leg = self._legs[action[0]]
+        arguments = dict(zip(parameters, action[1:], strict=True))
+        return self._paths[tuple(arguments.get(word, word) for word in leg)]
+
+    def _plan(self, start: str, goal: str) -> Path | None:
+        poses = self._pose(start), self._pose(goal)
+        try:
+            return self._planner.plan(*poses, goal_tolerance=0, cancel=self._expiry)
+        except PlanningError as error:
+            message = f"no path from {start} to {goal}: {error}"
+            if error.reason in (Reason.TIMEOUT, Reason.CANCELLED):
+                raise PlanningError(error.reason, message) from error
+            if error.reason in (Reason.GOAL_BLOCKED, Reason.GOAL_OUTSIDE_MAP):
+                message = f"no path to {goal}: {error}"
+            self._failures[message] = None
+            return None
+
+    def _pose(self, name: str) -> tuple[float, ...]:
+        if name not in self._places:
+            raise InputError(
+                f"`{name}` is not among the places, which are {', '.join(self._places)}"
+            )
+        if self._planner.settings.steers and len(self._places[name]) < 3:
+            raise InputError(
+                f"the place `{name}` needs a yaw: a robot that steers must leave as it arrived"
+            )
+        return self._places[name]

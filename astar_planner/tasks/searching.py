@@ -1,0 +1,101 @@
+"""Builds the heuristic that the settings name, and runs their search."""
+
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
+
+from astar_planner import search
+from astar_planner.deadline import Deadline
+from astar_planner.errors import InputError, Reason
+from astar_planner.tasks import merging, partitioning
+from astar_planner.tasks.best_first import BestFirst, bytes_per_state
+from astar_planner.tasks.mutexes import rivals
+from astar_planner.tasks.relaxation import Relaxation
+from astar_planner.tasks.settings import TaskSettings
+from astar_planner.tasks.space import Heuristic, Space
+from astar_planner.tasks.strips import Task
+from astar_planner.tasks.variables import Variables
+
+_BYTES_PER_ABSTRACT_STATE = {
+    "pdb": partitioning.BYTES_PER_STATE,
+    "merge_and_shrink": merging.BYTES_PER_STATE,
+}
+_BYTES_PER_PYTHON_STATE = 2000
+"""With what SMA* keeps of its successors."""
+
+
+class Found(NamedTuple):
+    """A plan, as the numbers of its operators."""
+
+    operators: list[int]
+    expanded: int
+    bound: float
+
+
+class Searcher:
+    """Together, its heuristic and its search keep within `spare_bytes`."""
+
+    def __init__(
+        self, task: Task, settings: TaskSettings, spare_bytes: float, deadline: Deadline
+    ) -> None:
+        self._task, self._settings, self._deadline = task, settings, deadline
+        needed = _BYTES_PER_ABSTRACT_STATE.get(settings.heuristic, 0) * settings.max_abstract_states
+        if needed > max(0, spare_bytes):
+            raise InputError(
+                f"{settings.heuristic} needs {needed:,} bytes of memory, and {spare_bytes:,.0f} "
+                "are left; lower max_abstract_states, or raise max_memory"
+            )
+        self._spare_bytes = spare_bytes - needed
+        self.space = Space(task)
+        self.heuristic = self._heuristic()
+
+    def _heuristic(self) -> Heuristic:
+        task, name, deadline = self._task, self._settings.heuristic, self._deadline
+        if name == "blind":
+            return Heuristic()
+        if name in ("hmax", "lmcut"):
+            return Relaxation(task, cuts=name == "lmcut")
+        variables = Variables(task, rivals(task, self._spare_bytes, deadline), deadline)
+        limit = self._settings.max_abstract_states
+        if name == "pdb":
+            return partitioning.pattern_databases(variables, self.space, limit, deadline)
+        return merging.merge_and_shrink(variables, limit, deadline)
+
+    def run(self) -> Found:
+        """Raises PlanningError if there is no plan, or no time or memory to find one."""
+        in_python = self._settings.algorithm in ("ida_star", "sma_star")
+        size = bytes_per_state(self.space) + in_python * _BYTES_PER_PYTHON_STATE
+        fitting = max(1, int(self._spare_bytes / size))
+        states = min(fitting, self._settings.max_states or fitting)
+        try:
+            return self._within_memory(states) if in_python else self._best_first(states)
+        except search.StateLimitError as error:
+            limit = "max_memory" if states == fitting else "max_states"
+            raise search.StateLimitError(
+                Reason.TIMEOUT,
+                f"the search ran out of memory at {states:,} states, though a plan may exist; "
+                f"raise {limit}, or try another heuristic or algorithm",
+            ) from error
+
+    def _best_first(self, max_states: int) -> Found:
+        weight = self._settings.weight
+        kernel = BestFirst(self.space, self.heuristic, weight)
+        operators = kernel.search(max_states, self._deadline)
+        return Found(operators, kernel.expanded, max(1.0, weight))
+
+    def _within_memory(self, max_states: int) -> Found:
+        space = self.space
+        result = (search.ida_star if self._settings.algorithm == "ida_star" else search.sma_star)(
+            space.start,
+            space.successors,
+            space.is_goal,
+            partial(space.estimate, self.heuristic),
+            max_states=max_states,
+            deadline=self._deadline,
+        )
+        operators = [self._cheapest_step(*pair) for pair in pairwise(result.states)]
+        return Found(operators, result.expanded, result.bound)
+
+    def _cheapest_step(self, before: bytes, after: bytes) -> int:
+        numbers = [number for number, state in self.space.steps(before) if state == after]
+        return min(numbers, key=lambda number: self._task.operators[number].units)

@@ -1,0 +1,101 @@
+"""The front door: read, ground, simplify, search."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path as FilePath
+from threading import Event
+from typing import Any
+
+from astar_planner.deadline import Deadline
+from astar_planner.errors import InputError, PlanningError, Reason
+from astar_planner.memory import spare_bytes
+from astar_planner.paths.path import Path
+from astar_planner.planner import Planner
+from astar_planner.settings import Settings
+from astar_planner.tasks.grounding import BYTES_PER_OPERATOR, ground
+from astar_planner.tasks.lifted import written
+from astar_planner.tasks.mutexes import simplified
+from astar_planner.tasks.places import Places, Roads
+from astar_planner.tasks.reading import read_task
+from astar_planner.tasks.searching import Searcher
+from astar_planner.tasks.settings import TaskSettings
+
+_NOTES_IN_A_MESSAGE = 3
+
+
+@dataclass(frozen=True, eq=False)
+class TaskPlan:
+    """The actions that achieve a task's goal."""
+
+    plan: tuple[str, ...]
+    """In order, and in lower case, such as "(move a b)"."""
+    cost: float
+    """The sum of the actions' costs; an int if that is a whole number."""
+    unit_cost: bool
+    """Whether each action that could matter costs 1."""
+    bound: float
+    """The cost is at most this many times the optimum; inf if none is known."""
+    paths: tuple[Path | None, ...]
+    """For each action, its path if it is a move between places on a map."""
+    expanded: int
+    """States that the search expanded."""
+    search_time: float
+    """Seconds that the search took, with the building of its heuristic."""
+    planning_time: float
+    """Seconds that the whole call took."""
+    notes: tuple[str, ...]
+    """Each move that the map rules out, in words."""
+
+
+def plan_task(
+    domain: str | os.PathLike[str],
+    problem: str | os.PathLike[str],
+    planner: Planner | None = None,
+    places: Places | None = None,
+    *,
+    max_planning_time: float | None = None,
+    max_memory: float | None = None,
+    cancel: Event | None = None,
+    **settings: Any,
+) -> TaskPlan:
+    """The cheapest plan for two PDDL files. Any field of `TaskSettings` may be given by keyword.
+
+    With a `planner` and `places`, a move between two costs what the planner's path does. The time
+    limit and `cancel` cover every stage. Raises PlanningError if there is no plan, and InputError
+    for a bad setting, a bad file or a feature of PDDL that is not supported.
+    """
+    chosen = TaskSettings.from_mapping(settings)
+    limits = Settings(max_planning_time=max_planning_time, max_memory=max_memory)
+    if (planner is None) != (places is None):
+        raise InputError("a planner and its places must be given together")
+    deadline = Deadline(limits.job_time_limit, cancel)
+    lifted = read_task(FilePath(domain), FilePath(problem), limits.max_memory, deadline)
+    roads = None
+    if planner is not None and places is not None:
+        roads = Roads(lifted, chosen.distance_function, planner, places, deadline)
+    try:
+        task = ground(
+            lifted, roads.value if roads else lifted.values.get, limits.max_memory, deadline
+        )
+        spare = spare_bytes(0, limits.max_memory) - BYTES_PER_OPERATOR * len(task.operators)
+        task = simplified(task, spare, deadline)
+        prepared = deadline.elapsed
+        found = Searcher(task, chosen, spare, deadline).run()
+    except PlanningError as error:
+        if roads is None or error.reason != Reason.UNREACHABLE:
+            raise
+        causes = [error.message, *roads.notes[:_NOTES_IN_A_MESSAGE]]
+        raise PlanningError(error.reason, "; ".join(causes)) from error
+    steps = [task.operators[number] for number in found.operators]
+    cost = sum(step.cost for step in steps)
+    return TaskPlan(
+        plan=tuple(written(step.action) for step in steps),
+        cost=int(cost) if cost.denominator == 1 else float(cost),
+        unit_cost=all(operator.cost == 1 for operator in task.operators),
+        bound=found.bound,
+        paths=tuple(roads.path_of(step.action) if roads else None for step in steps),
+        expanded=found.expanded,
+        search_time=deadline.elapsed - prepared,
+        planning_time=deadline.elapsed,
+        notes=roads.notes if roads else (),
+    )

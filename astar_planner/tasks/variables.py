@@ -1,0 +1,147 @@
+"""A task as variables with finite domains: groups of facts of which at most one is true."""
+
+import heapq
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from astar_planner.deadline import Deadline
+from astar_planner.tasks.strips import Operator, Task
+
+Moves = tuple[tuple[int, int], ...]
+"""The (before, after) values of one variable with which an operator can be applied."""
+
+
+class Variables:
+    """`facts[variable][value]` is the fact that is true, or None for the value "none of them".
+
+    That value is 0 where a variable has it.
+    """
+
+    def __init__(self, task: Task, rivals: list[int], deadline: Deadline) -> None:
+        self.task, self.rivals = task, rivals
+        self._agreements: dict[tuple[int, int], NDArray[np.bool_]] = {}
+        groups = _cover(task, _Groups(task, rivals, deadline).candidates())
+        self.variable_of = [0] * len(task.facts)
+        for variable, group in enumerate(groups):
+            for fact in group:
+                self.variable_of[fact] = variable
+        emptied = set(range(len(groups))) - self._touched(task.initial)
+        for operator in task.operators:
+            emptied |= self._touched(operator.deletes) - self._touched(operator.adds)
+        self.facts: list[list[int | None]] = [
+            [None, *group] if variable in emptied else [*group]
+            for variable, group in enumerate(groups)
+        ]
+        self.sizes = [len(facts) for facts in self.facts]
+        values = {fact: value for facts in self.facts for value, fact in enumerate(facts)}
+        self.value_of = [values[fact] for fact in range(len(task.facts))]
+        self.initial = self.values(task.initial)
+        self.goal = {self.variable_of[fact]: self.value_of[fact] for fact in task.goal}
+
+        self.moves: list[dict[int, Moves]] = [{} for _ in groups]
+        """For each variable, by the number of each operator that mentions it."""
+        self.changers: list[list[int]] = [[] for _ in groups]
+        """For each variable, the operators that can change it."""
+        self.causes: list[set[int]] = [set() for _ in groups]
+        """For each variable, those that its changers need something of: the causal graph."""
+        for number, operator in enumerate(task.operators):
+            deadline.check()
+            self._enter(number, operator)
+
+    def values(self, true: Iterable[int]) -> list[int]:
+        """Each variable's value where some facts are true."""
+        values = [0] * len(self.facts)
+        for fact in true:
+            values[self.variable_of[fact]] = self.value_of[fact]
+        return values
+
+    def agreement(self, first: int, second: int) -> NDArray[np.bool_]:
+        """By the values of two variables, whether they may occur together."""
+        if (first, second) not in self._agreements:
+            rows = [0 if fact is None else self.rivals[fact] for fact in self.facts[first]]
+            columns = [0 if fact is None else 1 << fact for fact in self.facts[second]]
+            agree = np.array([[not row & column for column in columns] for row in rows])
+            self._agreements[first, second] = agree
+        return self._agreements[first, second]
+
+    def _touched(self, facts: Iterable[int]) -> set[int]:
+        return {self.variable_of[fact] for fact in facts}
+
+    def _enter(self, number: int, operator: Operator) -> None:
+        needed = {self.variable_of[fact]: self.value_of[fact] for fact in operator.needs}
+        added = {self.variable_of[fact]: self.value_of[fact] for fact in operator.adds}
+        for variable in needed.keys() | added.keys() | self._touched(operator.deletes):
+            facts = self.facts[variable]
+            possible = [needed[variable]] if variable in needed else range(len(facts))
+            moves = tuple(
+                (value, added.get(variable, 0 if facts[value] in operator.deletes else value))
+                for value in possible
+                if self._fits(facts[value], operator)
+            )
+            self.moves[variable][number] = moves
+            if any(before != after for before, after in moves):
+                self.changers[variable].append(number)
+                self.causes[variable] |= needed.keys() - {variable}
+
+    def _fits(self, fact: int | None, operator: Operator) -> bool:
+        return fact is None or not any(self.rivals[fact] >> need & 1 for need in operator.needs)
+
+
+class _Groups:
+    """Grows groups of rivals along the operators that trade one fact for another."""
+
+    def __init__(self, task: Task, rivals: list[int], deadline: Deadline) -> None:
+        self._rivals, self._deadline, self._goal = rivals, deadline, task.goal
+        self._trades: list[dict[tuple[int, ...], None]] = [{} for _ in task.facts]
+        """For each fact, the sets of facts that an operator gives for it, or takes for it."""
+        for operator in task.operators:
+            deadline.check()
+            taken = tuple(fact for fact in operator.needs if fact in operator.deletes)
+            for facts, others in ((taken, operator.adds), (operator.adds, taken)):
+                for fact in facts:
+                    self._trades[fact][others] = None
+
+    def candidates(self) -> list[list[int]]:
+        groups: list[list[int]] = []
+        found: set[int] = set()
+        for fact in dict.fromkeys([*self._goal, *range(len(self._trades))]):
+            if fact not in found or fact in self._goal:
+                partners = next(filter(None, self._trades[fact]), ())
+                rivals = [other for other in partners if self._rivals[fact] >> other & 1]
+                grown = [self._grown([fact, other]) for other in rivals] or [self._grown([fact])]
+                groups += grown
+                found.update(*grown)
+        return groups
+
+    def _grown(self, group: list[int]) -> list[int]:
+        members, allowed = set(group), self._rivals[group[0]] & self._rivals[group[-1]]
+        for member in group:
+            self._deadline.check()
+            for others in filter(members.isdisjoint, self._trades[member]):
+                fact = next((other for other in others if allowed >> other & 1), None)
+                if fact is not None:
+                    group.append(fact)
+                    members.add(fact)
+                    allowed &= self._rivals[fact]
+        return group
+
+
+def _cover(task: Task, groups: list[list[int]]) -> list[list[int]]:
+    """Give each fact to one group. Those with a goal choose first, and then the largest."""
+    goal, taken, cover = set(task.goal), set(), []
+
+    def entry(group: list[int]) -> tuple[bool, int, list[int]]:
+        return goal.isdisjoint(group), -len(group), sorted(group)
+
+    heap = sorted(map(entry, groups))
+    while heap:
+        group = heapq.heappop(heap)[2]
+        rest = [fact for fact in group if fact not in taken]
+        if rest == group:
+            cover.append(group)
+            taken.update(group)
+        elif rest:
+            heapq.heappush(heap, entry(rest))
+    return cover
