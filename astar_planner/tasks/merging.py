@@ -18,15 +18,18 @@ from astar_planner.tasks.space import Heuristic
 from astar_planner.tasks.transitions import Cascade
 from astar_planner.tasks.variables import Moves, Variables
 
-BYTES_PER_STATE = 4000
-"""The most that it takes in all, for each state that the abstraction may have."""
-
 _TRANSITIONS_PER_STATE = 40
 """In one product, for each state that it may have."""
 _FULL_MERGES = 20
 """More variables than this share what so many would be allowed."""
 
 Key = TypeVar("Key", bound=Hashable)
+
+
+def bytes_needed(variables: Variables, max_states: int) -> int:
+    """The most that it takes: the labels at each stage, and several copies of the transitions."""
+    labels = len(variables.sizes) * len(variables.task.operators)
+    return 4 * labels + 64 * _TRANSITIONS_PER_STATE * max_states
 
 
 def merge_and_shrink(variables: Variables, max_states: int, deadline: Deadline) -> Heuristic:

@@ -12,16 +12,18 @@ import numpy as np
 
 from astar_planner.deadline import Deadline
 from astar_planner.tasks.databases import UNREACHED, Databases
-from astar_planner.tasks.patterns import choose_patterns
+from astar_planner.tasks.patterns import STATES_IN_ALL, choose_patterns
 from astar_planner.tasks.projection import Projection, Units
 from astar_planner.tasks.space import Heuristic, Space
 from astar_planner.tasks.variables import Variables
 
-BYTES_PER_STATE = 1600
-"""The most that it takes in all, for each state that one pattern may have."""
-
 _ORDERS = 8
 _LONGEST_WALK = 60
+
+
+def bytes_needed(max_states: int) -> int:
+    """The most that it takes: for each state, a cost in each order, and room to find them."""
+    return STATES_IN_ALL * max_states * 8 * (_ORDERS + 8)
 
 
 def pattern_databases(

@@ -16,7 +16,7 @@ from astar_planner.tasks.variables import Variables
 _WORK_PER_STATE = 120
 """Each stage's budget, for each state that a pattern may have."""
 _TRIALS = 20
-_STATES_IN_ALL = 10
+STATES_IN_ALL = 10
 """All the patterns together have at most this many times the states that one may have."""
 
 
@@ -36,7 +36,7 @@ class _Chooser:
     def __init__(self, variables: Variables, max_states: int, deadline: Deadline) -> None:
         self._variables, self._max_states, self._deadline = variables, max_states, deadline
         self._random = random.Random(0)
-        self._room = _STATES_IN_ALL * max_states
+        self._room = STATES_IN_ALL * max_states
         self._is_settled = False
         self.chosen: dict[Pattern, Projection] = {}
 

@@ -31,7 +31,9 @@ def _parsed(places: Places) -> dict[str, tuple[float, ...]]:
         raise InputError("places must map names to poses; load_places reads them from a file")
     poses: dict[str, tuple[float, ...]] = {}
     for name, value in places.items():
-        pose = parse_pose(f"the place `{name}`", value)
+        pose = parse_pose(
+            f"the place `{name}`", str(value) if isinstance(value, Mapping) else value
+        )
         if poses.setdefault(str(name).lower(), pose) != pose:
             raise InputError(f"the place `{name}` is given twice; names ignore letter case")
     return poses
@@ -59,6 +61,8 @@ class Roads:
     def __init__(
         self, task: LiftedTask, function: str, planner: Planner, places: Places, deadline: Deadline
     ) -> None:
+        if not isinstance(planner, Planner):
+            raise InputError(f"a task on a map needs a Planner, not {type(planner).__name__}")
         self._task, self._function, self._planner = task, function.lower(), planner
         self._places, self._expiry = _parsed(places), _Expiry(deadline)
         self._paths: dict[Atom, Path | None] = {}

@@ -16,10 +16,6 @@ from astar_planner.tasks.space import Heuristic, Space
 from astar_planner.tasks.strips import Task
 from astar_planner.tasks.variables import Variables
 
-_BYTES_PER_ABSTRACT_STATE = {
-    "pdb": partitioning.BYTES_PER_STATE,
-    "merge_and_shrink": merging.BYTES_PER_STATE,
-}
 _BYTES_PER_PYTHON_STATE = 2000
 """With what SMA* keeps of its successors."""
 
@@ -39,13 +35,7 @@ class Searcher:
         self, task: Task, settings: TaskSettings, spare_bytes: float, deadline: Deadline
     ) -> None:
         self._task, self._settings, self._deadline = task, settings, deadline
-        needed = _BYTES_PER_ABSTRACT_STATE.get(settings.heuristic, 0) * settings.max_abstract_states
-        if needed > max(0, spare_bytes):
-            raise InputError(
-                f"{settings.heuristic} needs {needed:,} bytes of memory, and {spare_bytes:,.0f} "
-                "are left; lower max_abstract_states, or raise max_memory"
-            )
-        self._spare_bytes = spare_bytes - needed
+        self._spare_bytes = spare_bytes
         self.space = Space(task)
         self.heuristic = self._heuristic()
 
@@ -58,8 +48,18 @@ class Searcher:
         variables = Variables(task, rivals(task, self._spare_bytes, deadline), deadline)
         limit = self._settings.max_abstract_states
         if name == "pdb":
+            self._reserve(partitioning.bytes_needed(limit))
             return partitioning.pattern_databases(variables, self.space, limit, deadline)
+        self._reserve(merging.bytes_needed(variables, limit))
         return merging.merge_and_shrink(variables, limit, deadline)
+
+    def _reserve(self, needed: int) -> None:
+        if needed > self._spare_bytes:
+            raise InputError(
+                f"{self._settings.heuristic} needs {needed:,} bytes of memory, and "
+                f"{self._spare_bytes:,.0f} are left; lower max_abstract_states, or raise max_memory"
+            )
+        self._spare_bytes -= needed
 
     def run(self) -> Found:
         """Raises PlanningError if there is no plan, or no time or memory to find one."""

@@ -162,6 +162,8 @@ def _fault(text: str, position: int, kind: str) -> str:
         return _refusal(word)
     if opening := _STOPS_AFTER.search(before):
         return _refusal(opening[1] or opening[2])
+    if re.search(r"\)\s*-\s*$", before):
+        return _refusal(":object-fluents")
     if word[0].isdigit() and _TIMED_LITERAL.search(before):
         return _refusal("at")
     if word.startswith(":"):
