@@ -3,6 +3,7 @@
 import argparse
 import json
 import sys
+from collections.abc import Mapping
 from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from astar_planner.cli import options, outputs
 from astar_planner.errors import InputError, PlanningError
 from astar_planner.maps.loading import load_grid
-from astar_planner.planner import Planner
+from astar_planner.planner import Planner, Pose
 from astar_planner.settings import Settings
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ def _add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--places", type=Path, metavar="FILE", help="YAML with `name: [x, y]` for each place on it"
     )
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the moves on the map")
 
 
 def run(parser: argparse.ArgumentParser, words: list[str]) -> int:
@@ -48,13 +50,8 @@ def run(parser: argparse.ArgumentParser, words: list[str]) -> int:
     flags = {item.name: vars(arguments).pop(item.name) for item in fields(TaskSettings)}
     chosen = TaskSettings(**{name: value for name, value in flags.items() if value is not None})
     settings = options.settings_from(arguments, Settings)
-    if (arguments.map is None) != (arguments.places is None):
-        raise InputError("--map and --places must be given together")
-    planner = places = None
-    if arguments.map:
-        places = load_places(arguments.places)
-        each_path = replace(settings, max_planning_time=settings.job_time_limit)
-        planner = Planner(load_grid(arguments.map, settings.max_memory), **asdict(each_path))
+    planner = _planner(arguments, settings)
+    places = load_places(arguments.places) if planner else None
     try:
         result = plan_task(
             arguments.domain,
@@ -71,10 +68,42 @@ def run(parser: argparse.ArgumentParser, words: list[str]) -> int:
         else:
             print(f"no plan ({error.reason}): {error.message}", file=sys.stderr)
         return 1
+    if arguments.plot and planner and places:
+        _write_picture(arguments, planner, places, result)
     print(_as_json(result) if arguments.json else _as_plan_file(result))
     for note in result.notes:
         print(f"note: {note}", file=sys.stderr)
     return 0
+
+
+def _planner(arguments: argparse.Namespace, settings: Settings) -> Planner | None:
+    if (arguments.map is None) != (arguments.places is None):
+        raise InputError("--map and --places must be given together")
+    if arguments.map is None:
+        if arguments.plot:
+            raise InputError("--plot needs --map and --places")
+        return None
+    if arguments.plot:
+        outputs.require_picture(arguments.plot)
+    each_path = replace(settings, max_planning_time=settings.job_time_limit)
+    planner = Planner(load_grid(arguments.map, settings.max_memory), **asdict(each_path))
+    outputs.protect_inputs([arguments.plot], planner.files)
+    return planner
+
+
+def _write_picture(
+    arguments: argparse.Namespace, planner: Planner, places: Mapping[str, Pose], result: "TaskPlan"
+) -> None:
+    # Matplotlib is optional, and slow to import.
+    from astar_planner.viz.errand import draw_errand
+
+    moves = [path for path in result.paths if path]
+    if not moves:
+        print(f"the plan has no move, so {arguments.plot} was not written", file=sys.stderr)
+        return
+    with outputs.writing(arguments.plot):
+        draw_errand(planner, places, moves, arguments.problem.name).savefig(arguments.plot)
+    print(f"wrote {arguments.plot}", file=sys.stderr)
 
 
 def _as_json(result: "TaskPlan") -> str:

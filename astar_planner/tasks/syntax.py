@@ -15,6 +15,7 @@ from astar_planner.deadline import Deadline
 from astar_planner.errors import InputError
 from astar_planner.memory import spare_bytes
 
+_MOST_CHARACTERS = 1 << 28
 _BYTES_PER_CHARACTER = 200
 """The most that a file's tree takes."""
 
@@ -135,11 +136,11 @@ def parse(file: Path, kind: str, max_memory: float | None, deadline: Deadline) -
 
 
 def _read(file: Path, max_memory: float | None) -> str:
-    most = int(spare_bytes(0, max_memory) / _BYTES_PER_CHARACTER)
+    most = min(int(spare_bytes(0, max_memory) / _BYTES_PER_CHARACTER), _MOST_CHARACTERS)
     try:
         # Only comments may hold more than ASCII, so their encoding does not matter.
         with file.open(encoding="utf-8-sig", errors="replace") as stream:
-            text = stream.read(min(most, 1 << 28) + 1)
+            text = stream.read(most + 1)
     except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror}") from error
     if len(text) > most:

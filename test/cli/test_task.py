@@ -61,6 +61,12 @@ def test_a_map_gives_a_path_for_each_move(task):
 
 
 @needs_parser
+def test_a_picture_numbers_the_places(task, tmp_path):
+    assert task(*COURIER, *ON_THE_MAP, "--plot", tmp_path / "round.svg")[0] == 0
+    assert "6: dock" in (tmp_path / "round.svg").read_text()
+
+
+@needs_parser
 def test_a_params_file_is_for_the_path_planner(task, tmp_path):
     params = tmp_path / "params.yaml"
     params.write_text("/**:\n  ros__parameters:\n    algorithm: dstar_lite\n    robot_radius: 0.7")
@@ -79,6 +85,7 @@ def test_a_params_file_is_for_the_path_planner(task, tmp_path):
         (ARM[:1], 2, "bad_input"),
         ((*ARM, "--heuristic", "ff"), 2, "bad_input"),
         ((*ARM, "--map", OFFICE), 2, "bad_input"),
+        ((*ARM, "--plot", "arm.png"), 2, "bad_input"),
     ],
 )
 def test_failures(task, words, status, reason):

@@ -15,6 +15,10 @@ NO_PARSER = "needs the PDDL parser: pip install 'astar_planner[tasks]'"
 needs_parser = pytest.mark.skipif(find_spec("pddl") is None, reason=NO_PARSER)
 
 
+def skip_without_parser():
+    pytest.importorskip("pddl", reason=NO_PARSER)
+
+
 def write(folder, domain, problem):
     """Two files, from what goes inside their `define`."""
     files = folder / "domain.pddl", folder / "problem.pddl"
@@ -45,7 +49,7 @@ def balls(folder, count):
 
 
 def random_pddl(folder, chance):
-    """A tiny task with every supported feature, in any combination. Most of its goal is within reach."""
+    """A tiny task with any of the supported features. Most of its goal is within reach."""
     arities = {"p": 0, "q": 1, "r": 1, "s": 2, "fixed": 2}
     objects = ["k", "x", "y"]
 

@@ -14,7 +14,7 @@ class InvalidPlanError(AssertionError):
 
 def nested(text):
     stack = [[]]
-    for word in re.findall(r"[()]|[^\s()]+", re.sub(r";.*", "", text.lower())):
+    for word in re.findall(r"[()]|\??[^\s()?]+", re.sub(r";.*", "", text.lower())):
         if word == "(":
             stack.append([])
         elif word == ")":
