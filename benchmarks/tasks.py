@@ -16,7 +16,9 @@ from astar_planner.tasks import TaskPlan, plan_task
 from benchmarks.table import Table
 
 HEURISTICS = ("blind", "hmax", "lmcut", "pdb", "merge_and_shrink")
-PEER_LIMIT_S = 60.0
+PEER_LIMIT_S, PEER_LIMIT_RATIO = 40.0, 40
+"""pyperplan is stopped once it has taken both so long, and so many times as long as we do."""
+FIGURE = "times faster than pyperplan"
 World = run_path(str(Path(__file__).parents[1] / "test/support/plan_validator.py"))["World"]
 
 
@@ -35,13 +37,24 @@ class Case:
         """Whether the validator accepts the plan, at the optimal cost."""
         return self.world.cost_of(result.plan) == result.cost == self.optimum
 
-    def peer_seconds(self) -> float:
-        """The CPU time of pyperplan's search alone, which is stopped at PEER_LIMIT_S."""
+    def solve(self, heuristic: str) -> tuple[float, TaskPlan]:
+        """The CPU time of the whole call, and its result."""
+        began = time.process_time()
+        result = plan_task(*self.files, heuristic=heuristic)
+        return time.process_time() - began, result
+
+    def search_seconds(self) -> float:
+        """LM-cut's search time, of which the whole call's CPU time is a bound on a busy machine."""
+        runs = [self.solve("lmcut") for _ in range(3)]
+        return np.median([min(seconds, result.search_time) for seconds, result in runs])
+
+    def peer_seconds(self, limit_s: float) -> float:
+        """The CPU time of pyperplan's search alone, or the limit."""
         seconds = []
 
         def search(task: Any, heuristic: Any) -> Any:
             def limited(node: Any) -> float:
-                if time.process_time() - began > PEER_LIMIT_S:
+                if time.process_time() - began > limit_s:
                     raise TimeoutError
                 return heuristic(node)
 
@@ -53,7 +66,7 @@ class Case:
         try:
             plan = search_plan(*map(str, self.files), search, PEER_HEURISTICS["lmcut"])
         except TimeoutError:
-            return PEER_LIMIT_S
+            return limit_s
         if len(plan) != self.optimum:
             raise AssertionError(f"pyperplan's cost for {self.name} is not the optimum")
         return seconds[0]
@@ -62,27 +75,27 @@ class Case:
 def measure_heuristics(cases: list[Case], table: Table) -> None:
     """Their answers, and how much search each needs."""
     for name in HEURISTICS:
-        results = [plan_task(*case.files, heuristic=name) for case in cases]
+        seconds, results = zip(*(case.solve(name) for case in cases), strict=True)
         right = sum(map(Case.is_solved_by, cases, results))
         table.add(name, "valid and optimal plans", right, at_least=len(cases))
         expanded = np.exp(np.log([result.expanded for result in results]).mean())
         table.add(name, "states expanded, geometric mean", expanded)
-        seconds = [result.planning_time for result in results]
         table.add(name, "slowest whole call, s", max(seconds), f"{sum(seconds):.3g} s for all")
 
 
 def measure_peer(cases: list[Case], table: Table) -> None:
     """Over the tasks that take pyperplan more than a second. It cannot read action costs."""
-    times = []
-    for case in cases:
-        if not case.world.has_metric and (theirs := case.peer_seconds()) > 1:
-            ours = np.median([plan_task(*case.files).search_time for _ in range(3)])
-            stopped = ", which was stopped" if theirs == PEER_LIMIT_S else ""
-            table.speed(
-                case.name, f"times faster than pyperplan{stopped}", ours, theirs, at_least=20
-            )
-            times.append((ours, theirs))
-    table.speed("all of those", "times faster than pyperplan", *np.sum(times, axis=0), at_least=20)
+    finished = []
+    for case in (case for case in cases if not case.world.has_metric):
+        ours = case.search_seconds()
+        limit_s = max(PEER_LIMIT_S, PEER_LIMIT_RATIO * ours)
+        theirs = case.peer_seconds(limit_s)
+        if theirs == limit_s:
+            table.speed(case.name, f"{FIGURE}, when it was stopped", ours, theirs, at_least=20)
+        elif theirs > 1:
+            table.speed(case.name, FIGURE, ours, theirs, at_least=20)
+            finished.append((ours, theirs))
+    table.speed("all that it finished", FIGURE, *np.sum(finished, axis=0), at_least=20)
 
 
 def main() -> int:
