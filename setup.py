@@ -13,6 +13,8 @@ from setuptools import Extension, find_packages, setup
 NAME = "astar_planner"
 MANIFEST = ElementTree.parse("package.xml")
 PLOT = ["matplotlib>=3.6"]
+# tasks/syntax.py builds on the rules of this grammar.
+TASKS = ["pddl>=0.5.1,<0.6", "lark>=1.1.5"]
 # -O0 builds five times as fast, for checks that do not need the speed.
 OPTIMISATION = os.environ.get("ASTAR_PLANNER_OPTIMISATION", "-O3").split()
 
@@ -45,7 +47,8 @@ setup(
     python_requires=">=3.11",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
     package_data={
-        NAME: ["py.typed", "samples/*.yaml", "samples/*.png", "samples/*.map", "samples/*.scen"]
+        NAME: ["py.typed", "samples/*.yaml", "samples/*.png", "samples/*.map", "samples/*.scen"],
+        f"{NAME}.tasks.samples": ["*.pddl", "*.yaml"],
     },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
@@ -71,9 +74,10 @@ setup(
     install_requires=["numpy>=1.26", "scipy>=1.11", "pillow>=10.2", "pyyaml>=6.0", "tqdm>=4.66"],
     extras_require={
         "plot": PLOT,
-        "all": PLOT,
-        "test": [*PLOT, "pytest>=7.4", "shapely>=2.0", "networkx>=2.8"],
-        "benchmark": ["pyastar2d>=1.1.4"],
+        "tasks": TASKS,
+        "all": [*PLOT, *TASKS],
+        "test": [*PLOT, *TASKS, "pytest>=7.4", "shapely>=2.0", "networkx>=2.8"],
+        "benchmark": ["pyastar2d>=1.1.4", "pyperplan>=2.1"],
     },
     entry_points={
         "console_scripts": [

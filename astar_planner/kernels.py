@@ -43,6 +43,11 @@ KERNELS = (
     "fleet.spacetime",
     "fleet.diagrams",
     "fleet.joint",
+    "tasks.space",
+    "tasks.relaxation",
+    "tasks.best_first",
+    "tasks.databases",
+    "tasks.transitions",
 )
 
 

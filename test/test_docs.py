@@ -15,7 +15,9 @@ from astar_planner.navigation.settings import NODE_GROUPS
 from astar_planner.routes.settings import GraphSettings, RouteSettings
 from astar_planner.settings import shown_default, spec_of
 from astar_planner.sim.simulation import Scenario
+from astar_planner.tasks import TaskSettings
 from support import ROOT
+from support.errands import skip_without_parser
 
 GROUPS = (
     *NODE_GROUPS,
@@ -25,6 +27,7 @@ GROUPS = (
     Scenario,
     RouteSettings,
     GraphSettings,
+    TaskSettings,
 )
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 TEXT = "\n".join(page.read_text() for page in PAGES)
@@ -32,6 +35,8 @@ TEXT = "\n".join(page.read_text() for page in PAGES)
 
 @pytest.mark.parametrize("code", re.findall(r"```python\n(.*?)```", TEXT, re.S), ids=len)
 def test_python_examples_run(code, monkeypatch):
+    if "plan_task" in code:
+        skip_without_parser()
     monkeypatch.chdir(ROOT)
     names = {}
     exec(code, names)
@@ -42,6 +47,8 @@ def test_python_examples_run(code, monkeypatch):
 
 @pytest.mark.parametrize("line", re.findall(r"^astar-planner (.*)", TEXT, re.M))
 def test_commands_succeed(line, tmp_path, monkeypatch):
+    if line.startswith("task "):
+        skip_without_parser()
     monkeypatch.chdir(tmp_path)
     words = [str(ROOT / word) if (ROOT / word).is_file() else word for word in shlex.split(line)]
     assert main(words) == 0

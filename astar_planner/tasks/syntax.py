@@ -108,8 +108,8 @@ def _parser() -> Any:
         from pddl.parser import GRAMMAR_FILE
     except ImportError as error:
         raise InputError(
-            "reading PDDL needs the `tasks` extra: pip install 'astar_planner[tasks]', or "
-            "pip install 'pddl>=0.5.1,<0.6'"
+            "reading PDDL needs the `tasks` extra: pip install '.[tasks]' in the source folder, "
+            "or pip install 'pddl>=0.5.1,<0.6'"
         ) from error
     grammar = GRAMMAR_FILE.read_text(encoding="utf-8") + _LENIENCE
     return Lark(grammar, parser="lalr", start=["domain", "problem"], maybe_placeholders=False)
