@@ -103,7 +103,7 @@ def test_without_the_parser_it_says_what_to_install():
     code = "import sys; sys.modules['pddl'] = None; import astar_planner.__main__ as m"
     done = python(f"{code}; sys.exit(m.main())", "task", *ARM)
     assert done.returncode == 2
-    assert "pip install 'astar_planner[tasks]'" in done.stderr
+    assert "pip install '.[tasks]'" in done.stderr
 
 
 def test_other_commands_import_neither_the_tasks_nor_their_parser():

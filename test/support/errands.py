@@ -11,7 +11,7 @@ HEURISTICS = ("blind", "hmax", "lmcut", "pdb", "merge_and_shrink")
 ALGORITHMS = ("astar", "weighted_astar", "greedy", "ida_star", "sma_star")
 RANDOM_TASKS = int(os.environ.get("ASTAR_PLANNER_TASKS", 60))
 
-NO_PARSER = "needs the PDDL parser: pip install 'astar_planner[tasks]'"
+NO_PARSER = "needs the PDDL parser: pip install '.[tasks]'"
 needs_parser = pytest.mark.skipif(find_spec("pddl") is None, reason=NO_PARSER)
 
 
