@@ -1,0 +1,1 @@
+"""Cleaning routes: laps along the walls, lanes between them, and the order to drive them in."""

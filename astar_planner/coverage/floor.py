@@ -1,0 +1,95 @@
+"""The floor of one job: what there is to clean, where the robot may be, and what is still to do."""
+
+import numpy as np
+from scipy import ndimage
+
+from astar_planner.coverage.raster import Tool
+from astar_planner.coverage.settings import CoverageSettings
+from astar_planner.deadline import Deadline
+from astar_planner.grid.cost_grid import CostGrid
+from astar_planner.grid.regions import Mask
+from astar_planner.maps.frame import Cell, Floats, GridFrame
+from astar_planner.maps.occupancy import FREE, Cells
+from astar_planner.paths.polyline import subdivide
+from astar_planner.settings import Polygon
+
+
+class Floor:
+    """Masks are (rows, columns), and lengths are in cells."""
+
+    def __init__(
+        self,
+        grid: CostGrid,
+        start: Cell,
+        job: CoverageSettings,
+        cleaned: Mask,
+        deadline: Deadline,
+    ) -> None:
+        frame, lethal = grid.frame, grid.settings.lethal_threshold
+        width = job.width(grid.settings)
+        self.grid, self.deadline = grid, deadline
+        self.radius = width / 2 / frame.resolution
+        self.spacing = (width - job.lane_overlap) / frame.resolution
+        self.tool = Tool(grid.cells, lethal, self.radius)
+        self._lane_tool = Tool(grid.cells, lethal, self.spacing / 2)
+
+        free = free_cells(grid.cells, lethal)
+        if job.zone:
+            free &= inside(job.zone, frame)
+        self.reachable: Mask = grid.regions.at((slice(None), slice(None))) == grid.regions.at(start)
+        """Where the robot's centre can get to."""
+        self.workable = self.reachable & free
+        """Where it may be while it cleans."""
+        beyond = free & ~self.reachable
+        edge = centres(np.argwhere(self.reachable & ~ndimage.binary_erosion(self.reachable)))
+        # One cell is left for the difference between cells and the lines that a robot drives.
+        Tool(grid.cells, lethal, max(self.radius - 1, 0.0)).sweep(beyond, edge, edge, deadline)
+        self.cells = free & ~beyond
+        """What there is to clean."""
+        self.dirty = self.cells & ~cleaned
+        """What no stroke has swept so far."""
+        self.unlaned = self.workable & ~cleaned
+        """What lanes have yet to cover, with their overlap."""
+
+    def sweep(self, points: Floats) -> None:
+        """Count a polyline of short steps as driven."""
+        self._lane_tool.sweep(self.unlaned, points[:-1], points[1:], self.deadline)
+        self.tool.sweep(self.dirty, points[:-1], points[1:], self.deadline)
+
+
+def free_cells(cells: Cells, lethal: int) -> Mask:
+    """Those that are known, and no obstacle."""
+    return (cells >= FREE) & (cells < lethal)
+
+
+def centres(cells: np.ndarray) -> Floats:
+    """The (N, 2) grid points in the middle of some rows and columns."""
+    return np.ascontiguousarray(cells[:, ::-1] + 0.5)
+
+
+def steps_along(line: Floats) -> Floats:
+    """The same polyline, as two or more points that are at most a cell apart."""
+    points = subdivide(line, 1.0)
+    return points if len(points) > 1 else points.repeat(2, axis=0)
+
+
+def inside(polygon: Polygon, frame: GridFrame) -> Mask:
+    """The cells whose centres lie in a polygon of world points, by the even-odd rule."""
+    corners = np.column_stack(frame.to_grid(*np.transpose(polygon)))
+    crossings = np.zeros((frame.rows, frame.columns + 1), dtype=np.bool_)
+    heights = np.arange(frame.rows) + 0.5
+    for (u0, v0), (u1, v1) in zip(corners, np.roll(corners, -1, axis=0), strict=True):
+        rows = np.flatnonzero((heights < v0) != (heights < v1))
+        u = u0 + (heights[rows] - v0) * (u1 - u0) / (v1 - v0)
+        crossings[rows, np.ceil(u - 0.5).clip(0, frame.columns).astype(np.intp)] ^= True
+    return np.logical_xor.accumulate(crossings[:, :-1], axis=1)
+
+
+def runs(flags: Mask, gap: float = 0) -> list[tuple[int, int]]:
+    """The start and the stop of each run of True, going on across up to `gap` False."""
+    places = np.flatnonzero(flags)
+    if len(places) == 0:
+        return []
+    breaks = np.flatnonzero(np.diff(places) > gap + 1)
+    starts, lasts = places[[0, *(breaks + 1)]], places[[*breaks, -1]]
+    return list(zip(starts.tolist(), (lasts + 1).tolist(), strict=True))

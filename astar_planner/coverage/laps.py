@@ -1,0 +1,51 @@
+"""The strokes along the walls, and round each obstacle."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+from scipy import ndimage
+
+from astar_planner.coverage.contours import straightened
+from astar_planner.coverage.floor import Floor, runs, steps_along
+from astar_planner.coverage.route import ALL_AROUND
+from astar_planner.maps.costs import INSCRIBED
+from astar_planner.maps.frame import Floats
+
+# How far from the outermost cells a lap may run. It lets a staircase become a slanted line.
+_WALL_SLACK_CELLS = 1.0
+# For so many cells in a row. Along a wall that is nearly square to the grid, it keeps closer.
+_SLACK_STRETCH = 3
+# A lap is cut this often, in lane spacings, so that the tour can leave it for the lanes nearby.
+_STROKE_LANES = 8
+# A stretch of lap that cleans nothing is still driven if it is this short, in lane spacings.
+_IDLE_LANES = 3
+
+
+def wall_lines(floor: Floor, outlines: list[Floats]) -> list[Floats]:
+    """The outlines as the walls run, without their staircases."""
+    return [
+        straightened(floor.workable, line, np.full(len(line), 1.5), len(line), floor.deadline)
+        for line in outlines
+    ]
+
+
+def lap_strokes(floor: Floor, outlines: list[Floats]) -> list[Floats]:
+    """The parts of the workable cells' outlines that clean something. They are swept off."""
+    # At the edge of the map or of what is known, the tool need only reach the outermost cells.
+    beyond = (floor.cells & ~floor.workable) | (floor.grid.costs == INSCRIBED)
+    walled = ndimage.binary_dilation(beyond, ALL_AROUND)
+    loose = max(floor.spacing / 2 - 0.5, _WALL_SLACK_CELLS)
+    strokes = []
+    for outline in sorted(outlines, key=len, reverse=True):
+        columns, rows = outline.astype(np.intp).T
+        slack = np.where(walled[rows, columns], _WALL_SLACK_CELLS, loose)
+        line = straightened(floor.workable, outline, slack, _SLACK_STRETCH, floor.deadline)
+        points = steps_along(line)
+        useful = floor.tool.sweep(floor.dirty, points[:-1], points[1:], floor.deadline) > 0
+        for start, stop in runs(useful, _IDLE_LANES * floor.spacing):
+            floor.sweep(points[start : stop + 1])
+            count = math.ceil((stop - start) / (_STROKE_LANES * floor.spacing))
+            cuts = np.linspace(start, stop, count + 1).astype(np.intp)
+            strokes += [points[first : last + 1] for first, last in pairwise(cuts)]
+    return strokes
