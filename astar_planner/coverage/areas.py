@@ -23,10 +23,9 @@ Indices = NDArray[np.intp]
 _MOST_WALL_DIRECTIONS = 3
 _SAME_WALL_RAD = math.radians(3)
 _OTHER_WALL_RAD = math.radians(9)
-_SQUARE_RAD = math.radians(0.3)
+_SQUARE_RAD = math.radians(0.1)
 # Walls in a further direction must amount to this share of those in the main one.
 _LEAST_SHARE = 0.08
-_SHORTEST_WALL_CELLS = 8
 _LEAST_BLOCK_CELLS, _MOST_BLOCKS = 6, 20_000
 # Besides its lane ends, a border between areas costs this much, for the lanes that overlap there.
 _BORDER_PRICE = 0.5
@@ -40,12 +39,10 @@ class Area(NamedTuple):
     angle: float
 
 
-def wall_angles(lines: list[Floats]) -> list[float]:
-    """The directions in which most of some polylines run, each followed by its perpendicular."""
-    sides = np.concatenate([np.diff(line @ (1, 1j)) for line in lines] or [np.empty(0)])
-    sides = sides[np.abs(sides) >= _SHORTEST_WALL_CELLS]
+def wall_angles(sides: NDArray[np.complex128]) -> list[float]:
+    """The directions in which most of some vectors point, each followed by its perpendicular."""
+    sides = sides[sides != 0]
     angles, weights = np.angle(sides), np.abs(sides)
-    tried = np.radians(np.arange(90))
     found: list[float] = []
     least = 0.0
     while len(found) < _MOST_WALL_DIRECTIONS and len(angles):
@@ -54,7 +51,7 @@ def wall_angles(lines: list[Floats]) -> list[float]:
         if votes.max() < least:
             break
         least = least or _LEAST_SHARE * votes.max()
-        peak = tried[votes.argmax()]
+        peak = math.radians(votes.argmax())
         off = (angles - peak + math.pi / 4) % (math.pi / 2) - math.pi / 4
         near = np.abs(off) <= max(_SAME_WALL_RAD, np.abs(off).min())
         angle = float(peak + np.average(off[near], weights=weights[near] ** 2))

@@ -1,4 +1,4 @@
-"""Kernel: the outlines of a mask, through the centres of its outermost cells, and pulled straight."""
+"""Kernel: the outlines of a mask, through its outermost cells' centres, and pulled straight."""
 
 # mypy: disable-error-code="valid-type, attr-defined"
 
@@ -97,7 +97,7 @@ def straightened(
     stretch: cython.int,
     deadline: Deadline,
 ) -> np.ndarray:
-    """Few of an outline's points, joined by open lines that pass each other one within its slack.
+    """The indices of an outline's corners, whose open chords pass each point within its slack.
 
     At most `stretch` points in a row are passed by at more than a third of it.
     """
@@ -109,7 +109,7 @@ def straightened(
         with cython.nogil:
             kept[size] = _farthest(cython.address(area), line, slack, stretch, kept[size - 1])
         size += 1
-    return np.asarray(line).take(kept[:size], axis=0)
+    return np.asarray(kept[:size])
 
 
 @cython.cfunc

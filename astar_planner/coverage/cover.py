@@ -7,16 +7,16 @@ from astar_planner.coverage.areas import split, wall_angles
 from astar_planner.coverage.contours import outlines
 from astar_planner.coverage.floor import Floor, inside
 from astar_planner.coverage.lanes import lane_strokes, spot_strokes
-from astar_planner.coverage.laps import lap_strokes, wall_lines
-from astar_planner.coverage.links import Links
+from astar_planner.coverage.laps import lap_strokes, wall_sides
+from astar_planner.coverage.links import Links, anchor_dock
 from astar_planner.coverage.ordering import ordered
 from astar_planner.coverage.route import CoveragePath, patches_of, step_lengths
 from astar_planner.coverage.settings import CoverageSettings
 from astar_planner.deadline import Deadline
 from astar_planner.errors import InputError, PlanningError, Reason
 from astar_planner.grid.cost_grid import CostGrid
-from astar_planner.grid.endpoints import Anchor, anchor_goal, anchor_start, centre_of, locate_all
-from astar_planner.grid.explain import Separations, failed_check
+from astar_planner.grid.endpoints import Anchor, anchor_start, centre_of, locate
+from astar_planner.grid.explain import failed_check
 from astar_planner.grid.legs import leg_cost
 from astar_planner.grid.regions import Mask
 from astar_planner.grid.searches import Searches
@@ -41,14 +41,16 @@ def cover(
     cleaned: ArrayLike | None,
     deadline: Deadline,
 ) -> CoveragePath:
-    """A checked route over the floor that is not `cleaned`, which ends at `dock` if there is one."""
+    """A checked route over the floor that is not `cleaned`, and on to any `dock`."""
     frame, settings = grid.frame, grid.settings
     job.require_fit(settings, frame)
     poses_bytes = _POSE_BYTES * frame.resolution / (job.width(settings) - job.lane_overlap)
     require_room(frame.rows, frame.columns, settings.max_memory, _WORK_BYTES + int(poses_bytes))
     done = _parse_cleaned(cleaned, frame)
+    here = locate(frame, "start", start)
     with grid.body_cleared(start):
-        first, last = _anchors(grid, start, dock, deadline)
+        first = anchor_start(grid, here, locate(frame, "dock", dock) if dock else here, deadline)
+        last = anchor_dock(grid, dock, first, deadline) if dock else None
         floor = Floor(grid, first.cell, job, done, deadline)
         if not floor.cells.any():
             raise _no_floor(job, frame)
@@ -56,7 +58,9 @@ def cover(
         strokes = ordered(floor, _strokes(floor, job), centre_of(first.cell), finish)
         links = Links(grid, searches, deadline)
         points, cleaning = _joined(_parts(floor, links, strokes, first, last))
-        fault = grid.checker.first_fault(points, settings.start_tolerance / frame.resolution, deadline)
+        fault = grid.checker.first_fault(
+            points, settings.start_tolerance / frame.resolution, deadline
+        )
         if fault >= 0:
             raise failed_check(frame.to_world(*points[fault]))
         left, working = floor.cells & ~done, cleaning[:-1]
@@ -99,17 +103,6 @@ def _parse_cleaned(cleaned: ArrayLike | None, frame: GridFrame) -> Mask:
     return done
 
 
-def _anchors(
-    grid: CostGrid, start: tuple[float, ...], dock: tuple[float, ...] | None, deadline: Deadline
-) -> tuple[Anchor, Anchor | None]:
-    begin, end = locate_all(grid.frame, [start, dock or start])
-    first = anchor_start(grid, begin, end, deadline)
-    if dock is None:
-        return first, None
-    tolerance, end = grid.settings.goal_tolerance, end._replace(name="dock")
-    return first, anchor_goal(grid, end, tolerance, first, Separations(grid), deadline)
-
-
 def _no_floor(job: CoverageSettings, frame: GridFrame) -> PlanningError:
     if job.zone and not inside(job.zone, frame).any():
         message = f"the zone holds no cell of the map ({frame.describe_extent()})"
@@ -122,7 +115,11 @@ def _strokes(floor: Floor, job: CoverageSettings) -> list[Floats]:
     edges = outlines(floor.workable, floor.deadline)
     strokes = lap_strokes(floor, edges)
     fixed = job.lane_angle
-    angles = wall_angles(wall_lines(floor, edges)) if fixed is None else [fixed - floor.grid.frame.origin[2]]
+    angles = (
+        wall_angles(wall_sides(floor, edges))
+        if fixed is None
+        else [fixed - floor.grid.frame.origin[2]]
+    )
     for area in split(floor.unlaned, angles, floor.spacing, floor.deadline):
         floor.deadline.check()
         strokes += lane_strokes(floor, area, fixed is not None)

@@ -9,7 +9,7 @@ from astar_planner.deadline import Deadline
 from astar_planner.grid.cost_grid import CostGrid
 from astar_planner.grid.regions import Mask
 from astar_planner.maps.frame import Cell, Floats, GridFrame
-from astar_planner.maps.occupancy import FREE, Cells
+from astar_planner.maps.occupancy import FREE
 from astar_planner.paths.polyline import subdivide
 from astar_planner.settings import Polygon
 
@@ -33,10 +33,10 @@ class Floor:
         self.tool = Tool(grid.cells, lethal, self.radius)
         self._lane_tool = Tool(grid.cells, lethal, self.spacing / 2)
 
-        free = free_cells(grid.cells, lethal)
+        free = (grid.cells >= FREE) & (grid.cells < lethal)
         if job.zone:
             free &= inside(job.zone, frame)
-        self.reachable: Mask = grid.regions.at((slice(None), slice(None))) == grid.regions.at(start)
+        self.reachable = reachable_from(grid, start)
         """Where the robot's centre can get to."""
         self.workable = self.reachable & free
         """Where it may be while it cleans."""
@@ -57,9 +57,9 @@ class Floor:
         self.tool.sweep(self.dirty, points[:-1], points[1:], self.deadline)
 
 
-def free_cells(cells: Cells, lethal: int) -> Mask:
-    """Those that are known, and no obstacle."""
-    return (cells >= FREE) & (cells < lethal)
+def reachable_from(grid: CostGrid, cell: Cell) -> Mask:
+    """The region of a passable cell."""
+    return (grid.regions.region_of == grid.regions.at(cell))[grid.regions.labels]
 
 
 def centres(cells: np.ndarray) -> Floats:

@@ -105,7 +105,8 @@ def spot_strokes(floor: Floor) -> list[Floats]:
         if not floor.dirty[row, column]:
             continue
         window = floor.grid.frame.around((column + 0.5, row + 0.5), floor.radius)
-        places = np.argwhere(floor.reachable[window]) + (window[0].start, window[1].start)
+        places = np.argwhere(floor.reachable[window])
+        places += (window[0].start, window[1].start)
         distances = np.hypot(*(places - (row, column)).T)
         # Places outside the zone come last.
         outside = ~floor.workable[places[:, 0], places[:, 1]]

@@ -4,6 +4,7 @@ import math
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import ndimage
 
 from astar_planner.coverage.contours import straightened
@@ -16,18 +17,30 @@ from astar_planner.maps.frame import Floats
 _WALL_SLACK_CELLS = 1.0
 # For so many cells in a row. Along a wall that is nearly square to the grid, it keeps closer.
 _SLACK_STRETCH = 3
+_STRAIGHT_WALL_CELLS, _SHORTEST_WALL_CELLS = 1.5, 12
 # A lap is cut this often, in lane spacings, so that the tour can leave it for the lanes nearby.
 _STROKE_LANES = 8
 # A stretch of lap that cleans nothing is still driven if it is this short, in lane spacings.
 _IDLE_LANES = 3
 
 
-def wall_lines(floor: Floor, outlines: list[Floats]) -> list[Floats]:
-    """The outlines as the walls run, without their staircases."""
-    return [
-        straightened(floor.workable, line, np.full(len(line), 1.5), len(line), floor.deadline)
-        for line in outlines
-    ]
+def wall_sides(floor: Floor, outlines: list[Floats]) -> NDArray[np.complex128]:
+    """The length and the direction of each straight stretch of the outlines."""
+    sides = [np.empty(0, dtype=np.complex128)]
+    for line in outlines:
+        if len(line) <= _SHORTEST_WALL_CELLS:
+            continue
+        slack = np.full(len(line), _STRAIGHT_WALL_CELLS)
+        corners = straightened(floor.workable, line, slack, len(line), floor.deadline)
+        counts = np.diff(corners)
+        firsts, counts = (each[counts >= _SHORTEST_WALL_CELLS] for each in (corners[:-1], counts))
+        # A chord's ends lie round the corners, which would tilt it. Its two inner thirds do not.
+        sums, third = (line @ (1, 1j)).cumsum(), counts // 3
+        middles = firsts + counts // 2
+        sides.append(
+            (sums[middles + third] - 2 * sums[middles] + sums[middles - third]) * 3 / third
+        )
+    return np.concatenate(sides)
 
 
 def lap_strokes(floor: Floor, outlines: list[Floats]) -> list[Floats]:
@@ -40,8 +53,8 @@ def lap_strokes(floor: Floor, outlines: list[Floats]) -> list[Floats]:
     for outline in sorted(outlines, key=len, reverse=True):
         columns, rows = outline.astype(np.intp).T
         slack = np.where(walled[rows, columns], _WALL_SLACK_CELLS, loose)
-        line = straightened(floor.workable, outline, slack, _SLACK_STRETCH, floor.deadline)
-        points = steps_along(line)
+        corners = straightened(floor.workable, outline, slack, _SLACK_STRETCH, floor.deadline)
+        points = steps_along(outline[corners])
         useful = floor.tool.sweep(floor.dirty, points[:-1], points[1:], floor.deadline) > 0
         for start, stop in runs(useful, _IDLE_LANES * floor.spacing):
             floor.sweep(points[start : stop + 1])

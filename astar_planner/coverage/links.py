@@ -7,11 +7,20 @@ from astar_planner.coverage.raster import open_lines
 from astar_planner.deadline import Deadline
 from astar_planner.grid.astar import AStar
 from astar_planner.grid.cost_grid import CostGrid
-from astar_planner.grid.endpoints import Anchor
+from astar_planner.grid.endpoints import Anchor, anchor_goal, locate
+from astar_planner.grid.explain import Separations
 from astar_planner.grid.legs import finish_leg
 from astar_planner.grid.regions import Mask
 from astar_planner.grid.searches import Searches
 from astar_planner.maps.frame import Floats
+
+
+def anchor_dock(
+    grid: CostGrid, dock: tuple[float, ...], start: Anchor, deadline: Deadline
+) -> Anchor:
+    """Like any goal, a dock that cannot be reached may be moved by `goal_tolerance`."""
+    stop = locate(grid.frame, "dock", dock)
+    return anchor_goal(grid, stop, grid.settings.goal_tolerance, start, Separations(grid), deadline)
 
 
 class Links:

@@ -12,7 +12,9 @@ from astar_planner.maps.frame import Floats, Point
 _STAIRCASE = 1.2
 
 
-def ordered(floor: Floor, strokes: list[Floats], start: Point, finish: Point | None) -> list[Floats]:
+def ordered(
+    floor: Floor, strokes: list[Floats], start: Point, finish: Point | None
+) -> list[Floats]:
     """`start` and `finish` are centres of reachable cells. With no finish it may end anywhere."""
     points = np.array([start, finish or start, *(each[end] for each in strokes for end in (0, -1))])
     tour = Tour(floor.reachable, points, _roads(floor, points), finish is not None)

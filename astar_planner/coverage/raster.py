@@ -144,7 +144,7 @@ def open_lines(
 def territories(
     moves: np.ndarray, sites: np.ndarray, deadline: Deadline
 ) -> tuple[np.ndarray, np.ndarray]:
-    """By cell: the index of the nearest of some cell numbers or -1, and the straight steps to it."""
+    """By cell: which of some cell numbers is nearest, or -1, and the straight steps to it."""
     legal: cython.uchar[::1] = moves.reshape(-1)
     owner, distance = np.full(moves.size, -1, np.intc), np.zeros(moves.size, np.intc)
     owner[sites] = np.arange(len(sites))

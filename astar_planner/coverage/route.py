@@ -51,7 +51,7 @@ class CoveragePath(Path):
             self,
             poses=poses,
             directions=forward(len(poses)),
-            cleaning=cleaning,
+            cleaning=np.append(cleaning[:-1], cleaning[-2]),
             length=length,
             cost=self.cost * length / self.length if self.length else length,
         )

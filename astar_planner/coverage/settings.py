@@ -59,7 +59,7 @@ class CoverageSettings(SettingGroup):
         if frame and width - self.lane_overlap < frame.resolution * (1 - 1e-9):
             raise InputError(
                 f"lanes would be {width - self.lane_overlap:g} m apart, which is less than a cell "
-                f"of {frame.resolution:g} m; raise tool_width, lower lane_overlap or use a finer map"
+                f"of {frame.resolution:g} m; raise tool_width or lower lane_overlap"
             )
         if frame and width / frame.resolution > MAX_REACH_CELLS:
             raise InputError(

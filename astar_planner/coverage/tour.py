@@ -42,7 +42,7 @@ class _Distances:
     _heap: Heap
     _spent: cython.double[::1]
     _visits: cython.longlong[::1]
-    """`_search` for a point that the present search has reached, and one more once it is settled."""
+    """`_search` for a point that this search has reached, and one more once it is settled."""
     _search: cython.longlong
     _target: cython.int
 

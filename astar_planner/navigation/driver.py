@@ -9,6 +9,7 @@ from astar_planner.maps.footprint import depth_in_body
 from astar_planner.maps.frame import Floats
 from astar_planner.navigation.car_follower import FULL_LOCK, CarFollower
 from astar_planner.navigation.follower import Command, Follower, FollowerSettings
+from astar_planner.navigation.settings import NODE_GROUPS
 from astar_planner.planner import Pose
 from astar_planner.settings import DISTANCE, SettingGroup, Settings, setting
 
@@ -37,6 +38,10 @@ class DriverSettings(SettingGroup):
     )
     control_rate: float = setting(20.0, "How often to command.", unit="Hz", limits=(1.0, 200.0))
     stamped_cmd_vel: bool = setting(False, "Publish TwistStamped, not Twist.")
+
+
+FOLLOWER_GROUPS = (*NODE_GROUPS, FollowerSettings, DriverSettings)
+"""Together, the parameters of the follower's node."""
 
 
 def follower_for(

@@ -210,14 +210,7 @@ class Navigator:
         try:
             path, kept = course.choose(held, pose, obsolete)
         except PlanningError as error:
-            with self._lock:
-                if not obsolete.is_set():
-                    self._stop(Hold(error.reason, error.message))
-                    # A search that timed out may do better, once there are landmarks.
-                    pause = 2 * course.planner.settings.plan_time_limit + 1
-                    retry_at = now + pause if error.reason == Reason.TIMEOUT else math.inf
-                    self._held, self._failure = None, _Failure(pose, retry_at)
-                    self._unchecked = False
+            self._fail(error, pose, course.planner.settings.plan_time_limit, obsolete, now)
             return
         with self._lock:
             if obsolete.is_set():
@@ -227,6 +220,17 @@ class Navigator:
                 self._arrived_at = self._arrived_at if kept else None
                 self._send(Report(State.FOLLOWING, "", _describe(path), path, send_path=True))
             self._conclude(world, pose)
+
+    def _fail(
+        self, error: PlanningError, pose: Pose, limit: float, obsolete: threading.Event, now: float
+    ) -> None:
+        with self._lock:
+            if not obsolete.is_set():
+                self._stop(Hold(error.reason, error.message))
+                # A search that timed out may do better, once there are landmarks.
+                retry_at = now + 2 * limit + 1 if error.reason == Reason.TIMEOUT else math.inf
+                self._held, self._failure = None, _Failure(pose, retry_at)
+                self._unchecked = False
 
     def _course_for(self, planner: Planner, goal: Pose) -> Course:
         course = self._course
@@ -257,9 +261,12 @@ class Navigator:
     def _has_strayed(self, pose: Pose) -> bool:
         return bool(self._held and self._held.nearest(pose)[1] > self.settings.stray_distance)
 
-    def _conclude(self, world: Snapshot, pose: Pose) -> None:
+    def _checked(self, world: Snapshot) -> None:
         self._unchecked = False
         self._watchdog.checked(world.version)
+
+    def _conclude(self, world: Snapshot, pose: Pose) -> None:
+        self._checked(world)
         path = self.report.path
         if path and self.report.state == State.FOLLOWING:
             end, near = tuple(path.poses[-1, :2]), self.settings.arrival_tolerance

@@ -80,6 +80,11 @@ class World:
         return self._main.planner
 
     @property
+    def grid(self) -> OccupancyMap | None:
+        """The newest map, without live obstacles. It is for reading only."""
+        return self._grid
+
+    @property
     def frame(self) -> GridFrame | None:
         """The geometry of the newest map."""
         return self._grid.frame if self._grid else None

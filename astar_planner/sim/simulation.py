@@ -7,7 +7,7 @@ from threading import Event
 import numpy as np
 
 from astar_planner.errors import InputError
-from astar_planner.maps.frame import parse_pose
+from astar_planner.maps.frame import Floats, parse_pose
 from astar_planner.maps.occupancy import OccupancyMap
 from astar_planner.navigation.driver import follower_for
 from astar_planner.navigation.follower import Command, FollowerSettings
@@ -20,7 +20,8 @@ from astar_planner.sim.mapper import Mapper
 
 _SCAN_PERIOD_S = 0.1
 _BOX_LEAD_M = 1.5
-_PRECISION_M = 0.005
+PRECISION_M = 0.005
+"""How closely the simulated robot follows its path."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,8 @@ class Outcome:
 class Simulation:
     """One drive. Call `step` until it returns False. The same arguments give the same drive."""
 
+    _navigator_type: type[Navigator] = Navigator
+
     def __init__(
         self,
         grid: OccupancyMap,
@@ -86,16 +89,16 @@ class Simulation:
         self._turning_radius = planning.turning_radius if planning.steers else 0.0
         self._overlap = self.arena.overlap(self.pose)
         self._colliding = False
-        self._follower = follower_for(planning, driving, _PRECISION_M)
+        self._follower = follower_for(planning, driving, PRECISION_M)
         # Collisions are looked for after each move, so none may be longer than half a cell.
         self._moves = math.ceil(_SCAN_PERIOD_S * driving.max_speed / (grid.resolution / 2))
         self._box_distances: list[float] | None = None
-        self.navigator = Navigator(planning, navigation, self._hear)
+        self.navigator = self._navigator_type(planning, navigation, self._hear)
         cells = self._mapper.cells if self._mapper else grid.cells
         self.navigator.world.set_map(OccupancyMap(cells, grid.resolution, grid.origin))
         self.navigator.world.catch_up()
         self.planner = self.navigator.world.require_planner()
-        self.navigator.set_goal(self.goal)
+        self._set_off()
 
     @property
     def metres_left(self) -> float:
@@ -112,7 +115,7 @@ class Simulation:
         self.trail.append(self.pose)
         outcome.seconds = round(outcome.seconds + _SCAN_PERIOD_S, 6)
         outcome.reason, outcome.message = report.reason, report.message
-        outcome.reached = report.state == State.ARRIVED and not moved[-1]
+        outcome.reached = self._is_done() and not moved[-1]
         # Nothing here moves but the robot, so what blocks it will go on blocking it.
         if outcome.reached or report.state == State.BLOCKED:
             return False
@@ -121,6 +124,16 @@ class Simulation:
             outcome.message = f"still driving after time_limit {self._scenario.time_limit:g} s"
             return False
         return True
+
+    def _set_off(self) -> None:
+        self.navigator.set_goal(self.goal)
+
+    def _is_done(self) -> bool:
+        return self.navigator.report.state == State.ARRIVED
+
+    def _poses_ahead(self) -> Floats:
+        path = self.navigator.report.path
+        return path.poses[path.nearest(self.pose)[0] :] if path else np.empty((0, 3))
 
     def _sense_and_plan(self) -> None:
         now, navigator = self.outcome.seconds, self.navigator
@@ -140,10 +153,13 @@ class Simulation:
             return
         self._follower.follow(report.path.poses if report.path else None)
         if report.path and self._box_distances is None:
-            distances = self._rng.uniform(0, 0.8 * report.path.length, self._scenario.boxes)
-            self._box_distances = sorted(distances.tolist(), reverse=True)
+            self._schedule_boxes(report.path.length)
         elif report.path:
             self.outcome.replans += 1
+
+    def _schedule_boxes(self, length: float) -> None:
+        distances = self._rng.uniform(0, 0.8 * length, self._scenario.boxes)
+        self._box_distances = sorted(distances.tolist(), reverse=True)
 
     def _move(self) -> bool:
         period = _SCAN_PERIOD_S / self._moves
@@ -167,7 +183,7 @@ class Simulation:
         if not (path and self._box_distances and self._box_distances[-1] <= self.outcome.distance):
             return
         room = size + self._radius + 2 * self.arena.frame.resolution
-        ahead = path.poses[path.nearest(self.pose)[0] :, :2]
+        ahead = self._poses_ahead()[:, :2]
         fits = np.hypot(*(ahead - self.pose[:2]).T) >= max(_BOX_LEAD_M + size / 2, room)
         fits &= np.hypot(*(ahead - self.goal[:2]).T) >= room
         self._box_distances.pop()

@@ -1,0 +1,89 @@
+"""Takes a cleaning route round what has come to block it, and back onto the same lane."""
+
+import math
+
+import numpy as np
+
+from astar_planner.coverage.floor import reachable_from
+from astar_planner.coverage.links import Links, anchor_dock
+from astar_planner.coverage.raster import open_lines
+from astar_planner.coverage.route import CoveragePath
+from astar_planner.deadline import Deadline
+from astar_planner.grid.cost_grid import CostGrid
+from astar_planner.grid.endpoints import anchor_start, locate
+from astar_planner.grid.searches import Searches
+from astar_planner.maps.frame import Floats, GridFrame
+from astar_planner.paths import polyline
+
+
+def detoured(
+    grid: CostGrid,
+    searches: Searches,
+    route: CoveragePath,
+    pose: tuple[float, ...],
+    steps: int,
+    rejoin: bool,
+    deadline: Deadline,
+) -> CoveragePath | None:
+    """A route whose first `steps` are safe for a robot at its beginning; itself, if they are.
+
+    With `rejoin` the robot is elsewhere, and gets a link to the route. Cleaning poses that are
+    blocked or cut off are left out, and None says that this leaves nothing. A route that ends in
+    transit still goes to its dock.
+    """
+    frame = grid.frame
+    escape = grid.settings.start_tolerance / frame.resolution
+    # The checker wants a line to end clear, which it may not do while the robot is getting clear.
+    steps = max(steps, 4 * math.ceil(escape) + 1)
+    mended: CoveragePath | None = route
+    with grid.body_cleared(pose):
+        if rejoin:
+            mended = _past(grid, searches, route, pose, -1, deadline)
+        while mended:
+            ahead = _on_grid(frame, mended.poses[: steps + 1])
+            ahead[0] = frame.to_grid(pose[0], pose[1])
+            fault = grid.checker.first_fault(ahead, escape, deadline)
+            if fault < 0:
+                break
+            mended = _past(grid, searches, mended, pose, fault, deadline)
+    return mended
+
+
+def _past(
+    grid: CostGrid,
+    searches: Searches,
+    route: CoveragePath,
+    pose: tuple[float, ...],
+    fault: int,
+    deadline: Deadline,
+) -> CoveragePath | None:
+    """Links the last cleaning step before a fault, or the robot, to the first one after it."""
+    frame, links = grid.frame, Links(grid, searches, deadline)
+    here = locate(frame, "start", pose)
+    robot = anchor_start(grid, here, here, deadline)
+    points = _on_grid(frame, route.poses)
+    usable = open_lines(reachable_from(grid, robot.cell), points[:-1], points[1:])
+    steps = np.flatnonzero(usable & route.cleaning[:-1])
+    before, after = steps[steps < fault], steps[steps > fault]
+    leaves = int(before[-1]) + 1 if len(before) else 0
+    if len(after):
+        joins, end = int(after[0]), links.anchor(points[after[0]])
+    elif route.cleaning[-1]:
+        return route.part(0, leaves) if leaves else None
+    else:
+        joins, end = len(points), anchor_dock(grid, tuple(route.poses[-1]), robot, deadline)
+    way = links.between(links.anchor(points[leaves]) if leaves else robot, end)
+    if len(way) == 1 and joins == len(points):
+        return route.part(0, leaves) if leaves else None
+    detour = polyline.with_headings(*frame.to_world(way[:, 0], way[:, 1]))
+    if joins == len(points):
+        detour[-1] = *end.world, route.poses[-1, 2]
+    else:
+        detour = detour[:-1]
+    poses = route.poses[:leaves], detour, route.poses[joins:]
+    flags = route.cleaning[:leaves], np.zeros(len(detour), dtype=np.bool_), route.cleaning[joins:]
+    return route.along(np.concatenate(poses), np.concatenate(flags))
+
+
+def _on_grid(frame: GridFrame, poses: Floats) -> Floats:
+    return np.column_stack(frame.to_grid(poses[:, 0], poses[:, 1]))

@@ -1,0 +1,199 @@
+"""A cleaning job over time: commands and poses in, pieces of the route out."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from enum import StrEnum
+
+from astar_planner.coverage.settings import CoverageSettings
+from astar_planner.errors import InputError, PlanningError
+from astar_planner.maps.frame import parse_pose
+from astar_planner.navigation.job import CleaningSettings, Job
+from astar_planner.navigation.navigator import Navigator, Report, State
+from astar_planner.navigation.settings import NavigationSettings
+from astar_planner.navigation.watchdog import Hold
+from astar_planner.navigation.world import Snapshot
+from astar_planner.planner import Pose
+from astar_planner.settings import Settings
+
+
+class Phase(StrEnum):
+    """Where a job stands."""
+
+    IDLE = "idle"
+    CLEANING = "cleaning"
+    PAUSED = "paused"
+    DOCKING = "docking"
+    DOCKED = "docked"
+    DONE = "done"
+
+
+class Cleaner(Navigator):
+    """While it cleans, its goal is the end of a piece. It gets to the dock as any navigator would.
+
+    A command that cannot be obeyed raises InputError, and changes nothing.
+    """
+
+    def __init__(
+        self, planning: Settings, settings: NavigationSettings, publish: Callable[[Report], None]
+    ) -> None:
+        super().__init__(planning, settings, publish)
+        self.coverage, self.cleaning = CoverageSettings(), CleaningSettings()
+        self.phase = Phase.IDLE
+        self.job: Job | None = None
+        self._dock: Pose | None = None
+
+    @property
+    def tool_on(self) -> bool:
+        """Whether the robot is on a cleaning part of its route, and meant to be driving."""
+        progress = self.job and self.job.progress
+        if not progress or self.phase != Phase.CLEANING or self.report.path is None:
+            return False
+        return bool(progress.route.cleaning[progress.index])
+
+    def configure_job(self, coverage: CoverageSettings, cleaning: CleaningSettings) -> None:
+        """Other `coverage` brings a new route, over what is not clean yet."""
+        with self._lock:
+            if coverage != self.coverage and self.phase == Phase.CLEANING:
+                self._start_over()
+            self.coverage, self.cleaning = coverage, cleaning
+
+    def start(self) -> None:
+        """Begin a new job, with nothing counted as clean."""
+        self.coverage.require_fit(self.world.settings, self.world.frame)
+        with self._lock:
+            self.job = Job()
+            self._enter(Phase.CLEANING, "starting to clean")
+
+    def pause(self) -> None:
+        """Stop the robot at once, and keep its place on the route."""
+        with self._lock:
+            if self.phase not in (Phase.CLEANING, Phase.DOCKING, Phase.PAUSED):
+                raise InputError(f"there is nothing to pause: the robot is {self.phase}")
+            self._enter(Phase.PAUSED, "paused")
+
+    def resume(self) -> None:
+        """Go back to where the job was left, from wherever the robot is now."""
+        with self._lock:
+            if self.job is None or self.phase in (Phase.IDLE, Phase.DONE):
+                raise InputError("there is no job to resume; call start")
+            if self.job.finished:
+                self._head_for_dock()
+            elif self.phase != Phase.CLEANING:
+                self._enter(Phase.CLEANING, "resuming")
+
+    def set_dock(self, pose: Pose) -> None:
+        """Until this is called, the dock is where the job began."""
+        with self._lock:
+            self._dock = parse_pose("dock", pose)
+            if self.phase == Phase.DOCKING:
+                self._head_for_dock()
+
+    def go_to_dock(self) -> None:
+        """Leave the job, which `resume` takes up again."""
+        with self._lock:
+            self._head_for_dock()
+
+    def cancel(self, reason: str = "cancelled", message: str = "the job was cancelled") -> None:
+        """Give up the job, and stop the robot at once."""
+        with self._lock:
+            self.job = None
+            self._enter(Phase.IDLE, message, reason)
+
+    def work(self, now: float) -> None:
+        """Catch up with all that has happened, and hand over the next piece if it is due."""
+        with self._lock:
+            job = self.job if self.phase == Phase.CLEANING else None
+            obsolete = self._obsolete = threading.Event()
+            blindness, pose = self._blindness(now), self.pose
+        if job is None:
+            super().work(now)
+            self._note_arrival()
+            return
+        world = self.world.catch_up()
+        self._unchecked |= world.changed
+        hold = blindness if world.planner else Hold("no_map", world.problem)
+        try:
+            if pose and not hold:
+                self._clean(job, world, pose, obsolete, now)
+        except InputError as error:
+            hold = Hold("bad_input", str(error))
+        except PlanningError as error:
+            assert pose is not None
+            self._fail(error, pose, self.world.settings.job_time_limit, obsolete, now)
+        with self._lock:
+            if hold and not obsolete.is_set():
+                self._stop(hold)
+
+    def warm_up(self, interrupt: threading.Event) -> None:
+        """Only the way to the dock is repaired by D* Lite."""
+        if self.phase == Phase.DOCKING:
+            super().warm_up(interrupt)
+
+    def _clean(
+        self, job: Job, world: Snapshot, pose: Pose, obsolete: threading.Event, now: float
+    ) -> None:
+        planner, grid, coverage = world.planner, self.world.grid, self.coverage
+        # A newer map than the planner's has come, and with it another round.
+        if planner is None or grid is None or grid.frame != planner.frame:
+            return
+        driving = self.report.path is not None
+        job.record(grid, planner.settings, pose, now, driving)
+        if not driving and not self._needs_plan(pose, planner, now):
+            return
+        changed = False
+        while not job.finished:
+            if job.needs_route(coverage):
+                self._stand_by(obsolete)
+                job.plan(planner, pose, coverage, self.cleaning, obsolete)
+                continue
+            driving = self.report.path is not None
+            recheck = self._unchecked or self._answer_due or not driving
+            changed |= job.steer(
+                planner, pose, now, self.settings, obsolete, driving=driving, recheck=recheck
+            )
+            if job.progress:
+                break
+        with self._lock:
+            if not obsolete.is_set():
+                self._checked(world)
+                self._hand_over(job, changed)
+
+    def _stand_by(self, obsolete: threading.Event) -> None:
+        with self._lock:
+            if self.report.path and not obsolete.is_set():
+                self._send(Report(State.IDLE, "planning", "planning what is left", send_path=True))
+
+    def _hand_over(self, job: Job, changed: bool) -> None:
+        if job.progress is None:
+            if self.cleaning.return_to_dock:
+                self._head_for_dock()
+            else:
+                self._enter(Phase.DONE, self._summary())
+        elif changed or self._answer_due or self.report.path is None:
+            piece = job.progress.piece
+            self._goal, self._failure = tuple(piece.poses[-1].tolist()), None
+            message = f"cleaning; {job.progress.rest.length:.1f} m of the route are left"
+            self._send(Report(State.FOLLOWING, "", message, piece, send_path=True))
+
+    def _head_for_dock(self) -> None:
+        dock = self._dock or (self.job and self.job.began_at)
+        if not dock:
+            raise InputError("there is no dock: give one, or begin a job there")
+        self._enter(Phase.DOCKING, "heading for the dock")
+        self._goal, self._answer_due = tuple(dock), True
+
+    def _note_arrival(self) -> None:
+        with self._lock:
+            if self.phase == Phase.DOCKING and self.report.state == State.ARRIVED:
+                self.phase = Phase.DONE if self.job and self.job.finished else Phase.DOCKED
+                message = f"at the dock; {self._summary()}"
+                self._send(replace(self.report, message=message, send_path=False))
+
+    def _summary(self) -> str:
+        share = self.job.track.share if self.job and self.job.track else 0.0
+        return f"{share:.1%} of the floor is clean"
+
+    def _enter(self, phase: Phase, message: str, reason: str = "") -> None:
+        self.phase = phase
+        self._drop_goal(reason, message)

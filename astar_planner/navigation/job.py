@@ -1,0 +1,132 @@
+"""Decides, for one cleaning job, which piece of which route the robot should be on."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+from astar_planner.coverage.settings import CoverageSettings
+from astar_planner.maps.occupancy import OccupancyMap
+from astar_planner.navigation.driver import FOLLOWER_GROUPS
+from astar_planner.navigation.params import read_params
+from astar_planner.navigation.pieces import Progress
+from astar_planner.navigation.settings import NODE_GROUPS, NavigationSettings
+from astar_planner.navigation.track import Track
+from astar_planner.planner import Planner, Pose
+from astar_planner.settings import SettingGroup, Settings, setting
+
+# The route is kept safe this many steps beyond the controller's piece. What blocks it farther on
+# may be gone by the time that the robot gets there.
+_STEPS_AHEAD = 20
+# A robot that sets off from farther than this from its place on the route is taken there by A*.
+_BESIDE_M = 0.1
+
+
+@dataclass(frozen=True)
+class CleaningSettings(SettingGroup):
+    """How a cleaning job ends."""
+
+    return_to_dock: bool = setting(True, "Drive to the dock once the floor is clean.")
+    mop_up_passes: int = setting(
+        2,
+        "At the end of the route, how many times to plan another over what was missed.",
+        limits=(0, 1000),
+    )
+    min_patch_area: float = setting(
+        0.02, "A missed patch smaller than this is left.", unit="m^2", limits=(0.0, 1e9)
+    )
+
+
+CLEANING_GROUPS = (*NODE_GROUPS, CoverageSettings, CleaningSettings)
+"""Together, the parameters of the cleaning node."""
+
+
+def read_cleaning_params(path: Path, namespace: str | None = None) -> dict[str, Any]:
+    """As `read_params`, for the cleaning node. The file may describe its follower too."""
+    groups = (*FOLLOWER_GROUPS, CoverageSettings, CleaningSettings)
+    return read_params(path, namespace, "cleaning_node", groups)
+
+
+class Job:
+    """Only the thread that plans may call its methods."""
+
+    def __init__(self) -> None:
+        self.track: Track | None = None
+        self.progress: Progress | None = None
+        """None between two routes."""
+        self.began_at: Pose | None = None
+        self.finished = False
+        self._planned_for = CoverageSettings()
+        self._passes = 0
+
+    def record(
+        self, grid: OccupancyMap, planning: Settings, pose: Pose, now: float, driving: bool
+    ) -> Track:
+        """Note where the robot has got to, and what it cleaned if it was `driving` a piece."""
+        self.began_at = self.began_at or pose
+        track = self.track or Track(grid.frame)
+        track = self.track = track if track.frame == grid.frame else track.moved_to(grid.frame)
+        if driving and self.progress and self.progress.advance(pose, now):
+            track.follow(pose, grid, planning.lethal_threshold, self._planned_for.width(planning))
+        else:
+            track.lift(pose)
+        return track
+
+    def needs_route(self, coverage: CoverageSettings) -> bool:
+        """Whether `plan` is due."""
+        return self.progress is None or coverage != self._planned_for
+
+    def plan(
+        self,
+        planner: Planner,
+        pose: Pose,
+        coverage: CoverageSettings,
+        cleaning: CleaningSettings,
+        cancel: Event,
+    ) -> None:
+        """Take a route over what is left, or find that the job is finished."""
+        assert self.track is not None
+        cleaned = self.track.done_with(cleaning.min_patch_area)
+        route = planner.cover(pose, **asdict(coverage), cleaned=cleaned, cancel=cancel)
+        if coverage != self._planned_for:
+            self._planned_for, self._passes = coverage, 0
+        self.track.floor = route.floor
+        self.finished = self._passes > cleaning.mop_up_passes or not route.cleaning.any()
+        self.progress = None if self.finished else Progress(route)
+
+    def steer(
+        self,
+        planner: Planner,
+        pose: Pose,
+        now: float,
+        settings: NavigationSettings,
+        cancel: Event,
+        *,
+        driving: bool,
+        recheck: bool,
+    ) -> bool:
+        """Make the piece the right one, and safe. Returns whether it is another.
+
+        At the end of the route, `progress` becomes None.
+        """
+        progress, tolerance = self.progress, settings.arrival_tolerance
+        assert progress is not None
+        changed = progress.end == 0 or (driving and progress.is_through(pose, now, tolerance))
+        if changed and not progress.extend(pose, now, tolerance):
+            return self._end_pass()
+        astray = progress.is_astray(pose, settings.stray_distance if driving else _BESIDE_M)
+        while changed or recheck or astray:
+            rest, steps = progress.rest, progress.end - progress.index + _STEPS_AHEAD
+            mended = planner.detour(rest, pose, steps, rejoin=astray, cancel=cancel)
+            if mended is None:
+                return self._end_pass()
+            if mended is rest:
+                break
+            progress = self.progress = Progress(mended)
+            changed, astray = progress.extend(pose, now, tolerance), False
+        return changed
+
+    def _end_pass(self) -> bool:
+        self.progress = None
+        self._passes += 1
+        return True
