@@ -17,12 +17,13 @@ from sensor_msgs.msg import LaserScan
 
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import Floats
-from astar_planner.navigation.driver import Driver, DriverSettings
+from astar_planner.navigation.driver import FOLLOWER_GROUPS, Driver, DriverSettings
 from astar_planner.navigation.follower import Command, FollowerSettings
-from astar_planner.navigation.settings import NODE_GROUPS, NavigationSettings, NodeSettings
+from astar_planner.navigation.settings import NavigationSettings, NodeSettings
 from astar_planner.navigation.watchdog import Watchdog
 from astar_planner.ros.frames import Frames
 from astar_planner.ros.geometry import matrix_of, planar
+from astar_planner.ros.locator import Locator
 from astar_planner.ros.messages import frame_of, scan_from, seconds
 from astar_planner.ros.outputs import LATCHED
 from astar_planner.ros.parameters import Parameters, Values
@@ -30,6 +31,7 @@ from astar_planner.ros.running import run
 from astar_planner.settings import Settings
 
 _NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+_PLANNERS = ("planner_node", "cleaning_node")
 # After this many stops in a row it goes quiet, so that a joystick can have the base.
 _STOPS_SENT = 10
 
@@ -39,12 +41,12 @@ class FollowerNode(Node):
 
     def __init__(self, **details: Any) -> None:
         super().__init__("follower_node", **details)
-        parameters = Parameters(self, (*NODE_GROUPS, FollowerSettings, DriverSettings))
+        parameters = Parameters(self, FOLLOWER_GROUPS)
         self._frames = Frames(self, NodeSettings.picked_from(parameters.values).map_frame)
         self._watchdog = Watchdog()
         self._path: Floats | None = None
         self._odometry: Odometry | None = None
-        self._pose_time = 0.0, 0.0
+        self._locator = Locator(self._frames, self._now)
         self._planner_heard = time.monotonic()
         self._said, self._stops = "", _STOPS_SENT
         self._cmd_vel: Any = None
@@ -104,8 +106,8 @@ class FollowerNode(Node):
             message.header.stamp = self.get_clock().now().to_msg()
 
     def _take_diagnostics(self, message: DiagnosticArray) -> None:
-        planner = f"{self.get_namespace().rstrip('/')}/planner_node:"
-        if any(status.name.startswith(planner) for status in message.status):
+        planners = tuple(f"{self.get_namespace().rstrip('/')}/{name}:" for name in _PLANNERS)
+        if any(status.name.startswith(planners) for status in message.status):
             self._planner_heard = time.monotonic()
 
     def _take_scan(self, message: LaserScan) -> None:
@@ -126,19 +128,16 @@ class FollowerNode(Node):
         """The robot's newest pose and its frame's name. It tells the watchdog how new that is."""
         body, odometry = self._sources.robot_frame.lstrip("/"), self._odometry
         if self._sources.pose_source == "tf":
-            pose, stamp = self._frames.lookup(self._frames.map_frame, body)
+            pose, self._watchdog.pose_stamp = self._locator.by_tf(body)
         elif self._sources.pose_source == "odom" and odometry is not None:
-            pose, localised = self._frames.on_map("odom", odometry.header, odometry.pose.pose)
-            stamp = min(seconds(odometry.header.stamp), localised or math.inf)
+            pose, self._watchdog.pose_stamp = self._locator.by_message("odom", odometry)
             body = odometry.child_frame_id.lstrip("/") or body
         else:
             raise InputError(f"no pose to drive by from pose_source {self._sources.pose_source}")
-        if stamp != self._pose_time[0] or stamp == 0:
-            self._pose_time = stamp, min(stamp or math.inf, self._now())
-        self._watchdog.pose_stamp = self._pose_time[1]
         return pose, body
 
     def _control(self) -> None:
+        self._locator.notice_reset()
         command, why = self._decide()
         if why != self._said:
             self._said = why

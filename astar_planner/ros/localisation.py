@@ -13,6 +13,7 @@ from astar_planner.maps.frame import Floats
 from astar_planner.ros.context import Context
 from astar_planner.ros.frames import NoTransformError
 from astar_planner.ros.geometry import between, planar
+from astar_planner.ros.locator import Locator
 from astar_planner.ros.messages import seconds
 from astar_planner.ros.waiting import Waiting
 
@@ -30,7 +31,7 @@ class Localisation:
         self._estimates = Waiting(context, "initialpose", self._take_estimate)
         self._history: deque[tuple[float, Floats]] = deque(maxlen=200)
         self._odometry_child = ""
-        self._last_tf = 0.0, 0.0
+        self.locator = Locator(context.frames, context.now)
 
     def configure(self) -> None:
         """Listen to the source that the settings name."""
@@ -64,13 +65,11 @@ class Localisation:
             return
         context = self._context
         try:
-            pose, stamp = context.frames.lookup(context.frames.map_frame, self._robot_frame)
+            pose, time = self.locator.by_tf(self._robot_frame)
         except InputError as error:
             context.navigator.lose_pose(f"the robot has no pose: {error}")
             return
-        if stamp != self._last_tf[0] or stamp == 0:
-            self._last_tf = stamp, context.time_of(stamp)
-        context.navigator.set_pose(planar(pose), self._last_tf[1])
+        context.navigator.set_pose(planar(pose), time)
 
     def robot_at(self, stamp: Stamp) -> Floats:
         """Where the robot was. Raises NoTransformError if that is not known yet."""
@@ -104,21 +103,17 @@ class Localisation:
 
     def _take_odometry(self, message: Odometry) -> None:
         self._odometry_child = message.child_frame_id.lstrip("/")
-        stamp = seconds(message.header.stamp)
-        self._take("odom", message, self._context.time_of(stamp))
+        self._take("odom", message, goes_stale=True)
 
     def _take_estimate(self, message: PoseWithCovarianceStamped) -> None:
-        self._take("initialpose", message, None)
+        self._take("initialpose", message, goes_stale=False)
         self._context.worker.wake()
 
-    def _take(self, name: str, message: Any, time: float | None) -> None:
+    def _take(self, name: str, message: Any, goes_stale: bool) -> None:
         try:
-            pose, localised = self._context.frames.on_map(name, message.header, message.pose.pose)
+            pose, time = self.locator.by_message(name, message)
         except NoTransformError as error:
             self._context.navigator.lose_pose(f"the robot has no pose: {error}")
             raise
-        # Odometry goes on after the localisation has died, but is then no better than that.
-        if time is not None and localised:
-            time = min(time, localised)
         self._history.append((seconds(message.header.stamp), pose))
-        self._context.navigator.set_pose(planar(pose), time)
+        self._context.navigator.set_pose(planar(pose), time if goes_stale else None)
