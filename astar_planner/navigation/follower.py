@@ -11,6 +11,8 @@ from astar_planner.maps.frame import Floats
 from astar_planner.planner import Pose
 from astar_planner.settings import SettingGroup, setting
 
+_BEHIND_RAD = 0.75 * math.pi
+
 
 @dataclass(frozen=True)
 class FollowerSettings(SettingGroup):
@@ -62,7 +64,7 @@ class Follower:
         """Take a new path of (x, y, yaw) poses. None stops the robot."""
         self._poses = np.empty((0, 3)) if poses is None else poses
         self._points = self._poses[:, 0] + 1j * self._poses[:, 1]
-        self._progress, self._at_end = 0, False
+        self._progress, self._at_end, self._turning = 0, False, 0.0
         spacing = np.abs(np.diff(self._points)).max(initial=self._precision)
         self._horizon = math.ceil(self._settings.lookahead / spacing) + 2
 
@@ -84,14 +86,22 @@ class Follower:
             if abs(error) <= 2 * self._precision:
                 self.follow(None)
                 return Command()
-            return Command(0.0, settings.turn_rate_for(error, period))
+            return self._turn(error, period)
         bulge = distance / 2 * math.tan(abs(bearing) / 2)
         if bulge > self._precision or abs(bearing) > math.pi / 4:
-            return Command(0.0, settings.turn_rate_for(bearing, period))
+            return self._turn(bearing, period)
+        self._turning = 0.0
         curvature = 2 * math.sin(bearing) / distance
         turn_limited = settings.max_turn_rate / max(abs(curvature), 1e-9)
         speed = min(settings.speed_for(distance, period), turn_limited)
         return Command(speed, speed * curvature)
+
+    def _turn(self, angle: float, period: float) -> Command:
+        """Toward what is nearly behind, it keeps to one way round, or a late pose would rock it."""
+        if abs(angle) > _BEHIND_RAD and angle * self._turning < 0:
+            angle -= math.copysign(math.tau, angle)
+        self._turning = angle
+        return Command(0.0, self._settings.turn_rate_for(angle, period))
 
     def _target(self, here: complex) -> complex:
         """The point to steer for, relative to the robot."""
