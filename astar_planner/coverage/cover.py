@@ -27,7 +27,7 @@ from astar_planner.paths import polyline
 from astar_planner.paths.path import forward
 
 # Bytes for each cell: for the masks and the searches, and for the poses if lanes are a cell apart.
-_WORK_BYTES, _POSE_BYTES = 70, 200
+_WORK_BYTES, _POSE_BYTES = 80, 200
 _LONGEST_TURN_LANES = 3
 _NO_LENGTH_CELLS = 1e-7
 
@@ -131,6 +131,8 @@ def _parts(
 ) -> list[tuple[Floats, bool]]:
     """The strokes and all the links, from the start to the dock."""
     if not strokes:
+        if first.moved and not last:
+            last = links.anchor(np.array(centre_of(first.cell)))
         return [(links.between(first, last) if last else np.array([first.point]), False)]
     parts = [(links.between(first, links.anchor(strokes[0][0])), False)]
     parts += links.through(strokes, floor.workable, _LONGEST_TURN_LANES * floor.spacing)

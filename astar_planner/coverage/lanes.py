@@ -62,7 +62,7 @@ def _lay_out(points: NDArray[np.complex128], angle: float, spacing: float) -> _L
     columns = ((points.real - points.real.min()) / stride).astype(np.intp)
     taken = np.zeros((rows.max() + _PLACES + 1, columns.max() + 2), dtype=np.intc)
     taken[rows + 1, columns + 1] = 1
-    below = taken.cumsum(axis=0)
+    below = taken.cumsum(axis=0, dtype=np.intc)
     needed = below[_PLACES:] > below[:-_PLACES]
     strokes = (needed[:, 1:] & ~needed[:, :-1]).sum(axis=1)
     prices = (needed.sum(axis=1) * stride + strokes * _STROKE_PRICE * spacing).tolist()

@@ -45,11 +45,11 @@ class Cleaner(Navigator):
 
     @property
     def tool_on(self) -> bool:
-        """Whether the robot is on a cleaning part of its route, and meant to be driving."""
+        """Whether the robot is meant to be driving, and on or just before a cleaning step."""
         progress = self.job and self.job.progress
         if not progress or self.phase != Phase.CLEANING or self.report.path is None:
             return False
-        return bool(progress.route.cleaning[progress.index])
+        return progress.cleans_within(self.cleaning.tool_lead)
 
     def configure_job(self, coverage: CoverageSettings, cleaning: CleaningSettings) -> None:
         """Other `coverage` brings a new route, over what is not clean yet."""
@@ -73,10 +73,15 @@ class Cleaner(Navigator):
             self._enter(Phase.PAUSED, "paused")
 
     def resume(self) -> None:
-        """Go back to where the job was left, from wherever the robot is now."""
+        """Go back to where the job was left, from wherever the robot is now.
+
+        A job that is done goes on with whatever can be reached by now and is not clean.
+        """
         with self._lock:
-            if self.job is None or self.phase in (Phase.IDLE, Phase.DONE):
+            if self.job is None:
                 raise InputError("there is no job to resume; call start")
+            if self.phase == Phase.DONE:
+                self.job.reopen()
             if self.job.finished:
                 self._head_for_dock()
             elif self.phase != Phase.CLEANING:
@@ -191,8 +196,11 @@ class Cleaner(Navigator):
                 self._send(replace(self.report, message=message, send_path=False))
 
     def _summary(self) -> str:
-        share = self.job.track.share if self.job and self.job.track else 0.0
-        return f"{share:.1%} of the floor is clean"
+        track = self.job and self.job.track
+        if not track:
+            return "nothing has been cleaned"
+        summary, lost = f"{track.share:.1%} of the floor is clean", track.lost_area
+        return f"{summary}, apart from {lost:.2f} m^2 that went out of reach" if lost else summary
 
     def _enter(self, phase: Phase, message: str, reason: str = "") -> None:
         self.phase = phase

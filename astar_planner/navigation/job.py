@@ -13,7 +13,7 @@ from astar_planner.navigation.pieces import Progress
 from astar_planner.navigation.settings import NODE_GROUPS, NavigationSettings
 from astar_planner.navigation.track import Track
 from astar_planner.planner import Planner, Pose
-from astar_planner.settings import SettingGroup, Settings, setting
+from astar_planner.settings import DISTANCE, SettingGroup, Settings, setting
 
 # The route is kept safe this many steps beyond the controller's piece. What blocks it farther on
 # may be gone by the time that the robot gets there.
@@ -24,8 +24,13 @@ _BESIDE_M = 0.1
 
 @dataclass(frozen=True)
 class CleaningSettings(SettingGroup):
-    """How a cleaning job ends."""
+    """How a cleaning job is run."""
 
+    tool_lead: float = setting(
+        0.2,
+        "The tool is switched on this far before it must clean, to allow for delay.",
+        **DISTANCE,
+    )
     return_to_dock: bool = setting(True, "Drive to the dock once the floor is clean.")
     mop_up_passes: int = setting(
         2,
@@ -48,7 +53,7 @@ def read_cleaning_params(path: Path, namespace: str | None = None) -> dict[str, 
 
 
 class Job:
-    """Only the thread that plans may call its methods."""
+    """Its methods are for the thread that plans."""
 
     def __init__(self) -> None:
         self.track: Track | None = None
@@ -72,6 +77,10 @@ class Job:
             track.lift(pose)
         return track
 
+    def reopen(self) -> None:
+        """Give a finished job its passes anew. Any thread may call this."""
+        self._passes, self.finished = 0, False
+
     def needs_route(self, coverage: CoverageSettings) -> bool:
         """Whether `plan` is due."""
         return self.progress is None or coverage != self._planned_for
@@ -90,7 +99,7 @@ class Job:
         route = planner.cover(pose, **asdict(coverage), cleaned=cleaned, cancel=cancel)
         if coverage != self._planned_for:
             self._planned_for, self._passes = coverage, 0
-        self.track.floor = route.floor
+        self.track.take_floor(route.floor)
         self.finished = self._passes > cleaning.mop_up_passes or not route.cleaning.any()
         self.progress = None if self.finished else Progress(route)
 

@@ -49,6 +49,12 @@ class Progress:
         self._advanced_at = now if self.index > first else min(self._advanced_at, now)
         return bool(self.route.cleaning[first : self.index + 1].any())
 
+    def cleans_within(self, distance: float) -> bool:
+        """Whether a cleaning step begins at the robot's pose, or at most that far along."""
+        ahead = slice(self.index, self.index + _MOST_STEPS)
+        steps = np.searchsorted(step_lengths(self.route.poses[ahead]).cumsum(), distance, "right")
+        return bool(self.route.cleaning[ahead][: steps + 1].any())
+
     def is_astray(self, pose: Pose, distance: float) -> bool:
         """Whether the robot is farther than that from the step that it is on."""
         step = self.route.poses[self.index : self.index + 2, :2]

@@ -25,7 +25,13 @@ class Track:
         self.floor = np.zeros((frame.rows, frame.columns), dtype=np.bool_)
         """What there was to clean, as of the latest route."""
         self._unswept = ~self.floor
+        self._ever_floor = self.floor.copy()
         self._last: Pose | None = None
+
+    def take_floor(self, floor: Mask) -> None:
+        """A new route has been planned over this."""
+        self.floor = floor
+        self._ever_floor |= floor
 
     def follow(self, pose: Pose, grid: OccupancyMap, lethal: int, width: float) -> None:
         """The robot has got to a pose, with a tool of that width at work."""
@@ -46,6 +52,12 @@ class Track:
         cleaned = ~self._unswept[self.floor]
         return float(cleaned.mean()) if len(cleaned) else 0.0
 
+    @property
+    def lost_area(self) -> float:
+        """Square metres that were floor for an earlier route, and went out of reach uncleaned."""
+        lost = self._ever_floor & ~self.floor & self._unswept
+        return int(lost.sum()) * self.frame.resolution**2
+
     def as_cells(self) -> Cells:
         """100 for floor that is clean, 0 for floor that is not, and -1 elsewhere."""
         return np.where(self.floor, ~self._unswept * np.int8(OCCUPIED), np.int8(UNKNOWN))
@@ -65,4 +77,5 @@ class Track:
         shared = (u >= 0) & (u < old.columns) & (v >= 0) & (v < old.rows)
         source = v[shared].astype(np.intp), u[shared].astype(np.intp)
         moved.floor[shared], moved._unswept[shared] = self.floor[source], self._unswept[source]
+        moved._ever_floor[shared] = self._ever_floor[source]
         return moved

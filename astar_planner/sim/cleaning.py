@@ -1,11 +1,11 @@
 """A simulated cleaning job, run by the same `Cleaner` as the node's."""
 
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from astar_planner.coverage.settings import CoverageSettings
+from astar_planner.maps.costs import CostModel
 from astar_planner.maps.frame import Floats
 from astar_planner.maps.occupancy import OccupancyMap
 from astar_planner.navigation.cleaner import Cleaner, Phase
@@ -54,9 +54,7 @@ class CleaningSimulation(Simulation):
         cleaning: CleaningSettings,
     ) -> None:
         if planning.safety_margin is None:
-            # Laps use up all the clearance that there is, so the follower's error must be added.
-            margin = grid.resolution * math.sqrt(0.5) + PRECISION_M
-            planning = replace(planning, safety_margin=margin)
+            planning = replace(planning, safety_margin=_margin(planning, grid))
         self._job_settings = coverage, cleaning
         self._route_followed: Progress | None = None
         self._metres_by_the_end = 0.0
@@ -97,3 +95,14 @@ class CleaningSimulation(Simulation):
             elif progress is not self._route_followed:
                 self.outcome.replans += 1
             self._route_followed = progress
+
+
+def _margin(planning: Settings, grid: OccupancyMap) -> float:
+    """Laps use all the room that they get. This keeps back just enough for the follower's error."""
+    model = CostModel(planning, grid.frame)
+    needed = model.body_cells + PRECISION_M / grid.resolution
+    # By row from an obstacle, the farthest column whose centre is too near its square.
+    rows = np.arange(np.ceil(needed + 0.5))
+    columns = np.ceil(np.sqrt(needed**2 - np.maximum(rows - 0.5, 0) ** 2) - 0.5)
+    farthest = float(np.hypot(rows, columns).max())
+    return max(farthest - model.body_cells, model.margin_cells) * grid.resolution
