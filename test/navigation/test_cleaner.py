@@ -1,0 +1,201 @@
+"""The cleaner's decisions, with a robot that steps along whatever piece it is given."""
+
+import math
+
+import numpy as np
+import pytest
+
+from astar_planner import InputError, OccupancyMap, Settings
+from astar_planner.coverage.settings import CoverageSettings
+from astar_planner.navigation.cleaner import Cleaner
+from astar_planner.navigation.job import CleaningSettings
+from astar_planner.navigation.settings import NavigationSettings
+from support import cleaning
+from support.cleaning import walled
+
+ROOM = walled(3.5, 2.5)
+START = (1.0, 1.0, 0.0)
+
+
+class Robot:
+    """Like Nav2's controllers, it may stop once it is within `tolerance` of a piece's end."""
+
+    def __init__(self, grid=ROOM, tolerance=0.0, **ending):
+        self.pose, self.time, self.tolerance = START, 0.0, tolerance
+        self.pieces, self.ahead, self.trail, self.tool = [], [], [START], []
+        self.cleaner = Cleaner(Settings(robot_radius=0.17), NavigationSettings(), self._hear)
+        self.cleaner.configure_job(CoverageSettings(), CleaningSettings(**ending))
+        if grid:
+            self.cleaner.world.set_map(OccupancyMap(grid.cells))
+
+    def _hear(self, report):
+        if report.send_path:
+            self.ahead = report.path.poses[1:].tolist() if report.path else []
+            if report.path and self.cleaner.phase == "cleaning":
+                self.pieces.append(report.path)
+
+    def step(self, count=1):
+        for _ in range(count):
+            self.time += 0.1
+            self.cleaner.set_pose(self.pose, self.time)
+            self.cleaner.watch(self.time)
+            self.cleaner.work(self.time)
+            self.tool.append(self.cleaner.tool_on)
+            if self.ahead and math.dist(self.pose[:2], self.ahead[-1][:2]) > self.tolerance:
+                self.pose = tuple(self.ahead.pop(0))
+            self.trail.append(self.pose)
+        return self.cleaner.report
+
+    def until(self, phase):
+        while self.cleaner.phase != phase:
+            assert self.step().state != "blocked"
+            assert self.time < 1000
+
+    def share(self, grid=ROOM):
+        swept = cleaning.swept(grid, self.trail, 0.34, np.array([*self.tool, False]))
+        return cleaning.share(swept, cleaning.floor(grid, START, 0.17, 0.34))
+
+
+def started(steps=0, **details):
+    robot = Robot(**details)
+    robot.cleaner.start()
+    robot.step(steps)
+    return robot
+
+
+def test_a_job_cleans_the_floor_in_pieces_that_never_turn_back_and_ends_at_the_dock():
+    robot = started()
+    robot.until("done")
+    assert robot.share() > 0.995
+    assert robot.cleaner.job.track.share == pytest.approx(robot.share(), abs=0.005)
+    assert math.dist(robot.pose[:2], START[:2]) <= 0.25
+    assert not robot.cleaner.tool_on
+    assert max(piece.length for piece in robot.pieces) > 2
+    for piece in robot.pieces:
+        points = piece.poses[3:, 0] + 1j * piece.poses[3:, 1]
+        along = np.abs(np.diff(points, prepend=points[:1])).cumsum()
+        assert (np.abs(points[:, None] - points) >= 0.6 * (along[:, None] - along)).all()
+
+
+def test_the_tool_comes_on_before_it_is_needed():
+    onsets = []
+    for lead in (0, 0.2):
+        robot = Robot(tool_lead=lead)
+        zone = CoverageSettings(zone=[(2.5, 0), (4, 0), (4, 3), (2.5, 3)])
+        robot.cleaner.configure_job(zone, robot.cleaner.cleaning)
+        robot.cleaner.start()
+        robot.step(80)
+        onsets.append(robot.trail[robot.tool.index(True)][:2])
+    assert onsets[0][0] >= 2.5
+    assert math.dist(*onsets) == pytest.approx(0.2, abs=0.05)
+
+
+def test_a_controller_that_stops_short_still_gets_the_next_piece():
+    robot = started(tolerance=0.25, return_to_dock=False)
+    robot.until("done")
+    assert robot.share() > 0.98
+
+
+def test_it_resumes_where_it_left_after_a_pause_and_after_a_trip_to_the_dock():
+    robot = started(150)
+    route = robot.cleaner.job.progress.route
+    robot.cleaner.pause()
+    left_at = robot.pose
+    assert robot.step(30).path is None
+    assert (robot.pose, robot.cleaner.phase, robot.cleaner.tool_on) == (left_at, "paused", False)
+    robot.cleaner.resume()
+    robot.step(100)
+    assert robot.cleaner.job.progress.route is route
+
+    robot.cleaner.set_dock((2.9, 1.9, 1.0))
+    robot.cleaner.go_to_dock()
+    rest = robot.cleaner.job.progress.rest
+    robot.until("docked")
+    robot.step(20)
+    assert robot.pose == (2.9, 1.9, 1.0)
+    robot.cleaner.resume()
+    robot.step()
+    resumed = robot.cleaner.job.progress.route
+    assert np.array_equal(resumed.poses[resumed.cleaning], rest.poses[rest.cleaning])
+    robot.until("done")
+    assert robot.share() > 0.995
+
+
+def test_floor_that_opens_up_is_cleaned_in_a_later_pass():
+    shares = []
+    for passes in (0, 1):
+        robot = started(100, grid=walled(3.5, 2.5, (2, 0, 2.1, 2.5)), mop_up_passes=passes)
+        robot.cleaner.world.set_map(OccupancyMap(ROOM.cells))
+        robot.until("done")
+        assert robot.cleaner.job.track.share == pytest.approx(robot.share(), abs=0.005)
+        shares.append(robot.share())
+    assert shares[0] < 0.6
+    assert shares[1] > 0.99
+
+
+def test_floor_that_is_shut_off_is_reported_and_can_be_resumed():
+    robot = started(2)
+    robot.cleaner.world.set_map(walled(3.5, 2.5, (2, 0, 2.1, 2.5)))
+    robot.until("done")
+    assert 2.5 < robot.cleaner.job.track.lost_area < 4
+    assert "went out of reach" in robot.cleaner.report.message
+    robot.cleaner.world.set_map(OccupancyMap(ROOM.cells))
+    robot.cleaner.resume()
+    robot.until("done")
+    assert robot.share() > 0.99
+    assert robot.cleaner.job.track.lost_area == 0
+
+
+def test_the_record_survives_a_map_that_grows():
+    robot = started(200)
+    before = robot.cleaner.job.track.as_cells()
+    grown = np.pad(ROOM.cells, ((4, 0), (10, 3)), constant_values=-1)
+    robot.cleaner.world.set_map(OccupancyMap(grown, 0.05, (-0.5, -0.2)))
+    robot.step()
+    after = robot.cleaner.job.track.as_cells()[4:, 10:-3]
+    assert 0 <= (after - before).min() <= np.count_nonzero(after - before) < 20
+    robot.until("done")
+    assert robot.share() > 0.995
+
+
+def test_another_zone_brings_another_route():
+    robot = started(20)
+    zone = CoverageSettings(zone=[(2, 0), (4, 0), (4, 3), (2, 3)])
+    robot.cleaner.configure_job(zone, CleaningSettings())
+    robot.step()
+    route = robot.cleaner.job.progress.route
+    assert route.poses[route.cleaning, 0].min() >= 2
+
+
+def test_it_stops_while_it_is_blind_or_stuck_and_then_goes_on():
+    robot = started(grid=None)
+    assert robot.step().reason == "no_map"
+    robot.cleaner.world.set_map(OccupancyMap(ROOM.cells))
+    assert robot.step(50).path is not None
+    robot.cleaner.watch(robot.time + 5)
+    assert (robot.cleaner.report.reason, robot.cleaner.tool_on) == ("stale_pose", False)
+    assert robot.step().path is not None
+    robot.cleaner.world.set_map(OccupancyMap(np.full_like(ROOM.cells, 100)))
+    assert robot.step(3).reason == "start_blocked"
+    robot.cleaner.world.set_map(OccupancyMap(ROOM.cells))
+    robot.until("done")
+    assert robot.share() > 0.995
+
+
+def test_a_map_too_coarse_for_the_tool_is_reported():
+    robot = started(grid=None)
+    robot.cleaner.world.set_map(OccupancyMap(np.zeros((9, 9)), 1.0))
+    assert "less than a cell" in robot.step().message
+
+
+def test_commands_out_of_turn_are_refused():
+    robot = Robot()
+    for command in (robot.cleaner.pause, robot.cleaner.resume, robot.cleaner.go_to_dock):
+        with pytest.raises(InputError, match="there is no"):
+            command()
+    robot.cleaner.start()
+    robot.step(5)
+    robot.cleaner.cancel()
+    assert robot.step().path is None
+    with pytest.raises(InputError, match="no job to resume"):
+        robot.cleaner.resume()
