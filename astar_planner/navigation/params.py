@@ -1,12 +1,13 @@
 """Reads settings out of a ROS 2 parameter file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from astar_planner.errors import InputError
 from astar_planner.navigation.settings import NODE_GROUPS
-from astar_planner.settings import SettingGroup, require_known
+from astar_planner.settings import SettingGroup, Spec, as_parameter, require_known
 from astar_planner.yaml_file import read_mapping
 
 _SECTION = "ros__parameters"
@@ -20,7 +21,7 @@ def read_params(
     node: str = "planner_node",
     groups: Sequence[type[SettingGroup]] = NODE_GROUPS,
 ) -> dict[str, Any]:
-    """The values, as text, for the node or a wildcard, or those of the file's only node.
+    """The values, as text, for a node or a wildcard, or those of the file's only node.
 
     Given a `namespace`, what is for a node in another is left out.
     """
@@ -44,6 +45,20 @@ def read_params(
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     return values
+
+
+def as_parameters(
+    values: Mapping[str, Any], groups: Sequence[type[SettingGroup]]
+) -> dict[str, Any]:
+    """`use_sim_time` and every setting of some groups, in the types that ROS parameters have."""
+    typed = {
+        "use_sim_time": Spec(bool, "").parse("use_sim_time", values.get("use_sim_time", False))
+    }
+    for group in groups:
+        settings = group.picked_from(values)
+        for item in fields(group):
+            typed[item.name] = as_parameter(item, getattr(settings, item.name))
+    return typed
 
 
 def _sections(tree: dict[str, Any], *names: str) -> Iterator[tuple[str, dict[str, Any]]]:
