@@ -58,6 +58,7 @@ setup(
         (f"share/{NAME}/rviz", glob("rviz/*.rviz")),
         (f"share/{NAME}/config", glob("config/*.yaml")),
         (f"share/{NAME}/config/fleet", glob("config/fleet/*.yaml")),
+        (f"share/{NAME}/config/cleaning", glob("config/cleaning/*.yaml")),
     ],
     ext_modules=cythonize(
         kernels,
@@ -81,6 +82,7 @@ setup(
     },
     entry_points={
         "console_scripts": [
+            "cleaning_node = astar_planner.ros.cleaning_node:main",
             "follower_node = astar_planner.ros.follower_node:main",
             "fleet_node = astar_planner.ros.fleet_node:main",
             "demo_node = astar_planner.ros.demo_node:main",

@@ -4,6 +4,7 @@ from astar_planner.kernels import require_compiled
 
 require_compiled()
 
+from astar_planner.coverage.route import CoveragePath  # noqa: E402
 from astar_planner.errors import InputError, PlanningError, Reason  # noqa: E402
 from astar_planner.grid.recording import Recording  # noqa: E402
 from astar_planner.maps.loading import load_map  # noqa: E402
@@ -13,6 +14,7 @@ from astar_planner.planner import Planner, Route  # noqa: E402
 from astar_planner.settings import Settings  # noqa: E402
 
 __all__ = [
+    "CoveragePath",
     "InputError",
     "OccupancyMap",
     "Path",

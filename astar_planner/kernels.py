@@ -48,6 +48,9 @@ KERNELS = (
     "tasks.best_first",
     "tasks.databases",
     "tasks.transitions",
+    "coverage.raster",
+    "coverage.contours",
+    "coverage.tour",
 )
 
 

@@ -9,6 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from astar_planner.coverage.cover import cover
+from astar_planner.coverage.detours import detoured
+from astar_planner.coverage.route import CoveragePath
+from astar_planner.coverage.settings import CoverageSettings
 from astar_planner.deadline import Deadline
 from astar_planner.errors import InputError, PlanningError
 from astar_planner.grid.astar import AStar
@@ -194,6 +198,45 @@ class Planner:
             finally:
                 self._searches.log = None
         return Recording(self.frame, log, outcome)
+
+    def cover(
+        self,
+        start: Pose,
+        tool_width: float | None = None,
+        zone: ArrayLike | None = None,
+        *,
+        dock: Pose | None = None,
+        cleaned: ArrayLike | None = None,
+        cancel: threading.Event | None = None,
+        **settings: Any,
+    ) -> CoveragePath:
+        """One route from `start` over all the floor that the tool can reach, and then to `dock`.
+
+        `zone` is a polygon to keep to, and `cleaned` a (rows, columns) mask of what to leave out.
+        Any other field of `CoverageSettings` may be given by keyword. It fails as `plan` does.
+        """
+        job = CoverageSettings.from_mapping(settings | {"tool_width": tool_width, "zone": zone})
+        ends = parse_pose("start", start), None if dock is None else parse_pose("dock", dock)
+        deadline = Deadline(self.settings.job_time_limit, cancel)
+        with self._lock:
+            return cover(self._grid, self._searches, job, *ends, cleaned, deadline)
+
+    def detour(
+        self,
+        route: CoveragePath,
+        pose: Pose,
+        steps: int,
+        *,
+        rejoin: bool = False,
+        cancel: threading.Event | None = None,
+    ) -> CoveragePath | None:
+        """The rest of a cleaning route, taken round whatever now blocks its first `steps`.
+
+        The robot is at its beginning or, with `rejoin`, anywhere. None if nothing is left to clean.
+        """
+        pose, deadline = parse_pose("pose", pose), Deadline(self.settings.plan_time_limit, cancel)
+        with self._lock:
+            return detoured(self._grid, self._searches, route, pose, steps, rejoin, deadline)
 
     def route_to(self, goal: Pose) -> "Route":
         """A route that can be planned again and again, repairing only what has changed."""

@@ -1,6 +1,5 @@
 """Starts planner_node. `ros2 launch`'s --show-args lists the options."""
 
-from dataclasses import fields
 from pathlib import Path
 
 from ament_index_python.packages import get_package_share_directory
@@ -8,9 +7,8 @@ from launch.actions import DeclareLaunchArgument, OpaqueFunction
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from astar_planner.navigation.params import read_params
+from astar_planner.navigation.params import as_parameters, read_params
 from astar_planner.navigation.settings import NODE_GROUPS
-from astar_planner.settings import Spec, as_parameter
 from launch import LaunchDescription
 
 CONFIG = Path(get_package_share_directory("astar_planner")) / "config"
@@ -42,14 +40,7 @@ def parameters(given):
         name: given[argument] for argument, (name, _) in OVERRIDES.items() if given[argument]
     }
 
-    typed = {
-        "use_sim_time": Spec(bool, "").parse("use_sim_time", values.get("use_sim_time", False))
-    }
-    for group in NODE_GROUPS:
-        settings = group.picked_from(values)
-        typed |= {
-            item.name: as_parameter(item, getattr(settings, item.name)) for item in fields(group)
-        }
+    typed = as_parameters(values, NODE_GROUPS)
     return {name: ParameterValue(value, value_type=type(value)) for name, value in typed.items()}
 
 

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from astar_planner.cli import compare, fleet, info, plan, route, simulate, task, world
+from astar_planner.cli import compare, cover, fleet, info, plan, route, simulate, task, world
 from astar_planner.errors import InputError
 
 _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
@@ -30,7 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else argv
     parser = _Parser(prog="astar-planner", description="Plan safe paths on occupancy grids.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND", title="commands")
-    for module in (plan, compare, route, simulate, fleet, task, info, world):
+    for module in (plan, compare, route, simulate, cover, fleet, task, info, world):
         module.register(commands)
     logging.basicConfig(format="warning: %(message)s")
     try:

@@ -1,6 +1,7 @@
 """The flags that several commands share."""
 
 import argparse
+from collections.abc import Callable
 from dataclasses import Field, fields
 from pathlib import Path
 from typing import Any, TypeVar
@@ -57,8 +58,12 @@ def _add_flag(section: Any, item: Field[Any]) -> None:
         )
 
 
-def settings_from(arguments: argparse.Namespace, group: type[Group]) -> Group:
+def settings_from(
+    arguments: argparse.Namespace,
+    group: type[Group],
+    read: Callable[[Path], dict[str, Any]] = read_params,
+) -> Group:
     """The defaults, overridden by `--params`, overridden by flags."""
-    values = read_params(arguments.params) if arguments.params else {}
+    values = read(arguments.params) if arguments.params else {}
     values |= {name: value for name, value in vars(arguments).items() if value is not None}
     return group.picked_from(values)

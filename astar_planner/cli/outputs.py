@@ -1,7 +1,9 @@
 """Writes the files that commands are asked for."""
 
+import json
 import math
 import os
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -11,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from astar_planner.errors import InputError
+from astar_planner.errors import InputError, PlanningError
 
 PICTURE_TYPES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 
@@ -30,6 +32,15 @@ def protect_inputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]
     for file in outputs:
         if file and os.path.realpath(file) in sources:
             raise InputError(f"cannot write {file}: it is one of the inputs")
+
+
+def report_failure(error: PlanningError, in_json: bool) -> int:
+    """Say why there is no path. Returns the exit code."""
+    if in_json:
+        print(json.dumps({"reason": error.reason, "message": error.message}))
+    else:
+        print(f"no path ({error.reason}): {error.message}", file=sys.stderr)
+    return 1
 
 
 def as_json(result: Any) -> dict[str, Any]:

@@ -87,11 +87,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.plot:
         _write_picture(arguments, planner, outcome)
     if isinstance(outcome, PlanningError):
-        if arguments.json:
-            print(json.dumps({"reason": outcome.reason, "message": outcome.message}))
-        else:
-            print(f"no path ({outcome.reason}): {outcome.message}", file=sys.stderr)
-        return 1
+        return outputs.report_failure(outcome, arguments.json)
     _report(arguments, outcome)
     return 0
 

@@ -42,6 +42,11 @@ def run(arguments: argparse.Namespace) -> int:
         options.settings_from(arguments, FollowerSettings),
         options.settings_from(arguments, Scenario),
     )
+    return play(simulation, arguments)
+
+
+def play(simulation: Simulation, arguments: argparse.Namespace) -> int:
+    """Run to the end, printing and filming as the arguments say. Returns the exit code."""
     film = None
     if arguments.animate:
         # Matplotlib is optional, and slow to import.

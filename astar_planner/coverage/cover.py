@@ -67,7 +67,7 @@ def cover(
         floor.tool.sweep(left, points[:-1][working], points[1:][working], deadline)
         cost = leg_cost(grid, points)
 
-    poses = polyline.with_headings(*frame.to_world(points[:, 0], points[:, 1]))
+    poses = polyline.poses_of(points, frame)
     length = polyline.length(points)
     poses[0, :2] = first.world
     if length == 0:

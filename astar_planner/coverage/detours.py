@@ -75,7 +75,7 @@ def _past(
     way = links.between(links.anchor(points[leaves]) if leaves else robot, end)
     if len(way) == 1 and joins == len(points):
         return route.part(0, leaves) if leaves else None
-    detour = polyline.with_headings(*frame.to_world(way[:, 0], way[:, 1]))
+    detour = polyline.poses_of(way, frame)
     if joins == len(points):
         detour[-1] = *end.world, route.poses[-1, 2]
     else:

@@ -30,7 +30,6 @@ class Inputs:
         self.localisation = Localisation(context)
         self._maps = MapInput(context, map_topic)
         self._scans = [self._listen_for_scans(topic) for topic in scan_topics]
-        self._last_poll = 0.0
 
     def check(self, values: Values) -> None:
         """Raise InputError if the parameters would not do for the map, or name a bad file."""
@@ -59,12 +58,10 @@ class Inputs:
     def poll(self) -> None:
         """Call this often."""
         context, now = self._context, self._context.now()
-        if now < self._last_poll:
-            context.frames.forget()
+        if self.localisation.locator.notice_reset():
             context.navigator.world.expire_marks()
             for scans in self._scans:
                 scans.clear()
-        self._last_poll = now
         self.localisation.poll()
         for scans in self._scans:
             scans.retry()

@@ -3,6 +3,7 @@
 import math
 import textwrap
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -28,7 +29,7 @@ from astar_planner.viz.canvas import (
     thinned,
 )
 
-_MAX_PIXELS = 1600
+MAX_PIXELS = 1600
 _MAX_OUTLINES = 3000
 _SWEPT = "#fbeeb0"
 _WIDTH_INCHES = 10.0
@@ -40,8 +41,8 @@ def draw_plan(
     """`stops` are the start, any via points and the goal, as they were asked for."""
     figure = Figure(dpi=130, layout="constrained")
     axes = figure.subplots()
-    shades = planner.costmap if isinstance(outcome, Path) else _with_reach(planner, stops[0])
-    legend = draw_costmap(axes, planner.frame, thinned(shades, _MAX_PIXELS))
+    shades = planner.costmap if isinstance(outcome, Path) else with_reach(planner, stops[0])
+    legend = draw_costmap(axes, planner.frame, thinned(shades, MAX_PIXELS))
     if isinstance(outcome, Path):
         draw_path(axes, outcome)
         if planner.settings.steers:
@@ -52,14 +53,20 @@ def draw_plan(
             axes.plot(*outcome.position, "x", color=FAULT, ms=15, mew=2.5, label=outcome.reason)
         lines = [f"No path: {outcome.message}"]
 
-    _draw_stop(axes, stops[0], planner.settings, START, "start")
+    draw_stop(axes, stops[0], planner.settings, START, "start")
     for number, stop in enumerate(stops[1:-1]):
-        _draw_stop(axes, stop, planner.settings, VIA, "" if number else "via")
-    _draw_stop(axes, stops[-1], planner.settings, GOAL, "goal")
+        draw_stop(axes, stop, planner.settings, VIA, "" if number else "via")
+    draw_stop(axes, stops[-1], planner.settings, GOAL, "goal")
 
-    lines = [part for line in (title, *lines) for part in textwrap.wrap(line, 110)]
-    axes.set_title("\n".join(lines), fontsize=10, parse_math=False)
     shown = np.array([*planner.frame.corners(), *(stop[:2] for stop in stops)])
+    return finish(figure, legend, [title, *lines], shown)
+
+
+def finish(figure: Figure, legend: list[Any], lines: list[str], shown: NDArray[Any]) -> Figure:
+    """Add the title and the legend, and fit the figure to some (N, 2) points."""
+    axes = figure.axes[0]
+    lines = [part for line in lines for part in textwrap.wrap(line, 110)]
+    axes.set_title("\n".join(lines), fontsize=10, parse_math=False)
     aspect = min(max(fit_view(axes, np.clip(shown, -1e15, 1e15)), 0.2), 1.2)
     figure.set_size_inches(_WIDTH_INCHES, _WIDTH_INCHES * aspect + 0.6 + 0.2 * len(lines))
     legend += axes.get_legend_handles_labels()[0]
@@ -68,7 +75,7 @@ def draw_plan(
     return figure
 
 
-def _with_reach(planner: Planner, start: Pose) -> NDArray[np.uint16]:
+def with_reach(planner: Planner, start: Pose) -> NDArray[np.uint16]:
     shades, regions = planner.costmap.astype(np.uint16), planner.regions()
     cell = planner.frame.cell_at(start[0], start[1])
     if cell is not None and regions[cell]:
@@ -85,7 +92,7 @@ def _draw_sweep(axes: Axes, settings: Settings, path: Path) -> None:
         axes.add_patch(body_patch(settings, pose, fill=False, edgecolor=REVERSING, linewidth=0.6))
 
 
-def _draw_stop(axes: Axes, pose: Pose, settings: Settings, colour: str, label: str) -> None:
+def draw_stop(axes: Axes, pose: Pose, settings: Settings, colour: str, label: str) -> None:
     x, y = pose[:2]
     axes.add_patch(body_patch(settings, pose, fill=False, edgecolor=colour, linewidth=1.2))
     axes.plot(x, y, "o", color=colour, markersize=5, label=label)
