@@ -1,0 +1,55 @@
+"""Raises a 2-D map into walls."""
+
+import numpy as np
+
+from astar_planner.errors import InputError
+from astar_planner.maps.frame import GridFrame
+from astar_planner.maps.occupancy import OCCUPIED, UNKNOWN, OccupancyMap, parse_resolution
+from astar_planner.maps.overlay import resample_highest
+from astar_planner.maps.voxel_frame import BRICK, VoxelFrame
+from astar_planner.maps.voxels import Bits, VoxelMap
+from astar_planner.settings import Settings
+
+
+def raise_walls(
+    grid: OccupancyMap,
+    height: float,
+    resolution: float | None = None,
+    occupied_threshold: int = Settings.occupied_threshold,
+    max_memory: float | None = None,
+) -> VoxelMap:
+    """Each cell of the map as a column from z = 0 up to `height`, on a layer of solid ground.
+
+    A voxel is occupied if any cell under it is; otherwise it is unknown if any is, or if it is
+    off the map. `resolution` is by default the map's own.
+    """
+    if not 0 < height < 1e9:
+        raise InputError(f"the height of walls must be a positive number of metres, not {height!r}")
+    metres = parse_resolution(grid.resolution if resolution is None else resolution)
+    corners = np.array(grid.frame.corners())
+    low, high = corners.min(axis=0), corners.max(axis=0)
+    size = VoxelFrame.covering((0, 0, -metres), (*(high - low), height), metres).size
+    voxels = VoxelMap.empty(size, metres, (*low, -metres), max_memory=max_memory)
+    occupied = columns_over(grid, grid.cells >= occupied_threshold, voxels.frame)
+    unknown = columns_over(grid, grid.cells == UNKNOWN, voxels.frame)
+    if grid.origin[2]:
+        x, y = np.arange(size[0]) + 0.5, np.arange(size[1])[:, None] + 0.5
+        u, v = grid.frame.to_grid(low[0] + metres * x, low[1] + metres * y)
+        off_map = (u < 0) | (u > grid.frame.columns) | (v < 0) | (v > grid.frame.rows)
+        unknown |= _packed(off_map, voxels.frame)
+    voxels.bits[0], voxels.bits[1], voxels.files = occupied, unknown & ~occupied, grid.files
+    voxels.fill_box(((0, 0, 0), (*size[:2], 1)), OCCUPIED)
+    return voxels
+
+
+def columns_over(grid: OccupancyMap, chosen: np.ndarray, frame: VoxelFrame) -> Bits:
+    """A layer of bits: the voxels that stand over any of the chosen cells of a 2-D map."""
+    (columns, rows, _), (x, y, _) = frame.size, frame.origin
+    ground = GridFrame(rows, columns, frame.resolution, (x, y, 0.0))
+    mask = OccupancyMap(chosen, grid.resolution, grid.origin)
+    return _packed(resample_highest(mask, ground) > 0, frame)
+
+
+def _packed(layer: np.ndarray, frame: VoxelFrame) -> Bits:
+    padded = np.pad(layer, ((0, 0), (0, -frame.size[0] % BRICK)))
+    return np.packbits(padded, axis=1, bitorder="little")

@@ -1,0 +1,191 @@
+"""One request in the air, from poses to a `FlightPath`: snap, search, smooth, check."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+
+from astar_planner.deadline import Deadline
+from astar_planner.errors import Reason
+from astar_planner.maps.frame import Floats
+from astar_planner.maps.occupancy import OCCUPIED
+from astar_planner.maps.voxel_frame import describe_place
+from astar_planner.paths.flight_path import FlightPath, headings, spans, subdivided
+from astar_planner.paths.path import forward
+from astar_planner.voxel.airspace import Airspace
+from astar_planner.voxel.ends import Place, escapes, in_place, locate, substitutes
+from astar_planner.voxel.explain import occupancy_at, why_apart, why_blocked
+from astar_planner.voxel.legs import Leg, finish_leg, leg_cost
+from astar_planner.voxel.searches import Found, Reachability, Searches
+
+Pose = tuple[float, ...]
+
+# The robot rejoins this many times farther along the path than it is off it.
+_REJOIN_SLOPE = 3
+# For each second of the time limit, the exact search may expand so many voxels: a share of what it
+# could. Counting them, not seconds, gives the same path on any machine.
+_EXPANSIONS_PER_SECOND = 400_000
+
+
+class Flights:
+    """Plans in one airspace, for one caller at a time."""
+
+    def __init__(self, space: Airspace) -> None:
+        self._space = space
+        self._searches = Searches(space)
+        patience = _EXPANSIONS_PER_SECOND * space.settings.plan_time_limit
+        self._patience = patience if space.settings.smooth else math.inf
+
+    def plan(self, poses: Sequence[Pose], tolerance: float, deadline: Deadline) -> FlightPath:
+        """`poses` are the start, any via points and the goal."""
+        space = self._space
+        names = ["start", *(f"via point {number}" for number in range(1, len(poses) - 1)), "goal"]
+        here, *stops = (locate(space.frame, *each) for each in zip(names, poses, strict=True))
+        if space.bricks.held_bytes > 0.75 * space.spare_bytes:
+            space.forget_costs()
+        self._searches.expanded = 0
+        legs: list[Leg] = []
+        notes: list[str] = []
+        with space.body_cleared(here.point):
+            reach = Reachability(space)
+            for stop in stops:
+                if not legs:
+                    here = self._take_off(here, stop, reach, deadline)
+                there, found = self._find(here, stop, tolerance, reach, deadline)
+                legs.append(finish_leg(space, found, here, there, deadline))
+                notes += self._notes(here, stop, there, legs[-1], deadline)
+                here = there
+        if space.settings.smooth and not all(leg.smoothed for leg in legs):
+            notes.append("smoothing failed the safety check, so the path follows the grid")
+        return self._assemble(legs, poses[0], poses[-1], here, notes, deadline)
+
+    def resume(self, path: FlightPath, pose: Pose, deadline: Deadline) -> FlightPath | None:
+        """The rest of a path from a pose near it, at today's costs. None if that is unsafe."""
+        space, frame = self._space, self._space.frame
+        if frame.voxel_at(pose) is None:
+            return None
+        here, (nearest, distance) = frame.to_grid(pose[:3]), path.nearest(pose)
+        ahead = math.ceil(_REJOIN_SLOPE * distance / frame.resolution) + 1
+        with space.body_cleared(here):
+            for first in (nearest + ahead, nearest):
+                rest = path.poses[min(first, len(path.poses) - 1) :, :3]
+                points = subdivided(np.vstack((here, frame.to_grid(rest))))
+                if space.checker.first_fault(points, space.escape, deadline) < 0:
+                    end = tuple(path.poses[-1])
+                    return replace(
+                        path,
+                        poses=self._poses(points, pose, end, end[3:]),
+                        directions=forward(len(points)),
+                        length=float(spans(points).sum()) * frame.resolution,
+                        cost=leg_cost(space, points) * frame.resolution,
+                        start_moved=space.checker.excused * frame.resolution,
+                    )
+        return None
+
+    def _take_off(
+        self, start: Place, stop: Place, reach: Reachability, deadline: Deadline
+    ) -> Place:
+        """Between two regions, leave toward the next stop's if that can be done."""
+        space = self._space
+        ways = in_place(space, start, deadline)
+        if (first := next(ways, None)) is start:
+            return start
+        if first is None:
+            if occupancy_at(space, start) == OCCUPIED:
+                problem = f"is {why_blocked(space, start)}; check the robot's localisation"
+                raise start.failure(Reason.START_BLOCKED, problem)
+            ways = escapes(space, start, deadline)
+            first = next(ways, None)
+        if first is None:
+            raise start.failure(
+                Reason.START_BLOCKED,
+                f"is {why_blocked(space, start)}, and no move within start_tolerance "
+                f"{space.settings.start_tolerance:g} m gets it clear",
+            )
+        if end := next(in_place(space, stop, deadline), None):
+            joined = (w for w in chain([first], ways) if reach.joins(w.voxel, end.voxel, deadline))
+            return next(joined, first)
+        return first
+
+    def _find(
+        self, here: Place, stop: Place, tolerance: float, reach: Reachability, deadline: Deadline
+    ) -> tuple[Place, Found]:
+        """A stop that cannot be reached moves to the nearest centre that can."""
+        space, fitting, failed = self._space, None, False
+        exact = in_place(space, stop, deadline)
+        for there in chain(exact, substitutes(space, stop, tolerance, deadline)):
+            if not failed or reach.joins(here.voxel, there.voxel, deadline):
+                found = self._searches.find(
+                    here.voxel, there.voxel, reach, deadline, self._patience
+                )
+                if found:
+                    return there, found
+            fitting, failed = fitting or (None if there.moved else there), True
+        if fitting:
+            cause = why_apart(space, here.voxel, fitting.voxel, deadline)
+            raise stop.failure(Reason.UNREACHABLE, f"cannot be reached: {cause}")
+        raise stop.failure(
+            Reason.GOAL_BLOCKED,
+            f"is {why_blocked(space, stop)}, and nowhere within goal_tolerance {tolerance:g} m "
+            "can be reached",
+        )
+
+    def _notes(
+        self, here: Place, stop: Place, there: Place, leg: Leg, deadline: Deadline
+    ) -> list[str]:
+        space, notes = self._space, []
+        if leg.excused:
+            notes.append(
+                f"the start is {why_blocked(space, here)}; the path first moves "
+                f"{leg.excused * space.frame.resolution:.3g} m to get clear"
+            )
+        if there.moved:
+            fits = next(in_place(space, stop, deadline), None)
+            problem = "cannot be reached" if fits else f"is {why_blocked(space, stop)}"
+            moved = f"it was moved {there.moved:.3g} m to {describe_place(there.world)}"
+            notes.append(f"the {stop.name} {problem}; {moved}")
+        if leg.found.guided:
+            notes.append(
+                f"an exact search to the {stop.name} would be long, so the route follows a coarser "
+                f"map's and costs at most {leg.found.bound:.3f} times the best; for the best, "
+                "raise max_planning_time or turn smooth off"
+            )
+        return notes
+
+    def _assemble(
+        self,
+        legs: list[Leg],
+        start: Pose,
+        goal: Pose,
+        end: Place,
+        notes: list[str],
+        deadline: Deadline,
+    ) -> FlightPath:
+        settings, metres = self._space.settings, self._space.frame.resolution
+        points = legs[0].points
+        if len(legs) > 1:
+            points = subdivided(np.concatenate([leg.points for leg in legs]))
+        last_yaw = () if settings.use_final_approach_orientation else goal[3:]
+        return FlightPath(
+            poses=self._poses(points, (*start, *goal[3:]), end.world, last_yaw),
+            directions=forward(len(points)),
+            turning_radius=None,
+            length=float(spans(points).sum()) * metres,
+            cost=sum(leg.cost for leg in legs) * metres,
+            expanded=self._searches.expanded,
+            planning_time=deadline.elapsed,
+            smoothed=all(leg.smoothed for leg in legs),
+            start_moved=legs[0].excused * metres,
+            goal_moved=end.moved,
+            notes=tuple(notes),
+            bound=max(leg.found.bound for leg in legs),
+        )
+
+    def _poses(self, points: Floats, start: Pose, end: Pose, last_yaw: Pose) -> Floats:
+        poses = np.empty((len(points), 4))
+        poses[:, :3] = self._space.frame.to_world(points)
+        poses[:, 3] = headings(points, (*start[3:], 0.0)[0])
+        poses[0, :3], poses[-1, : 3 + len(last_yaw)] = start[:3], (*end[:3], *last_yaw)
+        return poses

@@ -1,0 +1,102 @@
+"""Turns the voxels that a search found between two places into checked points."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from astar_planner.deadline import Deadline
+from astar_planner.errors import PlanningError, Reason
+from astar_planner.maps.frame import Floats
+from astar_planner.maps.voxel_frame import describe_place
+from astar_planner.paths.flight_path import subdivided
+from astar_planner.voxel.airspace import Airspace
+from astar_planner.voxel.bricks import Bricks
+from astar_planner.voxel.ends import Place
+from astar_planner.voxel.searches import Found
+
+_PASSES = 4
+_SLACK = 1e-9
+
+
+class Leg(NamedTuple):
+    """The part of a path between two stops, in voxels."""
+
+    found: Found
+    points: Floats
+    cost: float
+    smoothed: bool
+    excused: float
+    """How far it goes before it is clear."""
+
+
+def finish_leg(space: Airspace, found: Found, begin: Place, end: Place, deadline: Deadline) -> Leg:
+    """The smoothest form of a route that the checker passes."""
+    centres, checker = found.voxels + 0.5, space.checker
+    raw = np.concatenate(([begin.point], centres, [end.point]))
+    if space.settings.smooth:
+        points = subdivided(_trimmed(space, _straightened(space.bricks, raw, deadline), deadline))
+        if checker.first_fault(points, space.escape, deadline) < 0:
+            return Leg(found, points, leg_cost(space, points), True, checker.excused)
+    points = subdivided(_trimmed(space, raw, deadline))
+    if (fault := checker.first_fault(points, space.escape, deadline)) >= 0:
+        where = tuple(space.frame.to_world(points[fault]).tolist())
+        message = f"the route failed the safety check at {describe_place(where)}; please report it"
+        raise PlanningError(Reason.UNREACHABLE, message, where)
+    return Leg(found, points, leg_cost(space, centres), False, checker.excused)
+
+
+def leg_cost(space: Airspace, points: Floats) -> float:
+    """The weighted length of a polyline, and the price of what it climbs."""
+    unpaid = space.model.climb_cost / 2 * (points[-1, 2] - points[0, 2])
+    return float(space.bricks.prices(points)[-1] + unpaid)
+
+
+def _straightened(bricks: Bricks, line: Floats, deadline: Deadline) -> Floats:
+    """Each pass goes the other way, and may leave the last one's segments anywhere along them."""
+    line = _shortened(bricks, line, deadline)
+    for _ in range(_PASSES):
+        if len(line) > 2:
+            line = _shortened(bricks, subdivided(line[::-1]), deadline)
+        else:
+            line = line[::-1].copy()
+    return line
+
+
+def _shortened(bricks: Bricks, line: Floats, deadline: Deadline) -> Floats:
+    """From each corner, go straight to a far point that is safe and no dearer to get to so."""
+    prices, last = bricks.prices(line).tolist(), len(line) - 1
+
+    def pays(first: int, later: int) -> bool:
+        around = prices[later] - prices[first]
+        return bricks.shortcut(line, first, later) <= around + _SLACK * (1 + around)
+
+    corners = [0]
+    while (first := corners[-1]) < last:
+        deadline.check()
+        # A far point may be in sight though a nearer one is not, so the farthest are tried first.
+        good, bad = last, last + 1
+        while good > first + 1 and not pays(first, good):
+            good, bad = first + max(2 * (good - first) // 3, 1), good
+        while bad - good > 1:
+            middle = (good + bad) // 2
+            good, bad = (middle, bad) if pays(first, middle) else (good, middle)
+        corners.append(good)
+    return line[corners]
+
+
+def _trimmed(space: Airspace, line: Floats, deadline: Deadline) -> Floats:
+    """Leaves out the corner next to each end where it can: a detour to a centre may double back."""
+    for end, escape in ((0, space.escape), (-3, 0)):
+        if len(line) > 2:
+            corner = line[end:][:3]
+            if _can_skip(space, corner, escape, deadline):
+                line = np.concatenate((line[: end + 1], line[end + 2 :]))
+    return line
+
+
+def _can_skip(space: Airspace, corner: Floats, escape: float, deadline: Deadline) -> bool:
+    before, middle, after = corner.tolist()
+    if middle in (before, after):
+        return True
+    direct, around = (space.bricks.prices(line)[-1] for line in (corner[::2].copy(), corner))
+    return direct <= around and space.links(corner[0], corner[2], escape, deadline)

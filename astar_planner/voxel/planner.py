@@ -1,0 +1,132 @@
+"""The front door for 3-D maps. It checks what callers give it, and lets one in at a time."""
+
+import math
+import threading
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from astar_planner.deadline import Deadline
+from astar_planner.errors import InputError
+from astar_planner.maps.voxel_frame import BRICK, parse_flight_pose
+from astar_planner.maps.voxels import VoxelMap
+from astar_planner.paths.flight_path import FlightPath
+from astar_planner.settings import Settings, require_known
+from astar_planner.voxel.airspace import Airspace, voxels_in
+from astar_planner.voxel.flights import Flights
+from astar_planner.voxel.settings import FlightSettings
+
+Pose = Sequence[float]
+
+_BRICKS_BETWEEN_POLLS = 64
+
+
+class FlightPlanner:
+    """What `Planner` makes of a `VoxelMap`. It plans on its own copy, for a spherical body.
+
+    Any field of `Settings` or `FlightSettings` may be given by keyword. Raises InputError for a
+    bad setting, or a map too large for `max_memory`. Its methods may be called from any thread.
+    """
+
+    def __init__(self, voxels: VoxelMap, **settings: Any) -> None:
+        require_known(settings, Settings, FlightSettings)
+        self.settings = Settings.picked_from(settings)
+        self.flight = FlightSettings.picked_from(settings)
+        self.frame = voxels.frame
+        self._space = Airspace(voxels, self.settings, self.flight)
+        self.files = self._space.files
+        """The files that the map and the keep-out mask were read from."""
+        self._flights = Flights(self._space)
+        self._lock = threading.Lock()
+
+    @property
+    def voxels(self) -> VoxelMap:
+        """A copy of the map as it is now, with any keep-out zones."""
+        with self._lock:
+            return self._space.voxels.copy()
+
+    def prepare(self, cancel: threading.Event | None = None) -> None:
+        """Work out now the costs that plans would as they go, in up to half of the spare memory.
+
+        Other threads can plan and update meanwhile. Setting `cancel` raises PlanningError.
+        """
+        space, deadline = self._space, Deadline(cancel=cancel)
+        corners = BRICK * voxels_in(((0, 0, 0), self.frame.bricks))
+        for some in np.array_split(corners, math.ceil(len(corners) / _BRICKS_BETWEEN_POLLS)):
+            deadline.check()
+            with self._lock:
+                if space.bricks.held_bytes > space.spare_bytes / 2:
+                    return
+                space.passable(some)
+
+    def plan(
+        self,
+        start: Pose,
+        goal: Pose,
+        via: Iterable[Pose] = (),
+        *,
+        goal_tolerance: float | None = None,
+        time_limit: float = math.inf,
+        cancel: threading.Event | None = None,
+    ) -> FlightPath:
+        """A safe path from `start`, through each of `via` in turn, to `goal`.
+
+        Each is (x, y, z) or (x, y, z, yaw). `goal_tolerance` overrides the setting for this call,
+        `time_limit` can lower `max_planning_time`, and setting `cancel` from another thread stops
+        it. Raises PlanningError if there is no path, and InputError for a malformed pose.
+        """
+        poses = [parse_flight_pose(f"via point {n}", pose) for n, pose in enumerate(via, 1)]
+        poses = [parse_flight_pose("start", start), *poses, parse_flight_pose("goal", goal)]
+        settings = self.settings
+        if goal_tolerance is not None:
+            settings = replace(settings, goal_tolerance=goal_tolerance)
+        deadline = Deadline(min(time_limit, settings.plan_time_limit), cancel)
+        with self._lock:
+            return self._flights.plan(poses, settings.goal_tolerance, deadline)
+
+    def route_to(self, goal: Pose) -> "FlightRoute":
+        """A route that can be planned again and again as the map changes."""
+        return FlightRoute(self, parse_flight_pose("goal", goal))
+
+    def resume(self, path: FlightPath, pose: Pose) -> FlightPath | None:
+        """The rest of an earlier path, from a pose near it and at today's costs. None if unsafe."""
+        pose = parse_flight_pose("pose", pose)
+        with self._lock:
+            return self._flights.resume(path, pose, Deadline())
+
+    def update(self, cells: ArrayLike, row: int = 0, column: int = 0, layer: int = 0) -> bool:
+        """Replace a window of the map, whose first voxel is [layer, row, column].
+
+        Returns whether anything differed. Raises InputError, and changes nothing, for bad values
+        or a window that reaches past the map's edge.
+        """
+        with self._lock:
+            return self._space.update(cells, row, column, layer)
+
+    def set_map(self, voxels: VoxelMap) -> bool:
+        """Like `update`, for a whole map in the same frame. Costs far from a change are kept."""
+        if not isinstance(voxels, VoxelMap) or voxels.frame != self.frame:
+            raise InputError(
+                f"set_map needs a VoxelMap like the planner's, {self._space.voxels}, not "
+                f"{voxels if isinstance(voxels, VoxelMap) else type(voxels).__name__}; for "
+                "another, make a new planner"
+            )
+        with self._lock:
+            return self._space.set_map(voxels)
+
+
+class FlightRoute:
+    """The way to one goal. Make one with `FlightPlanner.route_to`."""
+
+    def __init__(self, planner: FlightPlanner, goal: Pose) -> None:
+        self.planner = planner
+        self.goal = goal
+
+    def plan(
+        self, pose: Pose, *, time_limit: float = math.inf, cancel: threading.Event | None = None
+    ) -> FlightPath:
+        """As `FlightPlanner.plan` from `pose` to the goal, on the map as it is now."""
+        return self.planner.plan(pose, self.goal, time_limit=time_limit, cancel=cancel)

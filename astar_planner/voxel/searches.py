@@ -1,0 +1,140 @@
+"""Runs the kernels in slices, and learns that there is no route without searching everywhere."""
+
+import math
+from itertools import count, pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from astar_planner.deadline import Deadline
+from astar_planner.maps.voxel_frame import Voxel
+from astar_planner.voxel.airspace import Airspace
+from astar_planner.voxel.astar import VoxelAStar
+from astar_planner.voxel.bricks import Bricks
+from astar_planner.voxel.ends import nearest
+from astar_planner.voxel.flood import Flood
+from astar_planner.voxel.moves import UNITS_PER_VOXEL, Moves
+
+VoxelRoute = NDArray[np.intp]
+
+# Most searches are over within so many slices, and never pay for a flood.
+_SLICES_BEFORE_FLOOD = 4
+# In coarse voxels: how far an end looks for one that is passable, and the spacing of the stops.
+_COARSE_REACH = 6
+_GUIDE_STRIDE = 16
+
+
+class Reachability:
+    """Which passable voxels are joined to which. It holds only while the map stays as it is."""
+
+    def __init__(self, space: Airspace, bricks: Bricks | None = None) -> None:
+        self._space = space
+        self._bricks = bricks or space.bricks
+        self._regions: list[Flood] = []
+
+    def known_apart(self, a: Voxel, b: Voxel) -> bool:
+        """Whether an earlier flood has shown that there is no way between two voxels."""
+        return any(flood.has_reached(a) != flood.has_reached(b) for flood in self._regions)
+
+    def joins(self, a: Voxel, b: Voxel, deadline: Deadline, held_bytes: int = 0) -> bool:
+        """It floods from both, so an answer of no takes as long as the smaller region does."""
+        if self.known_apart(a, b):
+            return False
+        floods = (Flood(self._bricks, b, a), a), (Flood(self._bricks, a, b), b)
+        if self._bricks is not self._space.bricks:
+            held_bytes += self._bricks.held_bytes
+        while True:
+            for flood, target in floods:
+                flood.advance()
+                others = (*self._regions, floods[0][0], floods[1][0])
+                self._space.poll(deadline, held_bytes + sum(each.held_bytes for each in others))
+                if flood.has_reached(target):
+                    return True
+                if flood.complete:
+                    self._regions.append(flood)
+                    return False
+
+
+class Found(NamedTuple):
+    """The (N, 3) voxels of a route, and how many times the optimum it may cost."""
+
+    voxels: VoxelRoute
+    bound: float
+    guided: bool = False
+    """Whether the exact search was given up for one along a coarser map's route."""
+
+
+class Searches:
+    """For one caller at a time."""
+
+    def __init__(self, space: Airspace) -> None:
+        self._space = space
+        self._moves = Moves(space.model, space.settings.heuristic_weight)
+        self._astar = VoxelAStar(space.bricks, self._moves)
+        self.expanded = 0
+        """Over all searches, until it is reset."""
+
+    def find(
+        self, start: Voxel, goal: Voxel, reach: Reachability, deadline: Deadline, patience: float
+    ) -> Found | None:
+        """A cheapest route, or None if there is none.
+
+        After `patience` expansions it settles for a good route, if a coarser map has one.
+        """
+        astar = self._astar
+        try:
+            astar.begin(start, goal)
+            for slices in count(1):
+                over = astar.advance()
+                self._space.poll(deadline, astar.held_bytes)
+                if over:
+                    break
+                is_long = slices == _SLICES_BEFORE_FLOOD
+                if is_long and not reach.joins(start, goal, deadline, astar.held_bytes):
+                    return None
+                if slices >= _SLICES_BEFORE_FLOOD and astar.expanded > patience:
+                    if found := self._guided(start, goal, reach, deadline, patience):
+                        return found
+                    patience = math.inf
+            voxels = astar.route()
+        finally:
+            self.expanded += astar.expanded
+            astar.clear()
+        bound = max(self._space.settings.heuristic_weight, 1.0)
+        return None if voxels is None else Found(voxels, bound)
+
+    def _guided(
+        self, start: Voxel, goal: Voxel, reach: Reachability, deadline: Deadline, patience: float
+    ) -> Found | None:
+        """Short exact searches between points of the route through voxels twice the size."""
+        space = self._space
+        coarse = space.coarser(self._astar.held_bytes)
+        if coarse is None:
+            return None
+        ends = [
+            next(nearest(coarse, np.divide(end, 2), _COARSE_REACH, deadline), None)
+            for end in (start, goal)
+        ]
+        if ends[0] is None or ends[1] is None:
+            return None
+        rough, fine = Searches(coarse), Searches(space)
+        guide = rough.find(ends[0][0], ends[1][0], Reachability(coarse), deadline, patience / 2)
+        self.expanded += rough.expanded
+        if guide is None:
+            return None
+        stops = 2 * guide.voxels[_GUIDE_STRIDE : -_GUIDE_STRIDE // 2 : _GUIDE_STRIDE]
+        pieces = [np.array([start])]
+        for ends_of_piece in pairwise([start, *map(tuple, stops[space.passable(stops)]), goal]):
+            piece = fine.find(*ends_of_piece, reach, deadline, math.inf)
+            if piece is None:
+                return None
+            pieces.append(piece.voxels[1:])
+        self.expanded += fine.expanded
+        voxels = np.concatenate(pieces)
+        least = self._astar.least_cost / UNITS_PER_VOXEL / max(space.settings.heuristic_weight, 1)
+        rise = space.model.climb_cost / 2 * (goal[2] - start[2])
+        bound = (space.bricks.prices(voxels + 0.5)[-1] + rise) / max(
+            least + rise, math.dist(start, goal)
+        )
+        return Found(voxels, max(float(bound), 1.0), guided=True)
