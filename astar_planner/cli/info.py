@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from astar_planner.cli import options
+from astar_planner.cli import flight, options
 from astar_planner.maps.frame import describe_point
 from astar_planner.maps.loading import load_grid
 from astar_planner.maps.occupancy import FREE, UNKNOWN
+from astar_planner.maps.voxels import VoxelMap
 from astar_planner.memory import BYTES_PER_CELL
 from astar_planner.planner import Planner
 from astar_planner.settings import Settings
@@ -23,11 +24,15 @@ def register(commands: Any) -> None:
     parser.add_argument("map", type=Path, metavar="MAP", help=options.MAP_HELP)
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     options.add_settings(parser, Settings)
+    flight.add_options(parser)
     parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> int:
     """Always 0."""
+    if flight.is_wanted(arguments):
+        _describe_voxels(flight.load(arguments)[0], arguments.json)
+        return 0
     settings = options.settings_from(arguments, Settings)
     grid = load_grid(arguments.map, settings.max_memory)
     frame, cells = grid.frame, grid.cells
@@ -42,18 +47,34 @@ def run(arguments: argparse.Namespace) -> int:
         print(json.dumps(asdict(frame) | counts | room))
         return 0
 
-    shares = (f"{count} {kind} ({count / cells.size:.1%})" for kind, count in counts.items())
     print(f"files:   {', '.join(map(str, grid.files))}")
     print(f"size:    {frame.columns} x {frame.rows} cells of {frame.resolution:g} m")
     print(f"origin:  {describe_point(frame.origin)}, yaw {frame.origin[2]:g} rad")
     print(f"extent:  {frame.describe_extent()}")
-    print(f"cells:   {', '.join(shares)}")
+    print(f"cells:   {_shares(counts)}")
     print(f"memory:  up to {cells.size * BYTES_PER_CELL / 1e6:.1f} MB for a planner")
     print(f"regions: {room['regions']} in which a robot of radius {settings.body_radius:g} m fits")
     if room["regions"]:
         where = describe_point(room["largest_region_point"])
         print(f"largest: {room['largest_region_area']:.2f} square metres, which include {where}")
     return 0
+
+
+def _describe_voxels(voxels: VoxelMap, in_json: bool) -> None:
+    frame, counts = voxels.frame, voxels.counts()
+    if in_json:
+        print(json.dumps(asdict(frame) | counts))
+        return
+    print(f"files:   {', '.join(map(str, voxels.files))}")
+    print(f"size:    {frame.describe_size()}")
+    print(f"extent:  {frame.describe_extent()}")
+    print(f"voxels:  {_shares(counts)}")
+    print(f"memory:  {frame.planner_bytes / 1e6:.1f} MB for a planner, and what its searches visit")
+
+
+def _shares(counts: dict[str, int]) -> str:
+    total = sum(counts.values())
+    return ", ".join(f"{count} {kind} ({count / total:.1%})" for kind, count in counts.items())
 
 
 def _room(planner: Planner) -> dict[str, Any]:

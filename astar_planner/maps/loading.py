@@ -53,6 +53,6 @@ def is_voxel_file(path: File) -> bool:
 
 def _read(reader: Callable[[Path, float | None], Map], path: File, max_memory: float | None) -> Map:
     file = Path(os.path.expanduser(path))
-    loaded = reader(file, Settings(max_memory=max_memory).max_memory)
+    loaded: Map = reader(file, Settings(max_memory=max_memory).max_memory)
     loaded.files = (file, *loaded.files)
     return loaded

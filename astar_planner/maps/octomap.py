@@ -25,6 +25,8 @@ def read_octomap(path: Path, max_memory: float | None) -> VoxelMap:
             binary, header = _read_header(file)
             stream = file.read()
         nodes = int(header["size"])
+        if nodes and not stream:
+            raise InputError("cut off: the file ends with its header")
         tree = parse_octree(stream if nodes else b"", binary, header.get("id", "OcTree"))
         if tree.nodes != nodes:
             raise InputError(f"damaged: it holds {tree.nodes:,} nodes, but its size is {nodes:,}")
@@ -73,7 +75,7 @@ def _read_header(file: BinaryIO) -> tuple[bool, dict[str, str]]:
     first = next(lines, "")
     if not first.startswith((_BINARY, _FULL)):
         raise InputError(f"not an OctoMap file, or cut off: its first line must be `{_BINARY}`")
-    header = {}
+    header: dict[str, str] = {}
     for line in lines:
         match line.split():
             case ["id" | "size" | "res" as key, value]:

@@ -72,7 +72,7 @@ class VoxelFrame:
         inside = all(0 <= value < side for value, side in zip(grid, self.size, strict=True))
         return tuple(map(int, grid)) if inside else None
 
-    def around(self, point: Floats, radius: ArrayLike) -> Box:
+    def around(self, point: Floats, radius: float | Floats) -> Box:
         """The voxels of the map that reach into a box around a grid point."""
         ends = (
             np.floor(point - radius + _ROUNDING_VOXELS),

@@ -6,7 +6,7 @@ routes between. With a heuristic weight up to 1 the cost is the optimum to withi
 front is a weighted A*, and the cost is at most that weight times the optimum (Pohl 1970).
 """
 
-# mypy: disable-error-code="valid-type, attr-defined"
+# mypy: disable-error-code="valid-type, attr-defined, index"
 
 import cython
 import numpy as np

@@ -26,6 +26,7 @@ class Bricks:
     """Reads a live map. Whoever changes that must call `forget`."""
 
     def __init__(self, voxels: VoxelMap, model: FlightModel) -> None:
+        self.held_bytes = 0
         self._bits, self._size, self.counts = voxels.bits, voxels.frame.size, voxels.frame.bricks
         self.low, self.high = model.flyable[0], model.flyable[1]
         self._lowest, self._highest = model.heights
@@ -35,7 +36,7 @@ class Bricks:
         count = self.counts[0] * self.counts[1] * self.counts[2]
         self._contents = np.zeros(count, dtype=np.uint8)
         self._blocks = np.zeros(count, dtype=np.uintp)
-        self._uniform = np.repeat(np.uint8([[0], [model.unknown_cost], [BLOCKED]]), BLOCK, axis=1)
+        self._uniform = np.full((3, BLOCK), [[0], [model.unknown_cost], [BLOCKED]], np.uint8)
 
     def __del__(self) -> None:
         brick: cython.Py_ssize_t

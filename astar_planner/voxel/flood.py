@@ -3,7 +3,7 @@
 A diagonal step needs its whole block free, so steps through faces reach all that any steps do.
 """
 
-# mypy: disable-error-code="valid-type, attr-defined"
+# mypy: disable-error-code="valid-type, attr-defined, index"
 
 import cython
 import numpy as np

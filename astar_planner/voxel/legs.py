@@ -1,5 +1,6 @@
 """Turns the voxels that a search found between two places into checked points."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +32,7 @@ class Leg(NamedTuple):
 
 def finish_leg(space: Airspace, found: Found, begin: Place, end: Place, deadline: Deadline) -> Leg:
     """The smoothest form of a route that the checker passes."""
-    centres, checker = found.voxels + 0.5, space.checker
+    centres, checker = found.voxels.astype(float) + 0.5, space.checker
     raw = np.concatenate(([begin.point], centres, [end.point]))
     if space.settings.smooth:
         points = subdivided(_trimmed(space, _straightened(space.bricks, raw, deadline), deadline))
@@ -56,7 +57,7 @@ def _straightened(bricks: Bricks, line: Floats, deadline: Deadline) -> Floats:
     line = _shortened(bricks, line, deadline)
     for _ in range(_PASSES):
         if len(line) > 2:
-            line = _shortened(bricks, subdivided(line[::-1]), deadline)
+            line = _shortened(bricks, subdivided(_slid(bricks, line, deadline)[::-1]), deadline)
         else:
             line = line[::-1].copy()
     return line
@@ -82,6 +83,29 @@ def _shortened(bricks: Bricks, line: Floats, deadline: Deadline) -> Floats:
             good, bad = (middle, bad) if pays(first, middle) else (good, middle)
         corners.append(good)
     return line[corners]
+
+
+def _slid(bricks: Bricks, line: Floats, deadline: Deadline) -> Floats:
+    """Moves each corner along the edge that it bends around, which no shortcut can do.
+
+    An edge runs along one axis. The line is shortest if it is straight when unfolded about that.
+    """
+    for index in range(1, len(line) - 1):
+        deadline.check()
+        corner = line[index - 1 : index + 2]
+        price = bricks.shortcut(corner, 0, 1) + bricks.shortcut(corner, 1, 2)
+        for axis in range(3 if price < math.inf else 0):
+            points = corner.tolist()
+            first, now, last = (point.pop(axis) for point in points)
+            before, after = math.dist(*points[:2]), math.dist(*points[1:])
+            ideal = first + (last - first) * before / (before + after + _SLACK)
+            for share in (1, 0.5, 0):
+                corner[1, axis] = now + share * (ideal - now)
+                offer = bricks.shortcut(corner, 0, 1) + bricks.shortcut(corner, 1, 2)
+                if offer < price - _SLACK:
+                    price = offer
+                    break
+    return line
 
 
 def _trimmed(space: Airspace, line: Floats, deadline: Deadline) -> Floats:

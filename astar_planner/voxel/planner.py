@@ -31,6 +31,9 @@ class FlightPlanner:
     bad setting, or a map too large for `max_memory`. Its methods may be called from any thread.
     """
 
+    prepared = True
+    """It has no landmarks for anyone to build."""
+
     def __init__(self, voxels: VoxelMap, **settings: Any) -> None:
         require_known(settings, Settings, FlightSettings)
         self.settings = Settings.picked_from(settings)

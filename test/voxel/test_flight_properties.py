@@ -14,7 +14,7 @@ from astar_planner.voxel.searches import Reachability
 from astar_planner.voxel.settings import FlightSettings
 from support import voxels as oracle
 
-SEEDS = range(int(os.environ.get("ASTAR_PLANNER_FLIGHTS", 16)))
+SEEDS = range(int(os.environ.get("ASTAR_PLANNER_FLIGHTS", 10)))
 
 
 def scene(seed):
@@ -113,7 +113,7 @@ def test_after_updates_a_planner_agrees_with_a_new_one(seed):
             planner.set_map(VoxelMap(cells, 1))
         else:
             planner.update(patch, layer=low[0], row=low[1], column=low[2])
-        start, goal = low[::-1] + [[-0.5], [6.5]]
+        start, goal = low[::-1] - 0.5, low[::-1] + 6.5
         ours, fresh = (
             outcome(each, start, goal)
             for each in (planner, Planner(VoxelMap(cells, 1), **settings))

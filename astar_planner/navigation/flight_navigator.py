@@ -1,0 +1,142 @@
+"""The navigator of a drone: the same states and rules, with heights and clouds."""
+
+import math
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from astar_planner.errors import PlanningError, Reason
+from astar_planner.maps.frame import Floats
+from astar_planner.maps.voxel_frame import describe_place, parse_flight_pose
+from astar_planner.navigation.course import Course
+from astar_planner.navigation.flight_world import Cloud, FlightWorld, Rules
+from astar_planner.navigation.navigator import Navigator, Report, State
+from astar_planner.navigation.settings import NavigationSettings
+from astar_planner.navigation.world import Snapshot
+from astar_planner.paths.path import Path
+from astar_planner.planner import Planner, Pose
+from astar_planner.settings import Settings
+
+# While the path is safe, a better one is looked for at most this often.
+_OPINION_PERIOD_S = 1.0
+
+
+class FlightCourse(Course):
+    """Every plan is a search from scratch, so a safe path is not questioned at every change."""
+
+    opinion_s = 0.0
+    """How long to look for a path that is better than a safe one."""
+
+    def choose(self, held: Path | None, pose: Pose, cancel: threading.Event) -> tuple[Path, bool]:
+        """The path to be on from `pose`, and whether it is just the rest of the one `held`."""
+        rest = self.planner.resume(held, pose) if held else None
+        if rest is None:
+            return self._own_route().plan(pose, cancel=cancel), False
+        if self.opinion_s:
+            try:
+                new = self._own_route().plan(pose, time_limit=self.opinion_s, cancel=cancel)
+                if self._is_better(new, rest):
+                    return new, False
+            except PlanningError as error:
+                if error.reason == Reason.CANCELLED:
+                    raise
+        return rest, True
+
+    def warm_up(self, pose: Pose, interrupt: threading.Event) -> None:
+        """There is no search to keep."""
+
+
+class FlightNavigator(Navigator):
+    """Poses and goals are (x, y, z) or (x, y, z, yaw). Maps go to `air`."""
+
+    opinion_s = 0.3
+    """How long looking for a better path may keep the next change waiting."""
+
+    def __init__(
+        self, planning: Settings, settings: NavigationSettings, publish: Callable[[Report], None]
+    ) -> None:
+        super().__init__(planning, _without_lifetimes(settings), publish)
+        self.air = FlightWorld(Rules(planning))
+        # It offers all that `Navigator` and the node's parts ask of a world.
+        world: Any = self.air
+        self.world = world
+        self.yaw = 0.0
+        """The drone's heading. Its `pose` is (x, y, z)."""
+        self._opinion_at = -math.inf
+        self._opinion_due = False
+
+    def configure_flight(self, rules: Rules, settings: NavigationSettings) -> None:
+        """Other rules bring a new path. Raises InputError if they do not fit the map."""
+        with self._lock:
+            if rules != self.air.rules:
+                self.air.configure(rules)
+                self._start_over()
+        self.configure(rules.planning, _without_lifetimes(settings))
+
+    def set_goal(self, goal: Pose) -> None:
+        """A goal always gets an answer. The same goal again keeps its route, if that is safe."""
+        goal = parse_flight_pose("goal", goal)
+        with self._lock:
+            if goal != self._goal:
+                self._start_over()
+            self._goal, self._answer_due, self._arrived_at = goal, True, None
+
+    def set_pose(self, pose: Pose, stamp: float | None) -> None:
+        """A pose with no stamp was placed by hand: it gets an answer, and never goes stale."""
+        pose = parse_flight_pose("pose", pose)
+        super().set_pose(pose[:3], stamp)
+        self.yaw = (*pose, 0.0)[3]
+
+    def add_cloud(self, points: Floats, sensor: Pose, robot: Pose, stamp: float) -> None:
+        """Mark and clear obstacles. Points within the body are taken for the drone's own."""
+        if self.reads_scans:
+            with np.errstate(over="ignore", invalid="ignore"):
+                beyond = np.linalg.norm(points - robot, axis=1) > self.air.settings.body_radius
+            self.air.add_cloud(Cloud(points[beyond], sensor, self.settings.scan_range or 1e-9))
+            self._watchdog.scan_stamp = stamp
+
+    def _course_for(self, planner: Planner, goal: Pose) -> Course:
+        course = super()._course_for(planner, goal)
+        if not isinstance(course, FlightCourse):
+            course = self._course = FlightCourse(planner, goal, self.settings)
+        return course
+
+    def _needs_plan(self, pose: Pose, planner: Planner, now: float) -> bool:
+        self._opinion_due = self.report.path is not None and (self._opinion_due or self._unchecked)
+        asking = self._opinion_due and abs(now - self._opinion_at) >= _OPINION_PERIOD_S
+        if asking:
+            self._opinion_at, self._opinion_due = now, False
+        if isinstance(self._course, FlightCourse):
+            self._course.opinion_s = self.opinion_s if asking else 0.0
+        failure = self._failure
+        has_risen = failure and abs(pose[2] - failure.pose[2]) > planner.frame.resolution / 2
+        return asking or bool(has_risen) or super()._needs_plan(pose, planner, now)
+
+    def _has_left_after_arriving(self) -> bool:
+        limit = self.settings.arrival_tolerance + self.settings.stray_distance
+        return bool(
+            self._arrived_at and self.pose and math.dist(self.pose, self._arrived_at) > limit
+        )
+
+    def _conclude(self, world: Snapshot, pose: Pose) -> None:
+        self._checked(world)
+        if (path := self.report.path) and self.report.state == State.FOLLOWING:
+            end, near = tuple(path.poses[-1, :3]), self.settings.arrival_tolerance
+            if math.dist(pose, end) <= near and path.length_from(pose) <= 2 * near:
+                self._arrived_at = end
+                self._send(Report(State.ARRIVED, "", f"arrived at {describe_place(end)}", path))
+
+    def _send(self, report: Report) -> None:
+        if report.path and report.state == State.FOLLOWING:
+            path, end = report.path, describe_place(report.path.poses[-1])
+            summary = f"following a path of {path.length:.2f} m to {end}"
+            report = replace(report, message="; ".join((summary, *path.notes)))
+        super()._send(report)
+
+
+def _without_lifetimes(settings: NavigationSettings) -> NavigationSettings:
+    """What clouds have shown stays until a ray passes through it."""
+    return replace(settings, mark_lifetime=0, blocked_mark_lifetime=0)

@@ -1,0 +1,120 @@
+"""Closes the loop in 3-D: the lidar feeds the navigator, whose path the pilot flies."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from astar_planner.errors import InputError
+from astar_planner.maps.voxel_frame import parse_flight_pose
+from astar_planner.maps.voxels import VoxelMap
+from astar_planner.navigation.flight_navigator import FlightNavigator
+from astar_planner.navigation.flight_world import Rules
+from astar_planner.navigation.follower import FollowerSettings
+from astar_planner.navigation.navigator import Report, State
+from astar_planner.navigation.pilot import Pilot
+from astar_planner.navigation.settings import NavigationSettings
+from astar_planner.planner import Pose
+from astar_planner.sim.simulation import Outcome, Scenario
+from astar_planner.sim.sky import Sky
+
+_SCAN_PERIOD_S = 0.1
+_BOX_LEAD_M = 1.5
+
+
+class FlightSimulation:
+    """One flight by a drone that tracks its setpoint exactly. Call `step` until it returns False.
+
+    The same arguments give the same flight.
+    """
+
+    def __init__(
+        self,
+        voxels: VoxelMap,
+        start: Pose,
+        goal: Pose,
+        rules: Rules,
+        navigation: NavigationSettings,
+        driving: FollowerSettings,
+        scenario: Scenario,
+    ) -> None:
+        self.pose = (*parse_flight_pose("start", start), 0.0)[:4]
+        if voxels.frame.voxel_at(self.pose) is None:
+            raise InputError(f"the start is outside the map ({voxels.frame.describe_extent()})")
+        self.goal = parse_flight_pose("goal", goal)
+        self.outcome, self.trail = Outcome(), [self.pose]
+        self._scenario, self._rng = scenario, np.random.default_rng(scenario.seed)
+        self.sky = Sky(voxels, rules.planning.body_radius, self._rng)
+        if scenario.known < 1:
+            voxels = self.sky.partly_known(scenario.known)
+            exploring = replace(rules.planning, allow_unknown=True, inflate_unknown=False)
+            rules = rules._replace(planning=exploring)
+        self._pilot = Pilot(driving)
+        # Collisions are looked for after each move, so none may be longer than half a voxel.
+        self._moves = math.ceil(_SCAN_PERIOD_S * driving.max_speed / (voxels.resolution / 2))
+        self._overlap, self._colliding = self.sky.overlap(self.pose), False
+        self._box_distances: list[float] | None = None
+        self.navigator = FlightNavigator(rules.planning, navigation, self._hear)
+        self.navigator.opinion_s = math.inf
+        self.navigator.configure_flight(rules, navigation)
+        self.navigator.air.set_map(voxels)
+        self.navigator.air.catch_up()
+        self.planner = self.navigator.air.require_planner()
+        self.navigator.set_goal(self.goal)
+
+    @property
+    def metres_left(self) -> float:
+        """Along the present path."""
+        return path.length_from(self.pose) if (path := self.navigator.report.path) else 0.0
+
+    def step(self) -> bool:
+        """One scan's worth of time. Returns whether the flight goes on."""
+        outcome, navigator, place = self.outcome, self.navigator, self.pose[:3]
+        self._drop_box_if_due()
+        navigator.set_pose(place, outcome.seconds)
+        cloud = self.sky.scan(place, navigator.settings.scan_range)
+        navigator.add_cloud(cloud, place, place, outcome.seconds)
+        navigator.work(outcome.seconds)
+        for _ in range(self._moves):
+            self._move()
+        at_rest = self.pose == self.trail[-1]
+        self.trail.append(self.pose)
+        report, outcome.seconds = navigator.report, round(outcome.seconds + _SCAN_PERIOD_S, 6)
+        outcome.reached = at_rest and report.state == State.ARRIVED
+        outcome.reason, outcome.message = report.reason, report.message
+        goes_on = not outcome.reached and report.state != State.BLOCKED
+        if goes_on and outcome.seconds >= (limit := self._scenario.time_limit):
+            outcome.reason = "time_limit"
+            outcome.message = f"still flying after time_limit {limit:g} s"
+            return False
+        return goes_on
+
+    def _hear(self, report: Report) -> None:
+        if report.send_path:
+            self._pilot.follow(report.path.poses if report.path else None)
+            self.outcome.replans += bool(report.path and self._box_distances is not None)
+        if report.path and self._box_distances is None:
+            shares = np.sort(self._rng.uniform(0, 0.8, self._scenario.boxes))
+            self._box_distances = (report.path.length * shares).tolist()
+
+    def _move(self) -> None:
+        before, self.pose = self.pose, self._pilot.setpoint(self.pose, _SCAN_PERIOD_S / self._moves)
+        self.outcome.distance += math.dist(before[:3], self.pose[:3])
+        # A drone that starts too near is let off for as long as it only gets clearer.
+        earlier, self._overlap = self._overlap, self.sky.overlap(self.pose)
+        deeper = self._overlap > earlier + 1e-9
+        self.outcome.collisions += deeper and not self._colliding
+        self._colliding = deeper or (self._colliding and self._overlap > 0)
+
+    def _drop_box_if_due(self) -> None:
+        """On the path ahead, but neither on the drone nor on the goal."""
+        path, size = self.navigator.report.path, self._scenario.box_size
+        if path and self._box_distances and self._box_distances[0] <= self.outcome.distance:
+            del self._box_distances[0]
+            room = size + self.planner.settings.body_radius + 2 * self.sky.frame.resolution
+            for place in path.poses[path.nearest(self.pose)[0] :, :3]:
+                lead, tail = math.dist(place, self.pose[:3]), math.dist(place, self.goal[:3])
+                if lead >= max(_BOX_LEAD_M + size / 2, room) and tail >= room:
+                    self.sky.drop_box(place, size)
+                    self.outcome.boxes += 1
+                    return

@@ -1,0 +1,188 @@
+"""The flight node's contract, over real DDS."""
+
+import array
+import math
+
+import numpy as np
+import pytest
+
+pytest.importorskip("rclpy", reason="needs ROS 2's rclpy")
+
+from ament_index_python import get_packages_with_prefixes
+from geometry_msgs.msg import PoseStamped, TransformStamped
+from nav_msgs.srv import GetPlan
+from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import Header
+from std_srvs.srv import Trigger
+
+from astar_planner import InputError, samples
+from astar_planner.ros.clouds import points_from
+from support.flight_node import FlightHarness, cloud, goal_at, places
+from support.maps import room
+from support.ros import LATCHED, pose_message
+from support.voxels import centres, clearance, hall, octree, save_octomap
+
+HERE, THERE = (1, 2.5, 1), (4, 2.5, 1)
+SMALL = {"size": (25, 25, 15), "resolution": 0.2}
+PANEL = hall((2.4, 1, 0, 2.6, 4, 2), **SMALL)
+SEEN = centres(PANEL.cells == 100, 0.2)
+
+
+@pytest.fixture
+def drone(ros_context, tmp_path):
+    harness = FlightHarness(tmp_path)
+    yield harness
+    harness.close()
+    assert "Traceback" not in harness.log
+
+
+def length(points):
+    return np.linalg.norm(np.diff(points, axis=0), axis=1).sum()
+
+
+@pytest.mark.parametrize("kind", ["<f4", ">f4", "<f8"])
+def test_a_cloud_with_nans_and_padded_rows_gives_its_finite_points(kind):
+    points = [(1, 2, 3), (math.nan, 0, 0), (4, 5, 6), (0, 0, -math.inf), (7, 8, 9), (0.5, 0, 0)]
+    message = cloud(points, rows=3, kind=kind, padding=21)
+    assert points_from(message).tolist() == [[1, 2, 3], [4, 5, 6], [7, 8, 9], [0.5, 0, 0]]
+    assert points_from(PointCloud2()).shape == (0, 3)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda message: message.data.pop(), "cut off"),
+        (lambda message: message.fields.pop(), "no field 'y'; its fields are ring, z, x"),
+        (lambda message: setattr(message, "row_step", 7), "row_step is 7"),
+        (lambda message: setattr(message.fields[1], "offset", 12), "past its point_step"),
+        (lambda message: setattr(message.fields[1], "datatype", 0), "datatype 0"),
+    ],
+)
+def test_a_malformed_cloud_is_refused_with_the_cause(spoil, words):
+    message = cloud(SEEN, rows=2)
+    spoil(message)
+    with pytest.raises(InputError, match=words):
+        points_from(message)
+
+
+def test_it_outlives_bad_maps_and_clouds_and_replans_as_clouds_come(drone, tmp_path):
+    (tmp_path / "cut.bt").write_bytes(samples.HANGAR.read_bytes()[:3000])
+    (tmp_path / "vast.3dmap").write_text("voxel 100000 100000 100000\n")
+    drone.start(map_file="cut.bt", voxel_size=0.2).reported("cut.bt: cut off", "inputs")
+    for name, value, words in (
+        ("map_file", "vast.3dmap", "100000 x 100000 x 100000 voxels of 1 m is too large"),
+        ("algorithm", "dstar_lite", "for 2-D maps"),
+    ):
+        assert words in drone.set(name, value, "flight_node").reason
+
+    drone.send_map(room())
+    drone.hover(*HERE)
+    straight = drone.fly(4, 2.5, 2)
+    assert straight[[0, -1]].tolist() == [[*HERE], [4, 2.5, 2]]
+    assert length(straight) == pytest.approx(math.hypot(3, 1))
+    setpoints = drone.listen(PoseStamped, "setpoint", 10)
+    drone.until(lambda: setpoints and setpoints[-1].pose.position.x > 1.4)
+    ahead = setpoints[-1].pose.position
+    assert (ahead.y, ahead.z) == pytest.approx((2.5, 1 + (ahead.x - 1) / 3))
+
+    broken = cloud(SEEN)
+    broken.data.pop()
+    drone.stream(broken, lambda: "cloud refused: it is cut off" in drone.log)
+    blind = np.full((50, 3), math.nan)
+    drone.stream(cloud([*blind, *SEEN], rows=10, padding=40), lambda: drone.plans)
+    assert clearance(places(drone.next_plan()), PANEL) >= 0.22
+    shown = drone.listen(PointCloud2, "obstacles", LATCHED)
+    drone.until(lambda: shown)
+    above_ground = points_from(shown[-1])[25 * 25 :]
+    np.testing.assert_allclose(above_ground, SEEN, atol=1e-6)
+
+    drone.stream(cloud(3 * (SEEN - HERE), "base_link"), lambda: drone.plans)
+    assert length(places(drone.next_plan())) < 3.3
+
+    assert drone.set(
+        "map_file", str(save_octomap(tmp_path / "panel.bt", PANEL.cells, 0.2)), "flight_node"
+    ).successful
+    assert drone.call(Trigger, "clear_obstacles").success
+    answer = drone.call(GetPlan, "make_plan", GetPlan.Request(goal=goal_at(*THERE, 1)))
+    assert clearance(places(answer.plan), PANEL) >= 0.22
+    assert answer.plan.poses[-1].pose == goal_at(*THERE, 1).pose
+    assert drone.call(Trigger, "cancel").success
+    drone.next_plan(empty=True)
+    assert drone.stop() == 0
+
+
+def test_a_drone_that_tracks_the_setpoints_arrives_with_clouds_alone(drone):
+    planning = {"allow_unknown": True, "heuristic_weight": 3, "voxel_size": 0.2, "map_reach": 4}
+    flying = {"max_speed": 2, "lookahead": 0.2, "goal_height": 1.5}
+    drone.start(pose_source="odom", pose_timeout=0, **planning, **flying)
+    setpoints = drone.listen(PoseStamped, "setpoint", 10)
+
+    def odometry():
+        message = drone.odometry(0, 0)
+        message.pose.pose = setpoints[-1].pose if setpoints else goal_at(*HERE).pose
+        return message
+
+    drone.every(0.1, "odom", odometry)
+    shown = drone.listen(PointCloud2, "obstacles", LATCHED)
+    drone.stream(cloud(SEEN), lambda: shown)
+    assert drone.fly(4, 2.5, 0)[-1].tolist() == [4, 2.5, 1.5]
+    drone.until(lambda: drone.states[-1].data == "arrived")
+    flown = np.array([(p.x, p.y, p.z) for p in (each.pose.position for each in setpoints)])
+    assert clearance(flown, PANEL) >= 0.22
+
+
+def test_octrees_come_before_a_2d_map_and_a_damaged_one_changes_nothing(drone):
+    messages = pytest.importorskip("octomap_msgs.msg", reason="needs octomap_msgs")
+
+    def send(voxels, binary=True, end=None):
+        data = array.array("b", octree(voxels.cells, binary=binary)[0][:end])
+        header = Header(frame_id="map")
+        tree = messages.Octomap(
+            header=header, binary=binary, id="OcTree", resolution=0.2, data=data
+        )
+        drone.send("octomap_binary", tree, LATCHED, listeners=0)
+
+    send(hall(**SMALL))
+    drone.start().hover(*HERE)
+    assert length(drone.fly(*THERE)) == pytest.approx(3)
+    drone.send_map(room((2, 0, 3, 5)))
+    send(PANEL, end=50)
+    drone.reported("octomap_binary refused: cut off", "inputs")
+    assert all(plan.poses for plan in drone.plans)
+    drone.plans.clear()
+    send(PANEL, binary=False)
+    assert clearance(places(drone.next_plan()), PANEL) >= 0.22
+
+
+def test_a_cloud_is_placed_by_tf_from_a_tilted_sensor(drone):
+    pytest.importorskip("tf2_ros", reason="needs ROS 2's tf2_ros")
+    from tf2_msgs.msg import TFMessage
+
+    body = TransformStamped(header=Header(frame_id="map"), child_frame_id="base_link")
+    shift = body.transform.translation
+    shift.x, shift.y, shift.z = map(float, HERE)
+    body.transform.rotation = pose_message(0, 0, math.pi / 2).orientation
+    camera = TransformStamped(header=Header(frame_id="base_link"), child_frame_id="camera")
+    camera.transform.translation.z = 0.1
+    camera.transform.rotation.x = camera.transform.rotation.w = math.sqrt(0.5)
+    drone.start(pose_source="tf", voxel_size=0.2)
+    drone.send("tf_static", TFMessage(transforms=[body, camera]), LATCHED)
+    drone.send_map(room())
+    assert length(drone.fly(*THERE)) == pytest.approx(3)
+    drone.stream(cloud((SEEN - (1, 2.5, 1.1))[:, [1, 2, 0]], "camera"), lambda: drone.plans)
+    shown = drone.listen(PointCloud2, "obstacles", LATCHED)
+    drone.until(lambda: shown)
+    np.testing.assert_allclose(points_from(shown[-1])[25 * 25 :], SEEN, atol=1e-6)
+
+
+def test_the_launch_file_starts_it_with_the_preset(drone):
+    pytest.importorskip("launch_ros", reason="needs ROS 2's launch_ros")
+    if "astar_planner" not in get_packages_with_prefixes():
+        pytest.skip("needs a sourced colcon workspace")
+    words = [f"map:={samples.HANGAR}", f"namespace:={drone.namespace}", "pose_source:=initialpose"]
+    drone.run(["ros2", "launch", "astar_planner", "flight.launch.py", *words, "setpoint:=target"])
+    drone.hover(1, 1, 0)
+    assert drone.fly(11, 6, 0)[-1].tolist() == [11, 6, 1.2]
+    targets = drone.listen(PoseStamped, "target", 10)
+    drone.until(lambda: targets and targets[-1].pose.position.z > 0.3)
+    assert drone.stop() == 0

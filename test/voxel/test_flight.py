@@ -1,0 +1,274 @@
+"""What a 3-D planner promises, case by case."""
+
+import math
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+from astar_planner import InputError, Planner, PlanningError, VoxelMap, load_map, raise_walls
+from support.maps import room, save
+from support.voxels import along, clearance, hall
+
+WALL = (2.0, 0, 0, 2.1, 5, 3)
+HURDLE = hall((2, 0, 0, 2.4, 5, 1.5))
+HERE, THERE = (1, 2.5, 1), (4, 2.5, 1)
+
+
+def failure(planner, *stops, **details):
+    with pytest.raises(PlanningError) as caught:
+        planner.plan(*stops, **details)
+    return caught.value.reason, caught.value.message
+
+
+def test_an_open_trip_is_straight_from_the_exact_start_to_the_exact_goal():
+    start, goal = (0.013, 0.52, 0.49), (4.47, 2.03, 2.99, 1.5)
+    path = Planner(hall()).plan(start, goal)
+    assert (path.poses[0, :3].tolist(), path.poses[-1].tolist()) == ([*start], [*goal])
+    assert path.length == pytest.approx(math.dist(start, goal[:3])) == pytest.approx(path.cost)
+    assert path.poses[:-1, 3] == pytest.approx(math.atan2(1.51, 4.457))
+    assert (path.bound, path.notes, path.smoothed) == (1, (), True)
+    approaching = Planner(hall(), use_final_approach_orientation=True).plan(start, goal)
+    assert approaching.poses[-1, 3] == pytest.approx(path.poses[0, 3])
+
+
+@pytest.mark.parametrize("smooth", [True, False])
+def test_a_vertical_or_empty_trip_keeps_the_heading(smooth):
+    planner = Planner(hall(), smooth=smooth)
+    assert set(planner.plan((1.05, 1.05, 1, 0.7), (1.05, 1.05, 2)).poses[:, 3]) == {0.7}
+    assert planner.plan((*HERE, 0.7), (*HERE, 2)).poses.tolist() == [[*HERE, 0.7], [*HERE, 2]]
+
+
+def test_it_flies_over_a_hurdle_nearly_as_directly_as_a_string_would_lie():
+    path = Planner(HURDLE, cost_weight=0).plan((1, 0.5, 1), (4, 4.5, 1))
+    assert clearance(path.poses, HURDLE) >= 0.22
+    unfolded = math.hypot(1, 0.5 + 0.22) + 0.4 + math.hypot(1.6, 0.5 + 0.22)
+    assert math.hypot(unfolded, 4) < path.length < 1.02 * math.hypot(unfolded, 4)
+
+
+def test_via_points_are_passed_exactly():
+    poses = Planner(HURDLE).plan(HERE, THERE, via=[(0.77, 4.01, 2.5), (0.77, 4.01, 2.5)]).poses
+    assert np.linalg.norm(poses[:, :3] - (0.77, 4.01, 2.5), axis=1).min() < 1e-9
+    assert np.linalg.norm(np.diff(poses[:, :3], axis=0), axis=1).min() > 0
+
+
+def test_a_body_of_no_size_cannot_slip_between_voxels_that_meet_at_an_edge():
+    cells = np.broadcast_to(100 * np.eye(40), (5, 40, 40))
+    planner = Planner(VoxelMap(cells), robot_radius=0)
+    assert failure(planner, (1, 3, 0.2), (3, 1, 0.2)) == (
+        "unreachable",
+        "goal (3, 1, 0.2) m cannot be reached: obstacles close every way to it",
+    )
+
+
+def test_the_body_is_a_sphere_that_fits_a_window_only_if_it_can():
+    voxels = hall(WALL)
+    voxels.fill((2, 2.2, 0.8), (2.1, 2.7, 1.3), 0)
+    assert clearance(Planner(voxels, robot_radius=0.24).plan(HERE, THERE).poses, voxels) >= 0.24
+    for body in ({"robot_radius": 0.26}, {"safety_margin": 0.04}):
+        assert "every way is too narrow" in failure(Planner(voxels, **body), HERE, THERE)[1]
+    square = Planner(voxels, footprint=[[0.2, 0.2], [-0.2, 0.2], [-0.2, -0.2], [0.2, -0.2]])
+    assert "sphere of radius 0.283 m" in failure(square, HERE, THERE)[1]
+
+
+def test_the_whole_body_stays_between_the_floor_and_the_ceiling():
+    heights = Planner(HURDLE, floor=0.7, ceiling=2.0).plan(HERE, THERE).poses[:, 2]
+    assert 0.92 <= heights.min() < heights.max() <= 1.78
+    low = Planner(HURDLE, ceiling=1.9)
+    assert "every way passes the floor or the ceiling" in failure(low, HERE, THERE)[1]
+    reason, message = failure(low, HERE, (1, 1, 2.5))
+    assert (reason, "0.6 m past the ceiling" in message) == ("goal_blocked", True)
+
+
+def test_a_drone_takes_off_from_the_floor():
+    path = Planner(hall(), floor=0).plan((1, 1, 0), THERE)
+    assert 0.22 <= path.start_moved <= 0.25
+    assert path.notes[0].startswith("the start is 0 m from the floor, too near for robot_radius")
+    assert (np.diff(path.poses[:, 2]) > 0).all()
+
+
+def test_a_price_on_climbing_makes_it_go_round_and_descents_are_free():
+    voxels = hall((2, 1, 0, 2.4, 4, 1.3))
+    assert Planner(voxels).plan(HERE, THERE).poses[:, 2].max() > 1.5
+    assert Planner(voxels, climb_cost=5).plan(HERE, THERE).poses[:, 2].max() < 1.1
+    planner = Planner(hall(), climb_cost=5)
+    assert planner.plan(HERE, (1, 2.5, 2)).cost == pytest.approx(6)
+    assert planner.plan((1, 2.5, 2), HERE).cost == pytest.approx(1)
+
+
+def test_a_start_too_near_a_wall_moves_clear_without_getting_nearer():
+    start, goal = (1.9, 2.5, 1), (1.5, 0.5, 1)
+    path = Planner(hall(WALL)).plan(start, goal)
+    assert 0.12 <= path.start_moved <= 0.25
+    assert along(path.poses)[:, 0].max() == 1.9
+    assert failure(Planner(hall(WALL), start_tolerance=0), start, goal)[0] == "start_blocked"
+    assert "check the robot's loc" in failure(Planner(hall(WALL)), (2.05, 1, 1), goal)[1]
+
+
+def test_a_goal_moves_within_the_tolerance_only_if_it_must():
+    planner = Planner(hall((2, 2, 0, 4, 4, 3)), goal_tolerance=0.3)
+    assert failure(planner, HERE, (3, 3, 1))[0] == "goal_blocked"
+    path = planner.plan(HERE, (2.02, 3.05, 1.05))
+    assert path.poses[-1, :3] == pytest.approx((1.75, 3.05, 1.05))
+    assert path.goal_moved == pytest.approx(0.27)
+    assert "inside an obstacle; it was moved 0.27 m" in path.notes[0]
+    assert planner.plan(HERE, (1.779, 3, 1)).goal_moved == 0
+    behind = Planner(hall(WALL)).plan(HERE, (2.45, 2.55, 1.05), goal_tolerance=0.8)
+    assert behind.poses[-1, 0] == pytest.approx(1.75)
+    assert "the goal cannot be reached; it was moved 0.7 m" in behind.notes[0]
+
+
+@pytest.mark.parametrize("place", [(7, 1, 1), (1, -0.01, 1), (1, 1, 3.0), (1e300, 1, 1)])
+def test_a_place_off_the_map_has_its_own_reason(place):
+    assert failure(Planner(hall()), place, HERE)[0] == "start_outside_map"
+    reason, message = failure(Planner(hall()), HERE, place)
+    assert (reason, "z from 0 to 3 m" in message) == ("goal_outside_map", True)
+
+
+def test_unknown_space_follows_the_rules_of_2d():
+    beyond, across = hall((2.5, 0, 0, 5, 5, 3), value=-1), hall(WALL, value=-1)
+    reason, message = failure(Planner(beyond), HERE, THERE)
+    assert (reason, "set allow_unknown" in message) == ("goal_blocked", True)
+    assert "the only way is through unknown space" in failure(Planner(across), HERE, THERE)[1]
+    assert Planner(beyond, allow_unknown=True).plan(HERE, THERE).cost > 6
+    patch = hall((2, 2, 0.5, 3, 3, 1.5), value=-1)
+    assert 0 < clearance(Planner(patch).plan(HERE, THERE).poses, patch, -1) < 0.2
+    allowed = Planner(patch, allow_unknown=True).plan(HERE, THERE)
+    assert 3.1 < allowed.length <= allowed.cost + 1e-9 < 3.3
+    assert (
+        clearance(Planner(patch, inflate_unknown=True).plan(HERE, THERE).poses, patch, -1) >= 0.22
+    )
+
+
+def test_unknown_voxels_under_the_body_are_free_for_that_plan_only():
+    planner = Planner(hall((0.9, 2.4, 0.9, 1.1, 2.6, 1.1), value=-1), inflate_unknown=True)
+    assert planner.plan(HERE, THERE).length == pytest.approx(3)
+    assert failure(planner, THERE, HERE)[0] == "goal_blocked"
+
+
+def test_a_keepout_mask_holds_at_every_height_and_through_updates(tmp_path):
+    planner = Planner(hall(), keepout_mask=save(tmp_path, room((2, 0, 2.2, 5)), "mask"))
+    assert not planner.update(np.zeros((30, 50, 50)))
+    assert not planner.set_map(hall())
+    assert "keep-out zones close every way" in failure(planner, HERE, THERE)[1]
+
+
+def test_it_replans_when_the_map_changes():
+    voxels = hall()
+    planner = Planner(voxels)
+    route = planner.route_to(THERE)
+    straight = route.plan(HERE)
+    assert planner.resume(straight, (2, 2.5, 1.1)).length == pytest.approx(2, abs=0.03)
+    assert planner.update(np.full((15, 50, 4), 100), column=20)
+    assert planner.resume(straight, HERE) is None
+    assert route.plan(HERE).poses.tolist() == Planner(HURDLE).plan(HERE, THERE).poses.tolist()
+    assert voxels.counts()["occupied"] == 0
+    with pytest.raises(InputError, match="past the edge"):
+        planner.update(np.zeros((15, 50, 4)), layer=16)
+    with pytest.raises(InputError, match="make a new planner"):
+        planner.set_map(hall(size=(5, 5, 5)))
+
+
+def test_the_deadline_and_the_cancel_flag_stop_it():
+    assert failure(Planner(HURDLE, max_planning_time=1e-9), HERE, THERE)[0] == "timeout"
+    cancel = threading.Event()
+    cancel.set()
+    assert failure(Planner(HURDLE), HERE, THERE, cancel=cancel)[0] == "cancelled"
+
+
+def test_a_search_that_would_outgrow_max_memory_stops():
+    reason, message = failure(Planner(HURDLE, max_memory=300_000), HERE, THERE)
+    assert (reason, "filled max_memory" in message) == ("timeout", True)
+
+
+def test_a_long_search_settles_for_a_coarser_route_and_states_a_true_bound(monkeypatch):
+    monkeypatch.setattr("astar_planner.voxel.flights._EXPANSIONS_PER_SECOND", 16_000)
+    voxels = hall((7, 2, 1, 7.3, 10, 9), size=(150, 120, 100))
+    start, goal = (1.05, 6.05, 5.05), (13.05, 6.05, 4.05)
+    path = Planner(voxels, climb_cost=1).plan(start, goal)
+    best = Planner(voxels, climb_cost=1, smooth=False).plan(start, goal)
+    assert (best.bound, best.notes) == (1, ())
+    assert "follows a coarser map's" in path.notes[0]
+    assert path.expanded < best.expanded
+    assert 1 < path.bound < 1.5
+    assert path.cost <= 1.01 * best.cost
+    assert clearance(path.poses, voxels) >= 0.22
+
+
+def test_a_coarser_map_without_a_way_leaves_the_exact_search_to_finish(monkeypatch):
+    monkeypatch.setattr("astar_planner.voxel.flights._EXPANSIONS_PER_SECOND", 1)
+    voxels = hall((4, 0, 0, 4.1, 8, 6), size=(80, 80, 60))
+    voxels.fill((4, 7.1, 5.1), (4.1, 7.2, 5.2), 0)
+    path = Planner(voxels, robot_radius=0).plan((3, 1, 1), (5, 1, 1))
+    assert (path.bound, path.notes, path.expanded > 70_000) == (1, (), True)
+
+
+def test_a_hundred_metre_cube_at_a_tenth_takes_memory_for_what_is_visited():
+    program = """
+from astar_planner import *
+voxels = VoxelMap.empty((1000, 1000, 1000), 0.1)
+voxels.fill((49, 49, 49), (51, 51, 51))
+voxels.fill((90, 90, 90), (97, 97, 97))
+voxels.fill((91, 91, 91), (96, 96, 96), 0)
+planner = Planner(voxels, max_planning_time=60)
+print(planner.plan((45, 50, 50), (55, 50, 50)).length, planner.plan((1, 1, 1), (99, 9, 70)).length)
+try:
+    planner.plan((1, 1, 1), (93, 93, 93))
+except PlanningError as error:
+    print(error.reason)
+print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+"""
+    output = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stdout
+    around, across, reason, kilobytes = output.split()
+    assert 10.3 < float(around) < 10.8
+    assert float(across) == pytest.approx(math.hypot(98, 8, 69))
+    assert reason == b"unreachable"
+    assert int(kilobytes) < 400_000
+
+
+def test_a_map_too_large_is_refused_with_its_size(tmp_path):
+    (tmp_path / "vast.3dmap").write_text("voxel 100000 100000 100000\n1 1 1\n")
+    with pytest.raises(InputError, match="100000 x 100000 x 100000 voxels of 1 m is too large"):
+        load_map(tmp_path / "vast.3dmap")
+    with pytest.raises(InputError, match=r"needs 520,\d{3},\d{3} bytes .* is 100,000,000"):
+        VoxelMap.empty((1000, 1000, 1000), max_memory=1e8)
+    with pytest.raises(InputError, match="the limit is 2,147,483,648 voxels"):
+        VoxelMap.empty((2000, 2000, 2000), max_memory=1e12)
+    with pytest.raises(InputError, match="too large"):
+        VoxelMap(np.broadcast_to(np.int8(0), (10**4,) * 3))
+    with pytest.raises(InputError, match="50 x 50 x 30 voxels"):
+        Planner(hall(), max_memory=1000)
+
+
+def test_a_raised_map_has_solid_ground_and_walls_too_high_to_cross():
+    voxels = raise_walls(room((2, 0, 2.05, 4)), 2.0, resolution=0.1)
+    path = Planner(voxels).plan((1, 1, 0), (4, 1, 1.9))
+    assert path.poses[:, 1].max() > 4.22
+    assert "0 m from an obstacle" in path.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"algorithm": "hybrid_astar"}, "for 2-D maps"),
+        ({"connectivity": 4}, "26 neighbours"),
+        ({"map_is_costmap": True}, "for 2-D maps"),
+        ({"celing": 2}, "did you mean ceiling"),
+        ({"floor": 2, "ceiling": 1}, "must be below"),
+        ({"floor": 1, "ceiling": 1.4}, "leave no room"),
+        ({"floor": 9}, "leave no room"),
+        ({"climb_cost": -1}, "climb_cost must be"),
+        ({"robot_radius": 22}, "both are in metres"),
+    ],
+)
+def test_what_cannot_be_honoured_is_refused(settings, words):
+    with pytest.raises(InputError, match=words):
+        Planner(hall(), **settings)
+
+
+@pytest.mark.parametrize("pose", [(1, 1), (1, 1, 1, 1, 1), "111", None, (1, math.nan, 1)])
+def test_a_malformed_pose_is_refused(pose):
+    with pytest.raises(InputError, match="goal"):
+        Planner(hall()).plan(HERE, pose)
