@@ -51,6 +51,8 @@ def load(arguments: argparse.Namespace) -> tuple[VoxelMap, Rules]:
 
 def planner_from(arguments: argparse.Namespace) -> FlightPlanner:
     """For `plan`."""
+    if any(vars(arguments).get(flag) for flag in ("trace", "animate")):
+        raise InputError("--trace and --animate show a 2-D search; in 3-D, use --plot")
     voxels, rules = load(arguments)
     return FlightPlanner(voxels, **asdict(rules.planning), **asdict(rules.flight))
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from astar_planner.errors import InputError
+from astar_planner.maps.reading import reading
 from astar_planner.maps.voxel_frame import Voxel
 from astar_planner.maps.voxels import VoxelMap
 
@@ -15,22 +16,15 @@ _BATCH = 1 << 16
 
 def read_3dmap(path: Path, max_memory: float | None) -> VoxelMap:
     """The map at resolution 1, with its origin at 0. Voxels that are not listed are free."""
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            split = ((number, line.split()) for number, line in enumerate(file, 1))
-            lines = ((number, words) for number, words in split if words)
-            size = _read_header(*next(lines, (1, [])))
-            voxels = VoxelMap.empty(size, 1.0, max_memory=max_memory)
-            listed = _read_voxels(lines, size)
-            while batch := list(islice(listed, _BATCH)):
-                voxels.occupy(np.array(batch))
-            return voxels
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: not UTF-8 text: {error.reason}") from error
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+    with reading(path), path.open(encoding="utf-8-sig") as file:
+        split = ((number, line.split()) for number, line in enumerate(file, 1))
+        lines = ((number, words) for number, words in split if words)
+        size = _read_header(*next(lines, (1, [])))
+        voxels = VoxelMap.empty(size, 1.0, max_memory=max_memory)
+        listed = _read_voxels(lines, size)
+        while batch := list(islice(listed, _BATCH)):
+            voxels.occupy(np.array(batch))
+        return voxels
 
 
 def _read_header(number: int, words: list[str]) -> Voxel:

@@ -8,6 +8,7 @@ import numpy as np
 
 from astar_planner.errors import InputError
 from astar_planner.maps.occupancy import parse_resolution
+from astar_planner.maps.reading import reading
 from astar_planner.maps.voxel_bits import Canvas, Octree
 from astar_planner.maps.voxel_frame import VoxelFrame
 from astar_planner.maps.voxels import VoxelMap
@@ -20,7 +21,7 @@ _LONGEST_LINE = 4096
 
 def read_octomap(path: Path, max_memory: float | None) -> VoxelMap:
     """The box around all that the file knows. The rest of that box is unknown."""
-    try:
+    with reading(path):
         with path.open("rb") as file:
             binary, header = _read_header(file)
             stream = file.read()
@@ -31,10 +32,6 @@ def read_octomap(path: Path, max_memory: float | None) -> VoxelMap:
         if tree.nodes != nodes:
             raise InputError(f"damaged: it holds {tree.nodes:,} nodes, but its size is {nodes:,}")
         return voxels_of(tree, header["res"], max_memory)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
 
 
 def parse_octree(stream: bytes, binary: bool, kind: str) -> Octree:

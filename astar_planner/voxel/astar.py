@@ -219,7 +219,7 @@ class VoxelAStar:
                 return True
             number: cython.int = front.open.pop_below(_NEVER)
             state: cython.longlong = front.state(number)
-            self._bricks.work += 1
+            self._bricks.work = self._bricks.work + 1
             if not state & _CLOSED:
                 front.write(number, state | _CLOSED)
                 self.expanded += 1

@@ -68,7 +68,7 @@ class Flood:
         with cython.nogil:
             while self._open.size and self._bricks.work < _WORK_BETWEEN_POLLS:
                 self._visit(self._open.pop_below(1 << 62))
-                self._bricks.work += 64
+                self._bricks.work = self._bricks.work + 64
         if self._open.out_of_memory:
             raise MemoryError("the search ran out of memory")
 
@@ -86,7 +86,7 @@ class Flood:
             return
         if plain == MIXED:
             while self._sweep(0, 1) | self._sweep(255, -1):
-                self._bricks.work += 16
+                self._bricks.work = self._bricks.work + 16
             self._store(brick)
         else:
             self._reached[brick] = cython.cast(cython.size_t, self._all)

@@ -1,6 +1,7 @@
 """What the settings mean on a map of a given voxel size."""
 
 import math
+from dataclasses import fields
 
 import numpy as np
 
@@ -15,6 +16,13 @@ MAX_REACH_VOXELS = 100
 
 # A radius of a whole number of half voxels must come out whole, however its metres were rounded.
 _ROUNDING = 1e-7
+_ONLY_IN_2D = {
+    "algorithm": "in 3-D use astar, which heuristic_weight 0 makes Dijkstra's search",
+    "heuristic": "in 3-D it is the distance over 26 neighbours, times heuristic_weight",
+    "connectivity": "in 3-D the search steps to 26 neighbours",
+    "map_is_costmap": "a 3-D map holds occupancy",
+    "terrain_mask": "a drone does not touch the ground",
+}
 
 
 class FlightModel:
@@ -75,12 +83,6 @@ class FlightModel:
 
 def require_flyable(settings: Settings) -> None:
     """Raise InputError for a setting that only has a meaning in 2-D."""
-    if settings.algorithm != "astar":
-        raise InputError(
-            f"algorithm {settings.algorithm} is for 2-D maps; on a 3-D map use astar, which "
-            "heuristic_weight makes Dijkstra's search (0) or a greedier one (above 1)"
-        )
-    if settings.connectivity != 8:
-        raise InputError("connectivity is for 2-D maps; in 3-D the search steps to 26 neighbours")
-    if settings.map_is_costmap:
-        raise InputError("map_is_costmap is for 2-D maps; a 3-D map holds occupancy")
+    for item in fields(settings):
+        if item.name in _ONLY_IN_2D and (value := getattr(settings, item.name)) != item.default:
+            raise InputError(f"{item.name} {value} is for 2-D maps; {_ONLY_IN_2D[item.name]}")

@@ -68,7 +68,9 @@ def test_a_malformed_cloud_is_refused_with_the_cause(spoil, words):
 def test_it_outlives_bad_maps_and_clouds_and_replans_as_clouds_come(drone, tmp_path):
     (tmp_path / "cut.bt").write_bytes(samples.HANGAR.read_bytes()[:3000])
     (tmp_path / "vast.3dmap").write_text("voxel 100000 100000 100000\n")
-    drone.start(map_file="cut.bt", voxel_size=0.2).reported("cut.bt: cut off", "inputs")
+    drone.start(map_file="cut.bt", voxel_size=0.2, max_speed=2).reported(
+        "cut.bt: cut off", "inputs"
+    )
     for name, value, words in (
         ("map_file", "vast.3dmap", "100000 x 100000 x 100000 voxels of 1 m is too large"),
         ("algorithm", "dstar_lite", "for 2-D maps"),
@@ -112,8 +114,8 @@ def test_it_outlives_bad_maps_and_clouds_and_replans_as_clouds_come(drone, tmp_p
 
 
 def test_a_drone_that_tracks_the_setpoints_arrives_with_clouds_alone(drone):
-    planning = {"allow_unknown": True, "heuristic_weight": 3, "voxel_size": 0.2, "map_reach": 4}
-    flying = {"max_speed": 2, "lookahead": 0.2, "goal_height": 1.5}
+    planning = {"allow_unknown": True, "heuristic_weight": 3, "voxel_size": 0.2, "map_reach": 3.4}
+    flying = {"max_speed": 3, "max_acceleration": 20, "lookahead": 0.4, "goal_height": 1.5}
     drone.start(pose_source="odom", pose_timeout=0, **planning, **flying)
     setpoints = drone.listen(PoseStamped, "setpoint", 10)
 
@@ -122,7 +124,7 @@ def test_a_drone_that_tracks_the_setpoints_arrives_with_clouds_alone(drone):
         message.pose.pose = setpoints[-1].pose if setpoints else goal_at(*HERE).pose
         return message
 
-    drone.every(0.1, "odom", odometry)
+    drone.every(0.2, "odom", odometry)
     shown = drone.listen(PointCloud2, "obstacles", LATCHED)
     drone.stream(cloud(SEEN), lambda: shown)
     assert drone.fly(4, 2.5, 0)[-1].tolist() == [4, 2.5, 1.5]

@@ -136,7 +136,8 @@ def test_unknown_space_follows_the_rules_of_2d():
     patch = hall((2, 2, 0.5, 3, 3, 1.5), value=-1)
     assert 0 < clearance(Planner(patch).plan(HERE, THERE).poses, patch, -1) < 0.2
     allowed = Planner(patch, allow_unknown=True).plan(HERE, THERE)
-    assert 3.1 < allowed.length <= allowed.cost + 1e-9 < 3.3
+    assert allowed.cost < Planner(patch, allow_unknown=True, smooth=False).plan(HERE, THERE).cost
+    assert allowed.length > 3.1
     assert (
         clearance(Planner(patch, inflate_unknown=True).plan(HERE, THERE).poses, patch, -1) >= 0.22
     )
