@@ -47,7 +47,7 @@ setup(
     python_requires=">=3.11",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
     package_data={
-        NAME: ["py.typed", "samples/*.yaml", "samples/*.png", "samples/*.map", "samples/*.scen"],
+        NAME: ["py.typed", *(f"samples/*.{kind}" for kind in ("yaml", "png", "map", "scen", "bt"))],
         f"{NAME}.tasks.samples": ["*.pddl", "*.yaml"],
     },
     data_files=[
@@ -57,8 +57,10 @@ setup(
         (f"share/{NAME}/gazebo", glob("gazebo/*")),
         (f"share/{NAME}/rviz", glob("rviz/*.rviz")),
         (f"share/{NAME}/config", glob("config/*.yaml")),
-        (f"share/{NAME}/config/fleet", glob("config/fleet/*.yaml")),
-        (f"share/{NAME}/config/cleaning", glob("config/cleaning/*.yaml")),
+        *(
+            (f"share/{NAME}/config/{node}", glob(f"config/{node}/*.yaml"))
+            for node in ("cleaning", "fleet", "flight")
+        ),
     ],
     ext_modules=cythonize(
         kernels,
@@ -78,13 +80,14 @@ setup(
         "tasks": TASKS,
         "all": [*PLOT, *TASKS],
         "test": [*PLOT, *TASKS, "pytest>=7.4", "shapely>=2.0", "networkx>=2.8"],
-        "benchmark": ["pyastar2d>=1.1.4", "pyperplan>=2.1"],
+        "benchmark": ["pyastar2d>=1.1.4", "pyperplan>=2.1", "dijkstra3d>=1.15"],
     },
     entry_points={
         "console_scripts": [
             "cleaning_node = astar_planner.ros.cleaning_node:main",
             "follower_node = astar_planner.ros.follower_node:main",
             "fleet_node = astar_planner.ros.fleet_node:main",
+            "flight_node = astar_planner.ros.flight_node:main",
             "demo_node = astar_planner.ros.demo_node:main",
             "astar-planner = astar_planner.cli.main:main",
             "planner_node = astar_planner.ros.planner_node:main",

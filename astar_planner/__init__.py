@@ -9,6 +9,8 @@ from astar_planner.errors import InputError, PlanningError, Reason  # noqa: E402
 from astar_planner.grid.recording import Recording  # noqa: E402
 from astar_planner.maps.loading import load_map  # noqa: E402
 from astar_planner.maps.occupancy import OccupancyMap  # noqa: E402
+from astar_planner.maps.voxels import VoxelMap  # noqa: E402
+from astar_planner.maps.walls import raise_walls  # noqa: E402
 from astar_planner.paths.path import Path  # noqa: E402
 from astar_planner.planner import Planner, Route  # noqa: E402
 from astar_planner.settings import Settings  # noqa: E402
@@ -24,5 +26,7 @@ __all__ = [
     "Recording",
     "Route",
     "Settings",
+    "VoxelMap",
     "load_map",
+    "raise_walls",
 ]

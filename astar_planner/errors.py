@@ -22,12 +22,12 @@ class Reason(StrEnum):
 class PlanningError(Exception):
     """The input was sound, but no path came of it.
 
-    `reason` is for programs and `message` for people. `position` is the (x, y) of the start,
-    via point or goal at fault, where there is one.
+    `reason` is for programs and `message` for people. `position` is the (x, y) or (x, y, z) of
+    the start, via point or goal at fault, where there is one.
     """
 
     def __init__(
-        self, reason: Reason, message: str, position: tuple[float, float] | None = None
+        self, reason: Reason, message: str, position: tuple[float, ...] | None = None
     ) -> None:
         super().__init__(reason, message, position)
         self.reason = reason

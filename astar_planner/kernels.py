@@ -51,6 +51,11 @@ KERNELS = (
     "coverage.raster",
     "coverage.contours",
     "coverage.tour",
+    "maps.voxel_bits",
+    "paths.flight_checker",
+    "voxel.bricks",
+    "voxel.astar",
+    "voxel.flood",
 )
 
 

@@ -28,11 +28,13 @@ from astar_planner.grid.trips import Trips
 from astar_planner.maps.costs import Costs
 from astar_planner.maps.frame import Floats, parse_pose
 from astar_planner.maps.occupancy import OccupancyMap, parse_cells
+from astar_planner.maps.voxels import VoxelMap
 from astar_planner.maps.windows import window_at
 from astar_planner.memory import spare_bytes
 from astar_planner.paths.path import Path, joined
 from astar_planner.settings import Settings, Spec
 from astar_planner.vehicle.drives import Drives
+from astar_planner.voxel.planner import FlightPlanner
 
 Pose = Sequence[float]
 
@@ -43,14 +45,19 @@ class Planner:
     """Plans on its own copy of one map. Any field of `Settings` may be given by keyword.
 
     Raises InputError for a bad setting, or a map too large for `max_memory`. Its methods may be
-    called from any thread.
+    called from any thread. Given a `VoxelMap`, it makes a `FlightPlanner` instead.
     """
+
+    def __new__(cls, grid: OccupancyMap | VoxelMap, **settings: Any) -> Any:
+        if isinstance(grid, VoxelMap):
+            return FlightPlanner(grid, **settings)
+        return super().__new__(cls)
 
     def __init__(self, grid: OccupancyMap, **settings: Any) -> None:
         if not isinstance(grid, OccupancyMap):
             raise InputError(
-                f"a planner needs an OccupancyMap, not {type(grid).__name__}; make one with "
-                "load_map(path) or OccupancyMap(cells, resolution)"
+                f"a planner needs an OccupancyMap or a VoxelMap, not {type(grid).__name__}; make "
+                "one with load_map(path) or OccupancyMap(cells, resolution)"
             )
         self.settings = Settings.from_mapping(settings)
         self.frame = grid.frame

@@ -7,9 +7,12 @@ from dataclasses import fields
 import pytest
 
 from astar_planner.cli.main import main
+from astar_planner.coverage.settings import CoverageSettings
 from astar_planner.fleet.settings import FLEET_GROUPS
 from astar_planner.navigation.driver import DriverSettings
+from astar_planner.navigation.flight_settings import FLIGHT_GROUPS
 from astar_planner.navigation.follower import FollowerSettings
+from astar_planner.navigation.job import CleaningSettings
 from astar_planner.navigation.params import read_params
 from astar_planner.navigation.settings import NODE_GROUPS
 from astar_planner.routes.settings import GraphSettings, RouteSettings
@@ -28,6 +31,9 @@ GROUPS = (
     RouteSettings,
     GraphSettings,
     TaskSettings,
+    CoverageSettings,
+    CleaningSettings,
+    *FLIGHT_GROUPS[-3:],
 )
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 TEXT = "\n".join(page.read_text() for page in PAGES)

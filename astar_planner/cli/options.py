@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from astar_planner.navigation.params import read_params
 from astar_planner.settings import SettingGroup, shown_default, spec_of
 
-MAP_HELP = "a map_server .yaml or a MovingAI .map"
+MAP_HELP = "a map_server .yaml or a MovingAI .map; in 3-D, a .bt, .ot or .3dmap"
 
 Group = TypeVar("Group", bound=SettingGroup)
 
@@ -24,7 +24,7 @@ def add_trip(parser: argparse.ArgumentParser) -> None:
             nargs="+",
             type=float,
             metavar=("X Y", "YAW"),
-            help="metres and radians in the map's frame",
+            help="metres and radians in the map's frame; in 3-D, X Y Z [YAW]",
         )
 
 
@@ -33,6 +33,11 @@ def add_settings(parser: argparse.ArgumentParser, *groups: type[SettingGroup]) -
     parser.add_argument(
         "--params", type=Path, metavar="FILE", help="the node's YAML; flags override it"
     )
+    add_groups(parser, *groups)
+
+
+def add_groups(parser: argparse.ArgumentParser, *groups: type[SettingGroup]) -> None:
+    """A flag for each setting."""
     for group in groups:
         section = parser.add_argument_group(str(group.__doc__).rstrip("."))
         for item in fields(group):

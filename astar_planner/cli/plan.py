@@ -11,7 +11,7 @@ from pathlib import Path as FilePath
 from typing import Any, TextIO
 
 from astar_planner import samples
-from astar_planner.cli import options, outputs
+from astar_planner.cli import flight, options, outputs
 from astar_planner.errors import InputError, PlanningError
 from astar_planner.grid.recording import Visit
 from astar_planner.maps.frame import describe_point
@@ -59,6 +59,7 @@ def register(commands: Any) -> None:
         )
         options.add_settings(parser, Settings)
         parser.set_defaults(run=run)
+    flight.add_options(plan)
     demo.set_defaults(
         map=samples.OFFICE,
         start=samples.OFFICE_START,
@@ -70,7 +71,6 @@ def register(commands: Any) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     """0 with a path, 1 with none."""
-    settings = options.settings_from(arguments, Settings)
     if arguments.json and arguments.csv == _STANDARD_OUTPUT:
         raise InputError("--json and --csv - cannot both print; give --csv a file name")
     if arguments.plot:
@@ -78,7 +78,9 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.animate:
         outputs.require_picture(arguments.animate, (".gif",))
     steps = 0 if arguments.trace is None else _STEPS.parse("--trace", arguments.trace)
-    planner = Planner(load_grid(arguments.map, settings.max_memory), **asdict(settings))
+    planner: Any = (flight.planner_from if flight.is_wanted(arguments) else _planner_from)(
+        arguments
+    )
     written = arguments.plot, arguments.csv, arguments.animate
     outputs.protect_inputs(written, (*planner.files, arguments.params))
 
@@ -92,15 +94,19 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def _planner_from(arguments: argparse.Namespace) -> Planner:
+    settings = options.settings_from(arguments, Settings)
+    return Planner(load_grid(arguments.map, settings.max_memory), **asdict(settings))
+
+
 def _plan(arguments: argparse.Namespace, planner: Planner) -> Path | PlanningError:
+    trip = arguments.start, arguments.goal, arguments.via
     try:
-        for path in planner.improve(arguments.start, arguments.goal, arguments.via):
-            if planner.settings.algorithm == "ara_star":
-                print(
-                    f"after {1000 * path.planning_time:.1f} ms: cost {path.cost:.2f}, "
-                    f"bound {path.bound:g}",
-                    file=sys.stderr,
-                )
+        if planner.settings.algorithm != "ara_star":
+            return planner.plan(*trip)
+        for path in planner.improve(*trip):
+            time = f"{1000 * path.planning_time:.1f} ms"
+            print(f"after {time}: cost {path.cost:.2f}, bound {path.bound:g}", file=sys.stderr)
     except PlanningError as error:
         return error
     return path
@@ -133,14 +139,16 @@ def _prose_stream(arguments: argparse.Namespace) -> TextIO:
 
 
 def _write_picture(
-    arguments: argparse.Namespace, planner: Planner, outcome: Path | PlanningError
+    arguments: argparse.Namespace, planner: Any, outcome: Path | PlanningError
 ) -> None:
     # Matplotlib is optional, and slow to import.
+    from astar_planner.viz.flight import draw_flight
     from astar_planner.viz.picture import draw_plan
 
+    draw = draw_plan if isinstance(planner, Planner) else draw_flight
     stops = [arguments.start, *arguments.via, arguments.goal]
     with outputs.writing(arguments.plot):
-        draw_plan(planner, stops, outcome, arguments.map.name).savefig(arguments.plot)
+        draw(planner, stops, outcome, arguments.map.name).savefig(arguments.plot)
     print(f"wrote {arguments.plot}", file=sys.stderr)
 
 
@@ -166,4 +174,5 @@ def _report(arguments: argparse.Namespace, path: Path) -> None:
 
 
 def _as_csv(path: Path) -> str:
-    return "x,y,yaw\n" + "".join(f"{x!r},{y!r},{yaw!r}\n" for x, y, yaw in path.poses.tolist())
+    names = [*"xyz"[: path.poses.shape[1] - 1], "yaw"]
+    return "".join(",".join(map(str, row)) + "\n" for row in (names, *path.poses.tolist()))

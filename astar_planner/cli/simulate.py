@@ -8,11 +8,12 @@ from typing import Any
 
 from tqdm import tqdm
 
-from astar_planner.cli import options, outputs
+from astar_planner.cli import flight, options, outputs
 from astar_planner.maps.loading import load_grid
 from astar_planner.navigation.follower import FollowerSettings
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.settings import Settings
+from astar_planner.sim.flight import FlightSimulation
 from astar_planner.sim.simulation import Outcome, Scenario, Simulation
 
 _PROGRESS = "{percentage:3.0f}% {bar} {n:.1f} of {total:.1f} m{postfix}"
@@ -25,14 +26,17 @@ def register(commands: Any) -> None:
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     parser.add_argument("--animate", type=Path, metavar="FILE.gif", help="film the drive")
     options.add_settings(parser, Scenario, FollowerSettings, NavigationSettings, Settings)
+    flight.add_options(parser)
     parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> int:
     """0 if the robot got there without a collision, otherwise 1."""
-    planning = options.settings_from(arguments, Settings)
     if arguments.animate:
         outputs.require_picture(arguments.animate, (".gif",))
+    if flight.is_wanted(arguments):
+        return play(flight.simulation_from(arguments), arguments)
+    planning = options.settings_from(arguments, Settings)
     simulation = Simulation(
         load_grid(arguments.map, planning.max_memory),
         arguments.start,
@@ -45,14 +49,15 @@ def run(arguments: argparse.Namespace) -> int:
     return play(simulation, arguments)
 
 
-def play(simulation: Simulation, arguments: argparse.Namespace) -> int:
+def play(simulation: Simulation | FlightSimulation, arguments: argparse.Namespace) -> int:
     """Run to the end, printing and filming as the arguments say. Returns the exit code."""
     film = None
     if arguments.animate:
         # Matplotlib is optional, and slow to import.
         from astar_planner.viz.animation import Film
+        from astar_planner.viz.flight_animation import FlightFilm
 
-        film = Film(simulation)
+        film = Film(simulation) if isinstance(simulation, Simulation) else FlightFilm(simulation)
 
     outcome = simulation.outcome
     with tqdm(total=1e-9, bar_format=_PROGRESS, disable=None, leave=False) as progress:

@@ -5,11 +5,10 @@ import numpy as np
 from astar_planner.coverage.floor import steps_along
 from astar_planner.coverage.raster import open_lines
 from astar_planner.deadline import Deadline
-from astar_planner.grid.astar import AStar
 from astar_planner.grid.cost_grid import CostGrid
 from astar_planner.grid.endpoints import Anchor, anchor_goal, locate
 from astar_planner.grid.explain import Separations
-from astar_planner.grid.legs import finish_leg
+from astar_planner.grid.legs import Finisher
 from astar_planner.grid.regions import Mask
 from astar_planner.grid.searches import Searches
 from astar_planner.maps.frame import Floats
@@ -32,7 +31,7 @@ class Links:
         self._grid = grid
         self._searches = searches
         self._deadline = deadline
-        self._astar = AStar(grid.graph)
+        self._finisher = Finisher(grid)
 
     def anchor(self, point: Floats) -> Anchor:
         """For a grid point that lies between passable centres."""
@@ -41,12 +40,10 @@ class Links:
 
     def between(self, begin: Anchor, end: Anchor) -> Floats:
         """Checked points, at most a cell apart, between two anchors in one region."""
-        columns, landmarks = self._grid.frame.columns, self._searches.landmarks
-        source, target = (row * columns + column for row, column in (begin.cell, end.cell))
-        route = self._astar.search(source, target, 1.0, landmarks, self._deadline)
-        assert route is not None
-        leg = finish_leg(self._grid, route, begin, end, self._deadline)
-        self.expanded += self._astar.expanded
+        source, target = (self._grid.frame.number_of(each.cell) for each in (begin, end))
+        found = self._searches.cheapest(source, target, self._deadline)
+        leg = self._finisher.finish(found.route, begin, end, self._deadline)
+        self.expanded += found.expanded
         self.smoothed &= leg.smoothed
         return leg.points
 

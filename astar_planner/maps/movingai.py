@@ -7,6 +7,7 @@ import numpy as np
 
 from astar_planner.errors import InputError
 from astar_planner.maps.occupancy import FREE, OCCUPIED, Cells, OccupancyMap
+from astar_planner.maps.reading import reading
 from astar_planner.memory import require_room
 
 # Water cannot be entered from land, so to a robot it is an obstacle.
@@ -18,19 +19,12 @@ _Lines = Iterator[tuple[int, str]]
 
 def read_movingai(path: Path, max_memory: float | None) -> OccupancyMap:
     """The map at resolution 1, with the file's line y as row y."""
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            numbered = ((number, line.strip().upper()) for number, line in enumerate(file, 1))
-            lines = ((number, line) for number, line in numbered if line)
-            rows, columns = _read_header(lines)
-            require_room(rows, columns, max_memory)
-            return OccupancyMap(_read_rows(lines, rows, columns), resolution=1.0)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: not UTF-8 text: {error.reason}") from error
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+    with reading(path), path.open(encoding="utf-8-sig") as file:
+        numbered = ((number, line.strip().upper()) for number, line in enumerate(file, 1))
+        lines = ((number, line) for number, line in numbered if line)
+        rows, columns = _read_header(lines)
+        require_room(rows, columns, max_memory)
+        return OccupancyMap(_read_rows(lines, rows, columns), resolution=1.0)
 
 
 def _read_header(lines: _Lines) -> tuple[int, int]:

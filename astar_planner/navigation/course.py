@@ -56,7 +56,7 @@ class Course:
     def _plan(self, pose: Pose, cancel: Event, time_limit: float) -> Path:
         if self.planner.settings.steers or (self._route and self._route.ready):
             return self._own_route().plan(pose, time_limit=time_limit, cancel=cancel)
-        return self.planner.plan(pose, self.goal, cancel=cancel)
+        return self.planner.plan(pose, self.goal, time_limit=time_limit, cancel=cancel)
 
     def _outlives(self, error: PlanningError) -> bool:
         """Whether a safe path stands in spite of a failure. Hybrid A* can miss one that exists."""

@@ -7,6 +7,7 @@ from rclpy.node import Node
 from rclpy.task import Future
 
 from astar_planner.errors import InputError, PlanningError
+from astar_planner.maps.frame import Floats
 from astar_planner.navigation.navigator import Navigator
 from astar_planner.navigation.settings import NavigationSettings, NodeSettings
 from astar_planner.ros.frames import Frames
@@ -69,9 +70,13 @@ class Context:
             raise outcome
         return outcome
 
-    def pose_on_map(self, name: str, stamped: Any) -> tuple[float, float, float]:
-        """A PoseStamped as (x, y, yaw). Raises InputError, which calls the pose `name`."""
-        return planar(self.frames.on_map(name, stamped.header, stamped.pose)[0])
+    def pose_of(self, matrix: Floats) -> tuple[float, ...]:
+        """A transform as the navigator wants it: (x, y, yaw)."""
+        return planar(matrix)
+
+    def pose_on_map(self, name: str, stamped: Any) -> tuple[float, ...]:
+        """The same for a PoseStamped. Raises InputError, which calls the pose `name`."""
+        return self.pose_of(self.frames.on_map(name, stamped.header, stamped.pose)[0])
 
     def guarded(self, topic: str, take: Callable[[Any], None]) -> Callable[[Any], None]:
         """A callback that reports bad input and carries on."""

@@ -39,10 +39,10 @@ def planar(matrix: Floats) -> tuple[float, float, float]:
 
 
 def between(first: Floats, second: Floats, share: float) -> Floats:
-    """The planar pose a share of the way from one pose to another."""
-    (x, y, yaw), (end_x, end_y, end_yaw) = planar(first), planar(second)
-    yaw += share * math.remainder(end_yaw - yaw, math.tau)
+    """The pose a share of the way from one pose to another, tilted as the first is."""
+    turn = share * math.remainder(planar(second)[2] - planar(first)[2], math.tau)
     matrix = np.eye(4)
-    matrix[:2, :2] = (math.cos(yaw), -math.sin(yaw)), (math.sin(yaw), math.cos(yaw))
-    matrix[:2, 3] = x + share * (end_x - x), y + share * (end_y - y)
+    matrix[:2, :2] = (math.cos(turn), -math.sin(turn)), (math.sin(turn), math.cos(turn))
+    matrix = matrix @ first
+    matrix[:, 3] = first[:, 3] + share * (second[:, 3] - first[:, 3])
     return matrix

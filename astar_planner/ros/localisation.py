@@ -12,7 +12,7 @@ from astar_planner.errors import InputError
 from astar_planner.maps.frame import Floats
 from astar_planner.ros.context import Context
 from astar_planner.ros.frames import NoTransformError
-from astar_planner.ros.geometry import between, planar
+from astar_planner.ros.geometry import between
 from astar_planner.ros.locator import Locator
 from astar_planner.ros.messages import seconds
 from astar_planner.ros.waiting import Waiting
@@ -69,7 +69,7 @@ class Localisation:
         except InputError as error:
             context.navigator.lose_pose(f"the robot has no pose: {error}")
             return
-        context.navigator.set_pose(planar(pose), time)
+        context.navigator.set_pose(context.pose_of(pose), time)
 
     def robot_at(self, stamp: Stamp) -> Floats:
         """Where the robot was. Raises NoTransformError if that is not known yet."""
@@ -116,4 +116,4 @@ class Localisation:
             self._context.navigator.lose_pose(f"the robot has no pose: {error}")
             raise
         self._history.append((seconds(message.header.stamp), pose))
-        self._context.navigator.set_pose(planar(pose), time if goes_stale else None)
+        self._context.navigator.set_pose(self._context.pose_of(pose), time if goes_stale else None)

@@ -88,8 +88,8 @@ def serialized_path(header: Header, poses: Floats) -> bytes:
     if len(poses) == 0:
         return _LITTLE_ENDIAN_CDR + opening
     numbers = np.zeros((len(poses), 7), dtype="<f8")
-    numbers[:, :2] = poses[:, :2]
-    numbers[:, 5], numbers[:, 6] = np.sin(poses[:, 2] / 2), np.cos(poses[:, 2] / 2)
+    numbers[:, : poses.shape[1] - 1] = poses[:, :-1]
+    numbers[:, 5], numbers[:, 6] = np.sin(poses[:, -1] / 2), np.cos(poses[:, -1] / 2)
     headers = np.tile(np.frombuffer(_padded(stamped, 8), dtype=np.uint8), (len(poses) - 1, 1))
     later = np.hstack((headers, numbers[1:].view(np.uint8)))
     first = _padded(opening + stamped, 8) + numbers[0].tobytes()

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.patches import Rectangle
 from PIL import Image
 
@@ -11,6 +10,7 @@ from astar_planner.sim.flight import FlightSimulation
 from astar_planner.viz.animation import Film
 from astar_planner.viz.canvas import FAULT, GOAL, PATH, START
 from astar_planner.viz.flight import Cuts
+from astar_planner.viz.gif import photograph
 
 _WIDTH_INCHES, _DPI = 8.0, 90
 
@@ -48,10 +48,9 @@ class FlightFilm(Film):
         cuts.mark(-1, self._flight.goal, "*", color=GOAL, markersize=12)
         cuts.mark(steps - 1, self._flight.trail[steps - 1], "o", color=START, markersize=8)
         cuts.above.set_title(caption, fontsize=10)
-        canvas = FigureCanvasAgg(cuts.figure)
-        canvas.draw()
+        frame = photograph(cuts.figure)
         cuts.figure.set_layout_engine("none")
-        return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+        return frame
 
     def _backdrop(self) -> Cuts:
         cuts = Cuts(self._world, np.array(self._flight.trail)[:, :3], _WIDTH_INCHES, 0)

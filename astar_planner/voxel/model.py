@@ -50,7 +50,7 @@ class FlightModel:
         gaps = np.sqrt(np.arange(int((2 * widest) ** 2) + 1)) / 2
         beyond = np.maximum(gaps - self.clearance, 0) * frame.resolution
         costs = MAX_FREE_COST * np.exp(-settings.cost_scaling_factor * beyond)
-        cost_weight = settings.cost_weight
+        cost_weight = settings.cost_factor
         # Costs that weigh nothing would only hide level ground from the search.
         self.profile = np.where(
             gaps <= self.clearance + _ROUNDING, BLOCKED_COST, costs * (cost_weight > 0)
