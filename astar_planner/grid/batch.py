@@ -37,11 +37,14 @@ class Crew:
     ) -> list[Path | PlanningError]:
         """The outcome of each request, as if they had been made one by one."""
         grid, outcomes, abandoned = self._grid, {}, Event()
+        seconds, running = grid.settings.plan_time_limit, {}
 
         def work(engine: Engine, numbers: Iterator[int]) -> None:
             for number in numbers:
-                if not abandoned.is_set():
-                    outcomes[number] = self._outcome(engine, requests[number], cancel)
+                running[id(engine)] = deadline = Deadline(seconds, cancel)
+                if abandoned.is_set():
+                    return
+                outcomes[number] = self._outcome(engine, requests[number], deadline)
 
         # Freeing the unknown cells under a robot changes the grid, so no other search may run.
         alone = [grid.covers_unknown(grid.frame.to_grid(*poses[0][:2])) for poses in requests]
@@ -53,19 +56,20 @@ class Crew:
                 work(first, shared)
                 wait(jobs)
             except BaseException:
+                # After Ctrl-C, the pool waits for its threads, so their searches must end too.
                 abandoned.set()
+                for deadline in list(running.values()):
+                    deadline.expire()
                 raise
         for job in jobs:
             job.result()
         work(first, (number for number, flag in enumerate(alone) if flag))
         return [outcomes[number] for number in range(len(requests))]
 
-    def _outcome(self, engine: Engine, poses: Poses, cancel: Event | None) -> Path | PlanningError:
-        settings = self._grid.settings
+    def _outcome(self, engine: Engine, poses: Poses, deadline: Deadline) -> Path | PlanningError:
         try:
-            deadline = Deadline(settings.plan_time_limit, cancel)
             deadline.check()
-            return engine.plan(poses, settings.goal_tolerance, None, deadline)
+            return engine.plan(poses, self._grid.settings.goal_tolerance, None, deadline)
         except PlanningError as error:
             return error.with_traceback(None)
 

@@ -1,7 +1,5 @@
 """What is worked out from a grid to guide its searches: landmarks, and the rows that JPS reads."""
 
-from functools import cached_property
-
 import numpy as np
 
 from astar_planner.grid.cost_grid import CostGrid
@@ -23,12 +21,9 @@ class Guides:
         self._cheaper_cells = 0
         self.landmarks: Landmarks | None = None
         """Landmarks that hold for the costs as they are."""
+        self.jump_rows = JumpRows(grid) if grid.settings.algorithm == "jps" else None
+        """Made here, so that no plan spends its time on them and no two threads race to."""
         grid.watchers.add(self)
-
-    @cached_property
-    def jump_rows(self) -> JumpRows:
-        """Made when first asked for."""
-        return JumpRows(self._grid)
 
     @property
     def prepared(self) -> bool:

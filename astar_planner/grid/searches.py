@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from astar_planner.deadline import Deadline
+from astar_planner.errors import PlanningError, Reason
 from astar_planner.grid.astar import AStar
 from astar_planner.grid.bidirectional import Bidirectional
 from astar_planner.grid.cost_grid import CostGrid
@@ -20,6 +21,7 @@ from astar_planner.maps.costs import Costs
 from astar_planner.maps.frame import Window
 
 _KERNELS = {"bidirectional": Bidirectional, "jps": JumpSearch, "theta_star": ThetaStar}
+_QUICKER_IF_WEIGHTED = ("astar", "bidirectional", "jps", "theta_star")
 
 
 @cython.final
@@ -74,10 +76,16 @@ class Searches:
         kind = self._kind or (Inflated if weight > 1 else AStar)
         kernel, landmarks = self._workspace(kind), self.guides.landmarks
         last, self._resumable = self._resumable, None
-        if last and last[:2] == (start, goal) and last[2] is landmarks and weight < last[3]:
-            route = kernel.tighten(weight, deadline)
-        else:
-            route = kernel.search(start, goal, weight, landmarks, deadline)
+        try:
+            if last and last[:2] == (start, goal) and last[2] is landmarks and weight < last[3]:
+                route = kernel.tighten(weight, deadline)
+            else:
+                route = kernel.search(start, goal, weight, landmarks, deadline)
+        except PlanningError as error:
+            if error.reason != Reason.TIMEOUT or not self._could_hurry():
+                raise
+            message = f"{error}, or heuristic_weight for a quicker search"
+            raise PlanningError(error.reason, message) from None
         assert route is not None
         if kind is Inflated:
             self._resumable = start, goal, landmarks, weight
@@ -101,6 +109,10 @@ class Searches:
     def release(self) -> None:
         """Give up the workspace's memory."""
         self._kernel = self._resumable = None
+
+    def _could_hurry(self) -> bool:
+        settings = self._grid.settings
+        return settings.algorithm in _QUICKER_IF_WEIGHTED and settings.heuristic != "zero"
 
     @cython.cfunc
     @cython.returns(object)
