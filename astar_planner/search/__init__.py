@@ -1,8 +1,8 @@
 """Searches over any state space, and the queues that the kernels share."""
 
-from astar_planner.deadline import Deadline
 from astar_planner.search.anytime import ara_star
 from astar_planner.search.best_first import astar, dijkstra, greedy, weighted_astar
+from astar_planner.search.effort import SearchDeadline as Deadline
 from astar_planner.search.graphs import astar_path, astar_path_length
 from astar_planner.search.heuristics import (
     HeuristicReport,

@@ -6,6 +6,9 @@ These run for every edge and node, where Python's calls would cost more than the
 from typing import Any
 
 import cython
+from cython.cimports.cpython.dict import PyDict_Values
+
+_SHORT_ROW = cython.declare(cython.Py_ssize_t, 4)
 
 
 @cython.final
@@ -25,12 +28,16 @@ class Steps:
     def of(self, node: Any) -> list[tuple[Any, Any]]:
         """(neighbour, cost) pairs, without the edges whose weight is None."""
         steps: list[tuple[Any, Any]] = []
-        for other, data in self._rows[node].items():
+        row = self._rows[node]
+        if type(row) is dict and len(row) > _SHORT_ROW:
+            # This fetches all the attributes into the cache at once, rather than one by one.
+            PyDict_Values(row)
+        for other, data in row.items():
             if self._is_function:
                 _add(steps, other, self._weight(node, other, data))
             elif self._is_multigraph:
-                for attributes in data.values():
-                    _add(steps, other, _attribute(attributes, self._weight))
+                for parallel in data.values():
+                    _add(steps, other, _attribute(parallel, self._weight))
             else:
                 _add(steps, other, _attribute(data, self._weight))
         return steps

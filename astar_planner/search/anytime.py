@@ -14,8 +14,8 @@ from astar_planner.search.problem import (
     SearchResult,
     State,
     Successors,
+    checked_weight,
     proven_bound,
-    require_weight,
     unreachable,
 )
 from astar_planner.search.trace import Trace
@@ -47,10 +47,15 @@ def ara_star(
     The paper needs a consistent heuristic. Here a bound comes from the lowest g + h that waits, and
     a round that does not prove its weight in that way goes on, now reopening states.
     """
-    require_weight(weight)
-    weight = max(weight, 1)
+    weight = max(checked_weight(weight), 1)
     effort = Effort(deadline, max_states, trace)
     frontier = Frontier(start, successors, heuristic, weighted(weight), effort, reopens=False)
+    return _rounds(frontier, is_goal, weight, effort)
+
+
+def _rounds(
+    frontier: Frontier, is_goal: GoalTest[State], weight: float, effort: Effort
+) -> Iterator[SearchResult[State]]:
     goal: Node | None = None
     floor: float = 0
     handed_out: Node | None = None

@@ -17,7 +17,7 @@ from astar_planner.search.problem import (
     SearchResult,
     State,
     Successors,
-    require_weight,
+    checked_weight,
     unreachable,
 )
 from astar_planner.search.trace import Trace
@@ -74,10 +74,10 @@ def weighted_astar(
 
     It orders by g + weight x h. It reopens states, so the heuristic need not be consistent.
     """
-    require_weight(weight)
+    weight = checked_weight(weight)
     effort = Effort(deadline, max_states, trace)
     frontier = Frontier(start, successors, heuristic, weighted(weight), effort)
-    return _first_goal(frontier, is_goal, effort, max(1.0, weight))
+    return _first_goal(frontier, is_goal, effort, float(max(1, weight)))
 
 
 def greedy(

@@ -1,8 +1,18 @@
 """The limits and the count of a search's work."""
 
 from astar_planner.deadline import Deadline
+from astar_planner.errors import InputError
 from astar_planner.search.problem import out_of_states, require_count
 from astar_planner.search.trace import Step, Trace, Visit
+
+
+class SearchDeadline(Deadline):
+    """`search.Deadline`: a time limit that the caller makes, rather than one from the settings."""
+
+    @property
+    def remedy(self) -> str:
+        """What to do about a timeout."""
+        return "give the search a longer deadline"
 
 
 class Effort:
@@ -16,6 +26,10 @@ class Effort:
     ) -> None:
         if max_states is not None:
             require_count("max_states", max_states, 1)
+        if deadline is not None and not isinstance(deadline, Deadline):
+            raise InputError(f"deadline must be a Deadline(seconds), not {deadline!r}")
+        if trace is not None and not callable(trace):
+            raise InputError(f"trace must be a function such as print, not {trace!r}")
         self.deadline, self.trace = deadline, trace
         self.limited = deadline is not None or max_states is not None
         self.expanded = 0

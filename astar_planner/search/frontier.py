@@ -6,18 +6,23 @@ C double, which settles every comparison but a near tie.
 
 import math
 from collections.abc import Callable
+from operator import add
 from typing import Any
 
 import cython
+from cython.cimports.cpython.exc import PyErr_CheckSignals
+from cython.cimports.cpython.long import PyLong_AsDouble
 
 from astar_planner.search.effort import Effort
 from astar_planner.search.problem import (
     GoalTest,
     Heuristic,
     Successors,
-    bad_cost,
+    as_pair,
+    bad_steps,
+    checked_cost,
+    checked_estimate,
     is_cheaper,
-    mended_estimate,
 )
 from astar_planner.search.trace import Step, Visit
 
@@ -25,6 +30,7 @@ Priority = Callable[[float, float], float]
 """Gives f from g and h."""
 
 _INFINITY = cython.declare(cython.double, math.inf)
+_ADD = cython.declare(object, add)
 _NEAR = cython.declare(cython.double, 1 + 1e-12)
 
 
@@ -58,6 +64,20 @@ class Node:
     def visit(self) -> Visit:
         """The node, for a trace."""
         return Visit(self.state, self.g, self.h, self.f)
+
+
+@cython.cfunc
+@cython.inline
+def _double(number: Any) -> cython.double:
+    """A plain cast would make a Python float of an int on the way."""
+    return PyLong_AsDouble(number) if type(number) is int else cython.cast(cython.double, number)
+
+
+@cython.cfunc
+@cython.inline
+def _is_plain(number: Any) -> cython.bint:
+    """Whether it is a float or an int from 0 up, which needs no further check."""
+    return (type(number) is float or type(number) is int) and _double(number) >= 0
 
 
 @cython.cfunc
@@ -145,11 +165,17 @@ class Frontier:
         effort = self._effort
         if self._limited:
             effort.poll()
+        PyErr_CheckSignals()
         node: Node = _pop(self._heap)
         if not self.reopens:
             self._closed.add(node.state)
         opened = []
-        for successor, cost in self._successors(node.state):
+        if (steps := self._successors(node.state)) is None:
+            raise bad_steps(node.state, steps)
+        for step in steps:
+            if type(step) is not tuple or len(cython.cast(tuple, step)) != 2:
+                step = as_pair(node.state, step)
+            successor, cost = cython.cast(tuple, step)
             if (child := self._relax(node, successor, cost)) is not None:
                 opened.append(child)
         effort.expanded += 1
@@ -195,9 +221,9 @@ class Frontier:
     @cython.cfunc
     def _relax(self, node: Node, successor: Any, cost: Any) -> object:
         """Take one step. Returns the node that it opened, if any."""
-        step: cython.double = cost
-        if not step >= 0:
-            raise bad_cost(node.state, successor, cost)
+        if not _is_plain(cost):
+            cost = checked_cost(node.state, successor, cost)
+        step: cython.double = _double(cost)
         if step == _INFINITY:
             return None
         known: Node = self.nodes.get(successor)
@@ -219,14 +245,15 @@ class Frontier:
         if self._heuristic is None:
             return 0
         h = self._heuristic(state)
-        return h if cython.cast(cython.double, h) >= 0 else mended_estimate(state, h)
+        return h if _is_plain(h) else checked_estimate(state, h)
 
     @cython.cfunc
     def _open(self, state: Any, g: Any, h: Any, parent: Any) -> object:
         """Record a state's cheapest node. Returns it if it went on the heap."""
         node: Node = Node.__new__(Node)
-        node.state, node.g, node.h, node.f, node._parent = state, g, h, self._priority(g, h), parent
-        node._g, node._h, node._f = g, h, node.f
+        node.state, node.g, node.h, node._parent = state, g, h, parent
+        node.f = g + h if self._priority is _ADD else self._priority(g, h)
+        node._g, node._h, node._f = _double(g), _double(h), _double(node.f)
         node._serial, node._outdated = self._serial, False
         self._serial += 1
         self.nodes[state] = node

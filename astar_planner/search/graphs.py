@@ -1,9 +1,11 @@
 """NetworkX's `astar_path`, on our search. NetworkX itself is never imported."""
 
 import math
+import reprlib
 import sys
 from collections.abc import Callable, Mapping
 from functools import partial
+from itertools import chain
 from operator import add, eq
 from typing import Any
 
@@ -66,13 +68,18 @@ def _search(
     successors: Successors[Any]
     if is_networkx:
         # NetworkX's own searches read `_adj` too: the public view is far slower.
-        successors = Steps(graph._adj, weight, graph.is_multigraph()).of
+        rows = graph._adj
+        successors = Steps(rows, weight, graph.is_multigraph()).of
     elif isinstance(graph, Mapping):
-        successors = _mapping_steps(graph, weight)
+        rows, successors = graph, _mapping_steps(graph, weight)
     else:
         raise InputError(f"G must be a NetworkX graph or a mapping, not {type(graph).__name__}")
-    if source not in graph or target not in graph:
-        known = graph if is_networkx else set(graph).union(*graph.values())
+    try:
+        has_rows = source in rows and target in rows
+    except TypeError:
+        has_rows = False
+    if not has_rows:
+        known = graph if is_networkx else [*graph, *chain.from_iterable(graph.values())]
         for role, end in (("Source", source), ("Target", target)):
             if end not in known:
                 error = networkx.NodeNotFound if is_networkx else InputError
@@ -95,8 +102,11 @@ def _mapping_steps(graph: Mapping[Any, Any], weight: Weight) -> Successors[Any]:
             return weight(node, other, data)
         return data.get(weight, 1) if isinstance(data, Mapping) else data
 
-    return lambda node: [
-        (other, cost)
-        for other, data in graph.get(node, {}).items()
-        if (cost := cost_of(node, other, data)) is not None
-    ]
+    def steps(node: Any) -> list[tuple[Any, float]]:
+        row = graph.get(node, {})
+        if not isinstance(row, Mapping):
+            raise InputError(f"G[{node!r}] must map neighbours to costs, not {reprlib.repr(row)}")
+        costs = ((other, cost_of(node, other, data)) for other, data in row.items())
+        return [(other, cost) for other, cost in costs if cost is not None]
+
+    return steps

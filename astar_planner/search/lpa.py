@@ -1,6 +1,6 @@
 """LPA*: a search that is repaired when costs change."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from heapq import heapify, heappop, heappush
 from itertools import count
@@ -8,6 +8,7 @@ from math import inf
 from typing import Any, Generic
 
 from astar_planner.deadline import Deadline
+from astar_planner.errors import InputError
 from astar_planner.search.effort import Effort
 from astar_planner.search.problem import (
     GoalTest,
@@ -92,6 +93,9 @@ class LPAStar(Generic[State]):
 
     def update(self, states: Iterable[State]) -> None:
         """Name the states for which `successors` now gives other steps or other costs."""
+        # A name or a tuple would pass for a collection, and the change would go unnoticed.
+        if isinstance(states, Hashable) and states in self._vertices:
+            raise InputError(f"update takes a list of states; for this one, give [{states!r}]")
         for state in states:
             vertex = self._vertices.get(state)
             if vertex is not None and vertex.steps is not None:

@@ -1,10 +1,15 @@
 """What every search over states takes, gives and raises."""
 
 import math
+import reprlib
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
 from numbers import Integral
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
+
+import numpy as np
 
 from astar_planner.errors import InputError, PlanningError, Reason
 
@@ -19,6 +24,7 @@ Heuristic = Callable[[State], float]
 """Estimates the cost that remains. math.inf marks a dead end, and below 0 counts as 0."""
 
 _ROUNDING = 1e-13
+_PLAIN = (int, float)
 
 
 @dataclass(frozen=True)
@@ -52,18 +58,60 @@ def unreachable() -> PlanningError:
     return PlanningError(Reason.UNREACHABLE, "no goal can be reached from the start")
 
 
-def bad_cost(state: object, successor: object, cost: float) -> InputError:
-    """The error for a cost that is negative or NaN."""
-    return InputError(
+def as_number(value: Any) -> Any:
+    """The same value in a type that is safe to add up; NaN if it is no number.
+
+    NumPy's narrow types would wrap round, and a Decimal cannot be added to a float.
+    """
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.item() if value.size == 1 else None
+    if isinstance(value, Decimal):
+        return Fraction(value) if value.is_finite() else float(value)
+    return value if hasattr(value, "__float__") else math.nan
+
+
+def checked_cost(state: object, successor: object, cost: Any) -> Any:
+    """A step's cost as a number. Raises InputError unless it is 0 or more."""
+    if (number := as_number(cost)) >= 0:
+        return number
+    raise InputError(
         f"the step from {state!r} to {successor!r} costs {cost!r}; a cost must be 0 or more"
     )
 
 
+def checked_estimate(state: object, h: Any) -> Any:
+    """A heuristic's value as a number from 0 up. Raises InputError if it is no number."""
+    if (number := as_number(h)) >= 0:
+        return number
+    if number < 0:
+        return 0
+    raise InputError(f"the heuristic gives {h!r} for {state!r}; it must give a number")
+
+
+def bad_steps(state: object, given: object) -> InputError:
+    """The error for what `successors` gave in place of its pairs, or of one of them."""
+    return InputError(
+        f"the successors of {state!r} must be (next state, cost) pairs, not {reprlib.repr(given)}"
+    )
+
+
+def as_pair(state: object, step: Any) -> tuple[Any, Any]:
+    """One of a state's steps as a tuple. Raises InputError if it is no pair."""
+    try:
+        successor, cost = step
+    except (TypeError, ValueError):
+        raise bad_steps(state, step) from None
+    return successor, cost
+
+
 def usable_steps(successors: Successors[State], state: State) -> Iterable[tuple[State, float]]:
     """The steps from a state, checked, and without those that are barred."""
-    for successor, cost in successors(state):
-        if not cost >= 0:
-            raise bad_cost(state, successor, cost)
+    if (steps := successors(state)) is None:
+        raise bad_steps(state, steps)
+    for step in steps:
+        successor, cost = step if type(step) is tuple and len(step) == 2 else as_pair(state, step)
+        if type(cost) not in _PLAIN or not cost >= 0:
+            cost = checked_cost(state, successor, cost)
         if cost != math.inf:
             yield successor, cost
 
@@ -71,14 +119,7 @@ def usable_steps(successors: Successors[State], state: State) -> Iterable[tuple[
 def estimate(heuristic: Heuristic[State] | None, state: State) -> float:
     """The heuristic's value, checked. No heuristic gives 0."""
     h = 0 if heuristic is None else heuristic(state)
-    return h if h >= 0 else mended_estimate(state, h)
-
-
-def mended_estimate(state: object, h: float) -> float:
-    """What stands in for an estimate that is not 0 or more."""
-    if h < 0:
-        return 0
-    raise InputError(f"the heuristic gives {h!r} for {state!r}; it must give a number")
+    return h if type(h) in _PLAIN and h >= 0 else checked_estimate(state, h)
 
 
 def is_cheaper(cost: float, other: float) -> bool:
@@ -102,7 +143,8 @@ def require_count(name: str, value: int, least: int) -> None:
         raise InputError(f"{name} must be a whole number from {least} up, not {value!r}")
 
 
-def require_weight(weight: float) -> None:
-    """Raise InputError unless this can multiply a heuristic."""
-    if not 0 <= weight < math.inf:
+def checked_weight(weight: float) -> float:
+    """A factor for a heuristic, as a number. Raises InputError if it cannot be one."""
+    if not 0 <= (number := as_number(weight)) < math.inf:
         raise InputError(f"weight must be a finite number from 0 up, not {weight!r}")
+    return number

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import networkx as nx
+import numpy as np
 import pytest
 
 from astar_planner import InputError, PlanningError
@@ -93,3 +94,22 @@ def test_networkx_is_not_needed():
         "from astar_planner.search import astar_path; print(astar_path({1: {2: 1}}, 1, 2))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[1, 2]\n"
+
+
+def test_narrow_weights_do_not_wrap():
+    graph = nx.Graph()
+    graph.add_weighted_edges_from((*ends, np.uint8(200)) for ends in [(0, 1), (1, 2), (0, 2)])
+    assert astar_path(graph, 0, 2) == [0, 2]
+
+
+def test_a_view_of_a_graph_hides_its_edges():
+    assert astar_path(nx.restricted_view(nx.cycle_graph(4), [], [(0, 1)]), 0, 1) == [0, 3, 2, 1]
+
+
+def test_rows_without_costs_and_unhashable_ends_are_refused():
+    with pytest.raises(InputError, match="must map neighbours to costs"):
+        astar_path({1: [2]}, 1, 2)
+    with pytest.raises(InputError, match="is not in G"):
+        astar_path({1: {2: 1}}, [1], 2)
+    with pytest.raises(nx.NodeNotFound):
+        astar_path(nx.path_graph(2), 0, [1])

@@ -1,11 +1,13 @@
 """What all the searches over states have in common."""
 
 import math
+from decimal import Decimal
 from fractions import Fraction
 from functools import partial
 from operator import eq
 from threading import Event
 
+import numpy as np
 import pytest
 
 from astar_planner import InputError, PlanningError, search
@@ -86,6 +88,45 @@ def test_whole_numbers_and_fractions_stay_exact(run, unit):
 
 
 @all_searches
+@pytest.mark.parametrize("kind", [np.uint8, np.int8, np.float16, np.array, Decimal])
+def test_narrow_and_odd_numbers_add_up_rightly(run, kind):
+    steps = listed([(state, state + 1, kind(101)) for state in range(30)])
+    assert run(0, steps, partial(eq, 30), lambda state: kind(101 * (state < 30))).cost == 3030
+
+
+@all_searches
+@pytest.mark.parametrize("given", [None, [1, 2], [(1, 2, 3)], {"abc": 1}])
+def test_steps_that_are_no_pairs_are_refused(run, given):
+    with pytest.raises(InputError, match=r"successors of 0 must be \(next state, cost\) pairs"):
+        run(0, lambda state: given, never)
+
+
+@all_searches
+def test_a_pair_may_be_a_list(run):
+    assert run(0, lambda state: [[state + 1, 2]], partial(eq, 3)).cost == 6
+
+
+@all_searches
+@pytest.mark.parametrize("keyword", ["deadline", "trace"])
+def test_a_bad_keyword_is_refused(run, keyword):
+    with pytest.raises(InputError, match=f"{keyword} must be"):
+        run(0, counting_up, never, **{keyword: 5})
+
+
+@pytest.mark.parametrize("run", [search.weighted_astar, search.ara_star])
+@pytest.mark.parametrize("weight", [-1, math.inf, "2", None])
+def test_a_bad_weight_is_refused_by_the_call_itself(run, weight):
+    with pytest.raises(InputError, match="weight must be"):
+        run(0, counting_up, never, weight=weight)
+
+
+@pytest.mark.parametrize("state", ["Arad", (0, 0), 7])
+def test_lpa_star_refuses_one_state_in_place_of_a_list(state):
+    with pytest.raises(InputError, match="takes a list of states"):
+        search.LPAStar(state, counting_up, never).update(state)
+
+
+@all_searches
 def test_a_long_path_needs_no_recursion(run):
     assert run(0, counting_up, partial(eq, 3000), lambda state: 3000 - state).cost == 3000
 
@@ -95,7 +136,7 @@ def test_a_very_long_path_is_freed_without_overflowing_the_stack():
 
 
 @all_searches
-@pytest.mark.parametrize("cost", [-1, math.nan])
+@pytest.mark.parametrize("cost", [-1, math.nan, None])
 @pytest.mark.parametrize("successor", ["a", "b"])
 def test_a_bad_cost_is_refused(run, cost, successor):
     with pytest.raises(InputError, match=f"from 'a' to '{successor}' costs {cost}"):
@@ -117,6 +158,8 @@ def test_odd_estimates(name):
         run(lambda state: math.inf)
     with pytest.raises(InputError, match="gives nan for 1"):
         run({0: 0, 1: math.nan, 2: 0}.get)
+    with pytest.raises(InputError, match="gives None for 1"):
+        run({0: 0, 2: 0}.get)
 
 
 @pytest.mark.parametrize("name", sorted(ALL.keys() - {"sma_star"}))
@@ -139,6 +182,7 @@ def test_an_endless_search_can_be_stopped(run):
     with pytest.raises(PlanningError) as failure:
         run(0, counting_up, never, deadline=Deadline(0.01))
     assert failure.value.reason == "timeout"
+    assert failure.value.message.endswith("may exist; give the search a longer deadline")
 
     cancel = Event()
     with pytest.raises(PlanningError) as failure:
