@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
+from astar_planner.deadline import Deadline
 from astar_planner.errors import InputError
 from astar_planner.routes.units import DISTANCES, Point
 
@@ -75,7 +76,13 @@ class RouteGraph:
         """The cheapest edge from a node to its neighbour."""
         return self._leaving[start][end]
 
-    def nearest(self, point: Point) -> tuple[NodeId, float]:
+    def nearest(self, point: Point, deadline: Deadline | None = None) -> tuple[NodeId, float]:
         """The nearest node, and the metres to it."""
-        node = min(self.nodes, key=lambda node: self.distance(point, self.nodes[node]))
-        return node, self.distance(point, self.nodes[node])
+        poll = (deadline or Deadline()).check
+
+        def metres(node: NodeId) -> float:
+            poll()
+            return self.distance(point, self.nodes[node])
+
+        node = min(self.nodes, key=metres)
+        return node, metres(node)

@@ -24,6 +24,7 @@ from astar_planner.settings import Settings
 Place = NodeId | Sequence[float]
 """A node's id, or a point in the graph's coordinates."""
 
+_FAR_M = 1000
 _PLAIN_SEARCHES: dict[str, Any] = {
     "dijkstra": search.dijkstra,
     "greedy": search.greedy,
@@ -63,13 +64,18 @@ def plan_route(
     **settings: Any,
 ) -> GraphRoute:
     """The cheapest route, unless the settings ask for less. Raises PlanningError without one."""
+    if not isinstance(graph, RouteGraph):
+        raise InputError(
+            f"plan_route needs a RouteGraph, not {type(graph).__name__}; make one with "
+            "load_route_graph(path)"
+        )
     chosen = RouteSettings.from_mapping(settings)
     deadline = Deadline(
         Settings(max_planning_time=chosen.max_planning_time).plan_time_limit, cancel
     )
     (first, start_note), (last, goal_note) = (
-        locate(graph, start, "start"),
-        locate(graph, goal, "goal"),
+        locate(graph, start, "start", deadline),
+        locate(graph, goal, "goal", deadline),
     )
     moves = [note for note in (start_note, goal_note) if note]
     try:
@@ -103,7 +109,9 @@ def plan_route(
     )
 
 
-def locate(graph: RouteGraph, place: Place, role: str) -> tuple[NodeId, str]:
+def locate(
+    graph: RouteGraph, place: Place, role: str, deadline: Deadline | None = None
+) -> tuple[NodeId, str]:
     """The node that a start or goal means and, for a point, a note that says which it is."""
     if not isinstance(place, tuple | list | np.ndarray):
         node = node_id(place)
@@ -117,19 +125,14 @@ def locate(graph: RouteGraph, place: Place, role: str) -> tuple[NodeId, str]:
     if not math.isfinite(math.hypot(x, y)):
         raise InputError(f"the {role} must be a node's id or two finite numbers, not {place!r}")
     shown = f"the {role} ({x:.10g}, {y:.10g})"
-    if graph.coordinates == "degrees":
-        _require_longitude_first(graph, (x, y), shown)
-    node, metres = graph.nearest((x, y))
-    return node, f"{shown} was snapped to the nearest node, {node}, which is {metres:.2f} m away"
-
-
-def _require_longitude_first(graph: RouteGraph, point: Point, shown: str) -> None:
-    """Most maps show the latitude first, and snapping would hide that mistake."""
-    swapped = point[1], point[0]
-    if not is_on_earth(point):
+    if graph.coordinates == "degrees" and not is_on_earth((x, y)):
         raise InputError(f"{shown} is not a longitude and a latitude, in that order")
-    if is_on_earth(swapped) and graph.nearest(point)[1] > 1000 + 100 * graph.nearest(swapped)[1]:
+    node, metres = graph.nearest((x, y), deadline)
+    # Most maps show the latitude first, and snapping would hide that mistake.
+    suspect = graph.coordinates == "degrees" and metres > _FAR_M and is_on_earth((y, x))
+    if suspect and metres > _FAR_M + 100 * graph.nearest((y, x), deadline)[1]:
         raise InputError(f"{shown} is far from the graph, but not if swapped: give longitude first")
+    return node, f"{shown} was snapped to the nearest node, {node}, which is {metres:.2f} m away"
 
 
 def _search(
@@ -164,6 +167,8 @@ def _why_not(graph: RouteGraph, first: NodeId, last: NodeId, deadline: Deadline)
     try:
         way = search.dijkstra(first, both_ways, partial(eq, last), deadline=deadline).states
     except PlanningError as error:
+        if error.reason == Reason.CANCELLED:
+            raise
         return (
             f"{failure}: no open edges join them" if error.reason == Reason.UNREACHABLE else failure
         )

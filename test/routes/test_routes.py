@@ -4,6 +4,7 @@ import json
 import math
 import random
 from itertools import pairwise, product
+from threading import Event
 
 import networkx as nx
 import pytest
@@ -158,3 +159,24 @@ def test_bad_input_exits_2(capsys, words, message):
     status, _, err = route(capsys, f"--start 1 {words}")
     assert status == 2
     assert message in err
+
+
+def test_snapping_can_be_cancelled_or_time_out():
+    graph, cancel, measured = load_route_graph(YARD), Event(), []
+
+    def distance(*points):
+        measured.append(points)
+        cancel.set()
+        return math.dist(*points)
+
+    graph.distance = distance
+    with pytest.raises(PlanningError, match="cancelled"):
+        plan_route(graph, (0, 0), (0, 0), cancel=cancel)
+    with pytest.raises(PlanningError, match=r"may exist; raise max_planning_time$"):
+        plan_route(graph, (0, 0), (0, 0), max_planning_time=1e-9)
+    assert len(measured) == 1
+
+
+def test_a_file_name_is_not_a_graph():
+    with pytest.raises(InputError, match="load_route_graph"):
+        plan_route(YARD, 1, 9)
