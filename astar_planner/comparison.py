@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from astar_planner.errors import InputError, PlanningError
 from astar_planner.maps.occupancy import OccupancyMap
+from astar_planner.memory import extra_bytes, require_room
 from astar_planner.paths.path import Path
 from astar_planner.planner import Planner, Pose
 from astar_planner.settings import AUTO, Settings
@@ -49,11 +50,14 @@ def trials(
     for algorithm, heuristic in dict.fromkeys(pairs):
         try:
             chosen = replace(settings, algorithm=algorithm, heuristic=heuristic)
+            extra = extra_bytes(algorithm)
+            require_room(grid.frame.rows, grid.frame.columns, chosen.max_memory, extra)
         except InputError as error:
             yield Trial(algorithm, heuristic, error, None)
             continue
         planner = Planner(grid, **asdict(chosen))
         yield Trial(algorithm, heuristic, _quickest(planner, *stops), planner)
+        del planner  # max_memory may not have room for two.
 
 
 def _quickest(planner: Planner, start: Pose, goal: Pose) -> Path | PlanningError:
@@ -68,5 +72,5 @@ def _quickest(planner: Planner, start: Pose, goal: Pose) -> Path | PlanningError
         while len(paths) < _TIMINGS and paths[-1].planning_time < _QUICK_S:
             paths.append(plan())
     except PlanningError as error:
-        return error
+        return error.with_traceback(None)
     return min(paths, key=lambda path: path.planning_time)

@@ -9,7 +9,7 @@ from typing import Any
 
 from astar_planner.cli import options, outputs
 from astar_planner.comparison import Trial, trials
-from astar_planner.errors import PlanningError
+from astar_planner.errors import InputError, PlanningError
 from astar_planner.maps.frame import parse_pose
 from astar_planner.maps.loading import load_grid
 from astar_planner.paths.path import Path
@@ -36,7 +36,7 @@ def register(commands: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    """0 if any of the searches found a path, else 1."""
+    """0 if any of the searches found a path, else 1. It is bad input if none could be run."""
     # Smoothing would hide the differences between the searches.
     settings = options.settings_from(arguments, Settings)
     settings = settings if arguments.smooth else replace(settings, smooth=False)
@@ -60,12 +60,15 @@ def run(arguments: argparse.Namespace) -> int:
         if not arguments.json:
             print(*([] if rows else [_ROW.format(*_HEADINGS).rstrip()]), _line(trial), sep="\n")
         rows.append(_as_json(trial))
-    if arguments.json:
-        print(json.dumps({"results": rows}))
+        del trial  # Its planner must go before the next is made.
+    if all(row.get("reason") == "bad_input" for row in rows):
+        raise InputError(rows[0]["message"])
     if sheet:
         with outputs.writing(arguments.plot):
             sheet.draw().savefig(arguments.plot)
         print(f"wrote {arguments.plot}", file=sys.stderr)
+    if arguments.json:
+        print(json.dumps({"results": rows}))
     return 0 if any("cost" in row for row in rows) else 1
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from operator import index
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +12,12 @@ from astar_planner.errors import PlanningError
 from astar_planner.grid.log import Log
 from astar_planner.maps.frame import GridFrame
 from astar_planner.paths.path import Path
+from astar_planner.settings import Spec
 
 UNSEEN, OPEN, CLOSED = 0, 1, 2
 BYTES_PER_EVENT = 100
 """The log's own, which grows by doubling, and the copy that a `Recording` keeps."""
+_STEPS = Spec(int, "", limits=(0, 1e18))
 
 
 class Visit(NamedTuple):
@@ -51,13 +54,14 @@ class Recording:
         return len(self._expansions)
 
     def __iter__(self) -> Iterator[Step]:
-        for number, first in enumerate(self._expansions):
-            expanded, *opened = self._events[first : self._end_of(number + 1)].tolist()
-            yield Step(self._visit(*expanded[:4]), [self._visit(*event[:4]) for event in opened])
+        return map(self._step, range(len(self)))
+
+    def __getitem__(self, number: int) -> Step:
+        return self._step(range(len(self))[index(number)])
 
     def sets(self, steps: int) -> NDArray[np.uint8]:
         """(rows, columns) of 0 for unseen, 1 for open and 2 for closed, after so many steps."""
-        events = self._events[: self._end_of(steps)]
+        events = self._events[: self._end_of(_STEPS.parse("steps", steps))]
         sets = np.zeros(self._frame.rows * self._frame.columns, dtype=np.uint8)
         sets[events["cell"]] = events["closed"] + OPEN
         return sets.reshape(self._frame.rows, self._frame.columns)
@@ -65,6 +69,10 @@ class Recording:
     @cached_property
     def _expansions(self) -> NDArray[np.intp]:
         return np.flatnonzero(self._events["closed"])
+
+    def _step(self, number: int) -> Step:
+        expanded, *opened = self._events[self._end_of(number) : self._end_of(number + 1)].tolist()
+        return Step(self._visit(*expanded[:4]), [self._visit(*event[:4]) for event in opened])
 
     def _end_of(self, steps: int) -> int:
         return int(self._expansions[steps]) if steps < len(self) else len(self._events)

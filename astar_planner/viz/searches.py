@@ -23,7 +23,7 @@ from astar_planner.viz.gif import photograph, save_gif
 
 _FRAMES = 40
 _FILM_PIXELS, _PANEL_PIXELS = 720, 600
-_PANEL_INCHES = 4.6
+_PANEL_INCHES, _LINE_INCHES = 4.6, 0.18
 _SPARSE_PIXELS = 150
 
 
@@ -74,18 +74,19 @@ class Sheet:
         self._panels.append(_Panel(trial.planner.frame, shades, path, "\n".join(lines)))
 
     def draw(self) -> Figure:
-        """The panels, in rows."""
+        """The panels, in rows. There must be one at least."""
         count, aspect = len(self._panels), 1.0
-        columns = max(1, min(count, math.ceil(math.sqrt(1.5 * count))))
-        rows = max(1, math.ceil(count / columns))
-        figure = Figure(dpi=110, layout="constrained")
+        columns = min(count, math.ceil(math.sqrt(1.5 * count)))
+        rows = math.ceil(count / columns)
+        figure = Figure(dpi=110, layout="compressed")
         for number, panel in enumerate(self._panels, 1):
             axes = figure.add_subplot(rows, columns, number)
             aspect = _draw(axes, panel, self._stops)
             axes.set_axis_off()
-        height = rows * (_PANEL_INCHES * aspect + 0.8) + 0.4
+        lines = max(panel.caption.count("\n") + 1 for panel in self._panels)
+        height = rows * (_PANEL_INCHES * aspect + _LINE_INCHES * lines + 0.3) + 0.4
         figure.set_size_inches(columns * _PANEL_INCHES, height)
-        figure.set_layout_engine("constrained", rect=(0, 0.4 / height, 1, 1 - 0.4 / height))
+        figure.set_layout_engine("compressed", rect=(0, 0.4 / height, 1, 1 - 0.4 / height))
         _add_legend(figure)
         return figure
 

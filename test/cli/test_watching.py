@@ -1,11 +1,13 @@
 """`compare`, and `plan` with --trace and --animate."""
 
 import json
+from weakref import WeakSet
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from astar_planner import Planner
 from support.maps import room, save
 
 TRIP = ["--start", 1.025, 1.025, "--goal", 4.025, 1.025]
@@ -81,3 +83,32 @@ def test_ara_star_reports_each_path(run, walled):
     status, out, err = run("plan", walled, *TRIP, "--algorithm", "ara_star", "--json")
     assert (status, json.loads(out)["bound"]) == (0, 1)
     assert [line.split()[-1] for line in err.splitlines()] == ["3", "2", "1.5", "1"]
+
+
+def test_compare_prints_one_json_document_whatever_fails(run, walled):
+    jps = ["compare", walled, *TRIP, "--json", "--algorithms", "jps"]
+    for flags, cause in (("--plot no/all.png", "cannot write"), ("--connectivity 4", "cannot fol")):
+        status, out, _ = run(*jps, *flags.split())
+        assert status == 2
+        assert cause in json.loads(out)["message"]
+
+
+def test_compare_goes_on_past_a_search_that_needs_more_memory(run, walled):
+    flags = ["--algorithms", "bidirectional", "astar", "--max-memory", 51 * 100 * 100, "--json"]
+    status, out, _ = run("compare", walled, *TRIP, *flags)
+    refused, planned = json.loads(out)["results"]
+    assert (status, planned["bound"]) == (0, 1)
+    assert "max_memory" in refused["message"]
+
+
+def test_compare_holds_one_planner_at_a_time(run, walled, monkeypatch):
+    alive, counts = WeakSet(), []
+
+    def make(*arguments, **settings):
+        counts.append(len(alive))
+        alive.add(planner := Planner(*arguments, **settings))
+        return planner
+
+    monkeypatch.setattr("astar_planner.comparison.Planner", make)
+    run("compare", walled, *TRIP)
+    assert counts == [0] * 8

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from astar_planner import Planner
+from astar_planner import InputError, Planner
 from astar_planner.settings import ALGORITHMS
 from support.maps import room
 
@@ -50,3 +50,13 @@ def test_a_recording_stops_at_max_memory_and_the_plan_goes_on():
     recording = Planner(room(WALL), max_memory=100 * 100 * 51).record(START, GOAL)
     assert not recording.complete
     assert 0 < len(recording) < 100 < recording.outcome.expanded
+
+
+def test_steps_are_numbered_as_in_a_list():
+    recording = Planner(room(WALL), algorithm="jps").record(START, GOAL)
+    steps = list(recording)
+    assert [recording[number] for number in range(-len(steps), len(steps))] == steps * 2
+    with pytest.raises(IndexError):
+        recording[len(steps)]
+    with pytest.raises(InputError, match="steps must be"):
+        recording.sets(-1)
