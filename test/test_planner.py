@@ -233,3 +233,13 @@ def test_explored_holds_the_latest_search_only(algorithm):
     planner.plan((5.01, 1.01, 0), (9, 9, 0))
     assert planner.explored()[20, 100]
     assert not planner.explored()[:, :81].any()
+
+
+def test_a_link_through_the_corner_of_a_cell_is_judged_the_same_however_it_is_cut():
+    cells = np.zeros((9, 57), dtype=np.int8)
+    cells[1, 39] = cells[4, 37] = cells[5, 36] = 100
+    grid = OccupancyMap(cells, resolution=1)
+    path = Planner(grid, robot_radius=0, goal_tolerance=2).plan(
+        (36.5, 1.5), (36.5, 6.5), [(39.5, 1.5)]
+    )
+    assert oracles.clearance(path.poses, oracles.squares(grid, cells > 0)) > 0

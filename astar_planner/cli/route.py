@@ -11,6 +11,7 @@ from typing import Any
 
 from astar_planner.cli import options, outputs
 from astar_planner.errors import PlanningError
+from astar_planner.navigation.params import read_params
 from astar_planner.routes import GraphRoute, RouteGraph, load_route_graph, plan_route
 from astar_planner.routes.planning import Place, locate
 from astar_planner.routes.settings import GraphSettings, RouteSettings
@@ -39,13 +40,17 @@ def register(commands: Any) -> None:
     parser.set_defaults(run=run)
 
 
+def _read_params(file: Path) -> dict[str, Any]:
+    return read_params(file, node="route", groups=(RouteSettings, GraphSettings))
+
+
 def run(arguments: argparse.Namespace) -> int:
     """0 with a route, 1 with none."""
-    settings = options.settings_from(arguments, RouteSettings)
+    settings = options.settings_from(arguments, RouteSettings, _read_params)
     if arguments.plot:
         outputs.require_picture(arguments.plot)
     outputs.protect_inputs([arguments.plot], [arguments.graph, arguments.params])
-    reading = options.settings_from(arguments, GraphSettings)
+    reading = options.settings_from(arguments, GraphSettings, _read_params)
     graph = load_route_graph(arguments.graph, **asdict(reading))
     start, goal = (words if words[1:] else words[0] for words in (arguments.start, arguments.goal))
     show = partial(print, file=sys.stderr if arguments.json else sys.stdout)

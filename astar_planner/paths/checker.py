@@ -17,6 +17,8 @@ from astar_planner.settings import Settings
 # All in cells. A body may touch a square, but a body of no size may not, or it could slip
 # between two squares. Its two ends alone are let off, by being drawn in a little.
 _TOUCH = cython.declare(cython.double, 1e-8)
+# A line through a corner touches it, however the line was cut up and rounded.
+_GRAZE = cython.declare(cython.double, 1e-9)
 _DRAWN_IN = cython.declare(cython.double, 1e-5)
 _ESCAPE_STEP = cython.declare(cython.double, 0.0625)
 _CELLS_BETWEEN_POLLS = 1 << 22
@@ -380,7 +382,7 @@ def _meets(segment: Segment, u: cython.double, v: cython.double) -> cython.bint:
     return (
         fabs(du) <= 0.5 + fabs(half_u)
         and fabs(dv) <= 0.5 + fabs(half_v)
-        and fabs(du * half_v - dv * half_u) <= 0.5 * (fabs(half_u) + fabs(half_v))
+        and fabs(du * half_v - dv * half_u) <= (0.5 + _GRAZE) * (fabs(half_u) + fabs(half_v))
     )
 
 

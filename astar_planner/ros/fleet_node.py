@@ -24,7 +24,7 @@ from astar_planner.fleet.settings import (
     FleetNodeSettings,
     FleetSettings,
 )
-from astar_planner.maps.layers import load_keepout
+from astar_planner.maps.layers import load_mask
 from astar_planner.maps.loading import load_grid
 from astar_planner.ros.fleet_outputs import FleetOutputs
 from astar_planner.ros.frames import Frames
@@ -78,7 +78,7 @@ class FleetNode(Node):
             fixed = ", ".join(item.name for item in fields(FleetNodeSettings))
             raise InputError(f"these are only read when the node starts: {fixed}")
         require_round(Settings.picked_from(values))
-        load_keepout(Settings.picked_from(values))
+        load_mask("keepout_mask", Settings.picked_from(values))
 
     def _apply(self, values: Values, names: set[str]) -> None:
         self._settings = Settings.picked_from(values)

@@ -10,7 +10,7 @@ from sensor_msgs.msg import PointCloud2
 
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import Floats
-from astar_planner.maps.layers import load_keepout
+from astar_planner.maps.layers import load_mask
 from astar_planner.maps.loading import load_map
 from astar_planner.navigation.flight_navigator import FlightNavigator
 from astar_planner.navigation.flight_settings import DroneSettings, MappingSettings
@@ -61,7 +61,7 @@ class FlightInputs:
         if node.follow_path or NavigationSettings.picked_from(values).mark_lifetime:
             raise InputError("follow_path and mark_lifetime are for planner_node, not for flight")
         if rules.planning.keepout_mask != world.settings.keepout_mask:
-            load_keepout(rules.planning)
+            load_mask("keepout_mask", rules.planning)
         source = world.source
         if node.map_file and node.map_file != self._context.settings.map_file:
             source = load_map(node.map_file, rules.planning.max_memory)

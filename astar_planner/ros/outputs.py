@@ -118,6 +118,7 @@ class Outputs:
         level = DiagnosticStatus.ERROR if report.state == State.BLOCKED else DiagnosticStatus.OK
         if path := report.path:
             values |= {"length": f"{path.length:.3f}", "cost": f"{path.cost:.3f}"}
+            values |= {"bound": f"{path.bound:g}"}
             values |= {"expanded": str(path.expanded), "planning_time": f"{path.planning_time:.6f}"}
             level = DiagnosticStatus.WARN if path.notes else level
         inputs_level = DiagnosticStatus.ERROR if self._bad_inputs else DiagnosticStatus.OK

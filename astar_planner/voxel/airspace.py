@@ -12,7 +12,7 @@ from scipy import ndimage
 from astar_planner.deadline import Deadline
 from astar_planner.errors import InputError, PlanningError, Reason
 from astar_planner.maps.frame import Floats
-from astar_planner.maps.layers import load_keepout
+from astar_planner.maps.layers import load_mask
 from astar_planner.maps.occupancy import FREE, UNKNOWN
 from astar_planner.maps.voxel_frame import BRICK, Box
 from astar_planner.maps.voxels import Bits, VoxelMap, parse_layers
@@ -36,7 +36,7 @@ class Airspace:
         self.voxels = voxels.copy()
         self.files = voxels.files
         self._keepout: Bits | None = None
-        if mask := load_keepout(settings):
+        if mask := load_mask("keepout_mask", settings):
             self.files += mask.files
             self._keepout = columns_over(mask, mask.cells >= settings.lethal_threshold, self.frame)
             self._apply_keepout(self.voxels.bits)

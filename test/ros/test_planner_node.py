@@ -238,3 +238,19 @@ def test_the_car_preset_gives_a_path_that_reverses(ros):
     assert [abs(each.pose.orientation.w) for each in plan.poses] == pytest.approx(
         [1] * len(plan.poses)
     )
+
+
+def test_the_algorithm_can_be_changed_while_it_runs(ros):
+    ros.start().send_map(BLOCK).place(0.5, 2.3)
+    block = oracles.squares(BLOCK, BLOCK.cells > 0)
+    for number, algorithm in enumerate(("jps", "theta_star", "ara_star", "bidirectional")):
+        assert ros.set("algorithm", algorithm).successful
+        goal = 4.5, 2.4 + number / 10
+        ros.send("goal_pose", stamped(*goal))
+        ros.until(lambda goal=goal: ros.plans and goal in map(tuple, points(ros.plans[-1])[-1:]))
+        expected = Planner(BLOCK, algorithm=algorithm).plan((0.5, 2.3), goal)
+        length = np.hypot(*np.diff(points(ros.plans[-1]).T)).sum()
+        assert length == pytest.approx(expected.length, rel=0.01)
+        assert oracles.clearance(points(ros.plans[-1]), block) >= 0.22
+    assert ros.set("cost_weight", 3.0).successful
+    assert "jps cannot follow cost_weight" in ros.set("algorithm", "jps").reason
