@@ -241,7 +241,8 @@ def test_the_car_preset_gives_a_path_that_reverses(ros):
 
 
 def test_the_algorithm_can_be_changed_while_it_runs(ros):
-    ros.start().send_map(BLOCK).place(0.5, 2.3)
+    ros.start().send_map(BLOCK)
+    ros.place(0.5, 2.3)
     block = oracles.squares(BLOCK, BLOCK.cells > 0)
     for number, algorithm in enumerate(("jps", "theta_star", "ara_star", "bidirectional")):
         assert ros.set("algorithm", algorithm).successful
