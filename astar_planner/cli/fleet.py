@@ -70,7 +70,6 @@ def run(arguments: argparse.Namespace) -> int:
             print(f"no schedule ({error.reason}): {error.message}", file=sys.stderr)
         return 1
 
-    _report(schedule, pixels if in_cells and not on_cells else None, arguments.json)
     if arguments.animate:
         # Matplotlib is optional, and slow to import.
         from astar_planner.viz.fleet_film import save_fleet_film
@@ -78,6 +77,7 @@ def run(arguments: argparse.Namespace) -> int:
         with outputs.writing(arguments.animate):
             save_fleet_film(arguments.animate, grid.frame, layers.merged, settings, schedule)
         print(f"wrote {arguments.animate}", file=sys.stderr)
+    _report(schedule, pixels if in_cells and not on_cells else None, arguments.json)
     return 0
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from astar_planner.deadline import Deadline
 from astar_planner.errors import InputError, Reason
 from astar_planner.fleet.effort import Effort
-from astar_planner.fleet.failures import failure
+from astar_planner.fleet.failures import failure, reworded_timeouts
 from astar_planner.fleet.passing import stuck_robots
 from astar_planner.fleet.requests import Trip, Trips, parse_settings, parse_trips
 from astar_planner.fleet.roadmap import BYTES_PER_MOVE, cell_roadmap
@@ -32,6 +32,7 @@ _REASONS = {
 }
 
 
+@reworded_timeouts()
 def plan_on_cells(
     grid: OccupancyMap, trips: Trips, *, cancel: threading.Event | None = None, **settings: Any
 ) -> Schedule:
@@ -56,7 +57,7 @@ def plan_on_cells(
     groups = _by_region(robots, starts, goals, regions)
 
     effort.require(5 * BYTES_PER_MOVE * int(free.sum()), "a fleet on this map")
-    roadmap, vertices = cell_roadmap(free)
+    roadmap, vertices = cell_roadmap(free, effort.deadline)
     ends = [
         (int(vertices[start]), int(vertices[goal]))
         for start, goal in zip(starts, goals, strict=True)

@@ -11,7 +11,7 @@ import numpy as np
 from astar_planner.deadline import Deadline
 from astar_planner.errors import InputError, PlanningError, Reason
 from astar_planner.fleet.effort import Effort
-from astar_planner.fleet.failures import FleetError, failure, listed
+from astar_planner.fleet.failures import FleetError, failure, listed, reworded_timeouts
 from astar_planner.fleet.lattice import Lattice
 from astar_planner.fleet.limits import Limits
 from astar_planner.fleet.placing import (
@@ -21,6 +21,7 @@ from astar_planner.fleet.placing import (
     journey_of,
     place,
     require_apart,
+    require_on_map,
 )
 from astar_planner.fleet.requests import Trip, Trips, parse_settings, parse_trips
 from astar_planner.fleet.roadmap import BYTES_PER_MOVE, Steps
@@ -65,6 +66,7 @@ class Fleet:
         self._lattice_cells = self._grid.cells.copy()
         self._lock = threading.Lock()
 
+    @reworded_timeouts()
     def plan(self, trips: Trips, *, cancel: threading.Event | None = None) -> Schedule:
         """A schedule for each robot's (start, goal), which are (x, y) or (x, y, yaw).
 
@@ -74,14 +76,14 @@ class Fleet:
         robots, deadline = parse_trips(trips), Deadline(self.settings.job_time_limit, cancel)
         moving = [robot for robot in robots if robot.goal]
         standing = [robot for robot in robots if not robot.goal]
+        require_on_map(self.frame, robots)
         paths = {robot: np.array([robot.start[:2]]) for robot in standing}
         notes, lower_bound = [], 0
         # The search may use up the time, and still have a schedule to check.
         checks = Deadline(cancel=cancel)
         with self._lock, ExitStack() as cleared:
             for robot in moving:
-                if self.frame.cell_at(*robot.start[:2]):
-                    cleared.enter_context(self._grid.body_cleared(robot.start))
+                cleared.enter_context(self._grid.body_cleared(robot.start))
             separations = Separations(self._grid)
             journeys = [journey_of(self._grid, robot, separations, deadline) for robot in moving]
             if journeys:
@@ -105,7 +107,10 @@ class Fleet:
 
     def is_safe(self, line: Floats) -> bool:
         """Whether a robot that follows some (N, 2) points keeps clear of the map's obstacles."""
-        with self._lock:
+        start = tuple(line[0].tolist())
+        if not self.frame.cell_at(*start):
+            return False
+        with self._lock, self._grid.body_cleared(start):
             return self._first_fault(line, Deadline()) is None
 
     def _first_fault(self, line: Floats, deadline: Deadline) -> tuple[float, float] | None:

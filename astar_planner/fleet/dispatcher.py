@@ -3,10 +3,11 @@
 import math
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from itertools import count
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from astar_planner.errors import InputError, PlanningError, Reason
 from astar_planner.fleet.discs import Fleet
@@ -17,13 +18,19 @@ from astar_planner.fleet.schedule import Schedule
 from astar_planner.fleet.settings import DispatchSettings, FleetSettings
 from astar_planner.fleet.tracks import part_of, pose_at
 from astar_planner.maps.frame import Floats
-from astar_planner.maps.occupancy import OccupancyMap
+from astar_planner.maps.occupancy import OccupancyMap, parse_cells
+from astar_planner.maps.windows import window_at
 from astar_planner.settings import Settings
 
 # How far back a track reaches when it is replaced, for poses that were taken before then.
 _HISTORY_S = 5.0
 # The share of schedule_lead that is kept for a new schedule to reach robots that are under way.
 _DELIVERY_SHARE = 0.2
+# How long a search may keep the tracks of moving robots from being checked against a new map.
+_MAP_PATIENCE_S = 0.5
+# A robot that falls silent may have broken down. The others stop once its schedule is this many
+# schedule_tolerances past its last pose; at 2 they could touch it.
+_UNSEEN = 1.5
 
 
 class Dispatcher:
@@ -45,38 +52,60 @@ class Dispatcher:
     ) -> None:
         self.due = threading.Event()
         self.robots = {name: Robot(name) for name in names}
+        self.map_error: InputError | None = None
+        """Why the map does not suit the settings. Nobody moves until one of them changes."""
         self._clock, self._send, self._report = clock, send, report
         self._lock = threading.RLock()
         self._settings = Settings(), FleetSettings()
         self._timing = DispatchSettings()
         self._grid: OccupancyMap | None = None
         self._fleet: Fleet | None = None
+        self._stale_since = math.inf
+        self._owes_retry = False
         self._outdated = threading.Event()
         self._goal_numbers = count(1)
         self._last_watch = self._still_from = -math.inf
 
+    @property
+    def settings(self) -> Settings:
+        """The planner's."""
+        return self._settings[0]
+
     def configure(self, settings: Settings, fleet: FleetSettings, timing: DispatchSettings) -> None:
-        """Raises InputError, and changes nothing, for a robot that must steer."""
+        """Raises InputError, and changes nothing, for settings that a fleet cannot have."""
         require_round(settings)
+        widened = timing.widened(fleet)
         with self._lock:
-            gap = fleet.robot_gap + 2 * timing.schedule_tolerance
-            self._settings, self._timing = (settings, replace(fleet, robot_gap=gap)), timing
-            self._fleet = None
+            self._settings, self._timing = (settings, widened), timing
+            self._fleet, self._stale_since = None, self._clock()
             self._stop("the settings have changed")
 
     def set_map(self, grid: OccupancyMap) -> None:
-        """The schedule is kept if it is safe on the new map."""
+        """The schedule, and one that is being planned, are kept if they are safe on the new map."""
         with self._lock:
             old = self._grid
             if not (old and old.frame == grid.frame and np.array_equal(old.cells, grid.cells)):
-                self._grid, self._fleet = grid, None
-                self._reconsider()
+                self._grid, self._stale_since = grid, min(self._stale_since, self._clock())
+                self.due.set()
 
-    def set_pose(self, name: str, pose: tuple[float, ...], time: float | None) -> None:
+    def update_map(self, cells: ArrayLike, row: int, column: int) -> None:
+        """Replace a window of the map. Raises InputError."""
+        values = parse_cells(cells)
+        with self._lock:
+            if self._grid is None:
+                raise InputError("there is no map to update")
+            frame = self._grid.frame
+            grid = OccupancyMap(self._grid.cells, frame.resolution, frame.origin)
+            grid.cells[window_at(frame, values.shape, row, column)] = values
+            self.set_map(grid)
+
+    def set_pose(
+        self, name: str, pose: tuple[float, ...], time: float | None, located_at: float = math.inf
+    ) -> None:
         """Without a time, the robot is taken to keep its schedule from here on."""
         with self._lock:
             robot, tolerance = self.robots[name], self._timing.schedule_tolerance
-            robot.pose, robot.pose_time = pose, time
+            robot.pose, robot.pose_time, robot.located_at = pose, time, located_at
             if (off := robot.off_schedule(self._clock())) > tolerance:
                 self._stop(f"robot {name} is {off:.2f} m from its scheduled place")
             elif robot.track is None and math.dist(pose[:2], robot.rested_at) > tolerance:
@@ -90,6 +119,10 @@ class Dispatcher:
             robot = self.robots[name]
             if goal != robot.wanted:
                 robot.goal, robot.goal_number, robot.refusal = goal, next(self._goal_numbers), None
+                if goal == robot.track_goal:
+                    self._tell(robot, Status(State.MOVING, "it keeps its schedule"))
+                elif robot.status.state != State.MOVING:
+                    self._tell(robot, Status(State.PLANNING, "its schedule is being planned"))
                 self._reconsider()
 
     def cancel(self, name: str, why: str = "its goal was cancelled") -> None:
@@ -115,14 +148,13 @@ class Dispatcher:
             for robot in self.robots.values():
                 if robot.track is not None:
                     self._follow(robot, robot.track, now)
+            if now - self._stale_since > _MAP_PATIENCE_S and self._is_under_way(now):
+                self._outdated.set()
             if self._is_behind(now):
                 self.due.set()
 
     def work(self) -> None:
-        """Catch up with what has happened, unless more happens meanwhile.
-
-        Raises InputError, and forgets the map, if that does not suit the settings.
-        """
+        """Catch up with what has happened, unless more happens meanwhile."""
         with self._lock:
             self.due.clear()
             self._outdated = outdated = threading.Event()
@@ -130,9 +162,12 @@ class Dispatcher:
             return
         with self._lock:
             now = self._clock()
+            # Under a stream of maps, a hopeless goal would otherwise keep the others waiting.
+            if self._owes_retry and not self._is_behind(now):
+                self._retry()
             if outdated.is_set() or not self._is_behind(now):
                 return
-            under_way = any(robot.is_moving(now) for robot in self.robots.values())
+            under_way = self._is_under_way(now)
             begin = now + self._timing.schedule_lead
             trips = [robot.trip_from(begin) for robot in self.robots.values()]
         outcome: Schedule | PlanningError
@@ -142,6 +177,9 @@ class Dispatcher:
             outcome = error
         except InputError as error:
             outcome = PlanningError(Reason.TIMEOUT, str(error))
+        if isinstance(outcome, Schedule) and not self._still_holds(outcome, fleet):
+            self.due.set()
+            return
         with self._lock:
             now, lead = self._clock(), self._timing.schedule_lead
             if outdated.is_set():
@@ -153,48 +191,67 @@ class Dispatcher:
             else:
                 self._adopt(outcome, now, begin if under_way else now + lead)
 
+    def _still_holds(self, schedule: Schedule, planner: Fleet) -> bool:
+        if (newest := self._current_fleet()) is planner:
+            return True
+        moves = (path for path in schedule.paths if len(path) > 1)
+        return newest is not None and all(map(newest.is_safe, moves))
+
     def _current_fleet(self) -> Fleet | None:
+        """A planner for the newest map, on which the running schedule is then checked."""
         with self._lock:
             grid, (settings, fleet_settings) = self._grid, self._settings
-            if self._fleet or grid is None:
+            if grid is None or self._stale_since == math.inf:
                 return self._fleet
+            self._stale_since = math.inf
         try:
             fleet = Fleet(grid, **asdict(settings), **asdict(fleet_settings))
         except InputError as error:
             with self._lock:
-                if grid is self._grid:
-                    self._grid = None
-                    self._stop("the map was refused")
-            raise InputError(f"the map was refused: {error}") from error
+                self._fleet, self.map_error = None, error
+                self._stop("the map was refused")
+            return None
         with self._lock:
-            if grid is not self._grid or self._settings[0] is not settings:
+            if self.settings is not settings:
                 return None
-            self._fleet, now = fleet, self._clock()
+            self._fleet, self.map_error, now = fleet, None, self._clock()
+            self._owes_retry = True
+            self.due.set()
             for robot in self.robots.values():
                 ahead = robot.track if robot.is_moving(now) else None
                 if ahead is not None and not fleet.is_safe(part_of(ahead, now, math.inf)[:, :2]):
                     self._stop(f"the new map blocks the way of robot {robot.name}")
             return fleet
 
+    def _is_under_way(self, now: float) -> bool:
+        return any(robot.is_moving(now) for robot in self.robots.values())
+
     def _is_behind(self, now: float) -> bool:
         """Whether a schedule is wanted and can be planned. If not yet, the robots are told why."""
         robots, timeout = self.robots.values(), self._timing.fleet_pose_timeout
         behind = [robot for robot in robots if robot.wanted != robot.track_goal]
         lost = [robot.name for robot in robots if robot.is_lost(now, timeout)]
-        if self._grid and not lost:
+        if self._grid is None:
+            why = "there is no map"
+        elif self.map_error:
+            why = f"the map was refused: {self.map_error}"
+        elif lost:
+            why = f"there is no recent pose of {listed(lost)}"
+        else:
             return bool(behind) and now >= self._still_from
-        why = f"there is no recent pose of {listed(lost)}" if self._grid else "there is no map"
         for robot in behind:
             self._tell(robot, Status(State.WAITING, why))
         return False
 
     def _follow(self, robot: Robot, track: Floats, now: float) -> None:
-        if robot.is_lost(now, self._timing.fleet_pose_timeout):
-            self._stop(f"robot {robot.name} has no recent pose")
-            return
         if robot.pose_time is None:
             robot.pose = pose_at(track, now)
-        if robot.track_goal and (robot.pose_time or now) >= track[-1, 3]:
+        timeout, tolerance = self._timing.fleet_pose_timeout, self._timing.schedule_tolerance
+        if robot.is_lost(now, timeout):
+            self._stop(f"robot {robot.name} has no recent pose")
+        elif timeout and robot.distance_to(now) > _UNSEEN * tolerance:
+            self._stop(f"the poses of robot {robot.name} come too late for schedule_tolerance")
+        elif robot.track_goal and (robot.pose_time or now) >= track[-1, 3]:
             if robot.goal == robot.track_goal:
                 robot.goal = None
                 self._tell(robot, Status(State.ARRIVED, "it has arrived"))
@@ -238,12 +295,17 @@ class Dispatcher:
         self._reconsider()
 
     def _reconsider(self) -> None:
-        """Drop the search in hand, and try again the goals that were quickly refused."""
+        """Drop the search in hand, and begin another."""
+        self._retry()
+        self._outdated.set()
+        self.due.set()
+
+    def _retry(self) -> None:
+        """Want again the goals that were quickly refused."""
+        self._owes_retry = False
         for robot in self.robots.values():
             if robot.refusal and robot.refusal.reason != Reason.TIMEOUT:
                 robot.refusal = None
-        self._outdated.set()
-        self.due.set()
 
     def _tell(self, robot: Robot, status: Status) -> None:
         if status != robot.status:

@@ -1,6 +1,7 @@
 """How planning for a fleet fails."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from astar_planner.errors import PlanningError, Reason
 
@@ -19,6 +20,18 @@ def failure(reason: Reason, names: Iterable[str], problem: str) -> FleetError:
     error = FleetError(reason, f"{listed(robots)}{problem}")
     error.robots = robots
     return error
+
+
+@contextmanager
+def reworded_timeouts() -> Iterator[None]:
+    """A Deadline's own message is about one path, and advises a setting that a fleet ignores."""
+    try:
+        yield
+    except PlanningError as error:
+        if type(error) is not PlanningError or error.reason != Reason.TIMEOUT:
+            raise
+        message = "planning ran out of time, though a schedule may exist; raise max_planning_time"
+        raise FleetError(Reason.TIMEOUT, message) from error
 
 
 def listed(names: Sequence[str]) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -20,10 +21,11 @@ from astar_planner.grid.endpoints import (
     anchor_goal,
     anchor_start,
     centre_of,
+    locate,
     locate_all,
 )
 from astar_planner.grid.explain import Separations
-from astar_planner.maps.frame import Floats, Point, describe_point
+from astar_planner.maps.frame import Floats, GridFrame, Point, describe_point
 
 ROUNDING_CELLS = 1e-9
 """Discs may touch, however their metres were rounded."""
@@ -37,16 +39,31 @@ class Journey(NamedTuple):
     goal: Anchor
 
 
+def require_on_map(frame: GridFrame, robots: Sequence[Trip]) -> None:
+    """Also of one that stands: its place is wrong, so the others would not know where it is."""
+    for robot in robots:
+        with _blaming(robot):
+            locate(frame, "start", robot.start)
+
+
 def journey_of(grid: CostGrid, trip: Trip, separations: Separations, deadline: Deadline) -> Journey:
     """Treats the start and the goal as the planner does for one robot."""
-    try:
+    with _blaming(trip):
         start, goal = locate_all(grid.frame, (trip.start, trip.goal or trip.start))
         first = anchor_start(grid, start, goal, deadline)
         tolerance = grid.settings.goal_tolerance
         return Journey(
             trip, first, anchor_goal(grid, goal, tolerance, first, separations, deadline)
         )
+
+
+@contextmanager
+def _blaming(trip: Trip) -> Iterator[None]:
+    try:
+        yield
     except PlanningError as error:
+        if error.reason in (Reason.TIMEOUT, Reason.CANCELLED):
+            raise
         named = failure(error.reason, [trip.name], f": {error.message}")
         named.position = error.position
         raise named from error

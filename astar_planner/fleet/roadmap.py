@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from astar_planner.deadline import Deadline
 from astar_planner.grid.regions import Mask
 from astar_planner.maps.frame import Floats
 
@@ -17,6 +18,7 @@ Steps: TypeAlias = "array[int]"
 
 BYTES_PER_MOVE = 64
 """The most that a roadmap takes while it is being built."""
+_CELLS_BETWEEN_POLLS = 1 << 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +31,7 @@ class Roadmap:
     targets: Ints
     separation: float
     """The distance that discs keep. With 0, robots may only not share a vertex or swap two."""
+    is_two_way: bool = False
 
     @property
     def size(self) -> int:
@@ -53,9 +56,13 @@ class Roadmap:
         sources = self.moves[:, 0]
         return np.hypot(x[self.targets] - x[sources], y[self.targets] - y[sources])
 
-    @cached_property
+    @property
     def backward(self) -> "Roadmap":
         """The same with every edge reversed."""
+        return self if self.is_two_way else self._reversed
+
+    @cached_property
+    def _reversed(self) -> "Roadmap":
         return _from_moves(self.points, self.moves[:, ::-1], self.separation)
 
     def neighbours(self, vertex: int) -> list[int]:
@@ -71,18 +78,24 @@ def roadmap_of(points: Floats, edges: NDArray[np.integer], separation: float) ->
     return _from_moves(np.ascontiguousarray(points, dtype=float), moves, separation)
 
 
-def cell_roadmap(free: Mask) -> tuple[Roadmap, Ints]:
+def cell_roadmap(free: Mask, deadline: Deadline) -> tuple[Roadmap, Ints]:
     """The 4-connected grid, with (x, y) as its points, and each cell's vertex or -1."""
-    vertices = np.full(free.shape, -1, dtype=np.intc)
-    rows, columns = np.nonzero(free)
-    vertices[rows, columns] = np.arange(len(rows))
-    edges = []
-    for one, other in ((vertices[:, :-1], vertices[:, 1:]), (vertices[:-1], vertices[1:])):
-        joined = (one >= 0) & (other >= 0)
-        pairs = np.column_stack((one[joined], other[joined]))
-        edges += [pairs, pairs[:, ::-1]]
-    points = np.column_stack((columns, rows)).astype(float)
-    return roadmap_of(points, np.concatenate(edges), 0.0), vertices
+    padded = np.full(np.add(free.shape, 2), -1, dtype=np.intc)
+    vertices = padded[1:-1, 1:-1]
+    vertices[free] = np.arange(np.count_nonzero(free))
+    sides = vertices, padded[1:-1, 2:], padded[1:-1, :-2], padded[2:, 1:-1], padded[:-2, 1:-1]
+    points, degrees, targets = [], [np.zeros(1, dtype=np.intc)], []
+    height = _CELLS_BETWEEN_POLLS // free.shape[1] + 1
+    for top in range(0, len(free), height):
+        deadline.check()
+        band = free[top : top + height]
+        ends = np.column_stack([side[top : top + height][band] for side in sides])
+        points.append(np.argwhere(band)[:, ::-1] + (0.0, top))
+        degrees.append((ends >= 0).sum(axis=1))
+        targets.append(ends[ends >= 0])
+    first = np.concatenate(degrees).cumsum(dtype=np.intc)
+    places = np.ascontiguousarray(np.concatenate(points))
+    return Roadmap(places, first, np.concatenate(targets), 0.0, is_two_way=True), vertices
 
 
 def _from_moves(points: Floats, moves: Ints, separation: float) -> Roadmap:

@@ -15,6 +15,7 @@ class State(StrEnum):
     """A robot stands in every state but `moving`."""
 
     IDLE = "idle"
+    PLANNING = "planning"
     WAITING = "waiting"
     MOVING = "moving"
     ARRIVED = "arrived"
@@ -40,6 +41,8 @@ class Robot:
     pose: tuple[float, ...] | None = None
     pose_time: float | None = None
     """None for a pose that was set once, from which the robot is taken to keep its schedule."""
+    located_at: float = math.inf
+    """The time of the transform that put the pose on the map, which may be older than the pose."""
     goal: tuple[float, ...] | None = None
     goal_number: int = 0
     """Higher for a newer goal."""
@@ -67,12 +70,15 @@ class Robot:
 
     def is_lost(self, now: float, timeout: float) -> bool:
         """Whether it could be anywhere."""
-        is_stale = timeout and self.pose_time is not None and now - self.pose_time > timeout
-        return self.pose is None or bool(is_stale)
+        age = 0.0 if self.pose_time is None else now - min(self.pose_time, self.located_at)
+        return self.pose is None or 0 < timeout < age
 
     def off_schedule(self, now: float) -> float:
         """Metres from where it should have been when its pose was taken."""
+        return self.distance_to(now if self.pose_time is None else self.pose_time)
+
+    def distance_to(self, time: float) -> float:
+        """Metres from its last pose to where its track has it at a time."""
         if self.track is None or self.pose is None:
             return 0.0
-        time = now if self.pose_time is None else self.pose_time
         return math.dist(self.pose[:2], pose_at(self.track, time)[:2])

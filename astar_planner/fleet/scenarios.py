@@ -9,6 +9,7 @@ from astar_planner.maps.frame import Cell, parse_pose
 from astar_planner.yaml_file import read_mapping
 
 _COLUMNS = "bucket, map, width, height, start x, start y, goal x, goal y, length"
+_NULLS = ("", "~", "null", "Null", "NULL")
 
 
 def read_scen(
@@ -61,6 +62,7 @@ def read_trips(path: str | os.PathLike[str]) -> dict[str, tuple[Any, Any]]:
         poses = {
             end: parse_pose(f"{file}: the {end} of robot {name}", pose)
             for end, pose in ends.items()
+            if end == "start" or pose not in _NULLS
         }
         trips[name] = poses["start"], poses.get("goal")
     return trips

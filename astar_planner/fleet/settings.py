@@ -1,10 +1,13 @@
 """The settings of a fleet, beside those of the planner."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from astar_planner.errors import InputError
 from astar_planner.settings import DISTANCE, SettingGroup, Settings, setting
+
+# ROS limits the length of a topic, with its namespace, to a little under 255.
+_LONGEST_NAME = 100
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,10 @@ class DispatchSettings(SettingGroup):
         limits=(0.0, 1e9),
     )
 
+    def widened(self, fleet: FleetSettings) -> FleetSettings:
+        """With room for two robots to stray. Raises InputError if that gap is past its limit."""
+        return replace(fleet, robot_gap=fleet.robot_gap + 2 * self.schedule_tolerance)
+
 
 @dataclass(frozen=True)
 class FleetNodeSettings(SettingGroup):
@@ -78,7 +85,9 @@ class FleetNodeSettings(SettingGroup):
 
     def __post_init__(self) -> None:
         if isinstance(self.robots, list | tuple):
-            object.__setattr__(self, "robots", ",".join(map(str, self.robots)))
+            if not all(isinstance(name, str) for name in self.robots):
+                raise InputError(f"robots must be names, not {list(self.robots)}; quote each one")
+            object.__setattr__(self, "robots", ",".join(self.robots))
         super().__post_init__()
 
     @property
@@ -92,6 +101,8 @@ class FleetNodeSettings(SettingGroup):
                 raise InputError(
                     f"robots: {name!r} must be letters, digits and _, and begin with a letter"
                 )
+            if len(name) > _LONGEST_NAME:
+                raise InputError(f"robots: a name may have {_LONGEST_NAME} characters at most")
             if names.count(name) > 1:
                 raise InputError(f"robots: {name!r} is named twice")
         return names

@@ -171,7 +171,8 @@ class Solver:
         if isinstance(error, OutOfMemoryError):
             stopped, remedy = error.message, "raise max_memory"
         else:
-            stopped = f"planning ran out of time after {self._kit.effort.deadline.elapsed:.2g} s"
+            seconds = round(self._kit.effort.deadline.elapsed, 3)
+            stopped = f"planning ran out of time after {seconds:g} s"
             remedy = "raise max_planning_time"
         lasting = self._neighbourhoods.lasting.most_common()
         robots = {self._names[robot]: None for pair, _ in lasting for robot in pair}

@@ -1,16 +1,16 @@
 """`fleet_node`: a map and each robot's pose and goal in, one timed `nav_msgs/Path` each out."""
 
+import math
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import fields
 from functools import partial
 from typing import Any
 
 from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped
-from nav_msgs.msg import OccupancyGrid, Odometry
-from rclpy.event_handler import SubscriptionEventCallbacks
+from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from std_srvs.srv import Trigger
@@ -24,13 +24,12 @@ from astar_planner.fleet.settings import (
     FleetNodeSettings,
     FleetSettings,
 )
-from astar_planner.maps.layers import load_keepout
-from astar_planner.maps.loading import load_grid
+from astar_planner.maps.layers import MASKS, load_mask
+from astar_planner.ros.fleet_map import FleetMap
 from astar_planner.ros.fleet_outputs import FleetOutputs
 from astar_planner.ros.frames import Frames
 from astar_planner.ros.geometry import planar
-from astar_planner.ros.messages import frame_of, grid_message, map_from, seconds
-from astar_planner.ros.outputs import LATCHED
+from astar_planner.ros.messages import seconds
 from astar_planner.ros.parameters import Parameters, Values
 from astar_planner.ros.running import TICK_S, every, run
 from astar_planner.settings import Settings
@@ -52,7 +51,7 @@ class FleetNode(Node):
         self._dispatcher = Dispatcher(self._fixed.names, self._now, outputs.send, outputs.report)
         self._apply(parameters.values, set(parameters.values))
         parameters.on_change(self._check, self._apply)
-        self._listen_for_map()
+        self._map = FleetMap(self, self._fixed, self._dispatcher, outputs)
         for name, robot in self._dispatcher.robots.items():
             self._listen_to(name)
             outputs.report(name, robot.status)
@@ -77,13 +76,17 @@ class FleetNode(Node):
         if FleetNodeSettings.picked_from(values) != self._fixed:
             fixed = ", ".join(item.name for item in fields(FleetNodeSettings))
             raise InputError(f"these are only read when the node starts: {fixed}")
-        require_round(Settings.picked_from(values))
-        load_keepout(Settings.picked_from(values))
+        settings = Settings.picked_from(values)
+        require_round(settings)
+        DispatchSettings.picked_from(values).widened(FleetSettings.picked_from(values))
+        for name in MASKS:
+            load_mask(name, settings)
 
     def _apply(self, values: Values, names: set[str]) -> None:
-        self._settings = Settings.picked_from(values)
         self._dispatcher.configure(
-            self._settings, FleetSettings.picked_from(values), DispatchSettings.picked_from(values)
+            Settings.picked_from(values),
+            FleetSettings.picked_from(values),
+            DispatchSettings.picked_from(values),
         )
 
     def _work(self) -> None:
@@ -91,8 +94,7 @@ class FleetNode(Node):
             self._dispatcher.due.wait()
             try:
                 self._dispatcher.work()
-            except InputError as error:
-                self._outputs.note_input("map", error)
+                self._outputs.note_input("the map", self._dispatcher.map_error)
             except Exception as error:
                 # A dead thread would leave the robots on a schedule that nothing renews.
                 self.get_logger().error(traceback.format_exc())
@@ -108,55 +110,16 @@ class FleetNode(Node):
         self._last_tick = now
         if self._fixed.pose_source == "tf":
             for name in self._dispatcher.robots:
-                self._guard(f"the pose of {name}", self._look_up, name)
+                self._outputs.guard(f"the pose of {name}", self._look_up, name)
         self._dispatcher.watch()
-
-    def _guard(self, what: str, take: Callable[..., None], *words: Any) -> bool:
-        """Reports bad input, and returns whether it was good."""
-        try:
-            take(*words)
-        except InputError as error:
-            self._outputs.note_input(what, error)
-            return False
-        self._outputs.note_input(what, None)
-        return True
-
-    def _listen_for_map(self) -> None:
-        if self._fixed.map_file:
-            grid = load_grid(self._fixed.map_file, self._settings.max_memory)
-            self._dispatcher.set_map(grid)
-            message = grid_message(self._outputs.header(), grid.frame, grid.cells)
-            self.create_publisher(OccupancyGrid, "map", LATCHED).publish(message)
-            return
-        # No one QoS both gets a latched map and hears a volatile one.
-        self._map_sent = 0
-        quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
-        self.create_subscription(
-            OccupancyGrid, "map", self._hear_map, LATCHED, event_callbacks=quiet
-        )
-        self.create_subscription(OccupancyGrid, "map", self._hear_map, 1)
-
-    def _hear_map(self, message: OccupancyGrid, info: dict[str, Any]) -> None:
-        if not 0 < info["source_timestamp"] <= self._map_sent:
-            self._map_sent = info["source_timestamp"]
-            self._guard("map", self._take_map, message)
-
-    def _take_map(self, message: OccupancyGrid) -> None:
-        if frame_of(message.header) not in ("", self._frames.map_frame):
-            raise InputError(
-                f"its frame is '{message.header.frame_id}', and map_frame is "
-                f"'{self._frames.map_frame}'"
-            )
-        self._dispatcher.set_map(map_from(message, self._settings.max_memory))
 
     def _listen_to(self, name: str) -> None:
         source = self._fixed.pose_source
         if source != "tf":
             kind, qos = (Odometry, _NEWEST) if source == "odom" else (PoseWithCovarianceStamped, 5)
             topic = f"{name}/{source}"
-            self.create_subscription(
-                kind, topic, lambda message: self._guard(topic, self._take_pose, name, message), qos
-            )
+            take = partial(self._outputs.guard, topic, self._take_pose, name)
+            self.create_subscription(kind, topic, lambda message: take(message), qos)
         self.create_subscription(
             PoseStamped, f"{name}/goal_pose", lambda message: self._hear_goal(name, message), 5
         )
@@ -165,20 +128,20 @@ class FleetNode(Node):
     def _look_up(self, name: str) -> None:
         frame = f"{name}/{self._fixed.robot_frame.lstrip('/')}"
         pose, stamp = self._frames.lookup(self._frames.map_frame, frame)
-        self._dispatcher.set_pose(name, planar(pose), self._oldest(stamp))
+        self._dispatcher.set_pose(name, planar(pose), self._time_of(stamp))
 
     def _take_pose(self, name: str, message: Any) -> None:
         pose, localised = self._frames.on_map("the pose", message.header, message.pose.pose)
         is_tracked = isinstance(message, Odometry)
-        time = self._oldest(seconds(message.header.stamp), localised) if is_tracked else None
-        self._dispatcher.set_pose(name, planar(pose), time)
+        time = self._time_of(seconds(message.header.stamp)) if is_tracked else None
+        self._dispatcher.set_pose(name, planar(pose), time, localised or math.inf)
 
-    def _oldest(self, *stamps: float) -> float:
+    def _time_of(self, stamp: float) -> float:
         """A stamp of 0 says nothing, and none can be in the future."""
-        return min([self._now(), *filter(None, stamps)])
+        return min(self._now(), stamp or math.inf)
 
     def _hear_goal(self, name: str, message: PoseStamped) -> None:
-        if not self._guard(f"{name}/goal_pose", self._take_goal, name, message):
+        if not self._outputs.guard(f"{name}/goal_pose", self._take_goal, name, message):
             # Whoever sent it no longer wants the old goal.
             self._dispatcher.cancel(name, "its goal was refused")
 

@@ -1,7 +1,8 @@
 """Publishes each robot's path and state, and the fleet's diagnostics, and writes the log."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
@@ -73,6 +74,16 @@ class FleetOutputs:
             message = self._refused[name] = f"{name} refused: {error}"
         if is_news:
             self._node.get_logger().error(message)
+
+    def guard(self, name: str, take: Callable[..., None], *words: Any) -> bool:
+        """Takes an input, reports it if it is bad, and returns whether it was good."""
+        try:
+            take(*words)
+        except InputError as error:
+            self.note_input(name, error)
+            return False
+        self.note_input(name, None)
+        return True
 
     def diagnose(self) -> None:
         """Publish a status for each robot, and one for the inputs."""

@@ -71,6 +71,12 @@ def test_yaml_is_in_metres_and_either_nodes_parameters_will_do(fleet, tmp_path):
         assert least_distance(tracks_of(result)) >= 0.94
 
 
+@pytest.mark.parametrize("nothing", ["null", "~", ""])
+def test_a_null_goal_is_none(fleet, nothing):
+    text = f"ada:\n  start: [0, 0]\n  goal: {nothing}\n"
+    assert fleet(samples.OFFICE, text, suffix=".yaml")[1]["paths"] == [[[0, 0]]]
+
+
 def test_the_shipped_parameters_are_the_defaults():
     values = read_params(CONFIG, "", "fleet_node", FLEET_GROUPS)
     assert [group.picked_from(values) for group in FLEET_GROUPS] == [it() for it in FLEET_GROUPS]
@@ -94,6 +100,7 @@ def test_no_schedule_exits_1_with_the_reason_and_the_robots(fleet):
         (SCEN, "", ["--agents", 0], "from 1 to the 10 in"),
         (SCEN, "", ["--suboptimality", 0.5], "suboptimality must be"),
         (SCEN, "", ["--animate", "film.mp4"], "must end in .gif"),
+        (SCEN, "", ["--animate", SCEN / "film.gif", "--agents", 1], "cannot write"),
         (SCEN.with_name("none.scen"), "", [], "cannot read"),
         (samples.OFFICE.with_suffix(".png"), "", [], "not UTF-8"),
         ("version 1\n", ".scen", [], "no robots"),

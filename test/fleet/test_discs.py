@@ -155,6 +155,7 @@ def test_a_standing_robot_is_driven_round_or_named():
         ),
         (((1, 3), (2.5, 2.5)), "goal_blocked", "robot 1: goal (2.5, 2.5) m"),
         (((-1, 3), (3, 1)), "start_outside_map", "robot 1: start"),
+        (((1e308, 3), None), "start_outside_map", "robot 1: start"),
         (((1, 3), (7, 1)), "goal_outside_map", "robot 1: goal"),
     ],
 )
@@ -200,7 +201,9 @@ def test_cancel_and_the_limits_hold():
     cancel.set()
     with pytest.raises(PlanningError, match="cancelled"):
         Fleet(room()).plan(HEAD_ON, cancel=cancel)
-    assert refusal(room(), HEAD_ON, max_planning_time=1e-9).reason == "timeout"
+    late = refusal(room(), HEAD_ON, max_planning_time=1e-9)
+    assert (late.reason, late.robots) == ("timeout", ())
+    assert late.message.endswith("a schedule may exist; raise max_planning_time")
     with pytest.raises(InputError, match=r"a lattice of 0\.05 m on this map needs"):
         Fleet(room(), lattice_spacing=0.05, max_memory=2e6).plan(HEAD_ON)
 

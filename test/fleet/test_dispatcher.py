@@ -1,11 +1,12 @@
 """A running fleet, with robots that follow what they are sent and a clock that the test winds."""
 
+import itertools
 import math
 
 import numpy as np
 import pytest
 
-from astar_planner import InputError, Settings
+from astar_planner import InputError, PlanningError, Reason, Settings
 from astar_planner.fleet import Fleet
 from astar_planner.fleet.dispatcher import Dispatcher
 from astar_planner.fleet.settings import DispatchSettings, FleetNodeSettings, FleetSettings
@@ -174,15 +175,27 @@ def test_nobody_moves_while_any_robots_place_is_unknown():
     assert floor.is_at("ada", (4.5, 4.0))
 
 
-def test_a_schedule_that_comes_too_late_is_not_sent(monkeypatch):
-    floor, plan = under_way(tracked=False), Fleet.plan
+def test_a_robot_that_breaks_down_in_silence_is_not_run_into():
+    floor = Floor()
+    floor.places["ben"] = 1.25, 2.5
+    floor.run(0.1)
+    floor.fleet.set_goal("ada", (3.75, 2.5, 0.0))
+    floor.fleet.set_goal("ben", (4.5, 2.5, 0.0))
+    floor.run(4)
+    floor.silent.add("ben")
+    floor.tracks["ben"] = np.empty((0, 4))
+    floor.run(4)
+    assert 0.44 < math.dist(floor.places["ada"], floor.places["ben"]) < 0.74
 
-    def slowly(*words, **details):
+
+def test_a_schedule_that_comes_too_late_is_not_sent(monkeypatch):
+    floor = under_way(tracked=False)
+
+    def dawdle():
         floor.now += 0.9
         floor.fleet.watch()
-        return plan(*words, **details)
 
-    monkeypatch.setattr(Fleet, "plan", slowly)
+    during(monkeypatch, "plan", dawdle)
     floor.fleet.set_goal("ben", (0.5, 2.5, 0.0))
     floor.run(40)
     assert floor.sent[0] == ("ada", 0)
@@ -197,13 +210,99 @@ def test_cancel_stops_a_robot_at_once():
     assert floor.states() == {"ada": "idle"}
 
 
-def test_a_map_that_is_too_large_is_refused_and_the_fleet_stops():
+def test_a_map_that_is_too_large_stops_the_fleet_until_the_settings_allow_it():
     floor = under_way()
     floor.fleet.configure(Settings(max_memory=1000), FleetSettings(), DispatchSettings())
-    with pytest.raises(InputError, match="too large"):
-        floor.run(1)
+    floor.run(2)
+    assert floor.statuses["ada"].state == "waiting"
+    assert "too large" in floor.statuses["ada"].message
+    floor.fleet.configure(Settings(), FleetSettings(), DispatchSettings())
+    floor.run(30)
+    assert floor.is_at("ada", (4.5, 4.0))
+    assert floor.fleet.map_error is None
+
+
+def during(monkeypatch, method, event):
+    """Something happens each time that the dispatcher is busy in one of Fleet's methods."""
+    original = getattr(Fleet, method)
+
+    def interrupted(*words, **details):
+        event()
+        return original(*words, **details)
+
+    monkeypatch.setattr(Fleet, method, interrupted)
+
+
+def test_maps_that_come_faster_than_schedules_hold_nobody_up(monkeypatch):
+    floor, shades = Floor(), itertools.cycle(range(1, 50))
+    for method in ("__init__", "plan"):
+        during(monkeypatch, method, lambda: floor.fleet.update_map([[next(shades)]], 0, 0))
+    floor.fleet.set_goal("ada", (4.5, 4.0, 0.0))
+    floor.fleet.set_goal("ben", (9.0, 9.0, 0.0))
+    for _ in range(2):
+        floor.fleet.work()
+    assert floor.states() == {"ada": "moving", "ben": "blocked"}
+    block_the_way(floor)
+    floor.fleet.work()
+    assert floor.sent[-1] == ("ada", 0)
+
+
+def test_a_schedule_is_not_sent_if_the_map_has_blocked_it_meanwhile(monkeypatch):
+    floor, walled = Floor(), room((3, 2.5, 3.2, 5))
+    during(monkeypatch, "plan", lambda: floor.fleet.set_map(walled))
+    floor.fleet.set_goal("ada", (4.5, 4.0, 0.0))
+    floor.run(0.1)
+    assert [name for name, _ in floor.sent] == list(STARTS)
+    assert Fleet(walled).is_safe(floor.tracks["ada"][:, :2])
+
+
+def test_a_long_search_does_not_keep_a_new_map_from_moving_robots(monkeypatch):
+    floor = under_way(tracked=False)
+
+    def search_until_cancelled(fleet, trips, cancel):
+        block_the_way(floor)
+        floor.now += 0.6
+        floor.fleet.watch()
+        assert floor.states() == {"ada": "moving", "ben": "planning"}
+        assert cancel.is_set()
+        raise PlanningError(Reason.CANCELLED, "")
+
+    monkeypatch.setattr(Fleet, "plan", search_until_cancelled)
+    floor.fleet.set_goal("ben", (0.5, 2.5, 0.0))
+    for _ in range(2):
+        floor.fleet.work()
+    assert floor.sent == [("ada", 0)]
+
+
+def test_a_goal_that_a_patch_sets_free_is_tried_again():
+    floor = Floor()
+    floor.fleet.update_map(np.full((30, 30), 100), 70, 70)
+    floor.fleet.set_goal("ada", (4.3, 4.3, 0.0))
     floor.run(1)
-    assert floor.statuses["ada"][:2] == ("waiting", "there is no map")
+    assert floor.statuses["ada"].reason == "goal_blocked"
+    with pytest.raises(InputError, match="past the edge"):
+        floor.fleet.update_map(np.zeros((30, 30)), 71, 70)
+    floor.fleet.update_map(np.zeros((30, 30)), 70, 70)
+    floor.run(0.1)
+    assert floor.states() == {"ada": "moving"}
+
+
+def test_a_new_map_does_not_stop_a_robot_for_the_unknown_cells_under_it():
+    floor = Floor()
+    floor.fleet.set_map(room((0.4, 2.4, 0.6, 2.6), value=-1))
+    floor.fleet.set_goal("ada", (4.5, 4.0, 0.0))
+    floor.run(0.1)
+    floor.fleet.update_map([[100]], 0, 0)
+    floor.run(0.1)
+    assert floor.states() == {"ada": "moving"}
+
+
+@pytest.mark.parametrize(("age", "state"), [(1.5, "moving"), (2.5, "waiting")])
+def test_a_pose_is_as_recent_as_its_transform_but_is_compared_at_its_own_time(age, state):
+    floor = under_way()
+    floor.fleet.set_pose("ada", (*floor.places["ada"], 0.0), floor.now, floor.now - age)
+    floor.fleet.watch()
+    assert floor.states() == {"ada": state}
 
 
 def test_under_a_stream_of_goals_the_robots_keep_apart():
@@ -227,7 +326,14 @@ def test_robots_are_named_in_a_list_or_with_commas(robots):
 
 
 @pytest.mark.parametrize(
-    ("robots", "words"), [("", "must name"), ("a,a", "twice"), ("1st", "begin with a letter")]
+    ("robots", "words"),
+    [
+        ("", "must name"),
+        ("a,a", "twice"),
+        ("1st", "begin with a letter"),
+        ("a" * 300, "at most"),
+        ([True, False], "quote"),
+    ],
 )
 def test_names_that_cannot_be_namespaces_are_refused(robots, words):
     with pytest.raises(InputError, match=words):

@@ -120,6 +120,7 @@ def test_a_fleet_is_scheduled_rescheduled_and_stopped(ros):
     assert ros.call(Trigger, "ben/cancel").success
     client.until_state("ben", "idle")
     assert not ros.set("robots", "ada", "fleet_node").successful
+    assert not ros.set("robot_gap", 10_000.0, "fleet_node").successful
     assert ros.set("fleet_speed", 1.0, "fleet_node").successful
     ros.set_clock(104)
     assert client.track_to("ada", (4.5, 2.5))[-1, 3] < 112
@@ -150,6 +151,21 @@ def test_poses_come_from_tf(ros, tmp_path):
     client.swap()
     timer.cancel()
     client.until_state("ada", "waiting")
+
+
+def test_a_patch_across_a_path_stops_the_fleet(ros):
+    messages = pytest.importorskip("map_msgs.msg", reason="needs ROS 2's map_msgs")
+    client = start(ros, pose_source="initialpose", schedule_lead=60)
+    client.place()
+    ros.send_map(room())
+    ros.send("ada/goal_pose", stamped(0.5, 4.5))
+    client.until_state("ada", "moving")
+    wall = messages.OccupancyGridUpdate(y=70, width=100, height=1, data=[100] * 100)
+    ros.send("map_updates", wall)
+    ros.until(lambda: not client.plans["ada"][-1].poses)
+    wall.x = 1
+    ros.send("map_updates", wall)
+    ros.reported("map_updates refused: a window", "inputs")
 
 
 def test_the_launch_file_takes_robots_a_map_and_the_users_parameters(ros, tmp_path):
