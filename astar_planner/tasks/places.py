@@ -19,7 +19,7 @@ Places = Mapping[str, Sequence[float]]
 
 def load_places(file: str | os.PathLike[str]) -> dict[str, tuple[float, ...]]:
     """Reads YAML with a line `name: [x, y]` or `name: [x, y, yaw]` for each place."""
-    values = read_mapping(FilePath(file))
+    values = read_mapping(FilePath(os.path.expanduser(file)))
     try:
         return _parsed(values)
     except InputError as error:

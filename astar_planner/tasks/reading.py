@@ -124,6 +124,7 @@ def _simple_effects(node: Node) -> Iterator[Node]:
 
 def _cost(effect: Node, names: Vocabulary, variables: Collection[str]) -> Fraction | Atom:
     operation, target, amount = effect.parts
+    names.atom(target, "function", variables)
     if operation != "increase" or target.words != (TOTAL_COST,):
         raise effect.refusal(operation)
     term = amount.parts[0]
@@ -169,7 +170,7 @@ def _has_metric(problem: Node) -> bool:
     for metric in metrics:
         if metric.words[1:] != ("minimize", TOTAL_COST):
             raise metric.error(
-                f"the :metric `{' '.join(metric.words[1:])}` is not supported; the only one that "
-                f"is, is (:metric minimize ({TOTAL_COST}))"
+                f"the :metric `{' '.join(metric.words[1:])}` is not supported; use "
+                f"(:metric minimize ({TOTAL_COST}))"
             )
     return bool(metrics)

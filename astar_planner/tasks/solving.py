@@ -68,12 +68,12 @@ def plan_task(
     limits = Settings(max_planning_time=max_planning_time, max_memory=max_memory)
     if (planner is None) != (places is None):
         raise InputError("a planner and its places must be given together")
-    deadline = Deadline(limits.job_time_limit, cancel)
-    lifted = read_task(FilePath(domain), FilePath(problem), limits.max_memory, deadline)
-    roads = None
-    if planner is not None and places is not None:
-        roads = Roads(lifted, chosen.distance_function, planner, places, deadline)
+    domain, problem = (FilePath(os.path.expanduser(file)) for file in (domain, problem))
+    deadline, roads = Deadline(limits.job_time_limit, cancel), None
     try:
+        lifted = read_task(domain, problem, limits.max_memory, deadline)
+        if planner is not None and places is not None:
+            roads = Roads(lifted, chosen.distance_function, planner, places, deadline)
         task = ground(
             lifted, roads.value if roads else lifted.values.get, limits.max_memory, deadline
         )
@@ -82,6 +82,8 @@ def plan_task(
         prepared = deadline.elapsed
         found = Searcher(task, chosen, spare, deadline).run()
     except PlanningError as error:
+        if error.reason == Reason.TIMEOUT and deadline.elapsed > limits.job_time_limit:
+            raise _out_of_time(limits.job_time_limit, chosen) from error
         if roads is None or error.reason != Reason.UNREACHABLE:
             raise
         causes = [error.message, *roads.notes[:_NOTES_IN_A_MESSAGE]]
@@ -98,4 +100,13 @@ def plan_task(
         search_time=deadline.elapsed - prepared,
         planning_time=deadline.elapsed,
         notes=roads.notes if roads else (),
+    )
+
+
+def _out_of_time(seconds: float, chosen: TaskSettings) -> PlanningError:
+    quicker = "" if chosen.algorithm == "greedy" else ", or the algorithm weighted_astar or greedy"
+    return PlanningError(
+        Reason.TIMEOUT,
+        f"planning ran out of time after {seconds:g} s, though a plan may exist; raise "
+        f"max_planning_time, or try another heuristic{quicker}",
     )

@@ -4,6 +4,7 @@ That package's own objects are not used. They reject many of the planning compet
 whose `:requirements` leave out something that they use.
 """
 
+import difflib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -57,6 +58,13 @@ _FEATURES = {
     "hierarchical tasks (:hierarchy)": ":task :method :htn :hierarchy",
 }
 _FEATURE_OF = {word: feature for feature, words in _FEATURES.items() for word in words.split()}
+
+_SECTIONS = {
+    "domain": ":requirements :types :constants :predicates :functions :action :parameters "
+    ":precondition :effect",
+    "problem": ":domain :requirements :objects :init :goal :metric",
+}
+_REQUIREMENTS = ":strips :typing :equality :negative-preconditions :action-costs"
 
 # Where the grammar stops at a feature that it lacks, one of these ends or begins.
 _STOPS_AFTER = re.compile(r"\(\s*(?:(preference|probabilistic)\b[^()]*|(=)\s*)$")
@@ -167,8 +175,14 @@ def _fault(text: str, position: int, kind: str) -> str:
         return _refusal(":object-fluents")
     if word[0].isdigit() and _TIMED_LITERAL.search(before):
         return _refusal("at")
+    if word in _SECTIONS[kind].split():
+        return f"`{word}` is out of place; is there one `)` too few or too many before it?"
     if word.startswith(":"):
-        return f"`{word}` is not supported, or is misspelt or out of place in a PDDL {kind}"
+        near = difflib.get_close_matches(word, f"{_SECTIONS[kind]} {_REQUIREMENTS}".split(), 1, 0.8)
+        advice = f"; did you mean `{near[0]}`?" if near else ""
+        return f"`{word[:40]}` is not supported in a PDDL {kind}{advice}"
+    if word == "(" and before.rstrip().endswith(")"):
+        return "`(` is not expected here; is a `)` missing, or an `(and ...)` round several parts?"
     return f"not a valid PDDL {kind}: {word[:40]!r} is not expected here"
 
 

@@ -119,7 +119,7 @@ def endless(tmp_path):
 
 
 def test_the_deadline_and_cancel_cover_grounding(tmp_path):
-    with pytest.raises(PlanningError, match="ran out of time"):
+    with pytest.raises(PlanningError, match=r"ran out of time.*a plan may exist"):
         plan_task(*endless(tmp_path), max_planning_time=0.2)
     cancel = threading.Event()
     threading.Timer(0.1, cancel.set).start()
