@@ -47,6 +47,28 @@ def _precedes(first: Entry, second: Entry) -> cython.bint:
     return first.h < second.h if first.h != second.h else first.node > second.node
 
 
+@cython.cfunc
+def _copy(
+    target: cython.p_void,
+    source: cython.p_void,
+    item_bytes: cython.Py_ssize_t,
+    count: cython.Py_ssize_t,
+    deadline: Deadline,
+) -> cython.int:
+    """In slices, since gigabytes take seconds."""
+    done: cython.Py_ssize_t = 0
+    while done < item_bytes * count:
+        deadline.check()
+        size: cython.Py_ssize_t = min(item_bytes * count - done, 1 << 24)
+        memcpy(
+            cython.cast(cython.p_char, target) + done,
+            cython.cast(cython.p_char, source) + done,
+            size,
+        )
+        done += size
+    return 0
+
+
 @cython.final
 @cython.cclass
 class BestFirst:
@@ -82,7 +104,8 @@ class BestFirst:
         self._grow(max_states, deadline)
         memcpy(self._states, cython.cast(cython.p_char, self._space.start), 8 * self._space.width)
         self._reach(0, _NONE, _NONE)
-        steps: cython.int = _EFFORT_BETWEEN_POLLS // (self._heuristic.effort + 64) + 1
+        effort = self._heuristic.effort + 8 * self._space.width + 64
+        steps: cython.int = _EFFORT_BETWEEN_POLLS // effort + 1
         status: cython.int = _SEARCHING
         while status != _FOUND:
             deadline.check()
@@ -107,10 +130,9 @@ class BestFirst:
         states: cython.p_ulonglong = words(kept, np.empty(capacity * self._space.width, np.uint64))
         nodes: cython.p_void = pinned(kept, np.empty(capacity * cython.sizeof(Node), "B"), "B")
         heap: cython.p_void = pinned(kept, np.empty(capacity * cython.sizeof(Entry), "B"), "B")
-        if self._count:
-            memcpy(states, self._states, 8 * (self._state(self._count) - self._states))
-            memcpy(nodes, self._nodes, self._count * cython.sizeof(Node))
-            memcpy(heap, self._heap, self._open * cython.sizeof(Entry))
+        _copy(states, self._states, 8 * self._space.width, self._count, deadline)
+        _copy(nodes, self._nodes, cython.sizeof(Node), self._count, deadline)
+        _copy(heap, self._heap, cython.sizeof(Entry), self._open, deadline)
         self._kept, self._capacity, self._states = kept, capacity, states
         self._nodes = cython.cast(cython.pointer(Node), nodes)
         self._heap = cython.cast(cython.pointer(Entry), heap)
