@@ -22,6 +22,7 @@ _WIDTH_PIXELS = 720
 _FRAME_MS, _LAST_FRAME_MS = 80, 1500
 _MOST_NAMED = 30
 _RADIUS_ON_CELLS = 0.35
+_BACKING = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 0.5}
 
 
 def save_fleet_film(
@@ -70,7 +71,10 @@ def _frames(
     )
     axes.add_collection(bodies, autolim=False)
     names = schedule.names if len(schedule.names) <= _MOST_NAMED else ()
-    labels = [axes.text(0, 0, name, fontsize=7, va="bottom", parse_math=False) for name in names]
+    labels = [
+        axes.text(0, 0, name, fontsize=7, va="bottom", parse_math=False, bbox=_BACKING)
+        for name in names
+    ]
     count = min(_FRAMES_PER_STEP * schedule.makespan + 1, _MAX_FRAMES)
     for time in np.linspace(0, schedule.times[-1], count):
         places = schedule.places_at(time)

@@ -10,7 +10,7 @@ import pytest
 
 from astar_planner import InputError, OccupancyMap, PlanningError, load_map
 from astar_planner.deadline import Deadline
-from astar_planner.fleet import Schedule, plan_on_cells, read_scen
+from astar_planner.fleet import Schedule, plan_on_cells, read_scen, roadmap
 from astar_planner.fleet.schedule import check_apart
 from support.data import DATA, needs_data
 from support.fleets import (
@@ -207,3 +207,11 @@ def test_a_hundred_robots_are_planned_within_a_fifth_of_the_optimum(name):
     trips = read_scen(DATA / "mapf" / f"{name}-even-2.scen")[:100]
     schedule = plan_on_cells(grid, trips, suboptimality=1.2)
     assert checked_cost(cell_graph(grid), trips, schedule.paths) <= 1.2 * schedule.lower_bound
+
+
+def test_a_roadmap_that_is_built_in_bands_has_every_move(monkeypatch):
+    monkeypatch.setattr(roadmap, "_CELLS_BETWEEN_POLLS", 10)
+    grid = cell_map("..@....", "@@@@@@@", ".@...@.", ".......", "...@...")
+    built = roadmap.cell_roadmap(grid.cells == 0, Deadline())[0]
+    moves = {tuple(map(tuple, ends)) for ends in built.points[built.moves].tolist()}
+    assert moves == {(here, there) for here, near in cell_graph(grid).items() for there in near}
