@@ -17,6 +17,7 @@ if not any(ROOT.glob(f"astar_planner/*/*{EXTENSION_SUFFIXES[0]}")):
 
 # Programs that the tests start must find the same copy, from any folder.
 _home = str(Path(find_spec("astar_planner").origin).parent.parent)
+os.environ["PYTHONSAFEPATH"] = "1"
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [_home, os.environ.get("PYTHONPATH")]))
 
 

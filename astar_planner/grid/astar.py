@@ -112,7 +112,7 @@ class AStar(Frontier):
                 return costs
             self.limit = costs.max(initial=0)
             with cython.nogil:
-                finished = self.advance()
+                finished = cython.cast(Frontier, self).advance()
             self.poll(deadline)
 
     @cython.cfunc
