@@ -66,6 +66,7 @@ setup(
         kernels,
         quiet=True,
         build_dir="build/cython",
+        cache=os.environ.get("CYTHON_CACHE_DIR"),
         compiler_directives={
             "language_level": 3,
             "boundscheck": False,

@@ -24,7 +24,7 @@ def failure(reason: Reason, names: Iterable[str], problem: str) -> FleetError:
 
 @contextmanager
 def reworded_timeouts() -> Iterator[None]:
-    """A Deadline's own message is about one path, and advises a setting that a fleet ignores."""
+    """A Deadline's own message is about one path."""
     try:
         yield
     except PlanningError as error:
