@@ -32,7 +32,7 @@ def measure_route(name: str, grid: OccupancyMap, start: tuple[float, float], tab
         ndimage.distance_transform_edt(grid.cells < 65)
         theirs.append(time.process_time() - began)
     swept = cleaning.swept(grid, route.poses, WIDTH)
-    share = cleaning.share(swept, cleaning.floor(grid, start, RADIUS, WIDTH))
+    share = cleaning.share(swept, cleaning.floor(grid, start, RADIUS, WIDTH, exact=True))
     table.add(name, "floor swept, %", 100 * share, at_least=99)
     table.add(name, "clearance, m", cleaning.clearance(grid, route.poses), at_least=RADIUS)
     effort = cleaning.effort(grid, route.poses, WIDTH, swept)

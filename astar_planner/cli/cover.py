@@ -101,7 +101,7 @@ def run_simulation(arguments: argparse.Namespace) -> int:
 
 def _as_json(route: CoveragePath, floor_area: float) -> dict[str, Any]:
     values = outputs.as_json(replace(route, floor=route.floor[:0], patches=()))
-    del values["floor"]
+    del values["floor"], values["tight_gaps"]
     patches = [patch._asdict() | {"cells": patch.cells.tolist()} for patch in route.patches]
     return values | {"floor_area": floor_area, "patches": patches}
 

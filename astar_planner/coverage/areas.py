@@ -65,7 +65,7 @@ def split(mask: Mask, angles: list[float], spacing: float, deadline: Deadline) -
     """The areas of a mask, largest first."""
     choices = np.zeros(mask.shape, dtype=np.int8)
     if len(angles) > 1 and mask.any():
-        blocks = _Blocks(mask, np.array(angles), spacing)
+        blocks = _Blocks(mask, np.array(angles), spacing, deadline)
         labels = blocks.best_for_each_piece()
         for label in range(len(angles)):
             deadline.check()
@@ -81,13 +81,16 @@ def split(mask: Mask, angles: list[float], spacing: float, deadline: Deadline) -
 class _Blocks:
     """Squares of cells, and what each direction costs at the mask's edge and at their borders."""
 
-    def __init__(self, mask: Mask, angles: Floats, spacing: float) -> None:
+    def __init__(self, mask: Mask, angles: Floats, spacing: float, deadline: Deadline) -> None:
+        deadline.check()
         rows, columns = np.nonzero(mask)
         side = math.ceil(max(spacing, _LEAST_BLOCK_CELLS, math.sqrt(len(rows) / _MOST_BLOCKS)))
         squares = rows // side * (mask.shape[1] // side + 1) + columns // side
         self.of_cell = (np.bincount(squares) > 0).cumsum()[squares] - 1
         self._count = int(self.of_cell.max()) + 1
+        deadline.check()
         self._own = self._edge_costs(mask, angles)
+        deadline.check()
 
         block = np.full(mask.shape, -1, dtype=np.intc)
         block[mask] = self.of_cell

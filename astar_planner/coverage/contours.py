@@ -27,7 +27,7 @@ def outlines(mask: np.ndarray, deadline: Deadline) -> list[np.ndarray]:
     area: Area = area_of(mask)
     # Each outline has cells whose southern side is on it. They are struck off as it is traced.
     untraced = mask.copy()
-    untraced[1:] &= ~mask[:-1]
+    untraced[1:] &= ~mask[: len(mask) - 1]
     pending: Area = area_of(untraced)
     turns = np.count_nonzero(untraced) + np.count_nonzero(mask[:, 1:] != mask[:, :-1])
     # An outline steps once for each side of a cell along it, and twice round an inner corner.

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from astar_planner.coverage.areas import split, wall_angles
 from astar_planner.coverage.contours import outlines
 from astar_planner.coverage.floor import Floor, inside
+from astar_planner.coverage.gaps import with_gaps
 from astar_planner.coverage.lanes import lane_strokes, spot_strokes
 from astar_planner.coverage.laps import lap_strokes, wall_sides
 from astar_planner.coverage.links import Links, anchor_dock
@@ -39,6 +40,7 @@ def cover(
     start: tuple[float, ...],
     dock: tuple[float, ...] | None,
     cleaned: ArrayLike | None,
+    tight_gaps: bool,
     deadline: Deadline,
 ) -> CoveragePath:
     """A checked route over the floor that is not `cleaned`, and on to any `dock`."""
@@ -50,8 +52,11 @@ def cover(
     here = locate(frame, "start", start)
     with grid.body_cleared(start):
         first = anchor_start(grid, here, locate(frame, "dock", dock) if dock else here, deadline)
+        roomy = grid.model.passable(grid.costs)
+        if tight_gaps:
+            grid, searches = with_gaps(grid, searches)
         last = anchor_dock(grid, dock, first, deadline) if dock else None
-        floor = Floor(grid, first.cell, job, done, deadline)
+        floor = Floor(grid, roomy, first.cell, job, done, deadline)
         if not floor.cells.any():
             raise _no_floor(job, frame)
         finish = centre_of(last.cell) if last else None
@@ -65,6 +70,8 @@ def cover(
             raise failed_check(frame.to_world(*points[fault]))
         left, working = floor.cells & ~done, cleaning[:-1]
         floor.tool.sweep(left, points[:-1][working], points[1:][working], deadline)
+        # A wall may hide a cell from the nearest point of a step, but not from the spot before it.
+        floor.tool.sweep(left, points[cleaning], points[cleaning], deadline)
         cost = leg_cost(grid, points)
 
     poses = polyline.poses_of(points, frame)
@@ -73,7 +80,7 @@ def cover(
     if length == 0:
         poses[:] = (*start, 0.0)[:3]
     if last and dock:
-        poses[-1, :2] = last.world
+        poses[-1, :2], cleaning[-1] = last.world, False
         if len(dock) == 3 and not settings.use_final_approach_orientation:
             poses[-1, 2] = dock[2]
     return CoveragePath(
@@ -91,6 +98,7 @@ def cover(
         floor=floor.cells,
         covered=float(1 - left.sum() / floor.cells.sum()),
         patches=patches_of(left, frame),
+        tight_gaps=tight_gaps,
         planning_time=deadline.elapsed,
     )
 

@@ -5,15 +5,20 @@ import math
 import numpy as np
 
 from astar_planner.coverage.floor import reachable_from
+from astar_planner.coverage.gaps import with_gaps
 from astar_planner.coverage.links import Links, anchor_dock
 from astar_planner.coverage.raster import open_lines
 from astar_planner.coverage.route import CoveragePath
 from astar_planner.deadline import Deadline
+from astar_planner.errors import InputError
 from astar_planner.grid.cost_grid import CostGrid
 from astar_planner.grid.endpoints import anchor_start, locate
 from astar_planner.grid.searches import Searches
 from astar_planner.maps.frame import Floats, GridFrame
 from astar_planner.paths import polyline
+from astar_planner.settings import Spec
+
+_STEPS = Spec(int, "", limits=(0, math.inf))
 
 
 def detoured(
@@ -31,10 +36,12 @@ def detoured(
     blocked or cut off are left out, and None says that this leaves nothing. A route that ends in
     transit still goes to its dock.
     """
+    if not isinstance(route, CoveragePath):
+        raise InputError(f"a detour needs a route from cover, not {type(route).__name__}")
     frame = grid.frame
     escape = grid.settings.start_tolerance / frame.resolution
     # The checker wants a line to end clear, which it may not do while the robot is getting clear.
-    steps = max(steps, 4 * math.ceil(escape) + 1)
+    steps = max(_STEPS.parse("steps", steps), 4 * math.ceil(escape) + 1)
     mended: CoveragePath | None = route
     with grid.body_cleared(pose):
         if rejoin:
@@ -58,6 +65,8 @@ def _past(
     deadline: Deadline,
 ) -> CoveragePath | None:
     """Links the last cleaning step before a fault, or the robot, to the first one after it."""
+    if route.tight_gaps:
+        grid, searches = with_gaps(grid, searches)
     frame, links = grid.frame, Links(grid, searches, deadline)
     here = locate(frame, "start", pose)
     robot = anchor_start(grid, here, here, deadline)

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from astar_planner.coverage.raster import Tool
+from astar_planner.coverage.route import ALL_AROUND
 from astar_planner.coverage.settings import CoverageSettings
 from astar_planner.deadline import Deadline
 from astar_planner.grid.cost_grid import CostGrid
@@ -13,6 +14,9 @@ from astar_planner.maps.occupancy import FREE
 from astar_planner.paths.polyline import subdivide
 from astar_planner.settings import Polygon
 
+RIM_CELLS = 0.125
+"""Laps and the ends of lanes do not count on this much of the tool, for no robot drives exactly."""
+
 
 class Floor:
     """Masks are (rows, columns), and lengths are in cells."""
@@ -20,6 +24,7 @@ class Floor:
     def __init__(
         self,
         grid: CostGrid,
+        roomy: Mask,
         start: Cell,
         job: CoverageSettings,
         cleaned: Mask,
@@ -31,17 +36,20 @@ class Floor:
         self.radius = width / 2 / frame.resolution
         self.spacing = (width - job.lane_overlap) / frame.resolution
         self.tool = Tool(grid.cells, lethal, self.radius)
-        self._lane_tool = Tool(grid.cells, lethal, self.spacing / 2)
 
         free = (grid.cells >= FREE) & (grid.cells < lethal)
         if job.zone:
             free &= inside(job.zone, frame)
         self.reachable = reachable_from(grid, start)
         """Where the robot's centre can get to."""
-        self.workable = self.reachable & free
-        """Where it may be while it cleans."""
-        beyond = free & ~self.reachable
-        edge = centres(np.argwhere(self.reachable & ~ndimage.binary_erosion(self.reachable)))
+        # A tight cell beside a `roomy` one is only for getting through, so laps keep their margin.
+        beside = ndimage.binary_dilation(self.reachable & roomy, ALL_AROUND)
+        self.places = self.reachable & (roomy | ~beside)
+        """Where it may be sent to clean."""
+        self.workable = self.places & free
+        """Those of them that are floor themselves."""
+        beyond = free & ~self.places
+        edge = centres(np.argwhere(self.places & ~ndimage.binary_erosion(self.places)))
         # One cell is left for the difference between cells and the lines that a robot drives.
         Tool(grid.cells, lethal, max(self.radius - 1, 0.0)).sweep(beyond, edge, edge, deadline)
         self.cells = free & ~beyond
@@ -51,9 +59,10 @@ class Floor:
         self.unlaned = self.workable & ~cleaned
         """What lanes have yet to cover, with their overlap."""
 
-    def sweep(self, points: Floats) -> None:
-        """Count a polyline of short steps as driven."""
-        self._lane_tool.sweep(self.unlaned, points[:-1], points[1:], self.deadline)
+    def sweep(self, points: Floats, rim: float = 0.0) -> None:
+        """Count a polyline of short steps as driven. What only the `rim` gets is left to lanes."""
+        strip = Tool(self.grid.cells, self.grid.settings.lethal_threshold, self.spacing / 2 - rim)
+        strip.sweep(self.unlaned, points[:-1], points[1:], self.deadline)
         self.tool.sweep(self.dirty, points[:-1], points[1:], self.deadline)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from astar_planner.coverage.areas import Area
-from astar_planner.coverage.floor import Floor, centres, runs, steps_along
+from astar_planner.coverage.floor import RIM_CELLS, Floor, centres, runs, steps_along
 from astar_planner.coverage.raster import open_lines
 from astar_planner.maps.frame import Floats
 
@@ -39,10 +39,12 @@ def lane_strokes(floor: Floor, area: Area, fixed: bool) -> list[Floats]:
         return []
     points = centres(cells) @ np.array((1, 1j))
     layout = _lay_out(points, area.angle, floor.spacing)
+    floor.deadline.check()
     if not fixed and len(layout.heights) > 1:
         axis = cmath.phase(((points - points.mean()) ** 2).sum()) / 2
         other = _lay_out(points, axis, floor.spacing)
         layout = other if other.cost < 0.9 * layout.cost else layout
+    floor.deadline.check()
     strokes = []
     for ends in _lanes(layout, floor.spacing):
         line = steps_along(np.column_stack((ends.real, ends.imag)))
@@ -88,7 +90,7 @@ def _lanes(layout: _Layout, spacing: float) -> Iterator[NDArray[np.complex128]]:
     order = np.argsort(lane * (np.ptp(points.real) + 1) + points.real)
     lane, along = lane[order], points.real[order]
     beside = points.imag[order] - heights[lane]
-    reach = np.sqrt(np.maximum((spacing / 2) ** 2 - beside**2, 0))
+    reach = np.sqrt(np.maximum((spacing / 2 - RIM_CELLS) ** 2 - beside**2, 0))
     apart = (np.diff(lane) > 0) | (np.diff(along) > max(_BRIDGED * spacing, 3))
     firsts = np.flatnonzero(np.concatenate(([True], apart)))
     begins = np.minimum.reduceat(along + reach, firsts)
@@ -105,7 +107,7 @@ def spot_strokes(floor: Floor) -> list[Floats]:
         if not floor.dirty[row, column]:
             continue
         window = floor.grid.frame.around((column + 0.5, row + 0.5), floor.radius)
-        places = np.argwhere(floor.reachable[window])
+        places = np.argwhere(floor.places[window])
         places += (window[0].start, window[1].start)
         distances = np.hypot(*(places - (row, column)).T)
         # Places outside the zone come last.

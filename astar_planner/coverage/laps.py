@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from astar_planner.coverage.contours import straightened
-from astar_planner.coverage.floor import Floor, runs, steps_along
+from astar_planner.coverage.floor import RIM_CELLS, Floor, runs, steps_along
 from astar_planner.coverage.route import ALL_AROUND
 from astar_planner.maps.costs import INSCRIBED
 from astar_planner.maps.frame import Floats
@@ -46,7 +46,8 @@ def wall_sides(floor: Floor, outlines: list[Floats]) -> NDArray[np.complex128]:
 def lap_strokes(floor: Floor, outlines: list[Floats]) -> list[Floats]:
     """The parts of the workable cells' outlines that clean something. They are swept off."""
     # At the edge of the map or of what is known, the tool need only reach the outermost cells.
-    beyond = (floor.cells & ~floor.workable) | (floor.grid.costs == INSCRIBED)
+    beyond = (floor.cells & ~floor.workable) | (floor.reachable & ~floor.places)
+    beyond |= floor.grid.costs == INSCRIBED
     walled = ndimage.binary_dilation(beyond, ALL_AROUND)
     loose = max(floor.spacing / 2 - 0.5, _WALL_SLACK_CELLS)
     strokes = []
@@ -57,7 +58,7 @@ def lap_strokes(floor: Floor, outlines: list[Floats]) -> list[Floats]:
         points = steps_along(outline[corners])
         useful = floor.tool.sweep(floor.dirty, points[:-1], points[1:], floor.deadline) > 0
         for start, stop in runs(useful, _IDLE_LANES * floor.spacing):
-            floor.sweep(points[start : stop + 1])
+            floor.sweep(points[start : stop + 1], RIM_CELLS)
             count = math.ceil((stop - start) / (_STROKE_LANES * floor.spacing))
             cuts = np.linspace(start, stop, count + 1).astype(np.intp)
             strokes += [points[first : last + 1] for first, last in pairwise(cuts)]

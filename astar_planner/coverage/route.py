@@ -31,13 +31,18 @@ class CoveragePath(Path):
     """A cleaning route. It turns on the spot, and may pass one place several times."""
 
     cleaning: Mask
-    """For each pose: True if the tool works on the way to the next, and False in transit."""
+    """For each pose: True if the tool works on the way to the next, and False in transit.
+
+    The last is False if the route ends at a dock.
+    """
     floor: Mask
     """(rows, columns): the free cells of the zone that the tool can get to."""
     covered: float
     """The share of `floor` that the cleaning poses sweep, or that was clean before."""
     patches: tuple[Patch, ...]
     """The rest of `floor`, largest first."""
+    tight_gaps: bool
+    """Whether it, and its detours, may go where the body fits but the costmap bars it."""
 
     @property
     def cleaning_length(self) -> float:
@@ -51,14 +56,16 @@ class CoveragePath(Path):
             self,
             poses=poses,
             directions=forward(len(poses)),
-            cleaning=np.append(cleaning[:-1], cleaning[-2]),
+            cleaning=cleaning,
             length=length,
             cost=self.cost * length / self.length if self.length else length,
         )
 
     def part(self, first: int, last: int) -> "CoveragePath":
         """From one pose up to and including another."""
-        return self.along(self.poses[first : last + 1], self.cleaning[first : last + 1])
+        ending = self.cleaning[last if last == len(self.poses) - 1 else last - 1]
+        cleaning = np.append(self.cleaning[first:last], ending)
+        return self.along(self.poses[first : last + 1], cleaning)
 
 
 def step_lengths(poses: Floats) -> Floats:

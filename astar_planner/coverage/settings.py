@@ -52,6 +52,8 @@ class CoverageSettings(SettingGroup):
                 "algorithm to astar"
             )
         width = self.width(planning)
+        if width == 0:
+            raise InputError("give tool_width: auto takes the body's width, and that is 0 m")
         if self.lane_overlap >= width:
             raise InputError(
                 f"tool_width {width:g} m must be more than lane_overlap {self.lane_overlap:g} m"

@@ -41,6 +41,8 @@ def draw_cover(
     legend = draw_costmap(axes, planner.frame, thinned(shades, MAX_PIXELS))
     if isinstance(outcome, CoveragePath):
         legend = [entry for entry in legend if entry.get_label() not in ("costly", "too near")]
+        for entry in legend:
+            entry.set_label(entry.get_label().replace("reachable", "floor"))
     if zone:
         axes.fill(*np.transpose(zone), fill=False, edgecolor=VIA, linestyle="--", label="zone")
     for stop, colour, label in zip(stops, (START, GOAL), ("start", "dock"), strict=False):

@@ -108,6 +108,13 @@ def test_a_zone_is_cleaned_from_inside_and_reached_in_transit():
     assert shapely.contains_xy(shapely.Polygon(zone).buffer(0.03), *working).all()
 
 
+def test_a_zone_may_be_in_utm_coordinates():
+    origin = np.array((630_000, 5_400_000))
+    planner = Planner(OccupancyMap(TWO_ROOMS.cells, 0.05, origin))
+    route = planner.cover(origin + 1, zone=origin + np.array([(1, 1), (2, 1), (2, 2), (1, 2)]))
+    assert (route.floor.sum(), route.covered) == (400, 1)
+
+
 def test_the_body_stays_out_of_keep_out_zones(tmp_path):
     mask = room((2, 2, 3, 3))
     planner = Planner(walled(5, 5), robot_radius=0.17, keepout_mask=save(tmp_path, mask))
@@ -190,7 +197,7 @@ def test_it_can_time_out_and_be_cancelled():
         ({}, {"tool_width": 0.04}, "less than a cell"),
         ({}, {"tool_width": 600}, "it is in metres"),
         ({}, {"tool_width": 0.3, "lane_overlap": 0.3}, "more than lane_overlap"),
-        ({"robot_radius": 0}, {}, "tool_width 0 m"),
+        ({"robot_radius": 0}, {}, "give tool_width"),
         ({}, {"zone": [(1, 1), (2, 2)]}, "three or more corners"),
         ({}, {"dock": (1, math.inf)}, "dock"),
         ({}, {"cleaned": np.zeros((3, 3))}, "the map's shape"),
@@ -203,6 +210,40 @@ def test_bad_input_is_named(settings, details, words):
     planner = Planner(TWO_ROOMS, **settings)
     with pytest.raises(InputError, match=words):
         planner.cover((1, 1), **details)
+
+
+@pytest.mark.parametrize(
+    ("door", "settings", "details", "passes"),
+    [
+        (0.35, {}, {}, True),
+        (0.3, {}, {}, False),
+        (0.35, {"robot_radius": 0.175}, {}, False),
+        (0.35, {"safety_margin": 0.04}, {}, False),
+        (0.35, {}, {"tight_gaps": False}, False),
+    ],
+)
+def test_it_takes_a_gap_that_the_body_just_fits(door, settings, details, passes):
+    grid = walled(4, 2, (2, 0, 2.1, 0.8), (2, 0.8 + door, 2.1, 2))
+    planner = Planner(grid, **{"robot_radius": 0.17} | settings)
+    route = planner.cover((1, 1), 0.34, dock=(1, 1), **details)
+    check_form(grid, route, (1, 1), 0.17)
+    assert (route.floor[20, 60], route.covered) == (passes, 1)
+    assert cleaning.clearance(walled(4, 2), route.poses) > 0.17 + 0.05
+    with pytest.raises(PlanningError, match="cannot be reached"):
+        planner.plan((1, 1), (3, 1))
+
+
+@pytest.mark.parametrize("tool_width", [0.2, 0.3, 0.4])
+def test_a_tool_of_whole_cells_does_not_count_on_its_very_rim(tool_width):
+    grid = walled(3, 2.5)
+    route = Planner(grid, robot_radius=0.1).cover((1, 1), tool_width)
+    assert cleaning.swept(grid, route.poses, tool_width - 0.002, route.cleaning)[route.floor].all()
+
+
+def test_what_a_spot_reaches_counts_though_its_next_step_is_behind_a_wall():
+    grid = OccupancyMap(np.random.default_rng(47).random((20, 20)) < 0.15, 1.0)
+    route = Planner(grid, robot_radius=0).cover((10.5, 10.5), tool_width=14)
+    assert (route.covered, route.patches) == (1, ())
 
 
 def test_a_floor_of_one_cell():
@@ -232,8 +273,8 @@ def test_random_floors_are_covered_safely(seed):
     check_form(grid, route, start, radius)
     wanted = cleaning.floor(grid, start, radius, width)
     # The oracle's tool reaches through walls, which matters only if it is wider than the body.
-    assert (wanted >= route.floor).all()
-    assert width / 2 > radius + grid.resolution or (wanted == route.floor).all()
+    assert (cleaning.floor(grid, start, radius, width, exact=True) >= route.floor).all()
+    assert width / 2 > radius + grid.resolution or (wanted <= route.floor).all()
     assert cleaning.swept(grid, route.poses, width, route.cleaning)[route.floor].all()
     assert (route.covered, route.patches) == (1, ())
 
@@ -248,5 +289,6 @@ def test_public_floors(name):
     wanted, swept = cleaning.floor(grid, start, 0.17, 0.34), cleaning.swept(grid, route.poses, 0.34)
     assert wanted.sum() > 50_000
     assert cleaning.share(swept, wanted) >= 0.999
+    assert cleaning.share(swept, cleaning.floor(grid, start, 0.17, 0.34, exact=True)) >= 0.995
     limit = {"depot": 1.25, "willow": 1.6}.get(name, 1.5)
     assert cleaning.effort(grid, route.poses, 0.34, swept) <= limit

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from astar_planner import Planner, PlanningError
+from astar_planner import InputError, Planner, PlanningError
 from support import cleaning
 from support.cleaning import walled
 
@@ -66,3 +66,26 @@ def test_a_robot_that_is_elsewhere_rejoins_where_it_left(planner):
     mended = planner.detour(rest, (5, 2), WHOLE, rejoin=True)
     assert mended.poses[0, :2] == pytest.approx((5, 2))
     assert cleaning_points(mended) == cleaning_points(rest)
+
+
+def test_a_dock_at_the_end_of_the_last_stroke_is_still_a_dock(planner):
+    zone = [(4, 1), (4.05, 1), (4.05, 1.05), (4, 1.05)]
+    route = planner.cover((1, 1), zone=zone, dock=(4.025, 1.025))
+    assert route.cleaning[-2:].tolist() == [True, False]
+    block(planner, 3, 0, 3.1, 3)
+    with pytest.raises(PlanningError, match=r"dock .* cannot be reached"):
+        planner.detour(route.part(0, len(route.poses) - 1), (1, 1), WHOLE)
+
+
+def test_a_detour_keeps_the_floor_beyond_a_tight_gap():
+    planner = Planner(walled(6, 3, (3, 0, 3.1, 1), (3, 1.35, 3.1, 3)), robot_radius=0.17)
+    route = planner.cover((1, 1))
+    mended = planner.detour(route, (5, 2), WHOLE, rejoin=True)
+    assert cleaning_points(mended) == cleaning_points(route)
+
+
+def test_bad_input_is_named(planner):
+    with pytest.raises(InputError, match="needs a route from cover, not Path"):
+        planner.detour(planner.plan((1, 1), (2, 2)), (1, 1), 5)
+    with pytest.raises(InputError, match="steps must be a whole number"):
+        planner.detour(planner.cover((1, 1)), (1, 1), None)

@@ -36,10 +36,18 @@ def free(grid):
     return (grid.cells >= 0) & (grid.cells < 65)
 
 
-def floor(grid, start, body_radius, tool_width):
-    """The free cells within the tool's radius, less one cell, of one that the centre can reach."""
+def floor(grid, start, body_radius, tool_width, exact=False):
+    """The free cells within the tool's radius, less one cell, of one that the centre can reach.
+
+    An obstacle is the circle round its cell or, if `exact`, the square.
+    """
     room = free(grid)
-    if (grid.cells >= 65).any():
+    if exact:
+        reach = math.ceil(body_radius / grid.resolution) + 1
+        gaps = np.maximum(np.abs(np.arange(-reach, reach + 1)) - 0.5, 0) * grid.resolution
+        body = np.hypot(gaps[:, None], gaps) <= body_radius
+        room &= ~ndimage.binary_dilation(grid.cells >= 65, body)
+    elif (grid.cells >= 65).any():
         needed = body_radius / grid.resolution + math.sqrt(0.5)
         room &= ndimage.distance_transform_edt(grid.cells < 65) > needed + 1e-6
     labels = ndimage.label(room)[0]

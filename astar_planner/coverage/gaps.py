@@ -1,0 +1,55 @@
+"""The cells in which the body fits, but which the costmap bars.
+
+The automatic `safety_margin` takes each obstacle for the circle round its square. Measuring to the
+square itself opens some gaps, such as those between the legs of a table.
+"""
+
+import copy
+import math
+from weakref import WeakSet
+
+import numpy as np
+
+from astar_planner.grid.cost_grid import CostGrid
+from astar_planner.grid.graph import graph_of
+from astar_planner.grid.guides import Guides
+from astar_planner.grid.regions import Mask, Regions
+from astar_planner.grid.searches import Searches
+from astar_planner.maps.costs import INSCRIBED, MAX_FREE_COST, NO_INFORMATION
+from astar_planner.maps.inflation import inflate
+from astar_planner.maps.occupancy import FREE, UNKNOWN
+
+_ROUNDING_CELLS = 1e-6
+
+
+def with_gaps(grid: CostGrid, searches: Searches) -> tuple[CostGrid, Searches]:
+    """A grid, for use until the next update, on which those cells are open at the highest cost.
+
+    Between such centres the body is no nearer to a square than it is at one of them.
+    """
+    settings = grid.settings
+    if settings.safety_margin is not None or settings.map_is_costmap:
+        return grid, searches
+    tight = (grid.costs == INSCRIBED) & (grid.cells >= FREE) & _body_fits(grid)
+    if not tight.any():
+        return grid, searches
+    searches.release()
+    opened = copy.copy(grid)
+    opened.costs = np.where(tight, np.uint8(MAX_FREE_COST), grid.costs)
+    opened.graph = graph_of(opened.costs, grid.model, settings.connectivity, grid.graph.heuristic)
+    opened.regions = Regions(grid.model.passable(opened.costs))
+    opened.watchers = WeakSet()
+    return opened, Searches(opened, Guides(opened))
+
+
+def _body_fits(grid: CostGrid) -> Mask:
+    """Where a body at the cell's centre would touch no obstacle's square."""
+    solid = grid.cells >= grid.settings.lethal_threshold
+    if grid.settings.inflate_unknown:
+        solid |= grid.cells == UNKNOWN
+    radius = grid.model.body_cells + _ROUNDING_CELLS
+    gaps = np.maximum(np.arange(math.ceil(radius + 1)) - 0.5, 0)
+    touches = np.hypot(gaps[: grid.frame.rows, None], gaps[: grid.frame.columns]) <= radius
+    itself = np.array((0, 1), dtype=np.uint8)
+    near = inflate(solid.view(np.uint8), itself, itself, touches.view(np.uint8), NO_INFORMATION)
+    return np.logical_not(near)
