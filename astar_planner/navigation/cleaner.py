@@ -82,7 +82,7 @@ class Cleaner(Navigator):
                 raise InputError("there is no job to resume; call start")
             if self.phase == Phase.DONE:
                 self.job.reopen()
-            if self.job.finished:
+            if self.job.finished and self.cleaning.return_to_dock:
                 self._head_for_dock()
             elif self.phase != Phase.CLEANING:
                 self._enter(Phase.CLEANING, "resuming")
@@ -113,7 +113,6 @@ class Cleaner(Navigator):
             blindness, pose = self._blindness(now), self.pose
         if job is None:
             super().work(now)
-            self._note_arrival()
             return
         world = self.world.catch_up()
         self._unchecked |= world.changed
@@ -188,12 +187,12 @@ class Cleaner(Navigator):
         self._enter(Phase.DOCKING, "heading for the dock")
         self._goal, self._answer_due = tuple(dock), True
 
-    def _note_arrival(self) -> None:
-        with self._lock:
-            if self.phase == Phase.DOCKING and self.report.state == State.ARRIVED:
-                self.phase = Phase.DONE if self.job and self.job.finished else Phase.DOCKED
-                message = f"at the dock; {self._summary()}"
-                self._send(replace(self.report, message=message, send_path=False))
+    def _send(self, report: Report) -> None:
+        """The dock is the only goal that is arrived at."""
+        if report.state == State.ARRIVED:
+            self.phase = Phase.DONE if self.job and self.job.finished else Phase.DOCKED
+            report = replace(report, message=f"at the dock; {self._summary()}")
+        super()._send(report)
 
     def _summary(self) -> str:
         track = self.job and self.job.track

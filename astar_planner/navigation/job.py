@@ -96,9 +96,13 @@ class Job:
         """Take a route over what is left, or find that the job is finished."""
         assert self.track is not None
         cleaned = self.track.done_with(cleaning.min_patch_area)
-        route = planner.cover(pose, **asdict(coverage), cleaned=cleaned, cancel=cancel)
+        # The robot may be sent to its dock from anywhere, and that way is planned on the costmap.
+        route = planner.cover(
+            pose, **asdict(coverage), cleaned=cleaned, tight_gaps=False, cancel=cancel
+        )
         if coverage != self._planned_for:
             self._planned_for, self._passes = coverage, 0
+            self.track.forget_floor()
         self.track.take_floor(route.floor)
         self.finished = self._passes > cleaning.mop_up_passes or not route.cleaning.any()
         self.progress = None if self.finished else Progress(route)

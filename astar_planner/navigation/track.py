@@ -33,6 +33,10 @@ class Track:
         self.floor = floor
         self._ever_floor |= floor
 
+    def forget_floor(self) -> None:
+        """With another zone or tool, what is no longer floor has not gone out of reach."""
+        self._ever_floor[:] = False
+
     def follow(self, pose: Pose, grid: OccupancyMap, lethal: int, width: float) -> None:
         """The robot has got to a pose, with a tool of that width at work."""
         last, self._last = self._last, pose

@@ -14,6 +14,7 @@ from std_srvs.srv import Trigger
 
 from astar_planner.coverage.settings import CoverageSettings
 from astar_planner.errors import InputError
+from astar_planner.grid.regions import Mask
 from astar_planner.navigation.cleaner import Cleaner
 from astar_planner.navigation.job import CLEANING_GROUPS, CleaningSettings
 from astar_planner.navigation.pieces import Progress
@@ -126,7 +127,8 @@ class _JobOutputs:
         self._route = node.create_publisher(PathMessage, "cleaning_route", LATCHED)
         self._said: dict[Any, Any] = {}
         self._shown_route: Progress | None = None
-        self._recorded: tuple[Any, ...] = ()
+        self._shown_floor: Mask | None = None
+        self._shown_share = 0.0
         self._recorded_at = 0.0
 
     def show_state(self) -> None:
@@ -143,8 +145,11 @@ class _JobOutputs:
         if (progress := job.progress if job else None) is not self._shown_route:
             self._shown_route = progress
             self._route.publish(outputs.path_bytes(progress.route if progress else None))
-        if job and (track := job.track) and (track, share := track.share) != self._recorded:
-            self._recorded = track, share
+        if job is None or (track := job.track) is None:
+            return
+        share = track.share
+        if track.floor is not self._shown_floor or share != self._shown_share:
+            self._shown_floor, self._shown_share = track.floor, share
             self._cleaned.publish(grid_message(outputs.header(), track.frame, track.as_cells()))
             self._share.publish(Float32(data=share))
 

@@ -165,6 +165,20 @@ def test_another_zone_brings_another_route():
     robot.step()
     route = robot.cleaner.job.progress.route
     assert route.poses[route.cleaning, 0].min() >= 2
+    assert robot.cleaner.job.track.lost_area == 0
+
+
+def test_a_job_keeps_out_of_gaps_from_which_it_could_not_get_to_the_dock():
+    robot = started(2, grid=walled(3.5, 2.5, (2, 0, 2.1, 1), (2, 1.35, 2.1, 2.5)))
+    assert robot.cleaner.job.progress.route.poses[:, 0].max() < 2
+
+
+def test_the_summary_is_still_the_last_word_after_another_answer_at_the_dock():
+    robot = started(60)
+    robot.cleaner.go_to_dock()
+    robot.until("docked")
+    robot.cleaner.set_pose(robot.pose, None)
+    assert "of the floor is clean" in robot.step().message
 
 
 def test_it_stops_while_it_is_blind_or_stuck_and_then_goes_on():
