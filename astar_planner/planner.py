@@ -214,19 +214,21 @@ class Planner:
         *,
         dock: Pose | None = None,
         cleaned: ArrayLike | None = None,
+        tight_gaps: bool = True,
         cancel: threading.Event | None = None,
         **settings: Any,
     ) -> CoveragePath:
         """One route from `start` over all the floor that the tool can reach, and then to `dock`.
 
         `zone` is a polygon to keep to, and `cleaned` a (rows, columns) mask of what to leave out.
+        Without `tight_gaps` it goes only where `plan` could.
         Any other field of `CoverageSettings` may be given by keyword. It fails as `plan` does.
         """
         job = CoverageSettings.from_mapping(settings | {"tool_width": tool_width, "zone": zone})
         ends = parse_pose("start", start), None if dock is None else parse_pose("dock", dock)
         deadline = Deadline(self.settings.job_time_limit, cancel)
         with self._lock:
-            return cover(self._grid, self._searches, job, *ends, cleaned, deadline)
+            return cover(self._grid, self._searches, job, *ends, cleaned, tight_gaps, deadline)
 
     def detour(
         self,

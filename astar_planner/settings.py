@@ -83,7 +83,7 @@ def _polygon(value: Any) -> Polygon | None:
     if value is None or len(value) == 0:
         return None
     corners = np.array(value, dtype=float)
-    if corners.shape[1:] != (2,) or len(corners) < 3 or not (np.abs(corners) < 1e4).all():
+    if corners.shape[1:] != (2,) or len(corners) < 3 or not (np.abs(corners) < 1e9).all():
         raise ValueError(value)
     return tuple((x, y) for x, y in corners.tolist())
 

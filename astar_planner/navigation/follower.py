@@ -111,6 +111,12 @@ class Follower:
         allowed = self._precision
         if len(ahead) > 1:
             nearest = ahead[0] * cmath.rect(1, -cmath.phase(ahead[1] - ahead[0]))
+            if self._progress:
+                # Short of a corner, the robot is beside the next step without being off the path.
+                step = self._points[self._progress] - self._points[self._progress - 1]
+                coming = ahead[0] * cmath.rect(1, -cmath.phase(step))
+                if coming.real > 0 and abs(coming.imag) < abs(nearest.imag):
+                    nearest = coming
             # A robot that is off the path already may come back to it gently.
             allowed = max(allowed, abs(nearest.imag) + 1e-9)
             while len(ahead) > 1 and (nearest.real <= 0 or abs(ahead[0]) <= self._precision):
