@@ -239,6 +239,11 @@ class Octree:
         if self._too_deep:
             raise InputError(f"damaged: the octree is more than {_DEPTH} levels deep")
 
+    @property
+    def bytes_left(self) -> int:
+        """How much of the stream follows the tree."""
+        return self._end - self._next
+
     def paint(self, canvas: Canvas, corner: object) -> None:
         """Write the leaves on a canvas that holds them all, and whose first voxel is `corner`."""
         self._canvas, self._corner = canvas, corner

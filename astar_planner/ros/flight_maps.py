@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from rclpy.event_handler import SubscriptionEventCallbacks
 
+from astar_planner.errors import InputError
 from astar_planner.maps.loading import is_voxel_file, load_map
 from astar_planner.maps.octomap import parse_octree, voxels_of
 from astar_planner.maps.voxels import VoxelMap
@@ -29,19 +30,34 @@ class FlightMaps(MapInput):
     def __init__(self, context: Context, world: FlightWorld) -> None:
         super().__init__(context)
         self._world = world
-        self._has_file = False
-        self._tree_sent = 0
+        self._has_file = self._has_tree = False
+        self._tree_subscriptions: list[Any] = []
+        self._tree_sent = {True: 0, False: 0}
         self._first_centre: Pose | None = None
         if Octomap is None:
             context.node.get_logger().info(
                 f"octomap_msgs is not installed, so {_TOPIC} is not read"
             )
-            return
-        for qos in (LATCHED, 1):
-            events = SubscriptionEventCallbacks(use_default_callbacks=qos is not LATCHED)
-            context.node.create_subscription(
-                Octomap, _TOPIC, self._hear_tree, qos, event_callbacks=events
-            )
+
+    def configure(self) -> None:
+        """When a file is given up, it subscribes afresh, and so gets the latched maps again."""
+        if self._has_file:
+            for subscriptions in (self._subscriptions, self._tree_subscriptions):
+                while subscriptions:
+                    self._context.node.destroy_subscription(subscriptions.pop())
+            self._has_tree, self._tree_sent = False, {True: 0, False: 0}
+        super().configure()
+        if Octomap is not None and not self._tree_subscriptions:
+            self._tree_subscriptions = [self._subscribe_to_trees(kind) for kind in (True, False)]
+
+    def _subscribe_to_trees(self, latched: bool) -> Any:
+        return self._context.node.create_subscription(
+            Octomap,
+            _TOPIC,
+            lambda message, info: self._hear_tree(message, info["source_timestamp"], latched),
+            LATCHED if latched else 1,
+            event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=not latched),
+        )
 
     def _take_file(self, file: str) -> None:
         self._has_file = False
@@ -53,25 +69,30 @@ class FlightMaps(MapInput):
         self._has_file = bool(file)
 
     def _hear_map(self, message: Any, info: Info, latched: bool) -> None:
-        if not isinstance(self._world.source, VoxelMap):
+        if not (self._has_file or self._has_tree):
             super()._hear_map(message, info, latched)
 
     def _hear_patch(self, message: Any, info: Info) -> None:
         if not isinstance(self._world.source, VoxelMap):
             super()._hear_patch(message, info)
 
-    def _hear_tree(self, message: Any, info: Info) -> None:
-        """A latched publisher reaches both subscribers, and the slower must not undo anything."""
-        if info["source_timestamp"] > self._tree_sent and not self._has_file:
-            self._tree_sent = info["source_timestamp"]
+    def _hear_tree(self, message: Any, sent: int, latched: bool) -> None:
+        """As for a 2-D map, a copy is passed over, but not a tree from a clock that went back."""
+        is_copy = self._tree_sent[latched] < sent <= self._tree_sent[not latched]
+        self._tree_sent[latched] = sent
+        if not (is_copy or self._has_file):
             self._context.guarded(_TOPIC, self._take_tree)(message)
 
     def _take_tree(self, message: Any) -> None:
         rules, corners = self._world.rules, tuple[Pose, ...]()
         tree = parse_octree(message.data.tobytes(), message.binary, message.id)
+        if tree.bytes_left:
+            raise InputError(
+                f"damaged: {tree.bytes_left:,} bytes follow the octree; check the field `binary`"
+            )
         centre = self._first_centre or np.add(tree.low, tree.high) / 2 * message.resolution
         if rules.planning.crosses_unknown:
             corners = rules.space_around(tuple(centre))
         voxels: Any = voxels_of(tree, message.resolution, rules.planning.max_memory, corners)
         self._accept(voxels, frame_of(message.header) or self._context.settings.map_frame)
-        self._first_centre = tuple(centre)
+        self._has_tree, self._first_centre = True, tuple(centre)

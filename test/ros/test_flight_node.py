@@ -65,25 +65,54 @@ def test_a_malformed_cloud_is_refused_with_the_cause(spoil, words):
         points_from(message)
 
 
-def test_it_outlives_bad_maps_and_clouds_and_replans_as_clouds_come(drone, tmp_path):
+def test_it_outlives_bad_input_and_flies_by_clouds_and_maps(drone, tmp_path):
+    """One node does it all, since starting one takes longer than any of the parts."""
     (tmp_path / "cut.bt").write_bytes(samples.HANGAR.read_bytes()[:3000])
+    planning = {"allow_unknown": True, "heuristic_weight": 3, "voxel_size": 0.2, "map_reach": 3.4}
+    flying = {"max_speed": 3, "max_acceleration": 20, "lookahead": 0.4, "goal_height": 1.5}
+    drone.start(map_file="cut.bt", pose_source="odom", pose_timeout=0, **planning, **flying)
+    drone.reported("cut.bt: cut off", "inputs")
     (tmp_path / "vast.3dmap").write_text("voxel 100000 100000 100000\n")
-    drone.start(map_file="cut.bt", voxel_size=0.2, max_speed=2).reported(
-        "cut.bt: cut off", "inputs"
-    )
-    for name, value, words in (
-        ("map_file", "vast.3dmap", "100000 x 100000 x 100000 voxels of 1 m is too large"),
-        ("algorithm", "dstar_lite", "for 2-D maps"),
-    ):
-        assert words in drone.set(name, value, "flight_node").reason
+    refusal = drone.set("map_file", "vast.3dmap", "flight_node").reason
+    assert "100000 x 100000 x 100000 voxels of 1 m is too large" in refusal
+    assert "for 2-D maps" in drone.set("algorithm", "dstar_lite", "flight_node").reason
 
+    setpoints = drone.listen(PoseStamped, "setpoint", 10)
+    shown = drone.listen(PointCloud2, "obstacles", LATCHED)
+    track_the_setpoints_with_clouds_alone(drone, setpoints, shown)
+    for name, value in (("pose_source", "initialpose"), ("heuristic_weight", 1.0)):
+        assert drone.set(name, value, "flight_node").successful
+    replan_on_a_raised_map_as_clouds_come(drone, setpoints, shown)
+    answer_a_request_on_a_file(drone, save_octomap(tmp_path / "panel.bt", PANEL.cells, 0.2))
+    assert drone.stop() == 0
+
+
+def track_the_setpoints_with_clouds_alone(drone, setpoints, shown):
+    def odometry():
+        message = drone.odometry(0, 0)
+        message.pose.pose = setpoints[-1].pose if setpoints else goal_at(*HERE).pose
+        return message
+
+    timer = drone.every(0.2, "odom", odometry)
+    drone.stream(cloud(SEEN), lambda: shown)
+    assert drone.fly(4, 2.5, 0)[-1].tolist() == [4, 2.5, 1.5]
+    drone.until(lambda: drone.states[-1].data == "arrived")
+    timer.cancel()
+    flown = np.array([(p.x, p.y, p.z) for p in (each.pose.position for each in setpoints)])
+    assert clearance(flown, PANEL) >= 0.22
+    assert drone.call(Trigger, "cancel").success
+    drone.next_plan(empty=True)
+    assert drone.call(Trigger, "clear_obstacles").success
+
+
+def replan_on_a_raised_map_as_clouds_come(drone, setpoints, shown):
     drone.send_map(room())
     drone.hover(*HERE)
+    drone.until(lambda: shown[-1].width == 25 * 25 and setpoints[-1].pose.position.x == HERE[0])
     straight = drone.fly(4, 2.5, 2)
     assert straight[[0, -1]].tolist() == [[*HERE], [4, 2.5, 2]]
     assert length(straight) == pytest.approx(math.hypot(3, 1))
-    setpoints = drone.listen(PoseStamped, "setpoint", 10)
-    drone.until(lambda: setpoints and setpoints[-1].pose.position.x > 1.4)
+    drone.until(lambda: setpoints[-1].pose.position.x > 1.3)
     ahead = setpoints[-1].pose.position
     assert (ahead.y, ahead.z) == pytest.approx((2.5, 1 + (ahead.x - 1) / 3))
 
@@ -93,54 +122,29 @@ def test_it_outlives_bad_maps_and_clouds_and_replans_as_clouds_come(drone, tmp_p
     blind = np.full((50, 3), math.nan)
     drone.stream(cloud([*blind, *SEEN], rows=10, padding=40), lambda: drone.plans)
     assert clearance(places(drone.next_plan()), PANEL) >= 0.22
-    shown = drone.listen(PointCloud2, "obstacles", LATCHED)
-    drone.until(lambda: shown)
+    drone.until(lambda: shown[-1].width > 25 * 25)
     above_ground = points_from(shown[-1])[25 * 25 :]
     np.testing.assert_allclose(above_ground, SEEN, atol=1e-6)
 
     drone.stream(cloud(3 * (SEEN - HERE), "base_link"), lambda: drone.plans)
     assert length(places(drone.next_plan())) < 3.3
 
-    assert drone.set(
-        "map_file", str(save_octomap(tmp_path / "panel.bt", PANEL.cells, 0.2)), "flight_node"
-    ).successful
-    assert drone.call(Trigger, "clear_obstacles").success
+
+def answer_a_request_on_a_file(drone, file):
+    assert drone.set("map_file", str(file), "flight_node").successful
     answer = drone.call(GetPlan, "make_plan", GetPlan.Request(goal=goal_at(*THERE, 1)))
     assert clearance(places(answer.plan), PANEL) >= 0.22
     assert answer.plan.poses[-1].pose == goal_at(*THERE, 1).pose
-    assert drone.call(Trigger, "cancel").success
-    drone.next_plan(empty=True)
-    assert drone.stop() == 0
-
-
-def test_a_drone_that_tracks_the_setpoints_arrives_with_clouds_alone(drone):
-    planning = {"allow_unknown": True, "heuristic_weight": 3, "voxel_size": 0.2, "map_reach": 3.4}
-    flying = {"max_speed": 3, "max_acceleration": 20, "lookahead": 0.4, "goal_height": 1.5}
-    drone.start(pose_source="odom", pose_timeout=0, **planning, **flying)
-    setpoints = drone.listen(PoseStamped, "setpoint", 10)
-
-    def odometry():
-        message = drone.odometry(0, 0)
-        message.pose.pose = setpoints[-1].pose if setpoints else goal_at(*HERE).pose
-        return message
-
-    drone.every(0.2, "odom", odometry)
-    shown = drone.listen(PointCloud2, "obstacles", LATCHED)
-    drone.stream(cloud(SEEN), lambda: shown)
-    assert drone.fly(4, 2.5, 0)[-1].tolist() == [4, 2.5, 1.5]
-    drone.until(lambda: drone.states[-1].data == "arrived")
-    flown = np.array([(p.x, p.y, p.z) for p in (each.pose.position for each in setpoints)])
-    assert clearance(flown, PANEL) >= 0.22
 
 
 def test_octrees_come_before_a_2d_map_and_a_damaged_one_changes_nothing(drone):
     messages = pytest.importorskip("octomap_msgs.msg", reason="needs octomap_msgs")
 
-    def send(voxels, binary=True, end=None):
+    def send(voxels, binary=True, end=None, flag=False):
         data = array.array("b", octree(voxels.cells, binary=binary)[0][:end])
         header = Header(frame_id="map")
         tree = messages.Octomap(
-            header=header, binary=binary, id="OcTree", resolution=0.2, data=data
+            header=header, binary=binary or flag, id="OcTree", resolution=0.2, data=data
         )
         drone.send("octomap_binary", tree, LATCHED, listeners=0)
 
@@ -150,10 +154,18 @@ def test_octrees_come_before_a_2d_map_and_a_damaged_one_changes_nothing(drone):
     drone.send_map(room((2, 0, 3, 5)))
     send(PANEL, end=50)
     drone.reported("octomap_binary refused: cut off", "inputs")
+    send(PANEL, binary=False, flag=True)
+    drone.until(lambda: "bytes follow the octree" in drone.status("inputs").message)
     assert all(plan.poses for plan in drone.plans)
     drone.plans.clear()
     send(PANEL, binary=False)
     assert clearance(places(drone.next_plan()), PANEL) >= 0.22
+
+    # The latched octree counts again once a file is given up.
+    for file, extent in ((str(samples.HANGAR), "120 x 80 x 40"), ("", "25 x 25 x 15")):
+        before = drone.log.count(extent)
+        assert drone.set("map_file", file, "flight_node").successful
+        drone.until(lambda: drone.log.count(extent) > before)  # noqa: B023
 
 
 def test_a_cloud_is_placed_by_tf_from_a_tilted_sensor(drone):
