@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Sequence
+from numbers import Real
 from pathlib import Path
 from typing import Any, Self
 
@@ -25,6 +26,7 @@ from astar_planner.settings import Settings
 
 Bits = NDArray[np.uint8]
 
+_CHUNK_BYTES = 1 << 17
 _ONES_IN_BYTE = np.array([byte.bit_count() for byte in range(256)], dtype=np.uint8)
 _ANY_OF_PAIRS = np.packbits(
     np.arange(1 << 16, dtype=np.uint16)[:, None] & (3 << np.arange(0, 16, 2, dtype=np.uint16)) > 0,
@@ -76,12 +78,13 @@ class VoxelMap:
         self.bits = np.zeros((2, frame.size[2], frame.size[1], 2 * frame.bricks[0]), np.uint8)
 
     def copy(self) -> Self:
-        """Layers that are all free are not written, so the system need not find memory for them."""
+        """Parts that are all free are not written, so the system need not find memory for them."""
         twin = type(self).__new__(type(self))
         twin.frame, twin.files = self.frame, self.files
         twin.bits = np.zeros(self.bits.shape, np.uint8)
-        for plane, layer in np.argwhere(self.bits.max(axis=(2, 3))):
-            twin.bits[plane, layer] = self.bits[plane, layer]
+        for ours, theirs in zip(_chunks(self.bits), _chunks(twin.bits), strict=True):
+            if ours.max():
+                theirs[:] = ours
         return twin
 
     def coarsened(self) -> Self:
@@ -131,7 +134,7 @@ class VoxelMap:
     def counts(self) -> dict[str, int]:
         """How many voxels are free, occupied and unknown."""
         occupied, unknown = (
-            sum(int(_ONES_IN_BYTE[layer].sum()) for layer in plane if layer.any())
+            sum(int(_ONES_IN_BYTE[part].sum()) for part in _chunks(plane) if part.max())
             for plane in self.bits
         )
         free = math.prod(self.frame.size) - occupied - unknown
@@ -173,7 +176,10 @@ class VoxelMap:
         """Give 100, 0 or -1 to every voxel that reaches into a box, by its corners in metres."""
         if value not in (UNKNOWN, FREE, OCCUPIED):
             raise InputError(f"a voxel is 100 (occupied), 0 (free) or -1 (unknown), not {value!r}")
-        a, b = (self.frame.to_grid(parse_flight_pose("a corner", end)[:3]) for end in (low, high))
+        corners = [parse_flight_pose("a corner", end)[:3] for end in (low, high)]
+        # Half way to a very far corner, the near one would be lost in rounding.
+        margin = self.frame.to_world(-1), self.frame.to_world(np.add(self.frame.size, 1))
+        a, b = self.frame.to_grid(np.clip(corners, *margin))
         self.fill_box(self.frame.around((a + b) / 2, np.maximum(np.abs(b - a) / 2, 1e-6)), value)
 
     def fill_box(self, box: Box, value: int) -> None:
@@ -205,12 +211,13 @@ class VoxelMap:
         try:
             cloud = np.asarray(points, dtype=float)
         except (TypeError, ValueError):
-            cloud = np.empty(0)
-        if cloud.shape[1:] != (3,):
+            cloud = np.empty(1)
+        if cloud.shape[1:] != (3,) and cloud.shape != (0,):
             raise InputError("a cloud must be an (N, 3) array of x, y and z")
-        if not max_range > 0:
+        if not (isinstance(max_range, Real) and max_range > 0):
             raise InputError(f"max_range must be more than 0, not {max_range!r}")
         origin = self.frame.to_grid(parse_flight_pose("the sensor", sensor)[:3])
+        cloud = cloud.reshape(-1, 3)
         cloud = self.frame.to_grid(cloud[(np.abs(cloud) < 1e100).all(axis=1)])
         canvas = Canvas(self.bits, self.frame.size)
         canvas.add_cloud(origin, np.ascontiguousarray(cloud), max_range / self.resolution)
@@ -235,6 +242,11 @@ def parse_layers(cells: ArrayLike) -> NDArray[Any]:
             f"cells must be a (layers, rows, columns) array, not empty; got {values.shape}"
         )
     return values
+
+
+def _chunks(bits: Bits) -> list[Bits]:
+    flat = bits.reshape(-1)
+    return [flat[first : first + _CHUNK_BYTES] for first in range(0, len(flat), _CHUNK_BYTES)]
 
 
 def _parse_frame(size: Sequence[int], resolution: float, origin: Sequence[float]) -> VoxelFrame:

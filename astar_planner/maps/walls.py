@@ -1,4 +1,4 @@
-"""Raises a 2-D map into walls."""
+"""Raises a 2-D map, or the layers of a 3-D one, into walls."""
 
 import numpy as np
 
@@ -40,6 +40,21 @@ def raise_walls(
     voxels.bits[0], voxels.bits[1], voxels.files = occupied, unknown & ~occupied, grid.files
     voxels.fill_box(((0, 0, 0), (*size[:2], 1)), OCCUPIED)
     return voxels
+
+
+def carry_obstacles(old: VoxelMap, new: VoxelMap) -> None:
+    """Occupy every voxel of `new` that an occupied one of `old` reaches into."""
+    columns, rows, _ = old.frame.size
+    ground = OccupancyMap(np.zeros((rows, columns), np.int8), old.resolution, (*old.origin[:2], 0))
+    half = old.resolution / new.resolution / 2
+    for layer in np.flatnonzero(old.bits[0].max(axis=(1, 2))):
+        middle = new.frame.to_grid(old.frame.to_world((0, 0, layer + 0.5)))
+        (*_, bottom), (*_, top) = new.frame.around(middle, half)
+        if bottom < top:
+            chosen = np.unpackbits(old.bits[0, layer], axis=1, count=columns, bitorder="little")
+            occupied = columns_over(ground, chosen > 0, new.frame)
+            new.bits[0, bottom:top] |= occupied
+            new.bits[1, bottom:top] &= ~occupied
 
 
 def columns_over(grid: OccupancyMap, chosen: np.ndarray, frame: VoxelFrame) -> Bits:

@@ -3,10 +3,8 @@
 import threading
 from collections import deque
 from dataclasses import asdict
-from itertools import product
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from astar_planner.errors import InputError
@@ -14,6 +12,7 @@ from astar_planner.maps.frame import Floats, GridFrame
 from astar_planner.maps.occupancy import OccupancyMap, parse_cells
 from astar_planner.maps.voxel_frame import VoxelFrame
 from astar_planner.maps.voxels import VoxelMap
+from astar_planner.maps.walls import carry_obstacles
 from astar_planner.maps.windows import window_at
 from astar_planner.navigation.flight_settings import MappingSettings
 from astar_planner.navigation.world import Snapshot
@@ -158,7 +157,7 @@ class FlightWorld:
             return base
         seen = former if former and former.frame == base.frame else _unseen(base.frame, rules)
         if former and former is not seen:
-            _carry_obstacles(former, seen)
+            carry_obstacles(former, seen)
         for cloud in clouds:
             seen.add_cloud(*cloud)
         self._seen, merged = seen, base.copy()
@@ -191,12 +190,3 @@ def _blank(centre: Pose, rules: Rules) -> VoxelMap:
 def _unseen(frame: VoxelFrame, rules: Rules) -> VoxelMap:
     memory = rules.planning.max_memory
     return VoxelMap.empty(frame.size, frame.resolution, frame.origin, True, memory)
-
-
-def _carry_obstacles(old: VoxelMap, new: VoxelMap) -> None:
-    """Occupy every new voxel that an old occupied one reaches into."""
-    ratio = old.resolution / new.resolution
-    offsets = np.linspace(-0.499, 0.499, int(np.ceil(ratio)) + 1) * ratio
-    centres = new.frame.to_grid(old.occupied_points())
-    for offset in product(offsets, repeat=3):
-        new.occupy(np.floor(centres + offset).astype(np.int64))

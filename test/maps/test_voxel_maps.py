@@ -8,6 +8,7 @@ import pytest
 from astar_planner import InputError, OccupancyMap, VoxelMap, load_map, raise_walls
 from astar_planner.maps.loading import load_grid
 from astar_planner.maps.octomap import parse_octree, voxels_of
+from astar_planner.maps.walls import carry_obstacles
 from support.voxels import centres, hall, octree, random_cells, save_octomap
 
 CELLS = random_cells(np.random.default_rng(1), (13, 18, 21), specks=0.01)
@@ -36,6 +37,28 @@ def test_boxes_and_windows_change_only_their_own_voxels():
     assert (voxels.bits == VoxelMap(expected).bits).all()
 
 
+@pytest.mark.parametrize("far", [10, 1e18, 1e308])
+def test_a_box_may_reach_any_distance_past_the_map(far):
+    voxels = hall()
+    voxels.fill((2, -far, 1), (far, 3, far))
+    voxels.fill((far, 0, 0), (far, 5, 3))
+    voxels.add_cloud([], (0, 0, 0))
+    assert np.array_equal(voxels.cells, hall((2, 0, 1, 5, 3, 3)).cells)
+
+
+@pytest.mark.parametrize(
+    ("side", "origin"), [(0.1, -0.7), (0.04, 0.13), (0.25, -0.32), (1e-5, 0.3)]
+)
+def test_obstacles_are_carried_to_just_the_voxels_that_they_reach_into(side, origin):
+    cells = random_cells(np.random.default_rng(1), (9, 10, 11), boxes=2, specks=0.02)
+    cells[3, 3, 3] = 100
+    new = VoxelMap.empty((20, 18, 17), side, (origin,) * 3, unknown=True)
+    carry_obstacles(VoxelMap(cells, 0.1), new)
+    offsets = centres(new.cells < 101, side, new.origin)[:, None] - centres(cells == 100, 0.1)
+    reached = (np.abs(offsets).max(axis=2) < (0.1 + side) / 2 - 1e-9).any(axis=1)
+    assert np.array_equal(new.cells.ravel(), np.where(reached, 100, -1))
+
+
 def test_a_coarser_map_keeps_the_worst_of_each_eight():
     worst = np.pad(np.abs(CELLS), ((0, 1), (0, 0), (0, 1))).reshape(7, 2, 9, 2, 11, 2)
     assert (np.abs(VoxelMap(CELLS).coarsened().cells) == worst.max(axis=(1, 3, 5))).all()
@@ -55,6 +78,8 @@ def test_a_coarser_map_keeps_the_worst_of_each_eight():
         lambda: hall().fill((0, 0, 0), (1, 1, 1), 50),
         lambda: hall().add_cloud([1, 2, 3], (0, 0, 0)),
         lambda: hall().add_cloud([[1, 2, 3]], (0, 0, 0), max_range=math.nan),
+        lambda: hall().add_cloud([[1, 2, 3]], (0, 0, 0), max_range=None),
+        lambda: hall().add_cloud("points", (0, 0, 0)),
         lambda: raise_walls(OccupancyMap([[0]]), -1),
     ],
 )
