@@ -2,6 +2,7 @@
 
 import argparse
 from dataclasses import asdict, fields
+from typing import Any
 
 from astar_planner.cli import options
 from astar_planner.errors import InputError
@@ -11,13 +12,11 @@ from astar_planner.navigation.flight_settings import MappingSettings, read_fligh
 from astar_planner.navigation.flight_world import Rules
 from astar_planner.navigation.follower import FollowerSettings
 from astar_planner.navigation.settings import NavigationSettings
-from astar_planner.settings import Settings
+from astar_planner.settings import SettingGroup, Settings
 from astar_planner.sim.flight import FlightSimulation
 from astar_planner.sim.simulation import Scenario
 from astar_planner.voxel.planner import FlightPlanner
 from astar_planner.voxel.settings import FlightSettings
-
-_GROUPS = (FlightSettings, MappingSettings)
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -27,18 +26,20 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="raise a 2-D map into walls; there, as on a 3-D map, a pose is X Y Z [YAW]",
     )
-    options.add_groups(parser, *_GROUPS)
+    options.add_groups(parser, FlightSettings, MappingSettings)
 
 
 def is_wanted(arguments: argparse.Namespace) -> bool:
-    """Raises InputError for a setting of flight that a 2-D plan would pass over."""
+    """Raises InputError for a setting of flight that would be passed over."""
     given = vars(arguments)
-    if given.get("fly") or is_voxel_file(arguments.map):
-        return True
-    for item in (item for group in _GROUPS for item in fields(group)):
-        if given.get(item.name) is not None:
-            raise InputError(f"--{item.name.replace('_', '-')} needs a 3-D map, or --fly")
-    return False
+    _refuse(given, ["map_reach"], "is for the flight node, which makes a map from clouds")
+    if is_voxel_file(arguments.map):
+        _refuse(given, _names(MappingSettings), "is for raising a 2-D map, but this one is 3-D")
+    elif not given.get("fly"):
+        _refuse(given, _names(MappingSettings), "needs --fly")
+        _refuse(given, _names(FlightSettings), "needs a 3-D map, or --fly")
+        return False
+    return True
 
 
 def load(arguments: argparse.Namespace) -> tuple[VoxelMap, Rules]:
@@ -73,3 +74,13 @@ def simulation_from(arguments: argparse.Namespace) -> FlightSimulation:
 
 def _read(arguments: argparse.Namespace, group: type[options.Group]) -> options.Group:
     return options.settings_from(arguments, group, read_flight_params)
+
+
+def _names(group: type[SettingGroup]) -> list[str]:
+    return [item.name for item in fields(group)]
+
+
+def _refuse(given: dict[str, Any], names: list[str], why: str) -> None:
+    for name in names:
+        if given.get(name) is not None:
+            raise InputError(f"--{name.replace('_', '-')} {why}")

@@ -65,6 +65,8 @@ def test_bad_input_exits_2(run, tmp_path):
     assert "cut.bt: cut off" in run("plan cut.bt --start 1 1 1 --goal 2 2 1", 2)["message"]
     assert "(x, y, z)" in run(f"plan {samples.HANGAR} --start 1 1 --goal 2 2", 2)["message"]
     assert "too large" in run(f"plan {TRIP} --max-memory 1000", 2)["message"]
+    assert "this one is 3-D" in run(f"plan {TRIP} --voxel-size 0.5", 2)["message"]
+    assert "for the flight node" in run(f"plan {TRIP} --map-reach 5", 2)["message"]
 
 
 def test_info_describes_a_3d_map(run, capsys):
