@@ -44,8 +44,7 @@ def against_peer(
     field = np.asfortranarray(np.where(voxels.cells.T > 0, np.inf, 1), dtype=np.float32)
     for peer, options in PEERS.items():
         results = [timed(dijkstra3d.dijkstra, field, *pair.astype(int), **options) for pair in ends]
-        target = {"at_least": 5} if "anisotropy" in options else {}
-        table.speed("Complex", f"x faster than {peer}", ours, [s for s, _ in results], **target)
+        table.speed("Complex", f"x faster than {peer}", ours, [s for s, _ in results], at_least=5)
         steps = (np.diff(route.astype(float), axis=0) for _, route in results)
         lengths = [np.linalg.norm(each, axis=1).sum() for each in steps]
         table.add("Complex", "its median length over the published", np.median(lengths / published))

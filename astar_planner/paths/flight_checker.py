@@ -1,4 +1,4 @@
-"""Kernel: the safety check that every 3-D path must pass.
+"""Kernel: the safety check that every 3-D path must pass, and the short steps that it takes.
 
 It reads the map's bits itself and works with exact distances between segments and cubes. It knows
 nothing of costs, searches or smoothing, so a fault in those cannot fool it.
@@ -8,7 +8,7 @@ nothing of costs, searches or smoothing, so a fault in those cannot fool it.
 
 import cython
 import numpy as np
-from cython.cimports.libc.math import ceil, fabs, floor, fmax, fmin, sqrt
+from cython.cimports.libc.math import atan2, ceil, fabs, floor, fmax, fmin, sqrt
 
 from astar_planner.deadline import Deadline
 from astar_planner.maps.voxels import VoxelMap
@@ -18,6 +18,7 @@ from astar_planner.settings import Settings
 # between two. The two ends of a line alone are let off, by being drawn in a little.
 _TOUCH = cython.declare(cython.double, 1e-8)
 _DRAWN_IN = cython.declare(cython.double, 1e-5)
+_NEGLIGIBLE = cython.declare(cython.double, 1e-9)
 _ESCAPE_STEP = cython.declare(cython.double, 0.0625)
 _WORK_BETWEEN_POLLS = cython.declare(cython.longlong, 1 << 18)
 # Which of the map's planes of bits count.
@@ -171,6 +172,60 @@ class FlightChecker:
                         reach = fmin(reach, _distance(step, x, y, z))
                     x = x + 1 if bits else (x | 7) + 1
         return reach
+
+
+def subdivided(line: cython.double[:, :]) -> np.ndarray:
+    """The same line with no segment longer than 1. Only a line of no length repeats a point."""
+    count: cython.Py_ssize_t = 1
+    index: cython.Py_ssize_t
+    for index in range(line.shape[0] - 1):
+        count += _pieces(line, index)
+    result = np.empty((max(count, 2), 3))
+    points: cython.double[:, ::1] = result
+    axis: cython.int
+    piece: cython.Py_ssize_t
+    count = 0
+    for index in range(line.shape[0] - 1):
+        pieces: cython.Py_ssize_t = _pieces(line, index)
+        for axis in range(3 if pieces else 0):
+            stride: cython.double = (line[index + 1, axis] - line[index, axis]) / pieces
+            for piece in range(pieces):
+                points[count + piece, axis] = line[index, axis] + stride * piece
+        count += pieces
+    for index in range(count, points.shape[0]):
+        for axis in range(3):
+            points[index, axis] = line[line.shape[0] - 1, axis]
+    return result
+
+
+def headings(line: cython.double[:, ::1], standing: cython.double) -> np.ndarray:
+    """The yaw of travel at each point. It is kept where the line is vertical, and at the end."""
+    result = np.empty(line.shape[0])
+    yaws: cython.double[::1] = result
+    yaw: cython.double = standing
+    moved: cython.bint = False
+    index: cython.Py_ssize_t
+    for index in range(line.shape[0] - 1):
+        step: Segment = _segment(line, index)
+        if fmax(fabs(step.change[0]), fabs(step.change[1])) > _NEGLIGIBLE:
+            yaw = atan2(step.change[1], step.change[0])
+            if not moved:
+                yaws[:index] = yaw
+            moved = True
+        yaws[index] = yaw
+    yaws[line.shape[0] - 1] = yaw
+    return result
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _pieces(line: cython.double[:, :], index: cython.Py_ssize_t) -> cython.Py_ssize_t:
+    square: cython.double = 0
+    axis: cython.int
+    for axis in range(3):
+        square += (line[index + 1, axis] - line[index, axis]) ** 2
+    return cython.cast(cython.Py_ssize_t, fmin(fmax(ceil(sqrt(square) - _NEGLIGIBLE), 0), 1e12))
 
 
 @cython.cfunc

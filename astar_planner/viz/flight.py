@@ -16,7 +16,8 @@ from astar_planner.errors import PlanningError
 from astar_planner.maps.frame import Floats
 from astar_planner.maps.occupancy import OCCUPIED, UNKNOWN
 from astar_planner.maps.voxels import VoxelMap
-from astar_planner.paths.flight_path import spans, subdivided
+from astar_planner.paths.flight_checker import subdivided
+from astar_planner.paths.flight_path import spans
 from astar_planner.paths.path import Path
 from astar_planner.planner import Pose
 from astar_planner.viz.canvas import FAULT, GOAL, PATH, START, VIA, fit_view

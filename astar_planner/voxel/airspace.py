@@ -18,12 +18,13 @@ from astar_planner.maps.voxel_frame import BRICK, Box
 from astar_planner.maps.voxels import Bits, VoxelMap, parse_layers
 from astar_planner.maps.walls import columns_over
 from astar_planner.memory import spare_bytes
-from astar_planner.paths.flight_checker import FlightChecker
-from astar_planner.paths.flight_path import subdivided
+from astar_planner.paths.flight_checker import FlightChecker, subdivided
 from astar_planner.settings import Settings
 from astar_planner.voxel.bricks import Bricks
 from astar_planner.voxel.model import BLOCKED_COST, FlightModel
 from astar_planner.voxel.settings import FlightSettings
+
+_GRAZE = 1e-6
 
 
 class Airspace:
@@ -79,10 +80,10 @@ class Airspace:
     def body_cleared(self, point: Floats) -> Iterator[None]:
         """For a while, the unknown voxels that a robot at a grid point is in are free."""
         radius = self.settings.body_radius / self.frame.resolution + 1e-6
-        box = (x, y, z), (end_x, end_y, end_z) = self.frame.around(point, radius)
-        if not self.voxels.bits[1, z:end_z, y:end_y, x // 8 : (end_x + 7) // 8].any():
+        if self.checker.gap(point, radius, True) >= radius:
             yield
             return
+        box = (x, y, z), _ = self.frame.around(point, radius)
         original = self.voxels.window(box)
         gaps = np.maximum(np.abs(voxels_in(box) + 0.5 - point) - 0.5, 0)
         under = (np.linalg.norm(gaps, axis=1) < radius).reshape(original.shape)
@@ -96,11 +97,14 @@ class Airspace:
         """For (N, 3) voxels of the map, whether the robot may be at their centres."""
         return self.bricks.costs_at(voxels) != BLOCKED_COST
 
-    def links(self, begin: Floats, end: Floats, escape: float, deadline: Deadline) -> bool:
+    def links(self, begin: ArrayLike, end: ArrayLike, escape: float, deadline: Deadline) -> bool:
         """Whether the checker passes a straight line between two grid points."""
-        line = np.array((begin, end))
-        steps = subdivided(line) if math.dist(begin, end) > 1 else line
-        return self.checker.first_fault(steps, escape, deadline) < 0
+        return self.checker.first_fault(subdivided(np.array((begin, end))), escape, deadline) < 0
+
+    def grazes(self, point: Floats) -> bool:
+        """Whether a grid point is on a voxel that the centre may not enter. Only an end may be."""
+        kinds = (False,) if self.settings.crosses_unknown else (False, True)
+        return any(self.checker.gap(point, _GRAZE, unknown) < _GRAZE for unknown in kinds)
 
     def poll(self, deadline: Deadline, held_bytes: int) -> None:
         """Raise PlanningError if it is time to stop, or a search that holds so much has to."""
@@ -109,6 +113,7 @@ class Airspace:
             self.forget_costs()
             raise MemoryError("the costs of the voxels ran out of memory")
         if (held := held_bytes + self.bricks.held_bytes) > self.spare_bytes:
+            self.forget_costs()
             raise PlanningError(
                 Reason.TIMEOUT,
                 f"the search filled max_memory with {held:,} bytes beside the map, though a path "
@@ -123,6 +128,11 @@ class Airspace:
             return Airspace(self.voxels.coarsened(), settings, self.flight)
         except InputError:
             return None
+
+    def make_room(self) -> None:
+        """Before a request: earlier ones must not have left it too little memory."""
+        if self.bricks.held_bytes > 0.75 * self.spare_bytes:
+            self.forget_costs()
 
     def forget_costs(self) -> None:
         """Give back their memory. They are worked out again when they are needed."""

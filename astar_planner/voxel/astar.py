@@ -185,10 +185,11 @@ class VoxelAStar:
         voxels = self._trace(self._forward)[::-1] + self._trace(self._backward)[1:]
         return np.array(voxels, dtype=np.intp)
 
-    def clear(self) -> None:
-        """Give back the memory of a large search."""
-        self._forward.clear(_BLOCKS_KEPT)
-        self._backward.clear(_BLOCKS_KEPT)
+    def clear(self, kept_bytes: cython.double) -> None:
+        """Forget the search, and keep no more of its states' memory than that for the next."""
+        blocks: cython.int = int(min(kept_bytes / 2 / _STATE_BYTES, _BLOCKS_KEPT))
+        self._forward.clear(blocks)
+        self._backward.clear(blocks)
 
     def _seed(self, front: Front, other: Front) -> None:
         at: cython.p_int = front.source

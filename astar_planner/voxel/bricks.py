@@ -58,6 +58,10 @@ class Bricks:
             self.held_bytes -= BLOCK
         self._blocks[brick] = self._contents[brick] = 0
 
+    def cost_at(self, x: cython.int, y: cython.int, z: cython.int) -> int:
+        """The cost of one voxel, which must be on the map."""
+        return self.at(x, y, z)[0]
+
     def costs_at(self, voxels: cython.Py_ssize_t[:, ::1]) -> np.ndarray:
         """The costs of some (N, 3) voxels, which must be on the map."""
         result = np.empty(voxels.shape[0], dtype=np.uint8)

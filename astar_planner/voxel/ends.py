@@ -11,6 +11,7 @@ from astar_planner.errors import PlanningError, Reason
 from astar_planner.maps.frame import Floats
 from astar_planner.maps.voxel_frame import Voxel, VoxelFrame, describe_place
 from astar_planner.voxel.airspace import Airspace, voxels_in
+from astar_planner.voxel.model import BLOCKED_COST
 
 # A clear point that cannot go straight to its own voxel's centre tries the voxels around it.
 _NEIGHBOURHOOD = 1.9
@@ -26,6 +27,8 @@ class Place(NamedTuple):
     voxel: Voxel
     moved: float = 0.0
     """Metres from where it was asked to be."""
+    passing: bool = False
+    """Whether it is a via point, from which the path goes on."""
 
     def failure(self, reason: Reason, problem: str) -> PlanningError:
         """An error whose message begins with this stop."""
@@ -33,7 +36,7 @@ class Place(NamedTuple):
         return PlanningError(reason, message, self.world)
 
 
-def locate(frame: VoxelFrame, name: str, pose: Sequence[float]) -> Place:
+def locate(frame: VoxelFrame, name: str, pose: Sequence[float], passing: bool = False) -> Place:
     """Raises PlanningError for a stop that is off the map."""
     world = tuple(pose[:3])
     voxel = frame.voxel_at(world)
@@ -41,13 +44,15 @@ def locate(frame: VoxelFrame, name: str, pose: Sequence[float]) -> Place:
         reason = Reason.START_OUTSIDE_MAP if name == "start" else Reason.GOAL_OUTSIDE_MAP
         message = f"{name} {describe_place(world)} is outside the map ({frame.describe_extent()})"
         raise PlanningError(reason, message, world)
-    return Place(name, world, frame.to_grid(world), voxel)
+    return Place(name, world, frame.to_grid(world), voxel, passing=passing)
 
 
 def in_place(space: Airspace, stop: Place, deadline: Deadline) -> Iterator[Place]:
     """Each way of joining a stop to the grid, nearest first. None, if the body does not fit."""
-    own = np.array([stop.voxel], dtype=np.intp)
-    if space.passable(own)[0] and space.links(stop.point, own[0] + 0.5, 0, deadline):
+    if stop.passing and space.grazes(stop.point):
+        return
+    own, centre = space.bricks.cost_at(*stop.voxel), [index + 0.5 for index in stop.voxel]
+    if own != BLOCKED_COST and space.links(stop.point, centre, 0, deadline):
         yield stop
     for voxel, _ in nearest(space, stop.point, _NEIGHBOURHOOD, deadline):
         if voxel != stop.voxel and space.links(stop.point, np.add(voxel, 0.5), 0, deadline):

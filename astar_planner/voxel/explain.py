@@ -15,6 +15,9 @@ from astar_planner.voxel.model import FlightModel
 from astar_planner.voxel.searches import Reachability
 from astar_planner.voxel.settings import FlightSettings
 
+# Of a voxel. Less is an error of rounding.
+_DECIMALS = 6
+
 
 def occupancy_at(space: Airspace, stop: Place) -> int:
     """100, 0 or -1."""
@@ -24,7 +27,7 @@ def occupancy_at(space: Airspace, stop: Place) -> int:
 
 def why_blocked(space: Airspace, stop: Place) -> str:
     """Completes "the goal is ...", for a place at which the robot may not be."""
-    settings, model, metres = space.settings, space.model, space.frame.resolution
+    settings, model = space.settings, space.model
     if (occupancy := occupancy_at(space, stop)) == OCCUPIED:
         return f"inside {_obstacle(space)}"
     if occupancy == UNKNOWN and not settings.crosses_unknown:
@@ -39,10 +42,10 @@ def why_blocked(space: Airspace, stop: Place) -> str:
     to_unknown = space.checker.gap(stop.point, reach, True)
     is_clear = gaps[nearest] >= model.clearance and not settings.crosses_unknown
     if to_unknown < gaps[nearest] and (settings.inflate_unknown or is_clear):
-        return f"{to_unknown * metres:.3g} m from unknown space ({_unknown_advice(settings)})"
-    if gaps[nearest] < 0:
-        return f"{-gaps[nearest] * metres:.3g} m past {nearest}"
-    return f"{gaps[nearest] * metres:.3g} m from {nearest}, too near for {_body(settings)}"
+        return f"{_length(space, to_unknown)} from unknown space ({_unknown_advice(settings)})"
+    if round(gaps[nearest], _DECIMALS) < 0:
+        return f"{_length(space, gaps[nearest])} past {nearest}"
+    return f"{_length(space, gaps[nearest])} from {nearest}, too near for {_body(settings)}"
 
 
 def why_apart(space: Airspace, start: Voxel, goal: Voxel, deadline: Deadline) -> str:
@@ -70,6 +73,10 @@ def _relaxations(space: Airspace) -> Iterator[tuple[str, Settings, FlightSetting
     if space.model.clearance >= 0.5:
         point = replace(settings, robot_radius=0, footprint=None, safety_margin=0)
         yield f"every way is too narrow for {_body(settings)}", point, flight
+
+
+def _length(space: Airspace, voxels: float) -> str:
+    return f"{abs(round(voxels, _DECIMALS)) * space.frame.resolution:.3g} m"
 
 
 def _obstacle(space: Airspace) -> str:

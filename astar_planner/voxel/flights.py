@@ -8,11 +8,12 @@ from itertools import chain
 import numpy as np
 
 from astar_planner.deadline import Deadline
-from astar_planner.errors import Reason
+from astar_planner.errors import PlanningError, Reason
 from astar_planner.maps.frame import Floats
 from astar_planner.maps.occupancy import OCCUPIED
 from astar_planner.maps.voxel_frame import describe_place
-from astar_planner.paths.flight_path import FlightPath, headings, spans, subdivided
+from astar_planner.paths.flight_checker import headings, subdivided
+from astar_planner.paths.flight_path import FlightPath, spans
 from astar_planner.paths.path import forward
 from astar_planner.voxel.airspace import Airspace
 from astar_planner.voxel.ends import Place, escapes, in_place, locate, substitutes
@@ -27,24 +28,31 @@ _REJOIN_SLOPE = 3
 # For each second of the time limit, the exact search may expand so many voxels: a share of what it
 # could. Counting them, not seconds, gives the same path on any machine.
 _EXPANSIONS_PER_SECOND = 400_000
+_GOALS_FAULTS = Reason.GOAL_OUTSIDE_MAP, Reason.GOAL_BLOCKED, Reason.UNREACHABLE
 
 
 class Flights:
-    """Plans in one airspace, for one caller at a time."""
+    """Plans in one airspace, for one caller at a time.
 
-    def __init__(self, space: Airspace) -> None:
-        self._space = space
-        self._searches = Searches(space)
-        patience = _EXPANSIONS_PER_SECOND * space.settings.plan_time_limit
-        self._patience = patience if space.settings.smooth else math.inf
+    With `exact`, each path is the grid's cheapest, unsmoothed, whatever the settings say.
+    """
+
+    def __init__(self, space: Airspace, exact: bool = False) -> None:
+        self._space, settings = space, space.settings
+        self._smooth = settings.smooth and not exact
+        is_blind = settings.algorithm == "dijkstra" or settings.heuristic == "zero"
+        weight = 0 if is_blind else settings.heuristic_weight
+        self._searches = Searches(space, 1 if exact else weight)
+        patience = _EXPANSIONS_PER_SECOND * settings.plan_time_limit
+        self._patience = patience if self._smooth else math.inf
 
     def plan(self, poses: Sequence[Pose], tolerance: float, deadline: Deadline) -> FlightPath:
         """`poses` are the start, any via points and the goal."""
         space = self._space
-        names = ["start", *(f"via point {number}" for number in range(1, len(poses) - 1)), "goal"]
-        here, *stops = (locate(space.frame, *each) for each in zip(names, poses, strict=True))
-        if space.bricks.held_bytes > 0.75 * space.spare_bytes:
-            space.forget_costs()
+        here, via = locate(space.frame, "start", poses[0]), enumerate(poses[1:-1], 1)
+        stops = [locate(space.frame, f"via point {n}", pose, passing=True) for n, pose in via]
+        stops.append(locate(space.frame, "goal", poses[-1]))
+        space.make_room()
         self._searches.expanded = 0
         legs: list[Leg] = []
         notes: list[str] = []
@@ -54,12 +62,21 @@ class Flights:
                 if not legs:
                     here = self._take_off(here, stop, reach, deadline)
                 there, found = self._find(here, stop, tolerance, reach, deadline)
-                legs.append(finish_leg(space, found, here, there, deadline))
+                legs.append(finish_leg(space, found, here, there, self._smooth, deadline))
                 notes += self._notes(here, stop, there, legs[-1], deadline)
                 here = there
-        if space.settings.smooth and not all(leg.smoothed for leg in legs):
+        if self._smooth and not all(leg.smoothed for leg in legs):
             notes.append("smoothing failed the safety check, so the path follows the grid")
         return self._assemble(legs, poses[0], poses[-1], here, notes, deadline)
+
+    def cost(self, start: Pose, goal: Pose, deadline: Deadline) -> float:
+        """Of what `plan` finds; infinity if the fault is the goal's."""
+        try:
+            return self.plan((start, goal), self._space.settings.goal_tolerance, deadline).cost
+        except PlanningError as error:
+            if error.reason not in _GOALS_FAULTS:
+                raise
+            return math.inf
 
     def resume(self, path: FlightPath, pose: Pose, deadline: Deadline) -> FlightPath | None:
         """The rest of a path from a pose near it, at today's costs. None if that is unsafe."""
@@ -70,8 +87,11 @@ class Flights:
         ahead = math.ceil(_REJOIN_SLOPE * distance / frame.resolution) + 1
         with space.body_cleared(here):
             for first in (nearest + ahead, nearest):
-                rest = path.poses[min(first, len(path.poses) - 1) :, :3]
-                points = subdivided(np.vstack((here, frame.to_grid(rest))))
+                rest = frame.to_grid(path.poses[min(first, len(path.poses) - 1) :, :3])
+                # It may have been planned on another map, from which the steps would be countless.
+                if not ((rest > -1) & (rest < np.add(frame.size, 1))).all():
+                    continue
+                points = subdivided(np.vstack((here, rest)))
                 if space.checker.first_fault(points, space.escape, deadline) < 0:
                     end = tuple(path.poses[-1])
                     return replace(

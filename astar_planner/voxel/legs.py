@@ -9,7 +9,7 @@ from astar_planner.deadline import Deadline
 from astar_planner.errors import PlanningError, Reason
 from astar_planner.maps.frame import Floats
 from astar_planner.maps.voxel_frame import describe_place
-from astar_planner.paths.flight_path import subdivided
+from astar_planner.paths.flight_checker import subdivided
 from astar_planner.voxel.airspace import Airspace
 from astar_planner.voxel.bricks import Bricks
 from astar_planner.voxel.ends import Place
@@ -30,11 +30,13 @@ class Leg(NamedTuple):
     """How far it goes before it is clear."""
 
 
-def finish_leg(space: Airspace, found: Found, begin: Place, end: Place, deadline: Deadline) -> Leg:
+def finish_leg(
+    space: Airspace, found: Found, begin: Place, end: Place, smooth: bool, deadline: Deadline
+) -> Leg:
     """The smoothest form of a route that the checker passes."""
     centres, checker = found.voxels.astype(float) + 0.5, space.checker
-    raw = np.concatenate(([begin.point], centres, [end.point]))
-    if space.settings.smooth:
+    raw = np.concatenate((begin.point[None], centres, end.point[None]))
+    if smooth:
         points = subdivided(_trimmed(space, _straightened(space.bricks, raw, deadline), deadline))
         if checker.first_fault(points, space.escape, deadline) < 0:
             return Leg(found, points, leg_cost(space, points), True, checker.excused)
@@ -48,8 +50,8 @@ def finish_leg(space: Airspace, found: Found, begin: Place, end: Place, deadline
 
 def leg_cost(space: Airspace, points: Floats) -> float:
     """The weighted length of a polyline, and the price of what it climbs."""
-    unpaid = space.model.climb_cost / 2 * (points[-1, 2] - points[0, 2])
-    return float(space.bricks.prices(points)[-1] + unpaid)
+    unpaid = space.model.climb_cost / 2 * (points.item(-1, 2) - points.item(0, 2))
+    return space.bricks.prices(points).item(-1) + unpaid
 
 
 def _straightened(bricks: Bricks, line: Floats, deadline: Deadline) -> Floats:

@@ -17,12 +17,13 @@ MAX_REACH_VOXELS = 100
 # A radius of a whole number of half voxels must come out whole, however its metres were rounded.
 _ROUNDING = 1e-7
 _ONLY_IN_2D = {
-    "algorithm": "in 3-D use astar, which heuristic_weight 0 makes Dijkstra's search",
-    "heuristic": "in 3-D it is the distance over 26 neighbours, times heuristic_weight",
+    "algorithm": "in 3-D use astar, which searches from both ends, or dijkstra",
+    "heuristic": "in 3-D use auto, which is the distance over 26 neighbours, or zero",
     "connectivity": "in 3-D the search steps to 26 neighbours",
     "map_is_costmap": "a 3-D map holds occupancy",
     "terrain_mask": "a drone does not touch the ground",
 }
+_ALSO_IN_3D = {("algorithm", "bidirectional"), ("algorithm", "dijkstra"), ("heuristic", "zero")}
 
 
 class FlightModel:
@@ -84,5 +85,6 @@ class FlightModel:
 def require_flyable(settings: Settings) -> None:
     """Raise InputError for a setting that only has a meaning in 2-D."""
     for item in fields(settings):
-        if item.name in _ONLY_IN_2D and (value := getattr(settings, item.name)) != item.default:
-            raise InputError(f"{item.name} {value} is for 2-D maps; {_ONLY_IN_2D[item.name]}")
+        name, value = item.name, getattr(settings, item.name)
+        if name in _ONLY_IN_2D and value != item.default and (name, value) not in _ALSO_IN_3D:
+            raise InputError(f"{name} {value} is for 2-D maps; {_ONLY_IN_2D[name]}")

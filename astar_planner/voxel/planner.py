@@ -2,19 +2,21 @@
 
 import math
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import cached_property
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from astar_planner.deadline import Deadline
-from astar_planner.errors import InputError
+from astar_planner.errors import InputError, PlanningError
+from astar_planner.maps.frame import Floats
 from astar_planner.maps.voxel_frame import BRICK, parse_flight_pose
 from astar_planner.maps.voxels import VoxelMap
 from astar_planner.paths.flight_path import FlightPath
-from astar_planner.settings import Settings, require_known
+from astar_planner.settings import Settings, Spec, require_known
 from astar_planner.voxel.airspace import Airspace, voxels_in
 from astar_planner.voxel.flights import Flights
 from astar_planner.voxel.settings import FlightSettings
@@ -22,6 +24,14 @@ from astar_planner.voxel.settings import FlightSettings
 Pose = Sequence[float]
 
 _BRICKS_BETWEEN_POLLS = 64
+_THREADS = Spec(int, "", limits=(1, 1024), automatic=True)
+
+
+def _only_in_2d(name: str, advice: str) -> Callable[..., NoReturn]:
+    def refuse(*_: Any, **__: Any) -> NoReturn:
+        raise InputError(f"Planner.{name} is for 2-D maps; in 3-D, {advice}")
+
+    return refuse
 
 
 class FlightPlanner:
@@ -33,6 +43,15 @@ class FlightPlanner:
 
     prepared = True
     """It has no landmarks for anyone to build."""
+
+    costmap = property(_only_in_2d("costmap", "`voxels` is the map"))
+    regions = _only_in_2d("regions", "`costs_to` tells which places can be reached")
+    explored = _only_in_2d("explored", "a path's `expanded` counts the voxels searched")
+    record = _only_in_2d("record", "use `plan`")
+    cover = _only_in_2d("cover", "there is no floor to clean")
+    detour = _only_in_2d("detour", "there is no floor to clean")
+    mark = _only_in_2d("mark", "use `update` or `set_map`")
+    set_terrain = _only_in_2d("set_terrain", "a drone does not touch the ground")
 
     def __init__(self, voxels: VoxelMap, **settings: Any) -> None:
         require_known(settings, Settings, FlightSettings)
@@ -90,6 +109,61 @@ class FlightPlanner:
         with self._lock:
             return self._flights.plan(poses, settings.goal_tolerance, deadline)
 
+    def improve(
+        self,
+        start: Pose,
+        goal: Pose,
+        via: Iterable[Pose] = (),
+        *,
+        cancel: threading.Event | None = None,
+    ) -> Iterator[FlightPath]:
+        """The one path that `plan` finds."""
+        return iter([self.plan(start, goal, via, cancel=cancel)])
+
+    def plan_many(
+        self,
+        queries: Iterable[Sequence[Pose]],
+        *,
+        threads: int | None = None,
+        cancel: threading.Event | None = None,
+    ) -> list[FlightPath | PlanningError]:
+        """For each (start, goal), what `plan` would return or raise.
+
+        One thread plans them all, however many are allowed, since searches write the costs.
+        """
+        requests = [_parse_query(number, query) for number, query in enumerate(queries, 1)]
+        _THREADS.parse("threads", threads)
+        outcomes: list[FlightPath | PlanningError] = []
+        with self._lock:
+            for poses in requests:
+                deadline = Deadline(self.settings.plan_time_limit, cancel)
+                try:
+                    deadline.check()
+                    outcomes.append(
+                        self._flights.plan(poses, self.settings.goal_tolerance, deadline)
+                    )
+                except PlanningError as error:
+                    outcomes.append(error.with_traceback(None))
+        return outcomes
+
+    def costs_to(
+        self, start: Pose, goals: Iterable[Pose], *, cancel: threading.Event | None = None
+    ) -> Floats:
+        """The grid's least cost to each goal, by a search for each; infinity if there is no path.
+
+        Raises PlanningError if the start is at fault, or the time runs out.
+        """
+        begin = parse_flight_pose("start", start)
+        ends = [parse_flight_pose(f"goal {number}", goal) for number, goal in enumerate(goals, 1)]
+        deadline = Deadline(self.settings.plan_time_limit, cancel)
+        with self._lock:
+            # The first is to the start itself, so that a fault of its own is never hidden.
+            return np.array([self._exact.cost(begin, end, deadline) for end in (begin, *ends)][1:])
+
+    @cached_property
+    def _exact(self) -> Flights:
+        return Flights(self._space, exact=True)
+
     def route_to(self, goal: Pose) -> "FlightRoute":
         """A route that can be planned again and again as the map changes."""
         return FlightRoute(self, parse_flight_pose("goal", goal))
@@ -97,6 +171,8 @@ class FlightPlanner:
     def resume(self, path: FlightPath, pose: Pose) -> FlightPath | None:
         """The rest of an earlier path, from a pose near it and at today's costs. None if unsafe."""
         pose = parse_flight_pose("pose", pose)
+        if not isinstance(path, FlightPath):
+            raise InputError(f"resume needs a path planned in 3-D, not a {type(path).__name__}")
         with self._lock:
             return self._flights.resume(path, pose, Deadline())
 
@@ -119,6 +195,14 @@ class FlightPlanner:
             )
         with self._lock:
             return self._space.set_map(voxels)
+
+
+def _parse_query(number: int, query: Sequence[Pose]) -> list[tuple[float, ...]]:
+    try:
+        ends = list(zip(("start", "goal"), query, strict=True))
+    except (TypeError, ValueError):
+        raise InputError(f"query {number} must be (start, goal), not {query!r}") from None
+    return [parse_flight_pose(f"{name} {number}", pose) for name, pose in ends]
 
 
 class FlightRoute:

@@ -20,6 +20,8 @@ VoxelRoute = NDArray[np.intp]
 
 # Most searches are over within so many slices, and never pay for a flood.
 _SLICES_BEFORE_FLOOD = 4
+# Of the spare memory, what a search may leave allocated for the next.
+_SHARE_KEPT = 0.125
 # In coarse voxels: how far an end looks for one that is passable, and the spacing of the stops.
 _COARSE_REACH = 6
 _GUIDE_STRIDE = 16
@@ -68,10 +70,9 @@ class Found(NamedTuple):
 class Searches:
     """For one caller at a time."""
 
-    def __init__(self, space: Airspace) -> None:
-        self._space = space
-        self._moves = Moves(space.model, space.settings.heuristic_weight)
-        self._astar = VoxelAStar(space.bricks, self._moves)
+    def __init__(self, space: Airspace, heuristic_weight: float) -> None:
+        self._space, self._weight = space, heuristic_weight
+        self._astar = VoxelAStar(space.bricks, Moves(space.model, heuristic_weight))
         self.expanded = 0
         """Over all searches, until it is reset."""
 
@@ -100,9 +101,8 @@ class Searches:
             voxels = astar.route()
         finally:
             self.expanded += astar.expanded
-            astar.clear()
-        bound = max(self._space.settings.heuristic_weight, 1.0)
-        return None if voxels is None else Found(voxels, bound)
+            astar.clear(_SHARE_KEPT * self._space.spare_bytes)
+        return None if voxels is None else Found(voxels, max(self._weight, 1.0))
 
     def _guided(
         self, start: Voxel, goal: Voxel, reach: Reachability, deadline: Deadline, patience: float
@@ -118,7 +118,7 @@ class Searches:
         ]
         if ends[0] is None or ends[1] is None:
             return None
-        rough, fine = Searches(coarse), Searches(space)
+        rough, fine = Searches(coarse, self._weight), Searches(space, self._weight)
         guide = rough.find(ends[0][0], ends[1][0], Reachability(coarse), deadline, patience / 2)
         self.expanded += rough.expanded
         if guide is None:
@@ -132,7 +132,7 @@ class Searches:
             pieces.append(piece.voxels[1:])
         self.expanded += fine.expanded
         voxels = np.concatenate(pieces)
-        least = self._astar.least_cost / UNITS_PER_VOXEL / max(space.settings.heuristic_weight, 1)
+        least = self._astar.least_cost / UNITS_PER_VOXEL / max(self._weight, 1)
         rise = space.model.climb_cost / 2 * (goal[2] - start[2])
         bound = (space.bricks.prices(voxels + 0.5)[-1] + rise) / max(
             least + rise, math.dist(start, goal)

@@ -10,7 +10,7 @@ import pytest
 
 from astar_planner import InputError, Planner, PlanningError, VoxelMap, load_map, raise_walls
 from support.maps import room, save
-from support.voxels import along, clearance, hall
+from support.voxels import along, cheapest, clearance, hall
 
 WALL = (2.0, 0, 0, 2.1, 5, 3)
 HURDLE = hall((2, 0, 0, 2.4, 5, 1.5))
@@ -52,6 +52,21 @@ def test_via_points_are_passed_exactly():
     poses = Planner(HURDLE).plan(HERE, THERE, via=[(0.77, 4.01, 2.5), (0.77, 4.01, 2.5)]).poses
     assert np.linalg.norm(poses[:, :3] - (0.77, 4.01, 2.5), axis=1).min() < 1e-9
     assert np.linalg.norm(np.diff(poses[:, :3], axis=0), axis=1).min() > 0
+
+
+@pytest.mark.parametrize(("value", "radius"), [(100, 0), (-1, 0.22)])
+def test_a_via_point_on_the_face_of_a_barred_voxel_is_moved_off_it(value, radius):
+    voxels = hall((2, 0, 0, 2.4, 5, 1.5), value=value)
+    planner = Planner(voxels, robot_radius=radius)
+    path = planner.plan(HERE, THERE, via=[(2.2, 2.5, 1.5)])
+    assert clearance(path.poses, voxels, value) > 0.01
+    assert path.notes[0].startswith("the via point 1 is 0 m from")
+    assert planner.resume(path, HERE).length == pytest.approx(path.length)
+
+
+def test_a_message_does_not_show_errors_of_rounding():
+    planner = Planner(hall((0, 0, 0, 5, 5, 0.6), resolution=0.3), floor=0.9, goal_tolerance=0)
+    assert "is 0 m from the floor" in failure(planner, (1, 1, 2), (1, 1, 0.9 - 1e-12))[1]
 
 
 def test_a_body_of_no_size_cannot_slip_between_voxels_that_meet_at_an_edge():
@@ -172,6 +187,49 @@ def test_it_replans_when_the_map_changes():
         planner.set_map(hall(size=(5, 5, 5)))
 
 
+def test_a_path_from_another_map_is_not_resumed():
+    far = Planner(VoxelMap.empty((9, 9, 9), 1, (1e10, 0, 0))).plan((1e10, 1, 1), (1e10, 5, 1))
+    assert Planner(HURDLE).resume(far, HERE) is None
+    with pytest.raises(InputError, match="planned in 3-D"):
+        Planner(HURDLE).resume(Planner(room()).plan((1, 1), (2, 2)), HERE)
+
+
+def test_many_queries_get_what_each_would_alone():
+    planner, inside = Planner(HURDLE, goal_tolerance=0), (2.2, 2.5, 1)
+    path, error = planner.plan_many([(HERE, THERE), (HERE, inside)], threads=2)
+    (improved,) = planner.improve(HERE, THERE)
+    assert (
+        path.poses.tolist() == improved.poses.tolist() == planner.plan(HERE, THERE).poses.tolist()
+    )
+    assert (error.reason, error.message) == failure(planner, HERE, inside)
+    with pytest.raises(InputError, match="query 1 must be"):
+        planner.plan_many([HERE])
+
+
+def test_costs_to_and_dijkstra_give_the_grids_least_costs():
+    voxels = hall((4, 0, 0, 5, 9, 3), size=(9, 9, 5), resolution=1)
+    least = cheapest(np.where(voxels.cells > 0, np.inf, 1), (1, 1, 1), climb_cost=2)
+    start, goal, inside = (1.5, 1.5, 1.5), (7.5, 5.5, 0.5), (4.5, 4.5, 0.5)
+    planner = Planner(voxels, climb_cost=2, heuristic_weight=5)
+    costs = planner.costs_to(start, [goal, inside, (99, 0, 0), start])
+    assert costs == pytest.approx([least[0, 5, 7], math.inf, math.inf, 0])
+    with pytest.raises(PlanningError, match="inside an obstacle"):
+        planner.costs_to(inside, [(99, 0, 0)])
+    choices = {"algorithm": "dijkstra"}, {"heuristic": "zero"}, {"algorithm": "bidirectional"}
+    paths = [Planner(voxels, climb_cost=2, smooth=False, **c).plan(start, goal) for c in choices]
+    assert [path.cost for path in paths] == pytest.approx([least[0, 5, 7]] * 3)
+    assert paths[0].expanded == paths[1].expanded > paths[2].expanded
+
+
+def test_every_method_of_a_2d_planner_works_or_says_why_not():
+    planner = Planner(hall())
+    assert {name for name in vars(Planner) if name[0] != "_"} <= set(dir(planner))
+    with pytest.raises(InputError, match="cover is for 2-D maps"):
+        planner.cover(HERE, tool_width=0.3)
+    with pytest.raises(InputError, match="costmap is for 2-D maps"):
+        planner.costmap.any()
+
+
 def test_the_deadline_and_the_cancel_flag_stop_it():
     assert failure(Planner(HURDLE, max_planning_time=1e-9), HERE, THERE)[0] == "timeout"
     cancel = threading.Event()
@@ -182,6 +240,12 @@ def test_the_deadline_and_the_cancel_flag_stop_it():
 def test_a_search_that_would_outgrow_max_memory_stops():
     reason, message = failure(Planner(HURDLE, max_memory=300_000), HERE, THERE)
     assert (reason, "filled max_memory" in message) == ("timeout", True)
+
+
+def test_a_search_that_filled_max_memory_leaves_room_for_the_next():
+    planner = Planner(HURDLE, max_memory=3e5)
+    assert failure(planner, HERE, THERE)[0] == "timeout"
+    assert planner.plan(HERE, (1.2, 2.5, 1)).length == pytest.approx(0.2)
 
 
 def test_a_long_search_settles_for_a_coarser_route_and_states_a_true_bound(monkeypatch):
@@ -254,6 +318,7 @@ def test_a_raised_map_has_solid_ground_and_walls_too_high_to_cross():
     ("settings", "words"),
     [
         ({"algorithm": "hybrid_astar"}, "for 2-D maps"),
+        ({"heuristic": "landmarks"}, "for 2-D maps"),
         ({"connectivity": 4}, "26 neighbours"),
         ({"map_is_costmap": True}, "for 2-D maps"),
         ({"celing": 2}, "did you mean ceiling"),
