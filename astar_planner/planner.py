@@ -18,7 +18,7 @@ from astar_planner.errors import InputError, PlanningError
 from astar_planner.grid.astar import AStar
 from astar_planner.grid.batch import Crew, costs_to
 from astar_planner.grid.cost_grid import CostGrid
-from astar_planner.grid.engine import Engine, Poses
+from astar_planner.grid.engine import Engine
 from astar_planner.grid.guides import Guides
 from astar_planner.grid.landmarks import build_landmarks
 from astar_planner.grid.log import Log
@@ -32,13 +32,12 @@ from astar_planner.maps.voxels import VoxelMap
 from astar_planner.maps.windows import window_at
 from astar_planner.memory import spare_bytes
 from astar_planner.paths.path import Path, joined
-from astar_planner.settings import Settings, Spec
+from astar_planner.queries import THREADS, parse_queries, parse_stops
+from astar_planner.settings import Settings
 from astar_planner.vehicle.drives import Drives
 from astar_planner.voxel.planner import FlightPlanner
 
 Pose = Sequence[float]
-
-_THREADS = Spec(int, "", limits=(1, 1024), automatic=True)
 
 
 class Planner:
@@ -133,7 +132,7 @@ class Planner:
         `time_limit` can lower `max_planning_time`, and setting `cancel` from another thread stops
         it. Raises PlanningError if there is no path, and InputError for a malformed pose.
         """
-        poses, settings = _parse_stops(start, goal, via), self.settings
+        poses, settings = parse_stops(parse_pose, start, goal, via), self.settings
         if goal_tolerance is not None:
             settings = replace(settings, goal_tolerance=goal_tolerance)
         deadline = Deadline(min(time_limit, settings.plan_time_limit), cancel)
@@ -153,7 +152,7 @@ class Planner:
         It ends with a `bound` of 1, or at the deadline. Other algorithms give their one path.
         """
         deadline = Deadline(self.settings.plan_time_limit, cancel)
-        poses = _parse_stops(start, goal, via)
+        poses = parse_stops(parse_pose, start, goal, via)
         paths = self._engine.improve(poses, self.settings.goal_tolerance, self._kept, deadline)
 
         def next_path() -> Path | None:
@@ -170,8 +169,8 @@ class Planner:
         cancel: threading.Event | None = None,
     ) -> list[Path | PlanningError]:
         """For each (start, goal), what `plan` would return or raise; by default, on every core."""
-        requests = [_parse_query(number, query) for number, query in enumerate(queries, 1)]
-        threads = _THREADS.parse("threads", threads)
+        requests = parse_queries(parse_pose, queries)
+        threads = THREADS.parse("threads", threads)
         with self._lock:
             return self._crew.plan(requests, threads, cancel)
 
@@ -191,7 +190,7 @@ class Planner:
 
     def record(self, start: Pose, goal: Pose, via: Iterable[Pose] = ()) -> Recording:
         """Plan afresh, and keep each step of the search with the outcome."""
-        poses, settings = _parse_stops(start, goal, via), self.settings
+        poses, settings = parse_stops(parse_pose, start, goal, via), self.settings
         spare = spare_bytes(self._grid.cells.size, settings.max_memory)
         outcome: Path | PlanningError
         with self._lock:
@@ -288,22 +287,6 @@ class Planner:
         window = window_at(self.frame, terrain.shape, row, column)
         with self._lock:
             return self._grid.set_terrain(window, terrain)
-
-
-def _parse_stops(start: Pose, goal: Pose, via: Iterable[Pose]) -> Poses:
-    poses = [parse_pose("start", start)]
-    for pose in via:
-        poses.append(parse_pose(f"via point {len(poses)}", pose))
-    poses.append(parse_pose("goal", goal))
-    return poses
-
-
-def _parse_query(number: int, query: Sequence[Pose]) -> Poses:
-    try:
-        start, goal = query
-    except (TypeError, ValueError):
-        raise InputError(f"query {number} must be (start, goal), not {query!r}") from None
-    return [parse_pose(f"start {number}", start), parse_pose(f"goal {number}", goal)]
 
 
 class Route:

@@ -27,11 +27,12 @@ def require_picture(file: Path, suffixes: tuple[str, ...] = PICTURE_TYPES) -> No
 
 
 def protect_inputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
-    """Raise InputError rather than overwrite a file that was read, such as the map's image."""
-    sources = {os.path.realpath(file) for file in inputs if file}
-    for file in outputs:
-        if file and os.path.realpath(file) in sources:
-            raise InputError(f"cannot write {file}: it is one of the inputs")
+    """Raise InputError rather than overwrite a file that was read, or another output."""
+    taken = {os.path.realpath(file): "one of the inputs" for file in inputs if file}
+    for file in filter(None, outputs):
+        if use := taken.get(os.path.realpath(file)):
+            raise InputError(f"cannot write {file}: it is {use}")
+        taken[os.path.realpath(file)] = "named for two outputs"
 
 
 def report_failure(error: PlanningError, in_json: bool) -> int:

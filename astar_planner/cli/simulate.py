@@ -79,6 +79,6 @@ def _summary(outcome: Outcome) -> str:
         outcome.message if outcome.reached else f"stopped ({outcome.reason}): {outcome.message}"
     )
     return (
-        f"{ending}\ndrove {outcome.distance:.2f} m in {outcome.seconds:.1f} s; boxes "
+        f"{ending}\ntravelled {outcome.distance:.2f} m in {outcome.seconds:.1f} s; boxes "
         f"{outcome.boxes}, replans {outcome.replans}, collisions {outcome.collisions}"
     )

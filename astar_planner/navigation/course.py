@@ -56,7 +56,7 @@ class Course:
     def _plan(self, pose: Pose, cancel: Event, time_limit: float) -> Path:
         if self.planner.settings.steers or (self._route and self._route.ready):
             return self._own_route().plan(pose, time_limit=time_limit, cancel=cancel)
-        return self.planner.plan(pose, self.goal, time_limit=time_limit, cancel=cancel)
+        return self.planner.plan(pose, self.goal, cancel=cancel)
 
     def _outlives(self, error: PlanningError) -> bool:
         """Whether a safe path stands in spite of a failure. Hybrid A* can miss one that exists."""
@@ -67,5 +67,5 @@ class Course:
         nearer_goal = rest.goal_moved - new.goal_moved
         if nearer_goal > self.planner.frame.resolution or new.goal_moved == 0 < rest.goal_moved:
             return True
-        shortfall = math.dist(new.poses[-1, :2], rest.poses[-1, :2])
+        shortfall = math.dist(new.poses[-1, :-1], rest.poses[-1, :-1])
         return new.cost + shortfall < rest.cost - self.settings.replan_margin

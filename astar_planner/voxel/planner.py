@@ -16,7 +16,8 @@ from astar_planner.maps.frame import Floats
 from astar_planner.maps.voxel_frame import BRICK, parse_flight_pose
 from astar_planner.maps.voxels import VoxelMap
 from astar_planner.paths.flight_path import FlightPath
-from astar_planner.settings import Settings, Spec, require_known
+from astar_planner.queries import THREADS, parse_queries, parse_stops
+from astar_planner.settings import Settings, require_known
 from astar_planner.voxel.airspace import Airspace, voxels_in
 from astar_planner.voxel.flights import Flights
 from astar_planner.voxel.settings import FlightSettings
@@ -24,7 +25,6 @@ from astar_planner.voxel.settings import FlightSettings
 Pose = Sequence[float]
 
 _BRICKS_BETWEEN_POLLS = 64
-_THREADS = Spec(int, "", limits=(1, 1024), automatic=True)
 
 
 def _only_in_2d(name: str, advice: str) -> Callable[..., NoReturn]:
@@ -100,8 +100,7 @@ class FlightPlanner:
         `time_limit` can lower `max_planning_time`, and setting `cancel` from another thread stops
         it. Raises PlanningError if there is no path, and InputError for a malformed pose.
         """
-        poses = [parse_flight_pose(f"via point {n}", pose) for n, pose in enumerate(via, 1)]
-        poses = [parse_flight_pose("start", start), *poses, parse_flight_pose("goal", goal)]
+        poses = parse_stops(parse_flight_pose, start, goal, via)
         settings = self.settings
         if goal_tolerance is not None:
             settings = replace(settings, goal_tolerance=goal_tolerance)
@@ -131,8 +130,8 @@ class FlightPlanner:
 
         One thread plans them all, however many are allowed, since searches write the costs.
         """
-        requests = [_parse_query(number, query) for number, query in enumerate(queries, 1)]
-        _THREADS.parse("threads", threads)
+        requests = parse_queries(parse_flight_pose, queries)
+        THREADS.parse("threads", threads)
         outcomes: list[FlightPath | PlanningError] = []
         with self._lock:
             for poses in requests:
@@ -195,14 +194,6 @@ class FlightPlanner:
             )
         with self._lock:
             return self._space.set_map(voxels)
-
-
-def _parse_query(number: int, query: Sequence[Pose]) -> list[tuple[float, ...]]:
-    try:
-        ends = list(zip(("start", "goal"), query, strict=True))
-    except (TypeError, ValueError):
-        raise InputError(f"query {number} must be (start, goal), not {query!r}") from None
-    return [parse_flight_pose(f"{name} {number}", pose) for name, pose in ends]
 
 
 class FlightRoute:

@@ -155,3 +155,9 @@ def test_a_cars_path_has_its_gears_and_is_drawn_with_its_sweep(run):
     assert len(result["directions"]) == len(result["poses"])
     assert count_colour("car.png", "fbeeb0") > 500
     assert count_colour("car.png", "c2188f") > 20
+
+
+def test_two_outputs_may_not_share_a_file(run):
+    status, _, err = run(*OFFICE, "--goal", 0, 0, "--csv", "a.png", "--plot", "./a.png")
+    assert status == 2
+    assert "two outputs" in err
