@@ -7,7 +7,7 @@ from astar_planner.errors import InputError
 BYTES_PER_CELL = 50
 """The most that one planner takes, landmarks included."""
 
-_EXTRA_BYTES_PER_CELL = {"bidirectional": 8, "jps": 5, "theta_star": 4}
+_EXTRA_BYTES_PER_CELL = {"bidirectional": 8, "jps": 6, "theta_star": 4}
 
 MAX_CELLS = 250_000_000
 """Keeps a cell's index within 28 bits and the cost of any path within 63."""

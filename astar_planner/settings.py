@@ -6,6 +6,7 @@ import math
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import Field, dataclass, field, fields
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -345,7 +346,7 @@ class Settings(SettingGroup):
         """Whether the search would, if there were any."""
         return self.grid_heuristic in (AUTO, "landmarks")
 
-    @property
+    @cached_property
     def plan_time_limit(self) -> float:
         """Seconds for one path."""
         return self.max_planning_time or 5.0

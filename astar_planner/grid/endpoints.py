@@ -77,8 +77,8 @@ def locate_all(frame: GridFrame, poses: Sequence[Pose]) -> list[Stop]:
 @cython.ccall
 def locate(frame: GridFrame, name: str, pose: Pose) -> Stop:
     """One of them."""
-    world, point = (pose[0], pose[1]), frame.to_grid(pose[0], pose[1])
-    cell = frame.cell_of(point)
+    world = pose[0], pose[1]
+    point, cell = frame.locate(pose[0], pose[1])
     if cell is None:
         outside = Reason.START_OUTSIDE_MAP if name == "start" else Reason.GOAL_OUTSIDE_MAP
         message = f"{name} {describe_point(world)} is outside the map ({frame.describe_extent()})"

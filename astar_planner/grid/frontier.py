@@ -21,6 +21,7 @@ from cython.cimports.astar_planner.grid.steps import aim_at, estimate, step_cost
 from astar_planner.deadline import Deadline
 from astar_planner.grid.graph import UNITS_PER_CELL, Graph, Landmarks
 
+_CELL = np.dtype(np.intc)
 _CELLS_PER_UNIT = cython.declare(cython.double, 1 / UNITS_PER_CELL)
 
 
@@ -120,7 +121,7 @@ class Frontier:
     def trace(self, cell: cython.int) -> Any:
         """The route from a cell back to the source."""
         most_steps: cython.Py_ssize_t = cost_of(self, cell) // self.steps.straight
-        result = np.empty(min(most_steps, len(self.states)) + 2, dtype=np.intc)
+        result = np.empty(min(most_steps, len(self.states)) + 2, _CELL)
         route: cython.int[::1] = result
         count: cython.Py_ssize_t = 1
         route[0] = cell

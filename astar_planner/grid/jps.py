@@ -21,9 +21,10 @@ from cython.cimports.astar_planner.search.queues import Heap
 from cython.cimports.libc.string import memcpy
 
 from astar_planner.grid.graph import Graph
+from astar_planner.grid.jump_rows import JumpRows
 
 _BITS_PER_READ = cython.declare(cython.int, 56)
-_ASTRAY_STEPS = cython.declare(cython.int, 10)
+_ASTRAY_STEPS = cython.declare(cython.int, 16)
 
 # One of the tables of `JumpRows`, and where the target is in it.
 Table = cython.struct(
@@ -38,22 +39,23 @@ Table = cython.struct(
 @cython.final
 @cython.cclass
 class JumpSearch(Frontier):
-    """`tables` are those of `JumpRows`, which must be in step with the graph."""
+    """Its `JumpRows` must be in step with the graph."""
 
-    _arrays: object
+    _rows: JumpRows
+    _leads: cython.uchar[::1]
     _tables: Table[4]
     _parents: cython.int[::1]
     _diagonal: cython.longlong
 
-    def __init__(self, graph: Graph, tables: list[np.ndarray]) -> None:
+    def __init__(self, graph: Graph, rows: JumpRows) -> None:
         # An expansion may cross the whole map.
         Frontier.__init__(self, graph, max(1, (1 << 20) // max(graph.costs.shape)))
         self.open = Heap()
-        self._arrays = tables
+        self._rows, self._leads = rows, rows.leads.reshape(-1)
         self._parents = np.zeros(graph.costs.size, dtype=np.intc)
         self._diagonal = 2 * graph.half_steps[1, 0]
         bits: cython.uchar[:, :, ::1]
-        for way, bits in enumerate(tables):
+        for way, bits in enumerate(rows.tables):
             last = graph.costs.shape[1 - way % 2] - 1
             self._tables[way] = Table(cython.address(bits[0, 0, 0]), bits.shape[2], last, 0, 0)
 
@@ -115,8 +117,10 @@ class JumpSearch(Frontier):
             if cell == self.target or (count & 7 == 0 and cost + guess(self, cell) > astray):
                 self._queue(parent, cell, cost, bit)
                 return
-            self._offer(parent, cell, cost, level, self._jump(level, row, column))
-            self._offer(parent, cell, cost, upright, self._jump(upright, row, column))
+            if self._leads[cell] & (1 << level) or row == self.aim.row:
+                self._offer(parent, cell, cost, level, self._jump(level, row, column))
+            if self._leads[cell] & (1 << upright) or column == self.aim.column:
+                self._offer(parent, cell, cost, upright, self._jump(upright, row, column))
 
     @cython.cfunc
     @cython.inline

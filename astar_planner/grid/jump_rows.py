@@ -8,6 +8,7 @@ from astar_planner.maps.frame import Window
 
 # A scan reads eight bytes at a time, and may begin at a row's last bit.
 _SPARE_BYTES = 8
+_ROWS_AT_ONCE = 64
 
 
 class JumpRows:
@@ -16,14 +17,18 @@ class JumpRows:
     In it, the map is turned so that this travel runs along the rows and up through the bits. It
     is [row, 0] for the cells that stop a jump, and [row, 1] for those of them that are passable:
     the ones where a wall at the side has just ended. The bit after a row's last is a stop.
+
+    `leads` has that bit set for each cell from which such a jump ends at a passable stop. Most end
+    at a wall, and need not be made.
     """
 
     def __init__(self, grid: CostGrid) -> None:
         self._grid = grid
         self.tables = [
             np.zeros((len(costs), 2, costs.shape[1] // 8 + 1 + _SPARE_BYTES), dtype=np.uint8)
-            for costs in self._turned()
+            for costs in _turned(grid.costs)
         ]
+        self.leads = np.zeros(grid.costs.shape, dtype=np.uint8)
         self._pack((slice(0, grid.frame.rows), slice(0, grid.frame.columns)))
         grid.watchers.add(self)
 
@@ -31,19 +36,28 @@ class JumpRows:
         """Pack the rows and columns that cross the window again."""
         self._pack(window)
 
-    def _turned(self) -> list[Costs]:
-        costs = self._grid.costs
-        return [costs, costs.T, costs[:, ::-1], costs.T[:, ::-1]]
-
     def _pack(self, window: Window) -> None:
-        for table, costs, rows in zip(self.tables, self._turned(), window * 2, strict=True):
-            first, last = max(rows.start - 1, 0), min(rows.stop + 1, len(costs))
-            # It has a border of blocked cells where the map ends.
-            free = np.zeros((rows.stop - rows.start + 2, costs.shape[1] + 2), dtype=np.bool_)
-            top = first - rows.start + 1
-            free[top : top + last - first, 1:-1] = self._grid.model.passable(costs[first:last])
-            opens = free[:, 1:] & ~free[:, :-1]
-            here = free[1:-1, 1:]
-            turns = here & (opens[:-2] | opens[2:])
-            bits = np.packbits(np.stack((turns | ~here, turns), axis=1), axis=2, bitorder="little")
-            table[rows, :, : bits.shape[2]] = bits
+        for way, rows in enumerate(window * 2):
+            for first in range(rows.start, rows.stop, _ROWS_AT_ONCE):
+                self._pack_rows(way, slice(first, min(first + _ROWS_AT_ONCE, rows.stop)))
+
+    def _pack_rows(self, way: int, rows: slice) -> None:
+        costs, leads = _turned(self._grid.costs)[way], _turned(self.leads)[way]
+        first, last = max(rows.start - 1, 0), min(rows.stop + 1, len(costs))
+        # It has a border of blocked cells where the map ends.
+        free = np.zeros((rows.stop - rows.start + 2, costs.shape[1] + 2), dtype=np.bool_)
+        top = first - rows.start + 1
+        free[top : top + last - first, 1:-1] = self._grid.model.passable(costs[first:last])
+        opens, here = free[:, 1:] & ~free[:, :-1], free[1:-1, 1:]
+        turns = here & (opens[:-2] | opens[2:])
+        stops = turns | ~here
+        bits = np.packbits(np.stack((stops, turns), axis=1), axis=2, bitorder="little")
+        self.tables[way][rows, :, : bits.shape[2]] = bits
+        # Going back along a row, each stop outranks those after it. Its lowest bit is its kind.
+        ranks = stops[:, :0:-1] * np.arange(2, 2 * stops.shape[1], 2, dtype=np.intc)
+        ahead = np.maximum.accumulate(ranks + turns[:, :0:-1], axis=1)[:, ::-1].astype(np.uint8)
+        leads[rows] = leads[rows] & np.uint8(15 ^ 1 << way) | (ahead & 1) << way
+
+
+def _turned(cells: Costs) -> list[Costs]:
+    return [cells, cells.T, cells[:, ::-1], cells.T[:, ::-1]]

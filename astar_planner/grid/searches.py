@@ -119,7 +119,7 @@ class Searches:
     def _workspace(self, kind: Any) -> Any:
         if type(self._kernel) is not kind:
             self.release()
-            extras = [self.guides.jump_rows.tables] if kind is JumpSearch else []
+            extras = [self.guides.jump_rows] if kind is JumpSearch else []
             self._kernel = kind(self._grid.graph, *extras)
         self._kernel.log = self.log
         return self._kernel

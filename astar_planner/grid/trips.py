@@ -23,7 +23,9 @@ from astar_planner.grid.repair import RepairingSearch
 from astar_planner.grid.resuming import resume
 from astar_planner.grid.searches import Searches
 from astar_planner.maps.frame import Floats, GridFrame, Point
-from astar_planner.paths.path import Path, filled, forward
+from astar_planner.paths.path import Path, forward
+
+_new, _set = object.__new__, object.__setattr__
 
 
 class RepairedLegs:
@@ -167,20 +169,24 @@ class Trips:
             notes.append("smoothing failed the safety check, so the path follows the grid")
         if settings.heuristic == "landmarks" and not self._searches.guides.prepared:
             notes.append("cells have got cheaper, so the landmarks are unused until prepare()")
-        return filled(
-            poses=poses,
-            directions=forward(len(poses)),
-            turning_radius=None,
-            length=length(line) * frame.resolution,
-            cost=cost * frame.resolution,
-            expanded=expanded,
-            planning_time=deadline.elapsed,
-            smoothed=smoothed,
-            start_moved=first.moved,
-            goal_moved=last.moved,
-            notes=tuple(notes),
-            bound=bound,
-        )
+        fields = {
+            "poses": poses,
+            "directions": forward(len(poses)),
+            "turning_radius": None,
+            "length": length(line) * frame.resolution,
+            "cost": cost * frame.resolution,
+            "expanded": expanded,
+            "planning_time": deadline.elapsed,
+            "smoothed": smoothed,
+            "start_moved": first.moved,
+            "goal_moved": last.moved,
+            "notes": tuple(notes),
+            "bound": bound,
+        }
+        # A frozen dataclass's own __init__ would take a third as long as a search by JPS.
+        path = _new(Path)
+        _set(path, "__dict__", fields)
+        return path
 
 
 @cython.cfunc

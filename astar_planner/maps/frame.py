@@ -66,14 +66,13 @@ class GridFrame:
 
     def cell_at(self, x: float, y: float) -> Cell | None:
         """The [row, column] that holds a world point, or None if that is off the map."""
-        return self.cell_of(self.to_grid(x, y))
+        return self.locate(x, y)[1]
 
-    def cell_of(self, point: Point) -> Cell | None:
-        """The same for a grid point."""
+    def locate(self, x: float, y: float) -> tuple[Point, Cell | None]:
+        """A world point's (u, v), and its cell."""
+        point = self.to_grid(x, y)
         u, v = point[0] + _ROUNDING_CELLS, point[1] + _ROUNDING_CELLS
-        if 0 <= u < self.columns and 0 <= v < self.rows:
-            return int(v), int(u)
-        return None
+        return point, (int(v), int(u)) if 0 <= u < self.columns and 0 <= v < self.rows else None
 
     def number_of(self, cell: Cell) -> int:
         """Cells are numbered row by row."""

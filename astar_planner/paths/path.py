@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from astar_planner.maps.frame import Floats
 
 _LEAST_LEVER_M = 0.25
+_GEAR = np.dtype(np.int8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,16 +61,11 @@ class Path:
         return float(np.hypot(*steps.T).sum())
 
 
-def filled(**values: Any) -> Path:
-    """`Path(**values)`, given every field, in a quarter of a frozen dataclass's time."""
-    path = object.__new__(Path)
-    object.__setattr__(path, "__dict__", values)
-    return path
-
-
 def forward(count: int) -> NDArray[np.int8]:
     """The `directions` of a path that never reverses."""
-    return np.frombuffer(bytearray(b"\1") * count, np.int8)
+    gears = np.empty(count, _GEAR)
+    gears.fill(1)
+    return gears
 
 
 def cusps(directions: NDArray[np.int8]) -> list[int]:

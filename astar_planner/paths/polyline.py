@@ -9,6 +9,7 @@ from cython.cimports.libc.math import INFINITY, atan2, ceil, fabs, floor, sqrt
 
 from astar_planner.maps.frame import Floats, GridFrame
 
+_empty = cython.declare(object, np.empty)
 _NEGLIGIBLE = cython.declare(cython.double, 1e-9)
 
 
@@ -19,7 +20,7 @@ def cell_centres(
 
     It has `spare` unset points at each end.
     """
-    result = np.empty((route.shape[0] + 2 * spare, 2))
+    result = _empty((route.shape[0] + 2 * spare, 2))
     points: cython.double[:, ::1] = result
     index: cython.Py_ssize_t
     for index in range(route.shape[0]):
@@ -39,7 +40,8 @@ def length(line: cython.double[:, ::1]) -> cython.double:
 
 def subdivide(line: cython.double[:, ::1], spacing: cython.double) -> Floats:
     """The same line with no repeated point, and no segment longer than `spacing`."""
-    result = np.empty((line.shape[0] + int(length(line) / spacing) + 1, 2))
+    most: cython.Py_ssize_t = line.shape[0] + _pieces(length(line), spacing) + 1
+    result = _empty((most, 2))
     points: cython.double[:, ::1] = result
     count: cython.Py_ssize_t = 0
     index: cython.Py_ssize_t
@@ -59,7 +61,7 @@ def space_evenly(line: cython.double[:, ::1], spacing: cython.double) -> np.ndar
     """Points at equal steps of at most `spacing` along the line. They cut its corners a little."""
     total: cython.double = length(line)
     steps: cython.Py_ssize_t = _pieces(total, spacing)
-    result = np.empty((steps + 1, 2))
+    result = _empty((steps + 1, 2))
     points: cython.double[:, ::1] = result
     index: cython.Py_ssize_t = -1
     passed: cython.double = 0
@@ -77,7 +79,7 @@ def space_evenly(line: cython.double[:, ::1], spacing: cython.double) -> np.ndar
 
 def poses_of(line: cython.double[:, ::1], frame: GridFrame) -> Floats:
     """(N, 3) world poses that each head for the next. The last keeps the heading before it."""
-    result = np.empty((line.shape[0], 3))
+    result = _empty((line.shape[0], 3))
     poses: cython.double[:, ::1] = result
     x: cython.double
     y: cython.double
@@ -107,7 +109,7 @@ def contacts(
     line: cython.double[:, ::1], other: cython.double[:, ::1], reach: cython.double
 ) -> np.ndarray:
     """Rows of (index in line, index in other) where two lines that run the same way are near."""
-    result = np.empty((line.shape[0], 2), dtype=np.intp)
+    result = _empty((line.shape[0], 2), dtype=np.intp)
     found: cython.Py_ssize_t[:, ::1] = result
     count: cython.Py_ssize_t = 0
     beside: cython.Py_ssize_t = 0
