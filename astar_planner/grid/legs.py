@@ -4,7 +4,7 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython.cimports.astar_planner.paths.polyline import subdivide, weighted_length
+from cython.cimports.astar_planner.paths.polyline import cell_centres, subdivide, weighted_length
 
 from astar_planner.deadline import Deadline
 from astar_planner.grid.cost_grid import CostGrid
@@ -56,7 +56,7 @@ class Finisher:
 
     def finish(self, route: CellRoute, begin: Anchor, end: Anchor, deadline: Deadline) -> Leg:
         """The smoothest form of a route that the checker passes."""
-        line: cython.double[:, ::1] = polyline.cell_centres(route, self._costs.shape[1], 1)
+        line: cython.double[:, ::1] = cell_centres(route, self._costs.shape[1], 1)
         if self._any_angle:
             line = np.pad(subdivide(line[1 : line.shape[0] - 1], _LONGEST_STEP), ((1, 1), (0, 0)))
         cost = weighted_length(line[1 : line.shape[0] - 1], self._costs, self._weights)

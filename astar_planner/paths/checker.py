@@ -181,7 +181,7 @@ class Checker:
         """Whether a robot at one point is not too near an obstacle."""
         if self._barred < self._lethal and self._enters(point, self._barred):
             return False
-        return self._nearest(point, self._clearance) >= self._clearance - _TOUCH
+        return self._keeps(point, self._clearance)
 
     @cython.cfunc
     @cython.nogil

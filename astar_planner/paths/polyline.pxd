@@ -1,5 +1,6 @@
 # The functions of polyline.py that other kernels call without Python in between.
 
+cpdef cell_centres(int[:] route, int columns, Py_ssize_t spare=*)
 cpdef double length(double[:, ::1] line) noexcept
 cpdef subdivide(double[:, ::1] line, double spacing)
 cpdef poses_of(double[:, ::1] line, frame)

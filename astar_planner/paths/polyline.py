@@ -13,9 +13,7 @@ _empty = cython.declare(object, np.empty)
 _NEGLIGIBLE = cython.declare(cython.double, 1e-9)
 
 
-def cell_centres(
-    route: cython.int[:], columns: cython.int, spare: cython.Py_ssize_t = 0
-) -> np.ndarray:
+def cell_centres(route: cython.int[:], columns: cython.int, spare: cython.Py_ssize_t = 0) -> Floats:
     """The polyline through some cells, which are numbered row by row.
 
     It has `spare` unset points at each end.
@@ -23,9 +21,11 @@ def cell_centres(
     result = _empty((route.shape[0] + 2 * spare, 2))
     points: cython.double[:, ::1] = result
     index: cython.Py_ssize_t
+    per_column: cython.double = 1.0 / columns
     for index in range(route.shape[0]):
-        points[index + spare, 0] = route[index] % columns + 0.5
-        points[index + spare, 1] = route[index] // columns + 0.5
+        row: cython.double = floor((route[index] + 0.5) * per_column)
+        points[index + spare, 0] = route[index] - row * columns + 0.5
+        points[index + spare, 1] = row + 0.5
     return result
 
 
@@ -46,12 +46,19 @@ def subdivide(line: cython.double[:, ::1], spacing: cython.double) -> Floats:
     count: cython.Py_ssize_t = 0
     index: cython.Py_ssize_t
     piece: cython.Py_ssize_t
+    # Most segments are as long as the one before.
+    span: cython.double = 0
+    pieces: cython.Py_ssize_t = 0
+    share: cython.double = 0
     for index in range(line.shape[0] - 1):
-        pieces: cython.Py_ssize_t = _pieces(_span(line, index), spacing)
+        if _span(line, index) != span:
+            span = _span(line, index)
+            pieces = _pieces(span, spacing)
+            share = 1.0 / max(pieces, 1)
         points[count, 0], points[count, 1] = line[index, 0], line[index, 1]
         for piece in range(1, pieces):
             point: cython.p_double = cython.address(points[count + piece, 0])
-            _interpolate(line, index, piece / (1.0 * pieces), point)
+            _interpolate(line, index, piece * share, point)
         count += pieces
     points[count, 0], points[count, 1] = line[line.shape[0] - 1, 0], line[line.shape[0] - 1, 1]
     return result[: count + 1]
