@@ -1,6 +1,5 @@
 """Starts fleet_node. `ros2 launch`'s --show-args lists the options."""
 
-from dataclasses import fields
 from pathlib import Path
 
 from ament_index_python.packages import get_package_share_directory
@@ -9,8 +8,7 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from astar_planner.fleet.settings import FLEET_GROUPS
-from astar_planner.navigation.params import read_params
-from astar_planner.settings import Spec, as_parameter
+from astar_planner.navigation.params import as_parameters, read_params
 from launch import LaunchDescription
 
 DEFAULTS = Path(get_package_share_directory("astar_planner")) / "config" / "fleet" / "fleet.yaml"
@@ -36,12 +34,7 @@ def start_node(context):
         values |= read_params(Path(file).expanduser(), namespace, "fleet_node", FLEET_GROUPS)
     values |= {name: value for name, value in given.items() if value}
 
-    typed = {
-        item.name: as_parameter(item, getattr(settings, item.name))
-        for settings in (group.picked_from(values) for group in FLEET_GROUPS)
-        for item in fields(settings)
-    }
-    typed["use_sim_time"] = Spec(bool, "").parse("use_sim_time", values.get("use_sim_time", False))
+    typed = as_parameters(values, FLEET_GROUPS)
     parameters = {name: ParameterValue(it, value_type=type(it)) for name, it in typed.items()}
     return [
         Node(

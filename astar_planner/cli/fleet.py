@@ -42,7 +42,8 @@ def register(commands: Any) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     """0 with a schedule, 1 with none."""
-    settings, fleet = _settings(arguments)
+    settings = options.settings_from(arguments, Settings, _read_params)
+    fleet = options.settings_from(arguments, FleetSettings, _read_params)
     if arguments.animate:
         outputs.require_picture(arguments.animate, (".gif",))
     grid = load_grid(arguments.map, settings.max_memory)
@@ -63,12 +64,8 @@ def run(arguments: argparse.Namespace) -> int:
                 trips = [[pixels.to_world(end) for end in trip] for trip in trips]
             schedule = Fleet(grid, **values).plan(trips)
     except PlanningError as error:
-        if arguments.json:
-            robots = getattr(error, "robots", ())
-            print(json.dumps({"reason": error.reason, "message": error.message, "robots": robots}))
-        else:
-            print(f"no schedule ({error.reason}): {error.message}", file=sys.stderr)
-        return 1
+        robots = getattr(error, "robots", ())
+        return outputs.report_failure(error, arguments.json, "schedule", robots=robots)
 
     if arguments.animate:
         # Matplotlib is optional, and slow to import.
@@ -99,14 +96,9 @@ class _Pixels:
         return row if self._is_movingai else self._frame.rows - 1 - row
 
 
-def _settings(arguments: argparse.Namespace) -> tuple[Settings, FleetSettings]:
-    """The parameters of either node will do for `--params`."""
-    values = {}
-    if arguments.params:
-        groups = (*FLEET_GROUPS, *NODE_GROUPS)
-        values = read_params(arguments.params, node="fleet_node", groups=groups)
-    values |= {name: value for name, value in vars(arguments).items() if value is not None}
-    return Settings.picked_from(values), FleetSettings.picked_from(values)
+def _read_params(file: Path) -> dict[str, Any]:
+    """The parameters of either node will do."""
+    return read_params(file, node="fleet_node", groups=(*FLEET_GROUPS, *NODE_GROUPS))
 
 
 def _trips(arguments: argparse.Namespace, grid: OccupancyMap) -> list[Any] | dict[str, Any]:

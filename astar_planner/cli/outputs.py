@@ -35,12 +35,12 @@ def protect_inputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]
         taken[os.path.realpath(file)] = "named for two outputs"
 
 
-def report_failure(error: PlanningError, in_json: bool) -> int:
-    """Say why there is no path. Returns the exit code."""
+def report_failure(error: PlanningError, in_json: bool, wanted: str = "path", **more: Any) -> int:
+    """Say why there is no `wanted`; in JSON, with `more` fields. Returns the exit code."""
     if in_json:
-        print(json.dumps({"reason": error.reason, "message": error.message}))
+        print(json.dumps({"reason": error.reason, "message": error.message, **more}))
     else:
-        print(f"no path ({error.reason}): {error.message}", file=sys.stderr)
+        print(f"no {wanted} ({error.reason}): {error.message}", file=sys.stderr)
     return 1
 
 

@@ -66,11 +66,7 @@ def run(arguments: argparse.Namespace) -> int:
     if isinstance(outcome, GraphRoute):
         print(json.dumps(outputs.as_json(outcome)) if arguments.json else _summary(outcome))
         return 0
-    if arguments.json:
-        print(json.dumps({"reason": outcome.reason, "message": outcome.message}))
-    else:
-        print(f"no route ({outcome.reason}): {outcome.message}", file=sys.stderr)
-    return 1
+    return outputs.report_failure(outcome, arguments.json, "route")
 
 
 def _write_picture(

@@ -63,11 +63,7 @@ def run(parser: argparse.ArgumentParser, words: list[str]) -> int:
             **asdict(chosen),
         )
     except PlanningError as error:
-        if arguments.json:
-            print(json.dumps({"reason": error.reason, "message": error.message}))
-        else:
-            print(f"no plan ({error.reason}): {error.message}", file=sys.stderr)
-        return 1
+        return outputs.report_failure(error, arguments.json, "plan")
     if arguments.plot and planner and places:
         _write_picture(arguments, planner, places, result)
     print(_as_json(result) if arguments.json else _as_plan_file(result))
