@@ -1,6 +1,15 @@
 """The two ways in which a call fails: bad input, or no path."""
 
+import reprlib
 from enum import StrEnum
+
+_BRIEF = reprlib.Repr()
+_BRIEF.maxlevel, _BRIEF.maxstring, _BRIEF.maxother = 2, 200, 80
+
+
+def shown(value: object) -> str:
+    """A user's value, for a message. Unlike `repr`, it is short and quick whatever the value."""
+    return _BRIEF.repr(value)
 
 
 class InputError(ValueError):

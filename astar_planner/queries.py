@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from astar_planner.errors import InputError
+from astar_planner.errors import InputError, shown
 from astar_planner.settings import Spec
 
 Parse = Callable[[str, Any], tuple[float, ...]]
@@ -28,6 +28,6 @@ def parse_queries(parse: Parse, queries: Iterable[Sequence[Any]]) -> list[list[t
         try:
             start, goal = query
         except (TypeError, ValueError):
-            raise InputError(f"query {number} must be (start, goal), not {query!r}") from None
+            raise InputError(f"query {number} must be (start, goal), not {shown(query)}") from None
         requests.append([parse(f"start {number}", start), parse(f"goal {number}", goal)])
     return requests

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from astar_planner.errors import InputError
+from astar_planner.errors import InputError, shown
 
 Polygon = tuple[tuple[float, float], ...]
 
@@ -58,7 +58,7 @@ class Spec:
                 return parsed
         except (KeyError, TypeError, ValueError, OverflowError):
             pass
-        raise InputError(f"{name} must be {self.allowed}, not {value!r}")
+        raise InputError(f"{name} must be {self.allowed}, not {shown(value)}")
 
 
 def _number(value: Any) -> float:

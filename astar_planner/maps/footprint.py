@@ -9,6 +9,20 @@ from numpy.typing import NDArray
 from astar_planner.maps.frame import Floats
 from astar_planner.settings import Polygon, Settings
 
+TRACKING_ERROR_M = 0.02
+"""The farthest that the default follower strays from a path, given 1 cm of noise in its pose and
+100 ms of delay."""
+HEADING_ERROR_RAD = 0.05
+"""The same for the heading, along a steered path."""
+
+
+def tracking_margin(settings: Settings) -> float:
+    """Metres by which those errors can move any point of the body. A point has no body."""
+    if settings.body_radius == 0:
+        return 0.0
+    swings = settings.steers and settings.footprint is not None
+    return TRACKING_ERROR_M + swings * HEADING_ERROR_RAD * settings.body_radius
+
 
 def depth_in_body(settings: Settings, pose: tuple[float, ...], points: Floats) -> Floats:
     """How many metres inside a robot at a pose some (N, 2) world points are; negative outside."""

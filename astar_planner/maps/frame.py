@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from astar_planner.errors import InputError
+from astar_planner.errors import InputError, shown
 
 Point = tuple[float, float]
 Cell = tuple[int, int]
@@ -135,7 +135,7 @@ def parse_pose(name: str, pose: Any) -> tuple[float, ...]:
     except (TypeError, ValueError, OverflowError):
         values = ()
     if len(values) not in (2, 3):
-        raise InputError(f"{name} must be the numbers (x, y) or (x, y, yaw), not {pose!r}")
+        raise InputError(f"{name} must be the numbers (x, y) or (x, y, yaw), not {shown(pose)}")
     if not (math.isfinite(sum(values)) or all(map(math.isfinite, values))):
         raise InputError(f"{name} {values} must be finite, with no NaN or infinity")
     return values
