@@ -1,9 +1,9 @@
 """The front door. It checks what callers give it, and lets one of them in at a time."""
 
-import math
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from astar_planner.coverage.detours import detoured
 from astar_planner.coverage.route import CoveragePath
 from astar_planner.coverage.settings import CoverageSettings
 from astar_planner.deadline import Deadline
-from astar_planner.errors import InputError, PlanningError
+from astar_planner.errors import InputError, PlanningError, Reason
 from astar_planner.grid.astar import AStar
 from astar_planner.grid.batch import Crew, costs_to
 from astar_planner.grid.cost_grid import CostGrid
@@ -32,7 +32,7 @@ from astar_planner.maps.voxels import VoxelMap
 from astar_planner.maps.windows import window_at
 from astar_planner.memory import spare_bytes
 from astar_planner.paths.path import Path, joined
-from astar_planner.queries import THREADS, parse_queries, parse_stops
+from astar_planner.queries import THREADS, parse_poses, parse_queries, parse_stops, require_path
 from astar_planner.settings import Settings
 from astar_planner.vehicle.drives import Drives
 from astar_planner.voxel.planner import FlightPlanner
@@ -107,13 +107,14 @@ class Planner:
 
         Other threads can plan and update meanwhile. Setting `cancel` raises PlanningError.
         """
-        with self._lock:
+        deadline = Deadline(cancel=cancel)
+        with deadline.holding(self._lock):
             if self.prepared:
                 return
             self._searches.release()
             graph, regions = self._guides.begin_build(), self._grid.regions
-        landmarks = build_landmarks(AStar(graph), regions, Deadline(cancel=cancel))
-        with self._lock:
+        landmarks = build_landmarks(AStar(graph), regions, deadline)
+        with deadline.holding(self._lock):
             self._guides.end_build(landmarks, graph.costs)
 
     def plan(
@@ -123,7 +124,7 @@ class Planner:
         via: Iterable[Pose] = (),
         *,
         goal_tolerance: float | None = None,
-        time_limit: float = math.inf,
+        time_limit: float | None = None,
         cancel: threading.Event | None = None,
     ) -> Path:
         """A safe path from `start`, through each of `via` in turn, to `goal`.
@@ -132,11 +133,12 @@ class Planner:
         `time_limit` can lower `max_planning_time`, and setting `cancel` from another thread stops
         it. Raises PlanningError if there is no path, and InputError for a malformed pose.
         """
-        poses, settings = parse_stops(parse_pose, start, goal, via), self.settings
+        settings = self.settings
         if goal_tolerance is not None:
             settings = replace(settings, goal_tolerance=goal_tolerance)
-        deadline = Deadline(min(time_limit, settings.plan_time_limit), cancel)
-        with self._lock:
+        deadline = Deadline(settings.plan_time_limit, cancel, time_limit)
+        poses = parse_stops(parse_pose, start, goal, via, deadline)
+        with deadline.holding(self._lock):
             return self._engine.plan(poses, settings.goal_tolerance, self._kept, deadline)
 
     def improve(
@@ -152,14 +154,24 @@ class Planner:
         It ends with a `bound` of 1, or at the deadline. Other algorithms give their one path.
         """
         deadline = Deadline(self.settings.plan_time_limit, cancel)
-        poses = parse_stops(parse_pose, start, goal, via)
+        poses = parse_stops(parse_pose, start, goal, via, deadline)
         paths = self._engine.improve(poses, self.settings.goal_tolerance, self._kept, deadline)
 
-        def next_path() -> Path | None:
-            with self._lock:
-                return next(paths, None)
+        def each_path() -> Iterator[Path]:
+            path = None
+            while True:
+                try:
+                    with deadline.holding(self._lock):
+                        better = next(paths, None)
+                except PlanningError as error:
+                    if path is None or error.reason != Reason.TIMEOUT:
+                        raise
+                    return
+                if better is None:
+                    return
+                yield (path := better)
 
-        return iter(next_path, None)
+        return each_path()
 
     def plan_many(
         self,
@@ -171,8 +183,12 @@ class Planner:
         """For each (start, goal), what `plan` would return or raise; by default, on every core."""
         requests = parse_queries(parse_pose, queries)
         threads = THREADS.parse("threads", threads)
-        with self._lock:
-            return self._crew.plan(requests, threads, cancel)
+        deadline = Deadline(self.settings.plan_time_limit, cancel)
+        try:
+            with deadline.holding(self._lock):
+                return self._crew.plan(requests, threads, cancel)
+        except PlanningError as error:
+            return [error] * len(requests)
 
     def costs_to(
         self, start: Pose, goals: Iterable[Pose], *, cancel: threading.Event | None = None
@@ -183,26 +199,27 @@ class Planner:
         """
         if self.settings.steers:
             raise InputError("costs_to gives a grid search's costs; use an algorithm such as astar")
-        ends = [parse_pose(f"goal {number}", goal) for number, goal in enumerate(goals, 1)]
         deadline = Deadline(self.settings.plan_time_limit, cancel)
-        with self._lock:
+        ends = parse_poses(parse_pose, "goal", goals, deadline)
+        with deadline.holding(self._lock):
             return costs_to(self._grid, self._searches, parse_pose("start", start), ends, deadline)
 
     def record(self, start: Pose, goal: Pose, via: Iterable[Pose] = ()) -> Recording:
         """Plan afresh, and keep each step of the search with the outcome."""
-        poses, settings = parse_stops(parse_pose, start, goal, via), self.settings
-        spare = spare_bytes(self._grid.cells.size, settings.max_memory)
+        settings, deadline = self.settings, Deadline(self.settings.plan_time_limit)
+        log = Log(int(spare_bytes(self._grid.cells.size, settings.max_memory) / BYTES_PER_EVENT))
         outcome: Path | PlanningError
-        with self._lock:
-            log = self._searches.log = Log(int(spare / BYTES_PER_EVENT))
-            try:
-                deadline = Deadline(settings.plan_time_limit)
-                kept = self._kept and self._engine.keepsake()
-                outcome = self._engine.plan(poses, settings.goal_tolerance, kept, deadline)
-            except PlanningError as error:
-                outcome = error
-            finally:
-                self._searches.log = None
+        try:
+            poses = parse_stops(parse_pose, start, goal, via, deadline)
+            with deadline.holding(self._lock):
+                try:
+                    self._searches.log = log
+                    kept = self._kept and self._engine.keepsake()
+                    outcome = self._engine.plan(poses, settings.goal_tolerance, kept, deadline)
+                finally:
+                    self._searches.log = None
+        except PlanningError as error:
+            outcome = error
         return Recording(self.frame, log, outcome)
 
     def cover(
@@ -226,7 +243,7 @@ class Planner:
         job = CoverageSettings.from_mapping(settings | {"tool_width": tool_width, "zone": zone})
         ends = parse_pose("start", start), None if dock is None else parse_pose("dock", dock)
         deadline = Deadline(self.settings.job_time_limit, cancel)
-        with self._lock:
+        with deadline.holding(self._lock):
             return cover(self._grid, self._searches, job, *ends, cleaned, tight_gaps, deadline)
 
     def detour(
@@ -243,7 +260,7 @@ class Planner:
         The robot is at its beginning or, with `rejoin`, anywhere. None if nothing is left to clean.
         """
         pose, deadline = parse_pose("pose", pose), Deadline(self.settings.plan_time_limit, cancel)
-        with self._lock:
+        with deadline.holding(self._lock):
             return detoured(self._grid, self._searches, route, pose, steps, rejoin, deadline)
 
     def route_to(self, goal: Pose) -> "Route":
@@ -254,6 +271,7 @@ class Planner:
 
     def resume(self, path: Path, pose: Pose) -> Path | None:
         """The rest of an earlier path, from a pose near it and at today's costs. None if unsafe."""
+        require_path(path, Path, 2)
         pose = parse_pose("pose", pose)
         with self._lock:
             rest, whole = self._engine.safe_part(path, pose, Deadline())
@@ -268,7 +286,7 @@ class Planner:
         values = parse_cells(cells)
         window = window_at(self.frame, values.shape, row, column)
         with self._lock:
-            return self._grid.update(window, self._grid.layers.set_map(window, values))
+            return self._grid.update(partial(self._grid.layers.set_map, window, values))
 
     def mark(self, obstacles: ArrayLike, row: int = 0, column: int = 0) -> bool:
         """Like `update`, for live obstacles: true cells are occupied, the rest as mapped."""
@@ -277,7 +295,7 @@ class Planner:
         marks = parse_cells(obstacles) > 0
         window = window_at(self.frame, marks.shape, row, column)
         with self._lock:
-            return self._grid.update(window, self._grid.layers.set_marks(window, marks))
+            return self._grid.update(partial(self._grid.layers.set_marks, window, marks))
 
     def set_terrain(self, values: ArrayLike, row: int = 0, column: int = 0) -> bool:
         """Like `update`, for the terrain: each value, from 0 to 100, is its cell's least cost."""
@@ -306,12 +324,12 @@ class Route:
         return self._kept.ready
 
     def plan(
-        self, pose: Pose, *, time_limit: float = math.inf, cancel: threading.Event | None = None
+        self, pose: Pose, *, time_limit: float | None = None, cancel: threading.Event | None = None
     ) -> Path:
         """As `Planner.plan` from `pose` to the goal. `time_limit` can lower `max_planning_time`."""
         poses, settings = [parse_pose("start", pose), self.goal], self.planner.settings
-        deadline = Deadline(min(time_limit, settings.plan_time_limit), cancel)
-        with self.planner._lock:
+        deadline = Deadline(settings.plan_time_limit, cancel, time_limit)
+        with deadline.holding(self.planner._lock):
             return self.planner._engine.plan(poses, settings.goal_tolerance, self._kept, deadline)
 
     def mend(self, path: Path, pose: Pose, *, cancel: threading.Event | None = None) -> Path | None:
@@ -319,11 +337,13 @@ class Route:
 
         None if there is nothing to keep, or no way on from there.
         """
-        with self.planner._lock:
-            head, whole = self.planner._engine.safe_part(path, parse_pose("pose", pose), Deadline())
-        if head is None or whole:
-            return head
+        require_path(path, Path, 2)
+        planner, pose = self.planner, parse_pose("pose", pose)
         try:
+            with Deadline(planner.settings.plan_time_limit, cancel).holding(planner._lock):
+                head, whole = planner._engine.safe_part(path, pose, Deadline())
+            if head is None or whole:
+                return head
             return joined(head, self.plan(head.poses[-1], cancel=cancel))
         except PlanningError:
             return None

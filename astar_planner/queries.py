@@ -1,8 +1,9 @@
 """Checks the poses that callers give to a planner, in 2-D or in 3-D."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from astar_planner.deadline import Deadline
 from astar_planner.errors import InputError, shown
 from astar_planner.settings import Spec
 
@@ -12,19 +13,48 @@ Parse = Callable[[str, Any], tuple[float, ...]]
 THREADS = Spec(int, "", limits=(1, 1024), automatic=True)
 
 
-def parse_stops(parse: Parse, start: Any, goal: Any, via: Any) -> list[tuple[float, ...]]:
+def parse_stops(
+    parse: Parse, start: Any, goal: Any, via: Any, deadline: Deadline | None = None
+) -> list[tuple[float, ...]]:
     """The start, any via points and the goal."""
     poses = [parse("start", start)]
-    for pose in () if via is None else via:
-        poses.append(parse(f"via point {len(poses)}", pose))
+    if via is not None and (type(via) is not tuple or via):
+        poses += parse_poses(parse, "via point", via, deadline)
     poses.append(parse("goal", goal))
     return poses
+
+
+def parse_poses(
+    parse: Parse, name: str, poses: Any, deadline: Deadline | None = None
+) -> list[tuple[float, ...]]:
+    """Any number of them, each of which is called `name` and its number."""
+    parsed = []
+    for number, pose in _numbered(f"the {name}s", poses):
+        if deadline is not None:
+            deadline.check()
+        parsed.append(parse(f"{name} {number}", pose))
+    return parsed
+
+
+def require_path(path: Any, kind: type[Any], axes: int) -> None:
+    """Raise InputError unless this is the kind of path that the planner makes."""
+    if not isinstance(path, kind) or path.poses.shape[1] != axes + 1:
+        raise InputError(
+            f"path must be a {kind.__name__} from a {axes}-D planner, not {type(path).__name__}"
+        )
+
+
+def _numbered(name: str, items: Any) -> Iterator[tuple[int, Any]]:
+    try:
+        return enumerate(items, 1)
+    except TypeError:
+        raise InputError(f"{name} must be a list, not {shown(items)}") from None
 
 
 def parse_queries(parse: Parse, queries: Iterable[Sequence[Any]]) -> list[list[tuple[float, ...]]]:
     """The start and the goal of each."""
     requests = []
-    for number, query in enumerate(queries, 1):
+    for number, query in _numbered("queries", queries):
         try:
             start, goal = query
         except (TypeError, ValueError):

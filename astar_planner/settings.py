@@ -42,7 +42,8 @@ class Spec:
             words = f"{noun} from {self.limits[0]:g} to {self.limits[1]:g} {self.unit}".strip()
             return f"{words}, or {AUTO}" if self.automatic else words
         polygon = "a polygon of three or more corners, as [[x, y], ...] in metres"
-        return {bool: "true or false", str: "text", tuple: polygon}[self.kind]
+        truth = f"true, false or {AUTO}" if self.automatic else "true or false"
+        return {bool: truth, str: "text", tuple: polygon}[self.kind]
 
     def parse(self, name: str, value: Any) -> Any:
         """The value in its own type. Raises InputError if it is not allowed."""
@@ -195,8 +196,9 @@ class Settings(SettingGroup):
     )
     safety_margin: float | None = setting(
         None,
-        "Added to the radius. auto is half a cell's diagonal, the least that keeps the body off "
-        "every occupied cell; 0 gives Nav2's costmap. With hybrid_astar, auto is 0.",
+        "Room to keep round the body. auto leaves what follower_node needs for its errors. A grid "
+        "search adds a number to the radius and measures between cell centres, as Nav2 does, "
+        "which takes up to half a cell's diagonal of it.",
         float,
         automatic=True,
         **DISTANCE,
@@ -216,8 +218,13 @@ class Settings(SettingGroup):
         "again, so its own inflation sets the clearance.",
     )
     allow_unknown: bool = setting(False, "Let paths cross unknown cells, at the highest cost.")
-    inflate_unknown: bool = setting(
-        False, "Keep the whole body off unknown cells. Overrides allow_unknown."
+    inflate_unknown: bool | None = setting(
+        None,
+        "Keep the whole body off unknown cells and on the map. auto does so unless allow_unknown "
+        "is set, and overlooks specks inside free floor. true overlooks none, and overrides "
+        "allow_unknown. false keeps only the robot's centre off.",
+        bool,
+        automatic=True,
     )
     keepout_mask: str = setting(
         "", "A map file whose occupied cells the body must also stay out of."
@@ -384,6 +391,13 @@ class Settings(SettingGroup):
         if self.footprint is None:
             return self.robot_radius
         return max(math.hypot(x, y) for x, y in self.footprint)
+
+    @property
+    def avoids_unknown(self) -> bool:
+        """Whether the whole body keeps off unknown space. A costmap has had its own inflation."""
+        if self.inflate_unknown is None:
+            return not (self.allow_unknown or self.map_is_costmap)
+        return self.inflate_unknown
 
     @property
     def crosses_unknown(self) -> bool:

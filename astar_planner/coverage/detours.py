@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from astar_planner.coverage.floor import reachable_from
-from astar_planner.coverage.gaps import with_gaps
+from astar_planner.coverage.gaps import gap_checker, with_gaps
 from astar_planner.coverage.links import Links, anchor_dock
 from astar_planner.coverage.raster import open_lines
 from astar_planner.coverage.route import CoveragePath
@@ -43,13 +42,14 @@ def detoured(
     # The checker wants a line to end clear, which it may not do while the robot is getting clear.
     steps = max(_STEPS.parse("steps", steps), 4 * math.ceil(escape) + 1)
     mended: CoveragePath | None = route
+    checker = gap_checker(grid) if route.tight_gaps else grid.checker
     with grid.body_cleared(pose):
         if rejoin:
             mended = _past(grid, searches, route, pose, -1, deadline)
         while mended:
             ahead = _on_grid(frame, mended.poses[: steps + 1])
             ahead[0] = frame.to_grid(pose[0], pose[1])
-            fault = grid.checker.first_fault(ahead, escape, deadline)
+            fault = checker.first_fault(ahead, escape, deadline)
             if fault < 0:
                 break
             mended = _past(grid, searches, mended, pose, fault, deadline)
@@ -71,7 +71,7 @@ def _past(
     here = locate(frame, "start", pose)
     robot = anchor_start(grid, here, here, deadline)
     points = _on_grid(frame, route.poses)
-    usable = open_lines(reachable_from(grid, robot.cell), points[:-1], points[1:])
+    usable = open_lines(grid.regions.holding(robot.cell), points[:-1], points[1:])
     steps = np.flatnonzero(usable & route.cleaning[:-1])
     before, after = steps[steps < fault], steps[steps > fault]
     leaves = int(before[-1]) + 1 if len(before) else 0

@@ -40,7 +40,7 @@ class Floor:
         free = (grid.cells >= FREE) & (grid.cells < lethal)
         if job.zone:
             free &= inside(job.zone, frame)
-        self.reachable = reachable_from(grid, start)
+        self.reachable = grid.regions.holding(start)
         """Where the robot's centre can get to."""
         # A tight cell beside a `roomy` one is only for getting through, so laps keep their margin.
         beside = ndimage.binary_dilation(self.reachable & roomy, ALL_AROUND)
@@ -64,11 +64,6 @@ class Floor:
         strip = Tool(self.grid.cells, self.grid.settings.lethal_threshold, self.spacing / 2 - rim)
         strip.sweep(self.unlaned, points[:-1], points[1:], self.deadline)
         self.tool.sweep(self.dirty, points[:-1], points[1:], self.deadline)
-
-
-def reachable_from(grid: CostGrid, cell: Cell) -> Mask:
-    """The region of a passable cell."""
-    return (grid.regions.region_of == grid.regions.at(cell))[grid.regions.labels]
 
 
 def centres(cells: np.ndarray) -> Floats:

@@ -20,7 +20,7 @@ from astar_planner.fleet.toolkit import Toolkit
 from astar_planner.grid.regions import Mask, label
 from astar_planner.maps.frame import Cell
 from astar_planner.maps.layers import Layers
-from astar_planner.maps.occupancy import UNKNOWN, OccupancyMap
+from astar_planner.maps.occupancy import FREE, OccupancyMap
 from astar_planner.memory import require_room, spare_bytes
 
 NEAREST_ON_CELLS = math.sqrt(0.5)
@@ -49,7 +49,7 @@ def plan_on_cells(
     robots = parse_trips(trips)
     require_room(grid.frame.rows, grid.frame.columns, planning.max_memory)
     cells = Layers(grid, planning).merged
-    free = (cells < planning.barred_threshold) & (planning.crosses_unknown | (cells != UNKNOWN))
+    free = (cells < planning.barred_threshold) & (planning.crosses_unknown | (cells >= FREE))
     starts, goals = (_cells_of(robots, end, free) for end in ("start", "goal"))
     for robot, start in zip(robots, starts, strict=True):
         free[start] = robot.goal is not None

@@ -81,7 +81,7 @@ class Fleet:
         notes, lower_bound = [], 0
         # The search may use up the time, and still have a schedule to check.
         checks = Deadline(cancel=cancel)
-        with self._lock, ExitStack() as cleared:
+        with deadline.holding(self._lock), ExitStack() as cleared:
             for robot in moving:
                 cleared.enter_context(self._grid.body_cleared(robot.start))
             separations = Separations(self._grid)

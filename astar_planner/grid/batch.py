@@ -98,6 +98,7 @@ def costs_to(
     with grid.body_cleared(start):
         anchor_start(grid, origin, origin, deadline)
         for index, goal in enumerate(goals):
+            deadline.check()
             try:
                 stop = locate(frame, "goal", goal)
                 first = anchor_start(grid, origin, stop, deadline)

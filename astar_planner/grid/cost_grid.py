@@ -1,8 +1,8 @@
 """One map under one set of settings: occupancy, costs, legal moves and regions, kept in step."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Protocol
 from weakref import WeakSet
 
@@ -10,12 +10,13 @@ import numpy as np
 
 from astar_planner.grid.graph import graph_of
 from astar_planner.grid.moves import legal_moves
-from astar_planner.grid.regions import Regions
+from astar_planner.grid.regions import Mask, Regions
 from astar_planner.maps.costs import CostModel, Costs
 from astar_planner.maps.footprint import depth_in_body
-from astar_planner.maps.frame import Point, Window, gaps
-from astar_planner.maps.layers import Layers
+from astar_planner.maps.frame import ROUNDING_CELLS, Floats, Point, Window, gaps
+from astar_planner.maps.layers import Change, Layers
 from astar_planner.maps.occupancy import FREE, UNKNOWN, Cells, OccupancyMap
+from astar_planner.maps.rays import never_rising
 from astar_planner.maps.windows import changed_windows, placed, within
 from astar_planner.memory import extra_bytes, require_room
 from astar_planner.paths.checker import Checker
@@ -27,8 +28,11 @@ _WIDER_LOOK_CELLS = 200
 class Watcher(Protocol):
     """Something worked out from the costs, which must hear when they change."""
 
-    def costs_changed(self, window: Window, before: Costs) -> None:
-        """No cost, move or clearance has changed outside the window, whose costs were `before`."""
+    def costs_changed(self, window: Window, before: Costs | None) -> None:
+        """No cost, move or clearance has changed outside the window, whose costs were `before`.
+
+        None says that an earlier call may have been missed, or cut short.
+        """
 
 
 class CostGrid:
@@ -52,30 +56,64 @@ class CostGrid:
         self.version = 0
         """Counts the changes that last."""
 
-    def costs_of(self, cells: Cells, window: Window = (slice(None), slice(None))) -> Costs:
-        """The costs of a window of some occupancy, with nothing beyond its edges."""
-        costs, terrain = self.model.costs(cells[window]), self.layers.terrain
+    def costs_of(self, cells: Cells, window: Window | None = None) -> Costs:
+        """The costs of a window of some occupancy, as if nothing lay outside the window."""
+        window = window or self.frame.whole
+        costs, terrain = self.model.costs(cells, window), self.layers.terrain
         return costs if terrain is None else np.maximum(costs, terrain[window], out=costs)
 
     def set_terrain(self, window: Window, values: Cells) -> bool:
         """Give a window new terrain. Returns whether it differed."""
-        differs = self.layers.set_terrain(window, values)
-        if differs:
-            self._write(window, self.cells[window])
-        self.version += differs
+
+        def edit() -> Change:
+            self.layers.set_terrain(window, values)
+            return window, self.cells[window]
+
+        try:
+            if differs := self.layers.set_terrain(window, values):
+                self._write(window, self.cells[window])
+            self.version += differs
+        except BaseException:
+            self._redo(edit)
+            raise
         return differs
 
-    def update(self, window: Window, cells: Cells) -> bool:
-        """Give a window of the merged layers new values. Returns whether any differed."""
-        parts = changed_windows(cells != self.cells[window], 2 * self.model.reach_cells)
-        regions_hold = True
-        for part in parts:
-            affected = self._write(placed(part, window), cells[part])
-            regions_hold = regions_hold and self._repair_regions(affected)
-        if not regions_hold:
-            self.regions = Regions(self.model.passable(self.costs))
-        self.version += bool(parts)
+    def update(self, edit: Callable[[], Change]) -> bool:
+        """Make an edit of the layers, and follow it. Returns whether any cell differed.
+
+        If it is interrupted, as by Ctrl-C, it finishes before it passes that on.
+        """
+        try:
+            window, cells = edit()
+            parts = changed_windows(cells != self.cells[window], 2 * self.model.reach_cells)
+            regions_hold = True
+            for part in parts:
+                affected = self._write(placed(part, window), cells[part])
+                regions_hold = regions_hold and self._repair_regions(affected)
+            if not regions_hold:
+                self.regions = Regions(self.model.passable(self.costs))
+            self.version += bool(parts)
+        except BaseException:
+            self._redo(edit)
+            raise
         return bool(parts)
+
+    def solid(self) -> Mask:
+        """What the body must keep off, with a border of one cell for what lies beyond the map."""
+        solid, fenced = self.cells >= self.settings.lethal_threshold, self.settings.avoids_unknown
+        if fenced:
+            solid |= self.cells == UNKNOWN
+        return np.pad(solid, 1, constant_values=fenced)
+
+    def leads_out(self, goal: Point, moves: Floats) -> Mask:
+        """Which (du, dv) moves take a goal out of any obstacle that it is in, and through none."""
+        rows, columns = window = self.frame.around(goal, np.abs(moves).max(initial=0) + 1)
+        cells = self.cells[window]
+        solidity = (cells >= self.settings.lethal_threshold) * np.uint8(2)
+        if not self.settings.crosses_unknown:
+            solidity += cells == UNKNOWN
+        u, v = goal[0] - columns.start + ROUNDING_CELLS, goal[1] - rows.start + ROUNDING_CELLS
+        return never_rising(solidity, u, v, moves)
 
     def covers_unknown(self, point: Point) -> bool:
         """Whether a robot at a grid point may have unknown cells under it."""
@@ -90,7 +128,7 @@ class CostGrid:
             return
         window, version = self.frame.around(point, radius), self.version
         original = self.cells[window].copy()
-        cleared = (original == UNKNOWN) & (gaps(window, point) < radius)
+        cleared = (original < FREE) & (gaps(window, point) < radius)
         if self.settings.steers and self.settings.footprint:
             rows, columns = np.nonzero(cleared)
             centres = self.frame.centre(rows + window[0].start, columns + window[1].start)
@@ -101,13 +139,26 @@ class CostGrid:
         regions = self.regions
         labels, region_of = regions.labels[affected].copy(), regions.region_of
         try:
-            self.update(window, np.where(cleared, np.int8(FREE), original))
+            self.update(lambda: (window, np.where(cleared, np.int8(FREE), original)))
             yield
         finally:
-            if cleared.any():
-                self._write(window, original)
-            regions.labels[affected], regions.region_of = labels, region_of
-            self.regions, self.version = regions, version
+            try:
+                if cleared.any():
+                    self._write(window, original)
+                regions.labels[affected], regions.region_of = labels, region_of
+                self.regions, self.version = regions, version
+            except BaseException:
+                self._redo(lambda: (window, original))
+                raise
+
+    def _redo(self, edit: Callable[[], Change]) -> None:
+        """After an interruption, trust nothing that the edit may have begun to change."""
+        while True:
+            with suppress(KeyboardInterrupt):
+                self._write(*edit(), afresh=True)
+                self.regions = Regions(self.model.passable(self.costs))
+                self.version += 1
+                return
 
     def _repair_regions(self, affected: Window) -> bool:
         """A gap that closes seldom cuts a region in two, and a wider look often shows that."""
@@ -117,13 +168,13 @@ class CostGrid:
             for window in windows
         )
 
-    def _write(self, window: Window, cells: Cells) -> Window:
+    def _write(self, window: Window, cells: Cells, afresh: bool = False) -> Window:
         """Set a window's occupancy and redo what depends on it. Returns how far that reached."""
         self.cells[window] = cells
         inflated = self.frame.grown(window, self.model.reach_cells)
         sources = self.frame.grown(inflated, self.model.reach_cells)
         stepped, beside = self.frame.grown(inflated, 1), self.frame.grown(inflated, 2)
-        before = self.costs[stepped].copy()
+        before = None if afresh else self.costs[stepped].copy()
         self.costs[inflated] = self.costs_of(self.cells, sources)[within(inflated, sources)]
         moves = legal_moves(self.costs[beside], self.model.crosses_unknown, self.graph.connectivity)
         self.graph.moves[stepped] = moves[within(stepped, beside)]

@@ -19,6 +19,7 @@ from astar_planner.paths.polyline import subdivide
 
 # A clear point that cannot go straight to its own cell's centre tries the cells around it.
 _NEIGHBOURHOOD_CELLS = 1.6
+_MOVES_BETWEEN_POLLS = 1 << 16
 
 Pose = tuple[float, ...]
 
@@ -117,26 +118,34 @@ def anchor_goal(
     separations: Separations,
     deadline: Deadline,
 ) -> Anchor:
-    """A goal that cannot be reached moves to the nearest cell centre that can."""
+    """A goal that cannot be reached moves to the nearest cell centre that can.
+
+    It may be moved out of an obstacle, but never through one.
+    """
     region, its_region = grid.regions.of(start.cell), grid.regions.of(goal.cell)
     anchor = _anchor_in_place(grid, goal, deadline) if its_region else None
     if anchor and its_region == region:
         return anchor
 
-    if anchor:
-        reason, problem = Reason.UNREACHABLE, "cannot be reached"
-    else:
-        reason, problem = Reason.GOAL_BLOCKED, f"is {why_blocked(grid, goal.point, goal.cell)}"
+    problem = "cannot be reached" if anchor else f"is {why_blocked(grid, goal.point, goal.cell)}"
     reach = tolerance / grid.frame.resolution
-    for cell, distance in _nearest_cells(grid, goal.point, reach, region, deadline):
+    for cell, distance in _nearest_cells(grid, goal.point, reach, region, deadline, True):
         world, metres = grid.frame.centre(*cell), distance * grid.frame.resolution
         note = f"the {goal.name} {problem}; it was moved {metres:.3g} m to {describe_point(world)}"
         return Anchor(world, centre_of(cell), cell, metres, note)
-    if anchor:
-        problem += f": {separations.why_apart(start.cell, anchor.cell, deadline)}"
-    else:
+    beside = anchor.cell if anchor else cell_beside(grid, goal, reach, deadline)
+    if beside is None:
         problem += f", and nowhere within goal_tolerance {tolerance:g} m can be reached"
-    raise goal.failure(reason, problem)
+        raise goal.failure(Reason.GOAL_BLOCKED, problem)
+    why = separations.why_apart(start.cell, beside, deadline)
+    raise goal.failure(Reason.UNREACHABLE, f"cannot be reached: {why}")
+
+
+def cell_beside(grid: CostGrid, goal: Stop, reach: float, deadline: Deadline) -> Cell | None:
+    """The nearest passable cell, of any region, to which a goal could be moved."""
+    for cell, _ in _nearest_cells(grid, goal.point, reach, 0, deadline, True):
+        return cell
+    return None
 
 
 @cython.cfunc
@@ -170,7 +179,12 @@ def centre_of(cell: Cell) -> Point:
 
 
 def _nearest_cells(
-    grid: CostGrid, point: Point, reach: float, region: int, deadline: Deadline
+    grid: CostGrid,
+    point: Point,
+    reach: float,
+    region: int,
+    deadline: Deadline,
+    for_goal: bool = False,
 ) -> Iterator[tuple[Cell, float]]:
     """The cells of a region (0: of any) within `reach` of a point, nearest first.
 
@@ -187,8 +201,22 @@ def _nearest_cells(
             du, dv = offsets(window, point)
             distances = np.hypot(du[0, columns], dv[rows, 0])
             ring = np.flatnonzero((distances > inner) & (distances <= outer))
+            if for_goal:
+                moves = np.column_stack((du[0, columns[ring]], dv[rows[ring], 0]))
+                ring = _leading_out(grid, point, ring, moves, deadline)
             for index in ring[np.argsort(distances[ring], kind="stable")]:
                 deadline.check()
                 cell = int(rows[index]) + window[0].start, int(columns[index]) + window[1].start
                 yield cell, float(distances[index])
         inner, outer = outer, min(reach, 2 * outer)
+
+
+def _leading_out(
+    grid: CostGrid, goal: Point, ring: np.ndarray, moves: np.ndarray, deadline: Deadline
+) -> np.ndarray:
+    kept = [ring[:0]]
+    for first in range(0, len(ring), _MOVES_BETWEEN_POLLS):
+        deadline.check()
+        part = slice(first, first + _MOVES_BETWEEN_POLLS)
+        kept.append(ring[part][grid.leads_out(goal, moves[part])])
+    return np.concatenate(kept)

@@ -1,14 +1,18 @@
 """Puts into words why a point is blocked or cannot be reached, and what to change."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 
 from astar_planner.deadline import Deadline
 from astar_planner.errors import PlanningError, Reason
+from astar_planner.grid.bottleneck import widest_gap
 from astar_planner.grid.cost_grid import CostGrid
 from astar_planner.grid.regions import Mask, label
-from astar_planner.maps.costs import INSCRIBED, LETHAL, NO_INFORMATION, Costs
+from astar_planner.maps.costs import LETHAL, CostModel, Costs
 from astar_planner.maps.frame import Cell, Point, Window, describe_point, gaps
-from astar_planner.maps.occupancy import UNKNOWN
+from astar_planner.maps.occupancy import FREE
 
 
 def why_blocked(grid: CostGrid, point: Point, cell: Cell) -> str:
@@ -18,21 +22,28 @@ def why_blocked(grid: CostGrid, point: Point, cell: Cell) -> str:
         return "in a keep-out zone"
     if grid.costs[cell] == LETHAL:
         return f"inside {_obstacle(grid, cell)}"
-    if grid.cells[cell] == UNKNOWN and not settings.crosses_unknown:
+    if grid.cells[cell] < FREE and not settings.crosses_unknown:
         return f"in unknown space ({_unknown_advice(grid)})"
     if settings.map_is_costmap:
-        return f"too near an obstacle for {_body(grid)}"
-    window = grid.frame.around(point, grid.model.blocked_cells + 2)
-    cells, distances = grid.cells[window], gaps(window, point) * grid.frame.resolution
+        return f"too near an obstacle for {describe_body(grid)}"
+    frame = grid.frame
+    window = frame.around(point, max(grid.model.blocked_cells, grid.model.clearance_cells) + 2)
+    cells, distances = grid.cells[window], gaps(window, point) * frame.resolution
     to_obstacle = distances.min(where=cells >= settings.lethal_threshold, initial=np.inf)
-    to_unknown = distances.min(where=cells == UNKNOWN, initial=np.inf)
-    if to_unknown < to_obstacle and (settings.inflate_unknown or to_obstacle == np.inf):
+    to_unknown = distances.min(where=cells < FREE, initial=np.inf)
+    to_edge = (
+        max(min(*point, frame.columns - point[0], frame.rows - point[1]), 0) * frame.resolution
+    )
+    if settings.avoids_unknown and to_edge < min(to_obstacle, to_unknown):
+        return f"{to_edge:.3g} m from the edge of the map, too near for {describe_body(grid)}"
+    if to_unknown < to_obstacle and (settings.avoids_unknown or to_obstacle == np.inf):
         return f"{to_unknown:.3g} m from unknown space ({_unknown_advice(grid)})"
     if to_obstacle == np.inf:
         return "on the very edge of the map"
     nearest = (distances == to_obstacle) & (cells >= settings.lethal_threshold)
     row, column = np.argwhere(nearest)[0] + (window[0].start, window[1].start)
-    return f"{to_obstacle:.3g} m from {_obstacle(grid, (row, column))}, too near for {_body(grid)}"
+    obstacle = _obstacle(grid, (row, column))
+    return f"{to_obstacle:.3g} m from {obstacle}, too near for {describe_body(grid)}"
 
 
 def failed_check(where: Point) -> PlanningError:
@@ -52,7 +63,7 @@ class Separations:
         self._known: dict[tuple[int, int], str] = {}
         grid.watchers.add(self)
 
-    def costs_changed(self, window: Window, before: Costs) -> None:
+    def costs_changed(self, window: Window, before: Costs | None) -> None:
         """Forget every answer."""
         self._known.clear()
 
@@ -69,18 +80,27 @@ class Separations:
             labels, _ = label(passable)
             return labels[start] == labels[goal]
 
-        grid, costs = self._grid, self._grid.costs
+        grid, settings = self._grid, self._grid.settings
         unmarked = grid.layers.unmarked
         if unmarked is not grid.cells and joins(grid.model.passable(grid.model.costs(unmarked))):
             return "live obstacles are in the way; if they are gone, call clear_obstacles"
-        barred_unknown = not grid.settings.crosses_unknown and costs.max() == NO_INFORMATION
-        through_unknown = f"the only way is through unknown space ({_unknown_advice(grid)})"
-        if barred_unknown and joins((costs < INSCRIBED) | (costs == NO_INFORMATION)):
-            return through_unknown
-        if joins(costs < LETHAL if barred_unknown else costs != LETHAL):
-            return f"every way is too narrow for {_body(grid)}"
-        if barred_unknown and grid.settings.inflate_unknown and joins(costs != LETHAL):
-            return through_unknown
+        gap, unknown = widest_gap(grid, start, goal, deadline), ""
+        if not settings.crosses_unknown and (gap or grid.cells.min() < FREE):
+            bold = CostModel(
+                replace(settings, allow_unknown=True, inflate_unknown=None), grid.frame
+            )
+            if joins(bold.passable(bold.costs(grid.cells))):
+                unknown = f"unknown space ({_unknown_advice(grid)})"
+        if gap:
+            (u, v), width = gap[0], gap[1] * grid.frame.resolution
+            size = "" if math.isnan(width) else f"{width:.3g} m wide, "
+            place = describe_point(grid.frame.to_world(u, v))
+            why = (
+                f"every way is too narrow for {describe_body(grid)}; the widest is {size}at {place}"
+            )
+            return f"{why}, unless the body overlaps {unknown}" if unknown else why
+        if unknown:
+            return f"the only way is through {unknown}"
         walls = "obstacles" if grid.layers.keepout is None else "obstacles or keep-out zones"
         return f"{walls} close every way to it"
 
@@ -96,7 +116,8 @@ def _unknown_advice(grid: CostGrid) -> str:
     return "to go there, set allow_unknown"
 
 
-def _body(grid: CostGrid) -> str:
+def describe_body(grid: CostGrid) -> str:
+    """Completes "too near for ..."."""
     if grid.settings.map_is_costmap and not grid.settings.steers:
         return "the robot that the costmap was inflated for"
     margin = grid.model.margin_cells * grid.frame.resolution

@@ -43,9 +43,11 @@ class Guides:
         self._cheaper_cells = self._count_cheaper(self._grid.costs, costs)
         self.landmarks = None if self._cheaper_cells else landmarks
 
-    def costs_changed(self, window: Window, before: Costs) -> None:
+    def costs_changed(self, window: Window, before: Costs | None) -> None:
         """Keep the count."""
-        if self._built:
+        if self._built and before is None:
+            self.end_build(*self._built)
+        elif self._built and before is not None:
             landmarks, built_on = self._built[0], self._built[1][window]
             self._cheaper_cells += self._count_cheaper(self._grid.costs[window], built_on)
             self._cheaper_cells -= self._count_cheaper(before, built_on)

@@ -32,7 +32,7 @@ class JumpRows:
         self._pack((slice(0, grid.frame.rows), slice(0, grid.frame.columns)))
         grid.watchers.add(self)
 
-    def costs_changed(self, window: Window, before: Costs) -> None:
+    def costs_changed(self, window: Window, before: Costs | None) -> None:
         """Pack the rows and columns that cross the window again."""
         self._pack(window)
 

@@ -35,7 +35,7 @@ class LegMender:
         """How many of the last points no change has come near."""
         grid.watchers.add(self)
 
-    def costs_changed(self, window: Window, before: Costs) -> None:
+    def costs_changed(self, window: Window, before: Costs | None) -> None:
         """Give up the points up to the last one that is near the window."""
         rows, columns = window
         u, v = self._points[len(self._points) - self._intact :].T

@@ -38,6 +38,10 @@ class Regions:
         """`at` for one cell, and quicker."""
         return self.region_of.item(self.labels.item(cell))
 
+    def holding(self, cell: Cell) -> Mask:
+        """The region of a passable cell."""
+        return (self.region_of == self.of(cell))[self.labels]
+
     def repair(self, window: Window, passable: Mask) -> bool:
         """Follow a change that lies inside a window's outermost cells.
 

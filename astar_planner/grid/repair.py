@@ -47,8 +47,10 @@ class RepairingSearch:
         """Whether there is a finished search to repair."""
         return self._search is not None and self._allowance is not None
 
-    def costs_changed(self, window: Window, before: Costs) -> None:
+    def costs_changed(self, window: Window, before: Costs | None) -> None:
         """Note the cells whose steps have changed: those whose cost did, and their neighbours."""
+        if before is None:
+            self._reset(self._goal)
         if self._search is None or self._overwhelmed():
             return
         changed = self._grid.costs[window] != before
@@ -89,7 +91,8 @@ class RepairingSearch:
         self._search.log = self._fresh.log
         self._search.aim(start, self._fresh.guides.landmarks)
         while self._changed:
-            self._search.revise(self._changed.pop())
+            self._search.revise(self._changed[-1])
+            self._changed.pop()
         self._changed_count = 0
         return self._search
 

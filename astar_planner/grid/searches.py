@@ -64,7 +64,7 @@ class Searches:
         self._kind = _KERNELS.get(settings.algorithm)
         grid.watchers.add(self)
 
-    def costs_changed(self, window: Window, before: Costs) -> None:
+    def costs_changed(self, window: Window, before: Costs | None) -> None:
         """The last search can no longer be taken further."""
         self._resumable = None
 

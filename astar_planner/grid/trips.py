@@ -127,11 +127,13 @@ class Trips:
         grid, columns = self._grid, self._frame.columns
         anchors = [anchor_start(grid, stops[0], stops[1], deadline)]
         for stop in stops[1:]:
+            deadline.check()
             anchors.append(
                 anchor_goal(grid, stop, goal_tolerance, anchors[0], self._separations, deadline)
             )
         legs, expanded, bound = [], 0, 1.0
         for number in range(1, len(anchors)):
+            deadline.check()
             begin, end = anchors[number - 1], anchors[number]
             source = begin.cell[0] * columns + begin.cell[1]
             target = end.cell[0] * columns + end.cell[1]
@@ -157,8 +159,9 @@ class Trips:
     ) -> Path:
         frame, settings = self._grid.frame, self._grid.settings
         points, cost, smoothed = legs[0].points, legs[0].cost, legs[0].smoothed
+        if len(legs) > 1:
+            points = np.concatenate([points[:1]] + [leg.points[1:] for leg in legs])
         for leg in legs[1:]:
-            points = np.concatenate((points, leg.points[1:]))
             cost, smoothed = cost + leg.cost, smoothed and leg.smoothed
         first, last = anchors[0], anchors[len(anchors) - 1]
         line: cython.double[:, ::1] = points

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from astar_planner.errors import InputError
-from astar_planner.maps.footprint import inscribed_radius
-from astar_planner.maps.frame import Floats, GridFrame
+from astar_planner.maps.footprint import inscribed_radius, tracking_margin
+from astar_planner.maps.frame import Floats, GridFrame, Window
 from astar_planner.maps.inflation import inflate
-from astar_planner.maps.occupancy import OCCUPIED, Cells
+from astar_planner.maps.occupancy import OCCUPIED, UNKNOWN, Cells
+from astar_planner.maps.specks import SPECK
 from astar_planner.settings import Settings
 
 MAX_FREE_COST, INSCRIBED, LETHAL, NO_INFORMATION = 252, 253, 254, 255
@@ -21,14 +22,16 @@ Costs = NDArray[np.uint8]
 _HALF_DIAGONAL = math.sqrt(0.5)
 # A radius of a whole number of cells must come out whole, however its metres were rounded.
 _ROUNDING = 1e-7
+_TOUCH_CELLS = 1e-9
 
 
 class CostModel:
     """Turns occupancy into costs, and costs into the price of a metre of travel."""
 
     def __init__(self, settings: Settings, frame: GridFrame) -> None:
-        margin = settings.safety_margin
-        automatic = 0.0 if settings.steers else _HALF_DIAGONAL
+        self._frame = frame
+        margin, tracking = settings.safety_margin, tracking_margin(settings) / frame.resolution
+        automatic = tracking if settings.steers else _HALF_DIAGONAL
         self.margin_cells = automatic if margin is None else margin / frame.resolution
         radius = inscribed_radius(settings) if settings.steers else settings.body_radius
         self.body_cells = max(radius, 0.0) / frame.resolution
@@ -36,13 +39,19 @@ class CostModel:
         padded = max(radius / frame.resolution + self.margin_cells, 0.0)
         self.blocked_cells = 0.0 if settings.map_is_costmap else padded
         """A cell whose centre is this near an obstacle's centre is blocked."""
-        assured = max(0.0, self.blocked_cells - _HALF_DIAGONAL)
+        self._tracked_cells = 0.0
+        """So is one whose centre is nearer than this to an obstacle's square."""
+        plain = settings.steers or settings.map_is_costmap or settings.inflate_unknown is False
+        if margin is None and not plain:
+            self._tracked_cells = self.body_cells + tracking
+        assured = max(self._tracked_cells, self.blocked_cells - _HALF_DIAGONAL)
         self.clearance_cells = padded if settings.steers else assured
         """The distance from an obstacle's square that the search keeps, and the checker demands."""
 
         inflation_radius = 0.0 if settings.map_is_costmap else settings.inflation_radius
-        inflated_cells = math.ceil(inflation_radius / frame.resolution * (1 - _ROUNDING))
-        self.reach_cells = max(inflated_cells, int(self.blocked_cells * (1 + _ROUNDING)))
+        self._inflated_cells = math.ceil(inflation_radius / frame.resolution * (1 - _ROUNDING))
+        blocked = max(self.blocked_cells * (1 + _ROUNDING), self._tracked_cells + 0.5)
+        self.reach_cells = max(self._inflated_cells, int(blocked))
         """How far one obstacle changes the costmap."""
         widest = max(self.reach_cells, int(settings.body_radius / frame.resolution))
         if widest > MAX_REACH_CELLS:
@@ -50,12 +59,18 @@ class CostModel:
                 f"the robot's radius or inflation_radius spans {widest} cells of "
                 f"{frame.resolution:g} m, and the limit is {MAX_REACH_CELLS}; both are in metres"
             )
-        decay_per_cell = settings.cost_scaling_factor * frame.resolution
-        self._profile = self._cost_profile(frame, inflated_cells, decay_per_cell)
+        self._decay_per_cell = settings.cost_scaling_factor * frame.resolution
+        offsets = np.arange(self.reach_cells + 1)
+        rows, columns = offsets[: frame.rows].tolist(), offsets[: frame.columns]
+        self._profile = np.array([self._spread(row, columns) for row in rows])
+        self._profile[0, 0] = LETHAL
+        blocked_rim = np.count_nonzero(self._spread(0, offsets[1:]) == INSCRIBED)
+        self._rim_cells = int(blocked_rim) if settings.avoids_unknown else 0
+        """How far in from the map's edge the body would reach over it, into unknown space."""
         self._own_cost = _own_costs(settings)
         self._is_source = (self._own_cost == LETHAL).astype(np.uint8)
-        self._is_source[-1] = settings.inflate_unknown
-        self._overrides_unknown = NO_INFORMATION if settings.inflate_unknown else INSCRIBED
+        self._is_source[UNKNOWN] = settings.avoids_unknown
+        self._overrides_unknown = NO_INFORMATION if settings.avoids_unknown else INSCRIBED
 
         self.weights: Floats = 1 + settings.cost_factor * np.arange(256) / MAX_FREE_COST
         """By cost, the price of a unit of travel."""
@@ -71,25 +86,30 @@ class CostModel:
             return (costs < INSCRIBED) | (costs == NO_INFORMATION)
         return costs < INSCRIBED
 
-    def costs(self, cells: Cells) -> Costs:
-        """The costmap of some occupancy values, with nothing beyond their edges."""
-        values = np.ascontiguousarray(cells).view(np.uint8)
-        return inflate(
+    def costs(self, cells: Cells, window: Window | None = None) -> Costs:
+        """The costs of a window of the map's occupancy, as if nothing lay outside the window."""
+        window = window or self._frame.whole
+        values = np.ascontiguousarray(cells[window]).view(np.uint8)
+        costs = inflate(
             values, self._own_cost, self._is_source, self._profile, self._overrides_unknown
         )
+        for lines, part, size in zip((costs, costs.T), window, cells.shape, strict=True):
+            for inward, skipped in ((lines, part.start), (lines[::-1], size - part.stop)):
+                if skipped < self._rim_cells:
+                    rim = inward[: self._rim_cells - skipped]
+                    np.maximum(rim, INSCRIBED, out=rim)
+        return costs
 
-    def _cost_profile(self, frame: GridFrame, inflated_cells: int, decay_per_cell: float) -> Costs:
-        """The cost at each [row, column] offset from an obstacle."""
-        columns = np.arange(min(self.reach_cells + 1, frame.columns))
-        profile = np.empty((min(self.reach_cells + 1, frame.rows), len(columns)), dtype=np.uint8)
-        for row, costs in enumerate(profile):
-            distance = np.sqrt(row * row + columns * columns)
-            beyond = np.maximum(distance - self.blocked_cells, 0)
-            costs[:] = MAX_FREE_COST * np.exp(-decay_per_cell * beyond)
-            costs[distance > inflated_cells] = 0
-            costs[distance <= self.blocked_cells * (1 + _ROUNDING)] = INSCRIBED
-        profile[0, 0] = LETHAL
-        return profile
+    def _spread(self, row: int, columns: NDArray[np.intp]) -> Costs:
+        """The costs at some offsets from an obstacle."""
+        distance = np.sqrt(row * row + columns * columns)
+        beyond = np.maximum(distance - self.blocked_cells, 0)
+        costs = (MAX_FREE_COST * np.exp(-self._decay_per_cell * beyond)).astype(np.uint8)
+        costs[distance > self._inflated_cells] = 0
+        costs[distance <= self.blocked_cells * (1 + _ROUNDING)] = INSCRIBED
+        gap = np.hypot(max(row - 0.5, 0), np.maximum(columns - 0.5, 0))
+        costs[gap < self._tracked_cells - _TOUCH_CELLS] = INSCRIBED
+        return costs
 
 
 def least_costs(values: NDArray[Any]) -> Costs:
@@ -109,7 +129,7 @@ def _own_costs(settings: Settings) -> Costs:
     else:
         costs = least_costs(values).astype(np.intp)
         costs[settings.occupied_threshold :] = LETHAL
-    costs[-1] = NO_INFORMATION
+    costs[[UNKNOWN, SPECK]] = NO_INFORMATION
     return costs.astype(np.uint8)
 
 

@@ -16,7 +16,7 @@ Window = tuple[slice, slice]
 Floats = NDArray[np.float64]
 
 # 2.05 / 0.05 is 40.99999999999999, yet whoever typed 2.05 meant the edge of column 41.
-_ROUNDING_CELLS = 1e-9
+ROUNDING_CELLS = 1e-9
 _TEXT = (str, bytes)
 
 
@@ -38,6 +38,11 @@ class GridFrame:
         """The world's (x, y) at the grid's origin, and what a cell along u adds to each."""
         x, y, yaw = self.origin
         return x, y, math.cos(yaw) * self.resolution, math.sin(yaw) * self.resolution
+
+    @property
+    def whole(self) -> Window:
+        """The window that is all of the map."""
+        return slice(0, self.rows), slice(0, self.columns)
 
     def to_grid(self, x: Any, y: Any) -> tuple[Any, Any]:
         """Metres to (u, v), for numbers or arrays."""
@@ -71,7 +76,7 @@ class GridFrame:
     def locate(self, x: float, y: float) -> tuple[Point, Cell | None]:
         """A world point's (u, v), and its cell."""
         point = self.to_grid(x, y)
-        u, v = point[0] + _ROUNDING_CELLS, point[1] + _ROUNDING_CELLS
+        u, v = point[0] + ROUNDING_CELLS, point[1] + ROUNDING_CELLS
         return point, (int(v), int(u)) if 0 <= u < self.columns and 0 <= v < self.rows else None
 
     def number_of(self, cell: Cell) -> int:

@@ -65,6 +65,28 @@ def first_hits(
     return result
 
 
+def never_rising(
+    levels: cython.uchar[:, ::1],
+    u: cython.double,
+    v: cython.double,
+    rays: cython.double[:, ::1],
+) -> np.ndarray:
+    """Which (du, dv) rays from (u, v) never pass from a cell to one of a higher level."""
+    result = np.ones(rays.shape[0], dtype=np.uint8)
+    falls: cython.uchar[::1] = result
+    ray: cython.Py_ssize_t
+    with cython.nogil:
+        for ray in range(rays.shape[0]):
+            walk: Walk = _begin(u, v, rays[ray, 0], rays[ray, 1])
+            level: cython.uchar = 255
+            while falls[ray] and walk.entered < 1:
+                if 0 <= walk.row < levels.shape[0] and 0 <= walk.column < levels.shape[1]:
+                    falls[ray] = levels[walk.row, walk.column] <= level
+                    level = levels[walk.row, walk.column]
+                _step(cython.address(walk))
+    return result.view(np.bool_)
+
+
 @cython.cfunc
 @cython.inline
 @cython.nogil

@@ -4,14 +4,17 @@ It reads the occupancy itself and works with exact distances between segments an
 knows nothing of costmaps, searches or smoothing, so a fault in those cannot fool it.
 """
 
+from typing import Any
+
 import cython
 import numpy as np
-from cython.cimports.libc.math import ceil, fabs, fmax, fmin, sqrt
+from cython.cimports.libc.math import INFINITY, ceil, fabs, fmax, fmin, sqrt
 from cython.cimports.libc.string import memcpy
 
 from astar_planner.deadline import Deadline
 from astar_planner.maps.costs import CostModel
 from astar_planner.maps.frame import Point
+from astar_planner.maps.occupancy import UNKNOWN
 from astar_planner.settings import Settings
 
 # All in cells. A body may touch a square, but a body of no size may not, or it could slip
@@ -21,6 +24,7 @@ _TOUCH = cython.declare(cython.double, 1e-8)
 _GRAZE = cython.declare(cython.double, 1e-9)
 _DRAWN_IN = cython.declare(cython.double, 1e-5)
 _ESCAPE_STEP = cython.declare(cython.double, 0.0625)
+_UNKNOWN = cython.declare(cython.schar, UNKNOWN)
 _CELLS_BETWEEN_POLLS = 1 << 22
 
 Segment = cython.struct(u0=cython.double, v0=cython.double, u1=cython.double, v1=cython.double)
@@ -32,9 +36,10 @@ Box = cython.struct(left=cython.int, right=cython.int, bottom=cython.int, top=cy
 class Checker:
     """Checks polylines of grid points against a live array of occupancy.
 
-    A disc whose radius is the model's clearance must overlap no obstacle, and its centre must
-    stay on the map. Unknown cells are obstacles with `inflate_unknown`, and otherwise bar just
-    the centre unless they are allowed. So do the inscribed cells of a map that is a costmap.
+    A disc whose radius is `clearance`, by default the model's, must overlap no obstacle. Where
+    the settings avoid unknown space, that is an obstacle, and so is all beyond the map's edge.
+    Otherwise it bars just the centre, unless it is allowed. So do specks of it, and the inscribed
+    cells of a map that is a costmap. The centre always stays on the map.
     """
 
     _cells: cython.schar[:, ::1]
@@ -42,19 +47,22 @@ class Checker:
     _barred: cython.schar
     _clearance: cython.double
     _escape_clearance: cython.double
+    _body: cython.double
     _unknown_is_solid: cython.bint
     _unknown_is_open: cython.bint
     _end: cython.p_schar
     _slice: cython.Py_ssize_t
 
-    def __init__(self, cells: np.ndarray, settings: Settings, model: CostModel) -> None:
+    def __init__(
+        self, cells: np.ndarray, settings: Settings, model: CostModel, clearance: Any = None
+    ) -> None:
         self._cells = cells
         self._lethal = settings.lethal_threshold
         self._barred = settings.barred_threshold
-        self._clearance = self._escape_clearance = model.clearance_cells
-        if settings.map_is_costmap:
-            self._escape_clearance = model.body_cells
-        self._unknown_is_solid = settings.inflate_unknown
+        self._clearance = model.clearance_cells if clearance is None else clearance
+        self._escape_clearance = model.body_cells if settings.map_is_costmap else self._clearance
+        self._body = min(model.body_cells, self._escape_clearance)
+        self._unknown_is_solid = settings.avoids_unknown
         self._unknown_is_open = settings.crosses_unknown
         self._end = cython.address(self._cells[0, 0]) + cython.cast(cython.Py_ssize_t, cells.size)
         self._slice = max(1, int(_CELLS_BETWEEN_POLLS / (2 * self._clearance + 3) ** 2))
@@ -62,8 +70,9 @@ class Checker:
     def first_fault(self, points: np.ndarray, escape: float, deadline: Deadline) -> int:
         """The index of the first unsafe segment of an (N, 2) polyline, or -1 if it is safe.
 
-        A start that overlaps an obstacle is excused for `escape` cells of travel, as long as it
-        never gets nearer. The polyline must end clear.
+        A start that is too near an obstacle is excused for `escape` cells of travel, as long as
+        its clearance never falls, and the body goes no farther into any cell than it already
+        is. The polyline must end clear.
         """
         line: cython.double[:, ::1] = points
         last: cython.Py_ssize_t = line.shape[0] - 1
@@ -92,7 +101,7 @@ class Checker:
         """`first_fault` for one segment, with no excuse. Most have nothing near them at all."""
         segment: Segment = Segment(begin[0], begin[1], end[0], end[1])
         on_map = self._holds(segment.u0, segment.v0) and self._holds(segment.u1, segment.v1)
-        if on_map and self._is_empty(self._box(segment, self._clearance)):
+        if on_map and self._is_open(segment):
             return True
         return self.first_fault(np.array((begin, end)), 0, deadline) < 0
 
@@ -145,7 +154,7 @@ class Checker:
         for index in range(first + 1, stop + 1):
             span.u0, span.u1 = fmin(span.u0, line[index, 0]), fmax(span.u1, line[index, 0])
             span.v0, span.v1 = fmin(span.v0, line[index, 1]), fmax(span.v1, line[index, 1])
-        if self._is_empty(self._box(span, self._clearance)):
+        if self._is_open(span):
             return -1
         if stop - first == 1:
             return -1 if self._is_safe(self._segment(line, first)) else first
@@ -172,7 +181,40 @@ class Checker:
             distance: cython.double = self._nearest(here, self._escape_clearance)
             if left < 0 or not self._keeps(piece, distance) or self._enters(piece, self._lethal):
                 return -1
+            if distance < self._body and self._presses_in(piece):
+                return -1
         return left
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _presses_in(self, segment: Segment) -> cython.bint:
+        """Whether the body goes farther into any one cell, or farther over any one edge."""
+        box: Box = self._box(segment, self._body)
+        row: cython.int
+        column: cython.int
+        for row in range(box.bottom, box.top):
+            for column in range(box.left, box.right):
+                if self._is_solid(self._cells[row, column]) and self._deepens(
+                    _point_to_square(segment.u0 - column - 0.5, segment.v0 - row - 0.5),
+                    _distance(segment, column + 0.5, row + 0.5),
+                ):
+                    return True
+        rows: cython.double = self._cells.shape[0]
+        columns: cython.double = self._cells.shape[1]
+        return self._unknown_is_solid and (
+            self._deepens(segment.u0, segment.u1)
+            or self._deepens(segment.v0, segment.v1)
+            or self._deepens(columns - segment.u0, columns - segment.u1)
+            or self._deepens(rows - segment.v0, rows - segment.v1)
+        )
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _deepens(self, before: cython.double, after: cython.double) -> cython.bint:
+        return after < fmin(before, self._body) - _TOUCH
 
     @cython.cfunc
     @cython.nogil
@@ -226,14 +268,13 @@ class Checker:
     def _nearest(self, segment: Segment, reach: cython.double) -> cython.double:
         """The distance from a segment to the nearest obstacle, or `reach` if that is less."""
         box: Box = self._box(segment, reach)
-        nearest: cython.double = reach
+        nearest: cython.double = fmin(reach, self._to_edge(segment))
         half_length: cython.double = _length(segment) / 2
         row: cython.int
         column: cython.int
         for row in range(box.bottom, box.top):
             for column in range(box.left, box.right):
-                value: cython.schar = self._cells[row, column]
-                if value >= self._lethal or (value < 0 and self._unknown_is_solid):
+                if self._is_solid(self._cells[row, column]):
                     du: cython.double = (segment.u0 + segment.u1) / 2 - (column + 0.5)
                     dv: cython.double = (segment.v0 + segment.v1) / 2 - (row + 0.5)
                     if _point_to_square(du, dv) - half_length < nearest:
@@ -244,8 +285,30 @@ class Checker:
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def _is_empty(self, box: Box) -> cython.bint:
-        """Whether a box holds nothing that could matter."""
+    def _to_edge(self, segment: Segment) -> cython.double:
+        """The distance to the map's edge, if that is an obstacle."""
+        if not self._unknown_is_solid:
+            return INFINITY
+        low: cython.double = fmin(fmin(segment.u0, segment.u1), fmin(segment.v0, segment.v1))
+        right: cython.double = self._cells.shape[1] - fmax(segment.u0, segment.u1)
+        return fmin(fmin(low, right), self._cells.shape[0] - fmax(segment.v0, segment.v1))
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _is_solid(self, value: cython.schar) -> cython.bint:
+        return value >= self._lethal or (value == _UNKNOWN and self._unknown_is_solid)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _is_open(self, span: Segment) -> cython.bint:
+        """Whether nothing that could matter is near the box that a segment spans."""
+        if self._to_edge(span) < self._clearance:
+            return False
+        box: Box = self._box(span, self._clearance)
         row: cython.int
         column: cython.int
         for row in range(box.bottom, box.top):

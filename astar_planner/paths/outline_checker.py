@@ -5,16 +5,21 @@ Between two poses the body moves evenly in x, y and yaw. A stretch is clear if, 
 body is farther from every obstacle than any of its points moves; otherwise it is halved.
 """
 
+from typing import Any
+
 import cython
 import numpy as np
 from cython.cimports.libc.math import INFINITY, M_PI, cos, fabs, remainder, sin, sqrt
 
 from astar_planner.deadline import Deadline
+from astar_planner.maps.occupancy import UNKNOWN
 from astar_planner.settings import Settings
 
 # All in cells.
 _TOUCH = cython.declare(cython.double, 1e-3)
 _HALF_DIAGONAL = cython.declare(cython.double, 0.7072)
+_ROUNDING = cython.declare(cython.double, 1e-9)
+_UNKNOWN = cython.declare(cython.schar, UNKNOWN)
 _ESCAPE_STEPS = cython.declare(cython.int, 8)
 
 
@@ -30,14 +35,13 @@ class OutlineChecker:
     _placed: cython.double[:, ::1]
     _reach: cython.double
     _margin: cython.double
-    _deepest: cython.double
 
     def __init__(
         self, cells: np.ndarray, settings: Settings, outline: np.ndarray, margin: float
     ) -> None:
         self._cells = cells
         self._lethal = settings.lethal_threshold
-        self._unknown_is_solid = settings.inflate_unknown
+        self._unknown_is_solid = settings.avoids_unknown
         self._outline = np.concatenate((outline, outline[:1]))
         self._placed = np.empty_like(self._outline)
         self._reach = np.hypot(*outline.T).max()
@@ -50,8 +54,8 @@ class OutlineChecker:
     def first_fault(self, poses: cython.double[:, ::1], escape: float, deadline: Deadline) -> int:
         """The index of the first unsafe move between (N, 3) poses, or -1 if all are safe.
 
-        A start that overlaps an obstacle is excused for `escape` cells of travel, as long as it
-        never goes deeper. The last pose must be clear.
+        A start that is too near an obstacle is excused for `escape` cells of travel, as long as
+        it gets no nearer. The last pose must be clear.
         """
         last: cython.Py_ssize_t = poses.shape[0] - 1
         index: cython.Py_ssize_t = 0
@@ -92,18 +96,39 @@ class OutlineChecker:
         return self._is_clear(move, begin, middle) and self._is_clear(move, middle, end)
 
     @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(check=False)
     def _backs_off(self, move: cython.p_double) -> cython.bint:
-        """Whether no cell's centre gets farther into the body than the deepest was."""
-        before: cython.double = -INFINITY
+        """Whether the room never falls, and no one obstacle gets farther into the body."""
+        room: cython.double = self._room_during(move, 0, 1)
+        overlaps: dict[Any, float] = self._overlaps()
         step: cython.int
-        for step in range(_ESCAPE_STEPS + 1):
-            room: cython.double = self._room_during(move, step / (1.0 * _ESCAPE_STEPS), 1)
-            if room <= _TOUCH and self._deepest < before - 1e-9:
+        for step in range(1, _ESCAPE_STEPS + 1):
+            before, overlapped = room, overlaps
+            room = self._room_during(move, step / (1.0 * _ESCAPE_STEPS), 1)
+            if room <= _TOUCH and room < before - _ROUNDING:
                 return False
-            before = self._deepest if room <= _TOUCH else INFINITY
+            overlaps = self._overlaps()
+            for obstacle, depth in overlaps.items():
+                if depth > overlapped.get(obstacle, -INFINITY) + _ROUNDING:
+                    return False
         return True
+
+    @cython.cfunc
+    def _overlaps(self) -> dict[Any, float]:
+        """How far inside the placed outline each cell's centre and each edge of the map is."""
+        depths: dict[Any, float] = {}
+        row: cython.int
+        column: cython.int
+        for row in range(self._bound(1, -1, 0), self._bound(1, 1, 0)):
+            for column in range(self._bound(0, -1, 0), self._bound(0, 1, 0)):
+                if self._is_solid(self._cells[row, column]):
+                    depth: cython.double = -self._signed_distance(column + 0.5, row + 0.5)
+                    if depth >= 0 or self._to_cell(column, row) == 0:
+                        depths[row, column] = depth
+        edge: cython.int
+        for edge in range(4 * self._unknown_is_solid):
+            if self._to_edge(edge) <= 0:
+                depths[edge] = -self._to_edge(edge)
+        return depths
 
     @cython.cfunc
     @cython.inline
@@ -122,20 +147,20 @@ class OutlineChecker:
     def _room(
         self, u: cython.double, v: cython.double, yaw: cython.double, enough: cython.double
     ) -> cython.double:
-        """The distance to the nearest obstacle less the margin, up to `enough`. Sets `_deepest`."""
+        """The distance to the nearest obstacle less the margin, up to `enough`."""
         self._place(u, v, yaw)
         nearest: cython.double = enough + self._margin
-        self._deepest = INFINITY
+        edge: cython.int
+        for edge in range(4 * self._unknown_is_solid):
+            nearest = min(nearest, max(self._to_edge(edge), 0))
         left: cython.int = self._bound(0, -1, nearest)
         right: cython.int = self._bound(0, 1, nearest)
         row: cython.int
         column: cython.int
         for row in range(self._bound(1, -1, nearest), self._bound(1, 1, nearest)):
             for column in range(left, right):
-                value: cython.schar = self._cells[row, column]
-                if value >= self._lethal or (value < 0 and self._unknown_is_solid):
+                if self._is_solid(self._cells[row, column]):
                     centre: cython.double = self._signed_distance(column + 0.5, row + 0.5)
-                    self._deepest = min(self._deepest, centre)
                     if centre - _HALF_DIAGONAL < nearest:
                         nearest = min(nearest, self._to_cell(column, row) if centre > 0 else 0)
         return nearest - self._margin
@@ -158,12 +183,38 @@ class OutlineChecker:
     @cython.exceptval(check=False)
     def _bound(self, axis: cython.int, sign: cython.int, border: cython.double) -> cython.int:
         """The first cell, or the one past the last, that the placed outline comes near."""
+        farthest: cython.double = self._extent(axis, sign) + sign * border
+        size: cython.double = self._cells.shape[1 - axis]
+        return cython.cast(cython.int, min(max(farthest + (sign > 0), 0), size))
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _to_edge(self, edge: cython.int) -> cython.double:
+        """From the placed outline to one of the map's four edges; negative if it is over it."""
+        axis: cython.int = edge & 1
+        if edge & 2:
+            return self._cells.shape[1 - axis] - self._extent(axis, 1)
+        return self._extent(axis, -1)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _extent(self, axis: cython.int, sign: cython.int) -> cython.double:
         farthest: cython.double = -INFINITY
         at: cython.Py_ssize_t
         for at in range(self._placed.shape[0]):
             farthest = max(farthest, sign * self._placed[at, axis])
-        size: cython.double = self._cells.shape[1 - axis]
-        return cython.cast(cython.int, min(max(sign * (farthest + border) + (sign > 0), 0), size))
+        return sign * farthest
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _is_solid(self, value: cython.schar) -> cython.bint:
+        return value >= self._lethal or (value == _UNKNOWN and self._unknown_is_solid)
 
     @cython.cfunc
     @cython.nogil

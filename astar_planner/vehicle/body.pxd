@@ -14,7 +14,7 @@ cdef class Body:
     cdef double[::1] _weights, _distances, _proven, _rooms
     cdef double[:, ::1] _pieces
     cdef double _reach, _thickness, _room
-    cdef bint _fresh
+    cdef bint _fresh, _fenced
     cdef double sweep(self, Pose start, Motion motion, double budget, bint trusted) noexcept nogil
     cdef double _prove(self, Place place, Motion motion, double done) noexcept nogil
     cdef void _look_again(
@@ -22,4 +22,5 @@ cdef class Body:
     ) noexcept nogil
     cdef double _gap(self, double u, double v, double half_u, double half_v) noexcept nogil
     cdef double _centre_room(self, double u, double v) noexcept nogil
+    cdef double _to_edge(self, double u, double v, double half_u, double half_v) noexcept nogil
     cdef double _at_least(self, double u, double v) noexcept nogil

@@ -15,6 +15,8 @@ from cython.cimports.astar_planner.vehicle.body import Place
 from cython.cimports.libc.math import INFINITY, cos, fabs, sin, sqrt
 
 from astar_planner.grid.cost_grid import CostGrid
+from astar_planner.maps.occupancy import UNKNOWN
+from astar_planner.maps.specks import SPECK
 from astar_planner.vehicle.nearness import Nearness
 
 # All in cells. The body is stopped with less room than _STOP, and never has less than _PAD, which
@@ -43,7 +45,8 @@ class Body:
         self._cells, self._costs = grid.cells.view(np.uint8), grid.costs
         self._moves, self._weights = grid.graph.moves, grid.model.weights
         barred = np.arange(256) >= settings.barred_threshold
-        barred[255] = not settings.crosses_unknown
+        barred[[UNKNOWN, SPECK]] = not settings.crosses_unknown
+        self._fenced = settings.avoids_unknown
         self._barred = barred.view(np.uint8)
 
         corners = np.reshape(settings.footprint or (), (-1, 2)) @ (1, 1j) / resolution
@@ -154,6 +157,7 @@ class Body:
         normal_u: cython.double = -half_v / half if half > 0 else 0
         normal_v: cython.double = half_u / half if half > 0 else 0
         half_u, half_v = fabs(half_u), fabs(half_v)
+        gap = min(gap, self._to_edge(u, v, half_u, half_v))
         left: cython.Py_ssize_t = _index(u - half_u - gap, self._cells.shape[1])
         right: cython.Py_ssize_t = _index(u + half_u + gap, self._cells.shape[1])
         bottom: cython.Py_ssize_t = _index(v - half_v - gap, self._cells.shape[0])
@@ -188,7 +192,17 @@ class Body:
         """The room that a point of the body is sure of. Off the map, the nearest cell's holds."""
         row: cython.Py_ssize_t = _index(v, self._levels.shape[0])
         column: cython.Py_ssize_t = _index(u, self._levels.shape[1])
-        return self._distances[self._levels[row, column]] - self._thickness
+        nearest: cython.double = self._distances[self._levels[row, column]]
+        return min(nearest, self._to_edge(u, v, 0, 0)) - self._thickness
+
+    def _to_edge(
+        self, u: cython.double, v: cython.double, half_u: cython.double, half_v: cython.double
+    ) -> cython.double:
+        """From a box around a point to the map's edge, if the body must stay within that."""
+        if not self._fenced:
+            return INFINITY
+        across: cython.double = min(u, self._cells.shape[1] - u) - half_u
+        return min(across, min(v, self._cells.shape[0] - v) - half_v)
 
 
 def _pieces_of(corners: np.ndarray) -> np.ndarray:

@@ -88,6 +88,7 @@ class Drives:
             escape = self._ends.escape(first, begin, deadline)
             legs, here = [], _end_of(begin, escape)
             for stop, pose in zip(stops, poses[1:], strict=True):
+                deadline.check()
                 legs.append(self._leg(attempts, here, stop, pose, goal_tolerance, deadline))
                 here = _end_of(here, legs[-1].smooth)
             points, gears, smoothed = self._checked(begin, escape, legs, deadline)

@@ -9,7 +9,7 @@ from astar_planner.deadline import Deadline
 from astar_planner.errors import Reason
 from astar_planner.grid.cost_grid import CostGrid
 from astar_planner.grid.endpoints import Stop
-from astar_planner.grid.explain import why_blocked
+from astar_planner.grid.explain import describe_body, why_blocked
 from astar_planner.maps.frame import Floats
 from astar_planner.paths.drive_checker import DriveChecker
 from astar_planner.paths.motions import poses_along
@@ -17,6 +17,7 @@ from astar_planner.vehicle.attempts import GridPose
 from astar_planner.vehicle.steering import Steering
 
 _FREE_HEADINGS = 36
+_LOCKS = (0, 1, -1, 0.5, -0.5)
 _RINGS, _SPOKES = 8, 16
 # Moving the goal by a cell costs as much as driving this many, so it is moved as little as can be.
 _MOVING_COST = 10.0
@@ -39,7 +40,7 @@ class Ends:
         grid = self._grid
         if grid.settings.footprint is None or grid.regions.at(stop.cell) == 0:
             return why_blocked(grid, stop.point, stop.cell)
-        return "too near an obstacle, or the edge of the known map, for the footprint"
+        return f"too near an obstacle, or the edge of the known map, for {describe_body(grid)}"
 
     def escape(self, start: Stop, pose: GridPose, deadline: Deadline) -> Floats:
         """The shortest single motion that gets clear, never nearer; none if it is clear already."""
@@ -52,7 +53,7 @@ class Ends:
         pivots = [0.0]
         if self._steering.pivots:
             pivots += [side * eighth * math.pi / 4 for eighth in (1, 2, 3, 4) for side in (1, -1)]
-        for pivot, length, gear, side in product(pivots, lengths, gears, (0, 1, -1)):
+        for pivot, length, gear, side in product(pivots, lengths, gears, _LOCKS):
             motions = np.array([(0, pivot), (gear * length, side * length / self._steering.radius)])
             poses, directions = poses_along(pose, motions)
             passes = self._checker.first_fault(poses, directions, reach, deadline) < 0
@@ -73,9 +74,10 @@ class Ends:
         """Rows of (u, v, yaw, cost), cheapest first: poses of a region within the tolerances."""
         rings = np.linspace(0, 1 - 1e-9, _RINGS + 1)[1:] * min(reach, sum(self._grid.cells.shape))
         bearings = (*goal[2:], 0)[0] + np.arange(_SPOKES) * math.tau / _SPOKES
-        offsets = [0j, *np.outer(rings, np.exp(1j * bearings)).flat] if reach else []
+        offsets = np.array([0j, *np.outer(rings, np.exp(1j * bearings)).flat] if reach else [])
+        moves = np.column_stack((offsets.real, offsets.imag))
         frame, rows = self._grid.frame, []
-        for offset in offsets:
+        for offset in offsets[self._grid.leads_out((goal[0], goal[1]), moves)].tolist():
             deadline.check()
             u, v = goal[0] + offset.real, goal[1] + offset.imag
             inside = 0 <= u < frame.columns and 0 <= v < frame.rows

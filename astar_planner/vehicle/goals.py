@@ -7,7 +7,7 @@ import numpy as np
 from astar_planner.deadline import Deadline
 from astar_planner.errors import Reason
 from astar_planner.grid.cost_grid import CostGrid
-from astar_planner.grid.endpoints import Stop
+from astar_planner.grid.endpoints import Stop, cell_beside
 from astar_planner.grid.explain import Separations
 from astar_planner.maps.frame import Floats
 from astar_planner.vehicle.attempts import Attempts, Found, GridPose
@@ -40,7 +40,8 @@ class Goals:
         if exact and not self._ends_in_a_loop(exact.motions):
             return exact, ""
 
-        nearby = self._ends.nearby_goals(goal, tolerance / grid.frame.resolution, region, deadline)
+        reach = tolerance / grid.frame.resolution
+        nearby = self._ends.nearby_goals(goal, reach, region, deadline)
         if exact:
             near = attempts.glance(start, nearby, deadline) if len(nearby) else None
             saves = near and _length(exact.motions) - _length(near.motions) > self._half_circle
@@ -49,13 +50,17 @@ class Goals:
         problem = "cannot be reached" if len(goals) else f"is {self._ends.why_no_room(stop)}"
         if near:
             return near, problem
-        if len(goals) == 0:
+        beside = (
+            stop.cell if grid.regions.at(stop.cell) else cell_beside(grid, stop, reach, deadline)
+        )
+        if beside and grid.regions.at(beside) != region:
+            why = self._separations.why_apart(start_cell, beside, deadline)
+        elif len(goals):
+            why = self._no_manoeuvre()
+        else:
             problem += f", and nowhere within goal_tolerance {tolerance:g} m can be reached"
             raise stop.failure(Reason.GOAL_BLOCKED, problem)
-        why = self._no_manoeuvre()
-        if not connected:
-            why = self._separations.why_apart(start_cell, stop.cell, deadline)
-        raise stop.failure(Reason.UNREACHABLE, f"{problem}: {why}")
+        raise stop.failure(Reason.UNREACHABLE, f"cannot be reached: {why}")
 
     def _ends_in_a_loop(self, motions: Floats) -> bool:
         """Whether it turns most of a circle within the length of two."""

@@ -8,6 +8,7 @@ from astar_planner.grid.cost_grid import CostGrid
 from astar_planner.maps.costs import MAX_FREE_COST, Costs
 from astar_planner.maps.frame import Window
 from astar_planner.maps.inflation import inflate
+from astar_planner.maps.occupancy import OCCUPIED, UNKNOWN
 from astar_planner.maps.windows import within
 
 # How far beyond the body distances are still told apart.
@@ -30,12 +31,12 @@ class Nearness:
         self._profile = np.ceil(MAX_FREE_COST * (1 - gaps / self._reach)).clip(0).astype(np.uint8)
         self.solid = np.zeros(256, dtype=np.uint8)
         """By occupancy as an unsigned byte, whether the body must keep off such a cell."""
-        self.solid[settings.lethal_threshold :] = True
-        self.solid[-1] = settings.inflate_unknown
-        self.levels = self._measure((slice(None), slice(None)))
+        self.solid[settings.lethal_threshold : OCCUPIED + 1] = True
+        self.solid[UNKNOWN] = settings.avoids_unknown
+        self.levels = self._measure(frame.whole)
         grid.watchers.add(self)
 
-    def costs_changed(self, window: Window, before: Costs) -> None:
+    def costs_changed(self, window: Window, before: Costs | None) -> None:
         """Measure again wherever the change could matter."""
         affected = self._grid.frame.grown(window, self._reach + 1)
         sources = self._grid.frame.grown(affected, self._reach + 1)

@@ -13,7 +13,7 @@ from PIL import Image
 from astar_planner.fleet import Schedule
 from astar_planner.maps.costs import LETHAL, NO_INFORMATION
 from astar_planner.maps.frame import GridFrame
-from astar_planner.maps.occupancy import UNKNOWN, Cells
+from astar_planner.maps.occupancy import FREE, Cells
 from astar_planner.settings import Settings
 from astar_planner.viz.canvas import draw_costmap, fit_view, thinned
 
@@ -48,7 +48,7 @@ def _frames(
     figure = Figure(dpi=90)
     axes = figure.add_axes((0.08, 0.11, 0.9, 0.81))
     shades = np.zeros(cells.shape, dtype=np.uint8)
-    shades[cells == UNKNOWN], shades[cells >= settings.lethal_threshold] = NO_INFORMATION, LETHAL
+    shades[cells < FREE], shades[cells >= settings.lethal_threshold] = NO_INFORMATION, LETHAL
     if on_cells:
         frame = GridFrame(frame.rows, frame.columns, 1.0, (-0.5, -0.5, 0.0))
     draw_costmap(axes, frame, thinned(shades, _WIDTH_PIXELS))
