@@ -2,7 +2,6 @@
 
 import logging
 import math
-import threading
 
 import numpy as np
 import pytest
@@ -10,6 +9,7 @@ import pytest
 from astar_planner import OccupancyMap, Planner, PlanningError, load_map
 from support import oracles
 from support.maps import room, write_map
+from support.safety import CancelAfter
 
 
 def planner_for(grid, **settings):
@@ -160,18 +160,6 @@ def test_running_out_of_time_is_its_own_error(ring):
     error = failure(planner, (1, 1), (99, 99))
     assert error.reason == "timeout"
     assert "max_planning_time" in str(error)
-
-
-class CancelAfter(threading.Event):
-    """Is set once it has been polled so many times."""
-
-    def __init__(self, polls):
-        super().__init__()
-        self.left = polls
-
-    def is_set(self):
-        self.left -= 1
-        return self.left < 0
 
 
 def test_a_cancel_stops_a_plan_at_every_stage_and_leaves_the_planner_sound():

@@ -61,7 +61,7 @@ def test_the_raw_path_is_used_if_smoothing_fails_the_checker(monkeypatch):
 
 
 def test_no_path_leaves_if_the_costmap_is_wrong(monkeypatch):
-    blind = staticmethod(lambda cells: np.zeros(cells.shape, dtype=np.uint8))
+    blind = staticmethod(lambda cells, _: np.zeros(cells.shape, dtype=np.uint8))
     monkeypatch.setattr("astar_planner.maps.costs.CostModel.costs", blind)
     with pytest.raises(PlanningError, match="failed the safety check"):
         Planner(room((2, 1, 3, 4))).plan((1, 2.5), (4, 2.5))
@@ -124,7 +124,8 @@ def test_unknown_cells_under_the_body_are_free_for_that_plan_only(inflate_unknow
 
 def test_a_body_across_an_unknown_strip_can_go_either_way():
     planner = Planner(room((2.45, 0, 2.55, 5), value=-1))
-    assert [planner.plan((2.5, 2), (x, 2)).length for x in (1, 4)] == pytest.approx([1.5, 1.5])
+    lengths = [planner.plan((2.5, 2.025), (x, 2.025)).length for x in (1, 4)]
+    assert lengths == pytest.approx([1.5, 1.5])
     with pytest.raises(PlanningError, match="only way is through unknown space"):
         planner.plan((1, 2), (4, 2))
 
@@ -145,7 +146,8 @@ def test_a_footprint_counts_as_its_circumscribed_circle():
 
 
 def test_an_unreachable_goal_moves_within_its_tolerance():
-    path = Planner(room((2.5, 0, 2.55, 5)), goal_tolerance=2).plan((1, 1.025), (4, 1.025))
+    slit = room((2.5, 0, 2.55, 1), (2.5, 1.05, 2.55, 5))
+    path = Planner(slit, goal_tolerance=2).plan((1, 1.025), (4, 1.025))
     assert path.poses[-1, :2] == pytest.approx((2.225, 1.025))
     assert "cannot be reached" in path.notes[0]
 

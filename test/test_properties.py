@@ -1,6 +1,8 @@
 """Seeded random maps and settings, held against SciPy and Shapely."""
 
 import math
+import os
+import re
 
 import numpy as np
 import pytest
@@ -9,6 +11,9 @@ import shapely
 from astar_planner import Planner, PlanningError
 from support import oracles
 from support.maps import random_map
+from support.safety import assert_moved_through_nothing, assert_safe, random_keepout
+
+SEEDS = int(os.environ.get("ASTAR_PLANNER_SEEDS", 150))
 
 
 def random_settings(rng, resolution):
@@ -64,22 +69,34 @@ def test_costs_are_optimal_or_within_the_bound(seed):
             assert best * (1 - 1e-6) <= cost <= best * max(weight, 1) * (1 + 1e-6)
 
 
-@pytest.mark.parametrize("seed", [*range(150), 2032])
-def test_the_body_never_overlaps_an_occupied_cell(seed):
+@pytest.mark.parametrize("batch", range(SEEDS // 25))
+def test_the_body_keeps_off_obstacles_masks_and_unknown_space(batch, tmp_path):
+    seeds = [*range(25 * batch, 25 * batch + 25), *[2032][batch:]]
+    paths = [path for seed in seeds for path in checked_paths(seed, tmp_path)]
+    assert len(paths) >= 0.25 * 12 * len(seeds)
+    assert sum(path.start_moved > 0 for path in paths) >= 2
+
+
+def checked_paths(seed, folder):
     rng = np.random.default_rng([2, seed])
     grid = random_map(rng)
     size = grid.resolution
+    grid.cells[rng.random(grid.cells.shape) < rng.choice([0, 0, 0.005])] = -1
+    zone, mask = random_keepout(rng, grid, folder) if seed % 3 == 0 else (False, "")
     settings = random_settings(rng, size) | {
         "smooth": rng.random() < 0.8,
-        "inflate_unknown": rng.random() < 0.2,
+        "inflate_unknown": rng.choice([None, None, None, True, False]),
+        "keepout_mask": mask,
         "heuristic_weight": rng.choice([1, 2]),
         "safety_margin": None if rng.random() < 0.8 else rng.uniform(0.71, 2) * size,
-        "start_tolerance": rng.choice([0, 5]) * size,
+        "start_tolerance": rng.choice([0, 5, 5]) * size,
         "goal_tolerance": rng.choice([0, 5, 50]) * size,
     }
     planner = Planner(grid, **settings)
     if seed % 2:
         planner.prepare()
+    tracked = settings["safety_margin"] is None and settings["inflate_unknown"] is not False
+    margin = 0.02 if tracked and settings["robot_radius"] else 0
     for _ in range(12):
         start, goal = random_point(rng, grid), (*random_point(rng, grid), rng.uniform(-3, 3))
         via = [random_point(rng, grid)] if rng.random() < 0.2 else []
@@ -89,11 +106,13 @@ def test_the_body_never_overlaps_an_occupied_cell(seed):
             refusal = error
         else:
             assert_well_formed(grid, path, start, goal, settings)
-            assert_safe(grid, path, settings)
+            assert_centre_is_on_open_floor(grid, path, planner.settings, zone)
+            assert_safe(path, grid, planner.settings, zone, margin)
+            assert_moved_through_nothing(path, grid, planner.settings, goal, zone)
+            yield path
             continue
         assert refusal.reason in ("start_blocked", "goal_blocked", "unreachable")
-        assert "safety check" not in refusal.message
-        assert "inf m" not in refusal.message
+        assert not re.search("safety check|inf m|nan m", refusal.message)
 
 
 def assert_well_formed(grid, path, start, goal, settings):
@@ -109,8 +128,9 @@ def assert_well_formed(grid, path, start, goal, settings):
         assert steps / np.abs(steps) == pytest.approx(np.exp(1j * path.poses[:-1, 2]), abs=1e-6)
 
 
-def assert_safe(grid, path, settings):
-    radius, size = settings["robot_radius"], grid.resolution
+def assert_centre_is_on_open_floor(grid, path, settings, zone):
+    """Whatever the body may overlap, and between the poses too."""
+    radius, size = settings.robot_radius, grid.resolution
     rows, columns = grid.cells.shape
     corners = oracles.to_world(
         grid, np.array([0, columns, columns, 0]), np.array([0, 0, rows, rows])
@@ -124,15 +144,8 @@ def assert_safe(grid, path, settings):
         unknown[unknown.copy()] = shapely.distance(cells, shapely.Point(path.poses[0, :2])) > (
             radius + 1e-5 * size
         )
-    solid = grid.cells >= settings["occupied_threshold"]
-    solid |= unknown & settings["inflate_unknown"]
-    barred = solid | (unknown & (not settings["allow_unknown"]))
+    solid = (grid.cells >= settings.occupied_threshold) | zone
+    barred = solid | (unknown & bool(settings.inflate_unknown or not settings.allow_unknown))
     assert oracles.clearance(path.poses, oracles.squares(grid, barred, shrink=1e-6)) > 0
-
-    obstacles = oracles.squares(grid, solid)
-    if oracles.clearance(path.poses, obstacles) >= radius - 1e-7:
-        return
-    gaps = np.minimum(oracles.clearances(path.poses, obstacles, size / 4), radius)
-    assert path.start_moved > 0
-    assert (np.diff(gaps) >= -1e-7).all()
-    assert (gaps < radius - 1e-7).sum() <= 1 + settings["start_tolerance"] / (size / 4)
+    clear = oracles.clearance(path.poses, oracles.squares(grid, solid)) >= radius - 1e-7
+    assert clear or path.start_moved > 0

@@ -38,7 +38,7 @@ def test_every_movingai_scenario_has_its_published_length(file, landmarks):
 
 @pytest.mark.parametrize("name", REFERENCE_MAPS)
 def test_costmaps_match_nav2s(name):
-    ours = Planner(load_map(reference_map(name)), safety_margin=0).costmap
+    ours = Planner(load_map(reference_map(name)), safety_margin=0, inflate_unknown=False).costmap
     theirs = np.asarray(Image.open(DATA / "nav2_reference" / f"costmap_{name}.png"))[::-1]
     assert np.abs(ours.astype(int) - theirs).max() <= 1
     assert np.array_equal(np.maximum(ours, 252), np.maximum(theirs, 252))

@@ -7,6 +7,7 @@ import pytest
 
 from astar_planner import InputError, OccupancyMap, Planner, PlanningError, load_map, samples
 from astar_planner.maps.costs import PUBLISHED_VALUE
+from astar_planner.maps.inflation import inflate
 from support import oracles
 from support.maps import room, save
 from support.replanning import Trial
@@ -142,7 +143,7 @@ def test_a_route_frees_unknown_cells_under_the_robot_wherever_it_is():
     planner = Planner(room((2.45, 0, 2.55, 5), value=-1))
     planner.prepare()
     route = planner.route_to((4, 2))
-    assert [route.plan((2.4, y)).length > 1 for y in (2, 4)] == [True, True]
+    assert [route.plan((2.5, y)).length > 1 for y in (2, 4)] == [True, True]
     with pytest.raises(PlanningError, match="unknown space"):
         route.plan((1, 2))
     assert planner.prepared
@@ -164,9 +165,9 @@ def test_landmarks_outlive_obstacles_that_come_and_go_but_not_a_freed_cell():
 
 def test_only_the_windows_that_changed_are_inflated(hall, monkeypatch):
     planner, cells, sizes = Planner(hall), hall.cells.copy(), []
-    inflate = planner._grid.model.costs
     monkeypatch.setattr(
-        planner._grid.model, "costs", lambda cells: sizes.append(cells.size) or inflate(cells)
+        "astar_planner.maps.costs.inflate",
+        lambda cells, *rest: sizes.append(cells.size) or inflate(cells, *rest),
     )
     assert not planner.update(cells)
     cells[20, 20] = cells[780, 780] = 100
@@ -180,7 +181,7 @@ def test_a_window_past_the_edge_is_refused_and_changes_nothing(row, column):
     planner = Planner(room())
     with pytest.raises(InputError, match=r"past the edge|integers"):
         planner.update(BOX, row, column)
-    assert not planner.costmap.any()
+    assert np.array_equal(planner.costmap, Planner(room()).costmap)
 
 
 def test_updates_and_marks_never_lift_the_keepout_mask_or_the_maps_walls(tmp_path):

@@ -21,7 +21,7 @@ from astar_planner.grid.explain import failed_check
 from astar_planner.grid.legs import leg_cost
 from astar_planner.grid.regions import Mask
 from astar_planner.grid.searches import Searches
-from astar_planner.maps.frame import Floats, GridFrame
+from astar_planner.maps.frame import Floats, GridFrame, describe_point
 from astar_planner.maps.occupancy import parse_cells
 from astar_planner.memory import require_room
 from astar_planner.paths import polyline
@@ -52,7 +52,7 @@ def cover(
     here = locate(frame, "start", start)
     with grid.body_cleared(start):
         first = anchor_start(grid, here, locate(frame, "dock", dock) if dock else here, deadline)
-        roomy = grid.model.passable(grid.costs)
+        roomy, with_margin = grid.model.passable(grid.costs), grid.checker
         if tight_gaps:
             grid, searches = with_gaps(grid, searches)
         last = anchor_dock(grid, dock, first, deadline) if dock else None
@@ -63,11 +63,15 @@ def cover(
         strokes = ordered(floor, _strokes(floor, job), centre_of(first.cell), finish)
         links = Links(grid, searches, deadline)
         points, cleaning = _joined(_parts(floor, links, strokes, first, last))
-        fault = grid.checker.first_fault(
-            points, settings.start_tolerance / frame.resolution, deadline
-        )
-        if fault >= 0:
-            raise failed_check(frame.to_world(*points[fault]))
+        notes = [anchor.note for anchor in (first, last) if anchor and anchor.note]
+        escape = settings.start_tolerance / frame.resolution
+        if (tight := with_margin.first_fault(points, escape, deadline)) >= 0:
+            if (fault := grid.checker.first_fault(points, escape, deadline)) >= 0:
+                raise failed_check(frame.to_world(*points[fault]))
+            notes.append(
+                "the route takes gaps that leave no room for a follower's errors, first at "
+                f"{describe_point(frame.to_world(*points[tight]))}; tight_gaps=False avoids them"
+            )
         left, working = floor.cells & ~done, cleaning[:-1]
         floor.tool.sweep(left, points[:-1][working], points[1:][working], deadline)
         # A wall may hide a cell from the nearest point of a step, but not from the spot before it.
@@ -93,7 +97,7 @@ def cover(
         smoothed=links.smoothed,
         start_moved=first.moved,
         goal_moved=last.moved if last else 0.0,
-        notes=tuple(anchor.note for anchor in (first, last) if anchor and anchor.note),
+        notes=tuple(notes),
         cleaning=cleaning,
         floor=floor.cells,
         covered=float(1 - left.sum() / floor.cells.sum()),

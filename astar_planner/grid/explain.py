@@ -1,6 +1,5 @@
 """Puts into words why a point is blocked or cannot be reached, and what to change."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -92,12 +91,7 @@ class Separations:
             if joins(bold.passable(bold.costs(grid.cells))):
                 unknown = f"unknown space ({_unknown_advice(grid)})"
         if gap:
-            (u, v), width = gap[0], gap[1] * grid.frame.resolution
-            size = "" if math.isnan(width) else f"{width:.3g} m wide, "
-            place = describe_point(grid.frame.to_world(u, v))
-            why = (
-                f"every way is too narrow for {describe_body(grid)}; the widest is {size}at {place}"
-            )
+            why = f"every way is too narrow for {describe_body(grid)}; the widest is {gap}"
             return f"{why}, unless the body overlaps {unknown}" if unknown else why
         if unknown:
             return f"the only way is through {unknown}"

@@ -26,7 +26,7 @@ def with_specks(cells: Cells, largest: cython.int, lethal: cython.schar) -> np.n
     """A copy in which SPECK marks each group of up to `largest` unknown cells among free ones."""
     result = np.maximum(cells, np.int8(UNKNOWN), order="C")
     values: cython.schar[:, ::1] = result
-    group: cython.Py_ssize_t[::1] = np.empty(largest + 9, dtype=np.intp)
+    group: cython.int[::1] = np.empty(largest + 9, dtype=np.intc)
     row: cython.Py_ssize_t
     column: cython.Py_ssize_t
     with cython.nogil:
@@ -45,7 +45,7 @@ def with_specks(cells: Cells, largest: cython.int, lethal: cython.schar) -> np.n
 @cython.exceptval(check=False)
 def _try_group(
     values: cython.schar[:, ::1],
-    group: cython.pointer(cython.Py_ssize_t),
+    group: cython.p_int,
     largest: cython.int,
     lethal: cython.schar,
 ) -> cython.void:

@@ -49,7 +49,8 @@ class OutlineChecker:
 
     def fits(self, u: float, v: float, yaw: float) -> bool:
         """Whether the body is clear at one pose."""
-        return self._room(u, v, yaw, 1) > _TOUCH
+        self._place(u, v, yaw)
+        return self._room(1, self._unknown_is_solid) > _TOUCH
 
     def first_fault(self, poses: cython.double[:, ::1], escape: float, deadline: Deadline) -> int:
         """The index of the first unsafe move between (N, 3) poses, or -1 if all are safe.
@@ -90,25 +91,29 @@ class OutlineChecker:
         sweep += self._reach * fabs(remainder(move[5] - move[2], 2 * M_PI))
         needed: cython.double = sweep * (end - begin) / 2 + _TOUCH / 2
         middle: cython.double = (begin + end) / 2
-        room: cython.double = self._room_during(move, middle, needed + _TOUCH)
+        self._place_during(move, middle)
+        room: cython.double = self._room(needed + _TOUCH, self._unknown_is_solid)
         if room >= needed or room <= _TOUCH:
             return room > _TOUCH
         return self._is_clear(move, begin, middle) and self._is_clear(move, middle, end)
 
     @cython.cfunc
     def _backs_off(self, move: cython.p_double) -> cython.bint:
-        """Whether the room never falls, and no one obstacle gets farther into the body."""
-        room: cython.double = self._room_during(move, 0, 1)
-        overlaps: dict[Any, float] = self._overlaps()
+        """Whether the room to obstacles never falls, and nothing gets farther into the body.
+
+        A tail swings out in any turn, so unknown space alongside may be neared, but not covered.
+        """
+        room: cython.double = -INFINITY
+        overlaps: dict[Any, float] = {}
         step: cython.int
-        for step in range(1, _ESCAPE_STEPS + 1):
+        for step in range(_ESCAPE_STEPS + 1):
             before, overlapped = room, overlaps
-            room = self._room_during(move, step / (1.0 * _ESCAPE_STEPS), 1)
+            self._place_during(move, step / (1.0 * _ESCAPE_STEPS))
+            room, overlaps = self._room(1, False), self._overlaps()
             if room <= _TOUCH and room < before - _ROUNDING:
                 return False
-            overlaps = self._overlaps()
             for obstacle, depth in overlaps.items():
-                if depth > overlapped.get(obstacle, -INFINITY) + _ROUNDING:
+                if step and depth > overlapped.get(obstacle, -INFINITY) + _ROUNDING:
                     return False
         return True
 
@@ -120,7 +125,7 @@ class OutlineChecker:
         column: cython.int
         for row in range(self._bound(1, -1, 0), self._bound(1, 1, 0)):
             for column in range(self._bound(0, -1, 0), self._bound(0, 1, 0)):
-                if self._is_solid(self._cells[row, column]):
+                if _is_solid(self._cells[row, column], self._lethal, self._unknown_is_solid):
                     depth: cython.double = -self._signed_distance(column + 0.5, row + 0.5)
                     if depth >= 0 or self._to_cell(column, row) == 0:
                         depths[row, column] = depth
@@ -134,24 +139,19 @@ class OutlineChecker:
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def _room_during(
-        self, move: cython.p_double, share: cython.double, enough: cython.double
-    ) -> cython.double:
+    def _place_during(self, move: cython.p_double, share: cython.double) -> cython.void:
         u: cython.double = move[0] + share * (move[3] - move[0])
         v: cython.double = move[1] + share * (move[4] - move[1])
-        return self._room(u, v, move[2] + share * remainder(move[5] - move[2], 2 * M_PI), enough)
+        self._place(u, v, move[2] + share * remainder(move[5] - move[2], 2 * M_PI))
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def _room(
-        self, u: cython.double, v: cython.double, yaw: cython.double, enough: cython.double
-    ) -> cython.double:
-        """The distance to the nearest obstacle less the margin, up to `enough`."""
-        self._place(u, v, yaw)
+    def _room(self, enough: cython.double, with_unknown: cython.bint) -> cython.double:
+        """From the placed outline to the nearest obstacle, less the margin, up to `enough`."""
         nearest: cython.double = enough + self._margin
         edge: cython.int
-        for edge in range(4 * self._unknown_is_solid):
+        for edge in range(4 * with_unknown):
             nearest = min(nearest, max(self._to_edge(edge), 0))
         left: cython.int = self._bound(0, -1, nearest)
         right: cython.int = self._bound(0, 1, nearest)
@@ -159,7 +159,7 @@ class OutlineChecker:
         column: cython.int
         for row in range(self._bound(1, -1, nearest), self._bound(1, 1, nearest)):
             for column in range(left, right):
-                if self._is_solid(self._cells[row, column]):
+                if _is_solid(self._cells[row, column], self._lethal, with_unknown):
                     centre: cython.double = self._signed_distance(column + 0.5, row + 0.5)
                     if centre - _HALF_DIAGONAL < nearest:
                         nearest = min(nearest, self._to_cell(column, row) if centre > 0 else 0)
@@ -210,13 +210,6 @@ class OutlineChecker:
         return sign * farthest
 
     @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _is_solid(self, value: cython.schar) -> cython.bint:
-        return value >= self._lethal or (value == _UNKNOWN and self._unknown_is_solid)
-
-    @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
     def _signed_distance(self, u: cython.double, v: cython.double) -> cython.double:
@@ -264,3 +257,11 @@ class OutlineChecker:
 @cython.exceptval(check=False)
 def _norm(du: cython.double, dv: cython.double) -> cython.double:
     return sqrt(du * du + dv * dv)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _is_solid(value: cython.schar, lethal: cython.schar, with_unknown: cython.bint) -> cython.bint:
+    return value >= lethal or (value == _UNKNOWN and with_unknown)

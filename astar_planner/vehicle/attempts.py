@@ -7,6 +7,7 @@ import numpy as np
 
 from astar_planner.deadline import Deadline
 from astar_planner.errors import PlanningError, Reason
+from astar_planner.grid.bottleneck import Gap, widest_gap
 from astar_planner.grid.cost_grid import CostGrid
 from astar_planner.grid.log import Log
 from astar_planner.maps.frame import Cell, Floats
@@ -23,6 +24,7 @@ _FIRST_EXPANSIONS = 3000
 _FIRST_SLACK_CELLS = 8.0
 _GROWTH = 4
 _HALVINGS = 4
+_STUCK_EFFORT = _GROWTH**2
 
 
 class Found(NamedTuple):
@@ -49,6 +51,8 @@ class Attempts:
         self.expanded = 0
         self.cells = np.empty(0, dtype=np.intc)
         """The cells of the states of the last search that found a path."""
+        self.gap: Gap | None = None
+        """The narrowest place on the way, which is looked for once `find` seems to be stuck."""
 
     def glance(self, start: GridPose, goals: Floats, deadline: Deadline) -> Found | None:
         """Only the first, quick attempt of `find`, back from the goals."""
@@ -70,8 +74,10 @@ class Attempts:
         if exact is not None:
             confined = self._freedom(goals[0, :3], -1) < min(0.5, 0.8 * self._freedom(start, 1))
             ways = [True, False] if confined and len(exact) == 3 else [False, True]
-        halvings, effort = 0, 1
+        halvings, effort, self.gap = 0, 1, None
         while True:
+            if effort == _STUCK_EFFORT:
+                self.gap = widest_gap(self._grid, _cell(start), _cell(tuple(goals[0])), deadline)
             for backwards in ways:
                 search = self._search(
                     start, goals, None if backwards else exact, halvings, effort, deadline

@@ -85,7 +85,9 @@ def test_no_edge_runs_through_the_very_corner_of_an_unknown_cell():
     cells[4, 5] = -1
     grid = OccupancyMap(cells, 0.03, (-27.3, 41.7, 0))
     trip = oracles.centre(grid, (1, 1)), oracles.centre(grid, (7, 7))
-    track = planned(grid, [trip], robot_radius=0.03, lattice_spacing=0.09).tracks[0]
+    track = planned(
+        grid, [trip], robot_radius=0.03, lattice_spacing=0.09, inflate_unknown=False
+    ).tracks[0]
     assert oracles.clearance(track, oracles.squares(grid, grid.cells < 0)) > 1e-9
 
 

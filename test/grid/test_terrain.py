@@ -14,7 +14,8 @@ MUD = (2, 0, 3, 3)
 def test_a_terrain_mask_costs_but_does_not_block(algorithm, tmp_path):
     mud, file = room(MUD), save(tmp_path, room(MUD))
     planner = Planner(room(), algorithm=algorithm, terrain_mask=file, cost_weight=10)
-    assert np.array_equal(planner.costmap, np.where(mud.cells > 0, 252, 0))
+    plain = Planner(room(), algorithm=algorithm).costmap
+    assert np.array_equal(planner.costmap, np.maximum(plain, 252 * (mud.cells > 0)))
     assert planner.plan((1, 1), (4, 1)).poses[:, 1].max() > 2.9
     assert planner.plan((1, 1), (2.5, 1)).goal_moved == 0
 

@@ -18,16 +18,18 @@ def test_inflation_equals_a_distance_transform(seed):
     size = grid.resolution
     radius, reach = rng.uniform(0, 6) * size, rng.choice([0, 3, 12, 300]) * rng.random() * size
     scaling, threshold = rng.uniform(0, 0.5) / size, rng.integers(1, 101)
-    planner = Planner(
-        grid,
-        robot_radius=radius,
-        inflation_radius=reach,
-        cost_scaling_factor=scaling,
-        occupied_threshold=threshold,
-    )
+    grid.cells[rng.random(grid.cells.shape) < rng.choice([0, 0.01, 0.1])] = -1
+    settings = {
+        "robot_radius": radius,
+        "inflation_radius": reach,
+        "cost_scaling_factor": scaling,
+        "occupied_threshold": threshold,
+    }
     margin = size * math.sqrt(0.5)
     expected = oracles.costmap(grid.cells, size, radius + margin, reach, scaling, threshold)
-    assert np.array_equal(planner.costmap, expected)
+    assert np.array_equal(Planner(grid, inflate_unknown=False, **settings).costmap, expected)
+    expected = oracles.default_costmap(grid.cells, size, radius, reach, scaling, threshold)
+    assert np.array_equal(Planner(grid, **settings).costmap, expected)
 
 
 @pytest.mark.parametrize("resolution", [0.05, 0.1, 0.025, 0.03, 0.0504])

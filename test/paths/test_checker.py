@@ -12,7 +12,12 @@ from support import oracles
 
 def passes(cells, clearance, points, escape=0.0, solid=False, crossable=False):
     grid = OccupancyMap(cells, 1.0)
-    settings = Settings(robot_radius=clearance, inflate_unknown=solid, allow_unknown=crossable)
+    settings = Settings(
+        robot_radius=clearance,
+        safety_margin=math.sqrt(0.5),
+        inflate_unknown=solid,
+        allow_unknown=crossable,
+    )
     checker = Checker(grid.cells, settings, CostModel(settings, grid.frame))
     return checker.first_fault(np.array(points, dtype=float), escape, Deadline()) < 0
 
@@ -48,7 +53,15 @@ def test_unknown_cells_bar_the_centre_or_the_body_or_nothing():
     through, beside = [(0, 2.5), (5, 2.5)], [(0, 1.5), (5, 1.5)]
     assert [passes(cells, 1, line) for line in (through, beside)] == [False, True]
     assert passes(cells, 1, through, crossable=True)
-    assert not passes(cells, 1, beside, solid=True)
+    assert not passes(cells, 1, [(1.5, 1.5), (3.5, 1.5)], solid=True)
+
+
+@pytest.mark.parametrize("end", [(0.9, 4), (7.1, 4), (4, 0.9), (4, 7.1)])
+def test_the_edge_of_the_map_is_as_solid_as_unknown_cells(end):
+    cells, line = np.zeros((8, 8)), [(4, 4), end]
+    assert [passes(cells, 1, line, solid=solid) for solid in (False, True)] == [True, False]
+    assert passes(cells, 0.89, line, solid=True)
+    assert passes(cells, 1, line[::-1], 0.2, solid=True)
 
 
 @pytest.mark.parametrize(
@@ -56,7 +69,7 @@ def test_unknown_cells_bar_the_centre_or_the_body_or_nothing():
     [
         ([(2, 5), (6, 5)], 2, True),
         ([(2, 5), (6, 5)], 1.8, False),
-        ([(2, 5), (2, 7), (6, 7)], 4.1, True),
+        ([(2, 5), (2, 7), (6, 7)], 4.1, False),
         ([(2, 5), (1.9, 6), (6, 6)], 9, False),
         ([(2, 5), (3, 5), (2.8, 6), (6, 6)], 9, False),
         ([(2, 5), (6, 5), (3, 6), (6, 6)], 9, False),
@@ -68,3 +81,10 @@ def test_a_start_too_near_is_excused_only_while_it_moves_clear(points, escape, s
     cells = np.zeros((10, 10))
     cells[:, 0] = 100
     assert passes(cells, 3, points, escape) == safe
+
+
+def test_an_escape_from_one_thing_may_not_press_into_another():
+    cells = np.zeros((20, 20))
+    cells[:, 0] = cells[12, 5] = 100
+    assert not passes(cells, 3, [(1.5, 10), (5, 9), (10, 5)], 20)
+    assert passes(cells, 3, [(1.5, 6), (5, 6), (10, 5)], 20)

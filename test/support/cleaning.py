@@ -13,6 +13,7 @@ from astar_planner.navigation.follower import FollowerSettings
 from astar_planner.navigation.job import CleaningSettings
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.sim.cleaning import CleaningSimulation
+from support import oracles
 
 MAPS = {
     "aws_small_house": ("map", (4.0, -2.0)),
@@ -39,17 +40,16 @@ def free(grid):
 def floor(grid, start, body_radius, tool_width, exact=False):
     """The free cells within the tool's radius, less one cell, of one that the centre can reach.
 
-    An obstacle is the circle round its cell or, if `exact`, the square.
+    The body keeps the default margin or, if `exact`, just clears the squares.
     """
-    room = free(grid)
     if exact:
         reach = math.ceil(body_radius / grid.resolution) + 1
         gaps = np.maximum(np.abs(np.arange(-reach, reach + 1)) - 0.5, 0) * grid.resolution
         body = np.hypot(gaps[:, None], gaps) <= body_radius
-        room &= ~ndimage.binary_dilation(grid.cells >= 65, body)
-    elif (grid.cells >= 65).any():
-        needed = body_radius / grid.resolution + math.sqrt(0.5)
-        room &= ndimage.distance_transform_edt(grid.cells < 65) > needed + 1e-6
+        solid = ~free(grid) & ~oracles.specks(grid.cells < 0, grid.cells >= 65, grid.resolution)
+        room = free(grid) & ~ndimage.binary_dilation(solid, body, border_value=1)
+    else:
+        room = oracles.default_costmap(grid.cells, grid.resolution, body_radius) < 253
     labels = ndimage.label(room)[0]
     column, row = np.rint(in_cells(grid, [start])[0]).astype(int)
     assert labels[row, column]

@@ -6,9 +6,11 @@ import math
 import os
 
 import numpy as np
+import shapely
 
 from astar_planner import OccupancyMap, Planner
 from support import oracles
+from support.safety import beyond
 
 ROUNDS = int(os.environ.get("ASTAR_PLANNER_FLEETS", "1"))
 """Multiplies the number of random instances."""
@@ -160,7 +162,8 @@ def random_trips(rng, grid, robots, radius):
     if not regions.any():
         return []
     cells = np.argwhere(regions == np.bincount(regions[regions > 0]).argmax())
-    walls, ends = oracles.squares(grid, grid.cells >= 65), ([], [])
+    solid = oracles.squares(grid, (grid.cells >= 65) | (grid.cells < 0))
+    walls, ends = shapely.geometrycollections([solid, *beyond(grid)]), ([], [])
     for places in ends:
         for row, column in cells[rng.integers(len(cells), size=10 * robots)]:
             u, v = np.array([column, row]) + rng.uniform(0.1, 0.9, 2)
@@ -169,7 +172,7 @@ def random_trips(rng, grid, robots, radius):
             if (
                 len(places) < robots
                 and apart
-                and oracles.clearance(np.array([place] * 2), walls) > radius
+                and oracles.clearance(np.array([place] * 2), walls) > radius + 0.02
             ):
                 places.append(place)
     return list(zip(*ends, strict=True)) if len(ends[0]) == len(ends[1]) == robots else []

@@ -8,11 +8,16 @@ from astar_planner import OccupancyMap
 
 def room(*boxes, size=100, value=100, origin=(0, 0, 0)):
     """Free cells of 0.05 m, with `value` in each (left, bottom, right, top) box of metres."""
-    cells = np.zeros((size, size), dtype=np.int8)
+    cells = np.zeros(np.broadcast_to(size, 2), dtype=np.int8)
     for box in boxes:
         left, bottom, right, top = (round(metres / 0.05) for metres in box)
         cells[bottom:top, left:right] = value
     return OccupancyMap(cells, 0.05, origin)
+
+
+def hall(*boxes, value=100):
+    """The same, 6 x 4 m."""
+    return room(*boxes, size=(80, 120), value=value)
 
 
 def random_cells(rng, largest=60):

@@ -21,6 +21,35 @@ def costmap(cells, resolution, radius, inflation_radius=0.55, scaling=3.0, thres
     return np.where((cells < 0) & (spread < 253), 255, np.maximum(own, spread)).astype(np.uint8)
 
 
+def specks(unknown, solid, resolution):
+    """Groups of unknown cells of up to a square decimetre, which touch nothing but free floor."""
+    around = np.ones((3, 3))
+    groups, _ = ndimage.label(unknown, around)
+    small = np.bincount(groups.ravel()) * resolution**2 <= 0.0105
+    small[groups[ndimage.binary_dilation(solid, around, border_value=1)]] = False
+    return unknown & small[groups]
+
+
+def default_costmap(
+    cells, resolution, radius, inflation_radius=0.55, scaling=3.0, threshold=65, marks=False
+):
+    """With the automatic margin, and the body on known floor. `radius` is the body's."""
+    lethal, padded = cells >= threshold, radius + resolution * math.sqrt(0.5)
+    unknown = (cells < 0) & ~specks(cells < 0, lethal, resolution)
+    cells, lethal = np.where(marks, 100, cells), lethal | marks
+    walled = np.where(unknown, 100, cells)
+    costs = costmap(walled, resolution, padded, inflation_radius, scaling, threshold)
+    fenced = np.pad(lethal | unknown, 1, constant_values=True)
+    # On a grid of half cells, the corners and sides of a square are points too.
+    halves = np.zeros(np.multiply(fenced.shape, 2) + 1, dtype=bool)
+    halves[1::2, 1::2] = fenced
+    halves = ndimage.binary_dilation(halves, np.ones((3, 3)))
+    to_square = ndimage.distance_transform_edt(~halves)[3:-2:2, 3:-2:2] * resolution / 2
+    to_centre = ndimage.distance_transform_edt(~fenced)[1:-1, 1:-1] * resolution
+    blocked = (to_centre <= padded + 1e-9) | (to_square < radius + 0.02 * (radius > 0) - 1e-9)
+    return np.where(cells < 0, 255, np.maximum(costs, 253 * blocked)).astype(np.uint8)
+
+
 def graph(costs, resolution, cost_weight=2.0, connectivity=8, allow_unknown=False):
     """Each edge once; use it as an undirected graph."""
     rows, columns = costs.shape

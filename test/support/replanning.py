@@ -15,7 +15,7 @@ class Trial:
 
     def __init__(self, seed):
         self.rng = rng = np.random.default_rng([8, seed])
-        self.cells = np.abs(random_cells(rng, largest=rng.choice([24, 50])))
+        self.cells = random_cells(rng, largest=rng.choice([24, 50]))
         self.marks = np.zeros(self.cells.shape, dtype=bool)
         self.grid = OccupancyMap(self.cells, 0.1)
         self.radius, self.reach = rng.choice([0, 0, 0.13]), rng.choice([0, 0.3, 0.55])
@@ -43,7 +43,8 @@ class Trial:
 
     def raise_(self):
         window = self.window(self.rng.integers(self.cells.shape))
-        self.write(window, np.maximum(self.cells[window], self.rng.choice([30, 100, 100])))
+        value = self.rng.choice([-1, 30, 100, 100])
+        self.write(window, value if value < 0 else np.maximum(self.cells[window], value))
 
     def lower(self):
         near = self.rng.choice([self.start, self.goal, self.rng.integers(self.cells.shape)])
@@ -82,9 +83,11 @@ class Trial:
         self.planner.update(self.cells[window], row=window[0].start, column=window[1].start)
 
     def check(self):
-        cells = np.where(self.marks, 100, self.cells)
-        costs = oracles.costmap(cells, 0.1, self.radius + 0.1 * math.sqrt(0.5), self.reach)
+        costs = oracles.default_costmap(self.cells, 0.1, self.radius, self.reach, marks=self.marks)
         assert np.array_equal(self.planner.costmap, costs)
+        # Unknown cells under the robot are freed, which the oracle does not know.
+        if self.cells[self.window(self.start, 2)].min() < 0:
+            return False
         edges = oracles.graph(costs, 0.1, **self.search)
         best = oracles.cheapest(edges, costs.shape[1], self.start, self.goal)
         pose = oracles.centre(self.grid, self.start)

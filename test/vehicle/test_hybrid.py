@@ -121,7 +121,7 @@ def test_a_long_robot_takes_a_door_that_its_circle_cannot():
     door = room((2.5, 0, 2.55, 2.25), (2.5, 2.75, 2.55, 5))
     ends, body = ((1, 1, 0), (4, 4, 0)), rectangle(1, 0.44)
     assert "hybrid_astar" in str(failure(car(door, algorithm="astar", footprint=body), *ends))
-    assert planned(door, *ends, footprint=body).length < 7
+    assert planned(door, *ends, footprint=body, safety_margin=0).length < 7
     assert failure(car(door, footprint=body, safety_margin=0.1), *ends).reason == "unreachable"
 
 
@@ -189,7 +189,7 @@ def test_a_dead_end_that_needs_reversing_says_so():
 def test_an_impossible_goal_ends_by_the_deadline_or_the_memory_limit():
     walls = (0, 19.5, 10, 20), (10.5, 19.5, 40, 20), (9, 20.6, 14, 20.7), (9, 20, 9.05, 20.7)
     grid, ends = room(*walls, size=800), ((5, 5, 0), (30, 30, 0))
-    long = {"footprint": rectangle(2.5, 0.4)}
+    long = {"footprint": rectangle(2.5, 0.4), "safety_margin": 0}
     assert failure(car(grid, max_planning_time=0.3, **long), *ends).reason == "timeout"
     assert "max_memory" in str(failure(car(grid, max_memory=34e6, **long), *ends))
 

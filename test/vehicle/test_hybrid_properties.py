@@ -1,14 +1,19 @@
 """Seeded random maps, bodies and settings, judged by Shapely."""
 
 import math
+import os
 
 import numpy as np
 import pytest
 
 from astar_planner import PlanningError
 from support import oracles
-from support.cars import assert_drivable, car, room_left
+from support.cars import assert_drivable, car
 from support.maps import random_map
+from support.safety import CancelAfter, assert_moved_through_nothing, assert_safe, random_keepout
+
+SEEDS = int(os.environ.get("ASTAR_PLANNER_SEEDS", 150))
+_POLLS = 400
 
 
 def random_outline(rng, size):
@@ -19,11 +24,19 @@ def random_outline(rng, size):
     return size * np.column_stack((points.real, points.imag))
 
 
-@pytest.mark.parametrize("seed", [*range(60), 144, 184, 574])
-def test_every_path_is_safe_and_can_be_driven(seed):
+@pytest.mark.parametrize("batch", range(SEEDS // 50))
+def test_every_path_is_safe_and_can_be_driven(batch, tmp_path):
+    seeds = [*range(20 * batch, 20 * batch + 20), *[144, 184, 574][batch : batch + 1]]
+    paths = [path for seed in seeds for path in checked_paths(seed, tmp_path)]
+    assert len(paths) >= 0.2 * 6 * len(seeds)
+
+
+def checked_paths(seed, folder):
     rng = np.random.default_rng([17, seed])
     grid = random_map(rng, largest=90)
-    size, margin = grid.resolution, rng.choice([0, 0, 0.6]) * grid.resolution
+    size = grid.resolution
+    margin = rng.choice([0, None, None, 0.6 * size])
+    zone, mask = random_keepout(rng, grid, folder) if seed % 2 else (False, "")
     planner = car(
         grid,
         footprint=random_outline(rng, size) if seed % 3 else None,
@@ -36,7 +49,8 @@ def test_every_path_is_safe_and_can_be_driven(seed):
         smooth=rng.random() < 0.8,
         goal_tolerance=rng.choice([0, 3]) * size,
         start_tolerance=3 * size,
-        max_planning_time=0.15,
+        keepout_mask=mask,
+        max_planning_time=100,
     )
     settings = planner.settings
     for _ in range(6):
@@ -44,7 +58,7 @@ def test_every_path_is_safe_and_can_be_driven(seed):
         start, goal = ((*oracles.to_world(grid, *point), rng.uniform(-7, 7)) for point in points)
         goal = goal[: rng.choice([2, 3, 3])]
         try:
-            path = planner.plan(start, goal)
+            path = planner.plan(start, goal, cancel=CancelAfter(_POLLS))
         except PlanningError as error:
             refusal = error
         else:
@@ -56,7 +70,9 @@ def test_every_path_is_safe_and_can_be_driven(seed):
             )
             assert path.smoothed == settings.smooth
             assert settings.allow_reverse or path.directions.min() == 1
-            assert path.start_moved or room_left(path, grid, settings) > margin
+            assert_safe(path, grid, settings, zone, 0.02 if margin is None else margin)
+            assert_moved_through_nothing(path, grid, settings, goal, zone)
+            yield path
             continue
         assert "safety check" not in refusal.message
         assert "inf m" not in refusal.message

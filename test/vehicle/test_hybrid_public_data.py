@@ -23,7 +23,7 @@ CASES = sorted(DATA.glob("parking/*.csv"))
 def test_every_parking_case_ends_on_its_exact_pose_without_touching(file):
     """How long they take is for the benchmark to say."""
     grid, start, goal, obstacles = parking_case(file)
-    steering = {"wheelbase": 2.8, "max_steering_angle": 0.75}
+    steering = {"wheelbase": 2.8, "max_steering_angle": 0.75, "safety_margin": 0}
     planner = car(grid, footprint=PARKING_CAR, goal_tolerance=0, max_planning_time=120, **steering)
     path = planner.plan(start, goal)
     assert (tuple(path.poses[0]), tuple(path.poses[-1])) == (start, goal)
