@@ -47,7 +47,7 @@ def test_on_a_movingai_map_it_prints_whole_cells_for_the_first_robots(fleet):
 def test_robots_too_wide_to_follow_each_other_on_cells_are_planned_as_discs(fleet, tmp_path):
     (tmp_path / "open.map").write_text("type octile\nheight 5\nwidth 5\nmap\n" + ".....\n" * 5)
     rows = "0 open.map 5 5 0 1 4 1 4\n0 open.map 5 5 4 1 0 1 4\n"
-    result = fleet(tmp_path / "open.map", rows, "--robot-radius", 0.7)[1]
+    result = fleet(tmp_path / "open.map", rows, "--robot-radius", 0.7, "--allow-unknown")[1]
     assert [path[0] for path in result["paths"]] == [[0, 1], [4, 1]]
     assert least_distance(tracks_of(result)) >= 1.4
 

@@ -193,7 +193,8 @@ def test_unknown_cells_under_a_robot_are_free_for_that_plan_only():
 
 
 def test_a_footprint_counts_as_its_circle_and_points_still_avoid_each_other():
-    planned(room(), HEAD_ON, footprint=[[0.4, 0.3], [-0.4, 0.3], [-0.4, -0.3], [0.4, -0.3]])
+    body = [[0.4, 0.3], [-0.4, 0.3], [-0.4, -0.3], [0.4, -0.3]]
+    planned(room(), HEAD_ON, footprint=body, allow_unknown=True)
     grid = OccupancyMap(np.zeros((3, 10)), 0.5, (0, 1.75, 0))
     assert least_distance(planned(grid, HEAD_ON, robot_radius=0).tracks) > 0
 
