@@ -10,9 +10,10 @@ from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
 from astar_planner.maps.footprint import placed_outline
-from astar_planner.navigation.navigator import Report, State
+from astar_planner.maps.frame import GridFrame
+from astar_planner.navigation.navigator import Navigator, Report, State
 from astar_planner.paths.path import Path, cusps
-from astar_planner.planner import Planner, Pose
+from astar_planner.planner import Pose
 from astar_planner.ros.messages import grid_message
 from astar_planner.ros.outputs import LATCHED
 from astar_planner.settings import Settings
@@ -21,9 +22,16 @@ from astar_planner.settings import Settings
 _EXPLORED = 110
 _MOST_OUTLINES = 200
 _CIRCLE = tuple((np.cos(angle), np.sin(angle)) for angle in np.linspace(0, 2 * np.pi, 17)[:-1])
+_ARROW = ((0, 0), (1, 0), (1, 0), (0.7, 0.2), (1, 0), (0.7, -0.2))
 _FORWARD = ColorRGBA(r=0.1, g=0.35, b=0.8, a=0.8)
 _REVERSE = ColorRGBA(r=0.8, g=0.1, b=0.55, a=0.8)
-_FAILURE = ColorRGBA(r=0.9, g=0.1, b=0.1, a=1.0)
+_START = ColorRGBA(r=0.0, g=0.55, b=0.2, a=1.0)
+_GOAL = ColorRGBA(r=0.95, g=0.45, b=0.0, a=1.0)
+_PLATE = ColorRGBA(r=0.45, g=0.04, b=0.04, a=1.0)
+_LETTERS = ColorRGBA(r=1.0, g=1.0, b=1.0, a=1.0)
+_LINE_LETTERS = 48
+# With the whole map in view, this many lines of text fill its width, or its height.
+_LINES_ACROSS, _LINES_DOWN = 60, 42
 
 
 class Displays:
@@ -33,44 +41,86 @@ class Displays:
         self._explored = node.create_publisher(OccupancyGrid, "explored", LATCHED)
         self._markers = node.create_publisher(MarkerArray, "plan_markers", LATCHED)
         self._explored_for: Report | None = None
-        self._markers_for: Report | None = None
+        self._markers_for: tuple[object, ...] = ()
 
-    def show(
-        self, header: Header, planner: Planner | None, report: Report, goal: Pose | None
-    ) -> None:
+    def show(self, header: Header, navigator: Navigator) -> None:
         """Publish what has changed since someone last listened."""
-        if planner and report is not self._explored_for and self._explored.get_subscription_count():
+        planner, report, goal = navigator.world.planner, navigator.report, navigator.goal
+        if planner is None:
+            return
+        if report is not self._explored_for and self._explored.get_subscription_count():
             self._explored_for = report
             cells = planner.explored() * np.int8(_EXPLORED if report.path else 0)
             self._explored.publish(grid_message(header, planner.frame, cells))
-        if report is not self._markers_for and self._markers.get_subscription_count():
-            self._markers_for = report
+        start = tuple(report.path.poses[0]) if report.path else navigator.pose
+        shown = report, goal, planner.frame, start and np.round(start, 1).tolist()
+        if shown != self._markers_for and self._markers.get_subscription_count():
+            self._markers_for, settings = shown, planner.settings
+            size = _letter_height(planner.frame)
             markers = [Marker(header=header, action=Marker.DELETEALL)]
-            if planner and report.path and planner.settings.steers:
-                markers.append(_footprints(header, planner.settings, report.path))
+            for name, pose, colour in (("start", start, _START), ("goal", goal, _GOAL)):
+                if pose:
+                    markers.append(_end(header, name, pose, colour, settings, size))
+            if report.path and settings.steers:
+                markers.append(_footprints(header, settings, report.path))
             if goal and report.state == State.BLOCKED:
-                markers.append(_failure(header, goal, report.message))
+                markers += _failure(header, planner.frame, goal, report.message)
             self._markers.publish(MarkerArray(markers=markers))
+
+
+def _letter_height(frame: GridFrame) -> float:
+    width, height = np.ptp(frame.corners(), axis=0).tolist()
+    return max(width / _LINES_ACROSS, height / _LINES_DOWN)
+
+
+def _edges(settings: Settings, pose: Pose, height: float = 0.0) -> list[Point]:
+    """The body's outline, as the pairs of points of a LINE_LIST."""
+    radius = settings.body_radius
+    outline = settings.footprint or tuple((radius * x, radius * y) for x, y in _CIRCLE)
+    ends = np.roll(placed_outline(outline, pose).repeat(2, axis=0), 1, axis=0)
+    return [Point(x=x, y=y, z=height) for x, y in ends.tolist()]
+
+
+def _end(
+    header: Header, name: str, pose: Pose, colour: ColorRGBA, settings: Settings, size: float
+) -> Marker:
+    """The body there, and an arrow along its yaw that is never too small to see."""
+    marker = Marker(header=header, ns=name, type=Marker.LINE_LIST, color=colour)
+    marker.scale.x, pose = size / 6, (*pose, 0.0)[:3]
+    length = max(1.6 * settings.body_radius, 1.5 * size)
+    arrow = tuple((length * x, length * y) for x, y in _ARROW)
+    marker.points = _edges(settings, pose, 0.1) + [
+        Point(x=x, y=y, z=0.1) for x, y in placed_outline(arrow, pose).tolist()
+    ]
+    return marker
 
 
 def _footprints(header: Header, settings: Settings, path: Path) -> Marker:
     """The body every so often along a path, at each cusp, and at the end."""
     marker = Marker(header=header, ns="footprints", type=Marker.LINE_LIST)
     marker.scale.x = 0.01
-    radius = settings.body_radius
-    outline = settings.footprint or tuple((radius * x, radius * y) for x, y in _CIRCLE)
-    count = min(int(path.length / max(radius, 0.1)) + 2, _MOST_OUTLINES)
+    count = min(int(path.length / max(settings.body_radius, 0.1)) + 2, _MOST_OUTLINES)
     shown = np.linspace(0, len(path.poses) - 1, count).astype(int).tolist()
     for index in sorted({*shown, *cusps(path.directions)}):
-        ends = np.roll(placed_outline(outline, path.poses[index]).repeat(2, axis=0), 1, axis=0)
-        marker.points.extend(Point(x=x, y=y) for x, y in ends.tolist())
-        marker.colors.extend([_FORWARD if path.directions[index] > 0 else _REVERSE] * len(ends))
+        edges = _edges(settings, path.poses[index])
+        marker.points.extend(edges)
+        marker.colors.extend([_FORWARD if path.directions[index] > 0 else _REVERSE] * len(edges))
     return marker
 
 
-def _failure(header: Header, goal: Pose, message: str) -> Marker:
-    text = textwrap.fill(message, 40)
-    marker = Marker(header=header, ns="failure", type=Marker.TEXT_VIEW_FACING, text=text)
-    marker.pose.position = Point(x=float(goal[0]), y=float(goal[1]), z=0.5)
-    marker.scale.z, marker.color = 0.3, _FAILURE
-    return marker
+def _failure(header: Header, frame: GridFrame, goal: Pose, message: str) -> list[Marker]:
+    """The reason on a plate, beside the goal and within the map."""
+    lines, size = textwrap.wrap(message, _LINE_LETTERS), _letter_height(frame)
+    half = size / 2 * np.array((0.5 * max(map(len, lines)) + 1, len(lines) + 0.8))
+    low, high = np.min(frame.corners(), axis=0), np.max(frame.corners(), axis=0)
+    side = 1 if goal[1] < (low[1] + high[1]) / 2 else -1
+    wanted = goal[0], goal[1] + side * (half[1] + 2.5 * size)
+    x, y = np.clip(wanted, low + half, high - half).tolist()
+    plate = Marker(header=header, ns="failure", id=1, type=Marker.CUBE, color=_PLATE)
+    plate.pose.position = Point(x=x, y=y, z=0.3)
+    plate.scale.x, plate.scale.y, plate.scale.z = *(2 * half).tolist(), 0.01
+    text = Marker(header=header, ns="failure", type=Marker.TEXT_VIEW_FACING, color=_LETTERS)
+    text.text, text.pose.position = "\n".join(lines), Point(x=x, y=y, z=0.5)
+    # RViz takes the width of a space from x, and left to itself makes it a metre or so.
+    text.scale.x, text.scale.z = 0.6 * size, size
+    return [plate, text]

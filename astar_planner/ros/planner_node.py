@@ -69,7 +69,7 @@ class PlannerNode(Node):
         navigator, outputs = self.shared.navigator, self.shared.outputs
         if planner := navigator.world.planner:
             outputs.show_costmap(planner)
-        self._displays.show(outputs.header(), planner, navigator.report, navigator.goal)
+        self._displays.show(outputs.header(), navigator)
 
     def _take_goal(self, message: PoseStamped) -> None:
         goal = self.shared.pose_on_map("the goal", message)
