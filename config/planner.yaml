@@ -68,8 +68,9 @@
     # The body's outline, in place of robot_radius. A grid search plans for the circle that it
     # sweeps when it turns on the spot; hybrid_astar checks the polygon itself.
     footprint: ""
-    # Added to the radius. auto is half a cell's diagonal, the least that keeps the body off every
-    # occupied cell; 0 gives Nav2's costmap. With hybrid_astar, auto is 0.
+    # Room to keep round the body. auto leaves what follower_node needs for its errors. A grid
+    # search adds a number to the radius and measures between cell centres, as Nav2 does, which
+    # takes up to half a cell's diagonal of it.
     safety_margin: auto  # m
     # How far from an obstacle cells still have a cost.
     inflation_radius: 0.55  # m
@@ -82,8 +83,10 @@
     map_is_costmap: false
     # Let paths cross unknown cells, at the highest cost.
     allow_unknown: false
-    # Keep the whole body off unknown cells. Overrides allow_unknown.
-    inflate_unknown: false
+    # Keep the whole body off unknown cells and on the map. auto does so unless allow_unknown is
+    # set, and overlooks specks inside free floor. true overlooks none, and overrides allow_unknown.
+    # false keeps only the robot's centre off.
+    inflate_unknown: auto
     # A map file whose occupied cells the body must also stay out of.
     keepout_mask: ""
     # A map file whose values, from 0 to 100, are the least costs of the cells under them. They
