@@ -189,3 +189,10 @@ def test_the_default_margin_leaves_room_for_the_follower_at_a_corner(radius):
     for path in (planner.plan((2, 0.5), (5, 2.5)), planner.plan((2, 0.5), (3 - radius, 2.1))):
         gap = oracles.clearance(path.poses, oracles.squares(grid, grid.cells > 0)) - radius
         assert 0.02 - 1e-9 <= gap < 0.02 + 0.05 * math.sqrt(2)
+
+
+@pytest.mark.parametrize("y", [1.02, 1.05, 1.08, 1.11, 1.14, 1.17, 1.2])
+def test_a_car_whose_goal_was_moved_off_a_wall_can_leave_though_it_stops_a_little_off(y):
+    planner = Planner(hall((0, 0, 6, 1)), goal_tolerance=0.3, **ROBOTS["car"])
+    x, y, yaw = planner.plan(START, (3, y, 0)).poses[-1]
+    assert planner.plan((x, y - 0.015, yaw), GOAL).length < 3

@@ -7,13 +7,13 @@ cdef struct Place:
     double sine
 
 cdef class Body:
-    cdef readonly double share
+    cdef readonly double share, room
     cdef object _nearness
     cdef unsigned char[:, ::1] _cells, _costs, _moves, _levels
     cdef unsigned char[::1] _solid, _barred
     cdef double[::1] _weights, _distances, _proven, _rooms
     cdef double[:, ::1] _pieces
-    cdef double _reach, _thickness, _room
+    cdef double _reach, _thickness
     cdef bint _fresh, _fenced
     cdef double sweep(self, Pose start, Motion motion, double budget, bint trusted) noexcept nogil
     cdef double _prove(self, Place place, Motion motion, double done) noexcept nogil

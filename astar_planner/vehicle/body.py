@@ -96,9 +96,9 @@ class Body:
             centre: cython.double = self._centre_room(u, v)
             if done >= proven:
                 proven = self._prove(Place(u, v, cosine, sine), motion, done)
-                if self._room < _STOP and not trusted:
+                if self.room < _STOP and not trusted:
                     break
-                grazing = _GRAZING_WEIGHT * max(1 - self._room / _CLOSE, 0)
+                grazing = _GRAZING_WEIGHT * max(1 - self.room / _CLOSE, 0)
             if centre < _STOP and not trusted:
                 break
             self.share = done
@@ -113,20 +113,20 @@ class Body:
         return INFINITY
 
     def _prove(self, place: Place, motion: Motion, done: cython.double) -> cython.double:
-        """The share of a motion up to which the body is sure to be clear. Sets `_room`."""
+        """The share of a motion up to which the body is sure to be clear. Sets `room`."""
         swing: cython.double = fabs(motion.length) + self._reach * fabs(motion.turn)
-        self._room = self._at_least(place.u, place.v) - self._reach
-        if self._room < _CLOSE and self._pieces.shape[0] == 0:
-            self._room = self._gap(place.u, place.v, 0, 0)
-        if self._room >= _CLOSE or self._pieces.shape[0] == 0:
-            return done + (max(self._room, _STOP) - _PAD) / swing
+        self.room = self._at_least(place.u, place.v) - self._reach
+        if self.room < _CLOSE and self._pieces.shape[0] == 0:
+            self.room = self._gap(place.u, place.v, 0, 0)
+        if self.room >= _CLOSE or self._pieces.shape[0] == 0:
+            return done + (max(self.room, _STOP) - _PAD) / swing
         proven: cython.double = INFINITY
-        self._room = INFINITY
+        self.room = INFINITY
         index: cython.Py_ssize_t
         for index in range(self._pieces.shape[0]):
             if self._fresh or self._proven[index] <= done:
                 self._look_again(index, place, motion, done)
-            self._room = min(self._room, self._rooms[index])
+            self.room = min(self.room, self._rooms[index])
             proven = min(proven, self._proven[index])
         self._fresh = False
         return proven

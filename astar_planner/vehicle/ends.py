@@ -10,6 +10,7 @@ from astar_planner.errors import Reason
 from astar_planner.grid.cost_grid import CostGrid
 from astar_planner.grid.endpoints import Stop
 from astar_planner.grid.explain import describe_body, why_blocked
+from astar_planner.maps.footprint import TRACKING_ERROR_M
 from astar_planner.maps.frame import Floats
 from astar_planner.paths.drive_checker import DriveChecker
 from astar_planner.paths.motions import poses_along
@@ -77,6 +78,8 @@ class Ends:
         offsets = np.array([0j, *np.outer(rings, np.exp(1j * bearings)).flat] if reach else [])
         moves = np.column_stack((offsets.real, offsets.imag))
         frame, rows = self._grid.frame, []
+        # A car that stops a little inside its margin, along a wall, could never leave again.
+        spare = (self._grid.settings.safety_margin is None) * TRACKING_ERROR_M / frame.resolution
         for offset in offsets[self._grid.leads_out((goal[0], goal[1]), moves)].tolist():
             deadline.check()
             u, v = goal[0] + offset.real, goal[1] + offset.imag
@@ -86,7 +89,8 @@ class Ends:
             for yaw in self._headings(goal, self._grid.settings.yaw_tolerance):
                 turned = abs(yaw - goal[2]) * self._steering.radius if len(goal) == 3 else 0
                 if self.has_room((u, v, yaw)):
-                    rows.append((u, v, yaw, _MOVING_COST * abs(offset) + turned))
+                    lacking = max(spare - self._steering.body.room, 0)
+                    rows.append((u, v, yaw, _MOVING_COST * (abs(offset) + 4 * lacking) + turned))
         return np.reshape(sorted(rows, key=lambda row: row[3]), (-1, 4))
 
     def _headings(self, goal: GridPose, tolerance: float) -> list[float]:
