@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from astar_planner.errors import InputError
+import numpy as np
+
+from astar_planner.errors import InputError, shown
 from astar_planner.fleet.settings import FleetSettings
 from astar_planner.maps.frame import parse_pose
 from astar_planner.maps.occupancy import OccupancyMap
@@ -23,16 +25,20 @@ class Trip(NamedTuple):
 
 def parse_trips(trips: Trips) -> list[Trip]:
     """Raises InputError."""
-    if not isinstance(trips, Iterable):
-        raise InputError(f"the robots must be a list or a dict of (start, goal), not {trips!r}")
+    if not np.iterable(trips):
+        raise InputError(
+            f"the robots must be a list or a dict of (start, goal), not {shown(trips)}"
+        )
     parsed = []
     for name, trip in trips.items() if isinstance(trips, Mapping) else enumerate(trips):
         try:
             start, goal = trip
         except (TypeError, ValueError):
-            raise InputError(f"robot {name} must be a (start, goal), not {trip!r}") from None
+            raise InputError(f"robot {name} must be a (start, goal), not {shown(trip)}") from None
         goal = None if goal is None else parse_pose(f"the goal of robot {name}", goal)
         parsed.append(Trip(str(name), parse_pose(f"the start of robot {name}", start), goal))
+    if len({trip.name for trip in parsed}) < len(parsed):
+        raise InputError("two robots have names that read the same, as 1 and '1' do")
     if not parsed:
         raise InputError("a fleet needs at least one robot")
     return parsed

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from astar_planner.errors import InputError
+from astar_planner.errors import InputError, shown
 from astar_planner.maps.occupancy import FREE, OCCUPIED, Cells, OccupancyMap
 from astar_planner.maps.reading import reading
 from astar_planner.memory import require_room
@@ -28,19 +28,22 @@ def read_movingai(path: Path, max_memory: float | None) -> OccupancyMap:
 
 
 def _read_header(lines: _Lines) -> tuple[int, int]:
-    size = {}
+    size: dict[str, int] = {}
     for number, line in lines:
         match line.split():
             case ["TYPE", *_]:
                 pass
             case ["HEIGHT" | "WIDTH" as key, value] if value.isdecimal() and len(value) < 20:
-                size[key] = int(value)
+                if size.setdefault(key, int(value)) != int(value):
+                    raise InputError(f"line {number}: the {key.lower()} is given twice")
+                if not size[key]:
+                    raise InputError(f"line {number}: the {key.lower()} must be 1 or more")
             case ["MAP"] if len(size) == 2:
                 return size["HEIGHT"], size["WIDTH"]
             case _:
                 raise InputError(
                     f"line {number}: expected the header lines `type octile`, `height N`, "
-                    f"`width N` and `map`, not {line[:40].lower()!r}"
+                    f"`width N` and `map`, not {shown(line[:40].lower())}"
                 )
     raise InputError("the file ends before its header's `map` line")
 
@@ -55,7 +58,8 @@ def _read_rows(lines: _Lines, rows: int, columns: int) -> Cells:
             raise InputError(f"line {number}: {len(line)} cells, but the width is {columns}")
         if strangers := set(line) - _TERRAIN.keys():
             raise InputError(
-                f"line {number}: {min(strangers)!r} is not one of the terrains {''.join(_TERRAIN)}"
+                f"line {number}: {shown(min(strangers))} is not one of the terrains "
+                + "".join(_TERRAIN)
             )
         cells[row] = np.frombuffer(line.translate(_TO_OCCUPANCY).encode(), dtype=np.int8)
         row += 1

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from astar_planner.errors import InputError
+from astar_planner.errors import InputError, shown
 from astar_planner.maps.reading import reading
 from astar_planner.maps.voxel_frame import Voxel
 from astar_planner.maps.voxels import VoxelMap
@@ -29,7 +29,8 @@ def read_3dmap(path: Path, max_memory: float | None) -> VoxelMap:
 
 def _read_header(number: int, words: list[str]) -> Voxel:
     if len(words) != 4 or words[0].lower() != "voxel":
-        raise InputError(f"line {number}: expected `voxel X Y Z`, not {' '.join(words)[:40]!r}")
+        found = shown(" ".join(words)[:40])
+        raise InputError(f"line {number}: expected `voxel X Y Z`, not {found}")
     return _three_numbers(number, words[1:])
 
 
@@ -45,6 +46,6 @@ def _three_numbers(number: int, words: list[str]) -> Voxel:
     try:
         x, y, z = map(int, words)
     except ValueError as error:
-        found = " ".join(words)[:40]
-        raise InputError(f"line {number}: expected three whole numbers, not {found!r}") from error
+        found = shown(" ".join(words)[:40])
+        raise InputError(f"line {number}: expected three whole numbers, not {found}") from error
     return x, y, z

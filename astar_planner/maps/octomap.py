@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from astar_planner.errors import InputError
+from astar_planner.errors import InputError, shown
 from astar_planner.maps.occupancy import parse_resolution
 from astar_planner.maps.reading import reading
 from astar_planner.maps.voxel_bits import Canvas, Octree
@@ -38,7 +38,7 @@ def parse_octree(stream: bytes, binary: bool, kind: str) -> Octree:
     """`kind` is OctoMap's id for the tree. The binary form is the same for all."""
     if not binary and kind not in _PAYLOADS:
         raise InputError(
-            f"cannot read a full {kind[:40]!r}; use the binary form, or {', '.join(_PAYLOADS)}"
+            f"cannot read a full {shown(kind)}; use the binary form, or {', '.join(_PAYLOADS)}"
         )
     return Octree(stream, 0 if binary else _PAYLOADS[kind])
 
@@ -76,7 +76,8 @@ def _read_header(file: BinaryIO) -> tuple[bool, dict[str, str]]:
     for line in lines:
         match line.split():
             case ["id" | "size" | "res" as key, value]:
-                header[key] = value
+                if header.setdefault(key, value) != value:
+                    raise InputError(f"its header gives `{key}` twice, with different values")
             case ["data"]:
                 size = header.get("size", "")
                 if not (size.isdecimal() and len(size) < 20 and "res" in header):

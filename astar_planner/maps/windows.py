@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from astar_planner.errors import InputError
+from astar_planner.errors import InputError, shown
 from astar_planner.maps.frame import GridFrame, Window
 
 # Past this many parts, one window around them all is quicker than a call for each.
@@ -18,7 +18,9 @@ def window_at(frame: GridFrame, shape: tuple[int, ...], row: Any, column: Any) -
     try:
         row, column = operator.index(row), operator.index(column)
     except TypeError as error:
-        raise InputError(f"row and column must be integers, not {row!r} and {column!r}") from error
+        raise InputError(
+            f"row and column must be integers, not {shown(row)} and {shown(column)}"
+        ) from error
     rows, columns = shape
     if not (0 <= row <= frame.rows - rows and 0 <= column <= frame.columns - columns):
         raise InputError(

@@ -1,5 +1,6 @@
 """Reads settings out of a ROS 2 parameter file."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
@@ -12,7 +13,7 @@ from astar_planner.yaml_file import read_mapping
 
 _SECTION = "ros__parameters"
 _BUILT_INTO_ROS = ("use_sim_time", "qos_overrides")
-_MAX_NAMESPACE_DEPTH = 4
+_WILDCARDS = {"*": "/[^/]+", "**": "(/[^/]+)*"}
 
 
 def read_params(
@@ -25,16 +26,27 @@ def read_params(
 
     Given a `namespace`, what is for a node in another is left out.
     """
-    sections = dict(_sections(read_mapping(path)))
-    ours = [name for name in sections if name.rsplit("/", 1)[-1] in ("**", "*", node)]
+    sections: dict[str, dict[str, Any]] = {}
+    known = {item.name for group in groups for item in fields(group)}
+    for names, key, value in _entries(read_mapping(path)):
+        if key == _SECTION and isinstance(value, dict):
+            sections.setdefault("/".join(names), {}).update(value)
+        elif key in known and (not names or any(_is_for(name, node) for name in names)):
+            place = f"`{names[-1]}:`" if names else "no node"
+            raise InputError(
+                f"{path}: {key} is under {place}; expected `{node}:` or `/**:`, with "
+                f"`{_SECTION}:` under it and the settings under that"
+            )
+    ours = [name for name in sections if _is_for(name, node)]
     if namespace is not None:
-        places = ("", "*", "**", namespace.strip("/"))
-        ours = [name for name in ours if name.rpartition("/")[0].strip("/") in places]
+        ours = [name for name in ours if _reaches(name, namespace)]
     if not ours and (len(sections) != 1 or namespace is not None):
         raise InputError(f"{path}: expected `{node}:` or `/**:`, with `{_SECTION}:` under it")
     named = [name for name in ours if not name.endswith("*")]
-    if len(named) > 1:
-        raise InputError(f"{path}: it has settings for {' and '.join(named)}; keep only one")
+    placed = {_place(name): name for name in ours if _place(name).strip("*/")}
+    for rivals in (named, placed.values() if namespace is None else ()):
+        if len(rivals) > 1:
+            raise InputError(f"{path}: it has settings for {' and '.join(rivals)}; keep only one")
     values: dict[str, Any] = {}
     for name in sorted(ours or sections, key=lambda name: name in named):
         values |= sections[name]
@@ -61,9 +73,27 @@ def as_parameters(
     return typed
 
 
-def _sections(tree: dict[str, Any], *names: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    for name, branch in tree.items():
-        if name == _SECTION and isinstance(branch, dict):
-            yield "/".join(names), branch
-        elif isinstance(branch, dict) and len(names) <= _MAX_NAMESPACE_DEPTH:
-            yield from _sections(branch, *names, name)
+def _entries(tree: dict[str, Any], *names: str) -> Iterator[tuple[tuple[str, ...], str, Any]]:
+    """Each section, and each value that is in none, with the names that lead to it."""
+    for key, value in tree.items():
+        if key != _SECTION and isinstance(value, dict):
+            yield from _entries(value, *names, key)
+        else:
+            yield names, key, value
+
+
+def _is_for(name: str, node: str) -> bool:
+    return name.rpartition("/")[2] in (*_WILDCARDS, node)
+
+
+def _place(name: str) -> str:
+    return name.rpartition("/")[0].strip("/")
+
+
+def _reaches(name: str, namespace: str) -> bool:
+    """Whether a section is for a namespace, as ROS matches it. One that names none is for all."""
+    if _place(name) in ("", "*"):
+        return True
+    words = (name if name.endswith("**") else _place(name) + "/*").split("/")
+    pattern = "".join(_WILDCARDS.get(word, f"/{re.escape(word)}") for word in words if word)
+    return bool(re.fullmatch(pattern, re.sub("/+", "/", f"/{namespace}/node")))

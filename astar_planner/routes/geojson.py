@@ -3,14 +3,14 @@
 import json
 import math
 import os
-import reprlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from astar_planner.errors import InputError
+from astar_planner.errors import InputError, shown
+from astar_planner.file_names import parse_file
 from astar_planner.memory import spare_bytes
 from astar_planner.routes.graph import Edge, NodeId, RouteGraph, node_id
 from astar_planner.routes.settings import GraphSettings
@@ -43,7 +43,7 @@ class _Lane(NamedTuple):
 
 def load_route_graph(file: str | os.PathLike[str], **settings: Any) -> RouteGraph:
     """Takes `coordinates`, `edge_cost` and `max_memory`. Raises InputError for a bad file."""
-    chosen, path = GraphSettings.from_mapping(settings), Path(file)
+    chosen, path = GraphSettings.from_mapping(settings), parse_file("a route graph", file)
     with _blaming(str(path)):
         return _graph(_document(path, chosen.max_memory), chosen)
 
@@ -60,7 +60,7 @@ def _document(path: Path, max_memory: float | None) -> dict[str, Any]:
     spare = spare_bytes(0, max_memory)
     try:
         needed = path.stat().st_size * _MEMORY_PER_BYTE
-        document = json.loads(path.read_bytes()) if needed <= spare else None
+        document = _parsed(path.read_bytes()) if needed <= spare else None
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror}") from error
     except (ValueError, RecursionError) as error:
@@ -73,6 +73,11 @@ def _document(path: Path, max_memory: float | None) -> dict[str, Any]:
     if not isinstance(document, dict) or not isinstance(document.get("features"), list):
         raise InputError("expected a GeoJSON FeatureCollection, with a list of features")
     return document
+
+
+def _parsed(content: bytes) -> Any:
+    """As `json.loads`, but a stray byte in a name or a remark does not stop it."""
+    return json.loads(content.decode(json.detect_encoding(content), "replace"))
 
 
 def _graph(document: dict[str, Any], settings: GraphSettings) -> RouteGraph:
@@ -144,7 +149,7 @@ def _end(feature: _Feature, name: str, nodes: dict[NodeId, Point]) -> NodeId:
         raise InputError(f"an edge needs a startid and an endid, and this has no {name}")
     node = node_id(feature.properties[name])
     if node not in nodes:
-        raise InputError(f"its {name} is {node!r}, and there is no such node")
+        raise InputError(f"its {name} is {shown(node)}, and there is no such node")
     return node
 
 
@@ -153,15 +158,21 @@ def _point(value: Any) -> Point:
         case [int() | float() as x, int() | float() as y, *_]:
             if abs(x) < _FARTHEST and abs(y) < _FARTHEST:
                 return float(x), float(y)
-    raise InputError(f"a position must be [x, y], two finite numbers, not {reprlib.repr(value)}")
+    raise InputError(f"a position must be [x, y], two finite numbers, not {shown(value)}")
 
 
 def _line(feature: _Feature) -> list[Point]:
-    parts = feature.coordinates or []
-    parts = parts if feature.kind == "multilinestring" else [parts]
-    if not isinstance(parts, list) or not all(isinstance(part, list) for part in parts):
+    """Nav2 never reads an edge's coordinates, so its files nest them whatever their type says."""
+    line = feature.coordinates or []
+    if not isinstance(line, list):
         raise InputError("a line's coordinates must be a list of positions")
-    return [_point(position) for part in parts for position in part]
+    while line and all(isinstance(part, list) and _holds_lists(part) for part in line):
+        line = list(chain.from_iterable(line))
+    return [_point(position) for position in line]
+
+
+def _holds_lists(values: list[Any]) -> bool:
+    return not values or isinstance(values[0], list)
 
 
 def _require_on_earth(points: Iterable[Point]) -> None:

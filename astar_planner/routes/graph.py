@@ -8,7 +8,7 @@ from numbers import Integral
 from typing import Any
 
 from astar_planner.deadline import Deadline
-from astar_planner.errors import InputError
+from astar_planner.errors import InputError, shown
 from astar_planner.routes.units import DISTANCES, Point
 
 NodeId = int | str
@@ -20,7 +20,7 @@ def node_id(value: Any) -> NodeId:
         return int(value) if re.fullmatch(r"0|-?[1-9][0-9]{0,30}", value) else value
     if isinstance(value, Integral | float) and not isinstance(value, bool) and value % 1 == 0:
         return int(value)
-    raise InputError(f"an id must be a whole number or text, not {value!r}")
+    raise InputError(f"an id must be a whole number or text, not {shown(value)}")
 
 
 @dataclass(frozen=True, slots=True)

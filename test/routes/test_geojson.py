@@ -42,8 +42,10 @@ def test_an_edge_s_cost(tmp_path, properties, auto, length, nav2):
         feature("LineString", [(6, 0, 9), (6, 2, 9), (0, 2, 9), (0, 0, 9)]),
         feature("LineString", [(-1, 0), (0, 2), (6, 2), (7, 1)]),
         feature("MultiLineString", [[(0, 0), (0, 2)], [(6, 2), (6, 0)]]),
+        feature("LineString", [[(0, 0), (0, 2), (6, 2), (6, 0)]]),
+        feature("MultiLineString", [(0, 0), (0, 2), (6, 2), (6, 0)]),
     ],
-    ids=["plain", "backward", "stale ends", "in parts"],
+    ids=["plain", "backward", "stale ends", "in parts", "nested", "not nested"],
 )
 def test_an_edge_runs_from_node_to_node_through_its_bends(tmp_path, line):
     line["properties"] = {"startid": "1", "endid": 2.0}
@@ -107,7 +109,7 @@ def lane(**properties):
         ([lane(overridable=False)], "needs a cost"),
         ([lane(overridable="maybe")], "overridable must be true or false"),
         ([lane(metadata={"speed_limit": -1})], "speed_limit must be"),
-        ([feature("MultiLineString", BENT, startid=1, endid=2)], "a position must be"),
+        ([feature("MultiLineString", [BENT, (1, 2)], startid=1, endid=2)], "a position must be"),
         ([feature("LineString", 5, startid=1, endid=2)], "a list of positions"),
         ([feature("Point", (1, 1))], "a node needs an id"),
         ([feature("Point", (1, 1), id=2)], "node 2 is given twice"),
@@ -127,7 +129,7 @@ def test_a_bad_feature_is_named(tmp_path, extra, words):
     ("content", "words"),
     [
         (b"", "not valid JSON"),
-        (b'{"name": "\xe9"}', "not valid JSON"),
+        (b'{"name": \xe9}', "not valid JSON"),
         (b"[" * 100_000, "not valid JSON"),
         (b"[]", "FeatureCollection"),
         (b'{"features": []}', "no nodes"),
