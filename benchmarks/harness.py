@@ -2,6 +2,7 @@
 
 import argparse
 import csv
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -10,8 +11,11 @@ from typing import Any
 import numpy as np
 import pyastar2d
 
-from astar_planner import Planner, load_map
+from astar_planner import Planner
 from benchmarks.table import Table
+
+sys.path.insert(0, "test")
+from support.data import map_server_reading
 
 MAPS = ("warehouse", "100by100_20")
 
@@ -21,7 +25,7 @@ class Reference:
 
     def __init__(self, data: Path, name: str) -> None:
         self.data, self.name = data, name
-        self.grid = load_map(data / "ros_maps" / name / f"{name}.yaml")
+        self.grid = map_server_reading(data / "ros_maps" / name / f"{name}.yaml")
         folder = data / "nav2_reference"
         rows = np.loadtxt(folder / f"queries_{name}.csv", delimiter=",", skiprows=1)
         self.queries = [(tuple(row[1:4]), tuple(row[4:7])) for row in rows.tolist()]

@@ -1,6 +1,5 @@
 """Faults that users of other grid planners have reported, one test to a kind."""
 
-import logging
 import math
 
 import numpy as np
@@ -114,16 +113,9 @@ def test_turning_the_map_and_the_poses_turns_the_path():
     assert np.exp(1j * poses[:, 2]) == pytest.approx(np.exp(1j * (expected[:, 2] + 1.56)))
 
 
-def test_grey_205_loads_as_map_server_reads_it_with_one_warning(tmp_path, caplog, monkeypatch):
-    # ROS's launch, once imported, makes every new logger keep its records to itself.
-    monkeypatch.setattr(logging.getLogger("astar_planner.maps.map_server"), "propagate", True)
-    pixels = [[205, 205, 205], [0, 254, 254]]
-    assert load_map(write_map(tmp_path, pixels, free_thresh=0.25)).cells[1].tolist() == [0, 0, 0]
-    (line,) = caplog.messages
-    assert "3 cells of grey 205" in line
-    assert "free_thresh: 0.196" in line
-    assert load_map(write_map(tmp_path, pixels)).cells[1].tolist() == [-1, -1, -1]
-    assert len(caplog.messages) == 1
+def test_grey_205_stays_unknown_under_an_old_free_thresh(tmp_path):
+    grid = load_map(write_map(tmp_path, [[205, 205, 205], [0, 254, 254]], free_thresh=0.25))
+    assert grid.cells.tolist() == [[100, 0, 0], [-1, -1, -1]]
 
 
 def test_a_goal_in_unknown_space_needs_allow_unknown():

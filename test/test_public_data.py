@@ -11,8 +11,8 @@ from support.data import (
     DATA,
     REFERENCE_MAPS,
     needs_data,
+    recorded_map,
     reference_costs,
-    reference_map,
     reference_queries,
 )
 
@@ -38,7 +38,7 @@ def test_every_movingai_scenario_has_its_published_length(file, landmarks):
 
 @pytest.mark.parametrize("name", REFERENCE_MAPS)
 def test_costmaps_match_nav2s(name):
-    ours = Planner(load_map(reference_map(name)), safety_margin=0, inflate_unknown=False).costmap
+    ours = Planner(recorded_map(name), safety_margin=0, inflate_unknown=False).costmap
     theirs = np.asarray(Image.open(DATA / "nav2_reference" / f"costmap_{name}.png"))[::-1]
     assert np.abs(ours.astype(int) - theirs).max() <= 1
     assert np.array_equal(np.maximum(ours, 252), np.maximum(theirs, 252))
@@ -46,7 +46,7 @@ def test_costmaps_match_nav2s(name):
 
 @pytest.mark.parametrize("name", REFERENCE_MAPS)
 def test_reference_queries_cost_what_dijkstra_finds(name):
-    grid = load_map(reference_map(name))
+    grid = recorded_map(name)
     planner = Planner(grid, safety_margin=0, smooth=False)
     queries = reference_queries(name)
     costs = [planner.plan(*query).cost for query in queries]
@@ -63,7 +63,7 @@ def test_reference_queries_cost_what_dijkstra_finds(name):
 
 @pytest.mark.parametrize("name", REFERENCE_MAPS)
 def test_smoothed_paths_cost_within_one_percent_of_theta_stars(name):
-    planner = Planner(load_map(reference_map(name)), safety_margin=0)
+    planner = Planner(recorded_map(name), safety_margin=0)
     for _ in ("without landmarks", "with them"):
         paths = [planner.plan(*query) for query in reference_queries(name)]
         assert all(path.smoothed for path in paths)

@@ -95,7 +95,7 @@ class Dispatcher:
             if self._grid is None:
                 raise InputError("there is no map to update")
             frame = self._grid.frame
-            grid = OccupancyMap(self._grid.cells, frame.resolution, frame.origin)
+            grid = OccupancyMap.of_percentages(self._grid.cells, frame.resolution, frame.origin)
             grid.cells[window_at(frame, values.shape, row, column)] = values
             self.set_map(grid)
 

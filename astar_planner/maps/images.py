@@ -1,53 +1,121 @@
 """Decodes a map's image into grey levels and transparency."""
 
+import os
+import struct
+from io import BytesIO
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import BmpImagePlugin, Image, JpegImagePlugin, PngImagePlugin, PpmImagePlugin
+from PIL import Image
+from PIL.BmpImagePlugin import BmpImageFile
+from PIL.ExifTags import Base as Tag
+from PIL.GifImagePlugin import GifImageFile
+from PIL.ImageFile import ImageFile
+from PIL.JpegImagePlugin import JpegImageFile
+from PIL.PngImagePlugin import PngImageFile
+from PIL.PpmImagePlugin import PpmImageFile
+from PIL.TiffImagePlugin import TiffImageFile
 
 from astar_planner.errors import InputError
 from astar_planner.memory import require_room
 
 # Image.open would apply Pillow's process-wide size limit, where max_memory should decide.
-_FORMATS = (
-    PpmImagePlugin.PpmImageFile,
-    PngImagePlugin.PngImageFile,
-    BmpImagePlugin.BmpImageFile,
-    JpegImagePlugin.JpegImageFile,
-)
+_FORMATS = (PpmImageFile, PngImageFile, BmpImageFile, JpegImageFile, GifImageFile, TiffImageFile)
+_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError, OverflowError, struct.error)
 # GraphicsMagick, which map_server uses, rounds luma to 16 bits and then drops the low ones.
 _LUMA = (0.299, 0.587, 0.114, 0.5 / 257 - 0.5)
+_PNG_START = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
+_PNG_METADATA = (b"tEXt", b"zTXt", b"iTXt", b"iCCP")
 
-Pixels = tuple[NDArray[np.uint8], NDArray[np.bool_] | None]
+
+class Pixels(NamedTuple):
+    """An image, top row first."""
+
+    grey: NDArray[np.uint8]
+    transparent: NDArray[np.bool_] | None
+    """Which pixels are not opaque. None if all are."""
+    is_lossy: bool
 
 
 def read_image(path: Path, max_memory: float | None) -> Pixels:
-    """The 8-bit grey levels, top row first, and which pixels are not opaque (None: all are)."""
+    """Raises InputError."""
     try:
         with path.open("rb") as file:
-            image = _read_header(file)
+            image = _read_header(_without_png_metadata(file, max_memory))
             require_room(image.height, image.width, max_memory)
-            return _decode(image)
-    except InputError as error:
+            if image.format == "PPM":
+                image = _aligned(image, file)
+            if image.format == "TIFF" and image.getexif().get(Tag.Orientation, 1) != 1:
+                raise InputError(
+                    "its orientation tag turns or mirrors it, which only some programs follow; "
+                    "save it as a PNG"
+                )
+            is_lossy = image.format == "JPEG" or "jpeg" in str(image.info.get("compression"))
+            return Pixels(*_decode(image), is_lossy)
+    except (InputError, Image.DecompressionBombError) as error:
         raise InputError(f"image {path}: {error}") from error
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
+    except _DAMAGE as error:
         cause = getattr(error, "strerror", None) or f"it is cut off or damaged ({error})"
         raise InputError(f"cannot read image {path}: {cause}") from error
 
 
-def _read_header(file: BinaryIO) -> Image.Image:
+def _read_header(file: BinaryIO) -> ImageFile:
     for image_format in _FORMATS:
         file.seek(0)
         try:
             return image_format(file)
         except SyntaxError:
             continue
-    raise InputError("not a PGM, PNG, BMP or JPEG file, or its header is cut off")
+    raise InputError(
+        "not a PGM, PNG, BMP, JPEG, GIF or TIFF file, or its header is cut off or gives no size"
+    )
 
 
-def _decode(image: Image.Image) -> Pixels:
+def _without_png_metadata(file: BinaryIO, max_memory: float | None) -> BinaryIO:
+    """Pillow would unpack a PNG's texts and colour profile, and refuse any over 1 MB."""
+    if file.read(len(_PNG_START)) != _PNG_START:
+        return file
+    columns, rows = struct.unpack(">II", file.read(8))
+    require_room(rows, columns, max_memory)
+    size = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    kept = BytesIO()
+    kept.write(file.read(8))
+    while len(head := file.read(8)) == 8:
+        length = min(int.from_bytes(head[:4]) + 4, size)  # With its checksum.
+        if head[4:] in _PNG_METADATA:
+            file.seek(length, os.SEEK_CUR)
+        else:
+            kept.write(head + file.read(length))
+    return kept
+
+
+def _aligned(image: ImageFile, file: BinaryIO) -> ImageFile:
+    """A binary PGM's pixels begin one byte after its header, so any further byte shifts them."""
+    decoder, _, offset, details = image.tile[0]
+    if decoder == "ppm_plain":
+        return image
+    file.seek(0)
+    header, body = file.read(offset), file.read()
+    is_deep = image.mode == "I" or (isinstance(details, tuple) and details[1] > 255)
+    row = image.width * len(image.getbands()) * (2 if is_deep else 1)
+    length = image.height * (-(-row // 8) if image.mode == "1" else row)
+    is_crlf = header[-1:] + body[:1] == b"\r\n" and (b"\r\n" in header or len(body) > length)
+    if is_crlf:
+        body = body[1:]
+    if body[length:].strip() and (is_crlf or body[:1].isspace() or body.startswith(b"#")):
+        raise InputError(
+            f"it holds {len(body):,} bytes after its header, and its pixels take {length:,}, so "
+            "their places are in doubt; was it edited or copied as text?"
+        )
+    return PpmImageFile(BytesIO(header + body)) if is_crlf else image
+
+
+def _decode(image: Image.Image) -> tuple[NDArray[np.uint8], NDArray[np.bool_] | None]:
+    if image.mode == "F" or (image.mode == "I" and image.format == "TIFF"):
+        raise InputError("its pixels have no set black and white; save it with 8 or 16 bits")
     if image.mode.startswith("I"):
         deep = np.asarray(image)
         clear = deep == image.info["transparency"] if image.has_transparency_data else None

@@ -103,6 +103,6 @@ def load_mask(name: str, settings: Settings) -> OccupancyMap | None:
     """The file that one of `MASKS` names, if it names one."""
     file = getattr(settings, name)
     try:
-        return load_grid(file, settings.max_memory) if file else None
+        return load_grid(file, settings.max_memory, is_mask=True) if file else None
     except InputError as error:
         raise InputError(f"{name}: {error}") from error

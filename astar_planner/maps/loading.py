@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from astar_planner.errors import InputError
+from astar_planner.file_names import parse_file
 from astar_planner.maps.map_server import read_map_server
 from astar_planner.maps.movingai import read_movingai
 from astar_planner.maps.movingai_voxels import read_3dmap
@@ -14,7 +16,6 @@ from astar_planner.maps.octomap import read_octomap
 from astar_planner.maps.voxels import VoxelMap
 from astar_planner.settings import Settings
 
-_GRID_READERS = {".yaml": read_map_server, ".yml": read_map_server, ".map": read_movingai}
 _VOXEL_READERS = {".bt": read_octomap, ".ot": read_octomap, ".3dmap": read_3dmap}
 _GRID_ADVICE = "give a map_server .yaml, which names the image and its scale, or a MovingAI .map"
 
@@ -28,22 +29,25 @@ def load_map(path: File, max_memory: float | None = None) -> OccupancyMap | Voxe
     A map whose planner would need more than `max_memory` bytes (by default, half of the
     machine's) is refused before it is decoded. Raises InputError.
     """
-    if is_voxel_file(path):
-        return _read(_VOXEL_READERS[Path(path).suffix.lower()], path, max_memory)
-    return load_grid(path, max_memory)
+    file = parse_file("a map", path)
+    if is_voxel_file(file):
+        return _read(_VOXEL_READERS[file.suffix.lower()], file, max_memory)
+    return load_grid(file, max_memory)
 
 
-def load_grid(path: File, max_memory: float | None = None) -> OccupancyMap:
-    """As `load_map`, for callers that need a 2-D map."""
-    if is_voxel_file(path):
-        raise InputError(f"{Path(path)} is a 3-D map, but a 2-D one is needed: {_GRID_ADVICE}")
-    reader = _GRID_READERS.get(Path(path).suffix.lower())
-    if reader is None:
-        raise InputError(
-            f"{Path(path)} is not a map file: {_GRID_ADVICE}; for flight, an OctoMap .bt or .ot, "
-            "or a MovingAI .3dmap"
-        )
-    return _read(reader, path, max_memory)
+def load_grid(path: File, max_memory: float | None = None, is_mask: bool = False) -> OccupancyMap:
+    """As `load_map`, for callers that need a 2-D map. A mask has no grey for unmapped space."""
+    file = parse_file("a map", path)
+    if is_voxel_file(file):
+        raise InputError(f"{file} is a 3-D map, but a 2-D one is needed: {_GRID_ADVICE}")
+    if file.suffix.lower() in (".yaml", ".yml"):
+        return _read(partial(read_map_server, is_mask=is_mask), file, max_memory)
+    if file.suffix.lower() == ".map":
+        return _read(read_movingai, file, max_memory)
+    raise InputError(
+        f"{file} is not a map file: {_GRID_ADVICE}; for flight, an OctoMap .bt or .ot, "
+        "or a MovingAI .3dmap"
+    )
 
 
 def is_voxel_file(path: File) -> bool:
@@ -51,8 +55,7 @@ def is_voxel_file(path: File) -> bool:
     return Path(path).suffix.lower() in _VOXEL_READERS
 
 
-def _read(reader: Callable[[Path, float | None], Map], path: File, max_memory: float | None) -> Map:
-    file = Path(os.path.expanduser(path))
+def _read(reader: Callable[[Path, float | None], Map], file: Path, max_memory: float | None) -> Map:
     loaded: Map = reader(file, Settings(max_memory=max_memory).max_memory)
     loaded.files = (file, *loaded.files)
     return loaded

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from astar_planner.errors import InputError
+from astar_planner.errors import InputError, shown
 from astar_planner.maps.frame import GridFrame, parse_pose
 
 UNKNOWN, FREE, OCCUPIED = -1, 0, 100
@@ -21,11 +21,23 @@ class OccupancyMap:
 
     `cells` is (rows, columns): -1 unknown, and 0 (free) to 100 (occupied). Row 0 is at the origin.
     `origin` is the (x, y, yaw) of the outer corner of cell [0, 0]. The cells are copied.
+    Raises InputError, also for numbers of which the highest is 1, since those may mean walls.
     """
 
     def __init__(
         self, cells: ArrayLike, resolution: float = 0.05, origin: Sequence[float] = (0, 0, 0)
     ) -> None:
+        self._fill(cells, resolution, origin)
+        require_unambiguous(self.cells)
+
+    @classmethod
+    def of_percentages(cls, cells: ArrayLike, resolution: float, origin: Sequence[float]) -> Self:
+        """For cells that are known to run from 0 to 100, such as another map's: 1 is a low cost."""
+        grid = cls.__new__(cls)
+        grid._fill(cells, resolution, origin)
+        return grid
+
+    def _fill(self, cells: ArrayLike, resolution: float, origin: Sequence[float]) -> None:
         self.cells = parse_cells(cells)
         rows, columns = self.cells.shape
         x, y, yaw, *_ = (*parse_pose("origin", origin), 0.0)
@@ -69,17 +81,26 @@ def parse_cells(cells: ArrayLike) -> Cells:
     return parsed
 
 
+def require_unambiguous(cells: NDArray[Any]) -> None:
+    """Raise InputError if a whole map's highest value is 1, which may be a wall or nearly free."""
+    if cells.dtype.kind in "iuf" and cells.max() == 1:
+        raise InputError(
+            "the map's highest value is 1, which may mean a wall, but occupancy runs from 0 to "
+            "100; give walls as 100, or as true in an array of booleans"
+        )
+
+
 def parse_resolution(resolution: Any) -> float:
     """A checked cell size. One that came through a float32 gets its decimal value back."""
     low, high = RESOLUTION_LIMITS
     try:
         metres = float(resolution)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         metres = 0.0
     if not low <= metres <= high:
         raise InputError(
             f"resolution must be a positive number of metres ({low:g} to {high:g}), "
-            f"not {resolution!r}"
+            f"not {shown(resolution)}"
         )
     narrowed = np.float32(metres)
     return float(str(narrowed)) if float(narrowed) == metres else metres

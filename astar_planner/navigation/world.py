@@ -175,7 +175,7 @@ class World:
             if grid is None:
                 return Snapshot(None, view.problem, version, changed=False)
             if rebuild:
-                grid = OccupancyMap(grid.cells, grid.resolution, grid.origin)
+                grid = OccupancyMap.of_percentages(grid.cells, grid.resolution, grid.origin)
                 cells_window, marks_window = None, marks.everything() if marks else None
             cells = grid.cells[cells_window].copy() if cells_window else None
             marked = marks.cells[marks_window].copy() if marks and marks_window else None

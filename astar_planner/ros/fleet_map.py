@@ -72,7 +72,8 @@ class FleetMap:
 
     def _take_map(self, message: OccupancyGrid) -> None:
         self._require_frame(message.header)
-        self._dispatcher.set_map(map_from(message, self._dispatcher.settings.max_memory))
+        settings = self._dispatcher.settings
+        self._dispatcher.set_map(map_from(message, settings.max_memory, settings.map_is_costmap))
 
     def _take_patch(self, patch: Any) -> None:
         self._require_frame(patch.header)

@@ -99,7 +99,8 @@ class MapInput:
             self._guarded_patch(message)
 
     def _take_map(self, message: OccupancyGrid, sent: int) -> None:
-        grid = map_from(message, self._context.navigator.world.settings.max_memory)
+        settings = self._context.navigator.world.settings
+        grid = map_from(message, settings.max_memory, settings.map_is_costmap)
         self._accept(grid, frame_of(message.header) or self._context.settings.map_frame)
         self._map_sent = sent
         for patch_sent, patch in self._patches:

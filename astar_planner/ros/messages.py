@@ -41,13 +41,16 @@ def cells_from(name: str, data: Any, width: int, height: int) -> Cells:
     return np.frombuffer(data, dtype=np.int8).reshape(height, width)
 
 
-def map_from(message: OccupancyGrid, max_memory: float | None) -> OccupancyMap:
-    """Raises InputError for a malformed or oversized grid."""
+def map_from(
+    message: OccupancyGrid, max_memory: float | None, is_costmap: bool = False
+) -> OccupancyMap:
+    """Raises InputError for a malformed or oversized grid, or one whose walls may be 1."""
     info = message.info
     cells = cells_from("the map", message.data, info.width, info.height)
     require_room(info.height, info.width, max_memory)
     origin = matrix_of("the map's origin", info.origin.position, info.origin.orientation)
-    return OccupancyMap(cells, info.resolution, planar(origin))
+    make = OccupancyMap.of_percentages if is_costmap else OccupancyMap
+    return make(cells, info.resolution, planar(origin))
 
 
 def pose_message(x: float, y: float, yaw: float) -> Pose:

@@ -95,7 +95,9 @@ class Simulation:
         self._box_distances: list[float] | None = None
         self.navigator = self._navigator_type(planning, navigation, self._hear)
         cells = self._mapper.cells if self._mapper else grid.cells
-        self.navigator.world.set_map(OccupancyMap(cells, grid.resolution, grid.origin))
+        self.navigator.world.set_map(
+            OccupancyMap.of_percentages(cells, grid.resolution, grid.origin)
+        )
         self.navigator.world.catch_up()
         self.planner = self.navigator.world.require_planner()
         self._set_off()

@@ -132,11 +132,12 @@ def test_info(run, tmp_path):
 
 
 def test_the_module_runs_as_a_program_and_warns_in_one_line(tmp_path):
-    file = write_map(tmp_path, np.full((9, 9), 205), free_thresh=0.25)
+    write_map(tmp_path, np.full((9, 9), 254))
+    file = write_map(tmp_path, None, image="/elsewhere/map.png")
     command = [sys.executable, "-m", "astar_planner", "info", file]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     (line,) = done.stderr.splitlines()
-    assert "81 cells of grey 205" in line
+    assert "is not on this machine" in line
 
 
 def test_a_cars_path_has_its_gears_and_is_drawn_with_its_sweep(run):

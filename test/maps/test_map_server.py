@@ -32,11 +32,10 @@ def test_negate(tmp_path, negate):
     assert cells_of(tmp_path, 255 - np.array(PIXELS), negate=negate) == CELLS
 
 
-def test_thresholds_are_inclusive_and_free_wins(tmp_path):
+def test_thresholds_are_inclusive(tmp_path):
     assert cells_of(tmp_path, [[0, 1, 254, 255]], occupied_thresh=1, free_thresh=0) == [
         [100, -1, -1, 0]
     ]
-    assert cells_of(tmp_path, [[0]], occupied_thresh=1, free_thresh=1) == [[0]]
 
 
 def test_scale_mode(tmp_path):

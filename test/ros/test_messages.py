@@ -12,6 +12,7 @@ from rclpy.serialization import deserialize_message, serialize_message
 from scipy.spatial.transform import Rotation
 from std_msgs.msg import Header
 
+from astar_planner import InputError
 from astar_planner.ros.geometry import between, matrix_of, planar
 from astar_planner.ros.messages import grid_message, map_from, serialized_path
 from support.maps import room
@@ -46,3 +47,11 @@ def test_poses_are_interpolated_the_short_way_round():
     poses = pose_message(0, 0, 3), pose_message(2, 4, -3)
     ends = (matrix_of("it", pose.position, pose.orientation) for pose in poses)
     assert planar(between(*ends, 0.25)) == pytest.approx((0.5, 1, 3 + (math.tau - 6) / 4))
+
+
+def test_a_grid_of_0_and_1_is_taken_only_as_a_costmap():
+    grid = room((1, 2, 3, 2.5))
+    message = grid_message(Header(), grid.frame, grid.cells // 100)
+    with pytest.raises(InputError, match="give walls as 100"):
+        map_from(message, None)
+    assert map_from(message, None, is_costmap=True).cells.max() == 1

@@ -4,8 +4,12 @@ import csv
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
+import yaml
+from PIL import Image
 
+from astar_planner import OccupancyMap
 from support import ROOT
 
 DATA = Path(os.environ.get("ASTAR_PLANNER_DATA", ROOT.parent / "shared" / "data"))
@@ -18,6 +22,23 @@ needs_data = pytest.mark.skipif(
 
 def reference_map(name):
     return DATA / "ros_maps" / name / f"{name}.yaml"
+
+
+def map_server_reading(file):
+    """An opaque map as Nav2's map_server reads it, which may make unmapped grey free."""
+    keys = yaml.safe_load(file.read_text())
+    grey = np.float32(Image.open(file.with_name(Path(keys["image"]).name)).convert("L"))[::-1]
+    chance = grey / np.float32(255) if keys["negate"] else 1 - grey / np.float32(255)
+    free, occupied = np.float32([keys["free_thresh"], keys["occupied_thresh"]])
+    shade = np.floor(100 * (chance - free) / (occupied - free) + 0.5)
+    between = shade if keys.get("mode") == "scale" else -1
+    cells = np.where(chance <= free, 0, np.where(chance >= occupied, 100, between))
+    return OccupancyMap(cells, keys["resolution"], keys["origin"])
+
+
+def recorded_map(name):
+    """The cells on which Nav2's results were recorded."""
+    return map_server_reading(reference_map(name))
 
 
 def reference_rows(kind, name):

@@ -4,13 +4,12 @@ import numpy as np
 import pytest
 import shapely
 
-from astar_planner import load_map
 from support.cars import PARKING_CAR, assert_drivable, bodies, car, cusps, parking_case
 from support.data import (
     DATA,
     REFERENCE_MAPS,
     needs_data,
-    reference_map,
+    recorded_map,
     reference_queries,
     reference_rows,
 )
@@ -33,7 +32,7 @@ def test_every_parking_case_ends_on_its_exact_pose_without_touching(file):
 
 @pytest.mark.parametrize("name", REFERENCE_MAPS)
 def test_paths_are_no_longer_than_smacs_and_have_no_more_cusps(name):
-    planner = car(load_map(reference_map(name)), robot_radius=0.22, safety_margin=0)
+    planner = car(recorded_map(name), robot_radius=0.22, safety_margin=0)
     theirs = [row for row in reference_rows("results", name) if row["planner"] == "smac_hybrid"]
     for _ in ("without landmarks", "with them"):
         paths = [planner.plan(*query) for query in reference_queries(name)]
