@@ -13,7 +13,7 @@ import numpy as np
 
 from astar_planner import search
 from astar_planner.deadline import Deadline
-from astar_planner.errors import InputError, PlanningError, Reason
+from astar_planner.errors import InputError, PlanningError, Reason, shown
 from astar_planner.routes.graph import NodeId, RouteGraph, node_id
 from astar_planner.routes.settings import RouteSettings
 from astar_planner.routes.units import Point, is_on_earth
@@ -81,6 +81,10 @@ def plan_route(
     try:
         found = _search(graph, first, last, chosen, deadline=deadline, trace=trace)
     except PlanningError as error:
+        is_late = error.reason == Reason.TIMEOUT and not isinstance(error, search.StateLimitError)
+        if is_late and chosen.algorithm in ("ida_star", "sma_star"):
+            advice = f", or use the algorithm astar: {chosen.algorithm} can take exponential time"
+            raise PlanningError(error.reason, error.message + advice) from None
         if error.reason != Reason.UNREACHABLE:
             raise
         message = "; ".join([_why_not(graph, first, last, deadline), *moves])
@@ -116,23 +120,25 @@ def locate(
     if not isinstance(place, tuple | list | np.ndarray):
         node = node_id(place)
         if node not in graph.nodes:
-            raise InputError(f"the {role} is node {node!r}, and the graph has no such node")
+            raise InputError(f"the {role} is node {shown(node)}, and the graph has no such node")
         return node, ""
     try:
         x, y = map(float, place)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         x = y = math.nan
     if not math.isfinite(math.hypot(x, y)):
-        raise InputError(f"the {role} must be a node's id or two finite numbers, not {place!r}")
-    shown = f"the {role} ({x:.10g}, {y:.10g})"
+        raise InputError(
+            f"the {role} must be a node's id or two finite numbers, not {shown(place)}"
+        )
+    named = f"the {role} ({x:.10g}, {y:.10g})"
     if graph.coordinates == "degrees" and not is_on_earth((x, y)):
-        raise InputError(f"{shown} is not a longitude and a latitude, in that order")
+        raise InputError(f"{named} is not a longitude and a latitude, in that order")
     node, metres = graph.nearest((x, y), deadline)
     # Most maps show the latitude first, and snapping would hide that mistake.
     suspect = graph.coordinates == "degrees" and metres > _FAR_M and is_on_earth((y, x))
     if suspect and metres > _FAR_M + 100 * graph.nearest((y, x), deadline)[1]:
-        raise InputError(f"{shown} is far from the graph, but not if swapped: give longitude first")
-    return node, f"{shown} was snapped to the nearest node, {node}, which is {metres:.2f} m away"
+        raise InputError(f"{named} is far from the graph, but not if swapped: give longitude first")
+    return node, f"{named} was snapped to the nearest node, {node}, which is {metres:.2f} m away"
 
 
 def _search(

@@ -16,6 +16,7 @@ from astar_planner.search.problem import (
     Successors,
     checked_weight,
     proven_bound,
+    require_problem,
     unreachable,
 )
 from astar_planner.search.trace import Trace
@@ -48,6 +49,7 @@ def ara_star(
     a round that does not prove its weight in that way goes on, now reopening states.
     """
     weight = max(checked_weight(weight), 1)
+    require_problem(start, successors, is_goal, heuristic)
     effort = Effort(deadline, max_states, trace)
     frontier = Frontier(start, successors, heuristic, weighted(weight), effort, reopens=False)
     return _rounds(frontier, is_goal, weight, effort)

@@ -18,6 +18,7 @@ from astar_planner.search.problem import (
     State,
     Successors,
     checked_weight,
+    require_problem,
     unreachable,
 )
 from astar_planner.search.trace import Trace
@@ -38,6 +39,7 @@ def astar(
     With a consistent heuristic no state is expanded twice. With an inconsistent one, states are
     reopened as needed.
     """
+    require_problem(start, successors, is_goal, heuristic)
     effort = Effort(deadline, max_states, trace)
     return _first_goal(Frontier(start, successors, heuristic, add, effort), is_goal, effort, 1.0)
 
@@ -75,6 +77,7 @@ def weighted_astar(
     It orders by g + weight x h. It reopens states, so the heuristic need not be consistent.
     """
     weight = checked_weight(weight)
+    require_problem(start, successors, is_goal, heuristic)
     effort = Effort(deadline, max_states, trace)
     frontier = Frontier(start, successors, heuristic, weighted(weight), effort)
     return _first_goal(frontier, is_goal, effort, float(max(1, weight)))
@@ -95,6 +98,7 @@ def greedy(
     In a finite space it finds a path if there is one, and it expands no state twice. The cost has
     no bound.
     """
+    require_problem(start, successors, is_goal, heuristic)
     effort = Effort(deadline, max_states, trace)
     frontier = Frontier(start, successors, heuristic, lambda g, h: h, effort, reopens=False)
     return _first_goal(frontier, is_goal, effort, math.inf)

@@ -1,9 +1,14 @@
 """The limits and the count of a search's work."""
 
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
 from astar_planner.deadline import Deadline
-from astar_planner.errors import InputError
+from astar_planner.errors import InputError, shown
 from astar_planner.search.problem import out_of_states, require_count
 from astar_planner.search.trace import Step, Trace, Visit
+
+Item = TypeVar("Item")
 
 
 class SearchDeadline(Deadline):
@@ -27,9 +32,9 @@ class Effort:
         if max_states is not None:
             require_count("max_states", max_states, 1)
         if deadline is not None and not isinstance(deadline, Deadline):
-            raise InputError(f"deadline must be a Deadline(seconds), not {deadline!r}")
+            raise InputError(f"deadline must be a Deadline(seconds), not {shown(deadline)}")
         if trace is not None and not callable(trace):
-            raise InputError(f"trace must be a function such as print, not {trace!r}")
+            raise InputError(f"trace must be a function such as print, not {shown(trace)}")
         self.deadline, self.trace = deadline, trace
         self.limited = deadline is not None or max_states is not None
         self.expanded = 0
@@ -39,6 +44,12 @@ class Effort:
         """Raise PlanningError if the search was cancelled or has run out of time."""
         if self.deadline is not None:
             self.deadline.check()
+
+    def polling(self, items: Iterable[Item]) -> Iterator[Item]:
+        """The same items, with a poll before each."""
+        for item in items:
+            self.poll()
+            yield item
 
     def store(self) -> None:
         """Raise PlanningError unless there are time and room for one more state."""

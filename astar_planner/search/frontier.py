@@ -31,6 +31,7 @@ Priority = Callable[[float, float], float]
 
 _INFINITY = cython.declare(cython.double, math.inf)
 _ADD = cython.declare(object, add)
+_STEPS_BETWEEN_POLLS = cython.declare(cython.Py_ssize_t, 16)
 _NEAR = cython.declare(cython.double, 1 + 1e-12)
 
 
@@ -172,7 +173,11 @@ class Frontier:
         opened = []
         if (steps := self._successors(node.state)) is None:
             raise bad_steps(node.state, steps)
-        for step in steps:
+        taken: cython.Py_ssize_t
+        for taken, step in enumerate(steps, 1):
+            # Steps that are barred, or lead to known states, store nothing and so would not poll.
+            if self._limited and taken % _STEPS_BETWEEN_POLLS == 0:
+                effort.poll()
             if type(step) is not tuple or len(cython.cast(tuple, step)) != 2:
                 step = as_pair(node.state, step)
             successor, cost = cython.cast(tuple, step)
@@ -209,6 +214,8 @@ class Frontier:
         self._priority, self.reopens = priority, reopens
         self._heap, self._deferred, self._closed = [], [], set()
         for node in waiting:
+            if self._limited:
+                self._effort.poll()
             self._open(node.state, node.g, node.h, node._parent)
 
     @cython.cfunc

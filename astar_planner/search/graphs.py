@@ -1,19 +1,18 @@
 """NetworkX's `astar_path`, on our search. NetworkX itself is never imported."""
 
 import math
-import reprlib
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from itertools import chain
 from operator import add, eq
 from typing import Any
 
-from astar_planner.errors import InputError, PlanningError, Reason
+from astar_planner.errors import InputError, PlanningError, Reason, shown
 from astar_planner.search.adjacency import Steps, toward
 from astar_planner.search.effort import Effort
 from astar_planner.search.frontier import Frontier, Node
-from astar_planner.search.problem import Successors
+from astar_planner.search.problem import Successors, as_number, require_function, require_state
 
 Weight = str | Callable[[Any, Any, Any], float | None] | None
 
@@ -62,6 +61,11 @@ def _search(
     weight: Weight,
     cutoff: float | None,
 ) -> Node:
+    require_function("heuristic", heuristic, optional=True)
+    if not callable(weight):
+        require_state("weight", weight)
+    if cutoff is not None and math.isnan(as_number(cutoff)):
+        raise InputError(f"cutoff must be a number, not {shown(cutoff)}")
     # Whoever has a NetworkX graph has imported NetworkX.
     networkx: Any = sys.modules.get("networkx")
     is_networkx = networkx is not None and isinstance(graph, networkx.Graph)
@@ -79,7 +83,10 @@ def _search(
     except TypeError:
         has_rows = False
     if not has_rows:
-        known = graph if is_networkx else [*graph, *chain.from_iterable(graph.values())]
+        known = graph
+        if not is_networkx:
+            neighbours = (row for row in graph.values() if isinstance(row, Iterable))
+            known = [*graph, *chain.from_iterable(neighbours)]
         for role, end in (("Source", source), ("Target", target)):
             if end not in known:
                 error = networkx.NodeNotFound if is_networkx else InputError
@@ -105,7 +112,7 @@ def _mapping_steps(graph: Mapping[Any, Any], weight: Weight) -> Successors[Any]:
     def steps(node: Any) -> list[tuple[Any, float]]:
         row = graph.get(node, {})
         if not isinstance(row, Mapping):
-            raise InputError(f"G[{node!r}] must map neighbours to costs, not {reprlib.repr(row)}")
+            raise InputError(f"G[{shown(node)}] must map neighbours to costs, not {shown(row)}")
         costs = ((other, cost_of(node, other, data)) for other, data in row.items())
         return [(other, cost) for other, cost in costs if cost is not None]
 

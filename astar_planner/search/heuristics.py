@@ -16,6 +16,7 @@ from astar_planner.search.problem import (
     Successors,
     estimate,
     require_count,
+    require_problem,
     usable_steps,
 )
 
@@ -88,14 +89,15 @@ def check_heuristic(
     space too large to check in full, start near a goal, since an overestimate needs a path to one.
     """
     require_count("max_states", max_states, 1)
+    require_problem(start, successors, is_goal, heuristic)
     effort = Effort(deadline)
     estimates = {start: estimate(heuristic, start)}
     sources: dict[Any, list[tuple[Any, float]]] = defaultdict(list)
     waiting, complete = deque([start]), True
     while waiting:
         state = waiting.popleft()
-        for successor, cost in usable_steps(successors, state):
-            effort.poll()
+        effort.poll()
+        for successor, cost in usable_steps(successors, state, effort.poll):
             if successor not in estimates:
                 if len(estimates) == max_states:
                     complete = False
@@ -107,14 +109,14 @@ def check_heuristic(
     inconsistency = max(
         (
             Inconsistency(state, estimates[state], cost, successor, estimates[successor])
-            for successor, steps in sources.items()
+            for successor, steps in effort.polling(sources.items())
             for state, cost in steps
             if _exceeds(estimates[state], cost + estimates[successor])
         ),
         key=lambda fault: fault.estimate - fault.cost - fault.successor_estimate,
         default=None,
     )
-    goals = [state for state in estimates if is_goal(state)]
+    goals = [state for state in effort.polling(estimates) if is_goal(state)]
     overestimate = _worst_overestimate(estimates, sources, goals, effort)
     return HeuristicReport(overestimate, inconsistency, len(estimates), complete)
 
@@ -134,7 +136,7 @@ def _worst_overestimate(
     nodes = frontier.nodes
     excess = {
         state: h - nodes[state].g
-        for state, h in estimates.items()
+        for state, h in effort.polling(estimates.items())
         if state in nodes and _exceeds(h, nodes[state].g)
     }
     if not excess:

@@ -15,6 +15,7 @@ from astar_planner.search.problem import (
     estimate,
     is_cheaper,
     require_count,
+    require_problem,
     unreachable,
     usable_steps,
 )
@@ -46,6 +47,7 @@ def ida_star(
     """
     max_states = _TABLE_STATES if max_states is None else max_states
     require_count("max_states", max_states, 0)
+    require_problem(start, successors, is_goal, heuristic)
     effort = Effort(deadline, trace=trace)
     rounds = _Rounds(successors, is_goal, heuristic, max_states, effort)
     h = estimate(heuristic, start)
@@ -94,6 +96,7 @@ class _Rounds(Generic[State]):
                 if path:
                     path.popitem()
                 continue
+            self._effort.poll()
             state, g, _, f = visit = branches[-1].pop()
             if state in self._table and is_cheaper(self._table[state][0], g):
                 continue
@@ -113,15 +116,13 @@ class _Rounds(Generic[State]):
     def _expand(self, visit: Visit, path: dict[State, None]) -> list[Visit]:
         """The successors that are worth a visit, with the best last."""
         table, effort = self._table, self._effort
-        effort.poll()
         opened = []
-        for state, cost in usable_steps(self._successors, visit.state):
+        for state, cost in usable_steps(self._successors, visit.state, effort.poll):
             if state in path:
                 continue
             g = visit.g + cost
             known = table.get(state)
             if known is None:
-                effort.poll()
                 h = estimate(self._heuristic, state)
             else:
                 lowest, h, seen = known

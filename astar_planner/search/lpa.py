@@ -1,14 +1,15 @@
 """LPA*: a search that is repaired when costs change."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from heapq import heapify, heappop, heappush
 from itertools import count
 from math import inf
-from typing import Any, Generic
+from typing import Any, Generic, cast
 
 from astar_planner.deadline import Deadline
-from astar_planner.errors import InputError
+from astar_planner.errors import InputError, shown
 from astar_planner.search.effort import Effort
 from astar_planner.search.problem import (
     GoalTest,
@@ -19,6 +20,8 @@ from astar_planner.search.problem import (
     estimate,
     out_of_states,
     require_count,
+    require_problem,
+    require_state,
     unreachable,
     usable_steps,
 )
@@ -77,12 +80,15 @@ class LPAStar(Generic[State]):
         *,
         max_states: int | None = None,
     ) -> None:
+        require_problem(start, successors, is_goal, heuristic)
         if max_states is not None:
             require_count("max_states", max_states, 1)
         self._successors, self._is_goal, self._heuristic = successors, is_goal, heuristic
         self._max_states = max_states
         self._vertices: dict[State, _Vertex] = {}
         self._changed: dict[_Vertex, None] = {}
+        self._doubted: dict[_Vertex, None] = {}
+        """Those whose rhs may be out of date. They outlast a call that is cut short."""
         self._heap: list[_Entry] = []
         self._serials = count()
         self._end = _Vertex(None, 0)
@@ -94,9 +100,15 @@ class LPAStar(Generic[State]):
     def update(self, states: Iterable[State]) -> None:
         """Name the states for which `successors` now gives other steps or other costs."""
         # A name or a tuple would pass for a collection, and the change would go unnoticed.
-        if isinstance(states, Hashable) and states in self._vertices:
-            raise InputError(f"update takes a list of states; for this one, give [{states!r}]")
+        with suppress(TypeError):  # A list is no state.
+            if cast(State, states) in self._vertices:
+                raise InputError(
+                    f"update takes a list of states; for this one, give [{shown(states)}]"
+                )
+        if not isinstance(states, Iterable):
+            raise InputError(f"update takes a list of states, not {shown(states)}")
         for state in states:
+            require_state("a state", state)
             vertex = self._vertices.get(state)
             if vertex is not None and vertex.steps is not None:
                 self._changed[vertex] = None
@@ -106,10 +118,11 @@ class LPAStar(Generic[State]):
     ) -> SearchResult[State]:
         """`expanded` counts this call alone. After a PlanningError it can be called again."""
         effort, end = Effort(deadline, trace=trace), self._end
-        for vertex in list(self._changed):
-            effort.poll()
+        effort.poll()
+        for vertex in effort.polling(list(self._changed)):
             self._read_steps(vertex, effort)
             del self._changed[vertex]
+        self._settle(effort)
         while self._heap and self._heap[0][0] < end.rhs[0]:
             entry = self._heap[0]
             if entry[-1].entry is entry:
@@ -134,7 +147,8 @@ class LPAStar(Generic[State]):
         lowers = vertex.rhs < vertex.g
         vertex.g = vertex.rhs if lowers else _UNREACHED
         self._queue(vertex)
-        changed = [after for after in steps if self._reconsider(after)]
+        self._doubted = dict.fromkeys(steps)
+        changed = self._settle(effort)
         if not vertex.is_goal:
             effort.expanded += 1
             if effort.trace is not None:
@@ -147,8 +161,7 @@ class LPAStar(Generic[State]):
         steps: dict[_Vertex, float] = {self._end: 0}
         if not vertex.is_goal:
             steps = {}
-            for state, cost in usable_steps(self._successors, vertex.state):
-                effort.poll()
+            for state, cost in usable_steps(self._successors, vertex.state, effort.poll):
                 after = self._vertices.get(state) or self._vertex(state)
                 steps[after] = min(cost, steps.get(after, inf))
         old, vertex.steps = vertex.steps or {}, steps
@@ -157,9 +170,18 @@ class LPAStar(Generic[State]):
         for after, cost in steps.items():
             after.sources[vertex] = cost
         if vertex.g != _UNREACHED:
-            for after in old | steps:
-                self._reconsider(after)
+            self._doubted |= dict.fromkeys(old | steps)
         return steps
+
+    def _settle(self, effort: Effort) -> list[_Vertex]:
+        """Reconsider the doubted vertices. Returns those whose rhs changed."""
+        changed = []
+        for vertex in list(self._doubted):
+            effort.poll()
+            if self._reconsider(vertex):
+                changed.append(vertex)
+            del self._doubted[vertex]
+        return changed
 
     def _vertex(self, state: State) -> _Vertex:
         if len(self._vertices) == self._max_states:

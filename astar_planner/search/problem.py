@@ -1,7 +1,6 @@
 """What every search over states takes, gives and raises."""
 
 import math
-import reprlib
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
@@ -11,7 +10,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from astar_planner.errors import InputError, PlanningError, Reason
+from astar_planner.errors import InputError, PlanningError, Reason, shown
 
 State = TypeVar("State", bound=Hashable)
 
@@ -75,7 +74,8 @@ def checked_cost(state: object, successor: object, cost: Any) -> Any:
     if (number := as_number(cost)) >= 0:
         return number
     raise InputError(
-        f"the step from {state!r} to {successor!r} costs {cost!r}; a cost must be 0 or more"
+        f"the step from {shown(state)} to {shown(successor)} costs {shown(cost)}; "
+        "a cost must be 0 or more"
     )
 
 
@@ -85,13 +85,13 @@ def checked_estimate(state: object, h: Any) -> Any:
         return number
     if number < 0:
         return 0
-    raise InputError(f"the heuristic gives {h!r} for {state!r}; it must give a number")
+    raise InputError(f"the heuristic gives {shown(h)} for {shown(state)}; it must give a number")
 
 
 def bad_steps(state: object, given: object) -> InputError:
     """The error for what `successors` gave in place of its pairs, or of one of them."""
     return InputError(
-        f"the successors of {state!r} must be (next state, cost) pairs, not {reprlib.repr(given)}"
+        f"the successors of {shown(state)} must be (next state, cost) pairs, not {shown(given)}"
     )
 
 
@@ -104,11 +104,14 @@ def as_pair(state: object, step: Any) -> tuple[Any, Any]:
     return successor, cost
 
 
-def usable_steps(successors: Successors[State], state: State) -> Iterable[tuple[State, float]]:
-    """The steps from a state, checked, and without those that are barred."""
+def usable_steps(
+    successors: Successors[State], state: State, poll: Callable[[], None]
+) -> Iterable[tuple[State, float]]:
+    """The steps from a state, checked, and without those that are barred. It polls at each."""
     if (steps := successors(state)) is None:
         raise bad_steps(state, steps)
     for step in steps:
+        poll()
         successor, cost = step if type(step) is tuple and len(step) == 2 else as_pair(state, step)
         if type(cost) not in _PLAIN or not cost >= 0:
             cost = checked_cost(state, successor, cost)
@@ -137,14 +140,36 @@ def proven_bound(cost: float, floor: float) -> float:
     return max(float(cost / floor), math.nextafter(1, 2)) if floor else math.inf
 
 
+def require_state(name: str, state: object) -> None:
+    """Raise InputError unless it is hashable."""
+    try:
+        hash(state)
+    except TypeError:
+        raise InputError(f"{name} must be hashable, as a tuple is, not {shown(state)}") from None
+
+
+def require_function(name: str, function: object, optional: bool = False) -> None:
+    """Raise InputError unless it can be called."""
+    if not (callable(function) or (optional and function is None)):
+        raise InputError(f"{name} must be a function, not {shown(function)}")
+
+
+def require_problem(start: object, successors: object, is_goal: object, heuristic: object) -> None:
+    """Raise InputError for an argument of the wrong type."""
+    require_state("start", start)
+    require_function("successors", successors)
+    require_function("is_goal", is_goal)
+    require_function("heuristic", heuristic, optional=True)
+
+
 def require_count(name: str, value: int, least: int) -> None:
     """Raise InputError unless the value is a whole number from `least` up."""
     if not isinstance(value, Integral) or value < least:
-        raise InputError(f"{name} must be a whole number from {least} up, not {value!r}")
+        raise InputError(f"{name} must be a whole number from {least} up, not {shown(value)}")
 
 
 def checked_weight(weight: float) -> float:
     """A factor for a heuristic, as a number. Raises InputError if it cannot be one."""
     if not 0 <= (number := as_number(weight)) < math.inf:
-        raise InputError(f"weight must be a finite number from 0 up, not {weight!r}")
+        raise InputError(f"weight must be a finite number from 0 up, not {shown(weight)}")
     return number

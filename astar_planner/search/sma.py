@@ -7,7 +7,7 @@ from math import inf
 from typing import Any, Generic, NamedTuple
 
 from astar_planner.deadline import Deadline
-from astar_planner.errors import InputError
+from astar_planner.errors import InputError, shown
 from astar_planner.search.effort import Effort
 from astar_planner.search.problem import (
     GoalTest,
@@ -19,6 +19,7 @@ from astar_planner.search.problem import (
     out_of_states,
     proven_bound,
     require_count,
+    require_problem,
     unreachable,
     usable_steps,
 )
@@ -45,6 +46,7 @@ def sma_star(
     `successors` is called again to fetch it, and must give the same order each time.
     """
     require_count("max_states", max_states, 1)
+    require_problem(start, successors, is_goal, heuristic)
     effort = Effort(deadline, trace=trace)
     tree = _Tree(successors, heuristic, max_states, effort, cramped=False)
     h = estimate(heuristic, start)
@@ -163,8 +165,8 @@ class _Tree(Generic[State]):
             self._list(node.parent)
 
         effort, opened = self._effort, []
-        for place, (state, cost) in enumerate(usable_steps(self._successors, node.state)):
-            effort.poll()
+        steps = usable_steps(self._successors, node.state, effort.poll)
+        for place, (state, cost) in enumerate(steps):
             child, twins = node.child(place, state, cost, 0), self._twins.get(state)
             if self.has_better(child):
                 continue
@@ -188,10 +190,11 @@ class _Tree(Generic[State]):
         self._list(parent)
         if self._size == self._max_states:
             self._forget(next(entry[-1] for entry in self._leaves if entry[-1] is not parent))
-        step = next(islice(usable_steps(self._successors, parent.state), best.place, None), None)
+        steps = usable_steps(self._successors, parent.state, self._effort.poll)
+        step = next(islice(steps, best.place, None), None)
         if step is None or hash(step[0]) != best.fingerprint:
             raise InputError(
-                f"the successors of {parent.state!r} changed between two calls; "
+                f"the successors of {shown(parent.state)} changed between two calls; "
                 "sma_star needs the same ones, in the same order"
             )
         return parent.child(best.place, *step, best.h), best.f

@@ -5,7 +5,15 @@ from math import inf
 from astar_planner.deadline import Deadline
 from astar_planner.search.effort import Effort
 from astar_planner.search.frontier import Frontier, Node
-from astar_planner.search.problem import Heuristic, SearchResult, State, Successors, unreachable
+from astar_planner.search.problem import (
+    Heuristic,
+    SearchResult,
+    State,
+    Successors,
+    require_function,
+    require_state,
+    unreachable,
+)
 from astar_planner.search.trace import Trace, Visit
 
 
@@ -29,6 +37,12 @@ def bidirectional(
     Both sides order by max(g + h, 2g), so neither expands a state more than half of the optimum
     from its own end. It stops when neither side has a lower value than the best path's cost.
     """
+    require_state("start", start)
+    require_state("goal", goal)
+    require_function("successors", successors)
+    require_function("predecessors", predecessors)
+    require_function("heuristic", heuristic, optional=True)
+    require_function("backward_heuristic", backward_heuristic, optional=True)
     effort = Effort(deadline, max_states, trace)
     forward = Frontier(start, successors, heuristic, _halfway, effort)
     backward = Frontier(

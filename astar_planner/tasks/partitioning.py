@@ -34,7 +34,7 @@ def pattern_databases(
     costs = np.array([operator.units for operator in variables.task.operators], dtype=np.longlong)
     greed = _greed(projections, costs)
     orders: dict[tuple[int, ...], None] = {}
-    for values in _samples(variables, space):
+    for values in _samples(variables, space, deadline):
         gains = [projection.table[projection.state_of(values)] for projection in projections]
         orders[tuple(np.argsort(-(np.array(gains) / greed), kind="stable").tolist())] = None
     firsts = np.cumsum([0, *(projection.size for projection in projections)])
@@ -65,12 +65,13 @@ def _greed(projections: list[Projection], costs: Units) -> np.ndarray:
     return np.maximum(contested, 0.5)
 
 
-def _samples(variables: Variables, space: Space) -> Iterator[list[int]]:
+def _samples(variables: Variables, space: Space, deadline: Deadline) -> Iterator[list[int]]:
     """The initial state, and the ends of random walks from it."""
     chance = random.Random(0)
     for walk in range(_ORDERS):
         state = space.start
         for _ in range(_LONGEST_WALK * walk // _ORDERS):
+            deadline.check()
             if successors := space.successors(state):
                 state = chance.choice(successors)[0]
         yield variables.values(space.facts(state))

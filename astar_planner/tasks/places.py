@@ -3,11 +3,11 @@
 import os
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
-from pathlib import Path as FilePath
 from threading import Event
 
 from astar_planner.deadline import Deadline
 from astar_planner.errors import InputError, PlanningError, Reason
+from astar_planner.file_names import parse_file
 from astar_planner.maps.frame import parse_pose
 from astar_planner.paths.path import Path
 from astar_planner.planner import Planner
@@ -19,7 +19,7 @@ Places = Mapping[str, Sequence[float]]
 
 def load_places(file: str | os.PathLike[str]) -> dict[str, tuple[float, ...]]:
     """Reads YAML with a line `name: [x, y]` or `name: [x, y, yaw]` for each place."""
-    values = read_mapping(FilePath(os.path.expanduser(file)))
+    values = read_mapping(parse_file("the places", file))
     try:
         return _parsed(values)
     except InputError as error:
@@ -110,6 +110,8 @@ class Roads:
             return self._planner.plan(*poses, goal_tolerance=0, cancel=self._expiry)
         except PlanningError as error:
             message = f"no path from {start} to {goal}: {error}"
+            if error.reason == Reason.TIMEOUT:
+                message += " (that is the Planner's setting, not the task's)"
             if error.reason in (Reason.TIMEOUT, Reason.CANCELLED):
                 raise PlanningError(error.reason, message) from error
             if error.reason in (Reason.GOAL_BLOCKED, Reason.GOAL_OUTSIDE_MAP):

@@ -24,7 +24,7 @@ def read_task(
     problem = parse(problem_file, "problem", max_memory, deadline)
     for derived in domain.inner("derived_predicates"):
         raise derived.refusal(":derived")
-    names = Vocabulary(domain, problem)
+    names = Vocabulary(domain, problem, deadline)
     schemas: dict[str, Schema] = {}
     for node in domain.inner("action_def"):
         deadline.check()

@@ -16,6 +16,8 @@ from cython.cimports.libc.string import memcpy, memset
 from astar_planner.tasks.strips import Facts, Task
 
 _NONE = cython.declare(cython.int, -1)
+_MOST_STEPS = 50_000_000
+"""For one estimate, which no deadline can interrupt. A cut may go through the whole task."""
 
 
 def _by_fact(facts_of_operators: list[Facts], count: int) -> list[list[int]]:
@@ -35,6 +37,7 @@ class Relaxation(Heuristic):
     """
 
     _cuts: cython.bint
+    _most_cuts: cython.int
     _goal: cython.int
     _operators: cython.int
     _needs: Lists
@@ -63,7 +66,9 @@ class Relaxation(Heuristic):
         adds = [*[operator.adds for operator in task.operators], (always + 1,)]
         facts, operators = always + 2, len(needs)
         self._cuts, self._goal, self._operators = cuts, always + 1, operators
-        self.effort = sum(map(len, needs + adds)) * (16 if cuts else 1)
+        size = sum(map(len, needs + adds))
+        self._most_cuts = _MOST_STEPS // size
+        self.effort = size * (min(max(16, len(task.goal)), self._most_cuts + 1) if cuts else 1)
         self._needs, self._users = lists(kept, needs), lists(kept, _by_fact(needs, facts))
         self._adds, self._adders = lists(kept, adds), lists(kept, _by_fact(adds, facts))
         self._full_costs = longs(kept, [*[operator.units for operator in task.operators], 0])
@@ -85,7 +90,11 @@ class Relaxation(Heuristic):
         if not self._cuts or self._levels[self._goal] == NEVER:
             return self._levels[self._goal]
         total: cython.longlong = 0
+        cuts: cython.int = 0
         while self._levels[self._goal] > 0 and not self._queue.out_of_memory:
+            if cuts == self._most_cuts:
+                return total + self._levels[self._goal]  # h^max of the costs that are left.
+            cuts += 1
             total += self._spend(self._find_cut())
         return total
 

@@ -2,12 +2,12 @@
 
 import os
 from dataclasses import dataclass
-from pathlib import Path as FilePath
 from threading import Event
 from typing import Any
 
 from astar_planner.deadline import Deadline
 from astar_planner.errors import InputError, PlanningError, Reason
+from astar_planner.file_names import parse_file
 from astar_planner.memory import spare_bytes
 from astar_planner.paths.path import Path
 from astar_planner.planner import Planner
@@ -68,8 +68,9 @@ def plan_task(
     limits = Settings(max_planning_time=max_planning_time, max_memory=max_memory)
     if (planner is None) != (places is None):
         raise InputError("a planner and its places must be given together")
-    domain, problem = (FilePath(os.path.expanduser(file)) for file in (domain, problem))
+    domain, problem = parse_file("the domain", domain), parse_file("the problem", problem)
     deadline, roads = Deadline(limits.job_time_limit, cancel), None
+    prepared = None
     try:
         lifted = read_task(domain, problem, limits.max_memory, deadline)
         if planner is not None and places is not None:
@@ -83,7 +84,7 @@ def plan_task(
         found = Searcher(task, chosen, spare, deadline).run()
     except PlanningError as error:
         if error.reason == Reason.TIMEOUT and deadline.elapsed > limits.job_time_limit:
-            raise _out_of_time(limits.job_time_limit, chosen) from error
+            raise _out_of_time(limits.job_time_limit, chosen, prepared is not None) from error
         if roads is None or error.reason != Reason.UNREACHABLE:
             raise
         causes = [error.message, *roads.notes[:_NOTES_IN_A_MESSAGE]]
@@ -103,10 +104,13 @@ def plan_task(
     )
 
 
-def _out_of_time(seconds: float, chosen: TaskSettings) -> PlanningError:
-    quicker = "" if chosen.algorithm == "greedy" else ", or the algorithm weighted_astar or greedy"
+def _out_of_time(seconds: float, chosen: TaskSettings, was_searching: bool) -> PlanningError:
+    advice = ", since the search had not yet begun"
+    if was_searching:
+        quicker = ", or the algorithm weighted_astar or greedy" * (chosen.algorithm != "greedy")
+        advice = f", or try another heuristic{quicker}"
     return PlanningError(
         Reason.TIMEOUT,
         f"planning ran out of time after {seconds:g} s, though a plan may exist; raise "
-        f"max_planning_time, or try another heuristic{quicker}",
+        f"max_planning_time{advice}",
     )

@@ -180,3 +180,16 @@ def test_snapping_can_be_cancelled_or_time_out():
 def test_a_file_name_is_not_a_graph():
     with pytest.raises(InputError, match="load_route_graph"):
         plan_route(YARD, 1, 9)
+
+
+def test_a_slow_algorithm_that_runs_out_of_time_is_named():
+    with pytest.raises(PlanningError, match="raise max_planning_time, or use the algorithm astar"):
+        plan_route(load_route_graph(YARD), 4, 10, algorithm="ida_star", max_planning_time=1e-9)
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"time_limit": None}, {"cancel": 5}, {"trace": 5}, {"goal": (10**400, 0)}]
+)
+def test_an_argument_of_the_wrong_type_is_refused(wrong):
+    with pytest.raises(InputError, match=next(iter(wrong))):
+        plan_route(load_route_graph(YARD), **{"start": 4, "goal": 10, **wrong})
