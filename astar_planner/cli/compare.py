@@ -37,6 +37,9 @@ def register(commands: Any) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     """0 if any of the searches found a path, else 1. It is bad input if none could be run."""
+    for name in ("algorithm", "heuristic"):
+        if getattr(arguments, f"{name}s"):
+            options.refuse_flags(arguments, [name], f"cannot go with --{name}s; add it to those")
     # Smoothing would hide the differences between the searches.
     settings = options.settings_from(arguments, Settings)
     settings = settings if arguments.smooth else replace(settings, smooth=False)

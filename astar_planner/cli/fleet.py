@@ -22,6 +22,8 @@ from astar_planner.navigation.params import read_params
 from astar_planner.navigation.settings import NODE_GROUPS
 from astar_planner.settings import Settings
 
+_FOR_ONE_ROBOT = ("heuristic", "heuristic_weight", "connectivity")
+
 
 def register(commands: Any) -> None:
     """Add the command to argparse's subparsers."""
@@ -43,6 +45,7 @@ def register(commands: Any) -> None:
 def run(arguments: argparse.Namespace) -> int:
     """0 with a schedule, 1 with none."""
     settings = options.settings_from(arguments, Settings, _read_params)
+    options.refuse_flags(arguments, _FOR_ONE_ROBOT, "is for one robot's search, not a fleet's")
     fleet = options.settings_from(arguments, FleetSettings, _read_params)
     if arguments.animate:
         outputs.require_picture(arguments.animate, (".gif",))

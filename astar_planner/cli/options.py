@@ -1,17 +1,28 @@
 """The flags that several commands share."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import Field, fields
 from pathlib import Path
 from typing import Any, TypeVar
 
+from astar_planner.errors import InputError
+from astar_planner.maps.layers import MASKS
 from astar_planner.navigation.params import read_params
 from astar_planner.settings import SettingGroup, shown_default, spec_of
 
 MAP_HELP = "a map_server .yaml or a MovingAI .map; in 3-D, a .bt, .ot or .3dmap"
 
 Group = TypeVar("Group", bound=SettingGroup)
+
+
+class _Once(argparse.Action):
+    """For a file of which a second would seem to add to the first, but would replace it."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, flag: str | None = None) -> None:
+        if getattr(namespace, self.dest) not in (None, value):
+            parser.error(f"{flag} takes one file, and is given two; merge them")
+        setattr(namespace, self.dest, value)
 
 
 def add_trip(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +42,11 @@ def add_trip(parser: argparse.ArgumentParser) -> None:
 def add_settings(parser: argparse.ArgumentParser, *groups: type[SettingGroup]) -> None:
     """`--params`, and a flag for each setting."""
     parser.add_argument(
-        "--params", type=Path, metavar="FILE", help="the node's YAML; flags override it"
+        "--params",
+        action=_Once,
+        type=Path,
+        metavar="FILE",
+        help="the node's YAML; flags override it",
     )
     add_groups(parser, *groups)
 
@@ -51,6 +66,8 @@ def _add_flag(section: Any, item: Field[Any]) -> None:
         details = {"nargs": "?", "const": True, "metavar": "BOOL"}
     elif spec.choices:
         details = {"metavar": "{" + ",".join(map(str, spec.choices)) + "}"}
+    elif item.name in MASKS:
+        details["action"] = _Once
     description = f"{spec.description} (default: {shown_default(item)})"
     section.add_argument(f"--{flag}", help=description, **details)
     if spec.kind is bool:
@@ -61,6 +78,18 @@ def _add_flag(section: Any, item: Field[Any]) -> None:
             const=False,
             help=f"the same as --{flag} false",
         )
+
+
+def refuse_flags(arguments: argparse.Namespace, names: Iterable[str], why: str) -> None:
+    """Raise InputError if any of some flags is given, rather than pass it over."""
+    for name in names:
+        if getattr(arguments, name, None) is not None:
+            raise InputError(f"--{name.replace('_', '-')} {why}")
+
+
+def names_of(group: type[SettingGroup], but: Iterable[str] = ()) -> list[str]:
+    """Those of a group's settings."""
+    return [item.name for item in fields(group) if item.name not in but]
 
 
 def settings_from(

@@ -46,6 +46,10 @@ def run(parser: argparse.ArgumentParser, words: list[str]) -> int:
     _add_arguments(parser)
     options.add_settings(parser, Settings, TaskSettings)
     arguments = parser.parse_args(words)
+    if arguments.map is None and arguments.places is None:
+        own = ("max_planning_time", "max_memory", *options.names_of(TaskSettings))
+        for_maps = [*options.names_of(Settings, but=own), "distance_function", "plot"]
+        options.refuse_flags(arguments, for_maps, "needs --map and --places")
     # Where both groups have a name, the flag is the task's and --params is the path planner's.
     flags = {item.name: vars(arguments).pop(item.name) for item in fields(TaskSettings)}
     chosen = TaskSettings(**{name: value for name, value in flags.items() if value is not None})
@@ -76,8 +80,6 @@ def _planner(arguments: argparse.Namespace, settings: Settings) -> Planner | Non
     if (arguments.map is None) != (arguments.places is None):
         raise InputError("--map and --places must be given together")
     if arguments.map is None:
-        if arguments.plot:
-            raise InputError("--plot needs --map and --places")
         return None
     if arguments.plot:
         outputs.require_picture(arguments.plot)

@@ -11,6 +11,7 @@ from astar_planner.maps.loading import load_grid
 from astar_planner.settings import Settings, Spec
 from astar_planner.sim.gazebo_world import world_sdf
 
+_USED = ("occupied_threshold", "map_is_costmap", "max_memory")
 _WALL_HEIGHT = Spec(float, "how tall the walls are", unit="m", limits=(0.01, 100.0))
 
 
@@ -30,6 +31,8 @@ def register(commands: Any) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     """Always 0."""
+    unused = options.names_of(Settings, but=_USED)
+    options.refuse_flags(arguments, unused, "is for planning, and would not change the world")
     settings = options.settings_from(arguments, Settings)
     height = _WALL_HEIGHT.parse("--wall-height", arguments.wall_height)
     grid = load_grid(arguments.map, settings.max_memory)
