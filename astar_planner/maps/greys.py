@@ -17,10 +17,12 @@ NEARER_FLOOR = 230
 _NEAR_UNMAPPED = np.arange(200, 211)
 _BESIDE_UNMAPPED = np.r_[170:191, 220:241]
 _NEAR_SAVED = np.r_[0:11, _NEAR_UNMAPPED, 245:256]
+_EDITED_DRIFT = 2
+"""How far a colour profile, or a spell as a JPEG, moves a level grey."""
 _ZONE_SHARE = 0.01
 
 
-def unmapped_grey(counts: Counts) -> int | None:
+def unmapped_grey(counts: Counts, is_lossy: bool) -> int | None:
     """What grey 205 has become in a saved map. None for any other image.
 
     Most of a saved map is near the three greys, and 205 is a peak. In a gradient, or along the
@@ -29,9 +31,14 @@ def unmapped_grey(counts: Counts) -> int | None:
     near = counts[_NEAR_UNMAPPED]
     is_sharp = counts[UNMAPPED] > near.sum() / 2
     is_smeared = near.mean() > 2 * counts[_BESIDE_UNMAPPED].mean()
-    if (is_sharp or is_smeared) and counts[_NEAR_SAVED].sum() > counts.sum() / 2:
-        return int(_NEAR_UNMAPPED[near.argmax()])
-    return None
+    peak = int(_NEAR_UNMAPPED[near.argmax()])
+    is_near = is_lossy or abs(peak - UNMAPPED) <= _EDITED_DRIFT
+    return peak if is_near and (is_sharp or is_smeared) and saved_share(counts) > 0.5 else None
+
+
+def saved_share(counts: Counts) -> float:
+    """How much of an image is near the three greys."""
+    return float(counts[_NEAR_SAVED].sum() / counts.sum())
 
 
 def zones(grey: NDArray[np.uint8]) -> NDArray[np.bool_]:

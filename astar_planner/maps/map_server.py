@@ -32,6 +32,8 @@ _REQUIRED = ("image", "resolution", "origin", "negate", "occupied_thresh", "free
 _MODE = Spec(str, "How grey becomes occupancy.", choices=("trinary", "scale", "raw"))
 _NEGATE = Spec(bool, "Whether white is occupied.")
 _THRESHOLD = Spec(float, "A probability of being occupied.", limits=(0.0, 1.0))
+_SHADED_BELOW = 0.75
+"""With less of it in the three greys, a scale image is one of costs."""
 _DARKEST_USUAL_FLOOR = 192
 """Under a free_thresh of 0.25, the highest that map_saver writes unless told."""
 
@@ -88,7 +90,7 @@ def _unmapped_levels(
     pixels: Pixels, negate: bool, occupancy: Cells, counts: greys.Counts
 ) -> list[int]:
     """The greys of a saved map's unmapped space, if its thresholds would let a robot in."""
-    unmapped = greys.unmapped_grey(counts)
+    unmapped = greys.unmapped_grey(counts, pixels.is_lossy)
     if unmapped is None or occupancy[unmapped] == OCCUPIED:
         return []
     # JPEG scatters the grey to both sides of a threshold that is just beside it.
@@ -96,8 +98,8 @@ def _unmapped_levels(
         return []
     is_wall = occupancy >= Settings.occupied_threshold
     zones = greys.zones(~pixels.grey if negate else pixels.grey)
-    is_cost = occupancy[unmapped] > FREE
-    if is_cost and (zones.any() or not counts[is_wall].any()):
+    is_shaded = zones.any() or greys.saved_share(counts) < _SHADED_BELOW
+    if occupancy[unmapped] > FREE and (is_shaded or not counts[is_wall].any()):
         return []
     return [grey for grey in range(greys.NEARER_FLOOR) if not (is_wall[grey] or zones[grey])]
 

@@ -101,6 +101,7 @@ def soft_drawing():
 DRAWINGS = {
     "gradient": np.tile(np.arange(256), (4, 1)),
     "steps": np.tile([0, 40, 80, 120, 160, 205, 225, 240], (4, 1)),
+    "pale floor": np.tile([0, 210, 210, 255], (4, 1)),
     "soft edges": soft_drawing(),
 }
 
