@@ -118,7 +118,8 @@ def _failure(header: Header, frame: GridFrame, goal: Pose, message: str) -> list
     x, y = np.clip(wanted, low + half, high - half).tolist()
     plate = Marker(header=header, ns="failure", id=1, type=Marker.CUBE, color=_PLATE)
     plate.pose.position = Point(x=x, y=y, z=0.3)
-    plate.scale.x, plate.scale.y, plate.scale.z = *(2 * half).tolist(), 0.01
+    plate.scale.x, plate.scale.y = (2 * half).tolist()
+    plate.scale.z = 0.01
     text = Marker(header=header, ns="failure", type=Marker.TEXT_VIEW_FACING, color=_LETTERS)
     text.text, text.pose.position = "\n".join(lines), Point(x=x, y=y, z=0.5)
     # RViz takes the width of a space from x, and left to itself makes it a metre or so.
