@@ -58,6 +58,7 @@ KERNELS = (
     "voxel.bricks",
     "voxel.astar",
     "voxel.flood",
+    "voxel.specks",
 )
 
 

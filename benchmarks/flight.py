@@ -55,6 +55,7 @@ def crossing(file: Path, table: Table) -> None:
     table.add(file.stem, "reading, ms", 1e3 * seconds)
     for figure, settings in {
         "defaults": {},
+        "`inflate_unknown=False`": {"inflate_unknown": False},
         "`heuristic_weight=2`": {"heuristic_weight": 2},
     }.items():
         seconds, path = timed(Planner(voxels, **settings).plan, (-5, 0, 1.2), (26, 0, 1.2))

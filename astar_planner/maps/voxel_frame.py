@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from astar_planner.errors import InputError
+from astar_planner.errors import InputError, shown
 from astar_planner.maps.frame import Floats
 from astar_planner.memory import spare_bytes
 
@@ -120,7 +120,8 @@ def parse_flight_pose(name: str, pose: Any) -> tuple[float, ...]:
         values = np.empty(0)
     if values.shape not in ((3,), (4,)):
         raise InputError(
-            f"on a 3-D map, {name} must be the numbers (x, y, z) or (x, y, z, yaw), not {pose!r}"
+            f"on a 3-D map, {name} must be the numbers (x, y, z) or (x, y, z, yaw), not "
+            + shown(pose)
         )
     numbers = tuple(values.tolist())
     if not all(map(math.isfinite, numbers)):

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from astar_planner.errors import InputError
+from astar_planner.errors import InputError, shown
 from astar_planner.maps.frame import Floats
 from astar_planner.maps.occupancy import (
     FREE,
@@ -40,6 +40,7 @@ class VoxelMap:
 
     `cells` is (layers, rows, columns), that is [z, y, x]: -1 unknown, or 0 to 100, of which 65 and
     more is occupied. `origin` is the (x, y, z) of the outer corner of voxel [0, 0, 0].
+    In an array of booleans, true is occupied. Numbers whose highest is 1 are refused as ambiguous.
     """
 
     frame: VoxelFrame
@@ -150,16 +151,30 @@ class VoxelMap:
 
     def update(self, cells: ArrayLike, row: int = 0, column: int = 0, layer: int = 0) -> None:
         """Replace a window whose first voxel is [layer, row, column]. Bad input changes nothing."""
+        box, rows = self.updated_rows(cells, row, column, layer)
+        self.rows(box)[:] = rows
+
+    def rows(self, box: Box) -> Bits:
+        """A view of the whole rows of `bits` that pass through a box."""
+        (_, y, z), (_, end_y, end_z) = box
+        return self.bits[:, z:end_z, y:end_y]
+
+    def updated_rows(self, cells: ArrayLike, row: int, column: int, layer: int) -> tuple[Box, Bits]:
+        """The box of a window, and what `update` would make of its `rows`."""
         values = parse_layers(cells)
-        (x, y, z), (end_x, end_y, _) = self.box_at(values.shape, row, column, layer)
-        for cut in values:
-            parse_cells(cut)
-        keep = ~self._row_mask(x, end_x)
+        box = (x, y, _), (end_x, end_y, _) = self.box_at(values.shape, row, column, layer)
+        rows, highest = self.rows(box) & ~self._row_mask(x, end_x), UNKNOWN
         planes = np.zeros((2, end_y - y, 8 * self.bits.shape[3]), dtype=np.bool_)
-        for height, cut in enumerate(map(parse_cells, values), z):
+        for height, cut in enumerate(map(parse_cells, values)):
             planes[:, :, x:end_x] = cut >= Settings.occupied_threshold, cut == UNKNOWN
-            rows = self.bits[:, height, y:end_y]
-            rows[:] = rows & keep | np.packbits(planes, axis=2, bitorder="little")
+            rows[:, height] |= np.packbits(planes, axis=2, bitorder="little")
+            highest = max(highest, cut.max())
+        if highest == 1:
+            raise InputError(
+                "the highest value of the cells is 1, which may mean a wall, but occupancy runs "
+                "from 0 to 100; give walls as 100, or as true in an array of booleans"
+            )
+        return box, rows
 
     def box_at(self, shape: Voxel, row: int, column: int, layer: int) -> Box:
         """Where a window of some shape would lie. Raises InputError if it is not all on the map."""
@@ -175,7 +190,9 @@ class VoxelMap:
     def fill(self, low: Sequence[float], high: Sequence[float], value: int = OCCUPIED) -> None:
         """Give 100, 0 or -1 to every voxel that reaches into a box, by its corners in metres."""
         if value not in (UNKNOWN, FREE, OCCUPIED):
-            raise InputError(f"a voxel is 100 (occupied), 0 (free) or -1 (unknown), not {value!r}")
+            raise InputError(
+                f"a voxel is 100 (occupied), 0 (free) or -1 (unknown), not {shown(value)}"
+            )
         corners = [parse_flight_pose("a corner", end)[:3] for end in (low, high)]
         # Half way to a very far corner, the near one would be lost in rounding.
         margin = self.frame.to_world(-1), self.frame.to_world(np.add(self.frame.size, 1))
@@ -215,7 +232,7 @@ class VoxelMap:
         if cloud.shape[1:] != (3,) and cloud.shape != (0,):
             raise InputError("a cloud must be an (N, 3) array of x, y and z")
         if not (isinstance(max_range, Real) and max_range > 0):
-            raise InputError(f"max_range must be more than 0, not {max_range!r}")
+            raise InputError(f"max_range must be more than 0, not {shown(max_range)}")
         origin = self.frame.to_grid(parse_flight_pose("the sensor", sensor)[:3])
         cloud = cloud.reshape(-1, 3)
         cloud = self.frame.to_grid(cloud[(np.abs(cloud) < 1e100).all(axis=1)])
@@ -263,5 +280,5 @@ def _whole_numbers(name: str, values: Sequence[int]) -> Voxel:
     try:
         x, y, z = map(operator.index, values)
     except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be three whole numbers, not {values!r}") from error
+        raise InputError(f"{name} must be three whole numbers, not {shown(values)}") from error
     return x, y, z

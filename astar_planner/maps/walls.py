@@ -1,8 +1,10 @@
 """Raises a 2-D map, or the layers of a 3-D one, into walls."""
 
+from numbers import Real
+
 import numpy as np
 
-from astar_planner.errors import InputError
+from astar_planner.errors import InputError, shown
 from astar_planner.maps.frame import GridFrame
 from astar_planner.maps.occupancy import OCCUPIED, UNKNOWN, OccupancyMap, parse_resolution
 from astar_planner.maps.overlay import resample_highest
@@ -23,8 +25,10 @@ def raise_walls(
     A voxel is occupied if any cell under it is; otherwise it is unknown if any is, or if it is
     off the map. `resolution` is by default the map's own.
     """
-    if not 0 < height < 1e9:
-        raise InputError(f"the height of walls must be a positive number of metres, not {height!r}")
+    if not (isinstance(height, Real) and 0 < height < 1e9):
+        raise InputError(
+            f"the height of walls must be a positive number of metres, not {shown(height)}"
+        )
     metres = parse_resolution(grid.resolution if resolution is None else resolution)
     corners = np.array(grid.frame.corners())
     low, high = corners.min(axis=0), corners.max(axis=0)

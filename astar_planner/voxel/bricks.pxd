@@ -22,9 +22,10 @@ cdef class Bricks:
     cdef int high[3]
 
     cdef unsigned char[:, :, :, ::1] _bits
+    cdef unsigned char[:, :, ::1] _specks
     cdef int _size[3]
-    cdef double _lowest
-    cdef double _highest
+    cdef double _lowest[3]
+    cdef double _highest[3]
     cdef int _reach
     cdef int _unknown_cost
     cdef bint _unknown_is_solid

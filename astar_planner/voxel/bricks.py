@@ -25,11 +25,11 @@ _SLIVER = cython.declare(cython.double, 1e-9)
 class Bricks:
     """Reads a live map. Whoever changes that must call `forget`."""
 
-    def __init__(self, voxels: VoxelMap, model: FlightModel) -> None:
+    def __init__(self, voxels: VoxelMap, specks: np.ndarray, model: FlightModel) -> None:
         self.held_bytes = 0
         self._bits, self._size, self.counts = voxels.bits, voxels.frame.size, voxels.frame.bricks
         self.low, self.high = model.flyable[0], model.flyable[1]
-        self._lowest, self._highest = model.heights
+        self._specks, self._lowest, self._highest = specks, model.bounds[0], model.bounds[1]
         self._reach, self._profile = model.reach, model.profile
         self._weights, self._vertical = model.weights, model.climb_cost / 2
         self._unknown_cost, self._unknown_is_solid = model.unknown_cost, model.unknown_is_solid
@@ -85,9 +85,12 @@ class Bricks:
 
     def shortcut(self, line: cython.double[:, ::1], first: cython.int, last: cython.int) -> float:
         """The price of going straight between two points of a polyline; inf if it may be unsafe."""
-        lower: cython.double = fmin(line[first, 2], line[last, 2])
-        if lower < self._lowest or fmax(line[first, 2], line[last, 2]) > self._highest:
-            return INFINITY
+        axis: cython.int
+        for axis in range(3):
+            lower: cython.double = fmin(line[first, axis], line[last, axis])
+            upper: cython.double = fmax(line[first, axis], line[last, axis])
+            if lower < self._lowest[axis] or upper > self._highest[axis]:
+                return INFINITY
         return self._price(cython.address(line[first, 0]), cython.address(line[last, 0]), True)
 
     def costs(self, brick: cython.int) -> cython.p_uchar:
@@ -219,24 +222,29 @@ class Bricks:
         """Lower the plane by the solid voxels of one row. Returns whether there are any."""
         first: cython.int = max(corner[0] - self._reach, 0)
         stop: cython.int = min(corner[0] + ROW + self._reach, self._size[0])
-        solid: cython.p_uchar = cython.address(self._bits[0, z, y, 0])
+        occupied: cython.p_uchar = cython.address(self._bits[0, z, y, 0])
         also: cython.p_uchar = cython.address(self._bits[self._unknown_is_solid, z, y, 0])
+        specks: cython.p_uchar = cython.address(self._specks[z, y, 0])
+        # A block and the greatest reach on both sides of it, from the start of a byte.
+        solid = cython.declare(cython.uchar[32])
+        skipped: cython.int = first >> 3
         found: cython.int = 0
         x: cython.int
-        for x in range(first >> 3, (stop + 7) >> 3):
-            found |= solid[x] | also[x]
+        for x in range(skipped, (stop + 7) >> 3):
+            solid[x - skipped] = occupied[x] | also[x] & ~specks[x]
+            found |= solid[x - skipped]
         if not found:
             return False
         row = cython.declare(cython.int[18])
         behind: cython.int = -4096
         for x in range(min(first, corner[0]), corner[0] + ROW):
-            if first <= x < stop and (solid[x >> 3] | also[x >> 3]) >> (x & 7) & 1:
+            if first <= x < stop and solid[(x >> 3) - skipped] >> (x & 7) & 1:
                 behind = x - first
             if x >= corner[0]:
                 row[x - corner[0]] = _gap_squared(x - first - behind)
         ahead: cython.int = stop + 4096
         for x in range(stop - 1, max(corner[0], 0) - 1, -1):
-            if (solid[x >> 3] | also[x >> 3]) >> (x & 7) & 1:
+            if solid[(x >> 3) - skipped] >> (x & 7) & 1:
                 ahead = x
             if x < corner[0] + ROW:
                 row[x - corner[0]] = min(row[x - corner[0]], _gap_squared(ahead - x))

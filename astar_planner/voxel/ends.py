@@ -1,7 +1,9 @@
 """Ties the exact start, via points and goal to voxels from which a search can run."""
 
+import heapq
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -10,16 +12,20 @@ from astar_planner.deadline import Deadline
 from astar_planner.errors import PlanningError, Reason
 from astar_planner.maps.frame import Floats
 from astar_planner.maps.voxel_frame import Voxel, VoxelFrame, describe_place
+from astar_planner.paths.flight_checker import subdivided
 from astar_planner.voxel.airspace import Airspace, voxels_in
 from astar_planner.voxel.model import BLOCKED_COST
 
 # A clear point that cannot go straight to its own voxel's centre tries the voxels around it.
 _NEIGHBOURHOOD = 1.9
 _VOXELS_BETWEEN_POLLS = 1 << 15
+# An escape that must bend goes by steps: so many to the radius, but no more in all than the second.
+_STEPS_PER_RADIUS, _MOST_STEPS = 5, 16
+_DIRECTIONS = [(step, math.hypot(*step)) for step in product((-1, 0, 1), repeat=3) if any(step)]
 
 
 class Place(NamedTuple):
-    """A stop, and the voxel from whose centre a straight line leads to it."""
+    """A stop, and the voxel to whose centre it is joined."""
 
     name: str
     world: tuple[float, ...]
@@ -29,6 +35,8 @@ class Place(NamedTuple):
     """Metres from where it was asked to be."""
     passing: bool = False
     """Whether it is a via point, from which the path goes on."""
+    bends: tuple[Floats, ...] = ()
+    """The corners on the way from a start to its voxel."""
 
     def failure(self, reason: Reason, problem: str) -> PlanningError:
         """An error whose message begins with this stop."""
@@ -52,29 +60,69 @@ def in_place(space: Airspace, stop: Place, deadline: Deadline) -> Iterator[Place
     if stop.passing and space.grazes(stop.point):
         return
     own, centre = space.bricks.cost_at(*stop.voxel), [index + 0.5 for index in stop.voxel]
-    if own != BLOCKED_COST and space.links(stop.point, centre, 0, deadline):
+    if own != BLOCKED_COST and space.links(stop.point, centre, False, deadline):
         yield stop
     for voxel, _ in nearest(space, stop.point, _NEIGHBOURHOOD, deadline):
-        if voxel != stop.voxel and space.links(stop.point, np.add(voxel, 0.5), 0, deadline):
+        if voxel != stop.voxel and space.links(stop.point, np.add(voxel, 0.5), False, deadline):
             yield stop._replace(voxel=voxel)
 
 
-def escapes(space: Airspace, start: Place, deadline: Deadline) -> Iterator[Place]:
-    """The same for a start that is too near an obstacle, by lines that never get nearer."""
-    for voxel, _ in nearest(space, start.point, space.escape + _NEIGHBOURHOOD, deadline):
-        if space.links(start.point, np.add(voxel, 0.5), space.escape, deadline):
-            yield start._replace(voxel=voxel)
+def escapes(
+    space: Airspace, start: Place, wanted: Callable[[Voxel], bool], deadline: Deadline
+) -> Iterator[Place]:
+    """The same for a start that is too near, by ways that get no nearer. Straight ones first."""
+    reach, unjoined = space.checker.longest_escape + _NEIGHBOURHOOD, set()
+    for voxel, _ in nearest(space, start.point, reach, deadline):
+        if wanted(voxel):
+            if space.links(start.point, np.add(voxel, 0.5), True, deadline):
+                yield start._replace(voxel=voxel)
+            else:
+                unjoined.add(voxel)
+    for line in _ways_clear(space, start.point, deadline) if any(map(wanted, unjoined)) else ():
+        for voxel, _ in nearest(space, line[-1], _NEIGHBOURHOOD, deadline):
+            if voxel in unjoined and wanted(voxel):
+                points = subdivided(np.array((*line, np.add(voxel, 0.5))))
+                if space.checker.first_fault(points, True, deadline) < 0:
+                    unjoined.remove(voxel)
+                    yield start._replace(voxel=voxel, bends=line[1:])
+
+
+def _ways_clear(space: Airspace, point: Floats, deadline: Deadline) -> Iterator[tuple[Floats, ...]]:
+    """Dijkstra's search over a lattice through a point: the lines that end clear, shortest first.
+
+    So a drone can rise straight up a shaft, or slide from under a shelf before it climbs.
+    """
+    checker = space.checker
+    stride = max(space.model.clearance / _STEPS_PER_RADIUS, checker.longest_escape / _MOST_STEPS)
+    lengths: dict[tuple[int, ...], float] = {(0, 0, 0): 0.0}
+    queue: list[tuple[float, tuple[int, ...], tuple[Floats, ...]]] = [(0.0, (0, 0, 0), (point,))]
+    while queue and stride:
+        deadline.check()
+        gone, (x, y, z), line = heapq.heappop(queue)
+        if gone > lengths[x, y, z]:
+            continue
+        if checker.is_clear(line[-1]):
+            yield line
+            continue
+        for (u, v, w), length in _DIRECTIONS:
+            node, farther = (x + u, y + v, z + w), gone + stride * length
+            if farther < lengths.get(node, math.inf) - 1e-9:
+                step = np.array((line[-1], point + np.multiply(node, stride)))
+                if checker.backs_away(step, gone):
+                    lengths[node] = farther
+                    heapq.heappush(queue, (farther, node, (*line, step[1])))
 
 
 def substitutes(
     space: Airspace, stop: Place, tolerance: float, deadline: Deadline
 ) -> Iterator[Place]:
-    """The centres to which a stop may be moved, nearest first."""
+    """The centres to which a stop may be moved, nearest first: out of things, never through."""
     frame = space.frame
     for voxel, distance in nearest(space, stop.point, tolerance / frame.resolution, deadline):
-        centre = np.add(voxel, 0.5)
-        world = tuple(frame.to_world(centre).tolist())
-        yield Place(stop.name, world, centre, voxel, distance * frame.resolution)
+        if space.checker.leads_out(stop.point, stop.voxel, voxel):
+            centre = np.add(voxel, 0.5)
+            world = tuple(frame.to_world(centre).tolist())
+            yield Place(stop.name, world, centre, voxel, distance * frame.resolution)
 
 
 def nearest(

@@ -1,22 +1,31 @@
 """Puts into words why a place is blocked or cannot be reached, and what to change."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
+
+import numpy as np
 
 from astar_planner.deadline import Deadline
 from astar_planner.errors import PlanningError, Reason
+from astar_planner.maps.frame import Floats
 from astar_planner.maps.occupancy import OCCUPIED, UNKNOWN
-from astar_planner.maps.voxel_frame import Voxel
+from astar_planner.maps.voxel_frame import Voxel, describe_place
+from astar_planner.paths.flight_checker import flight_margin
 from astar_planner.settings import Settings
 from astar_planner.voxel.airspace import Airspace
-from astar_planner.voxel.bricks import Bricks
 from astar_planner.voxel.ends import Place
-from astar_planner.voxel.model import FlightModel
-from astar_planner.voxel.searches import Reachability
+from astar_planner.voxel.searches import Reachability, Searches
 from astar_planner.voxel.settings import FlightSettings
 
 # Of a voxel. Less is an error of rounding.
 _DECIMALS = 6
+# The search for the widest gap halves the body's radius so often, or down to a share of a voxel.
+_HALVINGS, _FINEST = 6, 0.2
+# Any route through that gap will do.
+_GREED = 3
+_AROUND = np.array(sorted(product((-1.0, 0.0, 1.0), repeat=3), key=np.count_nonzero))
 
 
 def occupancy_at(space: Airspace, stop: Place) -> int:
@@ -38,10 +47,13 @@ def why_blocked(space: Airspace, stop: Place) -> str:
         "the floor": height - model.floor,
         "the ceiling": model.ceiling - height,
     }
+    if settings.avoids_unknown:
+        gaps["the edge of the map"] = min(*stop.point, *(space.frame.size - stop.point))
     nearest = min(gaps, key=gaps.__getitem__)
-    to_unknown = space.checker.gap(stop.point, reach, True)
-    is_clear = gaps[nearest] >= model.clearance and not settings.crosses_unknown
-    if to_unknown < gaps[nearest] and (settings.inflate_unknown or is_clear):
+    to_unknown = space.checker.room(stop.point, reach)
+    if to_unknown >= model.clearance and not settings.crosses_unknown:
+        to_unknown = space.checker.gap(stop.point, reach, True)
+    if to_unknown < gaps[nearest]:
         return f"{_length(space, to_unknown)} from unknown space ({_unknown_advice(settings)})"
     if round(gaps[nearest], _DECIMALS) < 0:
         return f"{_length(space, gaps[nearest])} past {nearest}"
@@ -50,15 +62,16 @@ def why_blocked(space: Airspace, stop: Place) -> str:
 
 def why_apart(space: Airspace, start: Voxel, goal: Voxel, deadline: Deadline) -> str:
     """Completes "the goal cannot be reached: ...", by trying with one rule less at a time."""
+    why = f"there is no way to it for {_body(space.settings)}"
     try:
         for cause, settings, flight in _relaxations(space):
-            bricks = Bricks(space.voxels, FlightModel(settings, flight, space.frame))
-            if Reachability(space, bricks).joins(start, goal, deadline):
-                return cause
+            if Reachability(space.under(settings, flight)).joins(start, goal, deadline):
+                why = cause
+                return why + _widest_gap(space, start, goal, deadline)
     except PlanningError as error:
         if error.reason != Reason.TIMEOUT:
             raise
-        return f"there is no way to it for {_body(space.settings)}"
+        return why
     walls = "obstacles or keep-out zones" if space.settings.keepout_mask else "obstacles"
     return f"{walls} close every way to it"
 
@@ -67,12 +80,52 @@ def _relaxations(space: Airspace) -> Iterator[tuple[str, Settings, FlightSetting
     settings, flight = replace(space.settings, inflation_radius=0), space.flight
     if not settings.crosses_unknown and space.voxels.bits[1].any():
         cause = f"the only way is through unknown space ({_unknown_advice(settings)})"
-        yield cause, replace(settings, allow_unknown=True, inflate_unknown=False), flight
-    if space.model.flyable != ((0, 0, 0), space.frame.size):
+        bold = replace(settings, safety_margin=flight_margin(settings), inflate_unknown=None)
+        yield cause, replace(bold, allow_unknown=True), flight
+    if (flight.floor, flight.ceiling) != (None, None):
         yield "every way passes the floor or the ceiling", settings, FlightSettings()
     if space.model.clearance >= 0.5:
-        point = replace(settings, robot_radius=0, footprint=None, safety_margin=0)
-        yield f"every way is too narrow for {_body(settings)}", point, flight
+        yield f"every way is too narrow for {_body(settings)}", _sphere(space, 0), flight
+
+
+def _widest_gap(space: Airspace, start: Voxel, goal: Voxel, deadline: Deadline) -> str:
+    """Where the largest sphere that can get through has least room. Empty if none can."""
+    fits, jams, radius, found = 0.0, space.model.clearance, 0.0, False
+    for _ in range(_HALVINGS + 1):
+        smaller = space.under(_sphere(space, radius), space.flight)
+        if Reachability(smaller).joins(start, goal, deadline):
+            fits, found = radius, True
+        else:
+            jams = radius
+        if jams - fits < _FINEST:
+            break
+        radius = (fits + jams) / 2
+    if not found:
+        return ""
+    smaller = space.under(_sphere(space, fits), space.flight)
+    route = Searches(smaller, _GREED).find(start, goal, Reachability(smaller), deadline, math.inf)
+    assert route is not None
+    reach = space.model.clearance + 2
+
+    def roomiest(centre: Floats, stride: float) -> tuple[float, Floats]:
+        deadline.check()
+        rooms = ((space.checker.room(point, reach), point) for point in centre + stride * _AROUND)
+        return max(rooms, key=lambda pair: round(pair[0], _DECIMALS))
+
+    # Beside a wall that the route only follows, the next voxel has more room. In a gap it has not.
+    tight = route.voxels[~space.passable(route.voxels)] + 0.5
+    if not len(tight):
+        return ""
+    room, middle = roomiest(min(tight, key=lambda centre: roomiest(centre, 1)[0]), 0.5)
+    place = describe_place(space.frame.to_world(middle))
+    words = f"; the widest gap is {_length(space, 2 * room)} wide, at {place}"
+    return words + ", but no voxel's centre is in its middle" * (room > space.model.clearance)
+
+
+def _sphere(space: Airspace, voxels: float) -> Settings:
+    radius = voxels * space.frame.resolution
+    bare = replace(space.settings, footprint=None, safety_margin=0, inflation_radius=0)
+    return replace(bare, robot_radius=radius)
 
 
 def _length(space: Airspace, voxels: float) -> str:
@@ -84,11 +137,12 @@ def _obstacle(space: Airspace) -> str:
 
 
 def _unknown_advice(settings: Settings) -> str:
-    first = "turn inflate_unknown off and " * settings.inflate_unknown
+    first = "turn inflate_unknown off and " * bool(settings.inflate_unknown)
     return f"to go there, {first}set allow_unknown"
 
 
 def _body(settings: Settings) -> str:
     name = "robot_radius" if settings.footprint is None else "the footprint's sphere of radius"
-    margin = f" plus safety_margin {settings.safety_margin:.3g} m" if settings.safety_margin else ""
-    return f"{name} {settings.body_radius:.3g} m{margin}"
+    margin = flight_margin(settings)
+    plus = f" plus safety_margin {margin:.3g} m" if margin else ""
+    return f"{name} {settings.body_radius:.3g} m{plus}"

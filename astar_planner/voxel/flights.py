@@ -11,7 +11,7 @@ from astar_planner.deadline import Deadline
 from astar_planner.errors import PlanningError, Reason
 from astar_planner.maps.frame import Floats
 from astar_planner.maps.occupancy import OCCUPIED
-from astar_planner.maps.voxel_frame import describe_place
+from astar_planner.maps.voxel_frame import Voxel, describe_place
 from astar_planner.paths.flight_checker import headings, subdivided
 from astar_planner.paths.flight_path import FlightPath, spans
 from astar_planner.paths.path import forward
@@ -29,16 +29,19 @@ _REJOIN_SLOPE = 3
 # could. Counting them, not seconds, gives the same path on any machine.
 _EXPANSIONS_PER_SECOND = 400_000
 _GOALS_FAULTS = Reason.GOAL_OUTSIDE_MAP, Reason.GOAL_BLOCKED, Reason.UNREACHABLE
+_SHUT_IN = Reason.START_BLOCKED, Reason.UNREACHABLE
 
 
 class Flights:
     """Plans in one airspace, for one caller at a time.
 
-    With `exact`, each path is the grid's cheapest, unsmoothed, whatever the settings say.
+    With `exact`, each path is the grid's cheapest, unsmoothed, whatever the settings say, and
+    no time goes on finding out why there is none.
     """
 
     def __init__(self, space: Airspace, exact: bool = False) -> None:
         self._space, settings = space, space.settings
+        self._exact = exact
         self._smooth = settings.smooth and not exact
         is_blind = settings.algorithm == "dijkstra" or settings.heuristic == "zero"
         weight = 0 if is_blind else settings.heuristic_weight
@@ -49,22 +52,47 @@ class Flights:
     def plan(self, poses: Sequence[Pose], tolerance: float, deadline: Deadline) -> FlightPath:
         """`poses` are the start, any via points and the goal."""
         space = self._space
-        here, via = locate(space.frame, "start", poses[0]), enumerate(poses[1:-1], 1)
-        stops = [locate(space.frame, f"via point {n}", pose, passing=True) for n, pose in via]
+        deadline.check()
+        here, stops = locate(space.frame, "start", poses[0]), []
+        for number, pose in enumerate(poses[1:-1], 1):
+            deadline.check()
+            stops.append(locate(space.frame, f"via point {number}", pose, passing=True))
         stops.append(locate(space.frame, "goal", poses[-1]))
+        space.settle()
         space.make_room()
         self._searches.expanded = 0
+        try:
+            with space.body_cleared(here.point):
+                return self._fly(here, stops, poses, tolerance, deadline)
+        except PlanningError as error:
+            if error.reason not in _SHUT_IN or not self._may_back_out(here.point):
+                raise
+            try:
+                return self._fly(here, stops, poses, tolerance, deadline)
+            except PlanningError as second:
+                raise error if second.reason == Reason.START_BLOCKED else second from None
+
+    def _may_back_out(self, point: Floats) -> bool:
+        """If the hollow that the body makes in unknown space has no way out, an escape may."""
+        return self._space.settings.avoids_unknown and self._space.is_over_unknown(point)
+
+    def _fly(
+        self,
+        start: Place,
+        stops: list[Place],
+        poses: Sequence[Pose],
+        tolerance: float,
+        deadline: Deadline,
+    ) -> FlightPath:
+        space, reach = self._space, Reachability(self._space)
         legs: list[Leg] = []
         notes: list[str] = []
-        with space.body_cleared(here.point):
-            reach = Reachability(space)
-            for stop in stops:
-                if not legs:
-                    here = self._take_off(here, stop, reach, deadline)
-                there, found = self._find(here, stop, tolerance, reach, deadline)
-                legs.append(finish_leg(space, found, here, there, self._smooth, deadline))
-                notes += self._notes(here, stop, there, legs[-1], deadline)
-                here = there
+        here = self._take_off(start, stops[0], tolerance, reach, deadline)
+        for stop in stops:
+            there, found = self._find(here, stop, tolerance, reach, deadline)
+            legs.append(finish_leg(space, found, here, there, self._smooth, deadline))
+            notes += self._notes(here, stop, there, legs[-1], deadline)
+            here = there
         if self._smooth and not all(leg.smoothed for leg in legs):
             notes.append("smoothing failed the safety check, so the path follows the grid")
         return self._assemble(legs, poses[0], poses[-1], here, notes, deadline)
@@ -80,35 +108,48 @@ class Flights:
 
     def resume(self, path: FlightPath, pose: Pose, deadline: Deadline) -> FlightPath | None:
         """The rest of a path from a pose near it, at today's costs. None if that is unsafe."""
-        space, frame = self._space, self._space.frame
-        if frame.voxel_at(pose) is None:
+        space = self._space
+        if space.frame.voxel_at(pose) is None:
             return None
+        here = space.frame.to_grid(pose[:3])
+        space.settle()
+        with space.body_cleared(here):
+            rest = self._rejoined(path, pose, deadline)
+        if rest is None and self._may_back_out(here):
+            return self._rejoined(path, pose, deadline)
+        return rest
+
+    def _rejoined(self, path: FlightPath, pose: Pose, deadline: Deadline) -> FlightPath | None:
+        space, frame = self._space, self._space.frame
         here, (nearest, distance) = frame.to_grid(pose[:3]), path.nearest(pose)
         ahead = math.ceil(_REJOIN_SLOPE * distance / frame.resolution) + 1
-        with space.body_cleared(here):
-            for first in (nearest + ahead, nearest):
-                rest = frame.to_grid(path.poses[min(first, len(path.poses) - 1) :, :3])
-                # It may have been planned on another map, from which the steps would be countless.
-                if not ((rest > -1) & (rest < np.add(frame.size, 1))).all():
-                    continue
-                points = subdivided(np.vstack((here, rest)))
-                if space.checker.first_fault(points, space.escape, deadline) < 0:
-                    end = tuple(path.poses[-1])
-                    return replace(
-                        path,
-                        poses=self._poses(points, pose, end, end[3:]),
-                        directions=forward(len(points)),
-                        length=float(spans(points).sum()) * frame.resolution,
-                        cost=leg_cost(space, points) * frame.resolution,
-                        start_moved=space.checker.excused * frame.resolution,
-                    )
+        for first in (nearest + ahead, nearest + 1, nearest):
+            rest = frame.to_grid(path.poses[min(first, len(path.poses) - 1) :, :3])
+            # It may have been planned on another map, from which the steps would be countless.
+            if not ((rest > -1) & (rest < np.add(frame.size, 1))).all():
+                continue
+            points = subdivided(np.vstack((here, rest)))
+            if space.checker.first_fault(points, True, deadline) < 0:
+                end = tuple(path.poses[-1])
+                return replace(
+                    path,
+                    poses=self._poses(points, pose, end, end[3:]),
+                    directions=forward(len(points)),
+                    length=float(spans(points).sum()) * frame.resolution,
+                    cost=leg_cost(space, points) * frame.resolution,
+                    start_moved=space.checker.excused * frame.resolution,
+                )
         return None
 
     def _take_off(
-        self, start: Place, stop: Place, reach: Reachability, deadline: Deadline
+        self, start: Place, stop: Place, tolerance: float, reach: Reachability, deadline: Deadline
     ) -> Place:
         """Between two regions, leave toward the next stop's if that can be done."""
-        space = self._space
+        space, end = self._space, None
+
+        def may_join(voxel: Voxel) -> bool:
+            return end is None or not reach.known_apart(voxel, end.voxel)
+
         ways = in_place(space, start, deadline)
         if (first := next(ways, None)) is start:
             return start
@@ -116,7 +157,7 @@ class Flights:
             if occupancy_at(space, start) == OCCUPIED:
                 problem = f"is {why_blocked(space, start)}; check the robot's localisation"
                 raise start.failure(Reason.START_BLOCKED, problem)
-            ways = escapes(space, start, deadline)
+            ways = escapes(space, start, may_join, deadline)
             first = next(ways, None)
         if first is None:
             raise start.failure(
@@ -124,7 +165,8 @@ class Flights:
                 f"is {why_blocked(space, start)}, and no move within start_tolerance "
                 f"{space.settings.start_tolerance:g} m gets it clear",
             )
-        if end := next(in_place(space, stop, deadline), None):
+        ends = chain(in_place(space, stop, deadline), substitutes(space, stop, tolerance, deadline))
+        if end := next(ends, None):
             joined = (w for w in chain([first], ways) if reach.joins(w.voxel, end.voxel, deadline))
             return next(joined, first)
         return first
@@ -133,18 +175,18 @@ class Flights:
         self, here: Place, stop: Place, tolerance: float, reach: Reachability, deadline: Deadline
     ) -> tuple[Place, Found]:
         """A stop that cannot be reached moves to the nearest centre that can."""
-        space, fitting, failed = self._space, None, False
+        space, fitting = self._space, None
         exact = in_place(space, stop, deadline)
         for there in chain(exact, substitutes(space, stop, tolerance, deadline)):
-            if not failed or reach.joins(here.voxel, there.voxel, deadline):
+            if not fitting or reach.joins(here.voxel, there.voxel, deadline):
                 found = self._searches.find(
                     here.voxel, there.voxel, reach, deadline, self._patience
                 )
                 if found:
                     return there, found
-            fitting, failed = fitting or (None if there.moved else there), True
+            fitting = fitting or there
         if fitting:
-            cause = why_apart(space, here.voxel, fitting.voxel, deadline)
+            cause = "" if self._exact else why_apart(space, here.voxel, fitting.voxel, deadline)
             raise stop.failure(Reason.UNREACHABLE, f"cannot be reached: {cause}")
         raise stop.failure(
             Reason.GOAL_BLOCKED,

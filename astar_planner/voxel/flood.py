@@ -114,11 +114,15 @@ class Flood:
                     bits |= (costs[x] != BLOCKED) << x
                 self._passable[row] = bits
             return
+        low: cython.p_int = self._bricks.low
         high: cython.p_int = self._bricks.high
-        across: cython.int = (1 << min(high[0] - corner[0], 16)) - 1 if plain != BLOCKED else 0
+        across: cython.int = 0
+        for x in range(16 if plain != BLOCKED else 0):
+            across |= (low[0] <= corner[0] + x < high[0]) << x
         for row in range(256):
-            level: cython.bint = self._bricks.low[2] <= corner[2] + (row >> 4) < high[2]
-            self._passable[row] = across if level and corner[1] + (row & 15) < high[1] else 0
+            level: cython.bint = low[2] <= corner[2] + (row >> 4) < high[2]
+            inside: cython.bint = level and low[1] <= corner[1] + (row & 15) < high[1]
+            self._passable[row] = across if inside else 0
 
     @cython.cfunc
     @cython.nogil

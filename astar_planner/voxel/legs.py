@@ -35,13 +35,13 @@ def finish_leg(
 ) -> Leg:
     """The smoothest form of a route that the checker passes."""
     centres, checker = found.voxels.astype(float) + 0.5, space.checker
-    raw = np.concatenate((begin.point[None], centres, end.point[None]))
+    raw = np.concatenate(((begin.point, *begin.bends), centres, end.point[None]))
     if smooth:
         points = subdivided(_trimmed(space, _straightened(space.bricks, raw, deadline), deadline))
-        if checker.first_fault(points, space.escape, deadline) < 0:
+        if checker.first_fault(points, True, deadline) < 0:
             return Leg(found, points, leg_cost(space, points), True, checker.excused)
     points = subdivided(_trimmed(space, raw, deadline))
-    if (fault := checker.first_fault(points, space.escape, deadline)) >= 0:
+    if (fault := checker.first_fault(points, True, deadline)) >= 0:
         where = tuple(space.frame.to_world(points[fault]).tolist())
         message = f"the route failed the safety check at {describe_place(where)}; please report it"
         raise PlanningError(Reason.UNREACHABLE, message, where)
@@ -112,7 +112,7 @@ def _slid(bricks: Bricks, line: Floats, deadline: Deadline) -> Floats:
 
 def _trimmed(space: Airspace, line: Floats, deadline: Deadline) -> Floats:
     """Leaves out the corner next to each end where it can: a detour to a centre may double back."""
-    for end, escape in ((0, space.escape), (-3, 0)):
+    for end, escape in ((0, True), (-3, False)):
         if len(line) > 2:
             corner = line[end:][:3]
             if _can_skip(space, corner, escape, deadline):
@@ -120,7 +120,7 @@ def _trimmed(space: Airspace, line: Floats, deadline: Deadline) -> Floats:
     return line
 
 
-def _can_skip(space: Airspace, corner: Floats, escape: float, deadline: Deadline) -> bool:
+def _can_skip(space: Airspace, corner: Floats, escape: bool, deadline: Deadline) -> bool:
     before, middle, after = corner.tolist()
     if middle in (before, after):
         return True

@@ -7,7 +7,9 @@ import numpy as np
 
 from astar_planner.errors import InputError
 from astar_planner.maps.costs import MAX_FREE_COST, NO_INFORMATION
+from astar_planner.maps.frame import Floats
 from astar_planner.maps.voxel_frame import Box, VoxelFrame
+from astar_planner.paths.flight_checker import flight_margin
 from astar_planner.settings import Settings
 from astar_planner.voxel.settings import FlightSettings
 
@@ -36,7 +38,7 @@ class FlightModel:
 
     def __init__(self, settings: Settings, flight: FlightSettings, frame: VoxelFrame) -> None:
         require_flyable(settings)
-        self.clearance = (settings.body_radius + (settings.safety_margin or 0)) / frame.resolution
+        self.clearance = (settings.body_radius + flight_margin(settings)) / frame.resolution
         # As in 2-D, inflation_radius is between centres, which is half a voxel more than the gap.
         inflated = settings.inflation_radius / frame.resolution - 0.5
         widest = max(self.clearance, inflated) + _ROUNDING
@@ -58,7 +60,7 @@ class FlightModel:
         ).astype(np.uint8)
         """The cost by the squared distance to the nearest solid cube, in half voxels."""
         self.unknown_cost = UNKNOWN_COST if settings.crosses_unknown else BLOCKED_COST
-        self.unknown_is_solid = settings.inflate_unknown
+        self.unknown_is_solid = settings.avoids_unknown
         self.weights = 1 + cost_weight * np.arange(256) / MAX_FREE_COST
         """By cost, the price of a unit of travel."""
         self.weights[UNKNOWN_COST] = self.weights[NO_INFORMATION]
@@ -69,17 +71,26 @@ class FlightModel:
             for height, far in ((flight.floor, -math.inf), (flight.ceiling, math.inf))
         )
         headroom = self.clearance - _ROUNDING / 100
-        self.heights = self.floor + headroom, self.ceiling - headroom
-        """Between which the centre stays."""
-        first = math.ceil(max(self.heights[0] - 0.5, 0))
-        stop = math.floor(min(self.heights[1] - 0.5, frame.size[2] - 1)) + 1
-        if first >= stop:
+        lowest = np.array((-math.inf, -math.inf, self.floor + headroom))
+        highest = np.array((math.inf, math.inf, self.ceiling - headroom))
+        (*_, bottom), (*_, top) = _centred_between(lowest, highest, frame)
+        if bottom >= top:
             raise InputError(
                 f"floor and ceiling leave no room for a body of radius "
                 f"{self.clearance * frame.resolution:.3g} m on the map ({frame.describe_extent()})"
             )
-        self.flyable: Box = (0, 0, first), (*frame.size[:2], stop)
-        """The voxels that the floor and the ceiling leave."""
+        if settings.avoids_unknown:
+            lowest, highest = lowest.clip(headroom), highest.clip(max=np.add(frame.size, -headroom))
+        self.bounds = lowest.tolist(), highest.tolist()
+        """The corners of the box in which the centre stays."""
+        self.flyable = _centred_between(lowest, highest, frame)
+        """The voxels that the floor, the ceiling and the map's edge leave."""
+
+
+def _centred_between(lowest: Floats, highest: Floats, frame: VoxelFrame) -> Box:
+    ends = np.clip((np.ceil(lowest - 0.5), np.floor(highest + 0.5)), 0, frame.size)
+    low, high = ends.astype(int).tolist()
+    return tuple(low), tuple(high)
 
 
 def require_flyable(settings: Settings) -> None:

@@ -16,7 +16,7 @@ from astar_planner.maps.frame import Floats
 from astar_planner.maps.voxel_frame import BRICK, parse_flight_pose
 from astar_planner.maps.voxels import VoxelMap
 from astar_planner.paths.flight_path import FlightPath
-from astar_planner.queries import THREADS, parse_queries, parse_stops
+from astar_planner.queries import THREADS, parse_poses, parse_queries, parse_stops, require_path
 from astar_planner.settings import Settings, require_known
 from astar_planner.voxel.airspace import Airspace, voxels_in
 from astar_planner.voxel.flights import Flights
@@ -68,6 +68,7 @@ class FlightPlanner:
     def voxels(self) -> VoxelMap:
         """A copy of the map as it is now, with any keep-out zones."""
         with self._lock:
+            self._space.settle()
             return self._space.voxels.copy()
 
     def prepare(self, cancel: threading.Event | None = None) -> None:
@@ -79,7 +80,8 @@ class FlightPlanner:
         corners = BRICK * voxels_in(((0, 0, 0), self.frame.bricks))
         for some in np.array_split(corners, math.ceil(len(corners) / _BRICKS_BETWEEN_POLLS)):
             deadline.check()
-            with self._lock:
+            with deadline.holding(self._lock):
+                space.settle()
                 if space.bricks.held_bytes > space.spare_bytes / 2:
                     return
                 space.passable(some)
@@ -91,7 +93,7 @@ class FlightPlanner:
         via: Iterable[Pose] = (),
         *,
         goal_tolerance: float | None = None,
-        time_limit: float = math.inf,
+        time_limit: float | None = None,
         cancel: threading.Event | None = None,
     ) -> FlightPath:
         """A safe path from `start`, through each of `via` in turn, to `goal`.
@@ -100,12 +102,12 @@ class FlightPlanner:
         `time_limit` can lower `max_planning_time`, and setting `cancel` from another thread stops
         it. Raises PlanningError if there is no path, and InputError for a malformed pose.
         """
-        poses = parse_stops(parse_flight_pose, start, goal, via)
         settings = self.settings
         if goal_tolerance is not None:
             settings = replace(settings, goal_tolerance=goal_tolerance)
-        deadline = Deadline(min(time_limit, settings.plan_time_limit), cancel)
-        with self._lock:
+        deadline = Deadline(settings.plan_time_limit, cancel, time_limit)
+        poses = parse_stops(parse_flight_pose, start, goal, via, deadline)
+        with deadline.holding(self._lock):
             return self._flights.plan(poses, settings.goal_tolerance, deadline)
 
     def improve(
@@ -133,16 +135,15 @@ class FlightPlanner:
         requests = parse_queries(parse_flight_pose, queries)
         THREADS.parse("threads", threads)
         outcomes: list[FlightPath | PlanningError] = []
-        with self._lock:
-            for poses in requests:
-                deadline = Deadline(self.settings.plan_time_limit, cancel)
-                try:
-                    deadline.check()
-                    outcomes.append(
-                        self._flights.plan(poses, self.settings.goal_tolerance, deadline)
-                    )
-                except PlanningError as error:
-                    outcomes.append(error.with_traceback(None))
+        for poses in requests:
+            deadline = Deadline(self.settings.plan_time_limit, cancel)
+            try:
+                deadline.check()
+                with deadline.holding(self._lock):
+                    path = self._flights.plan(poses, self.settings.goal_tolerance, deadline)
+                outcomes.append(path)
+            except PlanningError as error:
+                outcomes.append(error.with_traceback(None))
         return outcomes
 
     def costs_to(
@@ -153,9 +154,9 @@ class FlightPlanner:
         Raises PlanningError if the start is at fault, or the time runs out.
         """
         begin = parse_flight_pose("start", start)
-        ends = [parse_flight_pose(f"goal {number}", goal) for number, goal in enumerate(goals, 1)]
         deadline = Deadline(self.settings.plan_time_limit, cancel)
-        with self._lock:
+        ends = parse_poses(parse_flight_pose, "goal", goals, deadline)
+        with deadline.holding(self._lock):
             # The first is to the start itself, so that a fault of its own is never hidden.
             return np.array([self._exact.cost(begin, end, deadline) for end in (begin, *ends)][1:])
 
@@ -170,8 +171,7 @@ class FlightPlanner:
     def resume(self, path: FlightPath, pose: Pose) -> FlightPath | None:
         """The rest of an earlier path, from a pose near it and at today's costs. None if unsafe."""
         pose = parse_flight_pose("pose", pose)
-        if not isinstance(path, FlightPath):
-            raise InputError(f"resume needs a path planned in 3-D, not a {type(path).__name__}")
+        require_path(path, FlightPath, 3)
         with self._lock:
             return self._flights.resume(path, pose, Deadline())
 
@@ -204,7 +204,7 @@ class FlightRoute:
         self.goal = goal
 
     def plan(
-        self, pose: Pose, *, time_limit: float = math.inf, cancel: threading.Event | None = None
+        self, pose: Pose, *, time_limit: float | None = None, cancel: threading.Event | None = None
     ) -> FlightPath:
         """As `FlightPlanner.plan` from `pose` to the goal, on the map as it is now."""
         return self.planner.plan(pose, self.goal, time_limit=time_limit, cancel=cancel)

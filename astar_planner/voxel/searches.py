@@ -11,7 +11,6 @@ from astar_planner.deadline import Deadline
 from astar_planner.maps.voxel_frame import Voxel
 from astar_planner.voxel.airspace import Airspace
 from astar_planner.voxel.astar import VoxelAStar
-from astar_planner.voxel.bricks import Bricks
 from astar_planner.voxel.ends import nearest
 from astar_planner.voxel.flood import Flood
 from astar_planner.voxel.moves import UNITS_PER_VOXEL, Moves
@@ -30,9 +29,8 @@ _GUIDE_STRIDE = 16
 class Reachability:
     """Which passable voxels are joined to which. It holds only while the map stays as it is."""
 
-    def __init__(self, space: Airspace, bricks: Bricks | None = None) -> None:
+    def __init__(self, space: Airspace) -> None:
         self._space = space
-        self._bricks = bricks or space.bricks
         self._regions: list[Flood] = []
 
     def known_apart(self, a: Voxel, b: Voxel) -> bool:
@@ -43,9 +41,8 @@ class Reachability:
         """It floods from both, so an answer of no takes as long as the smaller region does."""
         if self.known_apart(a, b):
             return False
-        floods = (Flood(self._bricks, b, a), a), (Flood(self._bricks, a, b), b)
-        if self._bricks is not self._space.bricks:
-            held_bytes += self._bricks.held_bytes
+        bricks = self._space.bricks
+        floods = (Flood(bricks, b, a), a), (Flood(bricks, a, b), b)
         while True:
             for flood, target in floods:
                 flood.advance()

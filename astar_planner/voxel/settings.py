@@ -15,13 +15,13 @@ class FlightSettings(SettingGroup):
 
     floor: float | None = setting(
         None,
-        "The z that the whole body stays above. With auto, the centre stays on the map.",
+        "The z that the whole body stays above. With auto, the map sets the limit.",
         float,
         **_HEIGHT,
     )
     ceiling: float | None = setting(
         None,
-        "The z that the whole body stays below. With auto, the centre stays on the map.",
+        "The z that the whole body stays below. With auto, the map sets the limit.",
         float,
         **_HEIGHT,
     )

@@ -4,7 +4,7 @@ import struct
 from itertools import product
 
 import numpy as np
-from scipy import sparse
+from scipy import ndimage, sparse
 from scipy.sparse import csgraph
 from scipy.spatial import cKDTree
 
@@ -60,14 +60,28 @@ def clearance(poses, voxels, value=100, reach=1.0):
     return gaps(along(poses), cubes, voxels.resolution, reach).min()
 
 
+def hidden(cells, side):
+    """The unknown voxels, but for groups within a cube of `side` that have only free neighbours."""
+    padded, cube = np.pad(cells, 1, constant_values=100), np.ones((3, 3, 3), bool)
+    groups, _ = ndimage.label(padded == -1, cube)
+    wide = [max(s.stop - s.start for s in box) > side for box in ndimage.find_objects(groups)]
+    counts = np.array([False, *wide])
+    counts[groups[ndimage.binary_dilation(padded == 100, cube) & (groups > 0)]] = True
+    return counts[groups][1:-1, 1:-1, 1:-1]
+
+
 def weights(cells, radius, inflation, decay, cost_weight, allow_unknown, inflate_unknown):
     """The price of a unit of travel in each voxel of side 1; inf where the body does not fit."""
-    solid = (cells == 100) | ((cells == -1) & inflate_unknown)
+    avoids = not allow_unknown if inflate_unknown is None else inflate_unknown
+    radius += 0.02 * (radius > 0 and inflate_unknown is not False)
+    solid = (cells == 100) | ((cells == -1) & avoids)
     everywhere = centres(np.ones_like(solid))
     gap = gaps(everywhere, centres(solid), 1, max(radius, inflation) + 1).reshape(cells.shape)
     costs = np.floor(252 * np.exp(-decay * (gap - radius))) * (gap + 0.5 <= inflation)
     costs[cells == -1] = 255
     barred = (gap <= radius) | ((cells == -1) & (not allow_unknown))
+    to_edge = np.minimum(everywhere, cells.shape[::-1] - everywhere).min(axis=1)
+    barred |= avoids & (to_edge.reshape(cells.shape) < radius)
     return np.where(barred, np.inf, 1 + cost_weight * costs / 252)
 
 

@@ -1,5 +1,7 @@
 """What a 3-D planner promises, case by case."""
 
+import itertools
+import linecache
 import math
 import subprocess
 import sys
@@ -9,6 +11,7 @@ import numpy as np
 import pytest
 
 from astar_planner import InputError, Planner, PlanningError, VoxelMap, load_map, raise_walls
+from support import ROOT
 from support.maps import room, save
 from support.voxels import along, cheapest, clearance, hall
 
@@ -24,7 +27,7 @@ def failure(planner, *stops, **details):
 
 
 def test_an_open_trip_is_straight_from_the_exact_start_to_the_exact_goal():
-    start, goal = (0.013, 0.52, 0.49), (4.47, 2.03, 2.99, 1.5)
+    start, goal = (0.253, 0.52, 0.49), (4.71, 2.03, 2.759, 1.5)
     path = Planner(hall()).plan(start, goal)
     assert (path.poses[0, :3].tolist(), path.poses[-1].tolist()) == ([*start], [*goal])
     assert path.length == pytest.approx(math.dist(start, goal[:3])) == pytest.approx(path.cost)
@@ -54,7 +57,7 @@ def test_via_points_are_passed_exactly():
     assert np.linalg.norm(np.diff(poses[:, :3], axis=0), axis=1).min() > 0
 
 
-@pytest.mark.parametrize(("value", "radius"), [(100, 0), (-1, 0.22)])
+@pytest.mark.parametrize(("value", "radius"), [(100, 0), (-1, 0)])
 def test_a_via_point_on_the_face_of_a_barred_voxel_is_moved_off_it(value, radius):
     voxels = hall((2, 0, 0, 2.4, 5, 1.5), value=value)
     planner = Planner(voxels, robot_radius=radius)
@@ -81,8 +84,9 @@ def test_a_body_of_no_size_cannot_slip_between_voxels_that_meet_at_an_edge():
 def test_the_body_is_a_sphere_that_fits_a_window_only_if_it_can():
     voxels = hall(WALL)
     voxels.fill((2, 2.2, 0.8), (2.1, 2.7, 1.3), 0)
-    assert clearance(Planner(voxels, robot_radius=0.24).plan(HERE, THERE).poses, voxels) >= 0.24
-    for body in ({"robot_radius": 0.26}, {"safety_margin": 0.04}):
+    assert clearance(Planner(voxels).plan(HERE, THERE).poses, voxels) >= 0.24
+    assert Planner(voxels, robot_radius=0.249, safety_margin=0).plan(HERE, THERE).length < 3.1
+    for body in ({"robot_radius": 0.24}, {"safety_margin": 0.04}):
         assert "every way is too narrow" in failure(Planner(voxels, **body), HERE, THERE)[1]
     square = Planner(voxels, footprint=[[0.2, 0.2], [-0.2, 0.2], [-0.2, -0.2], [0.2, -0.2]])
     assert "sphere of radius 0.283 m" in failure(square, HERE, THERE)[1]
@@ -129,10 +133,35 @@ def test_a_goal_moves_within_the_tolerance_only_if_it_must():
     assert path.poses[-1, :3] == pytest.approx((1.75, 3.05, 1.05))
     assert path.goal_moved == pytest.approx(0.27)
     assert "inside an obstacle; it was moved 0.27 m" in path.notes[0]
-    assert planner.plan(HERE, (1.779, 3, 1)).goal_moved == 0
-    behind = Planner(hall(WALL)).plan(HERE, (2.45, 2.55, 1.05), goal_tolerance=0.8)
-    assert behind.poses[-1, 0] == pytest.approx(1.75)
-    assert "the goal cannot be reached; it was moved 0.7 m" in behind.notes[0]
+    assert planner.plan(HERE, (1.759, 3, 1)).goal_moved == 0
+
+
+@pytest.mark.parametrize("value", [100, -1])
+@pytest.mark.parametrize("x", [2.12, 2.45])
+def test_a_goal_is_never_moved_through_a_wall(value, x):
+    planner = Planner(hall(WALL, value=value), goal_tolerance=1.5)
+    assert failure(planner, HERE, (x, 2.55, 1.05))[0] == "unreachable"
+    assert failure(planner, HERE, HERE, [(x, 2.55, 1.05)])[0] == "unreachable"
+    assert planner.costs_to(HERE, [(x, 2.55, 1.05)]) == [math.inf]
+    assert planner.plan(HERE, (2.08, 2.55, 1.05)).poses[-1, 0] == pytest.approx(1.75)
+
+
+def test_a_goal_in_unknown_space_is_not_moved_through_the_wall_that_hides_it():
+    voxels = hall(WALL)
+    voxels.fill((2.1, 0, 0), (5, 5, 3), -1)
+    assert failure(Planner(voxels, goal_tolerance=1), HERE, (2.2, 2, 1))[0] == "goal_blocked"
+    assert Planner(voxels, goal_tolerance=1).plan(HERE, (2.05, 2, 1)).poses[-1, 0] < 1.8
+
+
+@pytest.mark.parametrize(("thickness", "width"), [(0.1, 0.3), (0.1, 0.4), (0.6, 0.3), (0.6, 0.4)])
+def test_a_gap_that_is_too_narrow_is_named_with_its_place_and_width(thickness, width):
+    voxels = hall((2, 0, 0, 2 + thickness, 5, 3))
+    voxels.fill((2, 2.5, 0), (3, 2.6, 3), 0)
+    voxels.fill((2, 4, 0.5), (3, 4 + width, 2), 0)
+    message = failure(Planner(voxels), HERE, THERE)[1]
+    assert f"plus safety_margin 0.02 m; the widest gap is {width} m wide, at (" in message
+    x, y, z = map(float, message.rpartition("(")[2].removesuffix(") m").split(","))
+    assert (2 <= x <= 2 + thickness, y, 0.5 < z < 2) == (True, pytest.approx(4 + width / 2), True)
 
 
 @pytest.mark.parametrize("place", [(7, 1, 1), (1, -0.01, 1), (1, 1, 3.0), (1e300, 1, 1)])
@@ -149,13 +178,55 @@ def test_unknown_space_follows_the_rules_of_2d():
     assert "the only way is through unknown space" in failure(Planner(across), HERE, THERE)[1]
     assert Planner(beyond, allow_unknown=True).plan(HERE, THERE).cost > 6
     patch = hall((2, 2, 0.5, 3, 3, 1.5), value=-1)
-    assert 0 < clearance(Planner(patch).plan(HERE, THERE).poses, patch, -1) < 0.2
+    assert clearance(Planner(patch).plan(HERE, THERE).poses, patch, -1) >= 0.24
+    grazing = Planner(patch, inflate_unknown=False).plan(HERE, THERE)
+    assert 0 < clearance(grazing.poses, patch, -1) < 0.2
     allowed = Planner(patch, allow_unknown=True).plan(HERE, THERE)
     assert allowed.cost < Planner(patch, allow_unknown=True, smooth=False).plan(HERE, THERE).cost
     assert allowed.length > 3.1
     assert (
         clearance(Planner(patch, inflate_unknown=True).plan(HERE, THERE).poses, patch, -1) >= 0.22
     )
+
+
+def test_the_body_does_not_follow_one_free_row_through_unknown_space():
+    voxels = hall((2, 0, 0, 3, 5, 3), value=-1)
+    voxels.fill((2, 2.5, 1), (3, 2.6, 1.1), 0)
+    reason, message = failure(Planner(voxels), HERE, THERE)
+    assert (reason, "set allow_unknown); the widest gap is 0.1 m" in message) == (
+        "unreachable",
+        True,
+    )
+    assert Planner(voxels, inflate_unknown=False).plan(HERE, THERE).length < 3.1
+
+
+def test_beyond_the_edge_is_unknown():
+    voxels = hall((2, 0, 0, 2.1, 4.6, 3))
+    assert "the widest gap is 0.4 m wide, at (2" in failure(Planner(voxels), HERE, THERE)[1]
+    for bold in ({"allow_unknown": True}, {"inflate_unknown": False}):
+        assert Planner(voxels, **bold).plan(HERE, THERE).poses[:, 1].max() > 4.82
+    note = Planner(hall()).plan(HERE, (4, 2.55, 2.9)).notes[0]
+    assert note.startswith("the goal is 0.1 m from the edge of the map, too near")
+    assert failure(Planner(hall(size=(50, 50, 4))), (1, 1, 0.2), (2, 2, 0.2))[0] == "start_blocked"
+
+
+def test_specks_inside_free_space_do_not_close_it():
+    cells = np.where(np.random.default_rng(0).random((30, 50, 50)) < 0.02, -1, 0)
+    voxels = VoxelMap(cells)
+    path = Planner(voxels, goal_tolerance=0.5).plan(HERE, THERE)
+    assert (path.length < 5, 0 < clearance(path.poses, voxels, -1) < 0.22) == (True, True)
+    failure(Planner(voxels, inflate_unknown=True), HERE, THERE)
+
+
+@pytest.mark.parametrize("radius", [0.22, 0.5])
+@pytest.mark.parametrize("start", [(1, 1, 0), (0, 0, 0), (1.95, 2.5, 1), (1.9, 2.5, 0.01)])
+def test_a_drone_on_the_edge_of_the_map_or_beside_unknown_space_can_leave(start, radius):
+    planner = Planner(hall((2, 0, 0, 5, 5, 3), value=-1), robot_radius=radius)
+    path = planner.plan(start, (1, 4, 2))
+    points = along(path.poses)
+    assert points[:, 0].max() <= max(start[0], 2 - radius)
+    assert (points.min(axis=0) >= np.minimum(start, radius) - 1e-9).all()
+    assert all(planner.resume(path, pose) for pose in points[:200:7])
 
 
 def test_unknown_voxels_under_the_body_are_free_for_that_plan_only():
@@ -181,6 +252,7 @@ def test_it_replans_when_the_map_changes():
     assert planner.resume(straight, HERE) is None
     assert route.plan(HERE).poses.tolist() == Planner(HURDLE).plan(HERE, THERE).poses.tolist()
     assert voxels.counts()["occupied"] == 0
+    assert [planner.set_map(each) for each in (voxels, HURDLE, HURDLE)] == [True, True, False]
     with pytest.raises(InputError, match="past the edge"):
         planner.update(np.zeros((15, 50, 4)), layer=16)
     with pytest.raises(InputError, match="make a new planner"):
@@ -188,9 +260,9 @@ def test_it_replans_when_the_map_changes():
 
 
 def test_a_path_from_another_map_is_not_resumed():
-    far = Planner(VoxelMap.empty((9, 9, 9), 1, (1e10, 0, 0))).plan((1e10, 1, 1), (1e10, 5, 1))
+    far = Planner(VoxelMap.empty((9, 9, 9), 1, (1e10 - 1, 0, 0))).plan((1e10, 1, 1), (1e10, 5, 1))
     assert Planner(HURDLE).resume(far, HERE) is None
-    with pytest.raises(InputError, match="planned in 3-D"):
+    with pytest.raises(InputError, match="from a 3-D planner"):
         Planner(HURDLE).resume(Planner(room()).plan((1, 1), (2, 2)), HERE)
 
 
@@ -235,6 +307,102 @@ def test_the_deadline_and_the_cancel_flag_stop_it():
     cancel = threading.Event()
     cancel.set()
     assert failure(Planner(HURDLE), HERE, THERE, cancel=cancel)[0] == "cancelled"
+
+
+def test_a_timeout_names_the_limit_that_ran_out():
+    planner = Planner(HURDLE)
+    assert failure(planner, HERE, THERE, time_limit=1e-9)[1].endswith("raise time_limit")
+    assert planner.plan(HERE, THERE, time_limit=None).length > 3
+    assert planner.route_to(THERE).plan(HERE, time_limit=None).length > 3
+
+
+def test_endless_via_points_and_goals_run_out_of_time():
+    planner = Planner(hall(), max_planning_time=0.05)
+    for via in (itertools.repeat(HERE), [HERE, THERE] * 2000):
+        assert failure(planner, HERE, THERE, via)[0] == "timeout"
+    with pytest.raises(PlanningError, match="ran out of time"):
+        planner.costs_to(HERE, itertools.repeat(THERE))
+
+
+def test_waiting_for_another_threads_call_counts_and_can_be_cancelled():
+    planner, cancel = Planner(hall(), max_planning_time=0.02), threading.Event()
+    with planner._lock:
+        assert "waiting for another thread" in failure(planner, HERE, THERE)[1]
+        assert planner.plan_many([(HERE, THERE)])[0].reason == "timeout"
+        with pytest.raises(PlanningError, match="waiting for another thread"):
+            planner.costs_to(HERE, [THERE])
+        threading.Timer(0.02, cancel.set).start()
+        with pytest.raises(PlanningError, match="cancelled"):
+            planner.prepare(cancel)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda planner: planner.plan(HERE, THERE, via=5),
+        lambda planner: planner.plan(HERE, THERE, time_limit="soon"),
+        lambda planner: planner.plan_many(5),
+        lambda planner: planner.costs_to(HERE, 5),
+        lambda planner: planner.resume(np.ones((3, 4)), HERE),
+        lambda planner: planner.update(np.ones((2, 2, 2), dtype=int)),
+        lambda _: VoxelMap(HURDLE.cells // 100),
+        lambda _: raise_walls(room(), "high"),
+    ],
+)
+def test_a_wrong_argument_is_an_input_error(call):
+    with pytest.raises(InputError):
+        call(Planner(hall()))
+
+
+def test_booleans_are_walls():
+    assert (VoxelMap(HURDLE.cells > 0).cells == HURDLE.cells).all()
+
+
+def interrupted(call, line):
+    """Whether Ctrl-C came, before the call had run so many lines of the package."""
+    lines = itertools.count()
+
+    def trace(frame, event, _):
+        if "/astar_planner/" not in frame.f_code.co_filename.replace(str(ROOT), ""):
+            return None
+        # A signal is not heard between the end of a block and the release of its lock.
+        unlocks = linecache.getline(frame.f_code.co_filename, frame.f_lineno).endswith("lock:\n")
+        if event == "line" and not unlocks and next(lines) == line:
+            raise KeyboardInterrupt
+        return trace
+
+    former = sys.gettrace()
+    sys.settrace(trace)
+    try:
+        call()
+    except KeyboardInterrupt:
+        pass
+    finally:
+        sys.settrace(former)
+    return next(lines) > line
+
+
+@pytest.mark.parametrize("change", ["update", "set_map", "plan"])
+def test_ctrl_c_at_any_line_leaves_a_change_whole_or_undone(change):
+    size, ends = (20, 9, 18), ((0.3, 0.45, 1.45), (1.7, 0.45, 1.45))
+    before = hall((0.2, 0.3, 1.3, 0.5, 0.6, 1.6), (1, 0.4, 1.2, 1.1, 0.5, 1.3), value=-1, size=size)
+    after = before.copy()
+    after.fill((1, 0, 1.3), (1.1, 0.9, 1.8))
+    costs = {each.cells.tobytes(): Planner(each).plan(*ends).cost for each in (before, after)}
+    planner = Planner(before)
+    call = {
+        "update": lambda: planner.update(after.cells[13:], layer=13),
+        "set_map": lambda: planner.set_map(after),
+        "plan": lambda: planner.resume(path, ends[0]),
+    }[change]
+    path = planner.plan(*ends)
+    for line in itertools.count():
+        if not interrupted(call, line):
+            break
+        assert planner.plan(*ends).cost == costs[planner.voxels.cells.tobytes()]
+        planner.set_map(before)
+        planner.prepare()
+    assert line > 40
 
 
 def test_a_search_that_would_outgrow_max_memory_stops():
@@ -309,7 +477,7 @@ def test_a_map_too_large_is_refused_with_its_size(tmp_path):
 
 def test_a_raised_map_has_solid_ground_and_walls_too_high_to_cross():
     voxels = raise_walls(room((2, 0, 2.05, 4)), 2.0, resolution=0.1)
-    path = Planner(voxels).plan((1, 1, 0), (4, 1, 1.9))
+    path = Planner(voxels).plan((1, 1, 0), (4, 1, 1.7))
     assert path.poses[:, 1].max() > 4.22
     assert "0 m from an obstacle" in path.notes[0]
 

@@ -7,7 +7,7 @@ import pytest
 
 from astar_planner import Planner, load_map
 from support.data import DATA, needs_data
-from support.voxels import along, clearance, gaps
+from support.voxels import along, centres, clearance, gaps, hidden
 
 pytestmark = needs_data
 FOLDER = DATA / "voxel"
@@ -41,5 +41,7 @@ def test_a_drone_crosses_geb079():
     voxels = load_map(FOLDER / "geb079.bt")
     path = Planner(voxels).plan((-5, 0, 1.2), (26, 0, 1.2))
     assert (path.goal_moved, path.bound) == (0, 1)
-    assert 31 < path.length < 31.5
-    assert clearance(path.poses, voxels, reach=0.25) >= 0.22
+    assert 31 < path.length < 33.5
+    assert clearance(path.poses, voxels, reach=0.25) >= 0.24
+    unseen = centres(hidden(voxels.cells, 2)[:, 70:120], 0.08, np.add(voxels.origin, (0, 5.6, 0)))
+    assert gaps(along(path.poses, 4), unseen, 0.08, 0.25).min() >= 0.24
