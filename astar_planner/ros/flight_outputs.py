@@ -9,6 +9,7 @@ from sensor_msgs.msg import PointCloud2
 from astar_planner.errors import InputError
 from astar_planner.navigation.follower import FollowerSettings
 from astar_planner.navigation.pilot import Pilot
+from astar_planner.paths.flight_checker import flight_margin
 from astar_planner.paths.path import Path
 from astar_planner.ros.clouds import cloud_message
 from astar_planner.ros.flight_inputs import FlightContext
@@ -60,4 +61,5 @@ class FlightOutputs:
 
     def _follow(self, path: Path | None) -> None:
         with self._lock:
-            self.pilot.follow(path.poses if path else None)
+            margin = flight_margin(self._context.navigator.air.settings)
+            self.pilot.follow(path.poses if path else None, margin)

@@ -14,11 +14,14 @@ from astar_planner.navigation.follower import FollowerSettings
 from astar_planner.navigation.navigator import Report, State
 from astar_planner.navigation.pilot import Pilot
 from astar_planner.navigation.settings import NavigationSettings
+from astar_planner.paths.flight_checker import flight_margin
 from astar_planner.planner import Pose
 from astar_planner.sim.simulation import Outcome, Scenario
 from astar_planner.sim.sky import Sky
 
 _SCAN_PERIOD_S = 0.1
+# As often as the node sends them.
+_SETPOINTS_PER_SCAN = 2
 _BOX_LEAD_M = 1.5
 
 
@@ -47,12 +50,10 @@ class FlightSimulation:
         self.sky = Sky(voxels, rules.planning.body_radius, self._rng)
         if scenario.known < 1:
             voxels = self.sky.partly_known(scenario.known)
-            exploring = replace(rules.planning, allow_unknown=True, inflate_unknown=False)
+            exploring = replace(rules.planning, allow_unknown=True, inflate_unknown=None)
             rules = rules._replace(planning=exploring)
         self._pilot = Pilot(driving)
-        # Collisions are looked for after each move, so none may be longer than half a voxel.
-        self._moves = math.ceil(_SCAN_PERIOD_S * driving.max_speed / (voxels.resolution / 2))
-        self._overlap, self._colliding = self.sky.overlap(self.pose), False
+        self._margin, self._colliding = flight_margin(rules.planning), False
         self._box_distances: list[float] | None = None
         self.navigator = FlightNavigator(rules.planning, navigation, self._hear)
         self.navigator.opinion_s = math.inf
@@ -75,7 +76,7 @@ class FlightSimulation:
         cloud = self.sky.scan(place, navigator.settings.scan_range)
         navigator.add_cloud(cloud, place, place, outcome.seconds)
         navigator.work(outcome.seconds)
-        for _ in range(self._moves):
+        for _ in range(_SETPOINTS_PER_SCAN):
             self._move()
         at_rest = self.pose == self.trail[-1]
         self.trail.append(self.pose)
@@ -91,20 +92,20 @@ class FlightSimulation:
 
     def _hear(self, report: Report) -> None:
         if report.send_path:
-            self._pilot.follow(report.path.poses if report.path else None)
+            self._pilot.follow(report.path.poses if report.path else None, self._margin)
             self.outcome.replans += bool(report.path and self._box_distances is not None)
         if report.path and self._box_distances is None:
             shares = np.sort(self._rng.uniform(0, 0.8, self._scenario.boxes))
             self._box_distances = (report.path.length * shares).tolist()
 
     def _move(self) -> None:
-        before, self.pose = self.pose, self._pilot.setpoint(self.pose, _SCAN_PERIOD_S / self._moves)
+        period = _SCAN_PERIOD_S / _SETPOINTS_PER_SCAN
+        before, self.pose = self.pose, self._pilot.setpoint(self.pose, period)
         self.outcome.distance += math.dist(before[:3], self.pose[:3])
-        # A drone that starts too near is let off for as long as it only gets clearer.
-        earlier, self._overlap = self._overlap, self.sky.overlap(self.pose)
-        deeper = self._overlap > earlier + 1e-9
+        # A drone that starts too near is let off for as long as it gets no nearer.
+        deeper, overlaps = self.sky.meets(before, self.pose)
         self.outcome.collisions += deeper and not self._colliding
-        self._colliding = deeper or (self._colliding and self._overlap > 0)
+        self._colliding = overlaps and (deeper or self._colliding)
 
     def _drop_box_if_due(self) -> None:
         """On the path ahead, but neither on the drone nor on the goal."""

@@ -1,5 +1,7 @@
 """The 3-D world as it really is, which the drone knows only through its map and its lidar."""
 
+import math
+
 import numpy as np
 
 from astar_planner.maps.frame import Floats
@@ -11,6 +13,8 @@ from astar_planner.planner import Pose
 from astar_planner.voxel.airspace import voxels_in
 
 _BEAMS = 6000
+# In voxels.
+_TOUCH = 1e-7
 
 
 class Sky:
@@ -38,13 +42,30 @@ class Sky:
         self.voxels.fill_box(box, OCCUPIED)
         self.boxes.append(self.frame.to_world(box))
 
-    def overlap(self, pose: Pose) -> float:
-        """How many metres the body reaches into something solid; 0 if it is clear."""
-        frame, point = self.frame, self.frame.to_grid(pose[:3])
-        near = voxels_in(frame.around(point, self._radius / frame.resolution))
-        solid = near[self.voxels.values_at(near) == OCCUPIED]
-        gaps = np.linalg.norm(np.maximum(np.abs(solid + 0.5 - point) - 0.5, 0), axis=1)
-        return max(0.0, self._radius - float(gaps.min(initial=np.inf)) * frame.resolution)
+    def meets(self, before: Pose, after: Pose) -> tuple[bool, bool]:
+        """For a straight move: whether it took the body deeper into any thing, and is in one.
+
+        A voxel behind another does not count, so that sliding along a wall goes no deeper.
+        """
+        begin, end = self.frame.to_grid((before[:3], after[:3]))
+        radius, deeper = self._radius / self.frame.resolution, False
+        # No two points are more than half a voxel apart.
+        for point in np.linspace(begin, end, math.ceil(2 * math.dist(begin, end)) + 2)[1:]:
+            box = self.frame.around(point, radius)
+            solid = np.argwhere(self.voxels.window(box) == OCCUPIED)[:, ::-1] + box[0]
+            away = point - np.clip(point, solid, solid + 1)
+            inside = np.linalg.norm(away, axis=1) < radius - _TOUCH
+            solid, away = solid[inside], away[inside]
+            if len(solid):
+                toward = np.sign(np.floor(point) - solid).astype(int)[:, None] * np.eye(
+                    3, dtype=int
+                )
+                hidden = (self.voxels.values_at(solid[:, None] + toward) == OCCUPIED) & toward.any(
+                    2
+                )
+                entered = (np.abs(solid + 0.5 - point) < 0.5 - _TOUCH).all(axis=1)
+                deeper |= ((away @ (end - begin) < -_TOUCH) & ~hidden.any(axis=1) | entered).any()
+        return bool(deeper), len(solid) > 0
 
     def scan(self, pose: Pose, reach: float) -> Floats:
         """Beams in random directions from the drone's centre. A miss is a point beyond reach."""

@@ -132,11 +132,11 @@ def test_the_setpoint_stays_on_the_path_within_the_limits_and_ends_on_the_goal()
     assert np.linalg.norm(trail[:, None, :3] - along(poses), axis=2).min(axis=1).max() < 0.003
 
 
-def test_the_setpoint_waits_for_the_drone_and_holds_without_a_path():
+def test_the_setpoint_waits_for_the_drone_and_comes_back_to_it_without_a_path():
     pilot = Pilot(FollowerSettings())
     pilot.follow(Planner(hall()).plan(HERE, THERE).poses)
     *_, waiting = (pilot.setpoint(HERE, 0.05) for _ in range(100))
     assert waiting == pytest.approx((1.5, 2.5, 1, 0), abs=0.03)
     pilot.follow(None)
-    assert pilot.setpoint((1.2, 2.5, 1), 0.05) == waiting
+    assert pilot.setpoint((1.2, 2.5, 1), 0.05) == pytest.approx((*HERE, 0), abs=0.01)
     assert pilot.setpoint((3, 3, 2, 1), 0.05) == (3, 3, 2, 1)
