@@ -19,6 +19,7 @@ from astar_planner.maps.occupancy import (
     Cells,
     parse_cells,
     parse_resolution,
+    require_unambiguous,
 )
 from astar_planner.maps.voxel_bits import Canvas
 from astar_planner.maps.voxel_frame import Box, Voxel, VoxelFrame, parse_flight_pose
@@ -169,11 +170,7 @@ class VoxelMap:
             planes[:, :, x:end_x] = cut >= Settings.occupied_threshold, cut == UNKNOWN
             rows[:, height] |= np.packbits(planes, axis=2, bitorder="little")
             highest = max(highest, cut.max())
-        if highest == 1:
-            raise InputError(
-                "the highest value of the cells is 1, which may mean a wall, but occupancy runs "
-                "from 0 to 100; give walls as 100, or as true in an array of booleans"
-            )
+        require_unambiguous(np.array(highest))
         return box, rows
 
     def box_at(self, shape: Voxel, row: int, column: int, layer: int) -> Box:
