@@ -60,11 +60,22 @@ class Driver:
         self._body = body
         self._limits = limits
         self._settings = settings
-        self.follower = follower_for(body, limits, settings.precision)
+        self._follower = follower_for(body, limits, settings.precision)
         self.obstructed = False
         """Whether the last command was a stop for an obstacle."""
         self._obstacles = np.empty((0, 2))
         self._last = Command()
+
+    def follow(self, poses: Floats | None) -> None:
+        """Take a new path of (x, y, yaw) poses. None stops the robot.
+
+        Raises InputError if this body cannot drive the path. It then has none.
+        """
+        self._follower.follow(poses)
+
+    def upcoming(self) -> Floats:
+        """The poses that are still to be driven; none once the robot is at the end."""
+        return self._follower.upcoming()
 
     def see(self, points: Floats, pose: Pose) -> None:
         """Take the (N, 2) world points that the lidar hit while the robot was at a pose."""
@@ -76,9 +87,9 @@ class Driver:
         self._last = Command()
         return self._last
 
-    def command(self, pose: Pose, period: float) -> Command:
-        """What to do for the next `period` seconds."""
-        wanted = self.follower.command(pose, period)
+    def command(self, pose: Pose, period: float, age: float = 0.0) -> Command:
+        """What to do for the next `period` seconds. The pose held `age` seconds ago, or earlier."""
+        wanted = self._follower.command(pose, period)
         self.obstructed = self._is_obstructed(pose)
         if self.obstructed:
             return self.halt()
@@ -99,7 +110,7 @@ class Driver:
         reach = self._settings.stop_distance + braking
         distances = np.hypot(*(self._obstacles - pose[:2]).T)
         near = self._obstacles[distances < reach + self._body.body_radius]
-        poses = self.follower.upcoming()
+        poses = self._follower.upcoming()
         if len(near) == 0 or len(poses) == 0:
             return False
         along = np.hypot(*np.diff(poses[:, :2], axis=0, prepend=poses[:1, :2]).T).cumsum()

@@ -68,11 +68,11 @@ class FollowerNode(Node):
         self._timeouts = NavigationSettings.picked_from(values)
         self._settings = settings = DriverSettings.picked_from(values)
         if self._path is not None:
-            self._path = self._driver.follower.upcoming()
+            self._path = self._driver.upcoming()
         self._driver: Driver = Driver(
             Settings.picked_from(values), FollowerSettings.picked_from(values), settings
         )
-        self._driver.follower.follow(self._path)
+        self._driver.follow(self._path)
         self._watchdog.scan_stamp = None
         kind = TwistStamped if settings.stamped_cmd_vel else Twist
         if self._cmd_vel is None or self._cmd_vel.msg_type is not kind:
@@ -98,7 +98,7 @@ class FollowerNode(Node):
         else:
             self._path = np.array(rows) if len(rows) > 1 else None
             self._frames.map_frame = frame_of(message.header) or self._frames.map_frame
-        self._driver.follower.follow(self._path)
+        self._driver.follow(self._path)
 
     def _take_odometry(self, message: Odometry) -> None:
         self._odometry = message
@@ -165,7 +165,7 @@ class FollowerNode(Node):
         command = driver.command(pose, 1 / self._settings.control_rate)
         if driver.obstructed:
             return command, "there is an obstacle just ahead"
-        return command, "" if len(driver.follower.upcoming()) else "the path has been driven"
+        return command, "" if len(driver.upcoming()) else "the path has been driven"
 
     def _send(self, command: Command) -> None:
         twist = Twist()

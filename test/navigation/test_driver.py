@@ -29,9 +29,9 @@ def test_it_keeps_to_the_path_and_to_its_limits(settings, noise):
     planner = Planner(load_map(samples.OFFICE), **settings)
     path = planner.plan((-6.6, -3.9, -1.0), GOAL)
     driver = Driver(planner.settings, FollowerSettings(), DriverSettings())
-    driver.follower.follow(path.poses)
+    driver.follow(path.poses)
     rng, trail, commands = np.random.default_rng(18), [tuple(path.poses[0])], [Command()]
-    while len(driver.follower.upcoming()) or commands[-1] != Command():
+    while len(driver.upcoming()) or commands[-1] != Command():
         commands.append(driver.command(trail[-1] + noise * rng.normal(size=3), PERIOD))
         trail.append(drive(trail[-1], commands[-2], PERIOD))
         assert len(trail) * PERIOD < 4 * path.length
