@@ -14,6 +14,7 @@ from astar_planner.coverage.route import CoveragePath
 from astar_planner.coverage.settings import CoverageSettings
 from astar_planner.errors import PlanningError
 from astar_planner.maps.loading import load_grid
+from astar_planner.navigation.driver import DriverSettings
 from astar_planner.navigation.follower import FollowerSettings
 from astar_planner.navigation.job import CleaningSettings, read_cleaning_params
 from astar_planner.navigation.settings import NavigationSettings
@@ -27,6 +28,7 @@ _SIMULATED = (
     CleaningScenario,
     CoverageSettings,
     CleaningSettings,
+    DriverSettings,
 )
 _POSE: dict[str, Any] = {"nargs": "+", "type": float, "metavar": ("X Y", "YAW")}
 

@@ -2,15 +2,19 @@
 
 import argparse
 import json
-from dataclasses import asdict
+from dataclasses import asdict, fields
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
 from astar_planner.cli import flight, options, outputs
+from astar_planner.errors import InputError
 from astar_planner.maps.loading import load_grid
+from astar_planner.navigation.driver import FOLLOWER_GROUPS, DriverSettings
 from astar_planner.navigation.follower import FollowerSettings
+from astar_planner.navigation.params import has_section, read_params
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.settings import Settings
 from astar_planner.sim.flight import FlightSimulation
@@ -25,7 +29,8 @@ def register(commands: Any) -> None:
     options.add_trip(parser)
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     parser.add_argument("--animate", type=Path, metavar="FILE.gif", help="film the drive")
-    options.add_settings(parser, Scenario, FollowerSettings, NavigationSettings, Settings)
+    groups = Scenario, FollowerSettings, DriverSettings, NavigationSettings, Settings
+    options.add_settings(parser, *groups)
     flight.add_options(parser)
     parser.set_defaults(run=run)
 
@@ -35,16 +40,21 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.animate:
         outputs.require_picture(arguments.animate, (".gif",))
     if flight.is_wanted(arguments):
+        for name in ("pose_noise", "delay", *(item.name for item in fields(DriverSettings))):
+            if vars(arguments)[name] is not None:
+                raise InputError(f"--{name.replace('_', '-')} is for a drive, not for a flight")
         return play(flight.simulation_from(arguments), arguments)
-    planning = options.settings_from(arguments, Settings)
+    settings_of = partial(options.settings_from, arguments, read=_read_params)
+    planning = settings_of(Settings)
     simulation = Simulation(
         load_grid(arguments.map, planning.max_memory),
         arguments.start,
         arguments.goal,
         planning,
-        options.settings_from(arguments, NavigationSettings),
-        options.settings_from(arguments, FollowerSettings),
-        options.settings_from(arguments, Scenario),
+        settings_of(NavigationSettings),
+        settings_of(FollowerSettings),
+        settings_of(Scenario),
+        settings_of(DriverSettings),
     )
     return play(simulation, arguments)
 
@@ -72,6 +82,16 @@ def play(simulation: Simulation | FlightSimulation, arguments: argparse.Namespac
             film.save(arguments.animate)
     print(json.dumps(asdict(outcome)) if arguments.json else _summary(outcome))
     return 0 if outcome.reached and not outcome.collisions else 1
+
+
+def _read_params(path: Path) -> dict[str, Any]:
+    """The planner's, and what the file gives the follower's own settings."""
+    values = read_params(path, groups=FOLLOWER_GROUPS)
+    if has_section(path, "follower_node"):
+        own = read_params(path, node="follower_node", groups=FOLLOWER_GROUPS)
+        names = {item.name for item in (*fields(FollowerSettings), *fields(DriverSettings))}
+        values |= {name: value for name, value in own.items() if name in names}
+    return values
 
 
 def _summary(outcome: Outcome) -> str:

@@ -1,17 +1,37 @@
-"""Pure pursuit (Coulter 1992) for a robot that can turn on the spot."""
+"""Keeps any robot on a path: it steers as the path does, and corrects for being off it."""
 
 import cmath
 import math
+from collections import deque
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from astar_planner.maps.frame import Floats
+from astar_planner.errors import InputError
+from astar_planner.maps.frame import Floats, describe_point
+from astar_planner.navigation.stretches import (
+    Stretch,
+    along_arcs,
+    along_lines,
+    is_steered,
+    pivot,
+    straight,
+)
 from astar_planner.planner import Pose
-from astar_planner.settings import SettingGroup, setting
+from astar_planner.settings import SettingGroup, Settings, setting
 
-_BEHIND_RAD = 0.75 * math.pi
+FULL_LOCK = 1.25
+"""A car that has steering to spare may correct with this much of the path's tightest curvature."""
+_LONGEST_M = 10_000.0
+# The share of the limits on turning that a bend may use. The rest is for corrections.
+_BEND_SHARE = 0.8
+# A body that cannot turn round where it likes is not steered back from farther than this.
+_LOST_M, _LOST_RAD = 0.5, 0.5
+_NEAR_END_M, _NEAR_END_RAD = 0.08, 0.15
+# Of two places on a path that are about as near, the robot is at the earlier.
+_PRICE_OF_SKIPPING, _MOST_PRICE_M = 0.3, 0.25
+_SWEEP_STEP = 3
 
 
 @dataclass(frozen=True)
@@ -27,7 +47,10 @@ class FollowerSettings(SettingGroup):
         4.0, "How fast the rate of turn may change.", unit="rad/s^2", limits=(0.01, 1000.0)
     )
     lookahead: float = setting(
-        0.5, "How far along the path to steer for, where it is straight.", unit="m", limits=(0, 100)
+        0.5,
+        "Over about this distance, a robot that is beside its path steers back onto it.",
+        unit="m",
+        limits=(0, 100),
     )
 
     def speed_for(self, distance: float, period: float) -> float:
@@ -48,81 +71,277 @@ class Command(NamedTuple):
     turn_rate: float = 0.0
 
 
-class Follower:
-    """Steers for the farthest pose that it can reach without cutting a corner.
+def steering_radius(body: Settings) -> float:
+    """A car's tightest turn; 0 for a robot that can turn on the spot."""
+    return body.turning_radius if body.steers or body.wheelbase else 0.0
 
-    A path is safe only where it runs, so neither a shortcut nor an arc may leave it by more than
-    `precision` metres. That is also how near it comes to the end.
+
+class Follower:
+    """Drives one path, from `join` on. Pure pursuit would cut its corners, where it is not safe.
+
+    Raises InputError if the body cannot drive the path.
     """
 
-    def __init__(self, settings: FollowerSettings, precision: float) -> None:
-        self._settings = settings
-        self._precision = precision
-        self.follow(None)
+    def __init__(
+        self, poses: Floats, body: Settings, settings: FollowerSettings, precision: float
+    ) -> None:
+        if not np.isfinite(poses).all():
+            raise InputError("a path's poses must be finite")
+        if np.hypot(*np.diff(poses[:, :2], axis=0).T).sum() > _LONGEST_M:
+            raise InputError(f"the path is longer than {_LONGEST_M:g} m")
+        self.poses = poses
+        self._body, self._settings, self._precision = body, settings, precision
+        self._radius = steering_radius(body)
+        steered = is_steered(poses)
+        self._path = along_arcs(poses) if steered else along_lines(poses, precision / 4)
+        self._require_drivable(steered)
+        self._keeps_heading = self._radius > 0 or (steered and body.footprint is not None)
+        """Whether the body is safe only at the path's headings, so that it must not turn round."""
+        self._lever = max(body.body_radius, self._radius) * self._keeps_heading
+        self._settling = max(0.8 * settings.lookahead, 0.1, 0.8 * self._lever)
+        if not self._keeps_heading:
+            self._settling /= 2
+        self._ahead: deque[Stretch] = deque()
+        self._along = 0.0
+        self._speeds: dict[Stretch, Floats] = {}
+        self.problem = ""
+        """Why the robot stands although the path has not been driven."""
 
-    def follow(self, poses: Floats | None) -> None:
-        """Take a new path of (x, y, yaw) poses. None stops the robot."""
-        self._poses = np.empty((0, 3)) if poses is None else poses
-        self._points = self._poses[:, 0] + 1j * self._poses[:, 1]
-        self._progress, self._at_end, self._turning = 0, False, 0.0
-        spacing = np.abs(np.diff(self._points)).max(initial=self._precision)
-        self._horizon = math.ceil(self._settings.lookahead / spacing) + 2
+    @property
+    def is_through(self) -> bool:
+        """Whether it has no more commands to give."""
+        return not self._ahead
 
     def upcoming(self) -> Floats:
-        """The poses that are still to be driven."""
-        return self._poses[self._progress :]
+        """The poses that are still to be driven: two at least, if the path has two."""
+        first = len(self.poses)
+        if self._ahead:
+            first = self._ahead[0].sources[int(self._along / self._ahead[0].spacing)]
+        return self.poses[max(min(first, len(self.poses) - 2), 0) :]
 
-    def command(self, pose: Pose, period: float) -> Command:
-        """What to do for the next `period` seconds. All zeros once the goal pose is reached."""
-        if len(self._points) == 0:
-            return Command()
-        settings = self._settings
-        target = self._target(complex(pose[0], pose[1])) * cmath.rect(1, -pose[2])
-        distance, bearing = cmath.polar(target)
-        # Noise in the pose must not set it off again.
-        self._at_end |= distance <= self._precision
-        if self._at_end:
-            error = math.remainder(self._poses[-1, 2] - pose[2], math.tau)
-            if abs(error) <= 2 * self._precision:
-                self.follow(None)
+    def merge(self, pose: Pose, last: Command, period: float) -> bool:
+        """Take over a robot that is moving, if it can keep to the path without a stop."""
+        if not self._find(pose):
+            return False
+        stretch, settings = self._ahead[0], self._settings
+        beside, turned = self._errors(pose)
+        fits = abs(beside) <= 0.6 * self._precision
+        fits &= abs(turned) <= (1.5 if self._keeps_heading else 5) * self._precision
+        wanted = self.command(pose, Command(), period, abs(last.speed)) if fits else Command()
+        return (
+            fits
+            and stretch.gear == np.sign(last.speed)
+            and abs(wanted.speed - last.speed) <= 2 * settings.max_acceleration * period
+            and abs(wanted.turn_rate - last.turn_rate) <= 2 * settings.max_turn_acceleration * period
+        )
+
+    def join(self, pose: Pose, trail: Floats) -> None:
+        """Set off from a standstill. `trail` holds the robot's latest poses, newest first."""
+        self._find(pose)
+        if self._ahead and (way_back := self._way_back(pose, trail)):
+            self._ahead, self._along = deque([*way_back, *self._path]), 0.0
+        self._approach(pose)
+
+    def command(self, pose: Pose, last: Command, period: float, speed: float = -1) -> Command:
+        """What to do for the next `period` seconds, after the command `last`."""
+        while self._ahead:
+            stretch = self._ahead[0]
+            beside, turned = self._errors(pose)
+            left = stretch.length - self._along
+            if left <= self._precision / 10:
+                self._ahead.popleft()
+                self._along = 0.0
+            elif self._is_astray(beside, turned):
+                if last != Command():
+                    return Command()
+                self._approach(pose)
+                if self.problem:
+                    return Command()
                 return Command()
-            return self._turn(error, period)
-        bulge = distance / 2 * math.tan(abs(bearing) / 2)
-        if bulge > self._precision or abs(bearing) > math.pi / 4:
-            return self._turn(bearing, period)
-        self._turning = 0.0
-        curvature = 2 * math.sin(bearing) / distance
-        turn_limited = settings.max_turn_rate / max(abs(curvature), 1e-9)
-        speed = min(settings.speed_for(distance, period), turn_limited)
-        return Command(speed, speed * curvature)
+            elif stretch.gear == 0:
+                left = math.copysign(left, stretch.yaws[-1] - stretch.yaws[0]) - turned
+                return Command(0.0, self._settings.turn_rate_for(left, period))
+            else:
+                return self._drive(beside, turned, max(speed, stretch.gear * last.speed), period)
+        return Command()
 
-    def _turn(self, angle: float, period: float) -> Command:
-        """Toward what is nearly behind, it keeps to one way round, or a late pose would rock it."""
-        if abs(angle) > _BEHIND_RAD and angle * self._turning < 0:
-            angle -= math.copysign(math.tau, angle)
-        self._turning = angle
-        return Command(0.0, self._settings.turn_rate_for(angle, period))
+    def finish(self, pose: Pose) -> bool:
+        """Whether a robot that is through has come to rest at the end. If not, it tries again."""
+        x, y, yaw = self.poses[-1]
+        missed = math.dist(pose[:2], (x, y))
+        turned = abs(math.remainder(yaw - pose[2], math.tau))
+        near = _NEAR_END_M if self._keeps_heading else 0.0
+        if missed <= max(self._precision, near):
+            if turned <= max(self._precision, _NEAR_END_RAD * (self._radius > 0)):
+                return True
+        self._approach(pose)
+        return False
 
-    def _target(self, here: complex) -> complex:
-        """The point to steer for, relative to the robot."""
-        ahead = self._points[self._progress : self._progress + self._horizon] - here
-        self._progress += int(np.abs(ahead).argmin())
-        ahead = self._points[self._progress : self._progress + self._horizon] - here
-        allowed = self._precision
-        if len(ahead) > 1:
-            nearest = ahead[0] * cmath.rect(1, -cmath.phase(ahead[1] - ahead[0]))
-            if self._progress:
-                # Short of a corner, the robot is beside the next step without being off the path.
-                step = self._points[self._progress] - self._points[self._progress - 1]
-                coming = ahead[0] * cmath.rect(1, -cmath.phase(step))
-                if coming.real > 0 and abs(coming.imag) < abs(nearest.imag):
-                    nearest = coming
-            # A robot that is off the path already may come back to it gently.
-            allowed = max(allowed, abs(nearest.imag) + 1e-9)
-            while len(ahead) > 1 and (nearest.real <= 0 or abs(ahead[0]) <= self._precision):
-                ahead, nearest = ahead[1:], 1
-        # Row i holds how far each pose lies beside the straight line to pose i.
-        beside = (ahead[None, :] * np.exp(-1j * np.angle(ahead))[:, None]).imag
-        cuts = np.abs(np.tril(beside)).max(axis=1) > allowed
-        cuts |= np.abs(ahead) < np.maximum.accumulate(np.abs(ahead))
-        return complex(ahead[cuts.argmax() - 1 if cuts.any() else -1])
+    def sweep(self, pose: Pose, reach: float) -> Floats:
+        """The poses that the robot is about to take, until some of it has gone `reach` metres."""
+        if not self._ahead:
+            return np.empty((0, 3))
+        along, points, yaws, travels = self._along, [], [], [np.zeros(1)]
+        for stretch in self._ahead:
+            pace = stretch.spacing * (1 if stretch.gear else self._body.body_radius)
+            first = math.ceil(along / stretch.spacing - 1e-9)
+            last = min(first + math.ceil(reach / max(pace, 1e-9)), len(stretch.points) - 1)
+            index = np.append(np.arange(first, last, _SWEEP_STEP), last)
+            points.append(stretch.points[index])
+            yaws.append(stretch.yaws[index])
+            travels.append(travels[-1][-1] + abs(stretch.gear) * pace * (index - first))
+            along, reach = 0.0, reach - pace * (last - first)
+            if reach <= 0:
+                break
+        # What it is off the path now fades as it drives.
+        point, yaw = self._ahead[0].at(self._along)
+        travel = 2 * np.concatenate(travels[1:]) / self._settling
+        fading = np.exp(-travel)
+        offset = (complex(pose[0], pose[1]) - point) * (1 + travel) * fading
+        line = np.concatenate(points) + offset
+        turned = math.remainder(pose[2] - yaw, math.tau) * fading * abs(self._ahead[0].gear)
+        return np.column_stack((line.real, line.imag, np.concatenate(yaws) + turned))
+
+    def _require_drivable(self, steered: bool) -> None:
+        advice = "give the planner and the follower the same body, algorithm and steering"
+        for stretch in self._path:
+            bends = np.abs(stretch.bends)
+            where, fault = stretch.points[0], ""
+            if stretch.gear < 0 and not self._body.allow_reverse:
+                fault = "reverses at {}, and allow_reverse is false"
+            elif self._radius and stretch.gear == 0 and stretch.length > _NEAR_END_RAD / 2:
+                fault = "turns on the spot at {}, which a car cannot"
+            elif stretch.gear and self._radius * (bends.max() - 1e-3 / stretch.spacing / 10) > 1.02:
+                where = stretch.points[bends.argmax()]
+                fault = f"bends at {{}} more tightly than the car's radius of {self._radius:.3g} m"
+            if fault:
+                kind = "path" if steered else "path is a grid path that"
+                place = describe_point((where.real, where.imag))
+                raise InputError(f"the {kind} {fault.format(place)}; {advice}")
+        if self._radius:
+            self._path = [stretch for stretch in self._path if stretch.gear]
+
+    def _misfits(self, points: np.ndarray, yaws: Floats, pose: Pose) -> Floats:
+        """About how far some part of the body at a pose is from where it is at each of some."""
+        turns = 2 * np.abs(np.sin((yaws - pose[2]) / 2))
+        return np.abs(points - complex(pose[0], pose[1])) + self._lever * turns
+
+    def _find(self, pose: Pose) -> bool:
+        """Go to the place on the path where the robot is. False if the path goes nowhere."""
+        best, passed = (math.inf, 0, 0.0), 0.0
+        for number, stretch in enumerate(self._path):
+            pace = stretch.spacing * (1 if stretch.gear else self._lever)
+            skipped = passed + pace * np.arange(len(stretch.points))
+            prices = np.minimum(_PRICE_OF_SKIPPING * skipped, _MOST_PRICE_M)
+            scores = self._misfits(stretch.points, stretch.yaws, pose) + prices
+            index, passed = int(scores.argmin()), skipped[-1]
+            best = min(best, (scores[index], number, index * stretch.spacing))
+        self._ahead, self._along = deque(self._path[best[1] :]), best[2]
+        return bool(self._ahead)
+
+    def _way_back(self, pose: Pose, trail: Floats) -> list[Stretch]:
+        """A path begins where the robot was. If it has gone on since, it may have to go back."""
+        point, yaw = self._ahead[0].at(self._along)
+        off = self._misfits(np.array([point]), np.array([yaw]), pose)[0]
+        misfits = self._misfits(trail[:, 0] + 1j * trail[:, 1], trail[:, 2], self.poses[0])
+        fork = int(misfits.argmin())
+        if self._keeps_heading:
+            worth_it = self._body.allow_reverse and off - misfits[fork] > self._precision / 4
+            return along_arcs(trail[: fork + 1]) if worth_it else []
+        # Between two near places that have room for a disc, there is room too.
+        if off - misfits[fork] <= self._body.body_radius / 2 + self._precision:
+            return []
+        way = np.column_stack((trail[: fork + 1, :2], np.zeros(fork + 1)))
+        way[-1, 2] = self._path[0].yaws[0]
+        return along_lines(way, self._precision / 4)
+
+    def _approach(self, pose: Pose) -> None:
+        """Put first whatever gets a robot that stands onto the path, or else to its end."""
+        here, self.problem = complex(pose[0], pose[1]), ""
+        if self._ahead:
+            stretch = self._ahead[0]
+            self._errors(pose)
+            point, yaw = stretch.at(self._along)
+            source = int(stretch.sources[int(self._along / stretch.spacing)])
+        else:
+            point, yaw, source = complex(*self.poses[-1, :2]), self.poses[-1, 2], len(self.poses)
+        off, heading, steps = abs(point - here), pose[2], []
+        turned = abs(math.remainder(yaw - heading, math.tau))
+        if self._keeps_heading:
+            most_m, most_rad = (_LOST_M, _LOST_RAD) if self._ahead else (_NEAR_END_M, _NEAR_END_RAD)
+            if off > most_m or (self._radius and turned > most_rad):
+                self.problem = (
+                    f"the robot is {off:.2f} m and {turned:.2f} rad off "
+                    f"{'the path' if self._ahead else 'the end of the path'}, and needs a new one"
+                )
+            if self.problem or self._radius:
+                return
+        elif off > 0.6 * self._precision:
+            if self._ahead and stretch.gear:
+                self._along = min(self._along + min(2 * off, 2 * self._precision), stretch.length)
+                point, yaw = stretch.at(self._along)
+            line = straight(here, point, source)
+            turn = math.remainder(line.yaws[0] - heading, math.tau)
+            steps, here, heading = [*pivot(here, heading, turn, source), line], point, line.yaws[0]
+        if self._ahead:
+            self._ahead.popleft()
+            if stretch.gear == 0 and not self._keeps_heading:
+                yaw = stretch.yaws[-1]
+            else:
+                self._ahead.extendleft(stretch.after(self._along))
+        steps += pivot(here, heading, math.remainder(yaw - heading, math.tau), source)
+        self._ahead.extendleft(reversed(steps))
+        self._along = 0.0
+
+    def _is_astray(self, beside: float, turned: float) -> bool:
+        if self._keeps_heading:
+            return bool(self.problem) or abs(beside) > _LOST_M or abs(turned) > _LOST_RAD
+        return abs(beside) > 3 * self._precision or abs(turned) > _LOST_RAD
+
+    def _errors(self, pose: Pose) -> tuple[float, float]:
+        """Move level with the robot. Returns how far it is to the left, and turned to the left."""
+        stretch, here = self._ahead[0], complex(pose[0], pose[1])
+        for again in (True, True, False):
+            point, yaw = stretch.at(self._along)
+            error = (here - point) * cmath.rect(1, -yaw)
+            turned = math.remainder(pose[2] - yaw, math.tau)
+            if again:
+                onward = stretch.gear * error.real if stretch.gear else turned * stretch.bends[0]
+                self._along = min(max(self._along + onward, 0.0), stretch.length)
+        return error.imag, turned
+
+    def _drive(self, beside: float, turned: float, speed: float, period: float) -> Command:
+        stretch, along, settings = self._ahead[0], self._along, self._settings
+        if stretch not in self._speeds:
+            self._speeds = {stretch: _speed_limits(stretch, settings)}
+        speed = max(speed, 0.0)
+        first = int(along / stretch.spacing)
+        coming = slice(first, first + 2 + int(speed * period / stretch.spacing))
+        # To speed up in a bend is to turn faster too.
+        sharpest = np.abs(stretch.bends[coming]).max(initial=1e-9)
+        gain = min(settings.max_acceleration, settings.max_turn_acceleration / 2 / sharpest)
+        limit = self._speeds[stretch][coming].min()
+        speed = min(speed + gain * period, limit, settings.speed_for(stretch.length - along, period))
+        travel = speed * period
+        bend = (stretch.at(along + travel)[1] - stretch.at(along)[1]) / travel
+        # Critically damped.
+        settling = max(self._settling, 8 * travel)
+        bend -= 4 * (turned + stretch.gear * math.atan(beside / settling)) / settling
+        if self._radius:
+            bend = max(-FULL_LOCK / self._radius, min(FULL_LOCK / self._radius, bend))
+        speed = min(speed, settings.max_turn_rate / max(abs(bend), 1e-9))
+        return Command(float(stretch.gear * speed), float(speed * bend))
+
+
+def _speed_limits(stretch: Stretch, settings: FollowerSettings) -> Floats:
+    """For each pose, the speed from which the base can make every bend that is to come."""
+    bends = np.pad(stretch.bends, 1, "edge")
+    sharpness = np.maximum(np.maximum(np.abs(bends[:-1]), np.abs(bends[1:])), 1e-9)
+    tightening = np.maximum(np.abs(np.diff(bends)) / stretch.spacing, 1e-9)
+    squares = np.minimum(
+        (_BEND_SHARE * settings.max_turn_rate / sharpness) ** 2,
+        _BEND_SHARE * settings.max_turn_acceleration / tightening,
+    ).clip(max=settings.max_speed**2)
+    braking = np.minimum(settings.max_acceleration, settings.max_turn_acceleration / sharpness)
+    shed = braking.cumsum() * stretch.spacing
+    return np.sqrt(np.minimum.accumulate((squares + shed)[::-1])[::-1] - shed)

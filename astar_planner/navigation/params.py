@@ -59,6 +59,11 @@ def read_params(
     return values
 
 
+def has_section(path: Path, node: str) -> bool:
+    """Whether a file names a node."""
+    return any(name.rsplit("/", 1)[-1] == node for name, _ in _sections(read_mapping(path)))
+
+
 def as_parameters(
     values: Mapping[str, Any], groups: Sequence[type[SettingGroup]]
 ) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from astar_planner.maps.footprint import depth_in_body
-from astar_planner.maps.frame import Point, gaps
+from astar_planner.maps.frame import Floats, Point, gaps
 from astar_planner.maps.occupancy import OccupancyMap
 from astar_planner.maps.rays import first_hits
 from astar_planner.navigation.follower import Command
@@ -67,9 +67,13 @@ class Arena:
         rays = np.column_stack(self.frame.to_grid(tips.real, tips.imag)) - (u, v)
         graze = _GRAZE_CELLS * self.frame.resolution / reach
         ranges = reach * first_hits(self.solid.view(np.uint8), u, v, rays, graze)
-        cos, sin = math.cos(yaw), math.sin(yaw)
-        sensor = np.array([[cos, -sin, x], [sin, cos, y]])
-        return Scan(now, pose, sensor, self._angles, ranges, 0.0, reach)
+        return Scan(now, pose, mounted_at(pose), self._angles, ranges, 0.0, reach)
+
+
+def mounted_at(pose: Pose) -> Floats:
+    """A scan's `sensor`, for a lidar at the centre of a robot at a pose."""
+    cos, sin = math.cos(pose[2]), math.sin(pose[2])
+    return np.array([[cos, -sin, pose[0]], [sin, cos, pose[1]]])
 
 
 def drive(pose: Pose, command: Command, seconds: float) -> Pose:

@@ -1,14 +1,14 @@
 """A simulated cleaning job, run by the same `Cleaner` as the node's."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from astar_planner.coverage.settings import CoverageSettings
-from astar_planner.maps.costs import CostModel
 from astar_planner.maps.frame import Floats
 from astar_planner.maps.occupancy import OccupancyMap
 from astar_planner.navigation.cleaner import Cleaner, Phase
+from astar_planner.navigation.driver import DriverSettings
 from astar_planner.navigation.follower import FollowerSettings
 from astar_planner.navigation.job import CleaningSettings
 from astar_planner.navigation.navigator import Report
@@ -16,7 +16,7 @@ from astar_planner.navigation.pieces import Progress
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.planner import Pose
 from astar_planner.settings import Settings, setting
-from astar_planner.sim.simulation import PRECISION_M, Outcome, Scenario, Simulation
+from astar_planner.sim.simulation import NODE_DEFAULTS, Outcome, Scenario, Simulation
 
 
 @dataclass(frozen=True)
@@ -48,17 +48,16 @@ class CleaningSimulation(Simulation):
         start: Pose,
         planning: Settings,
         navigation: NavigationSettings,
-        driving: FollowerSettings,
+        limits: FollowerSettings,
         scenario: Scenario,
         coverage: CoverageSettings,
         cleaning: CleaningSettings,
+        driving: DriverSettings = NODE_DEFAULTS,
     ) -> None:
-        if planning.safety_margin is None:
-            planning = replace(planning, safety_margin=_margin(planning, grid))
         self._job_settings = coverage, cleaning
         self._route_followed: Progress | None = None
         self._metres_by_the_end = 0.0
-        super().__init__(grid, start, start, planning, navigation, driving, scenario)
+        super().__init__(grid, start, start, planning, navigation, limits, scenario, driving)
         self.outcome: CleaningOutcome = CleaningOutcome()
 
     @property
@@ -86,7 +85,7 @@ class CleaningSimulation(Simulation):
 
     def _hear(self, report: Report) -> None:
         if report.send_path:
-            self._follower.follow(report.path.poses if report.path else None)
+            self._follow(report)
         progress = self.navigator.job and self.navigator.job.progress
         if report.path and progress:
             self._metres_by_the_end = self.outcome.distance + progress.rest.length
@@ -95,14 +94,3 @@ class CleaningSimulation(Simulation):
             elif progress is not self._route_followed:
                 self.outcome.replans += 1
             self._route_followed = progress
-
-
-def _margin(planning: Settings, grid: OccupancyMap) -> float:
-    """Laps use all the room that they get. This keeps back just enough for the follower's error."""
-    model = CostModel(planning, grid.frame)
-    needed = model.body_cells + PRECISION_M / grid.resolution
-    # By row from an obstacle, the farthest column whose centre is too near its square.
-    rows = np.arange(np.ceil(needed + 0.5))
-    columns = np.ceil(np.sqrt(needed**2 - np.maximum(rows - 0.5, 0) ** 2) - 0.5)
-    farthest = float(np.hypot(rows, columns).max())
-    return max(farthest - model.body_cells, model.margin_cells) * grid.resolution

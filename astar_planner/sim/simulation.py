@@ -1,6 +1,7 @@
-"""Closes the loop: the lidar feeds the navigator, whose path the follower drives."""
+"""Closes the loop: the lidar feeds the navigator, whose path the node's driver drives."""
 
 import math
+from collections import deque
 from dataclasses import dataclass, replace
 from threading import Event
 
@@ -9,19 +10,20 @@ import numpy as np
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import Floats, parse_pose
 from astar_planner.maps.occupancy import OccupancyMap
-from astar_planner.navigation.driver import follower_for
-from astar_planner.navigation.follower import Command, FollowerSettings
+from astar_planner.navigation.driver import Driver, DriverSettings
+from astar_planner.navigation.follower import Command, FollowerSettings, steering_radius
 from astar_planner.navigation.navigator import Navigator, Report, State
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.planner import Pose
 from astar_planner.settings import DISTANCE, SettingGroup, Settings, setting
-from astar_planner.sim.arena import Arena, drive
+from astar_planner.sim.arena import Arena, drive, mounted_at
 from astar_planner.sim.mapper import Mapper
 
 _SCAN_PERIOD_S = 0.1
 _BOX_LEAD_M = 1.5
-PRECISION_M = 0.005
-"""How closely the simulated robot follows its path."""
+# A driver that has refused to go on for this long ends the drive.
+_PATIENCE_S = 5.0
+NODE_DEFAULTS = DriverSettings()
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,18 @@ class Scenario(SettingGroup):
     )
     boxes: int = setting(0, "How many boxes fall on the path ahead of it.", limits=(0, 10_000))
     box_size: float = setting(0.5, "The side of a box.", **DISTANCE)
-    seed: int = setting(0, "Picks what is known, and when the boxes fall.", limits=(0, 2**32))
+    pose_noise: float = setting(
+        0.0,
+        "The standard deviation of each reading of x and of y, and in radians, of the yaw.",
+        unit="m",
+        limits=(0.0, 1.0),
+    )
+    delay: float = setting(
+        0.0, "How long a command takes to reach the wheels.", unit="s", limits=(0.0, 10.0)
+    )
+    seed: int = setting(
+        0, "Picks what is known, when the boxes fall, and the noise.", limits=(0, 2**32)
+    )
     time_limit: float = setting(
         3600.0, "Simulated time after which the drive is given up.", unit="s", limits=(0.0, 1e9)
     )
@@ -69,8 +82,9 @@ class Simulation:
         goal: Pose,
         planning: Settings,
         navigation: NavigationSettings,
-        driving: FollowerSettings,
+        limits: FollowerSettings,
         scenario: Scenario,
+        driving: DriverSettings = NODE_DEFAULTS,
     ) -> None:
         x, y, yaw, *_ = (*parse_pose("start", start), 0.0)
         if grid.frame.cell_at(x, y) is None:
@@ -86,12 +100,16 @@ class Simulation:
         if self._mapper:
             planning = replace(planning, allow_unknown=True, inflate_unknown=False)
         self._radius = planning.body_radius
-        self._turning_radius = planning.turning_radius if planning.steers else 0.0
+        self._turning_radius = steering_radius(planning)
         self._overlap = self.arena.overlap(self.pose)
         self._colliding = False
-        self._follower = follower_for(planning, driving, PRECISION_M)
-        # Collisions are looked for after each move, so none may be longer than half a cell.
-        self._moves = math.ceil(_SCAN_PERIOD_S * driving.max_speed / (grid.resolution / 2))
+        self._driver = Driver(planning, limits, driving)
+        self._period, self._commands_given = 1 / driving.control_rate, 0
+        self._commands = deque([(0.0, Command())])
+        """What the wheels do, and from when."""
+        self._time = self._free_at = 0.0
+        self._refusal = ""
+        self._noise = np.random.default_rng([scenario.seed, 1])
         self._box_distances: list[float] | None = None
         self.navigator = self._navigator_type(planning, navigation, self._hear)
         cells = self._mapper.cells if self._mapper else grid.cells
@@ -113,13 +131,20 @@ class Simulation:
         self._drop_box_if_due()
         self._sense_and_plan()
         report, outcome = self.navigator.report, self.outcome
-        moved = [self._move() for _ in range(self._moves)]
-        self.trail.append(self.pose)
         outcome.seconds = round(outcome.seconds + _SCAN_PERIOD_S, 6)
+        while (due := round(self._commands_given * self._period, 6)) < outcome.seconds:
+            self._move_until(due)
+            self._control()
+        self._move_until(outcome.seconds)
+        self.trail.append(self.pose)
         outcome.reason, outcome.message = report.reason, report.message
-        outcome.reached = self._is_done() and not moved[-1]
+        outcome.reached = self._is_done() and len(self._driver.upcoming()) == 0 and not self._refusal
         # Nothing here moves but the robot, so what blocks it will go on blocking it.
         if outcome.reached or report.state == State.BLOCKED:
+            return False
+        if self._time - self._free_at >= _PATIENCE_S:
+            outcome.reason = "stalled"
+            outcome.message = self._why_stalled()
             return False
         if outcome.seconds >= self._scenario.time_limit:
             outcome.reason = "time_limit"
@@ -142,7 +167,11 @@ class Simulation:
         scan = self.arena.scan(self.pose, now)
         if self._mapper:
             self._mapper.reveal(scan, navigator.world)
-        navigator.set_pose(self.pose, now)
+        pose = self._reading()
+        scan = replace(scan, robot=pose, sensor=mounted_at(pose))
+        if navigator.settings.use_scan:
+            self._driver.see(scan.hits(math.inf, 0.0), pose)
+        navigator.set_pose(pose, now)
         navigator.add_scan(scan)
         navigator.watch(now)
         navigator.work(now)
@@ -153,7 +182,7 @@ class Simulation:
     def _hear(self, report: Report) -> None:
         if not report.send_path:
             return
-        self._follower.follow(report.path.poses if report.path else None)
+        self._follow(report)
         if report.path and self._box_distances is None:
             self._schedule_boxes(report.path.length)
         elif report.path:
@@ -163,9 +192,45 @@ class Simulation:
         distances = self._rng.uniform(0, 0.8 * length, self._scenario.boxes)
         self._box_distances = sorted(distances.tolist(), reverse=True)
 
-    def _move(self) -> bool:
-        period = _SCAN_PERIOD_S / self._moves
-        command = self._follower.command(self.pose, period)
+    def _follow(self, report: Report) -> None:
+        self._refusal = ""
+        try:
+            self._driver.follow(report.path.poses if report.path else None)
+        except InputError as error:
+            self._refusal = str(error)
+
+    def _why_stalled(self) -> str:
+        obstacle = "there is an obstacle just ahead" if self._driver.obstructed else ""
+        return self._refusal or self._driver.problem or obstacle
+
+    def _reading(self) -> tuple[float, float, float]:
+        x, y, yaw = (self.pose + self._scenario.pose_noise * self._noise.normal(size=3)).tolist()
+        return x, y, yaw
+
+    def _control(self) -> None:
+        driver = self._driver
+        has_path = self.navigator.report.path is not None
+        command = driver.command(self._reading(), self._period) if has_path else driver.halt()
+        self._commands.append((round(self._time + self._scenario.delay, 6), command))
+        self._commands_given += 1
+        if not (has_path and self._why_stalled()):
+            self._free_at = self._time
+
+    def _move_until(self, time: float) -> None:
+        commands = self._commands
+        while self._time < time:
+            while len(commands) > 1 and commands[1][0] <= self._time:
+                commands.popleft()
+            command = commands[0][1]
+            until = min(time, commands[1][0]) if len(commands) > 1 else time
+            # Collisions are looked for after each move, so none may be longer than half a cell.
+            pace = abs(command.speed) + abs(command.turn_rate) * self._radius
+            moves = math.ceil(2 * pace * (until - self._time) / self.arena.frame.resolution)
+            for _ in range(moves):
+                self._move(command, (until - self._time) / moves)
+            self._time = until
+
+    def _move(self, command: Command, period: float) -> None:
         if self._turning_radius:
             most = abs(command.speed) / self._turning_radius
             command = command._replace(turn_rate=max(-most, min(most, command.turn_rate)))
@@ -177,7 +242,6 @@ class Simulation:
         self.outcome.collisions += worse and not self._colliding
         self._colliding = worse or (self._colliding and overlap > 0)
         self._overlap = overlap
-        return command != Command()
 
     def _drop_box_if_due(self) -> None:
         """On the path ahead, but neither on the robot nor on the goal."""

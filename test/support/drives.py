@@ -1,0 +1,254 @@
+"""Drives the node's driver on a base of its own, and has Shapely judge the trail.
+
+`python -m support.drives COUNT [FIRST_SEED]`, with `test` on the path, prints the figures.
+"""
+
+import cmath
+import math
+import sys
+from collections import deque
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+from scipy import ndimage
+
+from astar_planner import OccupancyMap, Planner, PlanningError, Settings, load_map
+from astar_planner.maps.footprint import tracking_margin
+from astar_planner.navigation.driver import Driver, DriverSettings
+from astar_planner.navigation.follower import FollowerSettings
+from astar_planner.navigation.params import read_params
+from astar_planner.sim.arena import Arena
+from support import ROOT, oracles
+from support.cars import bodies
+from support.data import DATA
+
+PERIOD = 0.05
+OUTLINE = [[0.45, 0.16], [-0.1, 0.16], [-0.1, -0.16], [0.45, -0.16]]
+ROBOTS = {
+    "disc": {},
+    "polygon": {"algorithm": "hybrid_astar", "footprint": OUTLINE, "min_turning_radius": 0},
+    "preset car": read_params(ROOT / "config" / "car.yaml"),
+    "default car": {"algorithm": "hybrid_astar", "footprint": OUTLINE},
+}
+MAPS = (
+    "tb3_sandbox/tb3_sandbox.yaml",
+    "aws_small_house/map.yaml",
+    "aws_bookstore/map.yaml",
+    "depot/depot.yaml",
+    "turtlebot4_maze/maze.yaml",
+)
+
+
+class Base:
+    """Its pose is noisy. Its pose and its commands may each be some periods late.
+
+    A car cannot steer any tighter than `radius`. With a `lag`, the speeds approach the commands
+    with that time constant, and `gains` are the shares of them that it reaches.
+    """
+
+    def __init__(
+        self, pose, rng, radius=0, noise=0.01, late_pose=0, late_commands=0, lag=0, gains=(1, 1)
+    ):
+        self.trail, self.commands = [tuple(pose)], []
+        self._rng, self._radius, self._noise, self._late = rng, radius, noise, late_pose
+        self._queue = deque([(0, 0)] * late_commands)
+        self._share = 1 - math.exp(-PERIOD / lag) if lag else 1
+        self._gains, self._speed, self._rate = gains, 0, 0
+
+    @property
+    def late_pose(self):
+        return self.trail[max(len(self.trail) - 1 - self._late, 0)]
+
+    def reading(self):
+        x, y, yaw = (self.late_pose + self._noise * self._rng.normal(size=3)).tolist()
+        return x, y, math.remainder(yaw, math.tau)
+
+    def move(self, command):
+        self.commands.append(command)
+        self._queue.append(command)
+        speed, rate = self._queue.popleft()
+        self._speed += self._share * (self._gains[0] * speed - self._speed)
+        self._rate += self._share * (self._gains[1] * rate - self._rate)
+        most = abs(self._speed) / self._radius if self._radius else math.inf
+        turn, (x, y, yaw) = max(-most, min(most, self._rate)) * PERIOD, self.trail[-1]
+        chord = self._speed * PERIOD * (math.sin(turn / 2) / (turn / 2) if turn else 1)
+        step = cmath.rect(chord, yaw + turn / 2)
+        self.trail.append((x + step.real, y + step.imag, yaw + turn))
+
+
+def driver_for(settings):
+    return Driver(settings, FollowerSettings(), DriverSettings())
+
+
+def radius_of(settings):
+    return settings.turning_radius if settings.steers else 0
+
+
+def run(driver, base, seconds, arena=None, fresh_scans=False):
+    """Until the path has been driven, or for so long. Returns whether it has been."""
+    for _ in range(round(seconds / PERIOD)):
+        pose = base.reading()
+        if arena and len(base.trail) % 2:
+            seen_from = base.trail[-1] if fresh_scans else base.late_pose
+            hits = arena.scan(seen_from, 0).hits(2.0, 0) @ (1, 1j) - complex(*seen_from[:2])
+            hits = hits * cmath.rect(1, pose[2] - seen_from[2]) + complex(*pose[:2])
+            driver.see(np.column_stack((hits.real, hits.imag)), pose)
+        base.move(driver.command(pose, PERIOD))
+        if not len(driver.upcoming()):
+            return True
+    return False
+
+
+def clutter(rng):
+    """A room of 6 m with boxes and posts, and a wall across it with two doors."""
+    cells = np.full((120, 120), 100, dtype=np.int8)
+    cells[1:-1, 1:-1] = 0
+    cells[:, 60] = 100
+    for row in rng.integers((5, 65), (40, 100)):
+        cells[row : row + rng.integers(9, 16), 60] = 0
+    for row, column, *size in rng.integers((0, 0, 1, 1), (120, 120, 10, 10), (16, 4)):
+        cells[row : row + size[0], column : column + size[1]] = 100
+    return OccupancyMap(cells, 0.05)
+
+
+class Site:
+    """A map, with one robot's planner and lidar on it."""
+
+    def __init__(self, grid, robot):
+        values = ROBOTS[robot]
+        margin = tracking_margin(Settings(**values))  # TEMP
+        values = values | {"safety_margin": margin + (robot == "disc") * 0.0354}  # TEMP
+        self.grid, self.planner = grid, Planner(grid, **values | {"max_planning_time": 0.5})
+        self.settings = self.planner.settings
+        self.arena = Arena(grid, self.settings)
+        solid = grid.cells >= 65
+        rim = solid & ~ndimage.binary_erosion(solid)
+        self._walls = shapely.STRtree(shapely.get_parts(oracles.squares(grid, rim)))
+        room = ndimage.distance_transform_edt(grid.cells == 0) * grid.resolution
+        self._cells = np.argwhere(room > 0.15), np.argwhere((room > 0.15) & (room < 0.4))
+
+    def clearance(self, trail):
+        """The least distance from the body to an occupied cell, between the poses too."""
+        trail, outline = np.array(trail), self.settings.footprint
+        if outline:
+            shapes, radius = bodies(trail, outline, 3), 0
+        else:
+            shapes, radius = shapely.points(densely(trail)[:, :2]), self.settings.robot_radius
+        found = self._walls.query_nearest(shapes, radius + 0.1, True, all_matches=False)[1]
+        return found.min(initial=radius + 0.1) - radius
+
+    def pose(self, rng, near=None):
+        """Anywhere that the body has its margin, half of the time beside a wall."""
+        while True:
+            cells = self._cells[rng.integers(2)]
+            row, column = cells[rng.integers(len(cells))] + rng.random(2)
+            pose = (*oracles.to_world(self.grid, column, row), rng.uniform(-math.pi, math.pi))
+            is_near = near is None or 1 < math.dist(near[:2], pose[:2]) < 4
+            if is_near and self.clearance([pose]) >= tracking_margin(self.settings):
+                return pose
+
+    def path(self, start, goal):
+        try:
+            path = self.planner.plan(start, goal)
+        except PlanningError:
+            return None
+        return path.poses if path.length < 8 else None
+
+
+@cache
+def site_on(name, robot):
+    return Site(load_map(DATA / "ros_maps" / name), robot)
+
+
+class Result(NamedTuple):
+    arrived: bool
+    clearance: float
+    strayed: float
+    """Metres from the paths, once a start that was planned from a noisy pose is behind it."""
+    turned: float
+    swung: float
+    metres: float
+    seconds: float
+
+
+def densely(poses, between=4):
+    places = np.linspace(0, len(poses) - 1, between * (len(poses) - 1) + 1)
+    columns = (*poses[:, :2].T, np.unwrap(poses[:, 2]))
+    return np.column_stack([np.interp(places, np.arange(len(poses)), row) for row in columns])
+
+
+def errors(trail, poses, settings):
+    """For each pose of a trail: metres and radians from the path, and the most that a corner is."""
+    trail = np.array(trail)
+    if settings.footprint is None or not settings.steers:
+        strayed = shapely.distance(shapely.points(trail[:, :2]), shapely.LineString(poses[:, :2]))
+        return np.column_stack((strayed, 0 * strayed, strayed))
+    path, rows = densely(poses, 25), []
+    points, headings = path[:, :2] @ (1, 1j), np.exp(1j * path[:, 2])
+    corners = np.dot(settings.footprint, (1, 1j))[:, None]
+    for x, y, yaw in trail:
+        near = np.abs(points - complex(x, y))
+        near = near < near.min() + 0.05
+        moves, turns = points[near] - complex(x, y), headings[near] - cmath.rect(1, yaw)
+        swings = np.abs(moves + corners * turns).max(axis=0)
+        best = (np.abs(moves) ** 2 + np.abs(settings.body_radius * turns) ** 2).argmin()
+        rows.append((abs(moves[best]), abs(turns[best]), swings.min()))
+    return np.array(rows)
+
+
+def trip(seed, maps=MAPS, **flaws):
+    """One drive, with 1 cm of noise and 100 ms of delay. Every third gets a new goal on the way.
+
+    The planner too starts from a noisy pose, but for every third drive.
+    """
+    rng, robot = np.random.default_rng([12, seed]), list(ROBOTS)[seed % len(ROBOTS)]
+    number = rng.integers(len(maps) + 2)
+    late = rng.integers(3)
+    flaws = {"late_pose": late, "late_commands": 2 - late} | flaws
+    kind, poses = seed % 3, None
+    while poses is None:
+        site = site_on(maps[number], robot) if number < len(maps) else Site(clutter(rng), robot)
+        start = site.pose(rng)
+        base = Base(start, rng, radius_of(site.settings), **flaws)
+        poses = site.path(base.reading() if kind else start, site.pose(rng, start))
+    driver, fresh_scans = driver_for(site.settings), rng.random() < 0.5
+    driver.follow(poses)
+    if kind == 2 and not run(driver, base, rng.uniform(1, 4), site.arena, fresh_scans):
+        here = base.reading()
+        other = site.path(here, site.pose(rng, here))
+        run(driver, base, 0.1, site.arena, fresh_scans)
+        if other is not None:
+            driver.follow(poses := other)
+    driven = run(driver, base, 90, site.arena, fresh_scans)
+
+    trail = np.array(base.trail)
+    turned = abs(math.remainder(trail[-1, 2] - poses[-1, 2], math.tau))
+    arrived = driven and math.dist(trail[-1, :2], poses[-1, :2]) < 0.05 and turned < 0.1
+    worst = errors(trail, poses, site.settings).max(axis=0) if kind == 0 else (0, 0, 0)
+    metres = np.hypot(*np.diff(trail[:, :2], axis=0).T).sum()
+    return robot, Result(arrived, site.clearance(trail), *worst, metres, len(trail) * PERIOD)
+
+
+def report(seeds, **details):
+    results = {robot: [] for robot in ROBOTS}
+    for seed in seeds:
+        robot, result = trip(seed, **details)
+        results[robot].append(result)
+        if not result.arrived or result.clearance <= 0.003:
+            print(seed, robot, result, flush=True)
+    for robot, rows in results.items():
+        all_ = Result(*np.array(rows).T)
+        speed = all_.metres @ all_.arrived / (all_.seconds @ all_.arrived)
+        print(
+            f"{robot}: {len(rows)} drives, {all_.arrived.sum():.0f} arrived, "
+            f"{(all_.clearance <= 0).sum()} touched; least clearance {all_.clearance.min():.4f} m; "
+            f"worst errors {all_.strayed.max():.4f} m, {all_.turned.max():.4f} rad, "
+            f"{all_.swung.max():.4f} m at a corner; {speed:.3f} m/s"
+        )
+
+
+if __name__ == "__main__":
+    count, first, *_ = (*map(int, sys.argv[1:]), 0)
+    report(range(first, first + count))
