@@ -110,6 +110,8 @@ class Driver:
         if follower is None:
             return self._send(self._limited(self._braking(self._last)))
         wanted = follower.command(pose, self._last, period)
+        if wanted.speed:
+            wanted = wanted._replace(turn_rate=wanted.turn_rate / self._filter.steering_gain)
         braking = limits.max_speed**2 / (2 * limits.max_acceleration)
         sweep = follower.sweep(pose, self._settings.stop_distance + braking)
         in_the_way, for_certain = self._lookout.judge(sweep, self._filter)
@@ -128,7 +130,8 @@ class Driver:
         new, pose = self._follower, self._filter.pose
         if new is self._steering:
             return
-        if self._last != Command():
+        # A disc may go straight from one turn on the spot into another.
+        if self._last.speed or (self._last.turn_rate and (new is None or new.keeps_heading)):
             if new and new.merge(pose, self._last, self._period):
                 self._steering = new
         elif new and self._filter.watched >= _SETTLING_S:

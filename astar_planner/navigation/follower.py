@@ -3,7 +3,7 @@
 import cmath
 import math
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -24,11 +24,16 @@ from astar_planner.settings import SettingGroup, Settings, setting
 FULL_LOCK = 1.25
 """A car that has steering to spare may correct with this much of the path's tightest curvature."""
 _LONGEST_M = 10_000.0
+_ROUNDING = 1.02
 # The share of the limits on turning that a bend may use. The rest is for corrections.
 _BEND_SHARE = 0.8
 # A body that cannot turn round where it likes is not steered back from farther than this.
 _LOST_M, _LOST_RAD = 0.5, 0.5
-_NEAR_END_M, _NEAR_END_RAD = 0.08, 0.15
+# It cannot close the last gap at the end either, so this near is there.
+_NEAR_M, _NEAR_RAD = 0.08, 0.15
+# Within this share of `precision`, a robot is on a new path.
+_ON_PATH = 0.6
+_MERGING_RAD = {True: 0.03, False: 0.1}
 # Of two places on a path that are about as near, the robot is at the earlier.
 _PRICE_OF_SKIPPING, _MOST_PRICE_M = 0.3, 0.25
 _SWEEP_STEP = 3
@@ -95,11 +100,16 @@ class Follower:
         steered = is_steered(poses)
         self._path = along_arcs(poses) if steered else along_lines(poses, precision / 4)
         self._require_drivable(steered)
-        self._keeps_heading = self._radius > 0 or (steered and body.footprint is not None)
+        # Arcs that a car could drive may have been planned for one, whatever is set here.
+        arcs = steered and any(each.gear < 0 or np.abs(each.bends).max() > 0.05 for each in self._path)
+        for_a_car = arcs and not body.steers and all(each.gear for each in self._path)
+        self._rolls = self._radius > 0 or for_a_car
+        """Whether small errors are left to the steering, and not mended on the spot."""
+        self.keeps_heading = self._rolls or (steered and body.footprint is not None)
         """Whether the body is safe only at the path's headings, so that it must not turn round."""
-        self._lever = max(body.body_radius, self._radius) * self._keeps_heading
+        self._lever = max(body.body_radius, self._radius) * self.keeps_heading
         self._settling = max(0.8 * settings.lookahead, 0.1, 0.8 * self._lever)
-        if not self._keeps_heading:
+        if not self.keeps_heading:
             self._settling /= 2
         self._ahead: deque[Stretch] = deque()
         self._along = 0.0
@@ -121,48 +131,39 @@ class Follower:
 
     def merge(self, pose: Pose, last: Command, period: float) -> bool:
         """Take over a robot that is moving, if it can keep to the path without a stop."""
-        if not self._find(pose):
+        if not self._find(pose) or self._ahead[0].gear != np.sign(last.speed):
             return False
-        stretch, settings = self._ahead[0], self._settings
         beside, turned = self._errors(pose)
-        fits = abs(beside) <= 0.6 * self._precision
-        fits &= abs(turned) <= (1.5 if self._keeps_heading else 5) * self._precision
-        wanted = self.command(pose, Command(), period, abs(last.speed)) if fits else Command()
-        return (
-            fits
-            and stretch.gear == np.sign(last.speed)
-            and abs(wanted.speed - last.speed) <= 2 * settings.max_acceleration * period
-            and abs(wanted.turn_rate - last.turn_rate) <= 2 * settings.max_turn_acceleration * period
-        )
+        most_turned = _MERGING_RAD[self.keeps_heading]
+        if abs(beside) > _ON_PATH * self._precision or abs(turned) > most_turned:
+            return False
+        change = np.abs(np.subtract(self.command(pose, last, period), last)) / (2 * period)
+        limits = self._settings.max_acceleration, self._settings.max_turn_acceleration
+        return bool((change <= limits).all())
 
     def join(self, pose: Pose, trail: Floats) -> None:
         """Set off from a standstill. `trail` holds the robot's latest poses, newest first."""
-        self._find(pose)
-        if self._ahead and (way_back := self._way_back(pose, trail)):
+        if self._find(pose) and (way_back := self._way_back(pose, trail)):
+            way_back = [replace(each, sources=0 * each.sources) for each in way_back]
             self._ahead, self._along = deque([*way_back, *self._path]), 0.0
         self._approach(pose)
 
-    def command(self, pose: Pose, last: Command, period: float, speed: float = -1) -> Command:
+    def command(self, pose: Pose, last: Command, period: float) -> Command:
         """What to do for the next `period` seconds, after the command `last`."""
         while self._ahead:
             stretch = self._ahead[0]
             beside, turned = self._errors(pose)
             left = stretch.length - self._along
-            if left <= self._precision / 10:
-                self._ahead.popleft()
-                self._along = 0.0
-            elif self._is_astray(beside, turned):
-                if last != Command():
-                    return Command()
-                self._approach(pose)
-                if self.problem:
-                    return Command()
-                return Command()
-            elif stretch.gear == 0:
-                left = math.copysign(left, stretch.yaws[-1] - stretch.yaws[0]) - turned
-                return Command(0.0, self._settings.turn_rate_for(left, period))
-            else:
-                return self._drive(beside, turned, max(speed, stretch.gear * last.speed), period)
+            if self._is_astray(beside, turned):
+                if last == Command():
+                    self._approach(pose)
+                break
+            if left > self._precision / 40:
+                if stretch.gear:
+                    return self._drive(beside, turned, max(stretch.gear * last.speed, 0), period)
+                return Command(0.0, self._settings.turn_rate_for(left * stretch.bends[0], period))
+            self._ahead.popleft()
+            self._along = 0.0
         return Command()
 
     def finish(self, pose: Pose) -> bool:
@@ -170,10 +171,9 @@ class Follower:
         x, y, yaw = self.poses[-1]
         missed = math.dist(pose[:2], (x, y))
         turned = abs(math.remainder(yaw - pose[2], math.tau))
-        near = _NEAR_END_M if self._keeps_heading else 0.0
-        if missed <= max(self._precision, near):
-            if turned <= max(self._precision, _NEAR_END_RAD * (self._radius > 0)):
-                return True
+        there = missed <= max(self._precision, _NEAR_M * self.keeps_heading)
+        if there and turned <= max(self._precision, _NEAR_RAD * self._rolls):
+            return True
         self._approach(pose)
         return False
 
@@ -195,12 +195,12 @@ class Follower:
                 break
         # What it is off the path now fades as it drives.
         point, yaw = self._ahead[0].at(self._along)
-        travel = 2 * np.concatenate(travels[1:]) / self._settling
-        fading = np.exp(-travel)
-        offset = (complex(pose[0], pose[1]) - point) * (1 + travel) * fading
-        line = np.concatenate(points) + offset
-        turned = math.remainder(pose[2] - yaw, math.tau) * fading * abs(self._ahead[0].gear)
-        return np.column_stack((line.real, line.imag, np.concatenate(yaws) + turned))
+        gear, travel = self._ahead[0].gear, np.concatenate(travels[1:])
+        offset, turned = complex(pose[0], pose[1]) - point, math.remainder(pose[2] - yaw, math.tau)
+        drift = 2 * offset / self._settling + 1j * cmath.rect(gear * turned, yaw)
+        fading = np.exp(-2 * travel / self._settling)
+        line = np.concatenate(points) + (offset + drift * travel) * fading
+        return np.column_stack((line.real, line.imag, np.concatenate(yaws) + turned * fading))
 
     def _require_drivable(self, steered: bool) -> None:
         advice = "give the planner and the follower the same body, algorithm and steering"
@@ -209,9 +209,9 @@ class Follower:
             where, fault = stretch.points[0], ""
             if stretch.gear < 0 and not self._body.allow_reverse:
                 fault = "reverses at {}, and allow_reverse is false"
-            elif self._radius and stretch.gear == 0 and stretch.length > _NEAR_END_RAD / 2:
+            elif self._radius and stretch.gear == 0 and stretch.length > _NEAR_RAD / 2:
                 fault = "turns on the spot at {}, which a car cannot"
-            elif stretch.gear and self._radius * (bends.max() - 1e-3 / stretch.spacing / 10) > 1.02:
+            elif stretch.gear and self._radius * bends.max() > _ROUNDING:
                 where = stretch.points[bends.argmax()]
                 fault = f"bends at {{}} more tightly than the car's radius of {self._radius:.3g} m"
             if fault:
@@ -245,7 +245,7 @@ class Follower:
         off = self._misfits(np.array([point]), np.array([yaw]), pose)[0]
         misfits = self._misfits(trail[:, 0] + 1j * trail[:, 1], trail[:, 2], self.poses[0])
         fork = int(misfits.argmin())
-        if self._keeps_heading:
+        if self.keeps_heading:
             worth_it = self._body.allow_reverse and off - misfits[fork] > self._precision / 4
             return along_arcs(trail[: fork + 1]) if worth_it else []
         # Between two near places that have room for a disc, there is room too.
@@ -267,16 +267,16 @@ class Follower:
             point, yaw, source = complex(*self.poses[-1, :2]), self.poses[-1, 2], len(self.poses)
         off, heading, steps = abs(point - here), pose[2], []
         turned = abs(math.remainder(yaw - heading, math.tau))
-        if self._keeps_heading:
-            most_m, most_rad = (_LOST_M, _LOST_RAD) if self._ahead else (_NEAR_END_M, _NEAR_END_RAD)
+        if self.keeps_heading:
+            most_m, most_rad = (_LOST_M, _LOST_RAD) if self._ahead else (_NEAR_M, _NEAR_RAD)
             if off > most_m or (self._radius and turned > most_rad):
                 self.problem = (
                     f"the robot is {off:.2f} m and {turned:.2f} rad off "
                     f"{'the path' if self._ahead else 'the end of the path'}, and needs a new one"
                 )
-            if self.problem or self._radius:
+            if self.problem or self._radius or (self._rolls and turned <= _NEAR_RAD):
                 return
-        elif off > 0.6 * self._precision:
+        elif off > _ON_PATH * self._precision:
             if self._ahead and stretch.gear:
                 self._along = min(self._along + min(2 * off, 2 * self._precision), stretch.length)
                 point, yaw = stretch.at(self._along)
@@ -285,7 +285,7 @@ class Follower:
             steps, here, heading = [*pivot(here, heading, turn, source), line], point, line.yaws[0]
         if self._ahead:
             self._ahead.popleft()
-            if stretch.gear == 0 and not self._keeps_heading:
+            if stretch.gear == 0 and not self.keeps_heading:
                 yaw = stretch.yaws[-1]
             else:
                 self._ahead.extendleft(stretch.after(self._along))
@@ -294,7 +294,7 @@ class Follower:
         self._along = 0.0
 
     def _is_astray(self, beside: float, turned: float) -> bool:
-        if self._keeps_heading:
+        if self.keeps_heading:
             return bool(self.problem) or abs(beside) > _LOST_M or abs(turned) > _LOST_RAD
         return abs(beside) > 3 * self._precision or abs(turned) > _LOST_RAD
 
@@ -306,7 +306,11 @@ class Follower:
             error = (here - point) * cmath.rect(1, -yaw)
             turned = math.remainder(pose[2] - yaw, math.tau)
             if again:
-                onward = stretch.gear * error.real if stretch.gear else turned * stretch.bends[0]
+                # By least squares, in which a turn counts for what it moves the body's far end.
+                bend = stretch.bend_at(self._along)
+                weight = bend * self._lever**2 if stretch.gear else bend
+                onward = stretch.gear * error.real + weight * turned
+                onward /= abs(stretch.gear) + weight * bend
                 self._along = min(max(self._along + onward, 0.0), stretch.length)
         return error.imag, turned
 
@@ -314,7 +318,6 @@ class Follower:
         stretch, along, settings = self._ahead[0], self._along, self._settings
         if stretch not in self._speeds:
             self._speeds = {stretch: _speed_limits(stretch, settings)}
-        speed = max(speed, 0.0)
         first = int(along / stretch.spacing)
         coming = slice(first, first + 2 + int(speed * period / stretch.spacing))
         # To speed up in a bend is to turn faster too.

@@ -18,6 +18,7 @@ _BERTH_M = 0.005
 _SKEW_S = 0.15
 _OLDEST_POSE_S = 0.6
 _SAME_POSE_M = 0.06
+_MOST_SHORTFALL_M = 0.025
 _ORIGIN = (0.0, 0.0, 0.0)
 
 
@@ -61,6 +62,8 @@ class Lookout:
         depths = self._depths(local[close])
         # A robot that is nearer than its berth already may go on, so long as it touches nothing.
         self._berth = 0.0 if (depths > -_BODY_SLACK_M).any() else _BERTH_M
+        # Of the many returns from a wall, the nearest falls short by this much.
+        self._berth -= min(2.5 * _range_noise(local), _MOST_SHORTFALL_M)
         local = np.delete(local, close[depths > -_BODY_SLACK_M])
 
         places = np.linspace(0, len(trail) - 1, 4 * len(trail) - 3)
@@ -76,3 +79,13 @@ class Lookout:
 
     def _depths(self, local: np.ndarray) -> Floats:
         return depth_in_body(self._body, _ORIGIN, np.column_stack((local.real, local.imag)))
+
+
+def _range_noise(local: np.ndarray) -> float:
+    """The standard deviation of the ranges, from how rough the near surfaces look."""
+    ranges, joined = np.abs(local), np.abs(np.diff(local)) < 0.08
+    on_a_surface = joined[:-1] & joined[1:] & (ranges[1:-1] < 1.5)
+    if on_a_surface.sum() < 20:
+        return 0.0
+    # The median of the size of a second difference is 1.65 standard deviations.
+    return float(np.median(np.abs(np.diff(ranges, 2))[on_a_surface])) / 1.65

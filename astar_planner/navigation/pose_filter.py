@@ -14,7 +14,7 @@ _NOISE = 0.01
 """Of a reading, in metres and in radians, until the readings show otherwise."""
 _JITTER_S = 0.01
 # The variances of x, y, yaw, the delay and the two gains: at first, and what is added to them.
-_UNKNOWN = np.array([1.0, 1.0, 1.0, 0.1**2, 0.05**2, 0.05**2])
+_UNKNOWN = np.array([1.0, 1.0, 1.0, 0.1**2, 0.04**2, 0.04**2])
 _DRIFT = np.array(
     [
         [4e-6, 4e-6, 4e-6, 1e-5, 1e-5, 1e-5],  # a second
@@ -62,6 +62,11 @@ class PoseFilter:
         """(x, y, yaw)."""
         x, y, yaw = self._state[:3].tolist()
         return x, y, yaw
+
+    @property
+    def steering_gain(self) -> float:
+        """The share of a commanded curvature that the base makes."""
+        return float(self._state[5] / self._state[4])
 
     @property
     def watched(self) -> float:

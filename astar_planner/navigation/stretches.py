@@ -56,6 +56,10 @@ class Stretch:
         share = place - index
         return point + share * (next_point - point), yaw + share * (next_yaw - yaw)
 
+    def bend_at(self, along: float) -> float:
+        """The curvature so far along."""
+        return float(self.bends[min(int(along / self.spacing), len(self.bends) - 1)])
+
     def after(self, along: float) -> list["Stretch"]:
         """What is left from the pose nearest to so far along, if anything is."""
         first = round(along / self.spacing)

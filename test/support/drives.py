@@ -118,8 +118,6 @@ class Site:
 
     def __init__(self, grid, robot):
         values = ROBOTS[robot]
-        margin = tracking_margin(Settings(**values))  # TEMP
-        values = values | {"safety_margin": margin + (robot == "disc") * 0.0354}  # TEMP
         self.grid, self.planner = grid, Planner(grid, **values | {"max_planning_time": 0.5})
         self.settings = self.planner.settings
         self.arena = Arena(grid, self.settings)
