@@ -7,7 +7,5 @@
     wheelbase: 0.33
     # A little less than the real limit, so that the controller has steering left to correct with.
     max_steering_angle: 0.5
-    # The check is exact, so this is all the room there is for errors in tracking.
-    safety_margin: 0.03
     # The controller must be set up for reversing too.
     allow_reverse: true

@@ -101,7 +101,9 @@ class Follower:
         self._path = along_arcs(poses) if steered else along_lines(poses, precision / 4)
         self._require_drivable(steered)
         # Arcs that a car could drive may have been planned for one, whatever is set here.
-        arcs = steered and any(each.gear < 0 or np.abs(each.bends).max() > 0.05 for each in self._path)
+        arcs = steered and any(
+            each.gear < 0 or np.abs(each.bends).max() > 0.05 for each in self._path
+        )
         for_a_car = arcs and not body.steers and all(each.gear for each in self._path)
         self._rolls = self._radius > 0 or for_a_car
         """Whether small errors are left to the steering, and not mended on the spot."""
@@ -324,7 +326,9 @@ class Follower:
         sharpest = np.abs(stretch.bends[coming]).max(initial=1e-9)
         gain = min(settings.max_acceleration, settings.max_turn_acceleration / 2 / sharpest)
         limit = self._speeds[stretch][coming].min()
-        speed = min(speed + gain * period, limit, settings.speed_for(stretch.length - along, period))
+        speed = min(
+            speed + gain * period, limit, settings.speed_for(stretch.length - along, period)
+        )
         travel = speed * period
         bend = (stretch.at(along + travel)[1] - stretch.at(along)[1]) / travel
         # Critically damped.

@@ -168,6 +168,8 @@ class PoseFilter:
             weights = np.linalg.inv(slopes @ covariance @ slopes.T + noise)
         gain = covariance @ slopes.T @ weights
         self._state += gain @ surprise
-        self._state[3:] = self._state[3:].clip((-_MOST_DELAY_S, 0.6, 0.6), (_MOST_DELAY_S, 1.4, 1.4))
+        self._state[3:] = self._state[3:].clip(
+            (-_MOST_DELAY_S, 0.6, 0.6), (_MOST_DELAY_S, 1.4, 1.4)
+        )
         covariance = covariance - gain @ slopes @ covariance
         self._covariance = (covariance + covariance.T) / 2

@@ -98,7 +98,9 @@ def along_arcs(poses: Floats) -> list[Stretch]:
         sources, share = run[index], places - index
         turn = turns[sources]
         chord = share * np.sinc(share * turn / math.tau) / np.sinc(turn / math.tau)
-        line = points[sources] + np.diff(points)[sources] * chord * np.exp(0.5j * (share - 1) * turn)
+        line = points[sources] + np.diff(points)[sources] * chord * np.exp(
+            0.5j * (share - 1) * turn
+        )
         eased = _eased(yaws[sources] + share * turn, along[-1] / (len(line) - 1))
         stretches.append(Stretch(int(np.sign(steps[first].real)), line, eased, along[-1], sources))
     return stretches

@@ -138,7 +138,9 @@ class Simulation:
         self._move_until(outcome.seconds)
         self.trail.append(self.pose)
         outcome.reason, outcome.message = report.reason, report.message
-        outcome.reached = self._is_done() and len(self._driver.upcoming()) == 0 and not self._refusal
+        outcome.reached = (
+            self._is_done() and len(self._driver.upcoming()) == 0 and not self._refusal
+        )
         # Nothing here moves but the robot, so what blocks it will go on blocking it.
         if outcome.reached or report.state == State.BLOCKED:
             return False

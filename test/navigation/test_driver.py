@@ -1,46 +1,152 @@
-"""The driver, on a base that answers late and a pose that is noisy."""
+"""The node's driver with its defaults, on a base that answers late and a pose that is noisy."""
 
 import math
+import os
+from dataclasses import replace
 
 import numpy as np
 import pytest
-import shapely
 
-from astar_planner import Planner, load_map, samples
-from astar_planner.navigation.driver import Driver, DriverSettings
-from astar_planner.navigation.follower import Command, FollowerSettings
-from astar_planner.sim.arena import drive
+from astar_planner import Settings
+from astar_planner.maps.footprint import HEADING_ERROR_RAD, TRACKING_ERROR_M, tracking_margin
+from support import drives
+from support.data import DATA, needs_data
+from support.drives import PERIOD, ROBOTS, Base, Site, driver_for, errors, radius_of, run
+from support.maps import room
 
-PERIOD = 0.05
-GOAL = (-2.0, 4.2, -1.57)
+DRIVES = int(os.environ.get("ASTAR_PLANNER_CLOSED_LOOPS", 72))
+FLAWS = {
+    "none": {"noise": 0},
+    "late pose": {"late_pose": 2},
+    "late commands": {"late_commands": 2},
+    "sluggish": {"lag": 0.07},
+}
+WALLS = room((0, 2.4, 3, 2.6), (3.9, 2.4, 5, 2.6))
+START, GOAL = (1.5, 1.8, math.pi / 2), (1.5, 3.2, -1.0)
 
 
+def set_off(site, start, goal, **flaws):
+    poses = site.planner.plan(start, goal).poses
+    driver = driver_for(site.settings)
+    driver.follow(poses)
+    return poses, driver, Base(start, np.random.default_rng(18), radius_of(site.settings), **flaws)
+
+
+def test_seeded_drives_arrive_and_touch_nothing():
+    maps = drives.MAPS if DATA.is_dir() else ()
+    results = [drives.trip(seed, maps)[1] for seed in range(DRIVES)]
+    assert min(result.clearance for result in results) > 0
+    assert sum(result.arrived for result in results) >= 0.99 * DRIVES
+    assert max(result.strayed for result in results) <= TRACKING_ERROR_M
+    assert max(result.turned for result in results) <= HEADING_ERROR_RAD
+    metres, seconds = np.sum([(result.metres, result.seconds) for result in results], axis=0)
+    assert metres > 2 * DRIVES
+    assert metres / seconds > 0.25
+
+
+@pytest.mark.parametrize("robot", ROBOTS)
+@pytest.mark.parametrize("flaw", FLAWS)
+def test_it_keeps_to_the_planners_margin_and_to_its_own_limits(robot, flaw):
+    site = Site(WALLS, robot)
+    poses, driver, base = set_off(site, START, GOAL, **FLAWS[flaw])
+    assert run(driver, base, 40)
+    strayed, turned, swung = errors(base.trail, poses, site.settings).max(axis=0)
+    assert strayed <= TRACKING_ERROR_M
+    assert turned <= HEADING_ERROR_RAD
+    assert swung <= tracking_margin(site.settings)
+    assert math.dist(base.trail[-1][:2], GOAL[:2]) < 0.02
+    assert abs(math.remainder(base.trail[-1][2] - GOAL[2], math.tau)) < 0.03
+    assert (np.abs(base.commands).max(axis=0) <= (0.5 + 1e-9, 1.5 + 1e-9)).all()
+    assert np.abs(np.diff(base.commands, axis=0))[:, 0].max() <= 1.0 * PERIOD + 1e-9
+
+
+@needs_data
+def test_a_long_robot_leaves_a_corner_of_the_sandbox_without_touching_it():
+    site = drives.site_on(drives.MAPS[0], "polygon")
+    _, driver, base = set_off(site, (-0.97, 2.18, -1.43), (0.73, 1.12, 0.71), late_pose=2)
+    assert run(driver, base, 40, site.arena)
+    assert site.clearance(base.trail) > 0
+
+
+class NoisyLidar:
+    def __init__(self, arena, noise):
+        self._arena, self._noise, self._rng = arena, noise, np.random.default_rng(5)
+
+    def scan(self, pose, now):
+        scan = self._arena.scan(pose, now)
+        return replace(
+            scan, ranges=scan.ranges + self._rng.normal(0, self._noise, len(scan.ranges))
+        )
+
+
+@pytest.mark.parametrize("range_noise", [0, 0.01])
 @pytest.mark.parametrize(
-    "settings",
-    [
-        {},
-        {"algorithm": "hybrid_astar", "min_turning_radius": 0.6},
-        {"algorithm": "hybrid_astar", "min_turning_radius": 0},
-    ],
-    ids=["grid", "car", "pivoting"],
+    ("robot", "width"), [("disc", 0.55), ("polygon", 0.4), ("preset car", 0.4)]
 )
-@pytest.mark.parametrize("noise", [0, 0.005])
-def test_it_keeps_to_the_path_and_to_its_limits(settings, noise):
-    planner = Planner(load_map(samples.OFFICE), **settings)
-    path = planner.plan((-6.6, -3.9, -1.0), GOAL)
-    driver = Driver(planner.settings, FollowerSettings(), DriverSettings())
-    driver.follow(path.poses)
-    rng, trail, commands = np.random.default_rng(18), [tuple(path.poses[0])], [Command()]
-    while len(driver.upcoming()) or commands[-1] != Command():
-        commands.append(driver.command(trail[-1] + noise * rng.normal(size=3), PERIOD))
-        trail.append(drive(trail[-1], commands[-2], PERIOD))
-        assert len(trail) * PERIOD < 4 * path.length
+def test_the_lidar_does_not_stall_it_in_the_narrowest_door_that_is_planned(
+    robot, width, range_noise
+):
+    def door(width):
+        return Site(room((2.3, 0, 2.7, 2.3), (2.3, 2.3 + width, 2.7, 5)), robot)
 
-    off = shapely.distance(
-        shapely.points(np.array(trail)[:, :2]), shapely.LineString(path.poses[:, :2])
-    )
-    assert off.max() < 0.06
-    assert math.dist(trail[-1][:2], GOAL[:2]) < 0.06
-    assert abs(math.remainder(trail[-1][2] - GOAL[2], math.tau)) < 0.15
-    assert (np.abs(commands).max(axis=0) <= (0.5 + 1e-9, 1.5 + 1e-9)).all()
-    assert np.abs(np.diff(commands, axis=0))[:, 0].max() <= 1.0 * PERIOD + 1e-9
+    start, goal = (1, 2, 0), (4, 3, 0)
+    assert door(width - 0.05).path(start, goal) is None
+    site = door(width)
+    _, driver, base = set_off(site, start, goal, late_pose=2)
+    assert run(driver, base, 15, NoisyLidar(site.arena, range_noise), fresh_scans=True)
+    assert site.clearance(base.trail) > 0
+
+
+@pytest.mark.parametrize("robot", ROBOTS)
+@pytest.mark.parametrize("overlap", [0.002, 0.015, 0.2])
+def test_it_stops_for_a_post_that_it_would_only_graze_and_goes_on_once_that_is_gone(robot, overlap):
+    site, y = Site(room((2.5, 2.5, 2.55, 2.55)), robot), 2.5 + overlap
+    y -= 0.16 if site.settings.footprint else 0.22
+    driver, base = driver_for(site.settings), Base((1, y, 0), np.random.default_rng(1), late_pose=2)
+    driver.follow(np.array([(x / 20, y, 0) for x in range(20, 70)]))
+    assert not run(driver, base, 6, site.arena)
+    assert driver.obstructed
+    assert site.clearance(base.trail) > 0
+    site.arena.solid[:] = False
+    assert run(driver, base, 6, site.arena)
+
+
+@pytest.mark.parametrize("robot", ROBOTS)
+@pytest.mark.parametrize("planning_time", [0, 0.8])
+@pytest.mark.parametrize("goal", [(4.5, 1, 0), (2.5, 2, 2), (0.7, 1.2, 3)])
+def test_it_keeps_to_one_path_or_the_other_when_it_is_sent_elsewhere(robot, planning_time, goal):
+    site = Site(room(), robot)
+    old, driver, base = set_off(site, (1, 1, 0), (4, 1, 0), late_pose=2)
+    run(driver, base, 2.5)
+    new = site.planner.plan(base.late_pose, goal).poses
+    run(driver, base, planning_time)
+    handed_over = len(base.commands)
+    driver.follow(new)
+    assert run(driver, base, 30)
+    off = np.minimum(*(errors(base.trail, poses, site.settings)[:, 2] for poses in (old, new)))
+    # A disc may cross the sliver between the two, in which no obstacle can be.
+    assert off.max() <= (0.06 if robot == "disc" else tracking_margin(site.settings))
+    speeds = [command.speed for command in base.commands]
+    assert np.abs(np.diff(speeds)).max() <= 1.0 * PERIOD + 1e-9
+    assert goal[0] < 4 or min(speeds[handed_over : handed_over + 10]) > 0.3
+
+
+@pytest.mark.parametrize("tells_age", [True, False])
+def test_a_pose_that_comes_five_times_a_second_is_enough(tells_age):
+    site = Site(WALLS, "disc")
+    poses, driver, base = set_off(site, START, GOAL, late_pose=1)
+    for tick in range(800):
+        if tick % 4 == 0:
+            pose = base.reading()
+        base.move(driver.command(pose, PERIOD, tells_age * (1 + tick % 4) * PERIOD))
+    assert len(driver.upcoming()) == 0
+    assert errors(base.trail, poses, site.settings).max() <= TRACKING_ERROR_M
+
+
+def test_it_comes_back_to_its_path_after_the_localiser_has_jumped():
+    poses, driver, base = set_off(Site(room(), "disc"), (1, 1, 0), (4, 1, 0), late_pose=2)
+    run(driver, base, 2)
+    base.trail = [(x, y + 0.3, yaw + 0.2) for x, y, yaw in base.trail]
+    assert run(driver, base, 20)
+    later = [pose for pose in base.trail if pose[0] > 2.3]
+    assert errors(later, poses, Settings()).max() <= TRACKING_ERROR_M

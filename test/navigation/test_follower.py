@@ -1,36 +1,133 @@
-"""The follower, on a base whose pose reaches it late."""
+"""What the driver makes of a path: which ones it takes, and when it calls one driven."""
 
 import math
 
 import numpy as np
 import pytest
-import shapely
 
-from astar_planner import Settings
-from astar_planner.navigation.driver import Driver, DriverSettings
-from astar_planner.navigation.follower import Follower, FollowerSettings
-from astar_planner.sim.arena import drive
+from astar_planner import InputError, Planner, Settings
+from support.drives import OUTLINE, PERIOD, ROBOTS, Base, driver_for, errors, run
+from support.maps import room
 
-
-@pytest.mark.parametrize(("yaw", "delay"), [(0.0, 0), (0.007, 2), (0.012, 4)])
-def test_it_turns_round_for_a_path_that_lies_straight_behind_it(yaw, delay):
-    driver = Driver(Settings(), FollowerSettings(), DriverSettings())
-    driver.follow(np.array([(-x / 20, 0, math.pi) for x in range(30)]))
-    trail = [(0.0, 0.0, yaw + 0.005 * step) for step in range(-4, 1)]
-    for _ in range(120):
-        trail.append(drive(trail[-1], driver.command(trail[-1 - delay], 0.05), 0.05))
-    assert trail[-1][0] < -0.5
+CAR = Settings(**ROBOTS["preset car"])
+WALL = room((0, 2.4, 3, 2.6))
+TRIP = (1.5, 1.8, math.pi / 2), (1.5, 3.2, math.pi / 2)
 
 
-@pytest.mark.parametrize("degrees", [45, 90, 120])
+def line(length, yaw=0.0):
+    steps = np.linspace(0, length, round(length * 20) + 1)
+    return np.column_stack((steps * math.cos(yaw), steps * math.sin(yaw), np.full_like(steps, yaw)))
+
+
+def base_at(pose, **flaws):
+    return Base(pose, np.random.default_rng(3), **flaws)
+
+
+def following(poses, settings=None):
+    driver = driver_for(settings or Settings())
+    driver.follow(poses)
+    return driver
+
+
+@pytest.mark.parametrize(("yaw", "late"), [(0.0, 0), (0.007, 2), (0.012, 4)])
+def test_it_turns_round_for_a_path_that_lies_straight_behind_it(yaw, late):
+    base = base_at((0, 0, yaw), late_pose=late)
+    assert run(following(line(1.5, math.pi)), base, 10)
+    assert base.trail[-1][:2] == pytest.approx((-1.5, 0), abs=0.02)
+
+
+@pytest.mark.parametrize("degrees", [10, 45, 90, 120, 180])
 def test_it_does_not_cut_a_sharp_corner(degrees):
-    yaw, steps = math.radians(degrees), np.arange(1, 11) / 20
-    onward = [(0.5 + step * math.cos(yaw), step * math.sin(yaw), yaw) for step in steps]
-    poses = np.array([*((step, 0, 0) for step in steps), *onward])
-    follower, trail = Follower(FollowerSettings(), 0.005), [(0.061, 0.0, 0.0)]
-    follower.follow(poses)
-    for _ in range(200):
-        trail.append(drive(trail[-1], follower.command(trail[-1], 0.05), 0.05))
-    points = shapely.points(np.array(trail)[:, :2])
-    assert shapely.distance(points, shapely.LineString(poses[:, :2])).max() < 0.007
-    assert math.dist(trail[-1][:2], poses[-1, :2]) < 0.007
+    poses = np.concatenate(
+        (line(0.5)[:-1], line(0.5, math.radians(degrees)) + np.array([0.5, 0, 0]))
+    )
+    base = base_at((0, 0, 0), noise=0)
+    assert run(following(poses), base, 10)
+    assert errors(base.trail, poses, Settings()).max() < 0.007
+    assert max(x for x, _, _ in base.trail) > 0.49
+    assert base.trail[-1] == pytest.approx(poses[-1], abs=0.005)
+
+
+@pytest.mark.parametrize("footprint", [OUTLINE, None])
+@pytest.mark.parametrize("radius", [0.6, 0])
+def test_it_drives_a_steered_path_whatever_its_own_algorithm(footprint, radius):
+    planner = Planner(
+        WALL, algorithm="hybrid_astar", footprint=footprint, min_turning_radius=radius
+    )
+    path = planner.plan(*TRIP)
+    assert radius == 0 or -1 in path.directions
+    base = base_at(TRIP[0], radius=radius, late_commands=2)
+    assert run(following(path.poses, Settings(footprint=footprint)), base, 60)
+    assert errors(base.trail, path.poses, planner.settings)[:, 0].max() < 0.02
+    assert math.dist(base.trail[-1][:2], TRIP[1][:2]) < 0.02
+
+
+def test_a_robot_that_can_turn_on_the_spot_drives_a_grid_path_whatever_its_own_algorithm():
+    poses = Planner(WALL, footprint=OUTLINE, smooth=False).plan(*TRIP).poses
+    base = base_at(TRIP[0], late_pose=2)
+    assert run(following(poses, Settings(**ROBOTS["polygon"])), base, 60)
+    assert errors(base.trail, poses, Settings()).max() < 0.02
+
+
+@pytest.mark.parametrize(
+    ("planning", "body", "words"),
+    [
+        ({}, {}, "is a grid path that (bends|turns)"),
+        ({"smooth": False}, {}, "is a grid path that (bends|turns)"),
+        (ROBOTS["polygon"], {}, "turns on the spot|bends"),
+        (ROBOTS["default car"], {}, "more tightly than the car's radius of 0.604 m"),
+        (ROBOTS["preset car"], {"allow_reverse": False}, "reverses at .* allow_reverse is false"),
+    ],
+)
+def test_a_car_refuses_a_path_that_it_cannot_drive_and_drops_the_old_one(planning, body, words):
+    driver = following(line(1), Settings(**ROBOTS["preset car"] | body))
+    with pytest.raises(InputError, match=words):
+        driver.follow(Planner(WALL, **planning).plan(*TRIP).poses)
+    assert len(driver.upcoming()) == 0
+    assert not any(any(driver.command((0, 0, 0), PERIOD)) for _ in range(20))
+
+
+@pytest.mark.parametrize(("x", "words"), [(math.nan, "finite"), (1e12, "longer than")])
+def test_a_senseless_path_is_refused(x, words):
+    with pytest.raises(InputError, match=words):
+        following(np.array([(0, 0, 0), (x, 0, 0)]))
+
+
+@pytest.mark.parametrize(
+    ("pose", "length"), [((0, 0, math.pi / 2), 2), ((0, 1, 0), 2), ((0, 0.3, 0), 0.1)]
+)
+def test_a_car_that_cannot_get_onto_its_path_says_so_and_does_not_call_it_driven(pose, length):
+    driver, base = following(line(length), CAR), base_at(pose, radius=0.6)
+    assert not run(driver, base, 10)
+    assert "needs a new one" in driver.problem
+    assert not any(base.commands[-1])
+
+
+@pytest.mark.parametrize("noise", [0, 0.01])
+def test_a_robot_whose_wheels_do_not_turn_has_not_driven_its_path(noise):
+    assert not run(following(line(0.15)), base_at((0, 0, 0), noise=noise, gains=(0, 0)), 20)
+
+
+def test_a_path_that_ends_where_it_began_is_driven_all_the_way():
+    poses = Planner(room()).plan((1, 1, 0), (1, 1, 0), via=[(2, 1), (2, 2)]).poses
+    base = base_at((1, 1, 0))
+    assert run(following(poses), base, 40)
+    assert min(math.dist(pose[:2], (2, 2)) for pose in base.trail) < 0.02
+
+
+def test_a_path_without_headings_is_driven_forward():
+    poses = Planner(WALL).plan(*TRIP).poses * (1, 1, 0)
+    base = base_at(TRIP[0])
+    assert run(following(poses), base, 60)
+    assert min(command.speed for command in base.commands) == 0
+
+
+@pytest.mark.parametrize("robot", ROBOTS)
+@pytest.mark.parametrize("whole", [True, False])
+def test_another_driver_takes_over_halfway(robot, whole):
+    planner = Planner(WALL, **ROBOTS[robot])
+    poses = planner.plan(*TRIP).poses
+    first, base = following(poses, planner.settings), base_at(TRIP[0])
+    assert not run(first, base, 6)
+    assert run(following(poses if whole else first.upcoming(), planner.settings), base, 60)
+    assert errors(base.trail, poses, planner.settings)[:, 0].max() < 0.02

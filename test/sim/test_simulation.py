@@ -15,7 +15,7 @@ from astar_planner.cli.main import main
 from astar_planner.navigation.follower import FollowerSettings
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.sim.simulation import Scenario, Simulation
-from support import oracles
+from support import ROOT, oracles
 from support.cars import bodies, rectangle
 from support.data import DATA, needs_data
 from support.maps import room
@@ -126,6 +126,7 @@ def test_the_command_reports_the_drive_and_films_it(tmp_path, capsys):
         (["-5", "-2.8"], 1, "stopped (goal_blocked)"),
         (["0", "0", "--time-limit", "1"], 1, "stopped (time_limit)"),
         (["0", "0", "--known", "2"], 2, "known must be"),
+        (["0", "0", "--fly", "--delay", "0.1"], 2, "--delay is for a drive"),
         (["0", "0", "--animate", "drive.mp4"], 2, "must end in .gif"),
         (["0", "0", "--keepout-mask", "none.yaml"], 2, "cannot read none.yaml"),
     ],
@@ -133,6 +134,41 @@ def test_the_command_reports_the_drive_and_films_it(tmp_path, capsys):
 def test_the_command_says_why_it_did_not_get_there(capsys, words, status, text):
     assert main([*OFFICE, *words]) == status
     assert text in "".join(capsys.readouterr())
+
+
+def outcome_of(capsys, *words):
+    main([*OFFICE, "-6.6", "-2", "--json", *words])
+    return json.loads(capsys.readouterr().out)
+
+
+def test_the_command_takes_the_followers_settings_from_the_nodes_file(tmp_path, capsys):
+    file = tmp_path / "robot.yaml"
+    file.write_text("/**/follower_node: {ros__parameters: {max_speed: 0.2, control_rate: 7}}")
+    slow = outcome_of(capsys, "--params", str(file))
+    assert slow["reached"]
+    assert slow == outcome_of(capsys, "--max-speed", "0.2", "--control-rate", "7")
+    assert slow["seconds"] > slow["distance"] / 0.2 > outcome_of(capsys)["seconds"]
+    assert outcome_of(capsys, "--params", str(ROOT / "gazebo" / "diff.yaml"))["reached"]
+
+
+def test_noise_and_delay_change_the_drive_but_not_its_outcome():
+    grid = room((2, 0, 2.05, 3))
+    plain, late, noisy, again = (
+        drive(grid, (1, 1), (3, 1), **flaws)
+        for flaws in ({}, {"delay": 0.32}, *[{"pose_noise": 0.01, "delay": 0.1}] * 2)
+    )
+    first_moves = [np.diff(each.trail, axis=0).any(axis=1).argmax() for each in (plain, late)]
+    assert first_moves[1] - first_moves[0] in (3, 4)
+    assert plain.trail != noisy.trail == again.trail
+    for each in (plain, late, noisy):
+        assert (each.outcome.reached, each.outcome.collisions) == (True, 0)
+        assert clearance_of(grid, each) > 0.22
+
+
+def test_the_drivers_own_stop_keeps_the_robot_off_what_the_planner_overlooks():
+    outcome = drive(room(size=200), (1, 5), (9, 5), {"scan_range": 0.1}, boxes=1, seed=2).outcome
+    assert (outcome.reason, outcome.collisions) == ("stalled", 0)
+    assert "obstacle just ahead" in outcome.message
 
 
 @pytest.mark.parametrize("radius", [0.6, 0])

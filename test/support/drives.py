@@ -14,7 +14,7 @@ import numpy as np
 import shapely
 from scipy import ndimage
 
-from astar_planner import OccupancyMap, Planner, PlanningError, Settings, load_map
+from astar_planner import OccupancyMap, Planner, PlanningError, load_map
 from astar_planner.maps.footprint import tracking_margin
 from astar_planner.navigation.driver import Driver, DriverSettings
 from astar_planner.navigation.follower import FollowerSettings
