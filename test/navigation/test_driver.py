@@ -89,7 +89,7 @@ def test_the_lidar_does_not_stall_it_in_the_narrowest_door_that_is_planned(
     def door(width):
         return Site(room((2.3, 0, 2.7, 2.3), (2.3, 2.3 + width, 2.7, 5)), robot)
 
-    start, goal = (1, 2, 0), (4, 3, 0)
+    start, goal = (1, 2.5, 0), (4, 2.5, 0)
     assert door(width - 0.05).path(start, goal) is None
     site = door(width)
     _, driver, base = set_off(site, start, goal, late_pose=2)

@@ -51,9 +51,9 @@ def clearance_of(grid, simulation):
 
 
 def regions(grid, solid):
-    radius = 0.22 + grid.resolution * math.sqrt(0.5)
-    costs = oracles.costmap(np.where(solid, 100, grid.cells), grid.resolution, radius)
-    return ndimage.label(costs < 253)[0]
+    """Where the body surely has its margin from obstacles, unknown cells and the map's edge."""
+    room = ndimage.distance_transform_edt(np.pad(~solid & (grid.cells >= 0), 1))[1:-1, 1:-1]
+    return ndimage.label(room > 0.24 / grid.resolution + math.sqrt(0.5))[0]
 
 
 @needs_data

@@ -117,8 +117,7 @@ class Site:
     """A map, with one robot's planner and lidar on it."""
 
     def __init__(self, grid, robot):
-        values = ROBOTS[robot]
-        self.grid, self.planner = grid, Planner(grid, **values | {"max_planning_time": 0.5})
+        self.grid, self.planner = grid, Planner(grid, **ROBOTS[robot])
         self.settings = self.planner.settings
         self.arena = Arena(grid, self.settings)
         solid = grid.cells >= 65
@@ -149,7 +148,7 @@ class Site:
 
     def path(self, start, goal):
         try:
-            path = self.planner.plan(start, goal)
+            path = self.planner.plan(start, goal, time_limit=1)
         except PlanningError:
             return None
         return path.poses if path.length < 8 else None
