@@ -91,9 +91,12 @@ class Driver:
         """The poses that are still to be driven; none once the robot is at the end."""
         return self._follower.upcoming() if self._follower else np.empty((0, 3))
 
-    def see(self, points: Floats, pose: Pose) -> None:
-        """Take the (N, 2) world points that the lidar hit while the robot was at a pose."""
-        self._lookout.see(points, pose)
+    def see(self, points: Floats, pose: Pose, sensor: str = "") -> None:
+        """Take the (N, 2) world points of a scan, in order, and the pose that placed them.
+
+        They replace what the same sensor saw before.
+        """
+        self._lookout.see(points, pose, sensor)
 
     def halt(self) -> Command:
         """A stop for safety does not wait for the limit on acceleration."""

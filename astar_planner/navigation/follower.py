@@ -11,6 +11,7 @@ import numpy as np
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import Floats, describe_point
 from astar_planner.navigation.stretches import (
+    Points,
     Stretch,
     along_arcs,
     along_lines,
@@ -223,7 +224,7 @@ class Follower:
         if self._radius:
             self._path = [stretch for stretch in self._path if stretch.gear]
 
-    def _misfits(self, points: np.ndarray, yaws: Floats, pose: Pose) -> Floats:
+    def _misfits(self, points: Points, yaws: Floats, pose: Pose) -> Floats:
         """About how far some part of the body at a pose is from where it is at each of some."""
         turns = 2 * np.abs(np.sin((yaws - pose[2]) / 2))
         return np.abs(points - complex(pose[0], pose[1])) + self._lever * turns
