@@ -2,7 +2,7 @@
 
 import argparse
 import json
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,6 @@ from typing import Any
 from tqdm import tqdm
 
 from astar_planner.cli import flight, options, outputs
-from astar_planner.errors import InputError
 from astar_planner.maps.loading import load_grid
 from astar_planner.navigation.driver import FOLLOWER_GROUPS, DriverSettings
 from astar_planner.navigation.follower import FollowerSettings
@@ -40,9 +39,8 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.animate:
         outputs.require_picture(arguments.animate, (".gif",))
     if flight.is_wanted(arguments):
-        for name in ("pose_noise", "delay", *(item.name for item in fields(DriverSettings))):
-            if vars(arguments)[name] is not None:
-                raise InputError(f"--{name.replace('_', '-')} is for a drive, not for a flight")
+        names = ["pose_noise", "delay", *options.names_of(DriverSettings)]
+        options.refuse_flags(arguments, names, "is for a drive, not for a flight")
         return play(flight.simulation_from(arguments), arguments)
     settings_of = partial(options.settings_from, arguments, read=_read_params)
     planning = settings_of(Settings)
@@ -89,7 +87,7 @@ def _read_params(path: Path) -> dict[str, Any]:
     values = read_params(path, groups=FOLLOWER_GROUPS)
     if has_section(path, "follower_node"):
         own = read_params(path, node="follower_node", groups=FOLLOWER_GROUPS)
-        names = {item.name for item in (*fields(FollowerSettings), *fields(DriverSettings))}
+        names = options.names_of(FollowerSettings) + options.names_of(DriverSettings)
         values |= {name: value for name, value in own.items() if name in names}
     return values
 

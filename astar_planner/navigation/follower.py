@@ -15,6 +15,7 @@ from astar_planner.navigation.stretches import (
     Stretch,
     along_arcs,
     along_lines,
+    has_arcs,
     is_steered,
     pivot,
     straight,
@@ -28,15 +29,17 @@ _LONGEST_M = 10_000.0
 _ROUNDING = 1.02
 # The share of the limits on turning that a bend may use. The rest is for corrections.
 _BEND_SHARE = 0.8
-# A body that cannot turn round where it likes is not steered back from farther than this.
+# A robot is not steered back from farther than this.
 _LOST_M, _LOST_RAD = 0.5, 0.5
-# It cannot close the last gap at the end either, so this near is there.
+# One that must keep its heading cannot close a gap at the end, so this near is there.
 _NEAR_M, _NEAR_RAD = 0.08, 0.15
 # Within this share of `precision`, a robot is on a new path.
 _ON_PATH = 0.6
 _MERGING_RAD = {True: 0.03, False: 0.1}
-# Of two places on a path that are about as near, the robot is at the earlier.
-_PRICE_OF_SKIPPING, _MOST_PRICE_M = 0.3, 0.25
+# Of two places on a path that are about as near, the robot is at the one that skips less of it.
+_PRICE_OF_SKIPPING = 0.3
+_AS_NEAR_M, _OVERSHOOT_M = 0.04, 0.25
+_TIE_BREAK_M = 0.01
 _SWEEP_STEP = 3
 
 
@@ -102,19 +105,18 @@ class Follower:
         self._path = along_arcs(poses) if steered else along_lines(poses, precision / 4)
         self._require_drivable(steered)
         # Arcs that a car could drive may have been planned for one, whatever is set here.
-        arcs = steered and any(
-            each.gear < 0 or np.abs(each.bends).max() > 0.05 for each in self._path
-        )
+        arcs = steered and (has_arcs(poses) or any(each.gear < 0 for each in self._path))
         for_a_car = arcs and not body.steers and all(each.gear for each in self._path)
         self._rolls = self._radius > 0 or for_a_car
         """Whether small errors are left to the steering, and not mended on the spot."""
         self.keeps_heading = self._rolls or (steered and body.footprint is not None)
         """Whether the body is safe only at the path's headings, so that it must not turn round."""
-        self._lever = max(body.body_radius, self._radius) * self.keeps_heading
+        self._lever = max(body.body_radius, self._radius) if self.keeps_heading else _TIE_BREAK_M
+        """The metres that a radian counts for."""
         self._settling = max(0.8 * settings.lookahead, 0.1, 0.8 * self._lever)
         if not self.keeps_heading:
             self._settling /= 2
-        self._ahead: deque[Stretch] = deque()
+        self._ahead = deque(self._path)
         self._along = 0.0
         self._speeds: dict[Stretch, Floats] = {}
         self.problem = ""
@@ -127,28 +129,25 @@ class Follower:
 
     def upcoming(self) -> Floats:
         """The poses that are still to be driven: two at least, if the path has two."""
-        first = len(self.poses)
-        if self._ahead:
-            first = self._ahead[0].sources[int(self._along / self._ahead[0].spacing)]
-        return self.poses[max(min(first, len(self.poses) - 2), 0) :]
+        return self.poses[max(min(self._reached(), len(self.poses) - 2), 0) :]
 
     def merge(self, pose: Pose, last: Command, period: float) -> bool:
         """Take over a robot that is moving, if it can keep to the path without a stop."""
-        if not self._find(pose) or self._ahead[0].gear != np.sign(last.speed):
-            return False
-        beside, turned = self._errors(pose)
-        most_turned = _MERGING_RAD[self.keeps_heading]
-        if abs(beside) > _ON_PATH * self._precision or abs(turned) > most_turned:
-            return False
-        change = np.abs(np.subtract(self.command(pose, last, period), last)) / (2 * period)
-        limits = self._settings.max_acceleration, self._settings.max_turn_acceleration
-        return bool((change <= limits).all())
+        if self._find(pose, _OVERSHOOT_M) and self._can_merge(pose, last, period):
+            return True
+        self._ahead, self._along = deque(self._path), 0.0
+        return False
 
     def join(self, pose: Pose, trail: Floats) -> None:
         """Set off from a standstill. `trail` holds the robot's latest poses, newest first."""
-        if self._find(pose) and (way_back := self._way_back(pose, trail)):
-            way_back = [replace(each, sources=0 * each.sources) for each in way_back]
-            self._ahead, self._along = deque([*way_back, *self._path]), 0.0
+        # A path begins where the robot was when it was planned. It may have gone on since.
+        misfits = self._misfits(trail[:, 0] + 1j * trail[:, 1], trail[:, 2], self.poses[0])
+        fork = int(misfits.argmin())
+        has_overshot = self._reached() == 0 and misfits[fork] < _NEAR_M
+        if self._find(pose, _OVERSHOOT_M if has_overshot else _AS_NEAR_M) and has_overshot:
+            way_back = self._way_back(trail[: fork + 1], misfits[fork])
+            if way_back := [replace(each, sources=0 * each.sources) for each in way_back]:
+                self._ahead, self._along = deque([*way_back, *self._path]), 0.0
         self._approach(pose)
 
     def command(self, pose: Pose, last: Command, period: float) -> Command:
@@ -224,62 +223,81 @@ class Follower:
         if self._radius:
             self._path = [stretch for stretch in self._path if stretch.gear]
 
-    def _misfits(self, points: Points, yaws: Floats, pose: Pose) -> Floats:
+    def _misfits(self, points: Points, yaws: Floats, pose: Pose | Floats) -> Floats:
         """About how far some part of the body at a pose is from where it is at each of some."""
         turns = 2 * np.abs(np.sin((yaws - pose[2]) / 2))
         return np.abs(points - complex(pose[0], pose[1])) + self._lever * turns
 
-    def _find(self, pose: Pose) -> bool:
+    def _reached(self) -> int:
+        """The last of the path's poses that the robot has got to."""
+        if not self._ahead:
+            return len(self.poses) - 1
+        return int(self._ahead[0].sources[int(self._along / self._ahead[0].spacing)])
+
+    def _find(self, pose: Pose, most_price: float) -> bool:
         """Go to the place on the path where the robot is. False if the path goes nowhere."""
-        best, passed = (math.inf, 0, 0.0), 0.0
+        steps = np.diff(self.poses[:, :2], axis=0, prepend=self.poses[:1, :2])
+        marks = np.hypot(*steps.T).cumsum()
+        prices = np.minimum(_PRICE_OF_SKIPPING * np.abs(marks - marks[self._reached()]), most_price)
+        best = (math.inf, 0, 0.0)
         for number, stretch in enumerate(self._path):
-            pace = stretch.spacing * (1 if stretch.gear else self._lever)
-            skipped = passed + pace * np.arange(len(stretch.points))
-            prices = np.minimum(_PRICE_OF_SKIPPING * skipped, _MOST_PRICE_M)
-            scores = self._misfits(stretch.points, stretch.yaws, pose) + prices
-            index, passed = int(scores.argmin()), skipped[-1]
-            best = min(best, (scores[index], number, index * stretch.spacing))
+            scores = self._misfits(stretch.points, stretch.yaws, pose) + prices[stretch.sources]
+            best = min(best, (scores.min(), number, int(scores.argmin()) * stretch.spacing))
         self._ahead, self._along = deque(self._path[best[1] :]), best[2]
         return bool(self._ahead)
 
-    def _way_back(self, pose: Pose, trail: Floats) -> list[Stretch]:
-        """A path begins where the robot was. If it has gone on since, it may have to go back."""
+    def _can_merge(self, pose: Pose, last: Command, period: float) -> bool:
+        beside, turned = self._errors(pose)
+        if (
+            abs(beside) > _ON_PATH * self._precision
+            or abs(turned) > _MERGING_RAD[self.keeps_heading]
+        ):
+            return False
+        if self._ahead[0].gear != np.sign(last.speed):
+            return False
+        change = np.abs(np.subtract(self.command(pose, last, period), last)) / (2 * period)
+        limits = self._settings.max_acceleration, self._settings.max_turn_acceleration
+        return bool((change <= limits).all())
+
+    def _way_back(self, trail: Floats, misfit: float) -> list[Stretch]:
+        """Along a trail that ends `misfit` from the path's start, unless it can join from here."""
         point, yaw = self._ahead[0].at(self._along)
-        off = self._misfits(np.array([point]), np.array([yaw]), pose)[0]
-        misfits = self._misfits(trail[:, 0] + 1j * trail[:, 1], trail[:, 2], self.poses[0])
-        fork = int(misfits.argmin())
+        gain = self._misfits(np.array([point]), np.array([yaw]), trail[0])[0] - misfit
         if self.keeps_heading:
-            worth_it = self._body.allow_reverse and off - misfits[fork] > self._precision / 4
-            return along_arcs(trail[: fork + 1]) if worth_it else []
+            worth_it = self._body.allow_reverse and gain > self._precision / 4
+            return along_arcs(trail) if worth_it else []
         # Between two near places that have room for a disc, there is room too.
-        if off - misfits[fork] <= self._body.body_radius / 2 + self._precision:
+        if gain <= self._body.body_radius / 2 + self._precision:
             return []
-        way = np.column_stack((trail[: fork + 1, :2], np.zeros(fork + 1)))
+        way = np.column_stack((trail[:, :2], np.zeros(len(trail))))
         way[-1, 2] = self._path[0].yaws[0]
         return along_lines(way, self._precision / 4)
 
+    def _is_lost(self, off: float, turned: float) -> bool:
+        """Sets `problem`. The way to a path that is far off is one that nobody has checked."""
+        at_end = self.keeps_heading and not self._ahead
+        most_m, most_rad = (_NEAR_M, _NEAR_RAD) if at_end else (_LOST_M, _LOST_RAD)
+        self.problem = ""
+        if off > max(most_m, self._precision) or (self._radius and turned > most_rad):
+            place = "its path" if self._ahead else "the end of its path"
+            self.problem = (
+                f"the robot is {off:.2f} m and {turned:.2f} rad off {place}, and needs a new one"
+            )
+        return bool(self.problem)
+
     def _approach(self, pose: Pose) -> None:
         """Put first whatever gets a robot that stands onto the path, or else to its end."""
-        here, self.problem = complex(pose[0], pose[1]), ""
+        here, heading, steps = complex(pose[0], pose[1]), pose[2], []
+        point, yaw = complex(*self.poses[-1, :2]), self.poses[-1, 2]
         if self._ahead:
             stretch = self._ahead[0]
             self._errors(pose)
             point, yaw = stretch.at(self._along)
-            source = int(stretch.sources[int(self._along / stretch.spacing)])
-        else:
-            point, yaw, source = complex(*self.poses[-1, :2]), self.poses[-1, 2], len(self.poses)
-        off, heading, steps = abs(point - here), pose[2], []
-        turned = abs(math.remainder(yaw - heading, math.tau))
-        if self.keeps_heading:
-            most_m, most_rad = (_LOST_M, _LOST_RAD) if self._ahead else (_NEAR_M, _NEAR_RAD)
-            if off > most_m or (self._radius and turned > most_rad):
-                self.problem = (
-                    f"the robot is {off:.2f} m and {turned:.2f} rad off "
-                    f"{'the path' if self._ahead else 'the end of the path'}, and needs a new one"
-                )
-            if self.problem or self._radius or (self._rolls and turned <= _NEAR_RAD):
-                return
-        elif off > _ON_PATH * self._precision:
+        source = self._reached()
+        off, turned = abs(point - here), abs(math.remainder(yaw - heading, math.tau))
+        if self._is_lost(off, turned) or self._radius or (self._rolls and turned <= _NEAR_RAD):
+            return
+        if not self.keeps_heading and off > _ON_PATH * self._precision:
             if self._ahead and stretch.gear:
                 self._along = min(self._along + min(2 * off, 2 * self._precision), stretch.length)
                 point, yaw = stretch.at(self._along)
@@ -297,9 +315,8 @@ class Follower:
         self._along = 0.0
 
     def _is_astray(self, beside: float, turned: float) -> bool:
-        if self.keeps_heading:
-            return bool(self.problem) or abs(beside) > _LOST_M or abs(turned) > _LOST_RAD
-        return abs(beside) > 3 * self._precision or abs(turned) > _LOST_RAD
+        most = _LOST_M if self.keeps_heading else 3 * self._precision
+        return bool(self.problem) or abs(beside) > most or abs(turned) > _LOST_RAD
 
     def _errors(self, pose: Pose) -> tuple[float, float]:
         """Move level with the robot. Returns how far it is to the left, and turned to the left."""

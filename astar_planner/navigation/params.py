@@ -61,7 +61,8 @@ def read_params(
 
 def has_section(path: Path, node: str) -> bool:
     """Whether a file names a node."""
-    return any(name.rsplit("/", 1)[-1] == node for name, _ in _sections(read_mapping(path)))
+    entries = _entries(read_mapping(path))
+    return any("/".join(names).rpartition("/")[2] == node for names, _, _ in entries)
 
 
 def as_parameters(

@@ -78,6 +78,12 @@ def is_steered(poses: Floats) -> bool:
     return bool((np.abs(steps.imag) <= 0.01 * np.abs(steps) + _STILL_M).all())
 
 
+def has_arcs(poses: Floats) -> bool:
+    """Whether any step bends. A grid path turns only at its poses."""
+    steps, turns = _steps(poses), np.abs(np.diff(np.unwrap(poses[:, 2])))
+    return bool(((turns > _STILL_RAD) & (np.abs(steps.imag) < np.abs(steps) * turns / 4)).any())
+
+
 def along_arcs(poses: Floats) -> list[Stretch]:
     """The stretches of a steered path."""
     points, yaws, steps = _points(poses), np.unwrap(poses[:, 2]), _steps(poses)

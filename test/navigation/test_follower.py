@@ -131,3 +131,28 @@ def test_another_driver_takes_over_halfway(robot, whole):
     assert not run(first, base, 6)
     assert run(following(poses if whole else first.upcoming(), planner.settings), base, 60)
     assert errors(base.trail, poses, planner.settings)[:, 0].max() < 0.02
+
+
+def test_all_of_a_path_is_upcoming_until_the_robot_sets_off():
+    assert following(line(1)).upcoming() == pytest.approx(line(1))
+
+
+def test_it_does_not_cross_unplanned_floor_to_a_path_that_is_far_off():
+    driver, base = following(line(2)), base_at((1, 0.7, 0))
+    assert not run(driver, base, 2)
+    assert "off its path" in driver.problem
+    assert not np.any(base.commands)
+
+
+@pytest.mark.parametrize("robot", ROBOTS)
+def test_after_each_halt_it_goes_on_from_where_it_was(robot):
+    planner = Planner(WALL, **ROBOTS[robot])
+    path = planner.plan(TRIP[0], (1.5, 1.8, -1.5), via=[(2.5, 1)])
+    driver, base = following(path.poses, planner.settings), base_at(TRIP[0], late_commands=2)
+    for _ in range(40):
+        run(driver, base, 1.5)
+        base.move(driver.halt())
+    assert len(driver.upcoming()) == 0
+    assert errors(base.trail, path.poses, planner.settings)[:, 0].max() < 0.02
+    travelled = np.hypot(*np.diff(base.trail, axis=0)[:, :2].T).sum()
+    assert travelled == pytest.approx(path.length, abs=0.15)
