@@ -339,18 +339,24 @@ class Follower:
         if stretch not in self._speeds:
             self._speeds = {stretch: _speed_limits(stretch, settings)}
         first = int(along / stretch.spacing)
-        coming = slice(first, first + 2 + int(speed * period / stretch.spacing))
+        farthest = min(speed + settings.max_acceleration * period, settings.max_speed) * period
+        coming = slice(first, first + 2 + int(farthest / stretch.spacing))
+        bends = stretch.bends[min(first, len(stretch.bends) - 1) : coming.stop]
         # To speed up in a bend is to turn faster too.
-        sharpest = np.abs(stretch.bends[coming]).max(initial=1e-9)
+        sharpest = np.abs(bends).max(initial=1e-9)
         gain = min(settings.max_acceleration, settings.max_turn_acceleration / 2 / sharpest)
-        limit = self._speeds[stretch][coming].min()
         speed = min(
-            speed + gain * period, limit, settings.speed_for(stretch.length - along, period)
+            speed + gain * period,
+            self._speeds[stretch][coming].min(),
+            settings.speed_for(stretch.length - along, period),
+            # One command is one arc, which must stay near the path for the whole period.
+            math.sqrt(self._precision / max(np.ptp(bends), 1e-9)) / period,
         )
         travel = speed * period
         bend = (stretch.at(along + travel)[1] - stretch.at(along)[1]) / travel
-        # Critically damped.
-        settling = max(self._settling, 8 * travel)
+        # Critically damped, and no quicker than the base can turn, or be commanded.
+        nimblest = math.cbrt(8 * speed**2 * self._precision / settings.max_turn_acceleration)
+        settling = max(self._settling, 8 * travel, nimblest)
         bend -= 4 * (turned + stretch.gear * math.atan(beside / settling)) / settling
         if self._radius:
             bend = max(-FULL_LOCK / self._radius, min(FULL_LOCK / self._radius, bend))
