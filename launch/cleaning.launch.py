@@ -59,6 +59,9 @@ def start_nodes(context):
             ],
             remappings=[("/tf", "tf"), ("/tf_static", "tf_static")],
             output="screen",
+            # The tool and the base outlive a node that is killed, until the next one stops them.
+            respawn=True,
+            respawn_max_retries=3,
         )
         for executable, typed in nodes.items()
     ]

@@ -43,6 +43,9 @@ def start_node(context):
             namespace=namespace,
             parameters=[parameters],
             output="screen",
+            # The schedules outlive a node that is killed, until the next one withdraws them.
+            respawn=True,
+            respawn_max_retries=3,
         )
     ]
 

@@ -78,13 +78,14 @@ def start_gazebo(given, map_file, settings):
     return [*actions, gazebo]
 
 
-def node(package, executable, *arguments, parameters=()):
+def node(package, executable, *arguments, parameters=(), **details):
     return Node(
         package=package,
         executable=executable,
         arguments=[str(word) for word in arguments],
         parameters=[*parameters, SIM_TIME],
         output="screen",
+        **details,
     )
 
 
@@ -110,7 +111,14 @@ def start(context):
         node(
             "tf2_ros", "static_transform_publisher", "--frame-id", "map", "--child-frame-id", "odom"
         ),
-        node("astar_planner", "follower_node", parameters=[str(params)]),
+        # Gazebo's drives obey a follower that is killed, until the next one stops them.
+        node(
+            "astar_planner",
+            "follower_node",
+            parameters=[str(params)],
+            respawn=True,
+            respawn_max_retries=3,
+        ),
     ]
     if given["rviz"] == "true":
         actions.append(node("rviz2", "rviz2", "-d", SHARE / "rviz" / "planner.rviz"))

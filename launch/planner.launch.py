@@ -46,14 +46,18 @@ def parameters(given):
 
 def start_node(context):
     given = context.launch_configurations
+    values = parameters(given)
     node = Node(
         package="astar_planner",
         executable="planner_node",
         namespace=given["namespace"],
-        parameters=[parameters(given)],
+        parameters=[values],
         # As in Nav2, a robot in a namespace has its own TF topics there.
         remappings=[("/tf", "tf"), ("/tf_static", "tf_static")],
         output="screen",
+        # A Nav2 controller outlives a planner that is killed, until the next one cancels its goal.
+        respawn=values["follow_path"].value,
+        respawn_max_retries=3,
     )
     return [node]
 

@@ -14,7 +14,7 @@ from astar_planner.navigation.flight_settings import FLIGHT_GROUPS
 from astar_planner.navigation.follower import FollowerSettings
 from astar_planner.navigation.job import CleaningSettings
 from astar_planner.navigation.params import read_params
-from astar_planner.navigation.settings import NODE_GROUPS
+from astar_planner.navigation.settings import NODE_GROUPS, FollowerNodeSettings
 from astar_planner.routes.settings import GraphSettings, RouteSettings
 from astar_planner.settings import shown_default, spec_of
 from astar_planner.sim.simulation import Scenario
@@ -27,6 +27,7 @@ GROUPS = (
     *FLEET_GROUPS,
     FollowerSettings,
     DriverSettings,
+    FollowerNodeSettings,
     Scenario,
     RouteSettings,
     GraphSettings,

@@ -20,6 +20,7 @@ from astar_planner.fleet.tracks import part_of, pose_at
 from astar_planner.maps.frame import Floats
 from astar_planner.maps.occupancy import OccupancyMap, parse_cells
 from astar_planner.maps.windows import window_at
+from astar_planner.paths.progress import YAW_TOLERANCE_RAD, Arrival, offset
 from astar_planner.settings import Settings
 
 # How far back a track reaches when it is replaced, for poses that were taken before then.
@@ -64,6 +65,9 @@ class Dispatcher:
         self._owes_retry = False
         self._outdated = threading.Event()
         self._goal_numbers = count(1)
+        self._arrivals = {name: Arrival() for name in names}
+        self._lost_at: dict[str, float] = {}
+        """By robot, the time of the last pose that was found too old."""
         self._last_watch = self._still_from = -math.inf
 
     @property
@@ -114,16 +118,18 @@ class Dispatcher:
                 self._reconsider()
 
     def set_goal(self, name: str, goal: tuple[float, ...]) -> None:
-        """A goal that the robot is already heading for changes nothing."""
+        """Each gets an answer. One that the robot is already heading for changes nothing."""
         with self._lock:
             robot = self.robots[name]
+            status = robot.status
             if goal != robot.wanted:
                 robot.goal, robot.goal_number, robot.refusal = goal, next(self._goal_numbers), None
                 if goal == robot.track_goal:
-                    self._tell(robot, Status(State.MOVING, "it keeps its schedule"))
-                elif robot.status.state != State.MOVING:
-                    self._tell(robot, Status(State.PLANNING, "its schedule is being planned"))
+                    status = Status(State.MOVING, "it keeps its schedule")
+                elif status.state != State.MOVING:
+                    status = Status(State.PLANNING, "its schedule is being planned")
                 self._reconsider()
+            self._answer(robot, status)
 
     def cancel(self, name: str, why: str = "its goal was cancelled") -> None:
         """If the robot is under way, the others stop with it until they have a new schedule."""
@@ -132,7 +138,7 @@ class Dispatcher:
             robot.goal = robot.refusal = None
             if robot.is_moving(self._clock()):
                 self._stop(f"robot {name} was stopped")
-            self._tell(robot, Status(State.IDLE, why))
+            self._answer(robot, Status(State.IDLE, why))
             self._reconsider()
 
     def watch(self) -> None:
@@ -152,6 +158,19 @@ class Dispatcher:
                 self._outdated.set()
             if self._is_behind(now):
                 self.due.set()
+
+    def unreadiness(self, now: float) -> Status | None:
+        """What would keep a goal waiting, if one came now."""
+        with self._lock:
+            lost = [name for name, robot in self.robots.items() if self._is_lost(robot, now)]
+            if self._grid is None:
+                return Status(State.WAITING, "there is no map", "no_map")
+            if self.map_error:
+                return Status(State.WAITING, f"the map was refused: {self.map_error}", "no_map")
+            if lost:
+                why = f"there is no recent pose of {listed(lost)}"
+                return Status(State.WAITING, why, "no_pose")
+            return None
 
     def work(self) -> None:
         """Catch up with what has happened, unless more happens meanwhile."""
@@ -228,31 +247,47 @@ class Dispatcher:
 
     def _is_behind(self, now: float) -> bool:
         """Whether a schedule is wanted and can be planned. If not yet, the robots are told why."""
-        robots, timeout = self.robots.values(), self._timing.fleet_pose_timeout
-        behind = [robot for robot in robots if robot.wanted != robot.track_goal]
-        lost = [robot.name for robot in robots if robot.is_lost(now, timeout)]
-        if self._grid is None:
-            why = "there is no map"
-        elif self.map_error:
-            why = f"the map was refused: {self.map_error}"
-        elif lost:
-            why = f"there is no recent pose of {listed(lost)}"
-        else:
+        behind = [robot for robot in self.robots.values() if robot.wanted != robot.track_goal]
+        if (status := self.unreadiness(now)) is None:
             return bool(behind) and now >= self._still_from
         for robot in behind:
-            self._tell(robot, Status(State.WAITING, why))
+            self._tell(robot, status)
+        return False
+
+    def _is_lost(self, robot: Robot, now: float) -> bool:
+        """A longer timeout does not bring back a robot that was lost. Only a newer pose does."""
+        timeout = self._timing.fleet_pose_timeout
+        if robot.pose is None or robot.pose_time is None:
+            return robot.pose is None
+        time = min(robot.pose_time, robot.located_at)
+        if robot.is_lost(now, timeout):
+            self._lost_at[robot.name] = time
+        return bool(timeout) and self._lost_at.get(robot.name) == time
+
+    def _has_arrived(self, robot: Robot, track: Floats) -> bool:
+        """Its schedule has ended, which gives it no time to catch up or to turn."""
+        pose, arrival = (*(robot.pose or ()), 0.0)[:3], self._arrivals[robot.name]
+        distance, angle = offset(pose, track[-1, :3].tolist())
+        angle *= len(robot.goal or ()) == 3
+        arrival.note(pose, robot.pose_time)
+        if arrival.is_there(distance, angle, self._timing.schedule_tolerance, YAW_TOLERANCE_RAD):
+            return True
+        if arrival.stands:
+            self._tell(robot, Status(State.WAITING, "it is at its goal, but not at the goal's yaw"))
         return False
 
     def _follow(self, robot: Robot, track: Floats, now: float) -> None:
         if robot.pose_time is None:
             robot.pose = pose_at(track, now)
         timeout, tolerance = self._timing.fleet_pose_timeout, self._timing.schedule_tolerance
-        if robot.is_lost(now, timeout):
+        if self._is_lost(robot, now):
             self._stop(f"robot {robot.name} has no recent pose")
         elif timeout and robot.distance_to(now) > _UNSEEN * tolerance:
             self._stop(f"the poses of robot {robot.name} come too late for schedule_tolerance")
         elif robot.track_goal and (robot.pose_time or now) >= track[-1, 3]:
             if robot.goal == robot.track_goal:
+                if not self._has_arrived(robot, track):
+                    return
                 robot.goal = None
                 self._tell(robot, Status(State.ARRIVED, "it has arrived"))
             robot.track_goal = None
@@ -265,6 +300,7 @@ class Dispatcher:
             if robot.track is not None:
                 track = np.concatenate((part_of(robot.track, now - _HISTORY_S, begin), track))
             robot.track, robot.track_goal = track, robot.wanted
+            self._arrivals[robot.name] = Arrival()
             # One that has lost its goal goes on until `begin`, since the others count on that.
             robot.moves_until = track[-1, 3] if robot.wanted or was_moving else -math.inf
             ahead = part_of(track, now, math.inf)
@@ -309,5 +345,8 @@ class Dispatcher:
 
     def _tell(self, robot: Robot, status: Status) -> None:
         if status != robot.status:
-            robot.status = status
-            self._report(robot.name, status)
+            self._answer(robot, status)
+
+    def _answer(self, robot: Robot, status: Status) -> None:
+        robot.status = status
+        self._report(robot.name, status)

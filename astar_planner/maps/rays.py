@@ -1,8 +1,11 @@
-"""Kernel: follows straight rays from cell to cell (Amanatides and Woo 1987)."""
+"""Kernel: follows straight rays from cell to cell (Amanatides and Woo 1987).
+
+Only the part of a ray that is on the grid is walked, however long the rest is.
+"""
 
 import cython
 import numpy as np
-from cython.cimports.libc.math import INFINITY, fabs, floor
+from cython.cimports.libc.math import INFINITY, fabs, floor, fmax, fmin
 
 Walk = cython.struct(
     row=cython.longlong,
@@ -10,6 +13,8 @@ Walk = cython.struct(
     row_step=cython.int,
     column_step=cython.int,
     entered=cython.double,
+    rows=cython.longlong,
+    columns=cython.longlong,
     next_row=cython.double,
     next_column=cython.double,
     per_row=cython.double,
@@ -29,10 +34,9 @@ def crossed(
     ray: cython.Py_ssize_t
     with cython.nogil:
         for ray in range(rays.shape[0]):
-            walk: Walk = _begin(u, v, rays[ray, 0], rays[ray, 1])
-            while min(walk.next_row, walk.next_column) < 1:
-                if 0 <= walk.row < canvas.shape[0] and 0 <= walk.column < canvas.shape[1]:
-                    canvas[walk.row, walk.column] = 1
+            walk: Walk = _begin(u, v, rays[ray, 0], rays[ray, 1], canvas.shape[0], canvas.shape[1])
+            while _is_inside(cython.address(walk)) and min(walk.next_row, walk.next_column) < 1:
+                canvas[walk.row, walk.column] = 1
                 _step(cython.address(walk))
     return result.view(np.bool_)
 
@@ -53,12 +57,10 @@ def first_hits(
     ray: cython.Py_ssize_t
     with cython.nogil:
         for ray in range(rays.shape[0]):
-            walk: Walk = _begin(u, v, rays[ray, 0], rays[ray, 1])
-            while walk.entered < 1:
-                inside: cython.bint = 0 <= walk.row < solid.shape[0]
-                inside &= 0 <= walk.column < solid.shape[1]
+            walk: Walk = _begin(u, v, rays[ray, 0], rays[ray, 1], solid.shape[0], solid.shape[1])
+            while _is_inside(cython.address(walk)):
                 held: cython.double = min(walk.next_row, walk.next_column) - walk.entered
-                if inside and held > graze and solid[walk.row, walk.column]:
+                if held > graze and solid[walk.row, walk.column]:
                     shares[ray] = walk.entered
                     break
                 _step(cython.address(walk))
@@ -77,12 +79,11 @@ def never_rising(
     ray: cython.Py_ssize_t
     with cython.nogil:
         for ray in range(rays.shape[0]):
-            walk: Walk = _begin(u, v, rays[ray, 0], rays[ray, 1])
+            walk: Walk = _begin(u, v, rays[ray, 0], rays[ray, 1], levels.shape[0], levels.shape[1])
             level: cython.uchar = 255
-            while falls[ray] and walk.entered < 1:
-                if 0 <= walk.row < levels.shape[0] and 0 <= walk.column < levels.shape[1]:
-                    falls[ray] = levels[walk.row, walk.column] <= level
-                    level = levels[walk.row, walk.column]
+            while falls[ray] and _is_inside(cython.address(walk)):
+                falls[ray] = levels[walk.row, walk.column] <= level
+                level = levels[walk.row, walk.column]
                 _step(cython.address(walk))
     return result.view(np.bool_)
 
@@ -91,15 +92,31 @@ def never_rising(
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _begin(u: cython.double, v: cython.double, du: cython.double, dv: cython.double) -> Walk:
+def _begin(
+    u: cython.double,
+    v: cython.double,
+    du: cython.double,
+    dv: cython.double,
+    rows: cython.longlong,
+    columns: cython.longlong,
+) -> Walk:
+    """At the first cell of the grid that the ray meets. `entered` is infinite if it meets none."""
+    entered: cython.double = fmax(0, fmax(_entry(u, du, columns), _entry(v, dv, rows)))
+    # A ray leaves where it would enter if it ran the other way.
+    if entered > -fmax(_entry(u, -du, columns), _entry(v, -dv, rows)):
+        entered = INFINITY
+    row: cython.double = fmax(0, fmin(floor(v + entered * dv), rows - 1))
+    column: cython.double = fmax(0, fmin(floor(u + entered * du), columns - 1))
     return Walk(
-        cython.cast(cython.longlong, floor(v)),
-        cython.cast(cython.longlong, floor(u)),
+        cython.cast(cython.longlong, row),
+        cython.cast(cython.longlong, column),
         1 if dv > 0 else -1,
         1 if du > 0 else -1,
-        0,
-        _first_edge(v, dv),
-        _first_edge(u, du),
+        entered,
+        rows,
+        columns,
+        (row + (dv > 0) - v) / dv if dv != 0 else INFINITY,
+        (column + (du > 0) - u) / du if du != 0 else INFINITY,
         1 / fabs(dv),
         1 / fabs(du),
     )
@@ -109,8 +126,19 @@ def _begin(u: cython.double, v: cython.double, du: cython.double, dv: cython.dou
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _first_edge(position: cython.double, change: cython.double) -> cython.double:
-    return (floor(position) + (change > 0) - position) / change if change != 0 else INFINITY
+def _entry(position: cython.double, change: cython.double, size: cython.double) -> cython.double:
+    """The share of a ray at which it comes between 0 and `size` along one axis."""
+    if change == 0:
+        return -INFINITY if 0 <= position < size else INFINITY
+    return ((change < 0) * size - position) / change
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _is_inside(walk: cython.pointer(Walk)) -> cython.bint:
+    return walk.entered < 1 and 0 <= walk.row < walk.rows and 0 <= walk.column < walk.columns
 
 
 @cython.cfunc

@@ -153,8 +153,10 @@ class Cleaner(Navigator):
                 continue
             driving = self.report.path is not None
             recheck = self._unchecked or self._answer_due or not driving
+            near = self._tolerance_for(None if changed else self.report.path)
+            settings = replace(self.settings, arrival_tolerance=near)
             changed |= job.steer(
-                planner, pose, now, self.settings, obsolete, driving=driving, recheck=recheck
+                planner, pose, now, settings, obsolete, driving=driving, recheck=recheck
             )
             if job.progress:
                 break
@@ -188,10 +190,12 @@ class Cleaner(Navigator):
         self._goal, self._answer_due = tuple(dock), True
 
     def _send(self, report: Report) -> None:
-        """The dock is the only goal that is arrived at."""
+        """The dock is the only goal that is arrived at. Taken off it, a robot is not docked."""
         if report.state == State.ARRIVED:
             self.phase = Phase.DONE if self.job and self.job.finished else Phase.DOCKED
             report = replace(report, message=f"at the dock; {self._summary()}")
+        elif report.state == State.IDLE and self.phase == Phase.DOCKED:
+            self.phase = Phase.PAUSED if self.job else Phase.IDLE
         super()._send(report)
 
     def _summary(self) -> str:

@@ -16,7 +16,7 @@ from astar_planner.navigation.follower import (
 )
 from astar_planner.navigation.lookout import Lookout
 from astar_planner.navigation.pose_filter import PoseFilter
-from astar_planner.navigation.settings import NODE_GROUPS
+from astar_planner.navigation.settings import NODE_GROUPS, FollowerNodeSettings
 from astar_planner.planner import Pose
 from astar_planner.settings import DISTANCE, SettingGroup, Settings, setting
 
@@ -40,17 +40,10 @@ class DriverSettings(SettingGroup):
         "The robot stops this far before something that the lidar sees on its path.",
         **DISTANCE,
     )
-    planner_timeout: float = setting(
-        3.0,
-        "This long without a word from the planner stops the robot. 0 turns the check off.",
-        unit="s",
-        limits=(0.0, 1e9),
-    )
     control_rate: float = setting(20.0, "How often to command.", unit="Hz", limits=(1.0, 200.0))
-    stamped_cmd_vel: bool = setting(False, "Publish TwistStamped, not Twist.")
 
 
-FOLLOWER_GROUPS = (*NODE_GROUPS, FollowerSettings, DriverSettings)
+FOLLOWER_GROUPS = (*NODE_GROUPS, FollowerSettings, DriverSettings, FollowerNodeSettings)
 """Together, the parameters of the follower's node."""
 
 

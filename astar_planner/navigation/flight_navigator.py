@@ -13,9 +13,8 @@ from astar_planner.maps.frame import Floats
 from astar_planner.maps.voxel_frame import describe_place, parse_flight_pose
 from astar_planner.navigation.course import Course
 from astar_planner.navigation.flight_world import Cloud, FlightWorld, Rules
-from astar_planner.navigation.navigator import Navigator, Report, State
+from astar_planner.navigation.navigator import Navigator, Report
 from astar_planner.navigation.settings import NavigationSettings
-from astar_planner.navigation.world import Snapshot
 from astar_planner.paths.path import Path
 from astar_planner.planner import Planner, Pose
 from astar_planner.settings import Settings
@@ -52,6 +51,9 @@ class FlightCourse(Course):
 class FlightNavigator(Navigator):
     """Poses and goals are (x, y, z) or (x, y, z, yaw). Maps go to `air`."""
 
+    _parse = staticmethod(parse_flight_pose)
+    _describe = staticmethod(describe_place)
+
     opinion_s = 0.3
     """How long looking for a better path may keep the next change waiting."""
 
@@ -76,27 +78,21 @@ class FlightNavigator(Navigator):
                 self._start_over()
         self.configure(rules.planning, _without_lifetimes(settings))
 
-    def set_goal(self, goal: Pose) -> None:
-        """A goal always gets an answer. The same goal again keeps its route, if that is safe."""
-        goal = parse_flight_pose("goal", goal)
-        with self._lock:
-            if goal != self._goal:
-                self._start_over()
-            self._goal, self._answer_due, self._arrived_at = goal, True, None
-
     def set_pose(self, pose: Pose, stamp: float | None) -> None:
         """A pose with no stamp was placed by hand: it gets an answer, and never goes stale."""
         pose = parse_flight_pose("pose", pose)
-        super().set_pose(pose[:3], stamp)
         self.yaw = (*pose, 0.0)[3]
+        super().set_pose(pose[:3], stamp)
 
-    def add_cloud(self, points: Floats, sensor: Pose, robot: Pose, stamp: float) -> None:
+    def add_cloud(
+        self, points: Floats, sensor: Pose, robot: Pose, stamp: float, frame: str = ""
+    ) -> None:
         """Mark and clear obstacles. Points within the body are taken for the drone's own."""
         if self.reads_scans:
             with np.errstate(over="ignore", invalid="ignore"):
                 beyond = np.linalg.norm(points - robot, axis=1) > self.air.settings.body_radius
             self.air.add_cloud(Cloud(points[beyond], sensor, self.settings.scan_range or 1e-9))
-            self._watchdog.scan_stamp = stamp
+        self._use_scan(frame, stamp)
 
     def _course_for(self, planner: Planner, goal: Pose) -> Course:
         course = super()._course_for(planner, goal)
@@ -115,26 +111,9 @@ class FlightNavigator(Navigator):
         has_risen = failure and abs(pose[2] - failure.pose[2]) > planner.frame.resolution / 2
         return asking or bool(has_risen) or super()._needs_plan(pose, planner, now)
 
-    def _has_left_after_arriving(self) -> bool:
-        limit = self.settings.arrival_tolerance + self.settings.stray_distance
-        return bool(
-            self._arrived_at and self.pose and math.dist(self.pose, self._arrived_at) > limit
-        )
-
-    def _conclude(self, world: Snapshot, pose: Pose) -> None:
-        self._checked(world)
-        if (path := self.report.path) and self.report.state == State.FOLLOWING:
-            end, near = tuple(path.poses[-1, :3]), self.settings.arrival_tolerance
-            if math.dist(pose, end) <= near and path.length_from(pose) <= 2 * near:
-                self._arrived_at = end
-                self._send(Report(State.ARRIVED, "", f"arrived at {describe_place(end)}", path))
-
-    def _send(self, report: Report) -> None:
-        if report.path and report.state == State.FOLLOWING:
-            path, end = report.path, describe_place(report.path.poses[-1])
-            summary = f"following a path of {path.length:.2f} m to {end}"
-            report = replace(report, message="; ".join((summary, *path.notes)))
-        super()._send(report)
+    def _pose_with_yaw(self) -> tuple[float, ...]:
+        assert self.pose is not None
+        return *self.pose, self.yaw
 
 
 def _without_lifetimes(settings: NavigationSettings) -> NavigationSettings:

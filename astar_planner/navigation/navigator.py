@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.navigation.watchdog import Hold, Watchdog
 from astar_planner.navigation.world import Snapshot, World
 from astar_planner.paths.path import Path
+from astar_planner.paths.progress import Arrival, Headway, offset
 from astar_planner.planner import Planner, Pose
 from astar_planner.settings import Settings
 
@@ -39,6 +40,8 @@ class Report:
     """What the robot should be on. With None, it should stand still."""
     send_path: bool = False
     """Whether controllers need to be told: the path, or that there is none."""
+    answers: bool = False
+    """Whether someone is waiting for it, so that the state must be told even if it is the same."""
 
 
 class _Failure(NamedTuple):
@@ -56,6 +59,9 @@ class Navigator:
     brought them about. Times are seconds on the caller's clock.
     """
 
+    _parse = staticmethod(parse_pose)
+    _describe = staticmethod(describe_point)
+
     def __init__(
         self, planning: Settings, settings: NavigationSettings, publish: Callable[[Report], None]
     ) -> None:
@@ -66,7 +72,11 @@ class Navigator:
         self._publish = publish
         self._lock = threading.Lock()
         self._watchdog = Watchdog()
-        self._no_pose = "no pose has been received yet"
+        self._arrival, self._headway = Arrival(), Headway()
+        self._stuck: Hold | None = None
+        self._finished: Path | None = None
+        """The path that the controller has said it is done with."""
+        self._held_up: Hold | None = None
         self._goal: tuple[float, ...] | None = None
         self._answer_due = False
         self._obsolete = threading.Event()
@@ -84,8 +94,9 @@ class Navigator:
                 self.world.configure(planning)
                 self._start_over()
             self.settings = settings
+            if not settings.use_scan:
+                self._watchdog.forget_sensors()
             if not self.reads_scans:
-                self._watchdog.scan_stamp = None
                 self.world.expire_marks()
 
     @property
@@ -100,23 +111,39 @@ class Navigator:
 
     def current_pose(self, now: float) -> Pose:
         """Raises InputError, with the cause, if there is no pose or it is stale."""
-        pose, hold = self.pose, self._watchdog.stale_pose(now, self.settings)
-        if pose is None or hold:
-            raise InputError(hold.message if pose and hold else self._no_pose)
-        return pose
+        with self._lock:
+            if hold := self._watchdog.stale_pose(now, self.settings):
+                raise InputError(hold.message)
+            assert self.pose is not None
+            return self.pose
+
+    def unreadiness(self, now: float) -> Hold | None:
+        """What would hold a goal back, if one came now."""
+        with self._lock:
+            blindness = self._watchdog.blindness(now, self.settings)
+        try:
+            self.world.require_planner()
+        except InputError as error:
+            return Hold("no_map", str(error))
+        return blindness
 
     def stale_scan(self, now: float) -> Hold | None:
         """Why the live obstacles cannot be trusted, if they cannot."""
-        return self._watchdog.stale_scan(now, self.settings)
+        with self._lock:
+            return self._watchdog.stale_scan(now, self.settings)
 
     def send_again(self) -> None:
         """Have a route that is being followed sent once more, from where the robot is now."""
         with self._lock:
-            self._answer_due |= self.report.state == State.FOLLOWING
+            self._answer_due |= self._is_under_way
+
+    def finish(self, path: Path) -> None:
+        """The controller has driven a path to its end, by whatever tolerance it has."""
+        self._finished = path
 
     def set_goal(self, goal: Pose) -> None:
         """A goal always gets an answer. The same goal again keeps its route, if that is safe."""
-        goal = parse_pose("goal", goal)
+        goal = self._parse("goal", goal)
         with self._lock:
             if goal != self._goal:
                 self._start_over()
@@ -131,24 +158,49 @@ class Navigator:
         """A pose with no stamp was placed by hand: it gets an answer, and never goes stale."""
         pose = parse_pose("pose", pose)
         with self._lock:
-            self.pose, self._watchdog.pose_stamp = pose, stamp
+            self.pose = pose
+            self._watchdog.set_pose(stamp)
             self._answer_due |= stamp is None
 
     def lose_pose(self, why: str) -> None:
         """There is no telling where the robot is."""
         with self._lock:
-            self.pose, self._no_pose = None, why
+            self.pose = None
+            self._watchdog.lose_pose(why)
 
-    def hear_scan(self, now: float) -> None:
-        """There is a lidar, whether or not its scans can be used. From now on they are expected."""
-        if self.reads_scans and self._watchdog.scan_stamp is None:
-            self._watchdog.scan_stamp = now
+    def expect_sensors(self, count: int) -> None:
+        """So many are there, whether or not they have spoken. The robot waits for them."""
+        with self._lock:
+            if self.settings.use_scan:
+                self._watchdog.expect_sensors(count)
+
+    def hear_scan(self, sensor: str, now: float) -> None:
+        """A scan has come, whether or not it can be used. Raises InputError for too many frames."""
+        with self._lock:
+            self._watchdog.hear_scan(sensor, now)
 
     def add_scan(self, scan: Scan) -> None:
         """Mark and clear live obstacles."""
         if self.reads_scans:
             self.world.add_scan(scan, self.settings)
-            self._watchdog.scan_stamp = scan.stamp
+        self._use_scan(scan.frame, scan.stamp)
+
+    def clock_went_back(self) -> None:
+        """Forget what was timed by the clock as it was."""
+        self.world.expire_marks()
+        with self._lock:
+            self._failure = None
+
+    def note_gap(self, seconds: float) -> None:
+        """Call this with the real time between two calls of `watch`.
+
+        A program that was frozen has missed what happened meanwhile, so its path is not good until
+        it has been round its inputs again.
+        """
+        with self._lock:
+            self._held_up = None
+            if 0 < self.settings.reaction_timeout < seconds:
+                self._held_up = Hold("replanning", f"the planner was held up for {seconds:.3g} s")
 
     def watch(self, now: float) -> None:
         """Call this often. It stops a robot that is driving blind, even during a long search."""
@@ -165,6 +217,8 @@ class Navigator:
                 self._stop(hold)
             elif hold := self._watchdog.lag(now, self.world.version, self.settings):
                 self._stop(hold)
+            elif self._is_under_way:
+                self._watch_progress(self.report.path, now)
 
     def work(self, now: float) -> None:
         """Catch up with all that has happened, and plan if that calls for it."""
@@ -195,7 +249,7 @@ class Navigator:
     def warm_up(self, interrupt: threading.Event) -> None:
         """Use spare time to get ready for repairs. What is interrupted is not lost."""
         course, pose = self._course, self.pose
-        if course and pose and self.report.state == State.FOLLOWING:
+        if course and pose and self._is_under_way:
             course.warm_up(pose, interrupt)
 
     def _plan(
@@ -218,7 +272,7 @@ class Navigator:
             if not kept or self._answer_due or self.report.path is None:
                 self._held, self._failure = path, None
                 self._arrived_at = self._arrived_at if kept else None
-                self._send(Report(State.FOLLOWING, "", _describe(path), path, send_path=True))
+                self._send(self._following(path, send_path=True))
             self._conclude(world, pose)
 
     def _fail(
@@ -256,7 +310,7 @@ class Navigator:
         if self._arrived_at is None or self.pose is None:
             return False
         limit = self.settings.arrival_tolerance + self.settings.stray_distance
-        return math.dist(self.pose[:2], self._arrived_at) > limit
+        return math.dist(self._pose_with_yaw()[:-1], self._arrived_at) > limit
 
     def _has_strayed(self, pose: Pose) -> bool:
         return bool(self._held and self._held.nearest(pose)[1] > self.settings.stray_distance)
@@ -265,21 +319,72 @@ class Navigator:
         self._unchecked = False
         self._watchdog.checked(world.version)
 
+    @property
+    def _is_under_way(self) -> bool:
+        return self.report.path is not None and self.report.state != State.ARRIVED
+
+    def _use_scan(self, sensor: str, stamp: float) -> None:
+        with self._lock:
+            if self.settings.use_scan:
+                self._watchdog.use_scan(sensor, stamp)
+
+    def _pose_with_yaw(self) -> tuple[float, ...]:
+        assert self.pose is not None
+        return (*self.pose, 0.0)[:3]
+
+    def _following(self, path: Path, send_path: bool) -> Report:
+        end = self._describe(tuple(path.poses[-1, :-1]))
+        message = "; ".join((f"following a path of {path.length:.2f} m to {end}", *path.notes))
+        return Report(State.FOLLOWING, "", message, path, send_path)
+
     def _conclude(self, world: Snapshot, pose: Pose) -> None:
         self._checked(world)
         path = self.report.path
-        if path and self.report.state == State.FOLLOWING:
-            end, near = tuple(path.poses[-1, :2]), self.settings.arrival_tolerance
-            # The end may be near in a straight line, yet behind a wall.
-            if math.dist(pose[:2], end) <= near and path.length_from(pose) <= 2 * near:
-                self._arrived_at = end
-                self._send(Report(State.ARRIVED, "", f"arrived at {describe_point(end)}", path))
+        if path and self._is_under_way and self.pose and self._has_arrived(path, pose):
+            self._arrived_at = end = tuple(path.poses[-1, :-1])
+            message = "; ".join((f"arrived at {self._describe(end)}", *path.notes))
+            self._send(Report(State.ARRIVED, "", message, path))
+
+    def _has_arrived(self, path: Path, pose: Pose) -> bool:
+        here, settings = self._pose_with_yaw(), self.settings
+        distance, angle = offset(here, path.poses[-1])
+        near = self._tolerance_for(path)
+        # The end may be near in a straight line, yet behind a wall.
+        if distance > near or path.length_from(pose) > 2 * near:
+            self._arrival = Arrival()
+            return False
+        if self._arrived_at or path is self._finished:
+            return True
+        self._arrival.note(here, self._watchdog.pose_time)
+        has_yaw = len(self._goal or ()) == len(here)
+        return self._arrival.is_there(
+            distance, angle * has_yaw, near, settings.arrival_yaw_tolerance
+        )
+
+    def _tolerance_for(self, path: Path | None) -> float:
+        """A controller that says it is done is believed, unless the robot is far from the end."""
+        is_finished = path is not None and path is self._finished
+        return self.settings.arrival_tolerance + is_finished * self.settings.stray_distance
+
+    def _watch_progress(self, path: Path, now: float) -> None:
+        """The path stands, so that the controller can go on. A pose placed by hand is let be."""
+        here, timeout = self._pose_with_yaw(), self.settings.progress_timeout
+        idle = self._headway.idle_time(here, now)
+        if self._stuck and (idle == 0 or timeout == 0):
+            self._stuck = None
+            self._send(self._following(path, send_path=False))
+        elif not self._stuck and 0 < timeout < idle and self._watchdog.pose_time is not None:
+            distance, angle = offset(here, path.poses[-1])
+            self._stuck = Hold(
+                "no_progress",
+                f"the robot has made no progress for {timeout:g} s, and is {distance:.2f} m and "
+                f"{angle:.2f} rad from the end of its path; check its controller, and that "
+                "arrival_tolerance and arrival_yaw_tolerance are no tighter than that one's",
+            )
+            self._send(Report(State.BLOCKED, *self._stuck, path))
 
     def _blindness(self, now: float) -> Hold | None:
-        if self.pose is None:
-            return Hold("no_pose", self._no_pose)
-        watchdog, settings = self._watchdog, self.settings
-        return watchdog.stale_pose(now, settings) or watchdog.stale_scan(now, settings)
+        return self._watchdog.blindness(now, self.settings) or self._held_up
 
     def _drop_goal(self, reason: str, message: str) -> None:
         self._start_over()
@@ -288,7 +393,8 @@ class Navigator:
 
     def _start_over(self) -> None:
         self._obsolete.set()
-        self._held = self._failure = None
+        self._held = self._failure = self._stuck = None
+        self._arrival, self._headway = Arrival(), Headway()
         self._answer_due = True
 
     def _stop(self, hold: Hold) -> None:
@@ -298,14 +404,13 @@ class Navigator:
             self._send(Report(State.BLOCKED, *hold, send_path=send_path))
 
     def _send(self, report: Report) -> None:
+        if report.path is None:
+            self._arrival, self._headway, self._stuck = Arrival(), Headway(), None
+        elif self._stuck and report.state == State.FOLLOWING:
+            report = Report(State.BLOCKED, *self._stuck, report.path, report.send_path)
+        self.report = replace(report, answers=self._answer_due and report.send_path)
         self._answer_due &= not report.send_path
-        self.report = report
-        self._publish(report)
-
-
-def _describe(path: Path) -> str:
-    summary = f"following a path of {path.length:.2f} m to {describe_point(tuple(path.poses[-1]))}"
-    return "; ".join((summary, *path.notes))
+        self._publish(self.report)
 
 
 def _turned(pose: Pose, before: Pose) -> bool:

@@ -11,8 +11,9 @@ from astar_planner.navigation.settings import NODE_GROUPS
 from astar_planner.settings import SettingGroup, Spec, as_parameter, require_known
 from astar_planner.yaml_file import read_mapping
 
+BUILT_INTO_ROS = ("use_sim_time", "qos_overrides", "start_type_description_service")
+
 _SECTION = "ros__parameters"
-_BUILT_INTO_ROS = ("use_sim_time", "qos_overrides")
 _WILDCARDS = {"*": "/[^/]+", "**": "(/[^/]+)*"}
 
 
@@ -51,7 +52,7 @@ def read_params(
     for name in sorted(ours or sections, key=lambda name: name in named):
         values |= sections[name]
     try:
-        require_known((name for name in values if name not in _BUILT_INTO_ROS), *groups)
+        require_known((name for name in values if name not in BUILT_INTO_ROS), *groups)
         for group in groups:
             group.picked_from(values)
     except InputError as error:

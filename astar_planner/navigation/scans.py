@@ -1,9 +1,10 @@
 """Live obstacles: the cells in which a lidar has seen something, until it sees through them."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import takewhile
+from itertools import compress, takewhile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,8 @@ _BODY_SLACK_M = 0.01
 # A return lies on an obstacle's very edge. This puts it in the obstacle's cell, not the one before.
 _PAST_SURFACE_CELLS = 1e-3
 _WIDEST_WEDGE_RAD = math.radians(3)
+# However small the cells are. Marks that lie between these rays are cleared by a later scan.
+_MOST_RAYS_PER_WEDGE = 32
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,8 @@ class Scan:
     """One sweep of a planar lidar, as in `sensor_msgs/LaserScan`, and where it was taken.
 
     Ranges follow REP 117: infinity saw nothing, minus infinity saw something nearer than
-    `range_min`, and NaN or any number outside the limits is not to be trusted.
+    `range_min`, and NaN or any number outside the limits is not to be trusted. Nor is 0, which
+    many drivers write for a beam that had no return.
     """
 
     stamp: float
@@ -40,6 +44,8 @@ class Scan:
     ranges: Floats
     range_min: float
     range_max: float
+    frame: str = ""
+    """The name of the sensor's frame, which tells it from other sensors."""
 
     def __post_init__(self) -> None:
         if not (np.isfinite(self.angles).all() and np.isfinite(self.sensor).all()):
@@ -49,10 +55,8 @@ class Scan:
                 f"a scan needs 0 <= range_min < range_max, not {self.range_min:g} and "
                 f"{self.range_max:g}"
             )
-        if np.isnan(self.readings).all():
-            raise InputError(
-                "none of the scan's ranges is usable: all are NaN or out of its limits"
-            )
+        if len(self.ranges) == 0:
+            raise InputError("a scan needs at least one range")
 
     @cached_property
     def readings(self) -> Floats:
@@ -60,12 +64,16 @@ class Scan:
         ranges = np.where(self.ranges == -math.inf, self.range_min, self.ranges)
         ranges = np.where(ranges == self.range_max, math.inf, ranges)
         usable = (ranges >= self.range_min) & ((ranges < self.range_max) | (ranges == math.inf))
-        return np.where(usable, ranges, math.nan)
+        return np.where(usable & (self.ranges != 0), ranges, math.nan)
 
     def hits(self, reach: float, depth: float) -> Floats:
         """The (x, y) that lie `depth` metres behind whatever was hit within `reach`."""
         hit = self.readings < reach
         return self._points(self.angles[hit], self.readings[hit] + depth)
+
+    def is_off_body(self, body: Settings, points: Floats) -> NDArray[np.bool_]:
+        """Which of its hits are not on the robot itself."""
+        return depth_in_body(body, self.robot, points) < -_BODY_SLACK_M
 
     def rays(self, reach: float, spacing: float) -> Floats:
         """The (x, y) ends of rays that cover all that the scan saw through, `spacing` apart.
@@ -78,6 +86,7 @@ class Scan:
         wedges = np.minimum(lengths[:-1], lengths[1:])
         wedges[np.abs(steps) > _WIDEST_WEDGE_RAD] = math.nan
         parts = math.ceil(reach * min(np.abs(steps).max(initial=0), _WIDEST_WEDGE_RAD) / spacing)
+        parts = min(parts, _MOST_RAYS_PER_WEDGE)
         between = [self.angles[:-1] + steps * part / parts for part in range(1, parts)]
         angles = np.concatenate([self.angles, *between])
         lengths = np.concatenate([lengths, *[wedges] * len(between)])
@@ -90,13 +99,16 @@ class Scan:
 
 
 class Marks:
-    """The marked cells of one grid. Methods return the window in which any changed, or None."""
+    """The marked cells of one grid. Methods return the window in which any changed, or None.
+
+    A sensor clears only its own marks, since another may see what it looks over.
+    """
 
     def __init__(self, frame: GridFrame) -> None:
         self.frame = frame
         self.cells = np.zeros((frame.rows, frame.columns), dtype=np.bool_)
-        self._seen: dict[int, float] = {}
-        """By cell number, when it was last marked. The oldest come first."""
+        self._seen: dict[str, dict[int, float]] = {}
+        """By sensor and cell number, when it was last marked. The oldest come first."""
 
     def add(
         self, scan: Scan, cells: Cells, planning: Settings, settings: NavigationSettings
@@ -105,46 +117,46 @@ class Marks:
         size, reach = self.frame.resolution, settings.scan_range
         ends = scan.hits(reach, _PAST_SURFACE_CELLS * size)
         numbers, behind = self._numbers(ends), self._numbers(scan.hits(reach, settings.scan_noise))
-        counts = (numbers >= 0) & (depth_in_body(planning, scan.robot, ends) < -_BODY_SLACK_M)
+        counts = (numbers >= 0) & scan.is_off_body(planning, ends)
         if settings.scan_noise:
             counts &= (behind < 0) | (cells.flat[behind] < planning.lethal_threshold)
-        struck = set(numbers[counts].tolist())
-        cleared = set(self._marks_crossed(scan, scan.rays(reach, size)).tolist()) - struck
-        changed = [*cleared, *struck.difference(self._seen)]
-        self._mark(list(struck), scan.stamp)
-        self._unmark(list(cleared))
-        return self._window_of(changed)
+        struck, own = set(numbers[counts].tolist()), self._seen.setdefault(scan.frame, {})
+        passed = self._marks_crossed(scan, scan.rays(reach, size)).tolist() if own else []
+        cleared = self._unmark(own, (own.keys() & passed) - struck)
+        return self._window_of(cleared + self._mark(own, list(struck), scan.stamp))
 
     def expire(self, before: float, spared: Window | None = None) -> Window | None:
         """Drop the marks that were last seen before a time, but for those in a window."""
-        old = list(takewhile(lambda number: self._seen[number] < before, self._seen))
-        if spared:
-            rows, columns = (range(part.start, part.stop) for part in spared)
-            width = self.frame.columns
+        rows, columns = (range(part.start, part.stop) for part in spared or (slice(0, 0),) * 2)
+        width, cleared = self.frame.columns, []
+        for own in self._seen.values():
+            old = [number for number, _ in takewhile(lambda mark: mark[1] < before, own.items())]
             old = [each for each in old if each // width not in rows or each % width not in columns]
-        self._unmark(old)
-        return self._window_of(old)
+            cleared += self._unmark(own, old)
+        return self._window_of(cleared)
 
     def clear(self, window: Window) -> Window | None:
         """Drop the marks in a window."""
         rows, columns = np.nonzero(self.cells[window])
         numbers = (rows + window[0].start) * self.frame.columns + columns + window[1].start
-        self._unmark(numbers.tolist())
+        for own in self._seen.values():
+            self._unmark(own, own.keys() & numbers.tolist())
         return self._window_of(numbers.tolist())
 
     def moved_to(self, frame: GridFrame) -> "Marks":
         """The same obstacles on another grid."""
         moved = Marks(frame)
-        rows, columns = np.divmod(np.fromiter(self._seen, dtype=np.intp), self.frame.columns)
-        points = np.column_stack(self.frame.centre(rows, columns))
-        for number, stamp in zip(moved._numbers(points).tolist(), self._seen.values(), strict=True):
-            if number >= 0:
-                moved._mark([number], stamp)
+        for sensor, own in self._seen.items():
+            rows, columns = np.divmod(np.fromiter(own, dtype=np.intp), self.frame.columns)
+            numbers = moved._numbers(np.column_stack(self.frame.centre(rows, columns))).tolist()
+            for number, stamp in zip(numbers, own.values(), strict=True):
+                if number >= 0:
+                    moved._mark(moved._seen.setdefault(sensor, {}), [number], stamp)
         return moved
 
     def everything(self) -> Window | None:
         """The window that holds every mark."""
-        return self._window_of(list(self._seen))
+        return self._window_of([number for own in self._seen.values() for number in own])
 
     def _marks_crossed(self, scan: Scan, points: Floats) -> NDArray[np.intp]:
         u, v = self.frame.to_grid(*scan.sensor[:, 2])
@@ -165,16 +177,23 @@ class Marks:
         inside = ((points >= 0) & (points < size)).all(axis=1)
         return np.where(inside, row * self.frame.columns + column, -1)
 
-    def _mark(self, numbers: list[int], stamp: float) -> None:
-        self.cells.flat[numbers] = True
+    def _mark(self, own: dict[int, float], numbers: list[int], stamp: float) -> list[int]:
+        """Returns the cells that had no mark."""
+        new = list(compress(numbers, ~self.cells.flat[numbers]))
+        self.cells.flat[new] = True
         for number in numbers:
-            self._seen.pop(number, None)
-            self._seen[number] = stamp
+            own.pop(number, None)
+            own[number] = stamp
+        return new
 
-    def _unmark(self, numbers: list[int]) -> None:
-        self.cells.flat[numbers] = False
+    def _unmark(self, own: dict[int, float], numbers: Collection[int]) -> list[int]:
+        """Returns the cells that have no mark left."""
         for number in numbers:
-            del self._seen[number]
+            del own[number]
+        sensors = self._seen.values()
+        free = [number for number in numbers if not any(number in seen for seen in sensors)]
+        self.cells.flat[free] = False
+        return free
 
     def _window_of(self, numbers: list[int]) -> Window | None:
         if not numbers:

@@ -1,9 +1,13 @@
 """The settings of a running robot, beside those of the planner."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
+from astar_planner.paths.progress import YAW_TOLERANCE_RAD
 from astar_planner.settings import DISTANCE, SettingGroup, Settings, setting
+
+MOST_SENSORS = 16
 
 _TIME: dict[str, Any] = {"unit": "s", "limits": (0.0, 1e9)}
 
@@ -21,7 +25,19 @@ class NavigationSettings(SettingGroup):
         0.5, "A robot farther than this from its path gets a new one.", **DISTANCE
     )
     arrival_tolerance: float = setting(
-        0.25, "A robot this near the end of its path has arrived.", **DISTANCE
+        0.25, "A robot that has stopped this near the end of its path has arrived.", **DISTANCE
+    )
+    arrival_yaw_tolerance: float = setting(
+        YAW_TOLERANCE_RAD,
+        "The same for the goal's yaw. From pi on, any yaw will do.",
+        unit="rad",
+        limits=(0.0, math.tau),
+    )
+    progress_timeout: float = setting(
+        10.0,
+        "A robot that has a path, and does not get on for this long, is reported as blocked. 0 "
+        "turns the check off.",
+        **_TIME,
     )
     repair: bool = setting(
         True, "Repair a route with D* Lite once A* has found it. If false, A* does all the work."
@@ -38,9 +54,17 @@ class NavigationSettings(SettingGroup):
     use_scan: bool = setting(True, "Mark and clear live obstacles from the lidar.")
     scan_timeout: float = setting(
         2.0,
-        "Once a scan has been heard, this long without a usable one stops the robot. 0 turns the "
+        "This long without a usable scan from one of its sensors stops the robot. 0 turns the "
         "check off.",
         **_TIME,
+    )
+    scan_sensors: int | None = setting(
+        None,
+        "How many sensors, each with a frame of its own, must be heard before the robot moves. "
+        "auto is one for each node that publishes scans, and for follower_node at least one.",
+        int,
+        automatic=True,
+        limits=(1, MOST_SENSORS),
     )
     scan_range: float = setting(
         5.0, "How far from the sensor cells are marked and cleared.", unit="m", limits=(0.0, 200.0)
@@ -91,6 +115,24 @@ class NodeSettings(SettingGroup):
     )
     controller_id: str = setting(
         "", "The controller that follow_path asks for. It may be empty if there is only one."
+    )
+
+
+@dataclass(frozen=True)
+class FollowerNodeSettings(SettingGroup):
+    """What follower_node expects of the planner, and of the base."""
+
+    planner_timeout: float = setting(
+        3.0,
+        "This long without a word from the planner of its path stops the robot. 0 turns the check "
+        "off.",
+        **_TIME,
+    )
+    stamped_cmd_vel: bool | None = setting(
+        None,
+        "Publish TwistStamped, not Twist. auto is the type that the subscriber takes.",
+        bool,
+        automatic=True,
     )
 
 

@@ -31,6 +31,8 @@ from astar_planner.ros.waiting import Waiting
 from astar_planner.settings import Settings
 
 _RECORD_PERIOD_S = 1.0
+# So that a tool can tell when this node has died, and one that is not latched is told at all.
+_TOOL_PERIOD_S = 0.5
 
 
 class CleaningNode(Node):
@@ -129,11 +131,14 @@ class _JobOutputs:
         self._shown_route: Progress | None = None
         self._shown_floor: Mask | None = None
         self._shown_share = 0.0
-        self._recorded_at = 0.0
+        self._recorded_at = self._tool_told_at = 0.0
 
     def show_state(self) -> None:
         """Call this often, on the executor's thread, so that no search holds it up."""
         self._say(self._phase, self._cleaner.phase.value)
+        if time.monotonic() - self._tool_told_at >= _TOOL_PERIOD_S:
+            self._tool_told_at = time.monotonic()
+            self._said.pop(self._tool, None)
         self._say(self._tool, self._cleaner.tool_on)
 
     def show_record(self) -> None:

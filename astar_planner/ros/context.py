@@ -1,5 +1,6 @@
 """What the node's inputs share."""
 
+import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -41,10 +42,19 @@ class Context:
         )
         self.worker = Worker(self.navigator, self.now, node.get_logger())
         self._job_done = node.create_guard_condition(lambda: None)
+        self._watched_at: float | None = None
 
     def now(self) -> float:
         """Seconds on the node's clock, which may be a simulator's."""
         return 1e-9 * self.node.get_clock().now().nanoseconds
+
+    def watch(self) -> None:
+        """Call this often. The heartbeat follows the checks that it vouches for."""
+        wall, now = time.monotonic(), self.now()
+        self.navigator.note_gap(wall - (self._watched_at or wall))
+        self._watched_at = wall
+        self.navigator.watch(now)
+        self.outputs.poll(self.navigator.unreadiness(now))
 
     def time_of(self, stamp: float) -> float:
         """When a reading that has just come was taken. It cannot be 0, or in the future."""
@@ -78,15 +88,6 @@ class Context:
         """The same for a PoseStamped. Raises InputError, which calls the pose `name`."""
         return self.pose_of(self.frames.on_map(name, stamped.header, stamped.pose)[0])
 
-    def guarded(self, topic: str, take: Callable[[Any], None]) -> Callable[[Any], None]:
+    def guarded(self, topic: str, take: Callable[[Any], None]) -> Callable[[Any], bool]:
         """A callback that reports bad input and carries on."""
-
-        def callback(message: Any) -> None:
-            try:
-                take(message)
-            except InputError as error:
-                self.outputs.note_input(topic, error)
-            else:
-                self.outputs.note_input(topic, None)
-
-        return callback
+        return lambda message: self.outputs.guard(topic, take, message)

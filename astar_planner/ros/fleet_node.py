@@ -4,7 +4,7 @@ import math
 import sys
 import threading
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import partial
 from typing import Any
@@ -12,7 +12,6 @@ from typing import Any
 from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped
 from nav_msgs.msg import Odometry
 from rclpy.node import Node
-from rclpy.qos import QoSProfile, ReliabilityPolicy
 from std_srvs.srv import Trigger
 
 from astar_planner.errors import InputError
@@ -25,17 +24,16 @@ from astar_planner.fleet.settings import (
     FleetSettings,
 )
 from astar_planner.maps.layers import MASKS, load_mask
-from astar_planner.ros.fleet_map import FleetMap
+from astar_planner.ros.diagnostics import NotYetError
+from astar_planner.ros.fleet_map import listen_for_maps
 from astar_planner.ros.fleet_outputs import FleetOutputs
-from astar_planner.ros.frames import Frames
+from astar_planner.ros.frames import Frames, NoTransformError
 from astar_planner.ros.geometry import planar
+from astar_planner.ros.locator import NEWEST, Locator
 from astar_planner.ros.messages import seconds
 from astar_planner.ros.parameters import Parameters, Values
 from astar_planner.ros.running import TICK_S, every, run
 from astar_planner.settings import Settings
-
-_NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
-_DIAGNOSTICS_S = 0.5
 
 
 class FleetNode(Node):
@@ -51,13 +49,12 @@ class FleetNode(Node):
         self._dispatcher = Dispatcher(self._fixed.names, self._now, outputs.send, outputs.report)
         self._apply(parameters.values, set(parameters.values))
         parameters.on_change(self._check, self._apply)
-        self._map = FleetMap(self, self._fixed, self._dispatcher, outputs)
+        listen_for_maps(self, self._fixed.map_file, self._dispatcher, outputs)
+        self._locators = {name: Locator(self._frames, self._now) for name in self._fixed.names}
         for name, robot in self._dispatcher.robots.items():
             self._listen_to(name)
             outputs.report(name, robot.status)
-        self._last_tick = 0.0
         every(self, TICK_S, self._tick)
-        every(self, _DIAGNOSTICS_S, outputs.diagnose)
         self._stopping = False
         self._thread = threading.Thread(target=self._work, name="planning", daemon=True)
         self._thread.start()
@@ -105,30 +102,40 @@ class FleetNode(Node):
             self._dispatcher.cancel(name, why)
 
     def _tick(self) -> None:
-        if (now := self._now()) < self._last_tick:
-            self._frames.forget()
-        self._last_tick = now
-        if self._fixed.pose_source == "tf":
-            for name in self._dispatcher.robots:
-                self._outputs.guard(f"the pose of {name}", self._look_up, name)
+        for name, locator in self._locators.items():
+            locator.notice_reset()
+            if self._fixed.pose_source == "tf":
+                self._hear_pose(f"the pose of {name}", self._look_up, name)
         self._dispatcher.watch()
+        self._outputs.poll(self._dispatcher.unreadiness(self._now()))
 
     def _listen_to(self, name: str) -> None:
         source = self._fixed.pose_source
         if source != "tf":
-            kind, qos = (Odometry, _NEWEST) if source == "odom" else (PoseWithCovarianceStamped, 5)
+            kind, qos = (Odometry, NEWEST) if source == "odom" else (PoseWithCovarianceStamped, 5)
             topic = f"{name}/{source}"
-            take = partial(self._outputs.guard, topic, self._take_pose, name)
+            take = partial(self._hear_pose, topic, self._take_pose, name)
             self.create_subscription(kind, topic, lambda message: take(message), qos)
         self.create_subscription(
             PoseStamped, f"{name}/goal_pose", lambda message: self._hear_goal(name, message), 5
         )
         self.create_service(Trigger, f"{name}/cancel", partial(self._cancel, name))
 
+    def _hear_pose(self, source: str, take: Callable[..., None], *words: Any) -> None:
+        """A robot's localisation may well start after this node."""
+
+        def patiently() -> None:
+            try:
+                take(*words)
+            except NoTransformError as error:
+                raise NotYetError(str(error)) from error
+
+        self._outputs.guard(source, patiently)
+
     def _look_up(self, name: str) -> None:
         frame = f"{name}/{self._fixed.robot_frame.lstrip('/')}"
-        pose, stamp = self._frames.lookup(self._frames.map_frame, frame)
-        self._dispatcher.set_pose(name, planar(pose), self._time_of(stamp))
+        pose, time = self._locators[name].by_tf(frame)
+        self._dispatcher.set_pose(name, planar(pose), time)
 
     def _take_pose(self, name: str, message: Any) -> None:
         pose, localised = self._frames.on_map("the pose", message.header, message.pose.pose)

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from builtin_interfaces.msg import Time as Stamp
 from rclpy.node import Node
-from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import PointCloud2
 
 from astar_planner.errors import InputError
@@ -23,7 +22,7 @@ from astar_planner.ros.geometry import planar
 from astar_planner.ros.localisation import Localisation
 from astar_planner.ros.messages import frame_of, seconds
 from astar_planner.ros.parameters import Values
-from astar_planner.ros.waiting import Waiting
+from astar_planner.ros.sensors import Sensors
 from astar_planner.settings import Settings
 from astar_planner.voxel.settings import FlightSettings
 
@@ -51,8 +50,7 @@ class FlightInputs:
         self._context = context
         self.localisation = Localisation(context)
         self._maps = FlightMaps(context, context.navigator.air)
-        self._clouds = Waiting(context, "cloud", self._take_cloud, room=_WAITING_CLOUDS)
-        context.node.create_subscription(PointCloud2, "cloud", self._hear, qos_profile_sensor_data)
+        self._clouds = Sensors(context, PointCloud2, "cloud", self._take_cloud, _WAITING_CLOUDS)
 
     def check(self, values: Values) -> None:
         """Raise InputError if the parameters would not do for the map, or name a bad file."""
@@ -82,19 +80,12 @@ class FlightInputs:
 
     def poll(self) -> None:
         """Call this often."""
-        if self.localisation.locator.notice_reset():
+        if self.localisation.notice_reset():
+            self._context.navigator.clock_went_back()
             self._clouds.clear()
-            self._context.navigator.air.expire_marks()
         self.localisation.poll()
-        self._clouds.retry()
-        self._context.navigator.watch(self._context.now())
-        self._context.outputs.heartbeat()
-
-    def _hear(self, message: PointCloud2) -> None:
-        navigator = self._context.navigator
-        if navigator.reads_scans:
-            navigator.hear_scan(self._context.now())
-            self._clouds.add(message)
+        self._clouds.poll()
+        self._context.watch()
 
     def _take_cloud(self, message: Any) -> None:
         context, stamp, frame = self._context, message.header.stamp, frame_of(message.header)
@@ -111,7 +102,7 @@ class FlightInputs:
         with np.errstate(over="ignore", invalid="ignore"):
             points = np.einsum("ij,nj->ni", placed[:3, :3], points) + placed[:3, 3]
         time = context.time_of(seconds(stamp))
-        context.navigator.add_cloud(points, tuple(sensor[:3, 3]), tuple(robot[:3, 3]), time)
+        context.navigator.add_cloud(points, tuple(sensor[:3, 3]), tuple(robot[:3, 3]), time, frame)
         context.worker.wake()
 
     def _place(self, frame: str, stamp: Stamp, robot: Floats) -> Floats:

@@ -1,6 +1,5 @@
 """`follower_node`: drives a base along `plan`, for those who run no Nav2 controller."""
 
-import math
 import sys
 import time
 from collections.abc import Sequence
@@ -8,172 +7,174 @@ from typing import Any
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
-from geometry_msgs.msg import Twist, TwistStamped
 from nav_msgs.msg import Odometry
 from nav_msgs.msg import Path as PathMessage
 from rclpy.node import Node
-from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import LaserScan
 
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import Floats
-from astar_planner.navigation.driver import FOLLOWER_GROUPS, Driver, DriverSettings
-from astar_planner.navigation.follower import Command, FollowerSettings
-from astar_planner.navigation.settings import NavigationSettings, NodeSettings
-from astar_planner.navigation.watchdog import Watchdog
-from astar_planner.ros.frames import Frames
+from astar_planner.navigation.driver import FOLLOWER_GROUPS, DriverSettings
+from astar_planner.navigation.follower import Command
+from astar_planner.navigation.settings import FollowerNodeSettings, NodeSettings
+from astar_planner.navigation.supervisor import DRIVEN, NO_PATH, OBSTRUCTED, Supervisor
+from astar_planner.navigation.watchdog import Hold
+from astar_planner.ros.base_output import BaseOutput
+from astar_planner.ros.diagnostics import ERROR, OK, WARN, Diagnostics, NotYetError
+from astar_planner.ros.frames import Frames, NoTransformError
 from astar_planner.ros.geometry import matrix_of, planar
-from astar_planner.ros.locator import Locator
-from astar_planner.ros.messages import frame_of, scan_from, seconds
-from astar_planner.ros.outputs import LATCHED
+from astar_planner.ros.locator import NEWEST, Locator
+from astar_planner.ros.messages import Info, frame_of, name_of, scan_from, seconds
+from astar_planner.ros.outputs import LATCHED, WATCHED_PATH
 from astar_planner.ros.parameters import Parameters, Values
-from astar_planner.ros.running import run
-from astar_planner.settings import Settings
+from astar_planner.ros.running import every, run
+from astar_planner.ros.sensors import count_sensors
 
-_NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
-_PLANNERS = ("planner_node", "cleaning_node")
-# After this many stops in a row it goes quiet, so that a joystick can have the base.
-_STOPS_SENT = 10
+_POLL_S = 0.25
+_LEVELS = {None: OK, NO_PATH: OK, DRIVEN: OK, OBSTRUCTED: WARN}
 
 
 class FollowerNode(Node):
-    """It takes the planner's parameters too, so that one file describes the robot to both."""
+    """Only translates. The supervisor makes every decision.
+
+    It takes the planner's parameters too, so that one file describes the robot to both.
+    """
 
     def __init__(self, **details: Any) -> None:
         super().__init__("follower_node", **details)
         parameters = Parameters(self, FOLLOWER_GROUPS)
+        self._supervisor = Supervisor(parameters.values)
         self._frames = Frames(self, NodeSettings.picked_from(parameters.values).map_frame)
-        self._watchdog = Watchdog()
-        self._path: Floats | None = None
-        self._odometry: Odometry | None = None
         self._locator = Locator(self._frames, self._now)
-        self._planner_heard = time.monotonic()
-        self._said, self._stops = "", _STOPS_SENT
-        self._cmd_vel: Any = None
+        self._diagnostics, self._base = Diagnostics(self), BaseOutput(self)
+        self._odometry: Odometry | None = None
+        self._said: Hold | None = Hold("", "")
         self._control_timer: Any = None
-        self._apply(parameters.values, set())
+        self._apply(parameters.values, set(parameters.values))
         parameters.on_change(lambda _: None, self._apply)
         self.create_subscription(PathMessage, "plan", self._take_path, LATCHED)
-        self.create_subscription(Odometry, "odom", self._take_odometry, _NEWEST)
-        self.create_subscription(LaserScan, "scan", self._take_scan, _NEWEST)
+        self.create_subscription(Odometry, "odom", self._take_odometry, NEWEST)
+        self._scans = self.create_subscription(
+            LaserScan, "scan", self._hear_scan, qos_profile_sensor_data
+        )
         self.create_subscription(DiagnosticArray, "/diagnostics", self._take_diagnostics, 20)
+        every(self, _POLL_S, self._poll)
 
     def destroy_node(self) -> None:
         """Leave the base standing still."""
-        self._send(Command())
+        self._base.send(Command())
         super().destroy_node()
 
-    def _apply(self, values: Values, _: set[str]) -> None:
+    def _apply(self, values: Values, names: set[str]) -> None:
         self._sources = NodeSettings.picked_from(values)
-        self._timeouts = NavigationSettings.picked_from(values)
-        self._settings = settings = DriverSettings.picked_from(values)
-        if self._path is not None:
-            self._path = self._driver.upcoming()
-        self._driver: Driver = Driver(
-            Settings.picked_from(values), FollowerSettings.picked_from(values), settings
-        )
-        self._driver.follow(self._path)
-        self._watchdog.scan_stamp = None
-        kind = TwistStamped if settings.stamped_cmd_vel else Twist
-        if self._cmd_vel is None or self._cmd_vel.msg_type is not kind:
-            if self._cmd_vel is not None:
-                self.destroy_publisher(self._cmd_vel)
-            self._cmd_vel = self.create_publisher(kind, "cmd_vel", 1)
-        if self._control_timer is not None:
-            self.destroy_timer(self._control_timer)
-        self._control_timer = self.create_timer(1 / settings.control_rate, self._control)
+        self._supervisor.configure(values)
+        self._base.frame = self._sources.robot_frame
+        self._base.stamped = FollowerNodeSettings.picked_from(values).stamped_cmd_vel
+        self._base.poll()
+        if "use_sim_time" in names:
+            # The timer waits for the other clock, which may never tick.
+            self._base.send(self._supervisor.halt())
+        if "control_rate" in names:
+            if self._control_timer is not None:
+                self.destroy_timer(self._control_timer)
+            period = 1 / DriverSettings.picked_from(values).control_rate
+            self._control_timer = self.create_timer(period, self._control)
 
     def _now(self) -> float:
         return 1e-9 * self.get_clock().now().nanoseconds
 
-    def _take_path(self, message: PathMessage) -> None:
-        self._planner_heard, self._path = time.monotonic(), None
+    def _poll(self) -> None:
+        self._base.poll()
+        self._diagnostics.heartbeat()
+
+    def _take_path(self, message: PathMessage, info: Info) -> None:
         try:
             poses = [each.pose for each in message.poses]
             rows = [
                 planar(matrix_of("the path", pose.position, pose.orientation)) for pose in poses
             ]
         except InputError as error:
-            self.get_logger().error(f"plan refused: {error}")
-        else:
-            self._path = np.array(rows) if len(rows) > 1 else None
-            self._frames.map_frame = frame_of(message.header) or self._frames.map_frame
-        self._driver.follow(self._path)
+            self._supervisor.refuse_path(error)
+            return
+        self._frames.map_frame = frame_of(message.header) or self._frames.map_frame
+        name = name_of(message.header)
+        self._supervisor.follow(np.array(rows), name, _sent(info), time.monotonic())
 
     def _take_odometry(self, message: Odometry) -> None:
         self._odometry = message
         if not seconds(message.header.stamp):
             message.header.stamp = self.get_clock().now().to_msg()
 
-    def _take_diagnostics(self, message: DiagnosticArray) -> None:
-        planners = tuple(f"{self.get_namespace().rstrip('/')}/{name}:" for name in _PLANNERS)
-        if any(status.name.startswith(planners) for status in message.status):
-            self._planner_heard = time.monotonic()
+    def _take_diagnostics(self, message: DiagnosticArray, info: Info) -> None:
+        namespace = self.get_namespace().rstrip("/")
+        for status in message.status:
+            if status.name.rpartition("/")[0] == namespace:
+                for pair in status.values:
+                    if pair.key == WATCHED_PATH:
+                        self._supervisor.hear_planner(pair.value, _sent(info))
 
-    def _take_scan(self, message: LaserScan) -> None:
-        if not self._timeouts.use_scan:
+    def _hear_scan(self, message: LaserScan) -> None:
+        if not self._supervisor.settings.use_scan:
             return
-        self._watchdog.scan_stamp = self._watchdog.scan_stamp or self._now()
+        frame, now = frame_of(message.header), self._now()
+        problem: InputError | None = None
         try:
+            self._supervisor.watchdog.hear_scan(frame, now)
             robot, body = self._locate()
-            sensor = robot @ self._frames.lookup(body, frame_of(message.header) or body)[0]
-            scan = scan_from(message, self._now(), sensor, robot)
+            sensor = robot @ self._frames.lookup(body, frame or body)[0]
+            taken = min(seconds(message.header.stamp) or now, now)
+            self._supervisor.add_scan(scan_from(message, taken, sensor, robot))
+        except NoTransformError as error:
+            problem = NotYetError(str(error))
         except InputError as error:
-            self.get_logger().warning(f"scan refused: {error}", throttle_duration_sec=5)
-            return
-        self._driver.see(scan.hits(math.inf, 0.0), scan.robot)
-        self._watchdog.scan_stamp = scan.stamp
+            problem = error
+        self._diagnostics.note_input("scan", problem, frame)
 
     def _locate(self) -> tuple[Floats, str]:
-        """The robot's newest pose and its frame's name. It tells the watchdog how new that is."""
+        """The robot's newest pose, which it tells the supervisor, and its frame's name."""
+        if self._locator.notice_reset():
+            self._odometry = None
         body, odometry = self._sources.robot_frame.lstrip("/"), self._odometry
         if self._sources.pose_source == "tf":
-            pose, self._watchdog.pose_stamp = self._locator.by_tf(body)
+            pose, held = self._locator.by_tf(body)
         elif self._sources.pose_source == "odom" and odometry is not None:
-            pose, self._watchdog.pose_stamp = self._locator.by_message("odom", odometry)
+            pose, held = self._locator.by_message("odom", odometry)
             body = odometry.child_frame_id.lstrip("/") or body
         else:
-            raise InputError(f"no pose to drive by from pose_source {self._sources.pose_source}")
+            raise NotYetError(f"no pose to drive by from pose_source {self._sources.pose_source}")
+        self._supervisor.set_pose(planar(pose), held)
         return pose, body
 
     def _control(self) -> None:
-        self._locator.notice_reset()
-        command, why = self._decide()
-        if why != self._said:
-            self._said = why
-            self.get_logger().info(f"stopped: {why}" if why else "driving")
-        self._stops = self._stops + 1 if command == Command() else 0
-        if self._stops <= _STOPS_SENT:
-            self._send(command)
-
-    def _decide(self) -> tuple[Command, str]:
-        """The command, and the reason if that is to stand still."""
-        driver, now, timeout = self._driver, self._now(), self._settings.planner_timeout
-        if self._path is None:
-            return driver.halt(), "there is no path"
-        # The planner's heartbeat is on the wall clock, whatever the node's clock is.
-        if 0 < timeout < time.monotonic() - self._planner_heard:
-            return driver.halt(), f"the planner has been silent for {timeout:g} s"
+        supervisor = self._supervisor
         try:
-            pose = planar(self._locate()[0])
+            self._locate()
         except InputError as error:
-            return driver.halt(), str(error).split(": ")[0]
-        if self._watchdog.stale_pose(now, self._timeouts):
-            return driver.halt(), "the pose is stale"
-        if self._watchdog.stale_scan(now, self._timeouts):
-            return driver.halt(), "the scan is stale"
-        command = driver.command(pose, 1 / self._settings.control_rate)
-        if driver.obstructed:
-            return command, "there is an obstacle just ahead"
-        return command, "" if len(driver.upcoming()) else "the path has been driven"
+            supervisor.watchdog.lose_pose(str(error))
+        if supervisor.settings.use_scan:
+            supervisor.watchdog.expect_sensors(count_sensors(self, self._scans))
+        command, hold = supervisor.command(self._now(), time.monotonic())
+        if hold is None and (hold := self._base.unheard):
+            command = supervisor.halt()
+        self._base.send(command)
+        self._say(hold)
 
-    def _send(self, command: Command) -> None:
-        twist = Twist()
-        twist.linear.x, twist.angular.z = float(command.speed), float(command.turn_rate)
-        stamped = TwistStamped(twist=twist)
-        stamped.header.stamp = self.get_clock().now().to_msg()
-        stamped.header.frame_id = self._sources.robot_frame
-        self._cmd_vel.publish(stamped if self._settings.stamped_cmd_vel else twist)
+    def _say(self, hold: Hold | None) -> None:
+        if hold == self._said:
+            return
+        before, self._said = self._said, hold
+        message = f"stopped: {hold.message}" if hold else "driving"
+        values = {"state": "stopped" if hold else "driving", "reason": hold.reason if hold else ""}
+        self._diagnostics.set_status("driving", _LEVELS.get(hold, ERROR), message, values)
+        if not (hold and before and hold.reason == before.reason):
+            self.get_logger().info(message)
+
+
+def _sent(info: Info) -> float:
+    """When a message was sent, on the steady clock. It may have been latched, or have queued."""
+    age = time.time() - 1e-9 * info["source_timestamp"] if info["source_timestamp"] else 0.0
+    return time.monotonic() - max(age, 0.0)
 
 
 def main(args: Sequence[str] | None = None) -> int:

@@ -2,24 +2,33 @@
 
 import numpy as np
 from builtin_interfaces.msg import Time as Stamp
-from geometry_msgs.msg import Pose
+from geometry_msgs.msg import Pose, TransformStamped
 from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.time import Time
 from std_msgs.msg import Header
 
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import Floats
+from astar_planner.ros.diagnostics import NotYetError
 from astar_planner.ros.geometry import matrix_of
 from astar_planner.ros.messages import frame_of, seconds
 
 try:
     import tf2_ros
+    from tf2_msgs.msg import TFMessage
 except ImportError:
     tf2_ros = None
+
+_DEPTH = 100
 
 
 class NoTransformError(InputError):
     """It may yet arrive."""
+
+
+class TooEarlyError(NoTransformError, NotYetError):
+    """A reading is from before the robot's pose was known."""
 
 
 class Frames:
@@ -28,12 +37,26 @@ class Frames:
     def __init__(self, node: Node, map_frame: str) -> None:
         self.map_frame = map_frame.lstrip("/")
         self._buffer = tf2_ros and tf2_ros.Buffer()
-        self._listener = tf2_ros and tf2_ros.TransformListener(self._buffer, node)
+        self._static: dict[str, TransformStamped] = {}
+        self._clock, self._latest_now, self._resets = node.get_clock(), 0, 0
+        if tf2_ros:
+            latched = QoSProfile(depth=_DEPTH, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+            node.create_subscription(TFMessage, "/tf", self._hear, _DEPTH)
+            node.create_subscription(TFMessage, "/tf_static", self._hear_static, latched)
 
-    def forget(self) -> None:
-        """Drop the transforms heard so far, which would hide those of a clock that was reset."""
-        if self._buffer is not None:
-            self._buffer.clear()
+    def count_resets(self) -> int:
+        """How often the clock has jumped back. Each time, the transforms that moved are dropped.
+
+        They would hide the new ones. Static ones are never sent again, and some versions of
+        `Buffer.clear` drop them too.
+        """
+        before, self._latest_now = self._latest_now, self._clock.now().nanoseconds
+        if self._latest_now < before:
+            self._resets += 1
+            if self._buffer is not None:
+                self._buffer.clear()
+                self._hear_static(TFMessage(transforms=list(self._static.values())))
+        return self._resets
 
     def lookup(self, target: str, source: str, stamp: Stamp | None = None) -> tuple[Floats, float]:
         """The transform at a stamp, by default the latest, and its time: 0 if it is static."""
@@ -63,3 +86,13 @@ class Frames:
         except NoTransformError:
             transform, time = self.lookup(self.map_frame, source)
         return transform @ matrix, time
+
+    def _hear(self, message: "TFMessage") -> None:
+        self.count_resets()
+        for transform in message.transforms:
+            self._buffer.set_transform(transform, "/tf")
+
+    def _hear_static(self, message: "TFMessage") -> None:
+        for transform in message.transforms:
+            self._static[transform.child_frame_id] = transform
+            self._buffer.set_transform_static(transform, "/tf_static")

@@ -1,8 +1,7 @@
-"""What both nodes take in: the map, the robot's pose, scans and settings."""
+"""What the planner and the cleaner take in: the map, the robot's pose, scans and settings."""
 
 from collections.abc import Sequence
 
-from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import LaserScan
 
 from astar_planner.maps.layers import MASKS, load_mask
@@ -14,7 +13,7 @@ from astar_planner.ros.localisation import Localisation
 from astar_planner.ros.map_input import MapInput
 from astar_planner.ros.messages import frame_of, scan_from, seconds
 from astar_planner.ros.parameters import Values
-from astar_planner.ros.waiting import Waiting
+from astar_planner.ros.sensors import Sensors
 from astar_planner.settings import Settings
 
 _WAITING_SCANS = 100
@@ -29,7 +28,10 @@ class Inputs:
         self._context = context
         self.localisation = Localisation(context)
         self._maps = MapInput(context, map_topic)
-        self._scans = [self._listen_for_scans(topic) for topic in scan_topics]
+        self._scans = [
+            Sensors(context, LaserScan, topic, self._take_scan, _WAITING_SCANS)
+            for topic in scan_topics
+        ]
 
     def check(self, values: Values) -> None:
         """Raise InputError if the parameters would not do for the map, or name a bad file."""
@@ -57,28 +59,14 @@ class Inputs:
 
     def poll(self) -> None:
         """Call this often."""
-        context, now = self._context, self._context.now()
-        if self.localisation.locator.notice_reset():
-            context.navigator.world.expire_marks()
+        if self.localisation.notice_reset():
+            self._context.navigator.clock_went_back()
             for scans in self._scans:
                 scans.clear()
         self.localisation.poll()
         for scans in self._scans:
-            scans.retry()
-        context.navigator.watch(now)
-        context.outputs.heartbeat()
-
-    def _listen_for_scans(self, topic: str) -> Waiting:
-        context = self._context
-        scans = Waiting(context, topic, self._take_scan, room=_WAITING_SCANS)
-
-        def hear(message: LaserScan) -> None:
-            if context.navigator.reads_scans:
-                context.navigator.hear_scan(context.now())
-                scans.add(message)
-
-        context.node.create_subscription(LaserScan, topic, hear, qos_profile_sensor_data)
-        return scans
+            scans.poll()
+        self._context.watch()
 
     def _take_scan(self, message: LaserScan) -> None:
         stamp = message.header.stamp

@@ -4,9 +4,13 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+
 from astar_planner.maps.frame import Floats
 from astar_planner.ros.frames import Frames
 from astar_planner.ros.messages import seconds
+
+NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
 class Locator:
@@ -15,21 +19,22 @@ class Locator:
     def __init__(self, frames: Frames, now: Callable[[], float]) -> None:
         self._frames = frames
         self._now = now
-        self._latest_now = 0.0
+        self._resets = 0
         self._stamp = self._time = 0.0
+        self._tf_moves = False
 
     def notice_reset(self) -> bool:
-        """Call this often. If the clock has jumped back, it drops the transforms and says so."""
-        before, self._latest_now = self._latest_now, self._now()
-        if self._latest_now < before:
-            self._frames.forget()
-            self._stamp = 0.0
-        return self._latest_now < before
+        """Call this often. Whether the clock has jumped back since the last call."""
+        before, self._resets = self._resets, self._frames.count_resets()
+        if self._resets != before:
+            self._stamp, self._tf_moves = 0.0, False
+        return self._resets != before
 
     def by_tf(self, robot_frame: str) -> tuple[Floats, float]:
-        """By the latest transform."""
+        """By the latest transform. A static one is fresh, unless it replaces one that moved."""
         pose, stamp = self._frames.lookup(self._frames.map_frame, robot_frame)
-        return pose, self._time_of(stamp)
+        self._tf_moves |= stamp != 0
+        return pose, self._time if self._tf_moves and stamp == 0 else self._time_of(stamp)
 
     def by_message(self, name: str, message: Any) -> tuple[Floats, float]:
         """By an Odometry or a PoseWithCovarianceStamped, which errors call `name`."""

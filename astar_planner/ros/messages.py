@@ -19,6 +19,9 @@ from astar_planner.memory import require_room
 from astar_planner.navigation.scans import Scan
 from astar_planner.ros.geometry import matrix_of, planar
 
+Info = dict[str, Any]
+"""What DDS says of a message."""
+
 _LITTLE_ENDIAN_CDR = b"\x00\x01\x00\x00"
 
 
@@ -30,6 +33,11 @@ def seconds(stamp: Time) -> float:
 def frame_of(header: Header) -> str:
     """The frame's name, without the slash that ROS 1 put before it."""
     return header.frame_id.lstrip("/")
+
+
+def name_of(header: Header) -> str:
+    """A path is known by its stamp."""
+    return f"{header.stamp.sec}.{header.stamp.nanosec:09d}"
 
 
 def cells_from(name: str, data: Any, width: int, height: int) -> Cells:
@@ -76,14 +84,15 @@ def scan_from(message: LaserScan, stamp: float, sensor: Floats, robot: Floats) -
     """`sensor` and `robot` are where those were on the map at the stamp."""
     ranges = np.frombuffer(message.ranges, dtype=np.float32).astype(float)
     angles = message.angle_min + message.angle_increment * np.arange(len(ranges))
-    limits = message.range_min, message.range_max
-    return Scan(stamp, planar(robot), sensor[:2, [0, 1, 3]], angles, ranges, *limits)
+    limits, frame = (message.range_min, message.range_max), frame_of(message.header)
+    return Scan(stamp, planar(robot), sensor[:2, [0, 1, 3]], angles, ranges, *limits, frame)
 
 
-def serialized_path(header: Header, poses: Floats) -> bytes:
+def serialized_path(header: Header, poses: Floats, times: Floats | None = None) -> bytes:
     """A `nav_msgs/Path` as CDR bytes, which is hundreds of times quicker than building messages.
 
-    CDR aligns each number to its own size, counted from the end of the four-byte prefix.
+    CDR aligns each number to its own size, counted from the end of the four-byte prefix. With
+    `times`, each pose is stamped with its own.
     """
     frame = header.frame_id.encode() + b"\0"
     stamped = struct.pack("<iII", header.stamp.sec, header.stamp.nanosec, len(frame)) + frame
@@ -93,9 +102,11 @@ def serialized_path(header: Header, poses: Floats) -> bytes:
     numbers = np.zeros((len(poses), 7), dtype="<f8")
     numbers[:, : poses.shape[1] - 1] = poses[:, :-1]
     numbers[:, 5], numbers[:, 6] = np.sin(poses[:, -1] / 2), np.cos(poses[:, -1] / 2)
-    headers = np.tile(np.frombuffer(_padded(stamped, 8), dtype=np.uint8), (len(poses) - 1, 1))
-    later = np.hstack((headers, numbers[1:].view(np.uint8)))
-    first = _padded(opening + stamped, 8) + numbers[0].tobytes()
+    headers = np.tile(np.frombuffer(_padded(stamped, 8), dtype=np.uint8), (len(poses), 1))
+    if times is not None:
+        headers[:, :8] = np.column_stack((times // 1, times % 1 * 1e9)).astype("<i4").view(np.uint8)
+    later = np.hstack((headers[1:], numbers[1:].view(np.uint8)))
+    first = _padded(opening + headers[0, : len(stamped)].tobytes(), 8) + numbers[0].tobytes()
     return _LITTLE_ENDIAN_CDR + first + later.tobytes()
 
 

@@ -14,7 +14,8 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from astar_planner.errors import InputError
-from astar_planner.settings import SettingGroup, as_parameter, require_known, spec_of
+from astar_planner.navigation.names import require_parameters
+from astar_planner.settings import SettingGroup, as_parameter, spec_of
 
 Values = dict[str, Any]
 
@@ -25,7 +26,7 @@ def given_to(node: Node) -> Values:
 
 
 class Parameters:
-    """Raises InputError for a bad value at start-up: a default in its place might not be safe.
+    """Raises InputError for a bad value or name at start-up: the default might not be safe.
 
     `defaults` replace those of the groups. The parameters in `others`, with their descriptions, are
     the caller's to check, and are None unless they are given.
@@ -46,17 +47,12 @@ class Parameters:
             for name, text in (others or {}).items()
         }
         given = given_to(node)
+        require_parameters((name for name in given if name not in descriptors), *groups)
         usual = {item.name: as_parameter(item, item.default) for item in items} | (defaults or {})
         self.values: Values = {name: given.get(name, usual.get(name)) for name in descriptors}
         self._parse(self.values)
         for name, descriptor in descriptors.items():
             node.declare_parameter(name, usual.get(name), descriptor)
-        for name in given:
-            if not node.has_parameter(name) and not name.startswith("qos_overrides"):
-                try:
-                    require_known([name], *groups)
-                except InputError as error:
-                    node.get_logger().warning(str(error))
 
     def on_change(
         self, check: Callable[[Values], None], apply: Callable[[Values, set[str]], None]

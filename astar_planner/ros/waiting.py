@@ -23,9 +23,10 @@ class Waiting:
         take: Callable[[Any], None],
         refuse: Callable[[InputError], None] | None = None,
         room: int = 1,
+        sensor: str = "",
     ) -> None:
         self._context = context
-        self._topic = topic
+        self._topic, self._sensor = topic, sensor
         self._take = take
         self._refuse = refuse
         self._messages: deque[tuple[float, Any]] = deque(maxlen=room)
@@ -51,10 +52,10 @@ class Waiting:
                 if patient and isinstance(error, NoTransformError):
                     self._messages.append((arrived, message))
                     continue
-                context.outputs.note_input(self._topic, error)
+                context.outputs.note_input(self._topic, error, self._sensor)
                 if self._refuse:
                     self._refuse(error)
             else:
                 # What came before it is out of date, and may be waiting for what will never come.
                 self._messages.clear()
-                context.outputs.note_input(self._topic, None)
+                context.outputs.note_input(self._topic, None, self._sensor)

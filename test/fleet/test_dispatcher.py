@@ -76,8 +76,33 @@ def test_a_track_begins_now_waits_for_the_lead_and_ends_at_the_goal():
     assert track[-1, :3].tolist() == [4.5, 4.0, 1.0]
     assert len(floor.tracks["ben"]) == len(floor.tracks["cai"]) == 0
     floor.run(30)
+    assert "not at the goal's yaw" in floor.statuses["ada"].message
+    floor.fleet.set_pose("ada", (4.5, 4.0, 1.0), floor.now)
+    floor.fleet.watch()
     assert floor.is_at("ada", (4.5, 4.0))
     assert len(floor.sent) == 3
+
+
+def test_every_goal_and_every_cancel_gets_an_answer():
+    floor = under_way()
+    for _ in range(2):
+        floor.statuses.clear()
+        floor.fleet.set_goal("ada", (4.5, 4.0, 0.0))
+        floor.fleet.set_goal("ben", (9, 9, 0))
+        floor.fleet.cancel("cai")
+        floor.run(0.2)
+        assert floor.states() == {"ada": "moving", "ben": "blocked", "cai": "idle"}
+
+
+def test_a_longer_timeout_does_not_bring_a_lost_robot_back():
+    floor = under_way()
+    floor.silent = {"ben"}
+    floor.run(3)
+    for timeout, state in [(1000, "waiting"), (0, "moving")]:
+        timing = DispatchSettings(fleet_pose_timeout=timeout)
+        floor.fleet.configure(Settings(), FleetSettings(), timing)
+        floor.run(2)
+        assert floor.states()["ada"] == state
 
 
 @pytest.mark.parametrize("tracked", [True, False])

@@ -181,6 +181,25 @@ def test_the_summary_is_still_the_last_word_after_another_answer_at_the_dock():
     assert "of the floor is clean" in robot.step().message
 
 
+def test_it_is_docked_only_while_it_is_at_the_dock():
+    robot = started(60)
+    robot.cleaner.set_dock((2.9, 1.9, 1.0))
+    robot.cleaner.go_to_dock()
+    robot.until("docked")
+    assert robot.pose == pytest.approx((2.9, 1.9, 1.0))
+    robot.pose, robot.ahead = START, []
+    robot.step()
+    assert robot.cleaner.phase == "paused"
+
+
+def test_a_controller_that_stops_in_mid_lane_is_reported():
+    robot = started(60)
+    robot.tolerance = math.inf
+    assert robot.step(150).reason == "no_progress"
+    robot.tolerance = 0
+    assert robot.step(10).state == "following"
+
+
 def test_it_stops_while_it_is_blind_or_stuck_and_then_goes_on():
     robot = started(grid=None)
     assert robot.step().reason == "no_map"

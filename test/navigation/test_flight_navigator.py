@@ -102,7 +102,7 @@ def test_height_counts_for_straying_retrying_and_arriving():
         ((4, 2.5, 2), "following"),
         ((2, 2.5, 0.2), "blocked"),
         ((2, 2.5, 1.5), "following"),
-        (THERE, "arrived"),
+        ((*THERE, 1.0), "arrived"),
         ((4, 2.5, 2), "idle"),
     ):
         before = len(reports)

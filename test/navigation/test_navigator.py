@@ -38,12 +38,14 @@ class Robot:
         self.navigator.warm_up(threading.Event())
         return [report.path for report in self.reports[heard:] if report.send_path]
 
-    def see(self, distance):
+    def see(self, distance, lidar=""):
         """A wall half a metre wide, straight ahead of (0.5, 2.5)."""
         angles = np.linspace(-0.12, 0.12, 60)
         sensor = np.array([[1.0, 0, 0.5], [0, 1, 2.5]])
         ranges = np.full(60, distance)
-        self.navigator.add_scan(Scan(self.now, (0.5, 2.5, 0), sensor, angles, ranges, 0.1, 10))
+        self.navigator.add_scan(
+            Scan(self.now, (0.5, 2.5, 0), sensor, angles, ranges, 0.1, 10, lidar)
+        )
 
     @property
     def status(self):
@@ -61,11 +63,107 @@ def test_the_states_of_a_trip():
     assert (robot.tick((0.5, 2.5)), robot.status) == ([], ("idle", ""))
     assert robot.tick(goal=(4.5, 2.5))[0].length == pytest.approx(4)
     assert (robot.tick((2.5, 2.6)), robot.status) == ([], ("following", ""))
-    assert (robot.tick((4.4, 2.5)), robot.status) == ([], ("arrived", ""))
+    assert (robot.tick((4.49, 2.5)), robot.status) == ([], ("arrived", ""))
     robot.world.set_map(room(size=120))
     assert (robot.tick((4.5, 2.5)), robot.status) == ([], ("arrived", ""))
     assert (robot.tick((1, 2.5)), robot.status) == ([None], ("idle", ""))
     assert len(robot.tick(goal=(4.5, 2.5))) == 1
+
+
+def test_every_goal_gets_an_answer_though_the_state_stays_the_same():
+    robot = Robot(room((2, 2, 3, 3)))
+    for goal in [(2.5, 2.5), (2.4, 2.5), (2.4, 2.5), (4, 1), (4, 1), (4, 4)]:
+        robot.reports.clear()
+        robot.tick((1, 1), goal)
+        robot.tick((1, 1))
+        assert [report.answers for report in robot.reports] == [True]
+
+
+def test_a_robot_that_still_moves_or_turns_has_not_arrived():
+    robot = Robot(room())
+    robot.tick((4, 2.5, 0), (4.5, 2.5, 1.0))
+    poses = [(x, 2.5, 0) for x in np.arange(4, 4.5, 0.002)]
+    for pose in poses + [(4.5, 2.5, yaw) for yaw in np.arange(0, 0.945, 0.005)]:
+        robot.tick(pose)
+        assert robot.status == ("following", "")
+    robot.tick((4.5, 2.5, 0.99))
+    assert robot.status == ("arrived", "")
+
+
+@pytest.mark.parametrize("noise", [0, 0.01])
+@pytest.mark.parametrize(
+    ("stop", "state"),
+    [((4.27, 2.5, 0.76), "arrived"), ((4.1, 2.5, 1), "blocked"), ((4.5, 2.5, 0), "blocked")],
+)
+def test_a_controller_that_stops_has_arrived_only_within_the_tolerances(stop, state, noise):
+    robot, rng = Robot(room()), np.random.default_rng(3)
+    robot.tick((4, 2.5, 0), (4.5, 2.5, 1.0))
+    for _ in range(110):
+        robot.tick(tuple(stop + noise * rng.normal(size=3)))
+    assert robot.status[0] == state
+
+
+def test_a_pose_that_is_merely_late_is_not_a_robot_that_stands():
+    robot = under_way()
+    robot.tick((4.3, 2.5))
+    assert (robot.tick(after=1.5), robot.status) == ([], ("following", ""))
+
+
+@pytest.mark.parametrize(("x", "state"), [(4.0, "arrived"), (3.0, "following")])
+def test_a_controller_that_says_it_is_done_is_believed_near_the_goal(x, state):
+    robot = under_way()
+    robot.navigator.finish(robot.path)
+    robot.tick((x, 2.5))
+    assert robot.status[0] == state
+
+
+@pytest.mark.parametrize(("turn", "seconds"), [(0, 10), (0.1, 16.4)])
+def test_no_progress_is_reported_and_the_path_stands(turn, seconds):
+    robot, ticks = under_way(), 0
+    while robot.status == ("following", "") and ticks < 300:
+        ticks += 1
+        assert robot.tick((0.5, 2.5, turn * ticks)) == []
+    assert (robot.status, ticks / 10) == (
+        ("blocked", "no_progress"),
+        pytest.approx(seconds, abs=0.3),
+    )
+    robot.world.update_map(BOX, 45, 45)
+    assert robot.tick((0.5, 2.5))[0].length > 4.1
+    assert robot.status == ("blocked", "no_progress")
+    assert (robot.tick((0.6, 2.5)), robot.status) == ([], ("following", ""))
+
+
+def test_a_slow_robot_makes_progress_and_one_placed_by_hand_need_not():
+    robot = under_way()
+    for tick in range(300):
+        robot.tick((0.5 + tick / 1000, 2.5))
+    robot.navigator.set_pose((1, 2.5), None)
+    robot.tick()
+    robot.tick(after=100)
+    assert {report.state for report in robot.reports} == {"following"}
+
+
+@pytest.mark.parametrize(("reason", "name"), [("stale_pose", "pose"), ("stale_scan", "scan")])
+def test_only_turning_its_check_off_lifts_a_stop(reason, name):
+    robot, pose = under_way(), (0.5, 2.5) if name == "scan" else None
+    robot.see(math.inf)
+    if name == "pose":
+        robot.navigator.configure(Settings(), NavigationSettings(use_scan=False))
+    assert robot.tick(pose, after=3) == [None]
+    for timeout, costmap, state in [(99, False, reason), (99, True, reason), (0, False, "")]:
+        changed = NavigationSettings(**{f"{name}_timeout": timeout})
+        robot.navigator.configure(Settings(map_is_costmap=costmap), changed)
+        robot.tick(pose)
+        assert robot.status[1] == state
+
+
+def test_a_planner_that_was_frozen_withdraws_its_path_until_it_has_looked_again():
+    robot = under_way()
+    robot.navigator.note_gap(1.5)
+    assert robot.tick((0.5, 2.5)) == [None]
+    robot.world.update_map(BOX, 45, 45)
+    robot.navigator.note_gap(0.05)
+    assert robot.tick((0.5, 2.5))[0].length > 4.1
 
 
 def test_a_robot_that_is_carried_off_with_a_stale_pose_is_not_sent_back():
@@ -313,7 +411,7 @@ class TestScans:
 
     def test_a_scan_that_goes_silent_stops_the_robot(self):
         robot = under_way()
-        assert robot.tick((0.5, 2.5), after=10) == []
+        assert robot.tick((0.5, 2.5), after=5) == []
         robot.see(math.inf)
         assert (robot.tick((0.5, 2.5), after=3), robot.status) == (
             [None],
@@ -322,11 +420,27 @@ class TestScans:
         robot.see(math.inf)
         assert robot.tick((0.5, 2.5))[0].length == pytest.approx(4)
 
+    def test_a_lidar_that_is_there_is_waited_for_even_if_it_goes_away(self):
+        robot = Robot(room())
+        robot.navigator.expect_sensors(1)
+        assert robot.tick((0.5, 2.5), (4.5, 2.5)) == [None]
+        robot.navigator.expect_sensors(0)
+        assert (robot.tick((0.5, 2.5)), robot.status) == ([], ("blocked", "stale_scan"))
+        robot.see(0.0)
+        assert robot.tick((0.5, 2.5))[0].length == pytest.approx(4)
+
+    def test_one_of_two_lidars_going_silent_stops_the_robot(self):
+        robot = under_way()
+        robot.see(math.inf, "low")
+        for paths in ([], [None]):
+            robot.see(math.inf, "top")
+            assert robot.tick((0.5, 2.5), after=1.5) == paths
+
     def test_turning_scans_off_clears_their_marks_and_their_timeout(self):
         robot = under_way()
         robot.see(2.0)
         robot.tick()
         robot.navigator.configure(Settings(), NavigationSettings(use_scan=False))
-        robot.tick((0.5, 2.5), after=10)
+        robot.tick((0.5, 2.5), after=5)
         assert robot.status == ("following", "")
         assert not robot.world.planner.costmap.any()

@@ -1,11 +1,12 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import shapely
 
-from astar_planner import InputError, Settings
-from astar_planner.maps.rays import crossed
+from astar_planner import InputError, OccupancyMap, Settings
+from astar_planner.maps.rays import crossed, first_hits
 from astar_planner.navigation.scans import Marks, Scan
 from astar_planner.navigation.settings import NavigationSettings
 from support.maps import room
@@ -13,10 +14,10 @@ from support.maps import room
 HERE = (1.025, 2.525, 0.0)
 
 
-def scan(ranges, angles=(0.0,), sensor=((1, 0, 1.025), (0, 1, 2.525)), limits=(0.3, 3.0)):
+def scan(ranges, angles=(0.0,), sensor=((1, 0, 1.025), (0, 1, 2.525)), limits=(0.3, 3.0), lidar=""):
     """One more beam looks back and sees nothing."""
     angles, ranges = np.array([*angles, 4.0]), np.array([*ranges, math.inf])
-    return Scan(0, HERE, np.array(sensor, float), angles, ranges, *limits)
+    return Scan(0, HERE, np.array(sensor, float), angles, ranges, *limits, lidar)
 
 
 def marked_after(*scans, reach=5.0, grid=None, **settings):
@@ -82,9 +83,52 @@ def test_noise_does_not_thicken_a_wall_of_the_map():
     assert marked_after(scan([0.935]), grid=wall) == [[50, 39]]
 
 
+def test_each_lidar_clears_only_its_own_marks():
+    hit, miss = ([scan([reading], lidar=name) for name in "ab"] for reading in (1.0, math.inf))
+    assert marked_after(hit[0], miss[1]) == marked_after(*hit, miss[1]) == [[50, 40]]
+    assert marked_after(hit[0], miss[0]) == marked_after(*hit, *miss) == []
+
+
+def test_a_mark_lasts_as_long_as_any_lidars_and_keeps_its_lidar_on_another_grid():
+    grid, rules = room(), (Settings(), NavigationSettings())
+    marks = Marks(grid.frame)
+    marks.add(scan([1.0], lidar="a"), grid.cells, *rules)
+    marks.add(replace(scan([1.0], lidar="b"), stamp=9), grid.cells, *rules)
+    assert marks.expire(5) is None
+    grid = room(size=120)
+    marks = marks.moved_to(grid.frame)
+    assert marks.add(scan([math.inf], lidar="a"), grid.cells, *rules) is None
+    assert marks.add(scan([math.inf], lidar="b"), grid.cells, *rules) is not None
+    assert not marks.cells.any()
+
+
+@pytest.mark.parametrize("range_min", [0.0, 0.1])
+def test_zero_is_no_return(range_min):
+    ahead = np.array([[1, 0, 1.5], [0, 1, 2.5]], dtype=float)
+    assert marked_after(Scan(0, HERE, ahead, np.arange(3.0), np.zeros(3), range_min, 5)) == []
+
+
+@pytest.mark.parametrize("size", [1e-4, 1e-6])
+def test_a_map_of_tiny_cells_is_marked_and_cleared(size):
+    grid = OccupancyMap(np.zeros((9, 9), dtype=np.int8), size, (2.025 - size / 2, 2.525 - size / 2))
+    around = scan([math.inf] * 360, np.radians(np.arange(360)))
+    assert marked_after(scan([1.0]), grid=grid) == [[0, 0]]
+    assert marked_after(scan([1.0]), *[around] * 20, grid=grid) == []
+
+
+def test_a_ray_costs_only_what_is_on_the_grid():
+    rays, solid = np.array([[2e12, 0], [0, 2e12], [-2e12, 1]]), np.eye(3, dtype=np.uint8)
+    assert crossed((3, 3), -1e12, 1.5, rays).tolist() == [[0, 0, 0], [1, 1, 1], [0, 0, 0]]
+    assert first_hits(solid, -1e12, 1.5, rays, 0).tolist() == [
+        (1e12 + 1) / 2e12,
+        math.inf,
+        math.inf,
+    ]
+
+
 def test_a_malformed_scan_is_refused():
-    with pytest.raises(InputError, match="none of the scan's ranges is usable"):
-        Scan(0, HERE, np.eye(2, 3), np.zeros(2), np.array([math.nan, 0]), 0.1, 5)
+    with pytest.raises(InputError, match="at least one range"):
+        Scan(0, HERE, np.eye(2, 3), np.zeros(0), np.zeros(0), 0.1, 5)
     with pytest.raises(InputError, match="range_min < range_max"):
         scan([1.0], limits=(0, 0))
     with pytest.raises(InputError, match="finite"):

@@ -44,6 +44,9 @@ def drive_piece(node, trail):
 def test_a_job_with_a_pause_a_trip_to_the_dock_and_bad_commands(node):
     routes = node.listen(Path, "cleaning_route", LATCHED)
     node.start(robot_radius=0.17, tool_width=0.4, mop_up_passes=0)
+    node.until(lambda: len(node.tools) > 1 and node.plans)
+    assert not any(tool.data for tool in node.tools)
+    assert not node.plans[0].poses
     assert "no job to resume" in node.command("resume").message
     assert node.command("start").success
     node.reported("no map")

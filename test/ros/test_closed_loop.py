@@ -85,6 +85,13 @@ class Base:
             lambda: self.command == Command() and text in self.log.read_text().splitlines()[-1]
         )
 
+    def stays_after(self, name, value):
+        pose = self.pose
+        assert self.ros.set(name, value, node="follower_node").successful
+        for _ in range(8):
+            self.step()
+        assert self.pose == pytest.approx(pose)
+
     def close(self):
         self.process.send_signal(signal.SIGINT)
         assert self.process.wait(90) == 0
@@ -123,7 +130,7 @@ def test_a_robot_reaches_its_goal_past_an_unmapped_obstacle(ros, base, robot):
 
 
 def test_the_follower_stops_for_each_of_its_reasons(ros, base):
-    robot = base(TwistStamped, stamped_cmd_vel=True, planner_timeout=0, max_speed=0.2)
+    robot = base(TwistStamped, planner_timeout=0, max_speed=0.2)
     robot.pose = (0.6, 2.5, 0)
     line = Path(header=Header(frame_id="map"), poses=[stamped(x / 20, 2.5) for x in range(12, 95)])
 
@@ -139,6 +146,7 @@ def test_the_follower_stops_for_each_of_its_reasons(ros, base):
         sets_off()
         setattr(robot, source, False)
         robot.stops_because(reason)
+        robot.stays_after("max_turn_rate", 1 + len(robot.trail) / 1000)
         setattr(robot, source, True)
 
     sets_off()
@@ -146,6 +154,8 @@ def test_the_follower_stops_for_each_of_its_reasons(ros, base):
     robot.arena.drop_box((wall + 0.2, 2.5), 0.4)
     robot.stops_because("obstacle just ahead")
     assert 0.3 < wall - robot.pose[0] < 0.55
+    robot.until(lambda: robot.trail[-30] == robot.pose)
+    robot.stays_after("stop_distance", 0.0)
     robot.arena.solid[:] = False
     sets_off()
     assert ros.set("planner_timeout", 0.5, node="follower_node").successful

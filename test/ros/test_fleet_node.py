@@ -13,7 +13,7 @@ from rclpy.serialization import deserialize_message
 from std_msgs.msg import Header, String
 from std_srvs.srv import Trigger
 
-from astar_planner.ros.fleet_outputs import serialized_track
+from astar_planner.ros.messages import serialized_path
 from support.fleets import least_distance
 from support.maps import room, save
 from support.ros import LATCHED, pose_message, stamped
@@ -87,7 +87,8 @@ def start(ros, **parameters):
 @pytest.mark.parametrize("count", [0, 1, 4])
 def test_each_pose_is_stamped_with_its_own_time(frame, count):
     track = np.array([(n, -n, 0, 1.7e9 + 0.25 * n) for n in range(count)]).reshape(-1, 4)
-    path = deserialize_message(serialized_track(Header(frame_id=frame), track), Path)
+    data = serialized_path(Header(frame_id=frame), track[:, :3], track[:, 3])
+    path = deserialize_message(data, Path)
     assert track_of(path).tolist() == track.tolist()
     assert {it.header.frame_id for it in (path, *path.poses)} == {frame}
 
@@ -96,6 +97,9 @@ def test_a_fleet_is_scheduled_rescheduled_and_stopped(ros):
     """The clock stands still unless the test sets it, so the node's speed does not matter."""
     client = start(ros, pose_source="odom", use_sim_time=True, fleet_pose_timeout=0)
     places = dict(STARTS)
+    ros.until(lambda: all(client.plans.values()))
+    assert not any(plans[-1].poses for plans in client.plans.values())
+    assert client.status("the fleet").message == "there is no map"
     ros.set_clock(100)
     ros.send_map(room())
     for name in NAMES:
@@ -149,6 +153,7 @@ def test_poses_come_from_tf(ros, tmp_path):
 
     timer = ros.every(0.1, "tf", transforms)
     client.swap()
+    assert "ERROR" not in ros.log
     timer.cancel()
     client.until_state("ada", "waiting")
 

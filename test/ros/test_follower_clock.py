@@ -20,7 +20,7 @@ from support.workspace import node_command
 
 def test_old_transforms_are_dropped_when_the_clock_jumps_back(ros):
     commands = ros.listen(Twist, "cmd_vel", 10)
-    words = ["-p", "use_sim_time:=true", "-p", "planner_timeout:=0"]
+    words = ["-p", "use_sim_time:=true", "-p", "planner_timeout:=0", "-p", "use_scan:=false"]
     with (ros.folder / "log").open("w") as log:
         command = [*node_command("follower_node", ros.namespace), *words]
         ros.process = subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True)

@@ -1,5 +1,7 @@
 """planner_node as the client of a controller's `follow_path` action."""
 
+import signal
+
 import pytest
 
 pytest.importorskip("rclpy", reason="needs ROS 2's rclpy")
@@ -17,18 +19,21 @@ class Controller:
     """Takes goals, and ends them only when it is told to."""
 
     def __init__(self, ros):
-        self.goals, self.active = [], True
+        self.goals, self.active, self.succeeds = [], True, False
         self.server = ActionServer(
             ros.node,
             FollowPath,
             "follow_path",
-            self._give_up,
+            self._end,
             goal_callback=lambda _: GoalResponse.ACCEPT if self.active else GoalResponse.REJECT,
             handle_accepted_callback=self.goals.append,
             cancel_callback=lambda _: CancelResponse.ACCEPT,
         )
 
-    def _give_up(self, goal):
+    def _end(self, goal):
+        if self.succeeds:
+            goal.succeed()
+            return FollowPath.Result()
         goal.abort()
         return FollowPath.Result(error_code=FollowPath.Result.FAILED_TO_MAKE_PROGRESS)
 
@@ -80,3 +85,21 @@ def test_a_controller_that_is_late_inactive_or_gives_up_is_tried_again(node):
     controller.goals[-1].execute()
     node.until(lambda: len(controller.goals) > count)
     assert points(controller.goals[-1].request.path)[-1].tolist() == [4, 1]
+
+
+def test_a_restarted_planner_cancels_the_goal_of_the_one_that_was_killed(node):
+    goals = Controller(node).goals
+    node.go(4, 1)
+    node.until(lambda: goals)
+    node.stop(signal.SIGKILL)
+    node.start(follow_path=True)
+    node.until(lambda: goals[-1].is_cancel_requested)
+
+
+def test_a_controller_that_succeeds_within_its_own_tolerance_has_arrived(node):
+    controller = Controller(node)
+    controller.succeeds = True
+    node.go(1.5, 1)
+    node.until(lambda: controller.goals and node.states[-1].data == "following")
+    controller.goals[-1].execute()
+    node.until(lambda: node.states[-1].data == "arrived")

@@ -103,8 +103,7 @@ def test_bad_input_is_named_and_the_last_good_map_stays(ros):
 
 def test_map_file_is_published_and_parameters_change_at_run_time(ros, tmp_path):
     door = room((2.5, 0, 2.55, 2.2), (2.5, 2.8, 2.55, 5))
-    ros.start(map_file=save(tmp_path, door), goal_tolerance=1, robot_raduis=0.5).place(1, 1)
-    assert "did you mean robot_radius" in ros.log
+    ros.start(map_file=save(tmp_path, door), goal_tolerance=1, max_speed=0.5).place(1, 1)
     maps = ros.listen(OccupancyGrid, "map", LATCHED)
     ros.until(lambda: maps)
     assert (maps[0].header.frame_id, maps[0].data.tobytes()) == ("map", door.cells.tobytes())
@@ -147,9 +146,16 @@ def test_a_missing_map_file_leaves_the_node_listening(ros, tmp_path):
     ros.reported("from the origin", "inputs")
 
 
-def test_a_bad_parameter_at_start_up_is_one_line_and_exit_2(ros):
-    assert ros.start(robot_radius=-1.0).stop() == 2
-    assert "cannot start: robot_radius must be a number from 0" in ros.log
+@pytest.mark.parametrize(
+    ("given", "words"),
+    [
+        ({"robot_radius": -1.0}, "robot_radius must be a number from 0"),
+        ({"robot_raduis": 0.6}, "there is no setting 'robot_raduis'; did you mean robot_radius?"),
+    ],
+)
+def test_a_bad_parameter_at_start_up_is_one_line_and_exit_2(ros, given, words):
+    assert ros.start(**given).stop() == 2
+    assert f"cannot start: {words}" in ros.log
 
 
 def test_make_plan_answers_without_touching_the_robots_goal(ros, tmp_path):

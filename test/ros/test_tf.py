@@ -8,13 +8,17 @@ import pytest
 pytest.importorskip("rclpy", reason="needs ROS 2's rclpy")
 pytest.importorskip("tf2_ros", reason="needs ROS 2's tf2_ros")
 
+import rclpy.time
+import tf2_ros
 from builtin_interfaces.msg import Time
 from geometry_msgs.msg import TransformStamped
 from nav_msgs.msg import OccupancyGrid
+from rclpy.parameter import Parameter
 from sensor_msgs.msg import LaserScan
 from std_msgs.msg import Header
 from tf2_msgs.msg import TFMessage
 
+from astar_planner.ros.frames import Frames
 from support.maps import room
 from support.ros import LATCHED, points, pose_message, stamped
 
@@ -89,3 +93,29 @@ def test_odometry_is_stale_once_the_localisation_has_died(ros):
     ros.set_clock(110)
     ros.pause(1)
     ros.reported("pose is stale")
+
+
+def test_static_transforms_outlive_a_reset_where_clearing_drops_them(ros, monkeypatch):
+    """From Lyrical on, `clear` leaves a buffer as it was new."""
+    frames = Frames(ros.node, "map")
+    monkeypatch.setattr(
+        tf2_ros.Buffer, "clear", lambda _: setattr(frames, "_buffer", tf2_ros.Buffer())
+    )
+    ros.send("/tf_static", TFMessage(transforms=[link("base_link", "laser", 0, 0.125)]), LATCHED)
+    ros.until(lambda: frames._buffer.can_transform_core("base_link", "laser", rclpy.time.Time())[0])
+    frames.count_resets()
+    ros.node.set_parameters([Parameter("use_sim_time", value=True)])
+    assert frames.count_resets() == 1
+    assert frames.lookup("base_link", "laser")[0][0, 3] == 0.125
+
+
+def test_a_scan_from_before_the_first_transform_is_no_error(ros):
+    ros.start(pose_source="tf", use_sim_time=True, transform_timeout=0.1).send_map(room())
+    advance(ros, 100)
+    ros.go(4, 4)
+    header = Header(stamp=Time(sec=99, nanosec=900_000_000), frame_id="base_link")
+    ros.every(0.3, "scan", lambda: LaserScan(header=header, ranges=[2.0], range_max=9.0))
+    ros.until(lambda: "extrapolation" in ros.status("inputs").message)
+    assert "ERROR" not in ros.log
+    header.stamp = Time(sec=50)
+    ros.until(lambda: "ERROR" in ros.log)

@@ -2,9 +2,11 @@
 
 import math
 import time
+from functools import partial
 from typing import Any
 
 from action_msgs.msg import GoalStatus
+from action_msgs.srv import CancelGoal
 from rclpy.action import ActionClient
 
 from astar_planner.errors import InputError
@@ -19,13 +21,15 @@ _ANSWER_S = 2.0
 class Controller:
     """Keeps the `follow_path` action on the newest path, while that setting is on.
 
-    One request is under way at a time, since a goal cannot be cancelled before it is accepted.
+    One request is under way at a time, since a goal cannot be cancelled before it is accepted. The
+    first cancels every goal, since the controller may still have one from a planner that died.
     """
 
     def __init__(self, context: Context) -> None:
         self._context = context
         self._action: Any = None
         self._client: Any = None
+        self._cancel_all: Any = None
         self._woken = context.node.create_guard_condition(self.poll)
         self._newest: Path | None = None
         self._sent: Path | None = None
@@ -44,13 +48,19 @@ class Controller:
 
             self._action = FollowPath
             self._client = ActionClient(context.node, FollowPath, "follow_path")
+            self._cancel_all = context.node.create_client(
+                CancelGoal, "follow_path/_action/cancel_goal"
+            )
 
     def poll(self) -> None:
         """Call this often."""
         if self._client is None or time.monotonic() < self._answer_by:
             return
         wanted = self._newest if self._context.settings.follow_path and not self._closed else None
-        if wanted is None:
+        if self._cancel_all is not None and self._client.server_is_ready():
+            self._answer_by = time.monotonic() + _ANSWER_S
+            self._cancel_all.call_async(CancelGoal.Request()).add_done_callback(self._on_cleared)
+        elif wanted is None:
             self._withdraw()
         elif not self._client.server_is_ready():
             # One that comes back will have forgotten its goal.
@@ -83,7 +93,7 @@ class Controller:
         )
         self._sent, self._retry_at = path, math.inf
         self._answer_by = time.monotonic() + _ANSWER_S
-        self._client.send_goal_async(request).add_done_callback(self._on_answer)
+        self._client.send_goal_async(request).add_done_callback(partial(self._on_answer, path))
 
     def _withdraw(self) -> None:
         goal, self._goal, self._sent = self._goal, None, None
@@ -92,20 +102,28 @@ class Controller:
             self._answer_by = time.monotonic() + _ANSWER_S
             goal.cancel_goal_async().add_done_callback(lambda _: self._carry_on())
 
-    def _on_answer(self, answer: Any) -> None:
+    def _on_cleared(self, _: Any) -> None:
+        self._cancel_all = None
+        self._carry_on()
+
+    def _on_answer(self, path: Path, answer: Any) -> None:
         goal = answer.result()
         if goal.accepted:
             self._goal = goal
-            goal.get_result_async().add_done_callback(lambda end: self._on_end(goal, end.result()))
+            goal.get_result_async().add_done_callback(
+                lambda end: self._on_end(goal, path, end.result())
+            )
             self._context.outputs.note_input("follow_path", None)
         else:
             self._complain("the controller rejected the path; is controller_server active?")
         self._carry_on()
 
-    def _on_end(self, goal: Any, end: Any) -> None:
+    def _on_end(self, goal: Any, path: Path, end: Any) -> None:
         if goal is not self._goal:
             return
         self._goal = None
+        if end.status == GoalStatus.STATUS_SUCCEEDED:
+            self._context.navigator.finish(path)
         # A goal is also aborted when its successor, which may not be answered yet, takes over.
         if end.status == GoalStatus.STATUS_ABORTED and time.monotonic() >= self._answer_by:
             code, why = end.result.error_code, end.result.error_msg
