@@ -151,7 +151,8 @@ class Cleaner(Navigator):
                 self._stand_by(obsolete)
                 job.plan(planner, pose, coverage, self.cleaning, obsolete)
                 continue
-            driving = self.report.path is not None
+            # One that is stuck is brought back to its lane, as after a stop.
+            driving = self.report.path is not None and not (self._stuck and self._answer_due)
             recheck = self._unchecked or self._answer_due or not driving
             near = self._tolerance_for(None if changed else self.report.path)
             settings = replace(self.settings, arrival_tolerance=near)

@@ -74,6 +74,7 @@ class Navigator:
         self._watchdog = Watchdog()
         self._arrival, self._headway = Arrival(), Headway()
         self._stuck: Hold | None = None
+        self._urged_at = -math.inf
         self._finished: Path | None = None
         """The path that the controller has said it is done with."""
         self._held_up: Hold | None = None
@@ -367,13 +368,13 @@ class Navigator:
         return self.settings.arrival_tolerance + is_finished * self.settings.stray_distance
 
     def _watch_progress(self, path: Path, now: float) -> None:
-        """The path stands, so that the controller can go on. A pose placed by hand is let be."""
+        """A controller that has lost its path gets a new one. A pose placed by hand is let be."""
         here, timeout = self._pose_with_yaw(), self.settings.progress_timeout
-        idle = self._headway.idle_time(here, now)
+        idle = self._headway.idle_time(here, now) * (self._watchdog.pose_time is not None)
         if self._stuck and (idle == 0 or timeout == 0):
             self._stuck = None
             self._send(self._following(path, send_path=False))
-        elif not self._stuck and 0 < timeout < idle and self._watchdog.pose_time is not None:
+        elif 0 < timeout < min(idle, abs(now - self._urged_at)):
             distance, angle = offset(here, path.poses[-1])
             self._stuck = Hold(
                 "no_progress",
@@ -382,6 +383,7 @@ class Navigator:
                 "arrival_tolerance and arrival_yaw_tolerance are no tighter than that one's",
             )
             self._send(Report(State.BLOCKED, *self._stuck, path))
+            self._held, self._answer_due, self._urged_at = None, True, now
 
     def _blindness(self, now: float) -> Hold | None:
         return self._watchdog.blindness(now, self.settings) or self._held_up

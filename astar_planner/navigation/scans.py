@@ -71,10 +71,6 @@ class Scan:
         hit = self.readings < reach
         return self._points(self.angles[hit], self.readings[hit] + depth)
 
-    def is_off_body(self, body: Settings, points: Floats) -> NDArray[np.bool_]:
-        """Which of its hits are not on the robot itself."""
-        return depth_in_body(body, self.robot, points) < -_BODY_SLACK_M
-
     def rays(self, reach: float, spacing: float) -> Floats:
         """The (x, y) ends of rays that cover all that the scan saw through, `spacing` apart.
 
@@ -117,7 +113,7 @@ class Marks:
         size, reach = self.frame.resolution, settings.scan_range
         ends = scan.hits(reach, _PAST_SURFACE_CELLS * size)
         numbers, behind = self._numbers(ends), self._numbers(scan.hits(reach, settings.scan_noise))
-        counts = (numbers >= 0) & scan.is_off_body(planning, ends)
+        counts = (numbers >= 0) & (depth_in_body(planning, scan.robot, ends) < -_BODY_SLACK_M)
         if settings.scan_noise:
             counts &= (behind < 0) | (cells.flat[behind] < planning.lethal_threshold)
         struck, own = set(numbers[counts].tolist()), self._seen.setdefault(scan.frame, {})

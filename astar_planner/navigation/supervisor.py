@@ -4,8 +4,6 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import Floats
 from astar_planner.navigation.driver import Driver, DriverSettings
@@ -19,11 +17,6 @@ from astar_planner.settings import Settings
 NO_PATH = Hold("no_path", "there is no path")
 DRIVEN = Hold("driven", "the path has been driven")
 OBSTRUCTED = Hold("obstructed", "there is an obstacle just ahead")
-
-# A path that took this long to come was latched, and the robot may have driven some of it.
-_LATE_S = 0.3
-_AS_NEAR_M = 0.03
-_METRES_PER_RAD = 0.25
 
 _Rules = tuple[Settings, FollowerSettings, DriverSettings]
 
@@ -39,12 +32,10 @@ class Supervisor:
     def __init__(self, values: Mapping[str, Any]) -> None:
         self.watchdog = Watchdog()
         self._pose: Pose | None = None
-        self._obstacles: dict[str, Floats] = {}
-        self._seen_from: Pose = (0.0, 0.0, 0.0)
-        self._obstructed = False
-        """From when the driver meets an obstacle until it sets off again."""
+        self._scans: dict[str, Scan] = {}
+        self._balk: Hold | None = None
+        """The driver's own stop, until it sets off again. It keeps its settings meanwhile."""
         self._no_path: Hold | None = NO_PATH
-        self._late_path: Floats | None = None
         self._path_name = ""
         self._word = Reading(-math.inf)
         self._rules = self._wanted = _rules_in(values)
@@ -60,14 +51,15 @@ class Supervisor:
             self.watchdog.expect_sensors(1)
         else:
             self.watchdog.forget_sensors()
-            self._obstacles.clear()
-            self._show_obstacles()
+            while self._scans:
+                sensor, scan = self._scans.popitem()
+                self._driver.see(scan.hits(0.0, 0.0), scan.robot, sensor)
 
-    def follow(self, poses: Floats, name: str, sent: float, wall: float) -> None:
+    def follow(self, poses: Floats, name: str, sent: float) -> None:
         """Take a path, by the name that its planner's heartbeat has for it."""
         self._path_name, self._word = name, Reading(sent)
         self._drive(poses if len(poses) > 1 else None)
-        self._late_path = poses if wall - sent > _LATE_S and not self._no_path else None
+        self._balk = self._balk if self._balk == OBSTRUCTED else None
 
     def refuse_path(self, error: InputError) -> None:
         """Stand still until another comes."""
@@ -88,10 +80,8 @@ class Supervisor:
         """It replaces what the same sensor saw before."""
         if self.settings.use_scan:
             self.watchdog.use_scan(scan.frame, scan.stamp)
-            hits = scan.hits(math.inf, 0.0)
-            self._obstacles[scan.frame] = hits[scan.is_off_body(self._rules[0], hits)]
-            self._seen_from = scan.robot
-            self._show_obstacles()
+            self._scans[scan.frame] = scan
+            self._show(scan)
 
     def halt(self) -> Command:
         """For a caller that has a reason of its own."""
@@ -105,42 +95,38 @@ class Supervisor:
         pose, time = self._pose, self.watchdog.pose_time
         assert pose is not None
         assert time is not None
-        if self._late_path is not None:
-            self._drive(_from_nearest(self._late_path, pose, self._rules[0].steers))
-        if self._wanted != self._rules and not self._obstructed:
+        if self._wanted != self._rules and not self._balk:
             self._change_driver(self._driver.upcoming())
         if self._no_path:
             return self.halt(), self._no_path
-        driver = self._driver
+        driver, balk = self._driver, self._balk
         command = driver.command(pose, 1 / self._wanted[2].control_rate, max(now - time, 0.0))
         is_driven = len(driver.upcoming()) == 0
-        self._obstructed = driver.obstructed or (
-            self._obstructed and command == Command() and not is_driven
-        )
-        if self._obstructed:
-            return command, OBSTRUCTED
-        # The settings that stopped the robot have found the way clear. The new ones drive on.
-        if self._wanted != self._rules:
-            return self.halt(), OBSTRUCTED
-        return command, DRIVEN if is_driven else None
+        if driver.obstructed or driver.problem:
+            self._balk = OBSTRUCTED if driver.obstructed else Hold("off_path", driver.problem)
+        elif balk and (is_driven or command != Command()):
+            self._balk = None
+            if self._wanted != self._rules:
+                return self.halt(), balk
+        return command, self._balk or (DRIVEN if is_driven else None)
 
     def _silence(self, wall: float) -> Hold | None:
         if timeout := self._word.missed(wall, self._planner_timeout):
             return Hold("no_planner", f"the planner has been silent for {timeout:g} s")
         return None
 
-    def _show_obstacles(self) -> None:
-        points = np.concatenate([np.empty((0, 2)), *self._obstacles.values()])
-        self._driver.see(points, self._seen_from)
+    def _show(self, scan: Scan) -> None:
+        self._driver.see(scan.hits(math.inf, 0.0), scan.robot, scan.frame)
 
     def _change_driver(self, poses: Floats) -> None:
         self._rules, self._driver = self._wanted, Driver(*self._wanted)
-        self._show_obstacles()
+        for scan in self._scans.values():
+            self._show(scan)
         self._drive(poses if len(poses) else None)
         self._no_path = self._no_path if len(poses) else DRIVEN
 
     def _drive(self, poses: Floats | None) -> None:
-        self._no_path, self._late_path = NO_PATH if poses is None else None, None
+        self._no_path = NO_PATH if poses is None else None
         try:
             self._driver.follow(poses)
         except InputError as error:
@@ -153,10 +139,3 @@ class Supervisor:
 def _rules_in(values: Mapping[str, Any]) -> _Rules:
     body, limits = Settings.picked_from(values), FollowerSettings.picked_from(values)
     return body, limits, DriverSettings.picked_from(values)
-
-
-def _from_nearest(poses: Floats, pose: Pose, steers: bool) -> Floats:
-    """The rest of a path. Where it passes the robot twice, the earlier counts."""
-    turns = np.abs(np.remainder(poses[:, 2] - pose[2] + math.pi, math.tau) - math.pi)
-    gaps = np.hypot(*(poses[:, :2] - pose[:2]).T) + steers * _METRES_PER_RAD * turns
-    return poses[min(int((gaps <= gaps.min() + _AS_NEAR_M).argmax()), len(poses) - 2) :]

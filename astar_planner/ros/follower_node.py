@@ -99,7 +99,7 @@ class FollowerNode(Node):
             return
         self._frames.map_frame = frame_of(message.header) or self._frames.map_frame
         name = name_of(message.header)
-        self._supervisor.follow(np.array(rows), name, _sent(info), time.monotonic())
+        self._supervisor.follow(np.array(rows), name, _sent(info))
 
     def _take_odometry(self, message: Odometry) -> None:
         self._odometry = message

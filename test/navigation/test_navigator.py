@@ -118,11 +118,13 @@ def test_a_controller_that_says_it_is_done_is_believed_near_the_goal(x, state):
 
 
 @pytest.mark.parametrize(("turn", "seconds"), [(0, 10), (0.1, 16.4)])
-def test_no_progress_is_reported_and_the_path_stands(turn, seconds):
+def test_no_progress_is_reported_and_brings_a_new_path(turn, seconds):
     robot, ticks = under_way(), 0
     while robot.status == ("following", "") and ticks < 300:
         ticks += 1
-        assert robot.tick((0.5, 2.5, turn * ticks)) == []
+        sent = robot.tick((0.5, 2.5, turn * ticks))
+        assert len(sent) == (robot.status[0] == "blocked")
+    assert sent[0].length == pytest.approx(4)
     assert (robot.status, ticks / 10) == (
         ("blocked", "no_progress"),
         pytest.approx(seconds, abs=0.3),
@@ -396,9 +398,9 @@ class TestScans:
         robot = under_way(mark_lifetime=lifetime, scan_timeout=0)
         robot.see(2.0)
         robot.tick((0.5, 2.5), after=4)
-        assert robot.world.planner.costmap.any()
+        assert (robot.world.planner.costmap == 254).any()
         robot.tick((0.5, 2.5), after=2)
-        assert robot.world.planner.costmap.any() == left
+        assert (robot.world.planner.costmap == 254).any() == left
 
     @pytest.mark.parametrize(("distance", "forgotten"), [(3.0, True), (1.5, False)])
     def test_a_blocked_robot_forgets_far_marks_that_it_no_longer_sees(self, distance, forgotten):
@@ -443,4 +445,4 @@ class TestScans:
         robot.navigator.configure(Settings(), NavigationSettings(use_scan=False))
         robot.tick((0.5, 2.5), after=5)
         assert robot.status == ("following", "")
-        assert not robot.world.planner.costmap.any()
+        assert not (robot.world.planner.costmap == 254).any()

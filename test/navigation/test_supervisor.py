@@ -7,29 +7,31 @@ import numpy as np
 import pytest
 
 from astar_planner import InputError
-from astar_planner.navigation.driver import FOLLOWER_GROUPS, Driver
+from astar_planner.navigation.driver import FOLLOWER_GROUPS
 from astar_planner.navigation.follower import Command
 from astar_planner.navigation.scans import Scan
 from astar_planner.navigation.supervisor import Supervisor
 from astar_planner.settings import spec_of
+from astar_planner.sim.arena import drive
 
-LINE = np.array([(x / 20, 0, 0) for x in range(80)], dtype=float)
+PERIOD = 0.05
+LINE = np.array([(x / 20, 0, 0) for x in range(400)], dtype=float)
 
 
 class Robot:
-    """It stays where it is. Each tick, all that is not `silent` speaks."""
+    """Each tick, all that is not `silent` speaks."""
 
     def __init__(self, lidars=("low",), path=LINE, **values):
         self.values, self.supervisor = values, Supervisor(values)
         self.now, self.pose, self.silent = 100.0, (0.0, 0.0, 0.0), set()
         self.ranges, self.watched = dict.fromkeys(lidars, math.inf), "first"
-        self.supervisor.follow(path, "first", self.now, self.now)
+        self.supervisor.follow(path, "first", self.now)
 
-    def run(self, seconds=0.3):
+    def run(self, seconds=1.0):
         """Returns why it stands at the end, or "" if it moves."""
-        supervisor, (x, y, _) = self.supervisor, self.pose
-        for _ in range(round(seconds / 0.1)):
-            self.now += 0.1
+        supervisor, self.moved = self.supervisor, False
+        for _ in range(round(seconds / PERIOD)):
+            self.now, (x, y, _) = self.now + PERIOD, self.pose
             if "pose" not in self.silent:
                 supervisor.set_pose(self.pose, self.now)
             if "planner" not in self.silent:
@@ -40,7 +42,9 @@ class Robot:
                     Scan(self.now, self.pose, sensor, np.zeros(1), beams, 0, 9, name)
                 )
             self.command, self.hold = supervisor.command(self.now, self.now)
-            assert (self.command == Command()) == bool(self.hold)
+            self.pose = drive(self.pose, self.command, PERIOD)
+            self.moved |= self.command != Command()
+        assert (self.command == Command()) == bool(self.hold)
         return self.hold.reason if self.hold else ""
 
     def set(self, **changes):
@@ -89,7 +93,7 @@ def test_no_parameter_lifts_a_stop_but_the_one_that_turns_its_check_off(reason):
         if (name, value) not in OFF_SWITCHES[reason]:
             robot.values = {}
             robot.set(**{name: value})
-            assert robot.run(0.1), (name, value)
+            assert (bool(robot.run(0.6)), robot.moved) == (True, False), (name, value)
     robot.values = {}
     robot.set()
     assert robot.run() == reason
@@ -104,7 +108,7 @@ def test_no_parameter_lifts_a_stop_but_the_one_that_turns_its_check_off(reason):
 def test_a_change_that_waited_for_an_obstacle_holds_once_that_has_gone():
     robot = stopped("obstructed")
     robot.set(max_speed=0.1, stop_distance=0)
-    robot.supervisor.follow(LINE, "first", robot.now, robot.now)
+    robot.supervisor.follow(LINE, "first", robot.now)
     assert robot.run() == "obstructed"
     robot.ranges["low"] = math.inf
     assert (robot.run(2), robot.command.speed) == ("", pytest.approx(0.1))
@@ -114,7 +118,7 @@ def test_a_longer_timeout_serves_the_next_reading():
     robot = stopped("stale_scan")
     robot.set(scan_timeout=10)
     robot.silent = set()
-    robot.run(0.1)
+    robot.run()
     robot.silent = {"low"}
     assert robot.run(9) == ""
 
@@ -128,20 +132,31 @@ def test_a_path_is_driven_only_while_its_own_planner_watches_it():
     robot.supervisor.hear_planner("first", robot.now - 3.1)
     assert robot.supervisor.command(robot.now, robot.now)[1].reason == "no_planner"
     assert robot.run() == ""
-    robot.supervisor.follow(np.empty((0, 3)), "first", robot.now, robot.now)
+    robot.supervisor.follow(np.empty((0, 3)), "first", robot.now)
     assert robot.run() == "no_path"
 
 
 def test_a_latched_path_waits_for_its_planner_and_is_joined_where_the_robot_is():
     back = [(4 - x / 20, 1, math.pi) for x in range(81)]
-    hairpin = np.array([*LINE, *[(4, y / 20, math.pi / 2) for y in range(20)], *back])
+    hairpin = np.array([*LINE[:80], *[(4, y / 20, math.pi / 2) for y in range(20)], *back])
     robot = Robot()
     robot.pose, robot.silent = (2.0, 1.0, math.pi), {"planner"}
-    robot.supervisor.follow(hairpin, "first", robot.now - 20, robot.now)
+    robot.supervisor.follow(hairpin, "first", robot.now - 20)
     assert robot.run() == "no_planner"
     robot.silent = set()
     assert robot.run(2) == ""
     assert robot.command == pytest.approx((0.5, 0), abs=0.01)
+
+
+def test_a_robot_that_is_far_from_its_path_stands_until_it_gets_another():
+    robot = Robot()
+    robot.pose = (0.0, 1.0, 0.0)
+    assert robot.run() == "off_path"
+    robot.set(precision=5)
+    assert (robot.run(), robot.moved) == ("off_path", False)
+    robot.set(precision=0.03)
+    robot.supervisor.follow(LINE + np.array([0, 1, 0]), "first", robot.now)
+    assert robot.run() == ""
 
 
 def test_it_needs_a_scan_from_the_start_unless_use_scan_is_off():
@@ -178,24 +193,18 @@ def test_it_waits_for_a_second_lidar_that_has_never_spoken():
 def test_a_lidar_that_stays_unusable_stops_it_and_a_stray_scan_does_not():
     robot = Robot()
     robot.supervisor.watchdog.hear_scan("stray", robot.now)
-    assert {robot.run(0.1) for _ in range(50)} == {""}
-    for _ in range(9):
+    assert {robot.run(0.5) for _ in range(10)} == {""}
+    for _ in range(4):
         robot.supervisor.watchdog.hear_scan("unplaced", robot.now)
         robot.run()
     assert robot.hold.reason == "stale_scan"
 
 
-def test_a_path_that_the_body_cannot_drive_is_refused_with_the_reason(monkeypatch):
-    follow = Driver.follow
-
-    def picky(driver, poses):
-        follow(driver, None if poses is LINE else poses)
-        if poses is LINE:
-            raise InputError("it is too tight")
-
-    monkeypatch.setattr(Driver, "follow", picky)
-    robot = Robot()
-    robot.set(max_speed=0.1)
-    assert (robot.run(), "too tight" in robot.hold.message) == ("bad_path", True)
-    robot.supervisor.follow(LINE[:40], "first", robot.now, robot.now)
+def test_a_path_that_the_body_cannot_drive_is_refused_with_the_reason():
+    corner = np.array([*LINE[:20], *[(1, y / 20, math.pi / 2) for y in range(20)]])
+    robot = Robot(path=corner, algorithm="hybrid_astar", min_turning_radius=1.0)
+    assert (robot.run(), "car" in robot.hold.message) == ("bad_path", True)
+    robot.set(algorithm="astar")
+    assert robot.run() == "bad_path"
+    robot.supervisor.follow(corner, "first", robot.now)
     assert robot.run() == ""
