@@ -111,8 +111,8 @@ def test_scans_mark_clear_and_must_keep_coming(ros):
     ros.start(pose_source="odom", pose_timeout=30, scan_timeout=4, replan_margin=0.1)
     ros.send_map(room())
     ros.every(0.2, "odom", lambda: ros.odometry(4.5, 2.5, math.pi))
-    assert detour(ros.go(0.5, 2.5)) < 1e-9
     lidar = ros.every(0.3, "scan", scan)
+    assert detour(ros.go(0.5, 2.5)) < 1e-9
     for reading[0], blocked in [(2.0, True), (math.inf, False), (2.0, True)]:
         assert (detour(ros.next_plan()) > 0.4) == blocked
     reading[0] = 0.1
