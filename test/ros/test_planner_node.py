@@ -28,6 +28,7 @@ BLOCK = room((2, 2, 3, 3))
 def test_a_latched_map_from_before_the_start_gives_the_librarys_path(ros):
     ros.send("map", map_message(BLOCK), LATCHED, listeners=0)
     ros.start("--params-file", str(ROOT / "config" / "planner.yaml")).place(0.5, 2.3)
+    ros.until(lambda: ros.status().level == DiagnosticStatus.OK)
     plan = ros.go(4.5, 2.4, 1.0)
     expected = Planner(BLOCK).plan((0.5, 2.3), (4.5, 2.4, 1.0))
     assert np.hypot(*np.diff(points(plan).T)).sum() == pytest.approx(expected.length, rel=0.01)
