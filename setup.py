@@ -11,6 +11,8 @@ from Cython.Compiler import Errors
 from setuptools import Extension, find_packages, setup
 
 NAME = "astar_planner"
+# `colcon build --symlink-install` runs this through a link, beside only the files that it installs.
+SOURCE = Path(__file__).resolve().parent
 MANIFEST = ElementTree.parse("package.xml")
 PLOT = ["matplotlib>=3.6"]
 # tasks/syntax.py builds on the rules of this grammar.
@@ -41,7 +43,7 @@ setup(
     name=NAME,
     version=MANIFEST.findtext("version"),
     description=MANIFEST.findtext("description"),
-    long_description=Path("README.md").read_text(encoding="utf-8"),
+    long_description=(SOURCE / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license=MANIFEST.findtext("license"),
     python_requires=">=3.11",
