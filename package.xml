@@ -11,14 +11,16 @@
   <build_depend>python3-dev</build_depend>
   <build_depend>python3-setuptools</build_depend>
 
+  <!-- Only what the nodes need. Whatever wants RViz, Gazebo, Nav2 or Matplotlib says so. -->
   <exec_depend>action_msgs</exec_depend>
+  <exec_depend>ament_index_python</exec_depend>
+  <exec_depend>builtin_interfaces</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>map_msgs</exec_depend>
   <exec_depend>nav_msgs</exec_depend>
-  <exec_depend>python3-matplotlib</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-pil</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
@@ -27,7 +29,6 @@
   <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>rclpy</exec_depend>
   <exec_depend>ros2launch</exec_depend>
-  <exec_depend>rviz2</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
@@ -35,13 +36,15 @@
   <exec_depend>tf2_ros_py</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
 
-  <test_depend>lifecycle_msgs</test_depend>
+  <!-- rosdep installs these on a robot too, unless they have a condition. -->
+  <test_depend condition="$ASTAR_PLANNER_TESTS == 1">lifecycle_msgs</test_depend>
+  <test_depend condition="$ASTAR_PLANNER_TESTS == 1">python3-matplotlib</test_depend>
+  <test_depend condition="$ASTAR_PLANNER_TESTS == 1">python3-networkx</test_depend>
+  <test_depend condition="$ASTAR_PLANNER_TESTS == 1">python3-shapely</test_depend>
+  <test_depend condition="$ASTAR_PLANNER_TESTS == 1">rosgraph_msgs</test_depend>
+  <test_depend condition="$ASTAR_PLANNER_TESTS == 1">rosidl_runtime_py</test_depend>
+  <test_depend condition="$ASTAR_PLANNER_TESTS == 1">tf2_msgs</test_depend>
   <test_depend>python3-pytest</test_depend>
-  <test_depend>python3-networkx</test_depend>
-  <test_depend>python3-shapely</test_depend>
-  <test_depend>rosgraph_msgs</test_depend>
-  <test_depend>rosidl_runtime_py</test_depend>
-  <test_depend>tf2_msgs</test_depend>
 
   <export>
     <build_type>ament_python</build_type>

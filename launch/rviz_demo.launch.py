@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from ament_index_python.packages import get_package_share_directory
-from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription
+from ament_index_python.packages import get_package_share_directory, get_packages_with_prefixes
+from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, OpaqueFunction
 from launch.conditions import IfCondition
 from launch.launch_description_sources import PythonLaunchDescriptionSource
 from launch.substitutions import EqualsSubstitution, LaunchConfiguration
@@ -11,9 +11,17 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from astar_planner import samples
+from astar_planner.errors import InputError
 from launch import LaunchDescription
 
 SHARE = Path(get_package_share_directory("astar_planner"))
+
+
+def require_rviz(context):
+    if "rviz2" not in get_packages_with_prefixes():
+        raise InputError(
+            "rviz2 must be installed: sudo apt install ros-$ROS_DISTRO-rviz2, or give rviz:=false"
+        )
 
 
 def generate_launch_description():
@@ -45,4 +53,7 @@ def generate_launch_description():
         DeclareLaunchArgument("map", default_value=str(samples.OFFICE), description="A map file."),
         DeclareLaunchArgument("rviz", default_value="true", description="Whether to start RViz."),
     ]
-    return LaunchDescription([*arguments, planner, demo, rviz])
+    check = OpaqueFunction(
+        function=require_rviz, condition=IfCondition(LaunchConfiguration("rviz"))
+    )
+    return LaunchDescription([*arguments, check, planner, demo, rviz])
