@@ -28,8 +28,13 @@
     replan_margin: 0.5  # m
     # A robot farther than this from its path gets a new one.
     stray_distance: 0.5  # m
-    # A robot this near the end of its path has arrived.
+    # A robot that has stopped this near the end of its path has arrived.
     arrival_tolerance: 0.25  # m
+    # The same for the goal's yaw. From pi on, any yaw will do.
+    arrival_yaw_tolerance: 0.3  # rad
+    # A robot that has a path, and does not get on for this long, is reported as blocked. 0 turns
+    # the check off.
+    progress_timeout: 10.0  # s
     # Repair a route with D* Lite once A* has found it. If false, A* does all the work.
     repair: true
     # A pose older than this stops the robot. 0 turns the check off.
@@ -39,9 +44,12 @@
     reaction_timeout: 1.0  # s
     # Mark and clear live obstacles from the lidar.
     use_scan: true
-    # Once a scan has been heard, this long without a usable one stops the robot. 0 turns the check
+    # This long without a usable scan from one of its sensors stops the robot. 0 turns the check
     # off.
     scan_timeout: 2.0  # s
+    # How many sensors, each with a frame of its own, must be heard before the robot moves. auto is
+    # one for each node that publishes scans, and for follower_node at least one.
+    scan_sensors: auto
     # How far from the sensor cells are marked and cleared.
     scan_range: 5.0  # m
     # A hit this near in front of a wall of the map is taken for that wall. 0 marks every hit.

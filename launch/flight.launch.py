@@ -30,7 +30,12 @@ def start_node(context):
     """A bad or missing file is refused here. ROS itself would pass over it."""
     given, values = context.launch_configurations, {}
     own = [Path(given["params_file"]).expanduser()] if given["params_file"] else []
-    for file in PRESETS[given["preset"]] + own:
+    for file in PRESETS[given["preset"]]:
+        values |= read_flight_params(file, given["namespace"])
+    if given["map"] and not given["cloud"]:
+        # The preset counts on sensors to see what the map lacks, and there may be none.
+        values["allow_unknown"] = False
+    for file in own:
         values |= read_flight_params(file, given["namespace"])
     values |= {name: given[argument] for argument, name in OVERRIDES.items() if given[argument]}
     typed = as_parameters(values, FLIGHT_GROUPS).items()

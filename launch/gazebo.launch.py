@@ -19,6 +19,7 @@ from astar_planner.errors import InputError
 from astar_planner.maps.frame import parse_pose
 from astar_planner.maps.loading import load_map
 from astar_planner.navigation.params import read_params
+from astar_planner.ros.rviz import start_rviz
 from astar_planner.settings import Settings
 from astar_planner.sim.gazebo_world import world_sdf
 from launch import LaunchDescription
@@ -121,7 +122,7 @@ def start(context):
         ),
     ]
     if given["rviz"] == "true":
-        actions.append(node("rviz2", "rviz2", "-d", SHARE / "rviz" / "planner.rviz"))
+        actions += start_rviz(map_file, parameters=[SIM_TIME], output="screen")
     return actions
 
 

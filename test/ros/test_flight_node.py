@@ -11,6 +11,8 @@ pytest.importorskip("rclpy", reason="needs ROS 2's rclpy")
 from ament_index_python import get_packages_with_prefixes
 from geometry_msgs.msg import PoseStamped, TransformStamped
 from nav_msgs.srv import GetPlan
+from rcl_interfaces.msg import ParameterType
+from rcl_interfaces.srv import GetParameters
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
@@ -197,6 +199,9 @@ def test_the_launch_file_starts_it_with_the_preset(drone):
     drone.run(["ros2", "launch", "astar_planner", "flight.launch.py", *words, "setpoint:=target"])
     drone.hover(1, 1, 0)
     assert drone.fly(11, 6, 0)[-1].tolist() == [11, 6, 1.2]
+    asked = GetParameters.Request(names=["allow_unknown"])
+    (answer,) = drone.call(GetParameters, "flight_node/get_parameters", asked).values
+    assert (answer.type, answer.bool_value) == (ParameterType.PARAMETER_BOOL, False)
     targets = drone.listen(PoseStamped, "target", 10)
     drone.until(lambda: targets and targets[-1].pose.position.z > 0.3)
     assert drone.stop() == 0

@@ -80,16 +80,35 @@ def test_a_late_listener_sees_the_search_the_footprints_and_a_failure(ros):
     explored = np.reshape(grids[-1].data, (100, 100)) > 0
     assert explored[50, 10]
     assert not explored[40:60, 40:60].any()
-    wipe, footprints = markers[-1].markers
+    wipe, start, goal, footprints = markers[-1].markers
+    for end, name, place in ((start, "start", (0.5, 2.5)), (goal, "goal", (4.2, 2.5))):
+        assert end.ns == name
+        assert min(math.dist((point.x, point.y), place) for point in end.points) < 1e-9
     assert (wipe.action, footprints.type) == (Marker.DELETEALL, Marker.LINE_LIST)
     last = np.array([(point.x, point.y) for point in footprints.points[-8:]]) - path[-1]
     assert (*last.min(axis=0), *last.max(axis=0)) == pytest.approx((-0.1, -0.16, 0.45, 0.16))
 
     ros.send("goal_pose", stamped(2.5, 2.5))
     ros.until(lambda: markers[-1].markers[-1].text)
-    text = markers[-1].markers[-1]
+    *_, plate, text = markers[-1].markers
     assert "inside an obstacle" in text.text.replace("\n", " ")
-    assert (text.pose.position.x, text.pose.position.y) == (2.5, 2.5)
+    assert 0 < text.scale.x < text.scale.z
+    assert min(text.color.r, text.color.g, text.color.b) > max(plate.color.r, plate.color.g) + 0.5
+    for axis in "xy":
+        middle, half = getattr(plate.pose.position, axis), getattr(plate.scale, axis) / 2
+        assert middle == getattr(text.pose.position, axis)
+        assert 0 <= middle - half < middle + half <= 5
+
+
+def test_the_view_is_fitted_to_a_map_far_from_the_origin():
+    pytest.importorskip("launch_ros", reason="needs ROS 2's launch_ros")
+    from astar_planner.ros.rviz import fit_view
+
+    config = yaml.safe_load((ROOT / "rviz" / "planner.rviz").read_text())
+    fit_view(config, room(size=(300, 600), origin=(100, -50, 0)).frame)
+    view, window = config["Visualization Manager"]["Views"]["Current"], config["Window Geometry"]
+    assert (view["X"], view["Y"]) == (115, -42.5)
+    assert 0.5 < 30 * view["Scale"] / window["Width"] < 0.8
 
 
 def test_the_demo_plans_from_its_start_and_a_click_drops_or_lifts_a_box(ros):
