@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from astar_planner import Settings
+from astar_planner import OccupancyMap, Settings
 from astar_planner.maps.footprint import HEADING_ERROR_RAD, TRACKING_ERROR_M, tracking_margin
 from support import drives
 from support.data import DATA, needs_data
@@ -81,16 +81,18 @@ class NoisyLidar:
 
 @pytest.mark.parametrize("range_noise", [0, 0.01])
 @pytest.mark.parametrize(
-    ("robot", "width"), [("disc", 0.55), ("polygon", 0.4), ("preset car", 0.4)]
+    ("robot", "width"), [("disc", 0.525), ("polygon", 0.4), ("preset car", 0.4)]
 )
 def test_the_lidar_does_not_stall_it_in_the_narrowest_door_that_is_planned(
     robot, width, range_noise
 ):
     def door(width):
-        return Site(room((2.3, 0, 2.7, 2.3), (2.3, 2.3 + width, 2.7, 5)), robot)
+        cells = np.zeros((200, 200), dtype=np.int8)
+        cells[:92, 92:108] = cells[92 + round(width / 0.025) :, 92:108] = 100
+        return Site(OccupancyMap(cells, 0.025), robot)
 
     start, goal = (1, 2.5, 0), (4, 2.5, 0)
-    assert door(width - 0.05).path(start, goal) is None
+    assert door(width - 0.025).path(start, goal) is None
     site = door(width)
     _, driver, base = set_off(site, start, goal, late_pose=2)
     assert run(driver, base, 15, NoisyLidar(site.arena, range_noise), fresh_scans=True)
