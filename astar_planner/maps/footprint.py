@@ -13,7 +13,7 @@ TRACKING_ERROR_M = 0.02
 """The farthest that the default follower strays from a path, given 1 cm of noise in its pose and
 100 ms of delay."""
 HEADING_ERROR_RAD = 0.035
-"""The same for the heading, along a steered path."""
+"""What is allowed on top for its heading, along a steered path."""
 
 
 def tracking_margin(settings: Settings) -> float:
