@@ -32,6 +32,7 @@
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
+  <exec_depend>tf2_msgs</exec_depend>
   <exec_depend>tf2_ros</exec_depend>
   <exec_depend>tf2_ros_py</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
@@ -43,7 +44,6 @@
   <test_depend condition="$ASTAR_PLANNER_TESTS == 1">python3-shapely</test_depend>
   <test_depend condition="$ASTAR_PLANNER_TESTS == 1">rosgraph_msgs</test_depend>
   <test_depend condition="$ASTAR_PLANNER_TESTS == 1">rosidl_runtime_py</test_depend>
-  <test_depend condition="$ASTAR_PLANNER_TESTS == 1">tf2_msgs</test_depend>
   <test_depend>python3-pytest</test_depend>
 
   <export>

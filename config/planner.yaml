@@ -52,7 +52,8 @@
     scan_sensors: auto
     # How far from the sensor cells are marked and cleared.
     scan_range: 5.0  # m
-    # A hit this near in front of a wall of the map is taken for that wall. 0 marks every hit.
+    # A hit this near a wall of the map is taken for that wall; across its beam, 3% of its range is
+    # added for errors in the yaw. 0 marks every hit.
     scan_noise: 0.03  # m
     # While there is no path, live obstacles that have not been seen for this long are forgotten,
     # but for those within 2 m of the robot. 0 keeps them.

@@ -21,6 +21,8 @@ from astar_planner.settings import Settings
 _BODY_SLACK_M = 0.01
 # A return lies on an obstacle's very edge. This puts it in the obstacle's cell, not the one before.
 _PAST_SURFACE_CELLS = 1e-3
+_YAW_NOISE_RAD = 0.03
+_AROUND = np.outer((1 / 3, 2 / 3, 1), np.exp(1j * np.arange(8) * math.pi / 4)).ravel()
 _WIDEST_WEDGE_RAD = math.radians(3)
 # However small the cells are. Marks that lie between these rays are cleared by a later scan.
 _MOST_RAYS_PER_WEDGE = 32
@@ -112,10 +114,13 @@ class Marks:
         """Clear what the beams passed through, and mark the hits that the map's `cells` lack."""
         size, reach = self.frame.resolution, settings.scan_range
         ends = scan.hits(reach, _PAST_SURFACE_CELLS * size)
-        numbers, behind = self._numbers(ends), self._numbers(scan.hits(reach, settings.scan_noise))
+        numbers = self._numbers(ends)
         counts = (numbers >= 0) & (depth_in_body(planning, scan.robot, ends) < -_BODY_SLACK_M)
         if settings.scan_noise:
-            counts &= (behind < 0) | (cells.flat[behind] < planning.lethal_threshold)
+            counts &= cells.flat[numbers] < planning.lethal_threshold
+            near = self._numbers(_doubts(scan, ends[counts], settings.scan_noise))
+            walls = (near >= 0) & (cells.flat[near] >= planning.lethal_threshold)
+            counts[counts] = ~walls.reshape(-1, len(_AROUND)).any(axis=1)
         struck, own = set(numbers[counts].tolist()), self._seen.setdefault(scan.frame, {})
         passed = self._marks_crossed(scan, scan.rays(reach, size)).tolist() if own else []
         cleared = self._unmark(own, (own.keys() & passed) - struck)
@@ -196,3 +201,12 @@ class Marks:
             return None
         rows, columns = np.divmod(numbers, self.frame.columns)
         return slice(rows.min(), rows.max() + 1), slice(columns.min(), columns.max() + 1)
+
+
+def _doubts(scan: Scan, hits: Floats, noise: float) -> Floats:
+    """Points round each hit where it may really lie. Errors in the yaw move it across its beam."""
+    beams = (hits - scan.sensor[:, 2]) @ (1, 1j)
+    across = noise + _YAW_NOISE_RAD * np.abs(beams)[:, None]
+    offsets = (noise * _AROUND.real + 1j * across * _AROUND.imag).T * np.exp(1j * np.angle(beams))
+    points = (offsets + hits @ (1, 1j)).T.ravel()
+    return np.column_stack((points.real, points.imag))

@@ -71,7 +71,8 @@ class NavigationSettings(SettingGroup):
     )
     scan_noise: float = setting(
         0.03,
-        "A hit this near in front of a wall of the map is taken for that wall. 0 marks every hit.",
+        "A hit this near a wall of the map is taken for that wall; across its beam, 3% of its "
+        "range is added for errors in the yaw. 0 marks every hit.",
         **DISTANCE,
     )
     blocked_mark_lifetime: float = setting(

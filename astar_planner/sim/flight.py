@@ -72,7 +72,7 @@ class FlightSimulation:
         """One scan's worth of time. Returns whether the flight goes on."""
         outcome, navigator, place = self.outcome, self.navigator, self.pose[:3]
         self._drop_box_if_due()
-        navigator.set_pose(place, outcome.seconds)
+        navigator.set_pose(self.pose, outcome.seconds)
         cloud = self.sky.scan(place, navigator.settings.scan_range)
         navigator.add_cloud(cloud, place, place, outcome.seconds)
         navigator.work(outcome.seconds)
