@@ -116,14 +116,17 @@ class Marks:
         ends = scan.hits(reach, _PAST_SURFACE_CELLS * size)
         numbers = self._numbers(ends)
         counts = (numbers >= 0) & (depth_in_body(planning, scan.robot, ends) < -_BODY_SLACK_M)
+        beside: set[int] = set()
         if settings.scan_noise:
             counts &= cells.flat[numbers] < planning.lethal_threshold
             near = self._numbers(_doubts(scan, ends[counts], settings.scan_noise))
-            walls = (near >= 0) & (cells.flat[near] >= planning.lethal_threshold)
-            counts[counts] = ~walls.reshape(-1, len(_AROUND)).any(axis=1)
+            near = near.reshape(-1, len(_AROUND))
+            new = ~((near >= 0) & (cells.flat[near] >= planning.lethal_threshold)).any(axis=1)
+            # Were the marks at an obstacle's edge to come and go, so would a gap beside it.
+            counts[counts], beside = new, set(near[new].ravel().tolist())
         struck, own = set(numbers[counts].tolist()), self._seen.setdefault(scan.frame, {})
         passed = self._marks_crossed(scan, scan.rays(reach, size)).tolist() if own else []
-        cleared = self._unmark(own, (own.keys() & passed) - struck)
+        cleared = self._unmark(own, (own.keys() & passed) - struck - beside)
         return self._window_of(cleared + self._mark(own, list(struck), scan.stamp))
 
     def expire(self, before: float, spared: Window | None = None) -> Window | None:

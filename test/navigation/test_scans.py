@@ -83,6 +83,11 @@ def test_noise_does_not_thicken_a_wall_of_the_map():
     assert marked_after(scan([0.935]), grid=wall) == [[50, 39]]
 
 
+def test_noise_does_not_clear_the_edge_of_an_obstacle_that_is_still_there():
+    assert marked_after(scan([0.97]), scan([0.98])) == [[50, 39], [50, 40]]
+    assert marked_after(scan([0.97]), scan([1.1])) == [[50, 42]]
+
+
 def test_each_lidar_clears_only_its_own_marks():
     hit, miss = ([scan([reading], lidar=name) for name in "ab"] for reading in (1.0, math.inf))
     assert marked_after(hit[0], miss[1]) == marked_after(*hit, miss[1]) == [[50, 40]]

@@ -151,6 +151,14 @@ def test_the_command_takes_the_followers_settings_from_the_nodes_file(tmp_path, 
     assert outcome_of(capsys, "--params", str(ROOT / "gazebo" / "diff.yaml"))["reached"]
 
 
+@pytest.mark.parametrize(("boxes", "most_replans"), [(0, 2), (3, 30)])
+def test_a_noisy_pose_does_not_keep_the_route_changing(boxes, most_replans):
+    flaws = {"pose_noise": 0.01, "delay": 0.1, "boxes": boxes, "seed": 4}
+    outcome = drive(load_map(samples.OFFICE), (-6.6, -3.9), (6.5, -4.1), **flaws).outcome
+    assert (outcome.reached, outcome.collisions) == (True, 0)
+    assert outcome.replans <= most_replans
+
+
 def test_noise_and_delay_change_the_drive_but_not_its_outcome():
     grid = room((2, 0, 2.05, 3))
     plain, late, noisy, again = (
