@@ -14,7 +14,7 @@ from astar_planner.coverage.detours import detoured
 from astar_planner.coverage.route import CoveragePath
 from astar_planner.coverage.settings import CoverageSettings
 from astar_planner.deadline import Deadline
-from astar_planner.errors import InputError, PlanningError, Reason
+from astar_planner.errors import InputError, PlanningError
 from astar_planner.grid.astar import AStar
 from astar_planner.grid.batch import Crew, costs_to
 from astar_planner.grid.cost_grid import CostGrid
@@ -157,21 +157,11 @@ class Planner:
         poses = parse_stops(parse_pose, start, goal, via, deadline)
         paths = self._engine.improve(poses, self.settings.goal_tolerance, self._kept, deadline)
 
-        def each_path() -> Iterator[Path]:
-            path = None
-            while True:
-                try:
-                    with deadline.holding(self._lock):
-                        better = next(paths, None)
-                except PlanningError as error:
-                    if path is None or error.reason != Reason.TIMEOUT:
-                        raise
-                    return
-                if better is None:
-                    return
-                yield (path := better)
+        def next_path() -> Path | None:
+            with deadline.holding(self._lock):
+                return next(paths, None)
 
-        return each_path()
+        return iter(next_path, None)
 
     def plan_many(
         self,

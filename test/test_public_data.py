@@ -84,8 +84,9 @@ def test_every_ros_map_plans_or_is_refused_for_its_missing_image(file):
     planner = Planner(grid, robot_radius=radius)
     labels, _ = ndimage.label(planner.costmap < 253)
     cells = np.argwhere(labels == 1 + np.bincount(labels.ravel())[1:].argmax())
-    occupied = grid.cells >= 65
-    obstacles = oracles.squares(grid, occupied & ~ndimage.binary_erosion(occupied))
+    occupied, unknown = grid.cells >= 65, grid.cells < 0
+    solid = occupied | unknown & ~oracles.specks(unknown, occupied, grid.resolution)
+    obstacles = oracles.squares(grid, solid & ~ndimage.binary_erosion(solid))
     for ends in np.random.default_rng(0).choice(cells, (3, 2)):
         path = planner.plan(*(oracles.centre(grid, end) for end in ends))
         assert path.smoothed
