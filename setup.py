@@ -94,7 +94,6 @@ setup(
             "demo_node = astar_planner.ros.demo_node:main",
             "astar-planner = astar_planner.cli.main:main",
             "planner_node = astar_planner.ros.planner_node:main",
-            "planner_server = astar_planner.ros.nav2.planner_server:main",
         ]
     },
     options={"build_ext": {"parallel": os.cpu_count()}},

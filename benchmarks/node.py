@@ -1,11 +1,10 @@
-"""The nodes' delays over DDS: `python -m benchmarks.node`, with ROS 2 and nav2_msgs sourced.
+"""The nodes' delays over DDS: `python -m benchmarks.node`, with ROS 2 sourced.
 
 Each node runs in a process of its own. It returns 1 if a target was missed.
 """
 
 import argparse
 import itertools
-import math
 import os
 import subprocess
 import sys
@@ -19,12 +18,8 @@ from typing import Any
 import numpy as np
 import rclpy
 from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped
-from lifecycle_msgs.srv import GetState
-from nav2_msgs.action import ComputePathThroughPoses, ComputePathToPose
-from nav2_msgs.srv import ClearEntireCostmap, GetCostmap, IsPathValid
 from nav_msgs.msg import OccupancyGrid
 from nav_msgs.msg import Path as PathMessage
-from rclpy.action import ActionClient
 from rclpy.serialization import deserialize_message
 from rclpy.signals import SignalHandlerOptions
 from std_msgs.msg import Header, String
@@ -36,7 +31,7 @@ from astar_planner.ros.outputs import LATCHED
 from benchmarks.table import Table
 
 HEADER = Header(frame_id="map")
-NODE, SERVER = "astar_planner.ros.planner_node", "astar_planner.ros.nav2.planner_server"
+NODE = "astar_planner.ros.planner_node"
 START, GOALS = (1.0, 1.0, 0.0), [(38.0, 33.0, 0.0), (38.0, 33.2, 0.0)]
 SEARCH_S = 5.0
 LONG_CAR = {
@@ -123,11 +118,6 @@ class Client:
         self.until(client.service_is_ready)
         return lambda: self.wait(client.call_async(request))
 
-    def sender(self, kind: Any, name: str, **fields: Any) -> Callable[[], Any]:
-        client, request = ActionClient(self.node, kind, name), kind.Goal(**fields)
-        self.until(client.server_is_ready)
-        return lambda: self.wait(client.send_goal_async(request))
-
 
 @contextmanager
 def running(*words: str, **parameters: Any) -> Iterator[Client]:
@@ -199,34 +189,6 @@ def probe(
         table.add("bent passage", f"slowest {name}, ms", max(times), detail, at_most=20)
 
 
-def measure_server(table: Table) -> None:
-    with running(SERVER, autostart_node=True, **LONG_CAR) as client:
-        client.set_up(bent_passage(), CAR_START)
-        ends = {"start": stamped(CAR_START), "use_start": True}
-        search = client.sender(
-            ComputePathToPose, "compute_path_to_pose", goal=stamped(CAR_GOAL), **ends
-        )
-        # A goal for the same action would end the search.
-        other = ComputePathThroughPoses.Goal().goals
-        getattr(other, "goals", other).append(stamped(CAR_START))
-        calls = {
-            "goal acknowledgement": client.sender(
-                ComputePathThroughPoses, "compute_path_through_poses", goals=other, **ends
-            ),
-            "get_state": client.caller(GetState, "planner_server/get_state"),
-            "clear_entirely": client.caller(
-                ClearEntireCostmap, "global_costmap/clear_entirely_global_costmap"
-            ),
-            "get_costmap": client.caller(GetCostmap, "global_costmap/get_costmap"),
-        }
-        for count in (200, 1000):
-            poses = np.linspace(CAR_START, (10.0, 59.0, math.pi / 2), count)
-            path = deserialize_message(serialized_path(HEADER, poses), PathMessage)
-            check = client.caller(IsPathValid, "is_path_valid", path=path)
-            calls[f"is_path_valid of {count} poses"] = check
-        probe(table, client, calls, search().get_result_async().done)
-
-
 def measure_node(table: Table) -> None:
     with running(NODE, **LONG_CAR) as client:
         client.set_up(bent_passage(), CAR_START)
@@ -247,7 +209,6 @@ def main() -> int:
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     table = Table()
     measure_paths(table, options.rounds)
-    measure_server(table)
     measure_node(table)
     return 0 if table.passed else 1
 

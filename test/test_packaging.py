@@ -8,7 +8,7 @@ from support import ROOT
 
 KEYS = {name: f"python3-{name.lower()}" for name in ("numpy", "scipy", "PIL", "tqdm", "yaml")}
 # Each is asked for by name, with the command that installs it, when a setting needs it.
-OPTIONAL = {"matplotlib", "pddl", "lark", "nav2_msgs", "nav2_common", "octomap_msgs", "bond"}
+OPTIONAL = {"matplotlib", "pddl", "lark", "nav2_msgs", "octomap_msgs"}
 
 
 def unconditional_dependencies():
