@@ -163,6 +163,20 @@ def test_landmarks_outlive_obstacles_that_come_and_go_but_not_a_freed_cell():
     assert planner.prepared
 
 
+def test_landmarks_learn_of_obstacles_that_come_and_go_in_the_map_itself():
+    first, second = room((1, 1, 1.2, 1.2), size=200), room((7, 7, 7.2, 7.2), size=200)
+    planner = Planner(first)
+    planner.prepare()
+    planner.update(second.cells)
+    assert not planner.prepared
+    planner.prepare()
+    for grid in (first, room(size=200), second):
+        planner.update(grid.cells)
+        assert planner.prepared
+        ends = (0.5, 0.5), (9.5, 9.5)
+        assert planner.plan(*ends).cost == pytest.approx(Planner(grid).plan(*ends).cost, rel=0.01)
+
+
 def test_only_the_windows_that_changed_are_inflated(hall, monkeypatch):
     planner, cells, sizes = Planner(hall), hall.cells.copy(), []
     monkeypatch.setattr(

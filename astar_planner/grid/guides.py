@@ -8,6 +8,9 @@ from astar_planner.grid.jump_rows import JumpRows
 from astar_planner.maps.costs import Costs
 from astar_planner.maps.frame import Window
 
+# If more of the cells than this have got dearer, it is the map itself that has changed.
+_PASSING_SHARE = 0.05
+
 
 class Guides:
     """Counts the cells that cost less than when the landmarks were built.
@@ -32,10 +35,21 @@ class Guides:
         return hold or not self._grid.settings.uses_landmarks
 
     def begin_build(self) -> Graph:
-        """Make room for new landmarks. Returns a graph of its own, without live obstacles."""
+        """Make room for new landmarks. Returns a graph of its own, without live obstacles.
+
+        A map may have those in it, as a costmap does. So the few cells that have got dearer since
+        the last build keep their old costs, and the landmarks will hold when they get them back.
+        """
+        grid, built_on = self._grid, self._built and self._built[1]
         self._built = self.landmarks = None
-        grid = self._grid
-        return graph_of(grid.costs_of(grid.layers.unmarked), grid.model, grid.graph.connectivity)
+        costs = grid.costs_of(grid.layers.unmarked)
+        if built_on is not None:
+            cells = np.flatnonzero(costs != built_on)
+            weights = grid.model.barred_weights
+            dearer = cells[weights[costs.flat[cells]] > weights[built_on.flat[cells]]]
+            if len(dearer) <= _PASSING_SHARE * costs.size:
+                costs.flat[dearer] = built_on.flat[dearer]
+        return graph_of(costs, grid.model, grid.graph.connectivity)
 
     def end_build(self, landmarks: Landmarks | None, costs: Costs) -> None:
         """Take landmarks that were built on `costs`, which may be out of date by now."""
