@@ -47,6 +47,8 @@ class Planner:
     called from any thread. Given a `VoxelMap`, it makes a `FlightPlanner` instead.
     """
 
+    _settings_type = Settings
+
     def __new__(cls, grid: OccupancyMap | VoxelMap, **settings: Any) -> Any:
         if isinstance(grid, VoxelMap):
             return FlightPlanner(grid, **settings)
@@ -58,7 +60,7 @@ class Planner:
                 f"a planner needs an OccupancyMap or a VoxelMap, not {type(grid).__name__}; make "
                 "one with load_map(path) or OccupancyMap(cells, resolution)"
             )
-        self.settings = Settings.from_mapping(settings)
+        self.settings = self._settings_type.from_mapping(settings)
         self.frame = grid.frame
         self._grid = cells = CostGrid(grid, self.settings)
         self.files = self._grid.layers.files

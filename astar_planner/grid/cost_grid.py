@@ -78,14 +78,17 @@ class CostGrid:
             raise
         return differs
 
-    def update(self, edit: Callable[[], Change]) -> bool:
+    def update(self, edit: Callable[[], Change], compare: bool = True) -> bool:
         """Make an edit of the layers, and follow it. Returns whether any cell differed.
 
+        Without `compare` it redoes the whole window, whose terrain may then have changed too.
         If it is interrupted, as by Ctrl-C, it finishes before it passes that on.
         """
         try:
             window, cells = edit()
-            parts = changed_windows(cells != self.cells[window], 2 * self.model.reach_cells)
+            parts = [within(window, window)]
+            if compare:
+                parts = changed_windows(cells != self.cells[window], 2 * self.model.reach_cells)
             regions_hold = True
             for part in parts:
                 affected = self._write(placed(part, window), cells[part])

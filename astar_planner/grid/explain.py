@@ -33,6 +33,8 @@ def why_blocked(grid: CostGrid, point: Point, cell: Cell) -> str:
     to_edge = (
         max(min(*point, frame.columns - point[0], frame.rows - point[1]), 0) * frame.resolution
     )
+    if grid.cells[cell] >= settings.barred_threshold and to_obstacle == np.inf:
+        return "in a cell that the costmap bars to the robot's centre"
     if settings.avoids_unknown and to_edge < min(to_obstacle, to_unknown):
         return f"{to_edge:.3g} m from the edge of the map, too near for {describe_body(grid)}"
     if to_unknown < to_obstacle and (settings.avoids_unknown or to_obstacle == np.inf):

@@ -128,7 +128,8 @@ def _own_costs(settings: Settings) -> Costs:
         costs = np.searchsorted(PUBLISHED_VALUE[:NO_INFORMATION], values.clip(max=OCCUPIED))
     else:
         costs = least_costs(values).astype(np.intp)
-        costs[settings.occupied_threshold :] = LETHAL
+        costs[settings.barred_threshold :] = INSCRIBED
+        costs[settings.lethal_threshold :] = LETHAL
     costs[[UNKNOWN, SPECK]] = NO_INFORMATION
     return costs.astype(np.uint8)
 
