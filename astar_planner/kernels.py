@@ -21,6 +21,7 @@ KERNELS = (
     "paths.polyline",
     "paths.smoothing",
     "grid.moves",
+    "grid.pieces",
     "grid.log",
     "grid.frontier",
     "grid.astar",

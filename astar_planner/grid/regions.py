@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from astar_planner.grid.pieces import succession
 from astar_planner.maps.frame import Cell, Window
 
 Mask = NDArray[np.bool_]
@@ -48,37 +49,27 @@ class Regions:
         Returns False, and changes nothing, if a region may have been cut in two: only the whole
         map can tell.
         """
-        before = self.at(window)
+        before = self.region_of.take(self.labels[window])
         if np.array_equal(before > 0, passable):
             return True
-        pieces, count = label(passable)
-        kept = passable & (before > 0)
-        if count <= 1 and np.array_equal(kept, passable):
-            self.labels[window] *= passable
-            return True
-        old_pieces, old_count = label(before > 0)
-        old, new = old_pieces[kept], pieces[kept]
-        heir = np.zeros(old_count + 1, dtype=np.intc)
-        heir[old] = new
-        if (heir[old] != new).any():
+        found = succession(before, np.ascontiguousarray(passable).view(np.uint8))
+        if found is None:
             return False
-
-        old_region = np.zeros(old_count + 1, dtype=np.intc)
-        old_region[old] = before[kept]
-        region_of, piece_labels = self._merged(old_region[heir > 0], heir[heir > 0], count)
+        pieces, count, heirs = found
+        region_of, piece_labels = self._merged(heirs, count)
         if len(region_of) > np.iinfo(self.labels.dtype).max:
             return False
         self.region_of = region_of
-        self.labels[window] = piece_labels[pieces]
+        self.labels[window] = piece_labels.take(pieces)
         return True
 
     def _merged(
-        self, regions: NDArray[np.intc], pieces: NDArray[np.intc], count: int
+        self, heirs: list[tuple[int, int]], count: int
     ) -> tuple[NDArray[np.intc], NDArray[np.intc]]:
         """A new `region_of` in which each region joins its piece, and a label for each piece."""
         region_of = self.region_of
         piece_labels = np.zeros(count + 1, dtype=np.intc)
-        for region, piece in zip(regions.tolist(), pieces.tolist(), strict=True):
+        for region, piece in heirs:
             if piece_labels[piece] == 0:
                 piece_labels[piece] = region
             kept, absorbed = region_of[piece_labels[piece]], region_of[region]
