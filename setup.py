@@ -1,6 +1,8 @@
 """Builds the package for pip and for colcon. Nothing here may print: colcon parses the output."""
 
 import os
+import subprocess
+import sys
 from glob import glob
 from pathlib import Path
 from runpy import run_path
@@ -9,11 +11,13 @@ from xml.etree import ElementTree
 from Cython.Build import cythonize
 from Cython.Compiler import Errors
 from setuptools import Extension, find_packages, setup
+from setuptools.command.build_ext import build_ext
 
 NAME = "astar_planner"
 # `colcon build --symlink-install` runs this through a link, beside only the files that it installs.
 SOURCE = Path(__file__).resolve().parent
 MANIFEST = ElementTree.parse("package.xml")
+PLUGINS = "nav2_core__pluginlib__plugin"
 PLOT = ["matplotlib>=3.6"]
 # tasks/syntax.py builds on the rules of this grammar.
 TASKS = ["pddl>=0.5.1,<0.6", "lark>=1.1.5"]
@@ -22,6 +26,36 @@ OPTIMISATION = os.environ.get("ASTAR_PLANNER_OPTIMISATION", "-O3").split()
 
 # Cython 3.0 warns of each argument whose type is given both in a .pxd file and as an annotation.
 Errors.LEVEL = 2
+
+
+def has_nav2():
+    prefixes = os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep)
+    marker = "share/ament_index/resource_index/packages/nav2_core"
+    return any(Path(prefix, marker).exists() for prefix in prefixes if prefix)
+
+
+class BuildWithPlugin(build_ext):
+    """Also builds the Nav2 plugin, where Nav2 is installed. pip asks for neither command."""
+
+    def run(self):
+        super().run()
+        if {"install", "develop"} & set(self.distribution.commands) and has_nav2():
+            folder = Path(self.build_temp, "nav2_plugin")
+            options = [f"-DPython3_EXECUTABLE={sys.executable}", "-DCMAKE_BUILD_TYPE=Release"]
+            for words in (
+                ["-S", SOURCE / "nav2_plugin", "-B", folder, *options],
+                ["--build", folder],
+            ):
+                subprocess.run(["cmake", *words], check=True)
+            self.distribution.data_files += [
+                ("lib", [str(folder / "libastar_planner_nav2.so")]),
+                (f"share/{NAME}", [str(SOURCE / "nav2_plugin" / "plugin.xml")]),
+                (
+                    f"share/ament_index/resource_index/{PLUGINS}",
+                    [str(SOURCE / "resource" / PLUGINS / NAME)],
+                ),
+            ]
+
 
 kernels = [
     Extension(
@@ -96,6 +130,7 @@ setup(
             "planner_node = astar_planner.ros.planner_node:main",
         ]
     },
+    cmdclass={"build_ext": BuildWithPlugin},
     options={"build_ext": {"parallel": os.cpu_count()}},
     zip_safe=False,
 )

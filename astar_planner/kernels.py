@@ -60,6 +60,7 @@ KERNELS = (
     "voxel.astar",
     "voxel.flood",
     "voxel.specks",
+    "nav2.changes",
 )
 
 

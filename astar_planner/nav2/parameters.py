@@ -1,0 +1,99 @@
+"""The plugin's section of the planner server's parameters."""
+
+import difflib
+from dataclasses import fields
+from typing import Any
+
+from astar_planner.errors import InputError
+from astar_planner.maps.layers import MASKS, load_mask
+from astar_planner.nav2 import stock
+from astar_planner.navigation.settings import NODE_GROUPS, NavigationSettings
+from astar_planner.settings import AUTO, Settings, as_parameter, spec_of
+
+_OF_ROUTES = ("replan_margin", "stray_distance", "repair")
+_FIELDS = {item.name: item for item in fields(Settings)}
+_FIELDS |= {item.name: item for item in fields(NavigationSettings) if item.name in _OF_ROUTES}
+OURS = frozenset(_FIELDS)
+OF_THE_NODE = frozenset(item.name for group in NODE_GROUPS for item in fields(group)) - OURS
+"""Settings for jobs that, inside Nav2, are Nav2's."""
+
+# Nav2's own default, and what leaves obstacles and their costs to its costmap.
+_DEFAULTS = {"allow_unknown": True, "occupied_threshold": 100, "inflation_radius": 0.0}
+# Unless they are given, these follow from the costmap or from Nav2's names.
+_DERIVED = {"robot_radius", "footprint", *stock.SYNONYMS.values()}
+_DERIVED |= {"algorithm", "min_turning_radius", "allow_reverse", "reverse_penalty"}
+
+
+class Section:
+    """Raises InputError for a value that is not allowed, or a name that is a slip for ours."""
+
+    def __init__(self, values: stock.Values) -> None:
+        self.values = dict(values)
+        given = {name: value for name, value in values.items() if value not in (AUTO, None)}
+        self._replaced = replaced = stock.replaced_planner(given)
+        self._of_nav2 = {"replaces", *stock.SYNONYMS, *stock.VEHICLE.get(replaced, ())}
+        self.notes: list[str] = []
+        """What the user should hear of, once."""
+        if unused := sorted(given.keys() - OURS - self._of_nav2 - {"plugin"}):
+            _require_foreign(unused)
+            self.notes.append(f"not used, since they tune another planner: {', '.join(unused)}")
+
+        own = {name: value for name, value in given.items() if name in OURS}
+        if isinstance(penalty := own.get("reverse_penalty"), float | int) and 0 <= penalty < 1:
+            self.notes.append(f"reverse_penalty {penalty:g} is taken as 1, the least there is")
+            own["reverse_penalty"] = 1.0
+        self.has_body = bool(own.get("footprint")) or "robot_radius" in own
+        """Whether it gives a body in place of the costmap's."""
+        vehicle = stock.vehicle_of(replaced, given)
+        if _says_it_steers(own):
+            vehicle = {"algorithm": "hybrid_astar", "allow_reverse": True} | vehicle
+        if own.get("algorithm") == "hybrid_astar" or "algorithm" in vehicle:
+            vehicle.pop("reverse_penalty", None)
+        defaults = _DEFAULTS | {"goal_tolerance": stock.TOLERANCES[replaced]}
+        self.settings = Settings.picked_from(defaults | vehicle | _synonyms(given) | own)
+        self.navigation = NavigationSettings.picked_from(own)
+        if _says_it_steers(own) and not self.settings.steers:
+            raise InputError(
+                f"algorithm {self.settings.algorithm} cannot keep to a turning radius; "
+                "use hybrid_astar"
+            )
+        for mask in MASKS:
+            load_mask(mask, self.settings)
+
+    def declarations(self) -> list[tuple[str, Any, str]]:
+        """The name, default and description of each parameter that has an effect."""
+        found = []
+        for name, item in _FIELDS.items():
+            default = AUTO if name in _DERIVED else _DEFAULTS.get(name, item.default)
+            found.append((name, as_parameter(item, default), spec_of(item).description))
+        tolerance = stock.TOLERANCES[self._replaced]
+        found.append(("tolerance", tolerance, "Nav2's name for goal_tolerance."))
+        for name in sorted(self._of_nav2 & self.values.keys() - {"tolerance"}):
+            found.append((name, self.values[name], "As in the planner that this one replaces."))
+        return found
+
+
+def _says_it_steers(own: stock.Values) -> bool:
+    names = own.keys() & {"min_turning_radius", "wheelbase"}
+    return any(spec_of(_FIELDS[name]).parse(name, own[name]) for name in names)
+
+
+def _synonyms(given: stock.Values) -> dict[str, Any]:
+    return {
+        ours: spec_of(_FIELDS[ours]).parse(name, given[name])
+        for name, ours in stock.SYNONYMS.items()
+        if name in given
+    }
+
+
+def _require_foreign(names: list[str]) -> None:
+    """The old planner's tuning may stay in the file, but nothing that was meant for us."""
+    for name in names:
+        if name in OF_THE_NODE:
+            raise InputError(
+                f"{name} is a setting of planner_node; inside Nav2, that is Nav2's job"
+            )
+        known = [*OURS, "tolerance", "replaces", *stock.LOOK_ALIKES]
+        near = difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.85)
+        if near and name not in stock.LOOK_ALIKES:
+            raise InputError(f"there is no setting '{name}'; did you mean {near[0]}?")
