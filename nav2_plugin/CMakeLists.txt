@@ -14,13 +14,16 @@ target_compile_definitions(${PROJECT_NAME} PRIVATE PYTHON_EXECUTABLE="${Python3_
 target_link_libraries(${PROJECT_NAME} PRIVATE Python3::Python pluginlib::pluginlib ${CMAKE_DL_LIBS})
 # The interpreter outlives every planner, and holds pointers into this library.
 target_link_options(${PROJECT_NAME} PRIVATE LINKER:-z,nodelete)
+# A component container lends its plugins no symbols.
+target_link_options(${PROJECT_NAME} PRIVATE LINKER:--no-undefined)
 
 if(TARGET nav2_core::nav2_core)
   target_compile_features(${PROJECT_NAME} PRIVATE cxx_std_20)
   target_link_libraries(${PROJECT_NAME} PRIVATE nav2_core::nav2_core)
 else()
-  # Jazzy's Nav2 exports no targets.
+  # Jazzy's nav2_core exports no target.
   target_include_directories(${PROJECT_NAME} SYSTEM PRIVATE
     ${nav2_core_INCLUDE_DIRS} ${nav2_costmap_2d_INCLUDE_DIRS})
-  target_link_libraries(${PROJECT_NAME} PRIVATE ${nav2_costmap_2d_LIBRARIES})
+  target_link_libraries(${PROJECT_NAME} PRIVATE
+    ${nav2_costmap_2d_TARGETS} ${nav2_costmap_2d_LIBRARIES})
 endif()

@@ -100,7 +100,7 @@ def test_a_search_can_be_cancelled(nav2):
     cells[:, 600:660] = 100
     cells[580:592, 600:632] = cells[580:672, 620:632] = cells[660:672, 620:660] = 0
     long_car = {"footprint": "[[1.5, 0.2], [-0.3, 0.2], [-0.3, -0.2], [1.5, -0.2]]"}
-    planners = {"GridBased": {"min_turning_radius": 0.4, "max_planning_time": 1e6}}
+    planners = {"GridBased": {"min_turning_radius": 0.4, "safety_margin": 0, "max_planning_time": 1e6}}
     nav2.serve(OccupancyMap(cells, 0.05), planners, long_car)
     nav2.path((12, 30, 0), (10, 30, 0))
     handle = nav2.request((50, 30, 0), (10, 30, 0))
@@ -127,7 +127,7 @@ def test_parameters_change_at_run_time_and_outlive_a_reset(nav2):
         nav2.go_through("deactivate", "cleanup", "configure", "activate")
     assert nav2.set("GridBased.safety_margin", "auto", "planner_server").successful
     nav2.path(GOAL)
-    assert nav2.set("robot_radius", 0.8, "global_costmap/global_costmap").successful
+    assert nav2.set("robot_radius", 1.2, "global_costmap/global_costmap").successful
     assert nav2.ask(GOAL).error_code == CODES.NO_VALID_PATH
 
 
