@@ -56,7 +56,7 @@ def parameters() -> dict[str, Any]:
     costmap = stock["global_costmap"]["global_costmap"]["ros__parameters"]
     costmap.pop("filters", None)
     costmap["static_layer"]["subscribe_to_updates"] = True
-    costmap |= {"update_frequency": 100.0, "publish_frequency": 0.0}
+    costmap |= {"update_frequency": 20.0, "publish_frequency": 0.0}
     server = {name: {"plugin": plugin} for name, plugin in PLANNERS.items()}
     server |= {"planner_plugins": list(PLANNERS), "expected_planner_frequency": 0.01}
     server |= {"bond_heartbeat_period": 0.0, "costmap_update_timeout": 60.0}
@@ -76,7 +76,7 @@ class Server(Client):
     ) -> None:
         super().__init__(namespace)
         self._process, self._grid = process, grid
-        self._person: tuple[int, int] | None = None
+        self._person: Pose | None = None
         self._size = math.ceil(PERSON_M / grid.resolution)
 
     def start(self, robot: Pose) -> None:
@@ -92,27 +92,33 @@ class Server(Client):
             change = {"transition": Transition(id=step)}
             if not self.caller(ChangeState, "planner_server/change_state", **change)().success:
                 raise SystemExit("planner_server did not start")
-        self._updates = self.publisher(OccupancyGridUpdate, "map_updates")
+        self._updates = node.create_publisher(OccupancyGridUpdate, "map_updates", 10)
+        self.until(self._updates.get_subscription_count)
         self._checks = node.create_client(IsPathValid, "is_path_valid")
         self._action = ActionClient(node, ComputePathToPose, "compute_path_to_pose")
         self.until(lambda: self._action.server_is_ready() and self._checks.service_is_ready())
 
     def move_person(self, pose: Pose) -> None:
         """Returns when the costmap shows it."""
-        half = self._size // 2
-        cell = np.clip(np.subtract(self._grid.frame.cell_at(*pose[:2]), half), 0, None).tolist()
-        for corner, present in ((self._person, False), (cell, True)):
-            if corner:
-                row, column = corner
-                cells = self._grid.cells[row : row + self._size, column : column + self._size]
-                update = OccupancyGridUpdate(header=HEADER, x=column, y=row)
-                update.height, update.width = cells.shape
-                update.data = (np.full_like(cells, 100) if present else cells).ravel().tolist()
-                self._updates.publish(update)
-        self._person = cell
+        if self._person:
+            self._show(self._person, False)
+        self._person = pose
+        self._show(pose, True)
+        self.until(lambda: not self.is_free(pose))
+
+    def _show(self, pose: Pose, present: bool) -> None:
+        cell = self._grid.frame.cell_at(*pose[:2])
+        row, column = np.subtract(cell, self._size // 2).clip(0).tolist()
+        cells = self._grid.cells[row : row + self._size, column : column + self._size]
+        update = OccupancyGridUpdate(header=HEADER, x=column, y=row)
+        update.height, update.width = cells.shape
+        update.data = (np.full_like(cells, 100) if present else cells).ravel().tolist()
+        self._updates.publish(update)
+
+    def is_free(self, pose: Pose) -> bool:
         probe = IsPathValid.Request()
         probe.path.poses = [stamped(pose)]
-        self.until(lambda: not self.wait(self._checks.call_async(probe)).is_valid)
+        return self.wait(self._checks.call_async(probe)).is_valid
 
     def plan(self, planner: str, start: Pose, goal: Pose) -> tuple[float, bool]:
         """The seconds that the server reports, and whether there is a path."""
@@ -153,12 +159,12 @@ def reference(data: Path, name: str) -> tuple[OccupancyMap, list[tuple[Pose, Pos
     return load_map(data / "ros_maps" / name / f"{name}.yaml"), queries
 
 
-def places(queries: list[tuple[Pose, Pose]]) -> Iterator[tuple[Pose, Pose, Pose]]:
+def places(server: Server, queries: list[tuple[Pose, Pose]]) -> Iterator[tuple[Pose, Pose, Pose]]:
     """Each query, and for the person, an end of another that is well away from it."""
     rng, last = np.random.default_rng(0), queries[0][0]
+    ends = [end for end in itertools.chain(*queries) if server.is_free(end)]
     for query in itertools.cycle(queries):
         taken = (*query, last, queries[0][0])
-        ends = itertools.chain(*queries)
         free = [end for end in ends if all(math.dist(end[:2], at[:2]) > 1.5 for at in taken)]
         last = free[rng.integers(len(free))]
         yield *query, last
@@ -171,7 +177,7 @@ def measure_speed(table: Table, data: Path, name: str) -> None:
         server.plan(OURS, *queries[-1])
         # The landmarks are built meanwhile.
         server.pause(10)
-        for start, goal, person in itertools.islice(places(queries), len(queries)):
+        for start, goal, person in itertools.islice(places(server, queries), len(queries)):
             server.move_person(person)
             for planner, found in results.items():
                 found.append(server.plan(planner, start, goal))
@@ -191,7 +197,7 @@ def measure_memory(table: Table, data: Path, requests: int) -> None:
     grid, queries = reference(data, "tb3_sandbox")
     sizes, solved = [], 0
     with serving(grid, queries[0][0]) as server:
-        trips = places(queries)
+        trips = places(server, queries)
         for number in range(requests):
             if number % 2 == 0:
                 start, goal, person = next(trips)
