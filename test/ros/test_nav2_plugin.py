@@ -14,6 +14,7 @@ pytest.importorskip("nav2_msgs", reason="needs Nav2's nav2_msgs")
 import yaml
 from action_msgs.msg import GoalStatus
 from composition_interfaces.srv import LoadNode, UnloadNode
+from nav2_msgs.action import ComputePathToPose
 from nav2_msgs.msg import CostmapFilterInfo, SpeedLimit
 from rclpy.parameter import Parameter
 from rclpy.time import Time
@@ -32,7 +33,7 @@ from support.nav2 import (
     shared,
     stock_parameters,
 )
-from support.ros import map_message
+from support.ros import map_message, stamped
 
 pytestmark = needs_plugin
 
@@ -78,6 +79,20 @@ def test_one_line_gives_paths_to_a_pose_and_through_poses(nav2):
     assert nav2.is_valid(path)
     assert np.hypot(*(poses_of(path)[:, :2] - (1, 4)).T).min() < 1e-6
     assert "GridBased: astar for a circle of radius 0.234 m" in nav2.log
+
+
+@pytest.mark.skipif(
+    not hasattr(ComputePathToPose.Goal(), "viapoints"), reason="needs Nav2 1.5's via points"
+)
+def test_via_points_may_be_in_any_frame(nav2):
+    nav2.serve(WALL).fix("map", "shelf", 1, 4)
+    request = ComputePathToPose.Goal(goal=stamped(*GOAL), planner_id="GridBased")
+    for frame, code in (("nowhere", CODES.TF_ERROR), ("shelf", 0)):
+        request.viapoints = [stamped(0.2, 0, frame=frame)]
+        handle = nav2.submit(ComputePathToPose, "compute_path_to_pose", request)
+        result = nav2.wait(handle.get_result_async()).result
+        assert result.error_code == code
+    assert np.hypot(*(poses_of(result.path)[:, :2] - (1.2, 4)).T).min() < 1e-6
 
 
 def test_failures_have_nav2s_codes_and_our_messages(nav2):
@@ -188,6 +203,8 @@ def test_paths_are_stamped_in_simulated_time(nav2):
     nav2.every(0.02, "clock", lambda: Clock(clock=Time(seconds=100 + 0.02 * next(ticks)).to_msg()))
     nav2.go_through("configure", "activate")
     assert 100 <= nav2.ask(GOAL).path.header.stamp.sec < 200
+    # The costmap of Nav2 1.5 cannot stop once the clock has.
+    nav2.go_through("deactivate")
 
 
 class TestTheUsersCostmap:
