@@ -128,11 +128,6 @@ class Navigator:
             return Hold("no_map", str(error))
         return blindness
 
-    def stale_scan(self, now: float) -> Hold | None:
-        """Why the live obstacles cannot be trusted, if they cannot."""
-        with self._lock:
-            return self._watchdog.stale_scan(now, self.settings)
-
     def send_again(self) -> None:
         """Have a route that is being followed sent once more, from where the robot is now."""
         with self._lock:

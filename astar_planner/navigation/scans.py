@@ -139,14 +139,6 @@ class Marks:
             cleared += self._unmark(own, old)
         return self._window_of(cleared)
 
-    def clear(self, window: Window) -> Window | None:
-        """Drop the marks in a window."""
-        rows, columns = np.nonzero(self.cells[window])
-        numbers = (rows + window[0].start) * self.frame.columns + columns + window[1].start
-        for own in self._seen.values():
-            self._unmark(own, own.keys() & numbers.tolist())
-        return self._window_of(numbers.tolist())
-
     def moved_to(self, frame: GridFrame) -> "Marks":
         """The same obstacles on another grid."""
         moved = Marks(frame)

@@ -1,10 +1,9 @@
-"""The newest map, live obstacles and settings, and the planners that catch up with them."""
+"""The newest map, live obstacles and settings, and the planner that catches up with them."""
 
 import math
 import threading
 from dataclasses import asdict
 from typing import NamedTuple
-from weakref import WeakSet
 
 from numpy.typing import ArrayLike
 
@@ -34,26 +33,6 @@ class Snapshot(NamedTuple):
     """Whether the planner differs from the last snapshot's in anything that could matter."""
 
 
-class View:
-    """The world under one set of settings: a planner, and the changes that it has yet to see."""
-
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self.planner: Planner | None = None
-        self.problem = "no map has been received yet"
-        self.rebuild = True
-        self.changed_cells: Window | None = None
-        self.changed_marks: Window | None = None
-
-    def build(self, grid: OccupancyMap, settings: Settings) -> None:
-        """The old planner goes first, so that two never have to fit in memory."""
-        self.planner = None
-        try:
-            self.planner = Planner(grid, **asdict(settings))
-        except InputError as error:
-            self.problem = str(error)
-
-
 class World:
     """Changes are quick to make, from any thread, and merge until `catch_up` pays for them.
 
@@ -66,18 +45,13 @@ class World:
         self._lock = threading.Lock()
         self._grid: OccupancyMap | None = None
         self._marks: Marks | None = None
-        self._main = View(settings)
-        self._views: WeakSet[View] = WeakSet([self._main])
-
-    @property
-    def settings(self) -> Settings:
-        """Those of the main planner."""
-        return self._main.settings
-
-    @property
-    def planner(self) -> Planner | None:
-        """The main planner, as of the last `catch_up`."""
-        return self._main.planner
+        self.settings = settings
+        self.planner: Planner | None = None
+        """As of the last `catch_up`."""
+        self._problem = "no map has been received yet"
+        self._rebuild = True
+        self._changed_cells: Window | None = None
+        self._changed_marks: Window | None = None
 
     @property
     def grid(self) -> OccupancyMap | None:
@@ -92,15 +66,8 @@ class World:
     def require_planner(self) -> Planner:
         """The planner as of the last `catch_up`. Raises InputError, with the cause, if none."""
         if self.planner is None:
-            raise InputError(self._main.problem)
+            raise InputError(self._problem)
         return self.planner
-
-    def view(self, settings: Settings) -> View:
-        """A further planner on the same map and obstacles. It costs nothing until `catch_up`."""
-        view = View(settings)
-        with self._lock:
-            self._views.add(view)
-        return view
 
     def check(self, settings: Settings) -> None:
         """Raise InputError if the settings would not do for the present map."""
@@ -111,7 +78,7 @@ class World:
         """Plan with other settings from now on."""
         self.check(settings)
         with self._lock:
-            self._main.settings, self._main.rebuild = settings, True
+            self.settings, self._rebuild = settings, True
             self.version += 1
 
     def set_map(self, grid: OccupancyMap) -> None:
@@ -120,8 +87,7 @@ class World:
         require_fit(frame, self.settings)
         with self._lock:
             if self._grid is None or self._grid.frame != frame:
-                for view in self._views:
-                    view.rebuild = True
+                self._rebuild = True
                 self._marks = self._marks and self._marks.moved_to(frame)
             self._grid = grid
             self._note_cells((slice(0, frame.rows), slice(0, frame.columns)))
@@ -153,27 +119,15 @@ class World:
                     spared = frame.around(frame.to_grid(but_near[0], but_near[1]), reach)
                 self._note_marks(self._marks.expire(before, spared))
 
-    def clear_square(self, centre: Pose, side: float, outside: bool = False) -> None:
-        """Forget the live obstacles in a square of `side` metres, or those outside it."""
+    def catch_up(self) -> Snapshot:
+        """Bring the planner up to date. Only one thread may call this."""
         with self._lock:
-            if (marks := self._marks) is not None:
-                frame = marks.frame
-                square = frame.around(frame.to_grid(*centre[:2]), side / 2 / frame.resolution)
-                if outside:
-                    self._note_marks(marks.expire(math.inf, square))
-                elif all(part.start < part.stop for part in square):
-                    self._note_marks(marks.clear(square))
-
-    def catch_up(self, view: View | None = None) -> Snapshot:
-        """Bring a planner up to date, by default the main one. Only one thread may call this."""
-        view = view or self._main
-        with self._lock:
-            version, settings, grid, marks = self.version, view.settings, self._grid, self._marks
-            cells_window, marks_window = view.changed_cells, view.changed_marks
-            rebuild = view.rebuild or (view.planner is None and cells_window is not None)
-            view.rebuild, view.changed_cells, view.changed_marks = False, None, None
+            version, settings, grid, marks = self.version, self.settings, self._grid, self._marks
+            cells_window, marks_window = self._changed_cells, self._changed_marks
+            rebuild = self._rebuild or (self.planner is None and cells_window is not None)
+            self._rebuild, self._changed_cells, self._changed_marks = False, None, None
             if grid is None:
-                return Snapshot(None, view.problem, version, changed=False)
+                return Snapshot(None, self._problem, version, changed=False)
             if rebuild:
                 grid = OccupancyMap.of_percentages(grid.cells, grid.resolution, grid.origin)
                 cells_window, marks_window = None, marks.everything() if marks else None
@@ -181,23 +135,29 @@ class World:
             marked = marks.cells[marks_window].copy() if marks and marks_window else None
 
         if rebuild:
-            view.build(grid, settings)
-        changed, planner = rebuild, view.planner
+            self._build(grid, settings)
+        changed, planner = rebuild, self.planner
         if planner and cells_window and cells is not None:
             changed |= planner.update(cells, cells_window[0].start, cells_window[1].start)
         if planner and marks_window and marked is not None and not settings.map_is_costmap:
             changed |= planner.mark(marked, marks_window[0].start, marks_window[1].start)
-        return Snapshot(planner, view.problem, version, changed)
+        return Snapshot(planner, self._problem, version, changed)
+
+    def _build(self, grid: OccupancyMap, settings: Settings) -> None:
+        """The old planner goes first, so that two never have to fit in memory."""
+        self.planner = None
+        try:
+            self.planner = Planner(grid, **asdict(settings))
+        except InputError as error:
+            self._problem = str(error)
 
     def _note_cells(self, window: Window) -> None:
-        for view in self._views:
-            view.changed_cells = spanning(view.changed_cells, window)
+        self._changed_cells = spanning(self._changed_cells, window)
         self.version += 1
 
     def _note_marks(self, window: Window | None) -> None:
         if window is not None:
-            for view in self._views:
-                view.changed_marks = spanning(view.changed_marks, window)
+            self._changed_marks = spanning(self._changed_marks, window)
             self.version += 1
 
 

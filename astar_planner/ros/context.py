@@ -25,16 +25,12 @@ class Context:
     """The navigator, with the thread that runs it and the publishers that it reports to."""
 
     def __init__(
-        self,
-        node: Node,
-        values: Values,
-        in_nav2: bool = False,
-        navigator_type: type[Navigator] = Navigator,
+        self, node: Node, values: Values, navigator_type: type[Navigator] = Navigator
     ) -> None:
         self.node = node
         self.settings = NodeSettings.picked_from(values)
         self.frames = Frames(node, self.settings.map_frame)
-        self.outputs = Outputs(node, self.frames, in_nav2)
+        self.outputs = Outputs(node, self.frames)
         self.navigator = navigator_type(
             Settings.picked_from(values),
             NavigationSettings.picked_from(values),

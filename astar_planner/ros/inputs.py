@@ -1,7 +1,5 @@
 """What the planner and the cleaner take in: the map, the robot's pose, scans and settings."""
 
-from collections.abc import Sequence
-
 from sensor_msgs.msg import LaserScan
 
 from astar_planner.maps.layers import MASKS, load_mask
@@ -22,16 +20,11 @@ _WAITING_SCANS = 100
 class Inputs:
     """Keeps the navigator told. Nothing is heard until the first `apply`."""
 
-    def __init__(
-        self, context: Context, map_topic: str = "map", scan_topics: Sequence[str] = ("scan",)
-    ) -> None:
+    def __init__(self, context: Context) -> None:
         self._context = context
         self.localisation = Localisation(context)
-        self._maps = MapInput(context, map_topic)
-        self._scans = [
-            Sensors(context, LaserScan, topic, self._take_scan, _WAITING_SCANS)
-            for topic in scan_topics
-        ]
+        self._maps = MapInput(context)
+        self._scans = Sensors(context, LaserScan, "scan", self._take_scan, _WAITING_SCANS)
 
     def check(self, values: Values) -> None:
         """Raise InputError if the parameters would not do for the map, or name a bad file."""
@@ -61,11 +54,9 @@ class Inputs:
         """Call this often."""
         if self.localisation.notice_reset():
             self._context.navigator.clock_went_back()
-            for scans in self._scans:
-                scans.clear()
+            self._scans.clear()
         self.localisation.poll()
-        for scans in self._scans:
-            scans.poll()
+        self._scans.poll()
         self._context.watch()
 
     def _take_scan(self, message: LaserScan) -> None:

@@ -15,12 +15,11 @@ from astar_planner.ros.outputs import LATCHED
 class MapInput:
     """Keeps the navigator's world on the newest map."""
 
-    def __init__(self, context: Context, topic: str = "map") -> None:
+    def __init__(self, context: Context) -> None:
         self._context = context
-        self._topic = topic
         self._publisher: Any = None
         self._listener = MapListener(
-            context.node, context.outputs, OccupancyGrid, topic, self._take_map, self._take_patch
+            context.node, context.outputs, OccupancyGrid, "map", self._take_map, self._take_patch
         )
 
     def configure(self) -> None:
@@ -41,7 +40,7 @@ class MapInput:
         context = self._context
         grid = load_grid(file, context.navigator.world.settings.max_memory)
         self._accept(grid, context.settings.map_frame)
-        self._publisher = context.node.create_publisher(OccupancyGrid, self._topic, LATCHED)
+        self._publisher = context.node.create_publisher(OccupancyGrid, "map", LATCHED)
         self._publisher.publish(grid_message(context.outputs.header(), grid.frame, grid.cells))
 
     def _take_map(self, message: OccupancyGrid) -> None:

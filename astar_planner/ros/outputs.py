@@ -63,27 +63,22 @@ class PathTopic:
 
 
 class Outputs(Diagnostics):
-    """Its methods may be called from any thread.
+    """Its methods may be called from any thread."""
 
-    `in_nav2`, the topics are those of Nav2's planner server, and bt_navigator has the state.
-    """
-
-    def __init__(self, node: Node, frames: Frames, in_nav2: bool = False) -> None:
+    def __init__(self, node: Node, frames: Frames) -> None:
         self.on_path: Callable[[Path | None], None] | None = None
         """Also told of each path that is published."""
         super().__init__(node)
         self._frames = frames
-        self._plan = node.create_publisher(PathMessage, "plan", 1 if in_nav2 else LATCHED)
-        self._state = None if in_nav2 else node.create_publisher(String, "planner_state", LATCHED)
-        costmap = "global_costmap/costmap" if in_nav2 else "costmap"
-        self._costmap = node.create_publisher(OccupancyGrid, costmap, LATCHED)
+        self._plan = node.create_publisher(PathMessage, "plan", LATCHED)
+        self._state = node.create_publisher(String, "planner_state", LATCHED)
+        self._costmap = node.create_publisher(OccupancyGrid, "costmap", LATCHED)
         self._paths = PathTopic(self._plan, self.header)
         self._report = Report(State.IDLE)
         self._unreadiness: Hold | None = None
         self._costmap_at = -np.inf
         self._shown_costs: Costs | None = None
-        if self._state:
-            self._state.publish(String(data=State.IDLE.value))
+        self._state.publish(String(data=State.IDLE.value))
 
     def header(self) -> Header:
         """Now, in the map's frame."""
@@ -97,21 +92,21 @@ class Outputs(Diagnostics):
         """The same as a message, for services and actions, which cannot send bytes."""
         return deserialize_message(self.path_bytes(path), PathMessage)
 
-    def report(self, report: Report, quietly: bool = False) -> None:
-        """Pass on what the navigator says; `quietly`, not to the log."""
+    def report(self, report: Report) -> None:
+        """Pass on what the navigator says."""
         if report.send_path:
             self._paths.send(report.path.poses if report.path else None)
             if self.on_path:
                 self.on_path(report.path)
         with self._lock:
-            if self._state and (report.answers or report.state != self._report.state):
+            if report.answers or report.state != self._report.state:
                 self._state.publish(String(data=report.state.value))
             self._report = report
             self.diagnose()
         if report.state == State.BLOCKED:
             what = "blocked" if report.path else "no path"
             self._node.get_logger().warning(f"{what} ({report.reason}): {report.message}")
-        elif not quietly:
+        else:
             self._node.get_logger().info(report.message)
 
     def poll(self, unreadiness: Hold | None) -> None:

@@ -1,6 +1,6 @@
 """Offers groups of settings as a node's parameters."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import Field, fields
 from typing import Any
 
@@ -20,39 +20,21 @@ from astar_planner.settings import SettingGroup, as_parameter, spec_of
 Values = dict[str, Any]
 
 
-def given_to(node: Node) -> Values:
-    """What the command line and the parameter files have for a node, declared or not."""
-    return {name: given.value for name, given in node._parameter_overrides.items()}
-
-
 class Parameters:
-    """Raises InputError for a bad value or name at start-up: the default might not be safe.
+    """Raises InputError for a bad value or name at start-up: the default might not be safe."""
 
-    `defaults` replace those of the groups. The parameters in `others`, with their descriptions, are
-    the caller's to check, and are None unless they are given.
-    """
-
-    def __init__(
-        self,
-        node: Node,
-        groups: Sequence[type[SettingGroup]],
-        defaults: Values | None = None,
-        others: Mapping[str, str] | None = None,
-    ) -> None:
+    def __init__(self, node: Node, groups: Sequence[type[SettingGroup]]) -> None:
         self._node = node
         self._groups = groups
         items = [item for group in groups for item in fields(group)]
-        descriptors = {item.name: _descriptor(item) for item in items} | {
-            name: ParameterDescriptor(description=text, dynamic_typing=True)
-            for name, text in (others or {}).items()
-        }
-        given = given_to(node)
+        descriptors = {item.name: _descriptor(item) for item in items}
+        given = {name: each.value for name, each in node._parameter_overrides.items()}
         require_parameters((name for name in given if name not in descriptors), *groups)
-        usual = {item.name: as_parameter(item, item.default) for item in items} | (defaults or {})
-        self.values: Values = {name: given.get(name, usual.get(name)) for name in descriptors}
+        usual = {item.name: as_parameter(item, item.default) for item in items}
+        self.values: Values = {name: given.get(name, usual[name]) for name in descriptors}
         self._parse(self.values)
         for name, descriptor in descriptors.items():
-            node.declare_parameter(name, usual.get(name), descriptor)
+            node.declare_parameter(name, usual[name], descriptor)
 
     def on_change(
         self, check: Callable[[Values], None], apply: Callable[[Values, set[str]], None]

@@ -18,7 +18,7 @@ from astar_planner.errors import InputError
 TICK_S = 0.05
 _SIGNAL_POLL_S = 0.2
 # The executor lets go of the GIL several times in one callback. By default it would wait 5 ms to
-# get it back from a worker that is running Python, and Nav2 allows 20 ms for an answer.
+# get it back from a worker that is running Python.
 _GIL_TURN_S = 0.0002
 
 

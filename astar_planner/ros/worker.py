@@ -20,8 +20,6 @@ class Worker:
     def __init__(self, navigator: Navigator, now: Callable[[], float], logger: Any) -> None:
         self.landmark_period = 0.0
         self.stopping = threading.Event()
-        self.spare_time: Callable[[threading.Event], None] = navigator.warm_up
-        """What to do when there is nothing else, until the event is set."""
         self._navigator = navigator
         self._now = now
         self._logger = logger
@@ -75,7 +73,7 @@ class Worker:
         if self._jobs:
             self.wake()
         self._tend_landmarks(self._navigator.world.planner)
-        self.spare_time(self._woken)
+        self._navigator.warm_up(self._woken)
 
     def _tend_landmarks(self, planner: Planner | None) -> None:
         """SLAM frees cells at every update, which voids the landmarks; hence the period."""

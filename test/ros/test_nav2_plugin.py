@@ -115,7 +115,9 @@ def test_a_search_can_be_cancelled(nav2):
     cells[:, 600:660] = 100
     cells[580:592, 600:632] = cells[580:672, 620:632] = cells[660:672, 620:660] = 0
     long_car = {"footprint": "[[1.5, 0.2], [-0.3, 0.2], [-0.3, -0.2], [1.5, -0.2]]"}
-    planners = {"GridBased": {"min_turning_radius": 0.4, "safety_margin": 0, "max_planning_time": 1e6}}
+    planners = {
+        "GridBased": {"min_turning_radius": 0.4, "safety_margin": 0, "max_planning_time": 1e6}
+    }
     nav2.serve(OccupancyMap(cells, 0.05), planners, long_car)
     nav2.path((12, 30, 0), (10, 30, 0))
     handle = nav2.request((50, 30, 0), (10, 30, 0))
