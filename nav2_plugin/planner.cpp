@@ -236,9 +236,10 @@ private:
       PyTuple_SET_ITEM(footprint.get(), index, corner.release());
     }
     const Py_ssize_t rows = grid->getSizeInCellsY(), columns = grid->getSizeInCellsX();
+    // Nothing writes to it, but Cython 3.0 has no read-only views in Python's syntax.
     const Object costs = checked(
       PyMemoryView_FromMemory(
-        reinterpret_cast<char *>(grid->getCharMap()), rows * columns, PyBUF_READ));
+        reinterpret_cast<char *>(grid->getCharMap()), rows * columns, PyBUF_WRITE));
     return PyObject_CallFunction(
       PyTuple_GetItem(arguments, 0), "O(nnd(dd)OO)O", costs.get(), rows, columns,
       grid->getResolution(), grid->getOriginX(), grid->getOriginY(), footprint.get(),

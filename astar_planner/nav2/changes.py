@@ -10,9 +10,7 @@ _GAP_ROWS = cython.declare(cython.Py_ssize_t, 16)
 _STRIDE = cython.declare(cython.Py_ssize_t, 64)
 
 
-def copy_changes(
-    new: cython.const[cython.uchar][:, ::1], copy: cython.uchar[:, ::1]
-) -> list[Window]:
+def copy_changes(new: cython.uchar[:, ::1], copy: cython.uchar[:, ::1]) -> list[Window]:
     """Make `copy` equal to `new`, of the same shape. Returns windows that cover what changed."""
     if (new.shape[0], new.shape[1]) != (copy.shape[0], copy.shape[1]):
         raise ValueError("the two costmaps differ in shape")
@@ -20,7 +18,7 @@ def copy_changes(
     columns: cython.Py_ssize_t = new.shape[1]
     row: cython.Py_ssize_t
     for row in range(new.shape[0]):
-        line: cython.p_uchar = cython.cast(cython.p_uchar, cython.address(new[row, 0]))
+        line: cython.p_uchar = cython.address(new[row, 0])
         old: cython.p_uchar = cython.address(copy[row, 0])
         if memcmp(line, old, columns) == 0:
             continue

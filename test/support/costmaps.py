@@ -44,7 +44,9 @@ class Costmap:
     def read(self, reader):
         self.reads += 1
         layout = *self.costs.shape, self.grid.resolution, self.grid.origin[:2], self.footprint
-        reader(memoryview(self.costs.tobytes()), (*layout, self.by_outline), self.current)
+        reader(
+            memoryview(bytearray(self.costs.tobytes())), (*layout, self.by_outline), self.current
+        )
 
     def plugin(self, **parameters):
         return Plugin(parameters, self.read, self.log.append)
