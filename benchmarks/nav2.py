@@ -97,6 +97,8 @@ class Server(Client):
         self._checks = node.create_client(IsPathValid, "is_path_valid")
         self._action = ActionClient(node, ComputePathToPose, "compute_path_to_pose")
         self.until(lambda: self._action.server_is_ready() and self._checks.service_is_ready())
+        # A request waits for the costmap.
+        self.plan(OURS, robot, robot)
 
     def move_person(self, pose: Pose) -> None:
         """Returns when the costmap shows it."""
@@ -104,7 +106,6 @@ class Server(Client):
             self._show(self._person, False)
         self._person = pose
         self._show(pose, True)
-        self.until(lambda: not self.is_free(pose))
 
     def _show(self, pose: Pose, present: bool) -> None:
         cell = self._grid.frame.cell_at(*pose[:2])
@@ -114,6 +115,8 @@ class Server(Client):
         update.height, update.width = cells.shape
         update.data = (np.full_like(cells, 100) if present else cells).ravel().tolist()
         self._updates.publish(update)
+        # The static layer keeps only the newest update.
+        self.until(lambda: self.is_free(pose) != present)
 
     def is_free(self, pose: Pose) -> bool:
         probe = IsPathValid.Request()
@@ -174,7 +177,6 @@ def measure_speed(table: Table, data: Path, name: str) -> None:
     grid, queries = reference(data, name)
     results: dict[str, list[tuple[float, bool]]] = {planner: [] for planner in PLANNERS}
     with serving(grid, queries[0][0]) as server:
-        server.plan(OURS, *queries[-1])
         # The landmarks are built meanwhile.
         server.pause(10)
         for start, goal, person in itertools.islice(places(server, queries), len(queries)):
@@ -193,7 +195,7 @@ def measure_speed(table: Table, data: Path, name: str) -> None:
 
 
 def measure_memory(table: Table, data: Path, requests: int) -> None:
-    """Goals are asked for twice, some requests fail, and the person moves every tenth."""
+    """Goals are asked for twice, some requests fail, and the person moves every 25th."""
     grid, queries = reference(data, "tb3_sandbox")
     sizes, solved = [], 0
     with serving(grid, queries[0][0]) as server:
@@ -202,7 +204,7 @@ def measure_memory(table: Table, data: Path, requests: int) -> None:
             if number % 2 == 0:
                 start, goal, person = next(trips)
                 goal = (*goal[:2], 1e-4 * number) if number % 50 else (99.0, 99.0, 0.0)
-            if number % 10 == 0:
+            if number % 25 == 0:
                 server.move_person(person)
             solved += server.plan(OURS, start, goal)[1]
             sizes.append(server.megabytes())

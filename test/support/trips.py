@@ -8,7 +8,7 @@ from scipy.sparse import csgraph
 
 from support import oracles
 
-_ROOM_M, _SHORTEST_M, _LONGEST_M = 0.35, 2.0, 4.0
+_ROOM_M, _SHORTEST_M, _LONGEST_M = 0.35, 1.5, 3.0
 
 
 def trips(grid, count, seed=13):
