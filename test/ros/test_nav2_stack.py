@@ -33,7 +33,8 @@ MAPS = ("tb3_sandbox", "depot", "warehouse")
 TRIPS = int(os.environ.get("ASTAR_PLANNER_NAV2_TRIPS", 10))
 COMPARE = os.environ.get("ASTAR_PLANNER_NAV2_COMPARE") == "1"
 PLANNER_CODES = range(200, 400)
-TRIP_S = 80
+TRIP_S = 60
+LATE = "Timed out while waiting for action server to acknowledge"
 
 LAUNCH = """<launch>
   {remappings}
@@ -92,6 +93,15 @@ class Robot(Nav2Harness):
         request = with_goals(NavigateThroughPoses.Goal(), "poses", goals)
         return self.submit(NavigateThroughPoses, "navigate_through_poses", request)
 
+    def drive(self, trip):
+        """On a busy machine Nav2 misses its own 20 ms limit, before any planner is called."""
+        for _ in range(3):
+            late = self.log.count(LATE)
+            code = self.outcome(self.set_out(*trip))
+            if code == 0 or self.log.count(LATE) == late:
+                break
+        return code
+
     def outcome(self, handle):
         """0 if the goal was reached, or else Nav2's error code; -1 if it gave none."""
         outcome, give_up = handle.get_result_async(), time.monotonic() + TRIP_S
@@ -122,8 +132,9 @@ def test_it_reaches_as_many_goals_as_navfn_and_loses_none_itself(ros_context, tm
             folder = tmp_path / f"{name}_{'ours' if plugin else 'navfn'}"
             with running(folder, name, plugin, composed, chosen[0][0]) as robot:
                 assert (PLUGIN in robot.log) == bool(plugin)
-                codes += [robot.outcome(robot.set_out(*trip)) for trip in chosen]
-            print(f"{folder.name}: {codes[-TRIPS:]}, load {os.getloadavg()[0]:.1f}", flush=True)
+                codes += [robot.drive(trip) for trip in chosen]
+            conditions = f"{robot.log.count(LATE)} late, load {os.getloadavg()[0]:.1f}"
+            print(f"{folder.name}: {codes[-TRIPS:]}, {conditions}", flush=True)
         return codes
 
     ours = drive(PLUGIN)

@@ -28,12 +28,17 @@ def trips(grid, count, seed=13):
                 return end
         return None
 
+    def doubles_back(cells):
+        """The stock controller stalls before a hairpin, whoever planned it."""
+        metres = csgraph.dijkstra(edges, directed=False, indices=cells, limit=2 * _LONGEST_M)
+        return metres[0, cells[-1]] < 0.85 * metres[range(len(cells) - 1), cells[1:]].sum()
+
     found = []
     while len(found) < count:
         cells = [rng.choice(np.flatnonzero(free))]
         while len(cells) < 2 + (len(found) % 3 == 2) and cells[-1] is not None:
             cells.append(onward(cells[-1]))
-        if cells[-1] is not None:
+        if cells[-1] is not None and not doubles_back(cells):
             points = [oracles.centre(grid, divmod(cell, free.shape[1])) for cell in cells]
             found.append([(*point, rng.uniform(-math.pi, math.pi)) for point in points])
     return found
