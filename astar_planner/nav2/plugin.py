@@ -22,7 +22,7 @@ from astar_planner.nav2.stock import Values
 from astar_planner.navigation.world import require_fit
 from astar_planner.planner import Pose
 
-_POLL_S = 0.25
+_POLL_S = 0.1
 # After building landmarks it rests this many times as long, since a growing map voids them.
 _REST = 9
 
