@@ -21,6 +21,7 @@ KERNELS = (
     "paths.polyline",
     "paths.smoothing",
     "grid.moves",
+    "grid.pieces",
     "grid.log",
     "grid.frontier",
     "grid.astar",
@@ -59,6 +60,7 @@ KERNELS = (
     "voxel.astar",
     "voxel.flood",
     "voxel.specks",
+    "nav2.changes",
 )
 
 

@@ -1,75 +1,62 @@
-"""Starts Nav2's navigation stack, with our planner_server in place of nav2_planner's.
+"""Starts Nav2's own navigation stack, with our plugin in place of each of its planners.
 
-It takes the arguments of nav2_bringup's navigation_launch.py. That file is loaded and one node is
-swapped, so the other servers are always those of the installed release.
+It takes the arguments of nav2_bringup's navigation_launch.py, and runs that file on an edited copy
+of `params_file`.
 """
 
+import tempfile
 from pathlib import Path
 
-from ament_index_python.packages import PackageNotFoundError, get_package_share_directory
-from launch.actions import GroupAction, SetLaunchConfiguration
+import yaml
+from ament_index_python import get_package_share_directory, get_resources
+from launch.actions import (
+    DeclareLaunchArgument,
+    GroupAction,
+    OpaqueFunction,
+    RegisterEventHandler,
+    SetLaunchConfiguration,
+)
+from launch.event_handlers import OnShutdown
 from launch.launch_description_sources import get_launch_description_from_python_launch_file
-from launch.substitutions import LaunchConfiguration
-from launch_ros.actions import Node, PushRosNamespace
-from launch_ros.descriptions import ParameterFile
+from launch_ros.actions import PushRosNamespace
 
+from astar_planner.errors import InputError
+from astar_planner.nav2.swap import swapped_file
 from launch import LaunchDescription
 
 
 def stock_entities():
-    try:
-        folder = Path(get_package_share_directory("nav2_bringup"))
-    except PackageNotFoundError:
-        raise RuntimeError(
-            "nav2.launch.py needs Nav2: sudo apt install ros-$ROS_DISTRO-nav2-bringup"
-        ) from None
-    file = folder / "launch" / "navigation_launch.py"
+    if "nav2_bringup" not in get_resources("packages"):
+        raise InputError(
+            "nav2.launch.py needs Nav2: sudo apt install ros-$ROS_DISTRO-nav2-bringup, and then "
+            "run colcon build again"
+        )
+    if "astar_planner" not in get_resources("nav2_core__pluginlib__plugin"):
+        raise InputError("astar_planner was built without Nav2: run colcon build again")
+    file = Path(get_package_share_directory("nav2_bringup"), "launch", "navigation_launch.py")
     return get_launch_description_from_python_launch_file(str(file)).entities
 
 
-def our_server():
-    # It comes with nav2_bringup, whose absence has been reported by now.
-    from nav2_common.launch import RewrittenYaml
-
-    parameters = RewrittenYaml(
-        source_file=LaunchConfiguration("params_file"),
-        root_key=LaunchConfiguration("namespace"),
-        param_rewrites={},
-        convert_types=True,
-    )
-    return Node(
-        package="astar_planner",
-        executable="planner_server",
-        name="planner_server",
-        parameters=[ParameterFile(parameters, allow_substs=True)],
-        remappings=[("/tf", "tf"), ("/tf_static", "tf_static")],
-        arguments=["--ros-args", "--log-level", LaunchConfiguration("log_level")],
-        respawn=LaunchConfiguration("use_respawn"),
-        respawn_delay=2.0,
-        output="screen",
-    )
-
-
-def is_stock_planner(entity):
-    return isinstance(entity, Node) and entity.node_package == "nav2_planner"
-
-
-def swapped(entity):
-    """The group that has nav2_planner, with our server instead. Anything else, as it is."""
+def pushes_namespace(entity):
     members = entity.get_sub_entities() if isinstance(entity, GroupAction) else []
-    if not any(map(is_stock_planner, members)):
-        return entity
-    members = [our_server() if is_stock_planner(member) else member for member in members]
-    # Some releases leave the namespace to the file that includes theirs.
-    if not any(isinstance(member, PushRosNamespace) for member in members):
-        members.insert(0, PushRosNamespace(LaunchConfiguration("namespace")))
-    return GroupAction(members)
+    return any(isinstance(member, PushRosNamespace) for member in members)
+
+
+def start(context, servers):
+    given = context.launch_configurations
+    tree = swapped_file(Path(given["params_file"]).expanduser())
+    with tempfile.NamedTemporaryFile("w", suffix=".yaml", delete=False) as copy:
+        yaml.safe_dump(tree, copy, sort_keys=False)
+    remove = OnShutdown(on_shutdown=lambda *_: Path(copy.name).unlink(missing_ok=True))
+    setting_up = [SetLaunchConfiguration("params_file", copy.name)]
+    # Jazzy leaves the namespace to the file that includes its own, if there is one.
+    if not (given.get("ros_namespace", "").strip("/") or any(map(pushes_namespace, servers))):
+        setting_up.append(PushRosNamespace(given["namespace"]))
+    return [RegisterEventHandler(remove), GroupAction([*setting_up, *servers])]
 
 
 def generate_launch_description():
-    stock = stock_entities()
-    entities = [swapped(entity) for entity in stock]
-    if entities == list(stock):
-        raise RuntimeError("nav2_bringup's navigation_launch.py has no nav2_planner to replace")
-    # A Python node cannot be loaded into a container.
-    return LaunchDescription([SetLaunchConfiguration("use_composition", "False"), *entities])
+    entities = stock_entities()
+    arguments = [each for each in entities if isinstance(each, DeclareLaunchArgument)]
+    servers = [each for each in entities if each not in arguments]
+    return LaunchDescription([*arguments, OpaqueFunction(function=start, args=[servers])])
