@@ -41,7 +41,7 @@ def widest_gap(grid: CostGrid, one: Cell, other: Cell, deadline: Deadline) -> Ga
     solid, frame = grid.solid(), grid.frame
     body = grid.settings.body_radius / frame.resolution + grid.model.margin_cells
     reach = max(math.ceil(body) + 1, _LEAST_REACH_CELLS)
-    rows, columns = (np.arange(min(reach, size)) for size in solid.shape)
+    rows, columns = np.arange(min(reach, solid.shape[0])), np.arange(min(reach, solid.shape[1]))
     profile = np.ceil(MAX_FREE_COST * (1 - np.hypot(rows[:, None], columns) / reach)).clip(0)
     itself = np.array((0, 1), dtype=np.uint8)
     nearness = inflate(solid.view(np.uint8), itself, itself, profile.astype(np.uint8), 0)
@@ -53,7 +53,7 @@ def widest_gap(grid: CostGrid, one: Cell, other: Cell, deadline: Deadline) -> Ga
         one, other = sorted((one, other), key=lambda cell: grid.regions.holding(cell).sum())
     inner[(grid.costs == LETHAL) | (grid.cells < FREE) & (not grid.model.crosses_unknown)] = _SHUT
     nearness[[0, -1]] = nearness[:, [0, -1]] = _SHUT
-    source, target = ((row + 1) * solid.shape[1] + column + 1 for row, column in (one, other))
+    source, target = (np.add((one, other), 1) @ (solid.shape[1], 1)).tolist()
     neck = _flood(nearness, source, target, deadline)
     if neck < 0:
         return None
@@ -104,7 +104,7 @@ def _measured(solid: Mask, neck: np.ndarray, reach: int) -> tuple[list[float], f
     across = sides @ sides.T < _ACROSS_COSINE * np.outer(lengths, lengths)
     if not across.any():
         return neck.tolist(), math.nan
-    first, second = (sides[index] for index in np.nonzero(across))
+    first, second = sides[np.array(np.nonzero(across))]
     spans = np.hypot(*np.maximum(np.abs(first - second) - 1, 0).T)
     # Of spans that are as short, the one that runs squarely across.
     best = np.lexsort((np.hypot(*(first - second).T), spans))[0]
