@@ -162,11 +162,15 @@ def test_an_argument_of_the_wrong_type_is_refused(call):
 
 
 def interrupted(call, line):
-    """Ctrl-C as the product reaches its so-manieth line. Returns whether it got that far."""
+    """Ctrl-C as the product reaches its so-manieth line. Returns whether it got that far.
+
+    The planner's own lines are left out. A trace can raise between the body of its `with` and the
+    release of the lock, where Python never looks for a signal.
+    """
     lines = count()
 
     def trace(frame, event, _):
-        if "astar_planner" not in frame.f_globals["__name__"]:
+        if not frame.f_globals["__name__"].startswith(("astar_planner.grid", "astar_planner.maps")):
             return None
         if event == "line" and next(lines) == line:
             raise KeyboardInterrupt
@@ -199,7 +203,7 @@ def test_ctrl_c_leaves_an_update_whole_or_not_at_all(method):
     before = planner.costmap
     change()
     after, cost = planner.costmap, planner.plan(*ends).cost
-    for line in count(step=2):
+    for line in count():
         planner, route, change = ready()
         if not interrupted(change, line):
             break
