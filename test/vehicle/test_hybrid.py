@@ -231,5 +231,5 @@ def test_a_route_keeps_the_safe_part_of_its_path_and_its_costs_to_the_goal(monke
     mended = route.mend(first, first.poses[30])
     assert np.array_equal(mended.poses[:100], first.poses[30:130])
     assert_drivable(mended, 0.4, 0.05)
-    obstacles = oracles.squares(grid, grid.cells > 0)
-    assert not shapely.intersects(bodies(mended.poses, body, 1), obstacles).any()
+    obstacles = shapely.STRtree(shapely.get_parts(oracles.squares(grid, grid.cells > 0)))
+    assert obstacles.query(bodies(mended.poses, body, 1), "intersects").size == 0
