@@ -48,7 +48,7 @@ def park(reference: Reference, table: Table) -> None:
     solved = 0
     for file in sorted(reference.data.glob("parking/*.csv")):
         grid, start, goal, _ = parking_case(file)
-        steering = {"wheelbase": 2.8, "max_steering_angle": 0.75}
+        steering = {"wheelbase": 2.8, "max_steering_angle": 0.75, "safety_margin": 0}
         try:
             path = car(grid, footprint=PARKING_CAR, goal_tolerance=0, **steering).plan(start, goal)
         except PlanningError as error:
