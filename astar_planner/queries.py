@@ -14,7 +14,7 @@ THREADS = Spec(int, "", limits=(1, 1024), automatic=True)
 
 
 def parse_stops(
-    parse: Parse, start: Any, goal: Any, via: Any, deadline: Deadline | None = None
+    parse: Parse, start: Any, goal: Any, via: Any, deadline: Deadline
 ) -> list[tuple[float, ...]]:
     """The start, any via points and the goal."""
     poses = [parse("start", start)]
@@ -24,14 +24,11 @@ def parse_stops(
     return poses
 
 
-def parse_poses(
-    parse: Parse, name: str, poses: Any, deadline: Deadline | None = None
-) -> list[tuple[float, ...]]:
+def parse_poses(parse: Parse, name: str, poses: Any, deadline: Deadline) -> list[tuple[float, ...]]:
     """Any number of them, each of which is called `name` and its number."""
     parsed = []
     for number, pose in _numbered(f"the {name}s", poses):
-        if deadline is not None:
-            deadline.check()
+        deadline.check()
         parsed.append(parse(f"{name} {number}", pose))
     return parsed
 

@@ -29,7 +29,7 @@ class JumpRows:
             for costs in _turned(grid.costs)
         ]
         self.leads = np.zeros(grid.costs.shape, dtype=np.uint8)
-        self._pack((slice(0, grid.frame.rows), slice(0, grid.frame.columns)))
+        self._pack(grid.frame.whole)
         grid.watchers.add(self)
 
     def costs_changed(self, window: Window, before: Costs | None) -> None:

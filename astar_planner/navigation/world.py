@@ -90,7 +90,7 @@ class World:
                 self._rebuild = True
                 self._marks = self._marks and self._marks.moved_to(frame)
             self._grid = grid
-            self._note_cells((slice(0, frame.rows), slice(0, frame.columns)))
+            self._note_cells(frame.whole)
 
     def update_map(self, cells: ArrayLike, row: int, column: int) -> None:
         """Replace a window of the map."""

@@ -48,7 +48,7 @@ def world_sdf(frame: GridFrame, solid: NDArray[np.bool_], wall_height: float = 1
     _add(sun, "diffuse", 0.9, 0.9, 0.9, 1)
     _add(sun, "direction", 0.3, 0.2, -1)
 
-    whole = slice(0, frame.rows), slice(0, frame.columns)
+    whole = frame.whole
     pose, size = _place(frame, whole, 0)
     for plane in _add_shape(_add_fixture(world, "floor"), "floor", "plane", pose, _FLOOR_COLOUR):
         _add(plane, "normal", 0, 0, 1)

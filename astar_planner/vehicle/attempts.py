@@ -1,6 +1,8 @@
 """Runs Hybrid A* from the more confined end, and again with more effort for as long as it fails."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -51,8 +53,21 @@ class Attempts:
         self.expanded = 0
         self.cells = np.empty(0, dtype=np.intc)
         """The cells of the states of the last search that found a path."""
-        self.gap: Gap | None = None
+        self._gap: Gap | None = None
         """The narrowest place on the way, which is looked for once `find` seems to be stuck."""
+
+    @contextmanager
+    def naming_the_gap(self) -> Iterator[None]:
+        """Adds the narrowest place on the way to a failure, if the body may not fit there."""
+        try:
+            yield
+        except PlanningError as error:
+            gap, widest = self._gap, 2 * self._grid.settings.body_radius
+            widest += 2 * (self._grid.model.margin_cells + 1) * self._grid.frame.resolution
+            if gap is None or error.reason == Reason.CANCELLED or not gap.width < widest:
+                raise
+            message = f"{error}; the narrowest place on the widest way is {gap}"
+            raise PlanningError(error.reason, message, error.position) from None
 
     def glance(self, start: GridPose, goals: Floats, deadline: Deadline) -> Found | None:
         """Only the first, quick attempt of `find`, back from the goals."""
@@ -74,10 +89,10 @@ class Attempts:
         if exact is not None:
             confined = self._freedom(goals[0, :3], -1) < min(0.5, 0.8 * self._freedom(start, 1))
             ways = [True, False] if confined and len(exact) == 3 else [False, True]
-        halvings, effort, self.gap = 0, 1, None
+        halvings, effort, self._gap = 0, 1, None
         while True:
             if effort == _STUCK_EFFORT:
-                self.gap = widest_gap(self._grid, _cell(start), _cell(tuple(goals[0])), deadline)
+                self._gap = widest_gap(self._grid, _cell(start), _cell(tuple(goals[0])), deadline)
             for backwards in ways:
                 search = self._search(
                     start, goals, None if backwards else exact, halvings, effort, deadline

@@ -128,7 +128,8 @@ class Drives:
         frame = self._grid.frame
         pose = pose[:2] if self._grid.settings.use_final_approach_orientation else pose
         goal = frame.pose_to_grid(pose)
-        found, problem = self._goals.reach(attempts, start, stop, goal, tolerance, deadline)
+        with attempts.naming_the_gap():
+            found, problem = self._goals.reach(attempts, start, stop, goal, tolerance, deadline)
         any_heading = len(goal) == 2 and stop.name == "goal"
         raw = self._shortened(start, found.motions, _GEAR_PASSES, False, len(goal) == 2, deadline)
         smooth = raw

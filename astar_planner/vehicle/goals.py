@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from astar_planner.deadline import Deadline
-from astar_planner.errors import PlanningError, Reason
+from astar_planner.errors import Reason
 from astar_planner.grid.cost_grid import CostGrid
 from astar_planner.grid.endpoints import Stop, cell_beside
 from astar_planner.grid.explain import Separations
@@ -33,25 +33,6 @@ class Goals:
         deadline: Deadline,
     ) -> tuple[Found, str]:
         """A drive to the goal or, with the reason, to a pose near it."""
-        try:
-            return self._reach(attempts, start, stop, goal, tolerance, deadline)
-        except PlanningError as error:
-            gap, widest = attempts.gap, 2 * self._grid.settings.body_radius
-            widest += 2 * (self._grid.model.margin_cells + 1) * self._grid.frame.resolution
-            if gap is None or error.reason == Reason.CANCELLED or not gap.width < widest:
-                raise
-            message = f"{error}; the narrowest place on the widest way is {gap}"
-            raise PlanningError(error.reason, message, error.position) from None
-
-    def _reach(
-        self,
-        attempts: Attempts,
-        start: GridPose,
-        stop: Stop,
-        goal: GridPose,
-        tolerance: float,
-        deadline: Deadline,
-    ) -> tuple[Found, str]:
         grid, start_cell = self._grid, (int(start[1]), int(start[0]))
         region, goals = grid.regions.at(start_cell), self._ends.exact_goals(goal)
         connected = grid.regions.at(stop.cell) == region
