@@ -236,7 +236,7 @@ class Backend(ABC):
         """
         return None
 
-    def way_out(self, start: Pose, toward: Pose, budget: Budget) -> tuple[Path, Zone] | None:
+    def way_out(self, start: Pose, budget: Budget) -> tuple[Path, Zone] | None:
         """For a blocked start: a path out of the keep-out zone that holds it, if one does."""
         return None
 
@@ -292,7 +292,7 @@ def _plan(
     except PlanningError as error:
         if error.reason != Reason.START_BLOCKED:
             raise
-        if not (out := backend.way_out(poses[0], poses[1], budget)):
+        if not (out := backend.way_out(poses[0], budget)):
             raise
     head, zone = out
     tail = _through(backend, (tuple(head.poses[-1]), *poses[1:]), tolerance, budget, weight)

@@ -221,9 +221,8 @@ class Settings(SettingGroup):
     )
     safety_margin: float | None = setting(
         None,
-        "Room to keep round the body. auto leaves what follower_node needs for its errors. A grid "
-        "search adds a number to the radius and measures between cell centres, as Nav2 does, "
-        "which takes up to half a cell's diagonal of it.",
+        "The least distance between the body and any obstacle, all along a path. auto leaves "
+        "what follower_node needs for its errors: 0.02 m, and more round a steered polygon.",
         float,
         automatic=True,
         **DISTANCE,
@@ -243,7 +242,7 @@ class Settings(SettingGroup):
     map_is_costmap: bool = setting(
         False,
         "The map is a costmap as Nav2 publishes it. It is read by that scale and not inflated "
-        "again, so its own inflation sets the clearance.",
+        "again, so its own inflation sets the clearance unless safety_margin is a number.",
     )
     allow_unknown: bool = setting(False, "Let paths cross unknown cells, at the highest cost.")
     inflate_unknown: bool | None = setting(
@@ -331,7 +330,10 @@ class Settings(SettingGroup):
         **DISTANCE,
     )
     wheelbase: float = setting(
-        0.0, "With max_steering_angle, gives the turning radius in place of that.", **DISTANCE
+        0.0,
+        "The distance between a car's axles. With max_steering_angle it gives a turning radius; if "
+        "min_turning_radius is set too, the larger of the two holds.",
+        **DISTANCE,
     )
     max_steering_angle: float = setting(
         0.0, "The steering limit that goes with wheelbase.", unit="rad", limits=(0.0, 1.57)
@@ -457,27 +459,57 @@ class Settings(SettingGroup):
     @cached_property
     def robot(self) -> Robot:
         """The body, and how it moves."""
-        radius, steers = self.robot_radius, self.traits.steers
+        radius = self.robot_radius
         if self.footprint is not None:
             radius = max(math.hypot(x, y) for x, y in self.footprint)
-        turning_radius, rate = self.min_turning_radius, math.inf
-        if turning_radius is None:
-            unsaid = self.motion_model == AUTO and self.algorithm != AUTO and steers
-            turning_radius = _USUAL_TURNING_RADIUS_M * (unsaid or self.motion_model == "ackermann")
-        if self.wheelbase:
-            turning_radius = self.wheelbase / math.tan(self.max_steering_angle)
-        if turning_radius and self.steering_time:
-            # The curvature changes most slowly where the wheels are straight.
-            lock = self.max_steering_angle / self.wheelbase if self.wheelbase else 0.0
-            rate = (lock or 1 / turning_radius) / self.steering_time
-        holonomic = self.motion_model == "omnidirectional"
-        return Robot(radius, self.footprint, steers, turning_radius, rate, holonomic)
+        return Robot(
+            radius=radius,
+            footprint=self.footprint,
+            steers=self.traits.steers,
+            turning_radius=self._turning_radius,
+            steering_rate=self._steering_rate,
+            holonomic=self.motion_model == "omnidirectional",
+        )
 
-    def inflation_for(self, blocked: float) -> float:
-        """`inflation_radius`, given how far from an obstacle the robot's centre must stay."""
-        if self.inflation_radius > blocked or self.inflate_unknown is False:
+    @property
+    def _turning_radius(self) -> float:
+        """The largest that any setting asks for, in metres; 0 if the robot turns on the spot."""
+        if self.wheelbase:
+            at_full_lock = self.wheelbase / math.tan(self.max_steering_angle)
+            return max(at_full_lock, self.min_turning_radius or 0.0)
+        if self.min_turning_radius is not None:
+            return self.min_turning_radius
+        names_a_steered_search = self.algorithm != AUTO and self.traits.steers
+        if self.motion_model == "ackermann" or (
+            self.motion_model == AUTO and names_a_steered_search
+        ):
+            return _USUAL_TURNING_RADIUS_M
+        return 0.0
+
+    @property
+    def _steering_rate(self) -> float:
+        """How much the curvature can change in a second, in 1/m; infinite unless it is a car."""
+        if not (self._turning_radius and self.steering_time):
+            return math.inf
+        if self.wheelbase:
+            # The curvature changes most slowly where the wheels are straight.
+            return self.max_steering_angle / self.wheelbase / self.steering_time
+        return 1 / self._turning_radius / self.steering_time
+
+    @property
+    def margin(self) -> float:
+        """Metres that the body keeps from every obstacle: `safety_margin`, with auto resolved."""
+        return self.robot.tracking_margin if self.safety_margin is None else self.safety_margin
+
+    def inflation_for(self, clearance: float) -> float:
+        """How far from an obstacle cells have a cost, in metres.
+
+        That is `inflation_radius`, unless it would not reach past the `clearance` in metres that
+        the robot's centre must keep anyway.
+        """
+        if self.inflation_radius == 0 or self.inflation_radius > clearance:
             return self.inflation_radius
-        return self.inflation_radius and blocked + min(self.inflation_radius, _LEAST_SLOPE_M)
+        return clearance + min(self.inflation_radius, _LEAST_SLOPE_M)
 
     @property
     def cost_factor(self) -> float:

@@ -113,9 +113,8 @@
     # The body's outline, in place of robot_radius. If algorithm names a grid search, that plans for
     # the circle that the body sweeps when it turns on the spot.
     footprint: ""
-    # Room to keep round the body. auto leaves what follower_node needs for its errors. A grid
-    # search adds a number to the radius and measures between cell centres, as Nav2 does, which
-    # takes up to half a cell's diagonal of it.
+    # The least distance between the body and any obstacle, all along a path. auto leaves what
+    # follower_node needs for its errors: 0.02 m, and more round a steered polygon.
     safety_margin: auto  # m
     # How far from an obstacle cells still have a cost. For a body that would fill all of that,
     # costs reach up to 0.33 m beyond the body. 0 gives none.
@@ -125,7 +124,7 @@
     # Occupancy from which a cell is an obstacle.
     occupied_threshold: 65
     # The map is a costmap as Nav2 publishes it. It is read by that scale and not inflated again, so
-    # its own inflation sets the clearance.
+    # its own inflation sets the clearance unless safety_margin is a number.
     map_is_costmap: false
     # Let paths cross unknown cells, at the highest cost.
     allow_unknown: false
@@ -178,7 +177,8 @@
     # A car's tightest turn. With 0, the robot may turn on the spot. auto is 0.4 m if motion_model
     # is ackermann, or is auto with algorithm hybrid_astar.
     min_turning_radius: auto  # m
-    # With max_steering_angle, gives the turning radius in place of that.
+    # The distance between a car's axles. With max_steering_angle it gives a turning radius; if
+    # min_turning_radius is set too, the larger of the two holds.
     wheelbase: 0.0  # m
     # The steering limit that goes with wheelbase.
     max_steering_angle: 0.0  # rad

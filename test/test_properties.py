@@ -88,15 +88,16 @@ def checked_paths(seed, folder):
         "inflate_unknown": rng.choice([None, None, None, True, False]),
         "keepout_mask": mask,
         "heuristic_weight": rng.choice([1, 2]),
-        "safety_margin": None if rng.random() < 0.8 else rng.uniform(0.71, 2) * size,
+        "safety_margin": None if rng.random() < 0.8 else rng.uniform(0, 2) * size,
         "start_tolerance": rng.choice([0, 5, 5]) * size,
         "goal_tolerance": rng.choice([0, 5, 50]) * size,
     }
     planner = Planner(grid, **settings)
     if seed % 2:
         planner.prepare()
-    tracked = settings["safety_margin"] is None and settings["inflate_unknown"] is not False
-    margin = 0.02 if tracked and settings["robot_radius"] else 0
+    margin = settings["safety_margin"]
+    if margin is None:
+        margin = 0.02 if settings["robot_radius"] else 0
     for _ in range(12):
         start, goal = random_point(rng, grid), (*random_point(rng, grid), rng.uniform(-3, 3))
         via = [random_point(rng, grid)] if rng.random() < 0.2 else []

@@ -37,11 +37,16 @@ def test_every_movingai_scenario_has_its_published_length(file, landmarks):
 
 
 @pytest.mark.parametrize("name", REFERENCE_MAPS)
-def test_costmaps_match_nav2s(name):
-    ours = Planner(recorded_map(name), safety_margin=0, inflate_unknown=False).costmap
+def test_costmaps_match_nav2s_but_for_the_cells_where_the_body_would_overlap_a_wall(name):
+    grid = recorded_map(name)
+    ours = Planner(grid, safety_margin=0, inflate_unknown=False).costmap
     theirs = np.asarray(Image.open(DATA / "nav2_reference" / f"costmap_{name}.png"))[::-1]
-    assert np.abs(ours.astype(int) - theirs).max() <= 1
-    assert np.array_equal(np.maximum(ours, 252), np.maximum(theirs, 252))
+    # Nav2 measures to a wall cell's centre. Its square reaches up to half a diagonal nearer.
+    to_wall = ndimage.distance_transform_edt(grid.cells < 65) * grid.resolution
+    in_ring = (to_wall > 0.22) & (to_wall < 0.22 + grid.resolution * 0.5**0.5)
+    agreed = ~(in_ring & (ours == 253))
+    assert np.abs(ours.astype(int) - theirs)[agreed].max() <= 1
+    assert np.array_equal(np.maximum(ours, 252)[agreed], np.maximum(theirs, 252)[agreed])
 
 
 @pytest.mark.parametrize("name", REFERENCE_MAPS)

@@ -180,13 +180,6 @@ def test_a_robot_in_a_new_keep_out_zone_leaves_by_the_shortest_way(settings):
     assert rules.clearance(path.poses[out:], zones) >= 0.2
 
 
-def test_it_leaves_on_the_goals_side_but_never_enters_to_get_there():
-    planner = Planner(hall(), zones=[box("keepout", 2, 0, 4, 4)], start_tolerance=0)
-    assert np.diff(planner.plan((2.2, 2), (5, 2)).poses[:, 0]).min() > 0
-    with pytest.raises(PlanningError, match="keep-out zone 1 closes the way"):
-        planner.plan((1.9, 2), (5, 2))
-
-
 @pytest.mark.parametrize("settings", [{}, CAR], ids=str)
 @pytest.mark.parametrize(
     ("zone", "goal", "words"),

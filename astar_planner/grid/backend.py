@@ -147,8 +147,8 @@ class PlanarBackend(Backend):
         rows = Timing(limits, robot.steering_rate).rows(path, caps, start)
         return Trajectory(rows[:, 0].copy(), rows[:, 1:4].copy(), rows[:, 4:].copy())
 
-    def way_out(self, start: Pose, toward: Pose, budget: Budget) -> tuple[Path, Zone] | None:
-        return way_out(self.costmap, start, toward, budget)
+    def way_out(self, start: Pose, budget: Budget) -> tuple[Path, Zone] | None:
+        return way_out(self.costmap, start, budget)
 
     def approach(self, start: Waypoint, goal: Waypoint, budget: Budget) -> Waypoint | None:
         if not (distance := self.settings.approach_distance):
@@ -336,7 +336,7 @@ class GridBackend(PlanarBackend):
 
     def safe_part(self, path: Path, start: Waypoint, budget: Budget) -> tuple[Path | None, bool]:
         """All the rest of a path or none of it, since a `Route` does any repairing."""
-        with self.costmap.body_cleared(start.world):
+        with self.costmap.body_cleared(start.world + start.yaw):
             return rejoined(self, path, start, self._along, budget), True
 
     def costs_to(self, start: tuple[float, ...], goals: Poses, budget: Budget) -> Floats:

@@ -10,6 +10,7 @@ from weakref import WeakSet
 
 import numpy as np
 
+from astar_planner import polygons
 from astar_planner.budget import Budget, require_room
 from astar_planner.grid.graph import UNITS_PER_CELL, graph_of
 from astar_planner.grid.moves import legal_moves
@@ -35,12 +36,15 @@ from astar_planner.paths.checker import Checker
 from astar_planner.paths.one_way_checker import OneWayChecker
 from astar_planner.paths.polyline import weighted_length
 from astar_planner.registry import Cell
+from astar_planner.robot import placed_outline
 from astar_planner.settings import Settings
 from astar_planner.zones import Zone
 
 # How far round a closed gap a way is looked for, in sides of the map.
 _WAY_ROUND = 2
 _ZONE_BYTES = 9
+# In cells. A cell that the body only touches still counts as under it.
+_REACH_ROUNDING = 1e-6
 _MOVES_BETWEEN_POLLS = 1 << 16
 
 
@@ -78,7 +82,7 @@ class Costmap:
         self.checker = Checker(self.cells, settings, self.model)
         self.one_way_checker = OneWayChecker(self.layers.zones, self.frame)
         self.watchers: WeakSet[Watcher] = WeakSet()
-        self.body_reach = settings.robot.radius / self.frame.resolution + 1e-6
+        self.body_reach = settings.robot.radius / self.frame.resolution + _REACH_ROUNDING
         self.version = 0
         """Counts the changes that last."""
 
@@ -196,18 +200,14 @@ class Costmap:
     @contextmanager
     def body_cleared(self, pose: Pose) -> Iterator[None]:
         """For a while, the unknown cells under a robot at a world pose are free."""
-        point, radius = self.frame.to_grid(pose[0], pose[1]), self.body_reach
-        if not self.checker.has_unknown(point[0], point[1], radius):
+        point = self.frame.to_grid(pose[0], pose[1])
+        if not self.checker.has_unknown(point[0], point[1], self.body_reach):
             yield
             return
-        window, version = self.frame.around(point, radius), self.version
+        window = self.frame.around(point, self.body_reach)
+        version = self.version
         original = self.cells[window].copy()
-        cleared = (original < FREE) & (gaps(window, point) < radius)
-        if self.settings.robot.steers and self.settings.footprint:
-            rows, columns = np.nonzero(cleared)
-            centres = self.frame.centre(rows + window[0].start, columns + window[1].start)
-            depths = self.settings.robot.depth(pose, np.column_stack(centres))
-            cleared[rows, columns] = depths > -self.frame.resolution * math.sqrt(0.5)
+        cleared = (original < FREE) & self._under_body(pose, window)
         # Putting the regions back is quicker than finding out that they have come apart again.
         affected = self.frame.grown(window, self.model.reach_cells + 1)
         regions = self.regions
@@ -225,6 +225,20 @@ class Costmap:
             except BaseException:
                 self._redo(lambda: (window, original))
                 raise
+
+    def _under_body(self, pose: Pose, window: Window) -> Mask:
+        """The cells of a window that a robot at a world pose is sure to cover some part of.
+
+        Of a footprint whose yaw is not given, only the circle inside it is sure.
+        """
+        robot = self.settings.robot
+        if robot.footprint and len(pose) > 2:
+            rows, columns = window
+            corners = self.frame.points_to_grid(placed_outline(robot.footprint, pose))
+            corners -= columns.start, rows.start
+            return polygons.overlapped(corners, self.cells[window].shape)
+        radius = robot.inscribed_radius / self.frame.resolution + _REACH_ROUNDING
+        return gaps(window, self.frame.to_grid(pose[0], pose[1])) < radius
 
     def _redo(self, edit: Callable[[], Change]) -> None:
         """After an interruption, trust nothing that the edit may have begun to change."""

@@ -35,7 +35,7 @@ def why_blocked(grid: Costmap, point: Point, cell: Cell) -> str:
     if settings.map_is_costmap:
         return f"too near an obstacle for {describe_body(grid)}"
     frame = grid.frame
-    window = frame.around(point, max(grid.model.blocked_cells, grid.model.clearance_cells) + 2)
+    window = frame.around(point, grid.model.clearance_cells + 2)
     cells, distances = grid.cells[window], gaps(window, point) * frame.resolution
     to_obstacle = distances.min(where=cells >= settings.lethal_threshold, initial=np.inf)
     to_unknown = distances.min(where=cells < FREE, initial=np.inf)
@@ -151,7 +151,7 @@ def _obstacle(grid: Costmap, cell: Cell) -> str:
 
 def describe_body(grid: Costmap) -> str:
     """Completes "too near for ..."."""
-    if grid.settings.map_is_costmap and not grid.settings.robot.steers:
+    if grid.settings.map_is_costmap and not grid.model.clearance_cells:
         return "the robot that the costmap was inflated for"
     margin = grid.model.margin_cells * grid.frame.resolution
     radius = grid.settings.robot.radius

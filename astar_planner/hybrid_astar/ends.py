@@ -68,7 +68,7 @@ class Ends:
         moves = np.column_stack((offsets.real, offsets.imag))
         frame, rows = self._grid.frame, []
         # A car that stops a little inside its margin, along a wall, could never leave again.
-        spare = (self._grid.settings.safety_margin is None) * TRACKING_ERROR_M / frame.resolution
+        spare = min(self._grid.settings.margin, TRACKING_ERROR_M) / frame.resolution
         for offset in offsets[self._grid.leads_out((goal[0], goal[1]), moves)].tolist():
             budget.check()
             u, v = goal[0] + offset.real, goal[1] + offset.imag

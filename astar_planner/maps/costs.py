@@ -18,43 +18,37 @@ MAX_REACH_CELLS = 10_000
 
 Costs = NDArray[np.uint8]
 
-_HALF_DIAGONAL = math.sqrt(0.5)
 # A radius of a whole number of cells must come out whole, however its metres were rounded.
 _ROUNDING = 1e-7
 _TOUCH_CELLS = 1e-9
 
 
 class CostModel:
-    """Turns occupancy into costs, and costs into the price of a metre of travel."""
+    """Turns occupancy into costs, and costs into the price of a metre of travel.
+
+    A cell is blocked if the robot cannot stand in it and keep its margin from every obstacle's
+    square. A grid search stands at the cell's centre. A steered robot may stand anywhere in it.
+    """
 
     def __init__(self, settings: Settings, frame: GridFrame) -> None:
         self._frame = frame
-        margin, tracking = settings.safety_margin, settings.robot.tracking_margin / frame.resolution
-        automatic = tracking if settings.robot.steers else _HALF_DIAGONAL
-        self.margin_cells = automatic if margin is None else margin / frame.resolution
-        radius = settings.robot.inscribed_radius if settings.robot.steers else settings.robot.radius
+        robot = settings.robot
+        self._steers = robot.steers
+        radius = robot.inscribed_radius if robot.steers else robot.radius
+        self.margin_cells = settings.margin / frame.resolution
         self.body_cells = max(radius, 0.0) / frame.resolution
         """The disc that stands for the body: around it for a grid search, else inside it."""
-        padded = max(radius / frame.resolution + self.margin_cells, 0.0)
-        self.blocked_cells = 0.0 if settings.map_is_costmap else padded
-        """A cell whose centre is this near an obstacle's centre is blocked."""
-        self._tracked_cells = 0.0
-        """So is one whose centre is nearer than this to an obstacle's square."""
-        plain = (
-            settings.robot.steers or settings.map_is_costmap or settings.inflate_unknown is False
-        )
-        if margin is None and not plain:
-            self._tracked_cells = self.body_cells + tracking
-        assured = max(self._tracked_cells, self.blocked_cells - _HALF_DIAGONAL)
-        self.clearance_cells = padded if settings.robot.steers else assured
-        """The distance from an obstacle's square that the search keeps, and the checker demands."""
-
-        inflation_radius = settings.inflation_for(padded * frame.resolution) * (
-            not settings.map_is_costmap
-        )
+        self.clearance_cells = max(radius / frame.resolution + self.margin_cells, 0.0)
+        """The distance from the robot's centre to an obstacle's square that every path keeps."""
+        inflation_radius = settings.inflation_for(self.clearance_cells * frame.resolution)
+        if settings.map_is_costmap:
+            inflation_radius = 0.0
+            if settings.safety_margin is None and not robot.steers:
+                # The costmap's own inflation is all that is known of the body.
+                self.clearance_cells = 0.0
         self._inflated_cells = math.ceil(inflation_radius / frame.resolution * (1 - _ROUNDING))
-        blocked = max(self.blocked_cells * (1 + _ROUNDING), self._tracked_cells + 0.5)
-        self.reach_cells = max(self._inflated_cells, int(blocked))
+        # A square's side is half a cell nearer than its centre.
+        self.reach_cells = max(self._inflated_cells, int(self.clearance_cells + 0.5))
         """How far one obstacle changes the costmap."""
         widest = max(self.reach_cells, int(settings.robot.radius / frame.resolution))
         if widest > MAX_REACH_CELLS:
@@ -109,13 +103,17 @@ class CostModel:
 
     def _spread(self, row: int, columns: NDArray[np.intp]) -> Costs:
         """The costs at some offsets from an obstacle."""
-        distance = np.sqrt(row * row + columns * columns)
-        beyond = np.maximum(distance - self.blocked_cells, 0)
+        between_centres = np.sqrt(row * row + columns * columns)
+        beyond = np.maximum(between_centres - self.clearance_cells, 0)
         costs = (MAX_FREE_COST * np.exp(-self._decay_per_cell * beyond)).astype(np.uint8)
-        costs[distance > self._inflated_cells] = 0
-        costs[distance <= self.blocked_cells * (1 + _ROUNDING)] = INSCRIBED
-        gap = np.hypot(max(row - 0.5, 0), np.maximum(columns - 0.5, 0))
-        costs[gap < self._tracked_cells - _TOUCH_CELLS] = INSCRIBED
+        costs[between_centres > self._inflated_cells] = 0
+        if self._steers:
+            # No point of the cell is farther from the obstacle's square than this.
+            is_blocked = between_centres <= self.clearance_cells * (1 + _ROUNDING)
+        else:
+            centre_to_square = np.hypot(max(row - 0.5, 0), np.maximum(columns - 0.5, 0))
+            is_blocked = centre_to_square < self.clearance_cells - _TOUCH_CELLS
+        costs[is_blocked] = INSCRIBED
         return costs
 
 

@@ -1,7 +1,7 @@
 """Nav2's costmap, and a planner that follows it."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
@@ -12,7 +12,7 @@ from astar_planner.maps.frame import GridFrame, Point, Window
 from astar_planner.maps.occupancy import FREE, OCCUPIED, UNKNOWN, Cells, OccupancyMap
 from astar_planner.nav2.parameters import Section
 from astar_planner.planner import Planner
-from astar_planner.robot import Polygon, Robot
+from astar_planner.robot import Polygon
 from astar_planner.settings import DISTANCE, Settings, setting
 
 # Nav2 draws an outline between the cells of its corners, which can stray by half a cell.
@@ -39,25 +39,18 @@ class CostmapSettings(Settings):
 
     drawing_error: float = setting(0.0, "What Nav2's own check may add to the body.", **DISTANCE)
 
-    @cached_property
-    def robot(self) -> Robot:
-        """A circle's automatic margin is too small for the drawing error, so the circle grows."""
-        robot = super().robot
-        if robot.steers or self.safety_margin is not None:
-            return robot
-        kept = 0 if self.inflate_unknown is False else robot.tracking_margin
-        return replace(robot, radius=robot.radius + max(self.drawing_error - kept, 0))
+    @property
+    def margin(self) -> float:
+        """As in `Settings`, but auto is never less than `drawing_error`."""
+        if self.safety_margin is None:
+            return max(self.robot.tracking_margin, self.drawing_error)
+        return self.safety_margin
 
     @cached_property
     def outline(self) -> Self | None:
         """Whichever grid search is named, a footprint goes wherever it fits."""
         falls_back = self.footprint and not self.traits.steers
-        return self._for_outline().with_room_to_draw() if falls_back else None
-
-    def with_room_to_draw(self) -> Self:
-        """For an outline."""
-        is_short = self.safety_margin is None and self.drawing_error > self.robot.tracking_margin
-        return replace(self, safety_margin=self.drawing_error) if is_short else self
+        return self._for_outline() if falls_back else None
 
     @property
     def barred_threshold(self) -> int:
@@ -118,8 +111,7 @@ def settings_for(section: Section, layout: Layout) -> CostmapSettings:
         body["footprint"] = layout.footprint
     elif not section.has_body:
         body["robot_radius"] = max(math.hypot(*xy) for xy in layout.footprint)
-    settings = CostmapSettings.from_mapping(body, section.settings)
-    return settings.with_room_to_draw() if settings.robot.steers else settings
+    return CostmapSettings.from_mapping(body, section.settings)
 
 
 def describe(planner: CostmapPlanner) -> str:

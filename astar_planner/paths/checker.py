@@ -59,7 +59,10 @@ class Checker:
         self._lethal = settings.lethal_threshold
         self._barred = settings.barred_threshold
         self._clearance = model.clearance_cells if clearance is None else clearance
-        self._escape_clearance = model.body_cells if settings.map_is_costmap else self._clearance
+        self._escape_clearance = self._clearance
+        if settings.map_is_costmap:
+            # A costmap may ask for no clearance, but a start still gets no nearer to an obstacle.
+            self._escape_clearance = max(self._clearance, model.body_cells)
         self._body = min(model.body_cells, self._escape_clearance)
         self._unknown_is_solid = settings.avoids_unknown
         self._unknown_is_open = settings.crosses_unknown

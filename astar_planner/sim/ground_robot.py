@@ -38,7 +38,7 @@ class GroundRobot(Wheels, SimRobot):
         self.world = SimWorld(grid, planning)
         self._mapper = Mapper(grid, pose, scenario, rng) if scenario.explores else None
         if self._mapper:
-            planning = replace(planning, allow_unknown=True, inflate_unknown=False)
+            planning = replace(planning, allow_unknown=True)
         self.belief = GridWorld(planning)
         if has_map:
             whole = OccupancyMap.of_percentages(grid.cells, grid.resolution, grid.origin)

@@ -73,8 +73,7 @@ def _relaxations(space: VoxelCostmap) -> Iterator[tuple[str, FlightSettings]]:
     settings = replace(space.settings, inflation_radius=0)
     if not settings.crosses_unknown and space.voxels.bits[1].any():
         cause = f"the only way is through unknown space ({unknown_advice(settings)})"
-        bold = replace(settings, safety_margin=settings.margin, inflate_unknown=None)
-        yield cause, replace(bold, allow_unknown=True)
+        yield cause, replace(settings, allow_unknown=True, inflate_unknown=None)
     if (settings.floor, settings.ceiling) != (None, None):
         yield (
             "every way passes the floor or the ceiling",

@@ -64,10 +64,3 @@ class FlightSettings(Settings):
     def lands(self) -> bool:
         """`land`, with auto resolved."""
         return self.floor == 0 if self.land is None else self.land
-
-    @property
-    def margin(self) -> float:
-        """`safety_margin`, with auto resolved."""
-        if self.safety_margin is not None:
-            return self.safety_margin
-        return 0.0 if self.inflate_unknown is False else self.robot.tracking_margin

@@ -41,9 +41,7 @@ def test_json_and_csv_hold_the_librarys_route(run):
 
 def test_the_preset_is_read_and_flags_override_it(run):
     preset = json.loads(run("--params", PRESET, "--lane-overlap", 0.1, "--json")[1])
-    planner = Planner(
-        ROOM, robot_radius=0.17, safety_margin=0.06, inflate_unknown=True, inflation_radius=0.35
-    )
+    planner = Planner(ROOM, robot_radius=0.17, inflation_radius=0.35)
     assert preset["poses"] == planner.cover((1, 1), 0.34, lane_overlap=0.1).poses.tolist()
 
 

@@ -35,7 +35,9 @@ def test_terrain_and_updates_keep_plans_optimal(seed):
         assert not planner.set_terrain(patch, row, column)
         grid.cells[row + 2, column + 2] = rng.choice([0, 100])
         planner.update(grid.cells)
-        own = oracles.costmap(grid.cells, grid.resolution, radius * grid.resolution)
+        own = oracles.default_costmap(
+            grid.cells, grid.resolution, 0, margin=radius * grid.resolution
+        )
         expected = np.maximum(own, np.ceil(2.52 * terrain - 1e-9))
         assert np.abs(planner.costmap - expected).max() <= 1
         edges = oracles.graph(planner.costmap, grid.resolution)

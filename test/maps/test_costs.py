@@ -25,11 +25,11 @@ def test_inflation_equals_a_distance_transform(seed):
         "cost_scaling_factor": scaling,
         "occupied_threshold": threshold,
     }
-    margin = size * math.sqrt(0.5)
-    expected = oracles.costmap(grid.cells, size, radius + margin, reach, scaling, threshold)
-    assert np.array_equal(Planner(grid, inflate_unknown=False, **settings).costmap, expected)
-    expected = oracles.default_costmap(grid.cells, size, radius, reach, scaling, threshold)
-    assert np.array_equal(Planner(grid, **settings).costmap, expected)
+    for margin in (None, 0, rng.uniform(0, 3) * size):
+        expected = oracles.default_costmap(
+            grid.cells, size, radius, reach, scaling, threshold, margin=margin
+        )
+        assert np.array_equal(Planner(grid, safety_margin=margin, **settings).costmap, expected)
 
 
 @pytest.mark.parametrize("resolution", [0.05, 0.1, 0.025, 0.03, 0.0504])

@@ -14,7 +14,7 @@ def passes(cells, clearance, points, escape=0.0, solid=False, crossable=False):
     grid = OccupancyMap(cells, 1.0)
     settings = Settings(
         robot_radius=clearance,
-        safety_margin=math.sqrt(0.5),
+        safety_margin=0,
         inflate_unknown=solid,
         allow_unknown=crossable,
     )

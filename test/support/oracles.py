@@ -9,7 +9,7 @@ from scipy.sparse import csgraph
 
 
 def costmap(cells, resolution, radius, inflation_radius=0.55, scaling=3.0, threshold=65):
-    """`radius` includes the margin."""
+    """By Nav2's rule, which measures between cell centres. `radius` includes the margin."""
     lethal = cells >= threshold
     own = np.where(lethal, 254, np.ceil(2.52 * cells - 1e-9))
     spread = np.zeros(cells.shape)
@@ -31,10 +31,19 @@ def specks(unknown, solid, resolution):
 
 
 def default_costmap(
-    cells, resolution, radius, inflation_radius=0.55, scaling=3.0, threshold=65, marks=False
+    cells,
+    resolution,
+    radius,
+    inflation_radius=0.55,
+    scaling=3.0,
+    threshold=65,
+    marks=False,
+    margin=None,
 ):
-    """With the automatic margin, and the body on known floor. `radius` is the body's."""
-    lethal, padded = cells >= threshold, radius + resolution * math.sqrt(0.5)
+    """For a grid search with the body on known floor. `radius` is the body's."""
+    if margin is None:
+        margin = 0.02 if radius else 0
+    lethal, padded = cells >= threshold, radius + margin
     if 0 < inflation_radius <= padded:
         inflation_radius = padded + min(inflation_radius, 0.33)
     unknown = (cells < 0) & ~specks(cells < 0, lethal, resolution)
@@ -47,8 +56,7 @@ def default_costmap(
     halves[1::2, 1::2] = fenced
     halves = ndimage.binary_dilation(halves, np.ones((3, 3)))
     to_square = ndimage.distance_transform_edt(~halves)[3:-2:2, 3:-2:2] * resolution / 2
-    to_centre = ndimage.distance_transform_edt(~fenced)[1:-1, 1:-1] * resolution
-    blocked = (to_centre <= padded + 1e-9) | (to_square < radius + 0.02 * (radius > 0) - 1e-9)
+    blocked = to_square < padded - 1e-9
     return np.where(cells < 0, 255, np.maximum(costs, 253 * blocked)).astype(np.uint8)
 
 
