@@ -176,7 +176,7 @@ class Navigator:
         pose = parse_pose("pose", pose, self.world.axes)
         with self.lock:
             self.pose = pose
-            self._watchdog.set_pose(stamp)
+            self._watchdog.set_pose(pose, stamp)
             self._answer_due |= stamp is None
 
     def lose_pose(self, why: str) -> None:
@@ -204,13 +204,31 @@ class Navigator:
         with self.lock:
             self._watchdog.hear_scan(sensor, now)
 
-    def add_scan(self, scan: GroundScan | Cloud) -> None:
-        """Mark and clear live obstacles."""
+    def add_scan(self, scan: GroundScan | Cloud) -> str:
+        """Mark and clear live obstacles, and return "".
+
+        A scan from a sensor that seems blind changes nothing, and the result says why it seems so.
+        """
+        world = self.world
+        with self.lock:
+            settings = self.settings
+            if not settings.use_scan:
+                return ""
+            body = world.settings.robot
+            if problem := self._watchdog.why_blind(scan, body, settings, world.surroundings):
+                return problem
         if self._reads_scans:
-            self.world.add_scan(scan, self.settings)
+            world.add_scan(scan, settings)
         with self.lock:
             if self.settings.use_scan:
                 self._watchdog.use_scan(scan.frame, scan.stamp)
+        return ""
+
+    @property
+    def watched_sensors(self) -> list[str]:
+        """The names of the sensors whose failure would stop the robot."""
+        with self.lock:
+            return self._watchdog.working_sensors if self.settings.scan_timeout != 0 else []
 
     def clock_went_back(self) -> None:
         """Forget what was timed by the clock as it was."""

@@ -19,7 +19,7 @@ from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.settings import Settings
 
 # A return this near the body is taken for the body, since ranges are noisy.
-_BODY_SLACK_M = 0.01
+BODY_SLACK_M = 0.01
 # A return lies on an obstacle's very edge. This puts it in the obstacle's cell, not the one before.
 _PAST_SURFACE_CELLS = 1e-3
 _YAW_NOISE_RAD = 0.03
@@ -81,6 +81,12 @@ class Scan:
         usable = (ranges >= self.range_min) & ((ranges < self.range_max) | (ranges == math.inf))
         return np.where(usable & (self.ranges != 0), ranges, math.nan)
 
+    @property
+    def points(self) -> Floats:
+        """The (x, y) of every return, at any range and height."""
+        hit = np.isfinite(self.readings)
+        return self._points(self.angles[hit], self.readings[hit])
+
     def hits(self, reach: float, depth: float) -> Floats:
         """The (x, y) that lie `depth` metres behind whatever was hit within `reach`."""
         hit = (self.readings < reach) & self.in_band
@@ -125,6 +131,7 @@ class GroundCloud:
 
     def __init__(self, cloud: Cloud, yaw: float, band: tuple[float, float], reach: float) -> None:
         x, y, z = cloud.robot
+        self.cloud = cloud
         self.stamp, self.frame, self.robot = cloud.stamp, cloud.frame, (x, y, yaw)
         self.origin, self.reach = np.array(cloud.sensor[:2]), cloud.reach or reach
         self.image = RangeImage(cloud.points, cloud.sensor, np.add(band, z), self.reach)
@@ -159,7 +166,7 @@ class ScanMarker:
         else:
             points = scan.image.lowest_hits(self.frame.placement)
         numbers = self._numbers(ends := points[:, :2])
-        counts = (numbers >= 0) & (planning.robot.depth(scan.robot, ends) < -_BODY_SLACK_M)
+        counts = (numbers >= 0) & (planning.robot.depth(scan.robot, ends) < -BODY_SLACK_M)
         beside: set[int] = set()
         if settings.scan_noise:
             counts &= cells.flat[numbers] < planning.lethal_threshold

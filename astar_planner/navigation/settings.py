@@ -61,8 +61,13 @@ class NavigationSettings(SettingGroup):
     repair: bool = setting(
         True, "Repair a route, with A* or D* Lite. If false, every plan starts from nothing."
     )
-    pose_timeout: float = setting(
-        2.0, "A pose older than this stops the robot. 0 turns the check off.", **_TIME
+    pose_timeout: float | None = setting(
+        None,
+        "Stop the robot if its newest pose is older than this. auto is about three missed "
+        "messages, and at least 0.5 s. 0 turns the check off.",
+        float,
+        automatic=True,
+        **_TIME,
     )
     reaction_timeout: float = setting(
         1.0,
@@ -77,10 +82,12 @@ class NavigationSettings(SettingGroup):
         "PointCloud2 on `cloud`.",
         parser=sensors_setting,
     )
-    scan_timeout: float = setting(
-        2.0,
-        "This long without a usable scan from one of its sensors stops the robot. 0 turns the "
-        "check off.",
+    scan_timeout: float | None = setting(
+        None,
+        "Stop the robot if a sensor's newest usable scan is older than this. auto is about three "
+        "missed scans of that sensor, and at least 0.3 s. 0 turns the check off.",
+        float,
+        automatic=True,
         **_TIME,
     )
     scan_sensors: int | None = setting(

@@ -1,16 +1,18 @@
 """Decides when the follower may move."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import Floats, Pose
+from astar_planner.navigation.blindness import Surroundings
 from astar_planner.navigation.driver import Driver, DriverSettings
 from astar_planner.navigation.follower import Command, FollowerSettings
 from astar_planner.navigation.scans import GroundScan
 from astar_planner.navigation.settings import FollowerNodeSettings, NavigationSettings
-from astar_planner.navigation.watchdog import Reading, StopReason, Watchdog
+from astar_planner.navigation.watchdog import StopReason, Watchdog
+from astar_planner.paths.freshness import Reading
 from astar_planner.settings import Settings
 
 NO_PATH = StopReason("no_path", "there is no path")
@@ -38,6 +40,8 @@ class Supervisor:
         self._path_name = ""
         self._timing: tuple[str, Floats, Floats] | None = None
         self._word = Reading(-math.inf)
+        self._checked_by_planner: Collection[str] = ()
+        """The sensors whose scans the planner holds against its map."""
         self._rules = self._wanted = _rules_in(values)
         self._driver = Driver(*self._rules)
         self.configure(values)
@@ -72,22 +76,36 @@ class Supervisor:
         self._drive(None)
         self._no_path = StopReason("bad_path", f"the path was refused: {error}")
 
-    def hear_planner(self, name: str, sent: float) -> None:
-        """A planner is watching the path of that name. One that was restarted knows no old one."""
+    def hear_planner(self, name: str, sent: float, sensors: Collection[str] = ()) -> None:
+        """A planner is watching the path of that name. One that was restarted knows no old one.
+
+        It will withdraw the path if one of the `sensors` sees nothing where its map has walls.
+        """
         if name == self._path_name and sent > self._word.time:
             self._word.renew(sent)
+            self._checked_by_planner = sensors
 
     def set_pose(self, pose: Pose, time: float) -> None:
         """Where the robot was at a time."""
         self._pose = pose
-        self.watchdog.set_pose(time)
+        self.watchdog.set_pose(pose, time)
 
-    def add_scan(self, scan: GroundScan) -> None:
-        """It replaces what the same sensor saw before."""
-        if self.settings.use_scan:
-            self.watchdog.use_scan(scan.frame, scan.stamp)
-            self._scans[scan.frame] = scan
-            self._show(scan)
+    def add_scan(self, scan: GroundScan) -> str:
+        """Replace what the same sensor saw before, and return "".
+
+        A scan from a sensor that seems blind changes nothing, and the result says why it seems so.
+        """
+        if not self.settings.use_scan:
+            return ""
+        is_checked = scan.frame in self._checked_by_planner
+        surroundings = Surroundings.OPEN if is_checked else Surroundings.UNKNOWN
+        body = self._rules[0].robot
+        if problem := self.watchdog.why_blind(scan, body, self.settings, lambda *_: surroundings):
+            return problem
+        self.watchdog.use_scan(scan.frame, scan.stamp)
+        self._scans[scan.frame] = scan
+        self._show(scan)
+        return ""
 
     def halt(self) -> Command:
         """For a caller that has a reason of its own."""

@@ -9,10 +9,12 @@ from numpy.typing import ArrayLike
 
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import Floats, Pose, window_at
-from astar_planner.maps.occupancy import OccupancyMap, parse_cells
+from astar_planner.maps.occupancy import UNKNOWN, OccupancyMap, parse_cells
+from astar_planner.maps.voxel_bits import Canvas
 from astar_planner.maps.voxel_frame import VoxelFrame
 from astar_planner.maps.voxels import VoxelMap
 from astar_planner.maps.walls import carry_obstacles
+from astar_planner.navigation.blindness import Surroundings
 from astar_planner.navigation.flight_settings import MappingSettings
 from astar_planner.navigation.scans import Cloud
 from astar_planner.navigation.settings import NavigationSettings
@@ -75,6 +77,17 @@ class VoxelWorld(World):
                 (scan.points[beyond], scan.sensor, scan.reach or settings.scan_range or 1e-9)
             )
             self.version += 1
+
+    def surroundings(self, sensor: Floats, beam_ends: Floats) -> Surroundings:
+        base = self._base
+        if base is None:
+            return Surroundings.UNKNOWN
+        frame = base.frame
+        canvas = Canvas(base.bits, frame.size)
+        ranges = canvas.first_hits(frame.to_grid(sensor), frame.to_grid(beam_ends))
+        voxel = frame.voxel_at(tuple(sensor))
+        is_known = voxel is not None and base.values_at(np.array([voxel]))[0] != UNKNOWN
+        return Surroundings.from_hits(np.isfinite(ranges), is_known)
 
     def expire_marks(self, before: float = math.inf, but_near: Pose | None = None) -> None:
         """Age alone clears nothing: what clouds have shown stays until a ray passes through it."""

@@ -12,9 +12,11 @@ from numpy.typing import ArrayLike
 from astar_planner.budget import require_room
 from astar_planner.errors import InputError
 from astar_planner.maps.costs import CostModel
-from astar_planner.maps.frame import GridFrame, Pose, Window, placed, spanning, window_at
-from astar_planner.maps.occupancy import FREE, UNKNOWN, OccupancyMap, parse_cells
+from astar_planner.maps.frame import Floats, GridFrame, Pose, Window, placed, spanning, window_at
+from astar_planner.maps.occupancy import FREE, OCCUPIED, UNKNOWN, OccupancyMap, parse_cells
+from astar_planner.maps.rays import first_hits
 from astar_planner.maps.voxels import VoxelMap
+from astar_planner.navigation.blindness import Surroundings
 from astar_planner.navigation.horizon import rolled, widened
 from astar_planner.navigation.scans import GroundScan, ScanMarker
 from astar_planner.navigation.settings import NavigationSettings
@@ -86,6 +88,10 @@ class World(ABC):
     @abstractmethod
     def add_scan(self, scan: Any, settings: NavigationSettings) -> None:
         """Mark and clear live obstacles."""
+
+    @abstractmethod
+    def surroundings(self, sensor: Floats, beam_ends: Floats) -> Surroundings:
+        """What the map has between a sensor's (x, y, z) and the (N, 3) ends of its beams."""
 
     @abstractmethod
     def expire_marks(self, before: float = math.inf, but_near: Pose | None = None) -> None:
@@ -201,6 +207,24 @@ class GridWorld(World):
             if self._grid is not None:
                 self._marks = self._marks or ScanMarker(self._grid.frame)
                 self._note_marks(self._marks.add(scan, self._grid.cells, self.settings, settings))
+
+    def surroundings(self, sensor: Floats, beam_ends: Floats) -> Surroundings:
+        source, settings = self.source, self.settings
+        if source is None:
+            return Surroundings.UNKNOWN
+        frame = source.frame
+        u, v = frame.to_grid(*sensor[:2])
+        rays = np.column_stack(frame.to_grid(*beam_ends.T[:2])) - (u, v)
+        rows, columns = frame.around((u, v), np.abs(rays).max())
+        # A costmap's lower values are the inflation round its obstacles, which no lidar sees.
+        lethal = OCCUPIED if settings.map_is_costmap else settings.lethal_threshold
+        walls = source.cells[rows, columns] >= lethal
+        if walls.size == 0:
+            return Surroundings.UNKNOWN
+        shares = first_hits(walls.view(np.uint8), u - columns.start, v - rows.start, rays, 0.0)
+        cell = frame.cell_at(*sensor[:2])
+        is_known = cell is not None and source.cells[cell] != UNKNOWN
+        return Surroundings.from_hits(np.isfinite(shares), is_known)
 
     def expire_marks(self, before: float = math.inf, but_near: Pose | None = None) -> None:
         with self._lock:

@@ -31,7 +31,7 @@ from astar_planner.ros.messages import (
     seconds,
     speeds_from,
 )
-from astar_planner.ros.outputs import WATCHED_PATH, TrajectoryMessage
+from astar_planner.ros.outputs import WATCHED_PATH, WATCHED_SENSORS, TrajectoryMessage
 from astar_planner.ros.sensors import SensorTopics
 from astar_planner.settings import AUTO
 
@@ -120,9 +120,10 @@ class FollowerNode(BaseNode):
         namespace = self.get_namespace().rstrip("/")
         for status in message.status:
             if status.name.rpartition("/")[0] == namespace:
-                for pair in status.values:
-                    if pair.key == WATCHED_PATH:
-                        self._supervisor.hear_planner(pair.value, _sent(info))
+                values = {pair.key: pair.value for pair in status.values}
+                if WATCHED_PATH in values:
+                    sensors = values.get(WATCHED_SENSORS, "").splitlines()
+                    self._supervisor.hear_planner(values[WATCHED_PATH], _sent(info), sensors)
 
     def _hear_scan(self, sensor: Sensor, name: str, message: Any) -> None:
         problem: InputError | None = None
@@ -133,7 +134,9 @@ class FollowerNode(BaseNode):
             def place(frame: str) -> Floats:
                 return robot @ self.frames.lookup(body, frame or body)[0]
 
-            self._supervisor.add_scan(self._sensors.on_ground(sensor, name, message, robot, place))
+            scan = self._sensors.on_ground(sensor, name, message, robot, place)
+            if why_blind := self._supervisor.add_scan(scan):
+                problem = InputError(why_blind)
         except NoTransformError as error:
             problem = NotYetError(str(error))
         except InputError as error:

@@ -119,7 +119,7 @@ class NavigatorNode(BaseNode):
         self.navigator.note_gap(wall - (self._watched_at or wall))
         self._watched_at = wall
         self.navigator.watch(now)
-        self.outputs.poll(self.navigator.unreadiness(now))
+        self.outputs.poll(self.navigator.unreadiness(now), self.navigator.watched_sensors)
         for each in self._filters:
             each.retry()
         self.worker.submit(self.show)
@@ -171,7 +171,8 @@ class NavigatorNode(BaseNode):
     def _take_scan(self, sensor: Sensor, name: str, message: Any) -> None:
         robot = self.localisation.robot_at(message.header.stamp)
         place = partial(self.localisation.sensor_at, stamp=message.header.stamp, robot=robot)
-        self.navigator.add_scan(self.scan_from(sensor, name, message, robot, place))
+        if problem := self.navigator.add_scan(self.scan_from(sensor, name, message, robot, place)):
+            raise InputError(problem)
         self.worker.wake()
 
     def _take_map(self, source: Any, frame: str) -> None:

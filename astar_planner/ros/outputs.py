@@ -39,6 +39,8 @@ __all__ = [
 
 WATCHED_PATH = "path_stamp"
 """The key under which a planner's heartbeat names the path that it is watching."""
+WATCHED_SENSORS = "sensors"
+"""The key under which it names the sensors whose scans it holds against its map, one to a line."""
 
 _COSTMAP_PERIOD_S = 0.5
 
@@ -113,6 +115,7 @@ class Outputs:
         self._trajectories = TrajectoryTopic(node, "trajectory", LATCHED)
         self._report = Report(State.IDLE)
         self._unreadiness: StopReason | None = None
+        self._sensors: list[str] = []
         self._costmap_at = -np.inf
         self._shown_costs: Costs | None = None
         self._state.publish(String(data=State.IDLE.value))
@@ -147,9 +150,10 @@ class Outputs:
         else:
             self._node.get_logger().info(report.message)
 
-    def poll(self, unreadiness: StopReason | None) -> None:
-        """Call this often, with what would hold a goal back."""
+    def poll(self, unreadiness: StopReason | None, sensors: list[str]) -> None:
+        """Call this often, with what would hold a goal back, and the sensors that are watched."""
         self._unreadiness = unreadiness
+        self._sensors = sensors
         self._paths.poll()
         self._set_status()
         self._node.diagnostics.heartbeat()
@@ -173,6 +177,7 @@ class Outputs:
                 values |= {"bound": f"{path.bound:g}", "expanded": str(path.expanded)}
                 values |= {"planning_time": f"{path.planning_time:.6f}"}
                 values |= {WATCHED_PATH: self._paths.name}
+                values |= {WATCHED_SENSORS: "".join(f"{name}\n" for name in self._sensors)}
                 level = max(level, WARN if path.notes else OK)
             elif hold and report.state == State.IDLE:
                 # Without a pose or a scan, `make_plan` still works.

@@ -263,8 +263,10 @@ def test_it_stays_at_the_dock_if_it_was_sent_there_or_a_charge_gets_it_nowhere()
     assert robot.cleaner.phase == "docked"
     robot.cleaner.resume()
     for expected in ("cleaning", "docked"):
-        robot.cleaner.read_battery(0.1)
+        for _ in range(2):
+            robot.cleaner.read_battery(0.1)
         robot.until("docked")
+        robot.cleaner.read_battery(0.5)
         robot.cleaner.read_battery(0.5, is_full=True)
         assert robot.cleaner.phase == expected
     with pytest.raises(InputError, match="from 0 to 1, not nan"):

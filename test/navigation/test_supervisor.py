@@ -164,6 +164,8 @@ def test_it_needs_a_scan_from_the_start_unless_use_scan_is_off():
     assert robot.run(0.1) == robot.run(5) == "stale_scan"
     assert Robot(lidars=(), use_scan=False).run() == ""
     robot.ranges["low"] = 0.0
+    assert robot.run(5) == "stale_scan"
+    robot.ranges["low"] = math.inf
     assert robot.run(5) == ""
 
 
