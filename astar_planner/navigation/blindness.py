@@ -10,7 +10,6 @@ from collections.abc import Callable
 from enum import Enum, auto
 
 import numpy as np
-from numpy.typing import NDArray
 
 from astar_planner.maps.frame import Floats
 from astar_planner.navigation.scans import BODY_SLACK_M, Cloud, GroundCloud, GroundScan, Scan
@@ -19,8 +18,10 @@ from astar_planner.robot import Robot
 # A sensor is only counted on within this share of its range, and never farther than this.
 _SURE_SHARE_OF_RANGE = 0.8
 _FARTHEST_M = 200.0
-# Fewer of its beams may meet a speck on the map, or something that has been taken away.
-_WALL_SHARE_OF_BEAMS = 0.05
+# Fewer of its beams may meet a speck on the map.
+_LEAST_SHARE_OF_BEAMS = 0.05
+# Something smaller than this, such as a pallet, may have been taken away since the map was made.
+_SHORTEST_WALL_M = 2.0
 # What fills more of the horizon than this cannot leave between two scans.
 _WIDEST_LOSS_RAD = math.radians(90)
 # The same, where neither the map nor a beam of infinity says that the space is open.
@@ -39,13 +40,18 @@ class Surroundings(Enum):
     WALLS = auto()
     OPEN = auto()
     UNKNOWN = auto()
+    """There is no map of it, or the map has only something that may have been taken away."""
 
     @classmethod
-    def from_hits(cls, hits: NDArray[np.bool_], is_on_known_space: bool) -> "Surroundings":
-        """Judge by which of the sensor's beams meet an obstacle of the map."""
-        if hits.mean() >= _WALL_SHARE_OF_BEAMS:
+    def from_hits(cls, hits: Floats, beams: int, is_on_known_space: bool) -> "Surroundings":
+        """Judge by the points, in metres, at which some of a sensor's beams meet the map."""
+        share = len(hits) / beams
+        if share < _LEAST_SHARE_OF_BEAMS:
+            return cls.OPEN if is_on_known_space else cls.UNKNOWN
+        # A narrow beam meets only a little of a wall, but then that fills most of its view.
+        if share > 0.5 or np.ptp(hits, axis=0).max() > _SHORTEST_WALL_M:
             return cls.WALLS
-        return cls.OPEN if is_on_known_space else cls.UNKNOWN
+        return cls.UNKNOWN
 
 
 MapQuery = Callable[[Floats, Floats], Surroundings]

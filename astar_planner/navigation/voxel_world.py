@@ -87,7 +87,11 @@ class VoxelWorld(World):
         ranges = canvas.first_hits(frame.to_grid(sensor), frame.to_grid(beam_ends))
         voxel = frame.voxel_at(tuple(sensor))
         is_known = voxel is not None and base.values_at(np.array([voxel]))[0] != UNKNOWN
-        return Surroundings.from_hits(np.isfinite(ranges), is_known)
+        hit = np.isfinite(ranges)
+        beams = beam_ends[hit] - sensor
+        directions = beams / np.linalg.norm(beams, axis=1, keepdims=True)
+        hits = directions * ranges[hit, None] * frame.resolution
+        return Surroundings.from_hits(hits, len(beam_ends), is_known)
 
     def expire_marks(self, before: float = math.inf, but_near: Pose | None = None) -> None:
         """Age alone clears nothing: what clouds have shown stays until a ray passes through it."""

@@ -224,7 +224,9 @@ class GridWorld(World):
         shares = first_hits(walls.view(np.uint8), u - columns.start, v - rows.start, rays, 0.0)
         cell = frame.cell_at(*sensor[:2])
         is_known = cell is not None and source.cells[cell] != UNKNOWN
-        return Surroundings.from_hits(np.isfinite(shares), is_known)
+        hit = np.isfinite(shares)
+        hits = rays[hit] * shares[hit, None] * frame.resolution
+        return Surroundings.from_hits(hits, len(rays), is_known)
 
     def expire_marks(self, before: float = math.inf, but_near: Pose | None = None) -> None:
         with self._lock:

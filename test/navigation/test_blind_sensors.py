@@ -155,8 +155,9 @@ def test_a_lidar_that_rightly_sees_nothing_lets_the_robot_drive(nothing, grid, r
 
 
 @pytest.mark.parametrize(("value", "reason"), [(math.inf, ""), (math.nan, "stale_scan")])
-def test_without_a_map_only_infinity_shows_that_the_space_is_open(value, reason):
-    navigator = navigator_on(None, rolling_window=15)
+@pytest.mark.parametrize("grid", [None, hall((1, 2.4, 2.2, 3.6))], ids=["no map", "a lone pallet"])
+def test_where_the_map_cannot_tell_only_infinity_shows_that_the_space_is_open(grid, value, reason):
+    navigator = navigator_on(grid, rolling_window=15)
     assert feed(navigator, lambda now: filled(scan_of(hall(), now=now), value)) == reason
 
 

@@ -3,6 +3,7 @@
 import math
 import signal
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -126,6 +127,19 @@ def test_a_robot_reaches_its_goal_past_an_unmapped_obstacle(ros, base, robot):
     speeds = np.array([twist.linear.x for twist in robot.heard])
     assert 0.4 < np.abs(speeds).max() <= 0.5 + 1e-9
     assert np.abs(np.diff(speeds))[speeds[1:] != 0].max() <= 1.0 * PERIOD + 1e-9
+
+
+def test_a_lidar_that_writes_0_drives_in_the_open_and_stops_once_the_map_has_walls(ros, base):
+    ros.start(pose_source="odom", use_sim_time=True).send_map(room())
+    robot = base(planner_timeout=60)
+    healthy = robot.arena.scan
+    robot.arena.scan = lambda *words: replace(healthy(*words), ranges=np.zeros(720))
+    robot.until(lambda: len(robot.trail) > 10)
+    ros.send("goal_pose", stamped(4.4, 2.5))
+    robot.until(lambda: robot.pose[0] > 0.9)
+    ros.send_map(room((0, 0, 5, 0.1), (0, 4.9, 5, 5)))
+    robot.until(lambda: "seems blind" in ros.status().message and robot.command == Command())
+    assert robot.pose[0] < 4
 
 
 def test_the_follower_stops_for_each_of_its_reasons(ros, base):

@@ -74,6 +74,29 @@ def wait_for_a_lidar_that_sees_nothing(ros):
     readings = [math.inf] * 360
 
 
+def test_a_lidar_that_sees_no_walls_where_the_map_has_them_is_reported_as_blind(ros):
+    def scan():
+        sweep = {"angle_increment": math.tau / 36, "range_min": 0.1, "range_max": 9.0}
+        return LaserScan(header=ros.header("base_link"), ranges=readings, **sweep)
+
+    readings = [math.nan] * 36
+    ros.start().send_map(room((0, 0, 5, 0.1), (0, 4.9, 5, 5)))
+    ros.place(0.5, 2.5)
+    ros.every(0.2, "scan", scan)
+    ros.reported("it sees nothing, though the map has walls", "inputs")
+    ros.send("goal_pose", stamped(4.5, 2.5))
+    ros.reported("seems blind")
+    ros.until(lambda: ros.states[-1].data == "blocked")
+    assert not any(plan.poses for plan in ros.plans)
+
+    readings[9] = 2.4
+    ros.next_plan()
+    ros.until(lambda: ("sensors", "base_link\n") in [(v.key, v.value) for v in ros.status().values])
+    readings = []
+    ros.next_plan(empty=True)
+    ros.reported("at least one range", "inputs")
+
+
 def test_a_lidar_that_starts_before_the_pose_is_no_error_and_a_frozen_planner_thinks_again(ros):
     def scan():
         return LaserScan(header=ros.header("base_link"), ranges=[math.inf], range_max=9.0)
