@@ -90,8 +90,7 @@ class Dispatcher:
 
     def set_pose(self, name: str, pose: Place, time: float | None) -> None:
         """Without a time, the robot is taken to drive as it is told from here on."""
-        robot = self.robots[name]
-        robot.pose, robot.pose_time = pose, time
+        self.robots[name].set_pose(pose, time)
 
     def set_goal(self, name: str, goal: Place) -> None:
         """Each gets an answer. One that the robot is already heading for changes nothing."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from astar_planner.maps.frame import Floats
+from astar_planner.paths.freshness import PoseReading
 from astar_planner.paths.path import distances_along, norms
 from astar_planner.paths.progress import Arrival
 
@@ -78,7 +79,7 @@ class Robot:
     retry_at: float = -math.inf
     arrival: Arrival = field(default_factory=Arrival)
     _paced: tuple[float, float] | None = None
-    _lost_with: float | None = None
+    _reading: PoseReading | None = None
 
     @property
     def last(self) -> int:
@@ -95,13 +96,24 @@ class Robot:
         """Whether it has one to its goal."""
         return self.goal is not None and self.planned_for == self.goal and self.reaches
 
-    def is_lost(self, now: float, timeout: float) -> bool:
-        """Whether there is no telling where it is. A longer timeout does not bring it back."""
-        if self.pose is None or self.pose_time is None:
+    def set_pose(self, pose: Place, time: float | None) -> None:
+        """Take where it was at a time. A pose with no time never goes stale."""
+        if self._reading and time is not None:
+            self._reading.move(time, pose)
+        else:
+            self._reading = None if time is None else PoseReading(time, pose)
+        self.pose, self.pose_time = pose, time
+
+    def is_lost(self, now: float, timeout: float | None) -> bool:
+        """Whether there is no telling where it is. A longer timeout does not bring it back.
+
+        A `timeout` of None follows the period of its poses, and 0 turns the check off.
+        """
+        reading = self._reading
+        if self.pose is None or reading is None:
             return self.pose is None
-        if 0 < timeout < now - self.pose_time:
-            self._lost_with = self.pose_time
-        return bool(timeout) and self._lost_with == self.pose_time
+        # After a long search, the newest pose is later than the time at which that began.
+        return bool(reading.missed(max(now, reading.time), timeout))
 
     def place(self, now: float) -> None:
         """Its route is the one point where it is."""

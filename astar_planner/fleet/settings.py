@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, replace
 
 from astar_planner.errors import InputError
+from astar_planner.paths.freshness import CAUTIOUS_TIMEOUT_S
 from astar_planner.paths.trajectory import MotionLimits
 from astar_planner.settings import DISTANCE, SettingGroup, Settings, setting
 
@@ -71,9 +72,12 @@ class DispatchSettings(SettingGroup):
         unit="s",
         limits=(0.1, 1e9),
     )
-    fleet_pose_timeout: float = setting(
-        2.0,
-        "So does one whose pose is older than this, and it is stopped. 0 turns the check off.",
+    fleet_pose_timeout: float | None = setting(
+        None,
+        "Stop a robot whose newest pose is older than this, and treat it as an obstacle. auto is "
+        "about three missed messages, and at least 0.5 s. 0 turns the check off.",
+        float,
+        automatic=True,
         unit="s",
         limits=(0.0, 1e9),
     )
@@ -86,6 +90,8 @@ class DispatchSettings(SettingGroup):
     @property
     def patience(self) -> float:
         """How long the others wait for a robot's first pose."""
+        if self.fleet_pose_timeout is None:
+            return CAUTIOUS_TIMEOUT_S
         return self.fleet_pose_timeout or math.inf
 
     def widened(self, fleet: FleetSettings) -> FleetSettings:

@@ -84,13 +84,17 @@ class Cleaner(Mission):
                 self._enter(Phase(saved.phase), f"taking up the saved job; {self._summary()}")
             self._recharging = saved.recharging
 
-    def read_battery(self, charge: float, is_full: bool = False) -> None:
-        """Raises InputError for a charge that is no share of a full one."""
+    def read_battery(self, charge: float, is_full: bool = False, time: float | None = None) -> None:
+        """Take a reading of the charge, as a share or a percentage, at a time in seconds.
+
+        Raises InputError for a charge that is neither.
+        """
         with self._lock:
-            self.battery.read(charge)
+            self.battery.read(charge, time)
             assert self.battery.charge is not None
             is_charged = is_full or self.battery.charge >= self.cleaning.battery_resume
             if self._recharging and is_charged and self.phase == Phase.DOCKED:
+                self.battery.start_afresh()
                 self.resume()
                 self._share_when_charged = self._share
 

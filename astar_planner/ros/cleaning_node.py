@@ -122,7 +122,8 @@ class CleaningNode(GroundNode):
         if math.isnan(charge) and message.capacity > 0:
             charge = message.charge / message.capacity
         is_full = message.power_supply_status == BatteryState.POWER_SUPPLY_STATUS_FULL
-        self.diagnostics.guard("battery_state", self._cleaner.read_battery, charge, is_full)
+        read = self._cleaner.read_battery
+        self.diagnostics.guard("battery_state", read, charge, is_full, self.now())
 
     def _obey(self, command: Callable[[], None]) -> str:
         command()

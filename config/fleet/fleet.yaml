@@ -19,4 +19,4 @@ fleet_node:
     schedule_tolerance: 0.15
     cleared_distance: 3.0
     stall_timeout: 5.0
-    fleet_pose_timeout: 2.0
+    fleet_pose_timeout: auto

@@ -177,6 +177,14 @@ def test_a_robot_that_has_never_been_heard_is_waited_for_only_so_long():
     assert "robot ben" in floor.dispatcher.unreadiness(floor.time).message
 
 
+def test_a_robot_whose_poses_stop_is_stopped_after_a_few_of_their_periods():
+    floor = Floor(CROSSING).go(ada=(9, 4)).tick(3)
+    floor.silent = {"ada"}
+    assert floor.tick(0.4).status("ada").state == "moving"
+    assert floor.tick(0.2).status("ada").reason == "no_pose"
+    assert not floor.ahead["ada"]
+
+
 def test_a_longer_timeout_does_not_bring_a_lost_robot_back():
     floor = Floor(CROSSING).go(ada=(9, 4))
     floor.silent = {"ada"}

@@ -266,11 +266,28 @@ def test_it_stays_at_the_dock_if_it_was_sent_there_or_a_charge_gets_it_nowhere()
         for _ in range(2):
             robot.cleaner.read_battery(0.1)
         robot.until("docked")
-        robot.cleaner.read_battery(0.5)
         robot.cleaner.read_battery(0.5, is_full=True)
         assert robot.cleaner.phase == expected
     with pytest.raises(InputError, match="from 0 to 1, not nan"):
         robot.cleaner.read_battery(math.nan)
+
+
+def test_a_dip_does_not_break_off_the_job_and_a_swapped_pack_resumes_it():
+    robot = started(50)
+
+    def read(charge, steps, is_full=False):
+        for _ in range(steps):
+            robot.cleaner.read_battery(charge, is_full, robot.time)
+            robot.step()
+
+    for charge, steps in ((117, 30), (5, 10), (98, 10)):
+        read(charge, steps)
+        assert robot.cleaner.phase == "cleaning"
+    read(10, 60)
+    robot.until("docked")
+    read(10, 20)
+    read(117, 5, is_full=True)
+    assert robot.cleaner.phase == "cleaning"
 
 
 def restarted(old, file, grid=ROOM):
