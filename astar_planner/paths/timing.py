@@ -1,7 +1,10 @@
 """Kernel: the quickest speeds along a 2-D path, by a pass each way.
 
-Between two poses the acceleration is constant, unless that would waste time: then the step gets
-poses of its own, where the robot stops speeding up and where it begins to brake.
+Each step between two poses has a top speed, from how far the body turns over it. That speed holds
+at both of its ends, and so all along it. A pose has a top speed too, from the kink that is there.
+
+Over a step the acceleration is constant, unless that would waste time: then the step gets poses of
+its own, where the robot stops speeding up and where it begins to brake.
 """
 
 import math
@@ -9,7 +12,7 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython.cimports.libc.math import INFINITY, M_PI, atan2, ceil, cos, fabs, rint, sin, sqrt
+from cython.cimports.libc.math import INFINITY, M_PI, atan2, ceil, cos, fabs, hypot, rint, sin, sqrt
 
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import describe_point
@@ -19,12 +22,16 @@ from astar_planner.paths.path import STILL_M, STOP_JUMP, Path
 _KINK_RAD = cython.declare(cython.double, 0.35)
 _PIVOT_STEP_RAD = cython.declare(cython.double, 0.5)
 _WORTH_A_POSE_S = cython.declare(cython.double, 1e-3)
+# Speeding up or braking over less than this share of a step gets no pose.
+_LEAST_SHARE = cython.declare(cython.double, 1e-6)
 _STILL_M = cython.declare(cython.double, STILL_M)
 # A pose may need a half turn and a pause. Memory that is not written to costs nothing.
 _MOST_NODES_A_POSE = 9
 
-# A pose, and the step from it to the next. `bound` is the speed that its bend or stop allows, and
-# `cruise` that which its bend, the limit and what is near allow. `peak` is the most for its step.
+# A pose, and the step from it to the next. `bound` is the speed that the robot may never exceed at
+# the pose. `cruise` also obeys `max_speed` and what is near, and a robot that starts faster brakes
+# down to it. `peak` is the most that the step's turn allows. `kink` is the angle by which the
+# course changes at the pose, if the robot does not stop there.
 Node = cython.struct(
     x=cython.double,
     y=cython.double,
@@ -33,7 +40,7 @@ Node = cython.struct(
     gear=cython.double,
     bound=cython.double,
     cruise=cython.double,
-    curvature=cython.double,
+    kink=cython.double,
     speed=cython.double,
     length=cython.double,
     peak=cython.double,
@@ -64,11 +71,34 @@ class Timing:
         most: cython.Py_ssize_t = _MOST_NODES_A_POSE * (poses.shape[0] + 1)
         memory: cython.uchar[::1] = np.empty(most * cython.sizeof(Node), dtype=np.uint8)
         self._nodes, self._count = cython.cast(cython.pointer(Node), cython.address(memory[0])), 0
+        if path.holonomic and path.turning_radius is None:
+            self._put_off_turning(poses, speed)
         self._read(path, poses, np.array(caps, dtype=float), speed == 0)
+        self._limit_steps(path.is_steered)
         self._find_speeds(speed)
-        self._ease_off()
-        self._find_speeds(speed)
+        if self._lateral < INFINITY:
+            self._ease_off()
+            self._find_speeds(speed)
         return self._written()
+
+    @cython.cfunc
+    def _put_off_turning(self, poses: cython.double[:, ::1], speed: cython.double) -> cython.void:
+        """Let the yaws fall behind for as long as the robot is too fast to keep up with them.
+
+        This is for a sliding robot whose path has room for it at any yaw.
+        """
+        least_square: cython.double = speed * speed
+        at: cython.Py_ssize_t
+        for at in range(1, poses.shape[0]):
+            if least_square <= 0:
+                break
+            length: cython.double = hypot(
+                poses[at, 0] - poses[at - 1, 0], poses[at, 1] - poses[at - 1, 1]
+            )
+            most: cython.double = self._turn_rate * length / sqrt(least_square)
+            turn: cython.double = _wrapped(poses[at, 2] - poses[at - 1, 2])
+            poses[at, 2] = poses[at - 1, 2] + max(-most, min(turn, most))
+            least_square -= 2 * self._acceleration * length
 
     @cython.cfunc
     def _read(
@@ -94,9 +124,9 @@ class Timing:
             turn: cython.double = _wrapped(poses[at, 2] - poses[at - 1, 2]) * steered
             kink: cython.double = _wrapped(course - turn / 2 - node.course)
             steering: cython.double = fabs(gears[at] * turn / length - bend)
-            swerve: cython.double = fabs(kink) + (fabs(turn) + fabs(bend) * behind) / 2
             if steered:
-                swerve, kink, bend = swerve - fabs(kink), 0, gears[at] * turn / length
+                kink = 0
+                bend = gears[at] * turn / length
             back: cython.double = M_PI * (gears[at] < 0)
             is_first: cython.bint = self._count == 1
             if is_first and not rests:
@@ -107,12 +137,14 @@ class Timing:
                 )
                 node = self._pause(node, steering / self._steering_rate)
             else:
-                node.curvature = 2 * swerve / (behind + length)
-                self._bend(node, node.curvature, steered or faces_its_way)
-                node.bound = min(node.bound, self._steering_rate * (behind + length) / 2 / steering)
+                stretch: cython.double = (behind + length) / 2
+                _slow(node, self._steering_rate * stretch / steering)
+                node.kink = fabs(kink)
+                _slow(node, sqrt(self._lateral * stretch / node.kink))
+                if faces_its_way:
+                    _slow(node, self._turn_rate * stretch / node.kink)
                 node.course += kink * behind / (behind + length)
                 node.yaw = node.course + back if faces_its_way else node.yaw
-                node.cruise = min(node.cruise, node.bound)
             if is_first or node.bound == 0:
                 node.course, node.gear = course - turn / 2, gears[at]
                 node.yaw = course + back if faces_its_way else node.yaw
@@ -120,7 +152,7 @@ class Timing:
             yaw: cython.double = course + back if faces_its_way else poses[at, 2]
             node = self._add(poses[at, 0], poses[at, 1], yaw, caps[at])
             node.course, node.gear = course + turn / 2, gears[at]
-        self._pivot(node, poses[poses.shape[0] - 1, 2])
+        self._pivot(node, path.poses[poses.shape[0] - 1, 2])
 
     @cython.cfunc
     @cython.inline
@@ -131,16 +163,6 @@ class Timing:
         self._nodes[self._count] = Node(x, y, yaw, yaw, 1, INFINITY, cap, 0, 0, 0, 0, 0)
         self._count += 1
         return self._nodes + self._count - 1
-
-    @cython.cfunc
-    @cython.inline
-    @cython.exceptval(check=False)
-    def _bend(
-        self, node: cython.pointer(Node), curvature: cython.double, turns: cython.bint
-    ) -> cython.void:
-        if curvature:
-            speed: cython.double = sqrt(self._lateral / fabs(curvature))
-            _slow(node, min(speed, self._turn_rate / fabs(curvature)) if turns else speed)
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -188,18 +210,64 @@ class Timing:
                 nodes[at + 1].speed = max(speed, sqrt(max(least, 0)))
 
     @cython.cfunc
-    def _ease_off(self) -> cython.void:
-        """A step's mean speed is above that at its tightest point, and must keep the limits too."""
-        nodes: cython.pointer(Node) = self._nodes
+    def _limit_steps(self, steered: cython.bint) -> cython.void:
+        """Keep each step within the rate of turn, and each arc within the lateral limit too."""
         at: cython.Py_ssize_t
         for at in range(self._count - 1):
-            node: cython.pointer(Node) = nodes + at
-            if node.length:
-                node.peak = self._turn_rate * node.length / fabs(_wrapped(node[1].yaw - node.yaw))
-                _scale(node, 2, 2 * node.peak / (node.speed + node[1].speed))
-            if node.curvature and node.bound:
-                around: cython.double = (node[-1].speed + 2 * node.speed + node[1].speed) / 4
-                _scale(node - 1, 3, sqrt(self._lateral / node.curvature) / around)
+            node: cython.pointer(Node) = self._nodes + at
+            if not node.length:
+                continue
+            turn: cython.double = fabs(_wrapped(node[1].yaw - node.yaw))
+            node.peak = self._turn_rate * node.length / turn
+            if steered:
+                node.peak = min(node.peak, sqrt(self._lateral * node.length / turn))
+            _slow(node, node.peak)
+            _slow(node + 1, node.peak)
+
+    @cython.cfunc
+    def _ease_off(self) -> cython.void:
+        """Slow down round each kink that breaks the lateral limit at its steps' mean speeds.
+
+        Those may be above the speed at the kink itself. Slowing down never harms another kink.
+        """
+        at: cython.Py_ssize_t
+        near: cython.int
+        for at in range(1, self._count - 1):
+            node: cython.pointer(Node) = self._nodes + at
+            if not node.kink or not node.bound:
+                continue
+            before: cython.double = (node[-1].speed + node.speed) / 2
+            after: cython.double = (node.speed + node[1].speed) / 2
+            seconds: cython.double = (node[-1].length / before + node.length / after) / 2
+            lateral: cython.double = min(before, after) * node.kink / seconds
+            if lateral > self._lateral:
+                for near in range(-1, 2):
+                    _slow(node + near, node[near].speed * sqrt(self._lateral / lateral))
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _can_split(self, node: cython.pointer(Node), peak: cython.double) -> cython.bint:
+        """Whether poses within a step, where it reaches and leaves `peak`, keep the lateral limit.
+
+        They lie on the step's chord. So the robot has only the first piece in which to swerve onto
+        the chord, and only the last in which to swerve off it. A cubic that swerves by an angle a
+        in a time t, at a speed v, accelerates sideways by up to a (4 v / t + max_acceleration).
+        """
+        if self._lateral == INFINITY:
+            return True
+        end: cython.int
+        for end in range(2):
+            speed: cython.double = node[end].speed
+            seconds: cython.double = (peak - speed) / self._acceleration
+            if peak * peak - speed * speed <= _LEAST_SHARE * self._gain(node):
+                # This piece is the level one, which ends where the other end's piece begins.
+                other: cython.double = node[1 - end].speed
+                share: cython.double = 1 - (peak * peak - other * other) / self._gain(node)
+                seconds = share * node.length / peak
+            swerve: cython.double = fabs(_off_chord(node, end)) if speed else 0
+            if swerve * (4 * speed / seconds + self._acceleration) > self._lateral:
+                return False
+        return True
 
     @cython.cfunc
     @cython.inline
@@ -232,18 +300,19 @@ class Timing:
             falling: cython.double = (peak * peak - last * last) / self._gain(node)
             level: cython.double = max(1 - rising - falling, 0) * node.length / peak
             quickest: cython.double = (2 * peak - first - last) / self._acceleration + level
-            # A pose within the step shortens the stretch over which the kinks at its ends count.
-            swerves: cython.bint = (
-                2 * peak * peak * max(node.curvature, node[1].curvature) > self._lateral
-            )
-            varies: cython.bint = (swerves and first + last > 0) or peak > cruise * (1 + 1e-9)
-            if varies or quickest > 2 * node.length / (first + last) - _WORTH_A_POSE_S:
-                time += 2 * node.length / (first + last)
+            steady: cython.double = 2 * node.length / (first + last)
+            is_too_fast: cython.bint = peak > cruise * (1 + 1e-9)
+            if (
+                is_too_fast
+                or quickest > steady - _WORTH_A_POSE_S
+                or not self._can_split(node, peak)
+            ):
+                time += steady
                 continue
-            if 1e-6 < rising < 1 - 1e-6:
+            if _LEAST_SHARE < rising < 1 - _LEAST_SHARE:
                 _write(row, time + (peak - first) / self._acceleration, node, rising, peak)
                 row += 7
-            if falling > 1e-6 and level > 1e-6:
+            if falling > _LEAST_SHARE and level > 1e-6:
                 _write(
                     row, time + (peak - first) / self._acceleration + level, node, 1 - falling, peak
                 )
@@ -277,10 +346,9 @@ def _write(
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _scale(nodes: cython.pointer(Node), count: cython.int, share: cython.double) -> cython.void:
-    at: cython.int
-    for at in range(count if share < 1 else 0):
-        nodes[at].cruise = min(nodes[at].cruise, nodes[at].speed * share or INFINITY)
+def _off_chord(node: cython.pointer(Node), end: cython.int) -> cython.double:
+    """The angle in radians from a step's chord to the course at its start (0) or its end (1)."""
+    return _wrapped(node[end].course - atan2(node[1].y - node.y, node[1].x - node.x))
 
 
 @cython.cfunc

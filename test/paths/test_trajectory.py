@@ -3,6 +3,7 @@
 import json
 import math
 import os
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from astar_planner import InputError, MotionLimits, Planner, PlanningError, load
 from astar_planner.cli.main import main
 from support import oracles
 from support.cars import rectangle
-from support.maps import room
+from support.maps import hall, room
 from support.timing import LIMITS, least_time, shares_of_limits, wrapped
 
 COUNT = int(os.environ.get("ASTAR_PLANNER_TRAJECTORIES", 120))
@@ -47,6 +48,61 @@ def test_random_trips_keep_every_limit_and_take_the_least_time(robot):
         if not path.holonomic:
             best = least_time(path, limits, planner.settings.robot.steering_rate)
             assert trajectory.duration == pytest.approx(best, rel=0.02), ends
+
+
+SHORT_TRIP_ROBOTS = ROBOTS | {
+    "round and sliding": {"motion_model": "omnidirectional"},
+    "unsmoothed disc": {"smooth": False},
+    "unsmoothed car": ROBOTS["car"] | {"smooth": False},
+}
+
+
+@pytest.mark.parametrize("robot", SHORT_TRIP_ROBOTS)
+def test_short_trips_keep_every_limit_from_rest_and_at_speed(robot):
+    rng = np.random.default_rng(22)
+    planner = Planner(hall((3.9, 1.9, 4.1, 2.1)), **SHORT_TRIP_ROBOTS[robot])
+    timed_at_speed = 0
+    for _ in range(COUNT // 3):
+        start = rng.uniform((2, 1.5), (3, 2.5))
+        goal = start + rng.uniform(-1, 1, 2) * 10 ** rng.uniform(-2, -0.3)
+        path = planner.plan((*start, rng.uniform(-3, 3)), (*goal, rng.uniform(-3, 3)))
+        for start_speed in (0, 0, rng.uniform(0, 0.3) * path.directions[1]):
+            limits = {name: value * 3 ** rng.uniform(-1, 1) for name, value in LIMITS.items()}
+            try:
+                trajectory = planner.trajectory(path, start_speed=start_speed, **limits)
+            except InputError:
+                assert start_speed
+                continue
+            if start_speed:
+                timed_at_speed += 1
+            assert shares_of_limits(trajectory, limits, start_speed).max() < 1.002
+            assert np.abs(trajectory.velocities[:, 2]).max() < 1.002 * limits["max_turn_rate"]
+            assert wrapped(trajectory.poses[-1, 2] - path.poses[-1, 2]) == pytest.approx(
+                0, abs=1e-5
+            )
+    assert timed_at_speed >= COUNT // 12
+
+
+@pytest.mark.parametrize("start_speed", [0, 0.1, 0.3, 0.44])
+def test_a_sliding_robot_makes_a_quarter_turn_in_ten_centimetres_at_its_limit(start_speed):
+    planner = Planner(hall(), motion_model="omnidirectional")
+    path = planner.plan((3, 2, 0), (3.1, 2, 1.57))
+    trajectory = planner.trajectory(path, start_speed=start_speed)
+    rates = np.diff(trajectory.poses[:, 2]) / np.diff(trajectory.times)
+    assert rates.max() == pytest.approx(1.5, rel=0.002)
+    assert np.abs(trajectory.velocities[:, 2]).max() < 1.502
+    assert trajectory.speeds[0] == start_speed
+    assert trajectory.poses[-1] == pytest.approx((3.1, 2, 1.57))
+    assert trajectory.duration < 1.57 / 1.5 + 0.35
+
+
+def test_a_body_that_needs_its_yaws_to_fit_does_not_put_off_turning():
+    planner = Planner(hall(), **ROBOTS["sliding"])
+    # A path that was planned for the body's outline has a turning radius.
+    path = replace(planner.plan((3, 2, -0.15), (3.3, 2, 0.15)), turning_radius=0.0)
+    planner.trajectory(path, start_speed=0.5)
+    with pytest.raises(InputError, match="cannot slow down in time"):
+        planner.trajectory(path, start_speed=0.5, max_turn_rate=0.1)
 
 
 @pytest.mark.parametrize(("metres", "seconds"), [(4, 6), (2, 4), (0.5, 2), (0.02, 0.4)])

@@ -57,13 +57,14 @@ def least_time(path, limits=LIMITS, steering_rate=math.inf, pieces=8):
     return (2 * spans / (speeds[1:] + speeds[:-1])).sum() + pivots / turn_rate + waits
 
 
-def shares_of_limits(trajectory, limits=LIMITS):
+def shares_of_limits(trajectory, limits=LIMITS, start_speed=0.0):
     """The most of each limit that it uses, from its times and poses alone."""
     periods, steps = np.diff(trajectory.times), np.diff(trajectory.poses[:, :2] @ (1, 1j))
     assert trajectory.times[0] == 0
     assert (periods > 0).all()
     velocities, middles = np.pad(steps / periods, 1), np.convolve(periods, (0.5, 0.5))
     speeds = np.abs(velocities)
+    speeds[0] = abs(start_speed)
     swerves = np.abs(np.sin(np.angle(velocities[1:] * velocities[:-1].conj())))
     is_stop = np.pad(trajectory.speeds[1:-1] == 0, 1, constant_values=True)
     used = (
