@@ -1,5 +1,6 @@
 """A path through some stops, in the order that costs least."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from itertools import pairwise
@@ -21,7 +22,7 @@ Place = tuple[float, ...]
 
 @dataclass(frozen=True, eq=False)
 class Tour(Path):
-    """Its notes count the stops as via points, in the order in which it passes them."""
+    """A path through some stops. Its notes number them from 1, as they were given."""
 
     order: tuple[int, ...]
     """Indices into the stops as they were given."""
@@ -51,9 +52,22 @@ def tour(backend: Backend, start: Place, stops: Poses, end: Place | None, budget
         if costs[leg] == np.inf:
             between(*leg)
     poses = [start, *(places[each] for each in order), *places[len(stops) + 1 :]]
-    path = pipeline.plan(backend, poses, tolerance, budget)
+    try:
+        path = pipeline.plan(backend, poses, tolerance, budget)
+    except PlanningError as error:
+        message = _naming_stops(error.message, order, end)
+        raise PlanningError(error.reason, message, error.position) from error
     values = {item.name: getattr(path, item.name) for item in fields(path)}
+    values["notes"] = tuple(_naming_stops(note, order, end) for note in path.notes)
     return Tour(**values, order=tuple(each - 1 for each in order))
+
+
+def _naming_stops(text: str, order: list[int], end: Place | None) -> str:
+    """A note or an error of the whole path, in which each stop has the number that it was given."""
+    text = re.sub(r"(?:the )?via point (\d+)", lambda via: f"stop {order[int(via[1]) - 1]}", text)
+    if end:
+        return text
+    return re.sub(r"^(?:the )?goal\b", f"stop {order[-1]}", text)
 
 
 def _costs(

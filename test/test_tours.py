@@ -5,12 +5,13 @@ import numpy as np
 import pytest
 from scipy.sparse import csgraph
 
-from astar_planner import InputError, Planner, PlanningError, load_map, samples
+from astar_planner import InputError, OccupancyMap, Planner, PlanningError, load_map, samples
 from astar_planner.budget import Budget
 from astar_planner.search import ordering
 from support import oracles
 from support import zones as rules
 from support.maps import hall
+from support.tours import cost_of, costs_in_rows, least_cost
 from support.zones import box
 
 RACKS = (1.5, 1.1, 4.5, 1.4), (1.5, 2.6, 4.5, 2.9)
@@ -71,6 +72,51 @@ def test_the_local_search_finds_what_the_exact_one_does(monkeypatch):
     assert max(excess) < 0.005
 
 
+@pytest.mark.parametrize(
+    ("directions", "stops_a_row"),
+    [
+        ((1, -1, 1, -1), 5),
+        ((1, -1, 1, -1), 10),
+        ((1, 1, -1, -1), 6),
+        ((1, -1, 1), 9),
+        ((1, 0, -1, 1, 0, -1), 4),
+        ((0, 0, 0, 0), 5),
+    ],
+)
+def test_stops_in_rows_are_ordered_within_two_percent_of_the_best(directions, stops_a_row):
+    for seed in range(40, 44):
+        rng = np.random.default_rng(seed)
+        costs = costs_in_rows(rng, directions, stops_a_row, returns=seed != 40)
+        order = ordering.best_order(costs, Budget())
+        assert sorted(order) == list(range(1, len(costs) - 1))
+        assert cost_of(order, costs) <= 1.02 * least_cost(costs)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_round_trip_through_one_way_aisles_is_within_two_percent_of_the_best(seed):
+    cells = np.zeros((120, 80), dtype=np.int8)
+    for column in (19, 39, 59):
+        cells[15:105, column : column + 2] = 100
+    grid = OccupancyMap(cells, 0.2)
+    zones = [
+        box("one_way", 4 * aisle, 3, 4 * aisle + 4, 21, direction=(-1) ** aisle * math.pi / 2)
+        for aisle in range(4)
+    ]
+    rng = np.random.default_rng(seed)
+    stops = [
+        (row, 20 * aisle + rng.integers(5, 15))
+        for aisle in range(4)
+        for row in rng.choice(range(20, 100), 7, replace=False)
+    ]
+    visited = np.array([(7, 10), *rng.permutation(stops), (7, 10)])
+    _, edges = rules.directed_graph(grid, zones, 0.22)
+    numbers = visited @ (cells.shape[1], 1)
+    matrix = csgraph.dijkstra(edges, indices=numbers)[:, numbers]
+    start, *places, end = (oracles.centre(grid, cell) for cell in visited)
+    tour = Planner(grid, zones=zones, smooth=False).tour(start, places, end)
+    assert tour.cost == pytest.approx(least_cost(matrix), rel=0.02)
+
+
 def test_stops_beyond_a_one_way_door_come_last():
     planner = Planner(hall(), zones=[box("one_way", 2.5, 0, 3, 4, direction=0)])
     assert planner.tour((2.2, 2), [(3.4, 2), (0.5, 2)]).order == (1, 0)
@@ -82,7 +128,9 @@ def test_a_stop_is_moved_like_a_goal_or_named():
     planner = Planner(hall((3, 1, 4, 3)), start_tolerance=0)
     tour = planner.tour((1, 2), [(5, 2), (2.9, 2), (2, 2)])
     assert tour.order == (2, 1, 0)
-    assert "via point 2 is 0.1 m from an obstacle" in tour.notes[0]
+    assert tour.notes[0].startswith("stop 2 is 0.1 m from an obstacle")
+    for stops in ([(2.9, 2), (5, 2), (2, 2)], [(2.9, 2), (2, 2)]):
+        assert planner.tour((1, 2), stops).notes[0].startswith("stop 1 is 0.1 m from an obstacle")
     with pytest.raises(PlanningError, match=r"to stop 2: goal \(3.5, 2\) m is inside") as raised:
         planner.tour((1, 2), [(5, 2), (3.5, 2), (2, 2)])
     assert raised.value.reason == "goal_blocked"

@@ -3,6 +3,9 @@
 Place 0 is the start and the last place the end. Up to `MOST_EXACT` stops, it is the optimum (Held
 and Karp 1962). More get a local search that swaps and reverses stretches, and is kicked out of each
 local optimum (Martin, Otto and Felten 1991). That has no bound, but always gives the same order.
+
+Every other kick takes stretches out and puts their stops back one by one, wherever each costs least.
+That merges two passes along one aisle, which no single swap or reversal would make cheaper.
 """
 
 import cython
@@ -13,8 +16,12 @@ from cython.cimports.libc.math import INFINITY
 from astar_planner.budget import Budget
 
 MOST_EXACT = 13
-_KICKS_A_STOP, _MOST_KICKS = 12, 2000
-_NEIGHBOURS = 8
+_KICKS_A_STOP = 40
+_MOST_KICKS = 8000
+_NEIGHBOURS = 40
+_LONGEST_STRETCH = cython.declare(cython.int, 30)
+# Going on from an order that costs this many times the best finds optima that lie farther off.
+_TOLERATED = 1.02
 _LEAST_GAIN = cython.declare(cython.double, 1e-7)
 
 
@@ -51,90 +58,201 @@ def _exact(costs: cython.double[:, ::1]) -> list[int]:
 @cython.final
 @cython.cclass
 class _LocalSearch:
+    """An index is a position in the order. A cut at an index breaks the link that leaves it."""
+
     _costs: cython.double[:, ::1]
     _nearest: cython.int[:, ::1]
+    """For each place, those that are cheapest to go to, in that order. None is the start."""
     _order: cython.int[::1]
     _index: cython.int[::1]
     _scratch: cython.int[::1]
     _sums: cython.double[:, ::1]
     """Up to each index, the cost of the order forward, and of the same links backward."""
+    _tried: cython.int[:, ::1]
+    """For each place, those before and after it when no move from it gained."""
     _last: cython.int
+    _draws: cython.ulonglong
 
     def __init__(self, costs: np.ndarray) -> None:
-        self._costs, self._last = costs, len(costs) - 1
-        onward = costs + np.diag(np.full(len(costs), INFINITY))
+        count = len(costs)
+        self._costs = costs
+        self._last = count - 1
+        onward = costs + np.diag(np.full(count, INFINITY))
         nearest = onward[:, 1:].argsort(axis=1, kind="stable")[:, :_NEIGHBOURS] + 1
         self._nearest = nearest.astype(np.intc)
-        self._order, self._index, self._scratch = np.tile(
-            np.arange(len(costs), dtype=np.intc), (3, 1)
-        )
-        self._sums = np.zeros((2, len(costs)))
+        self._order = np.arange(count, dtype=np.intc)
+        self._index = np.arange(count, dtype=np.intc)
+        self._scratch = np.empty(count, dtype=np.intc)
+        self._sums = np.zeros((2, count))
+        self._tried = np.full((count, 2), -1, dtype=np.intc)
+        self._draws = 0
 
     def run(self, budget: Budget) -> list[int]:
         self._descend()
         best = np.array(self._order)
-        kept: cython.int[::1] = best.copy()
         least: cython.double = self._sums[0, self._last]
-        kick: cython.ulonglong
+        kept: cython.int[::1] = best.copy()
+        kept_tried: cython.int[:, ::1] = np.array(self._tried)
+        kick: cython.int
         for kick in range(min(_KICKS_A_STOP * self._last, _MOST_KICKS)):
             budget.check()
             with cython.nogil:
-                self._kick(2 * kick + 1)
-                self._kick(2 * kick + 2)
+                if kick % 2:
+                    self._reinsert()
+                else:
+                    self._swap_at_random()
+                    self._swap_at_random()
                 self._descend()
-            if self._sums[0, self._last] < least:
-                best, least = np.array(self._order), self._sums[0, self._last]
-            # Going on from an order that is a little worse finds optima that lie farther off.
-            if self._sums[0, self._last] < 1.02 * least:
+            cost: cython.double = self._sums[0, self._last]
+            if cost < least:
+                best = np.array(self._order)
+                least = cost
+            if cost < _TOLERATED * least:
                 kept[:] = self._order
-            self._order[:] = kept
+                kept_tried[:] = self._tried
+            else:
+                self._order[:] = kept
+                self._tried[:] = kept_tried
         return best[1:-1].tolist()
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def _kick(self, seed: cython.ulonglong) -> cython.void:
-        first: cython.int = scrambled(3 * seed) % (self._last - 2)
-        second: cython.int = first + 1 + scrambled(3 * seed + 1) % (self._last - 2 - first)
-        self._swap(first, second, second + 1 + scrambled(3 * seed + 2) % (self._last - 1 - second))
+    def _random(self, count: cython.int) -> cython.int:
+        """One of the numbers from 0 to `count` - 1."""
+        self._draws += 1
+        return scrambled(self._draws) % count
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _swap_at_random(self) -> cython.void:
+        first: cython.int = self._random(self._last - 2)
+        second: cython.int = first + 1 + self._random(self._last - 2 - first)
+        self._swap(first, second, second + 1 + self._random(self._last - 1 - second))
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _reinsert(self) -> cython.void:
+        """Take out a random stretch, and put its stops back in a random order."""
+        stops: cython.int = self._last - 1
+        waiting: cython.int = 1 + self._random(min(stops, _LONGEST_STRETCH))
+        first: cython.int = 1 + self._random(stops - waiting + 1)
+        at: cython.int
+        for at in range(waiting):
+            self._scratch[at] = self._order[first + at]
+        for at in range(first, self._last + 1 - waiting):
+            self._order[at] = self._order[at + waiting]
+        while waiting:
+            chosen: cython.int = self._random(waiting)
+            self._insert(self._scratch[chosen], self._last - waiting)
+            waiting -= 1
+            self._scratch[chosen] = self._scratch[waiting]
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _insert(self, stop: cython.int, end: cython.int) -> cython.void:
+        """Put a stop where it adds least to an order that so far ends at the index `end`."""
+        least: cython.double = INFINITY
+        cut: cython.int = 0
+        at: cython.int
+        for at in range(end):
+            detour: cython.double = self._costs[self._order[at], stop] - self._link(at, at + 1)
+            detour += self._costs[stop, self._order[at + 1]]
+            if detour < least:
+                least = detour
+                cut = at
+        for at in range(end, cut, -1):
+            self._order[at + 1] = self._order[at]
+        self._order[cut + 1] = stop
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
     def _descend(self) -> cython.void:
+        """Make moves that gain. A place is tried again only once it has other neighbours."""
         self._count()
-        first: cython.int = 0
+        at: cython.int = 0
         idle: cython.int = 0
         while idle < self._last:
-            if self._improves(first):
+            place: cython.int = self._order[at]
+            before: cython.int = self._order[max(at - 1, 0)]
+            after: cython.int = self._order[at + 1]
+            is_new: cython.bint = self._tried[place, 0] != before or self._tried[place, 1] != after
+            if is_new and self._improves(at):
                 self._count()
                 idle = 0
-            else:
-                first, idle = (first + 1) % self._last, idle + 1
+                continue
+            self._tried[place, 0] = before
+            self._tried[place, 1] = after
+            at = (at + 1) % self._last
+            idle += 1
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def _improves(self, first: cython.int) -> cython.bint:
-        """Whether a change that begins with a new link from this index gains, and was made."""
+    def _improves(self, cut: cython.int) -> cython.bint:
+        """Whether a move that begins with a cheaper link from this index gains, and was made.
+
+        Any swap that gains can be begun at one of its cuts so that it gains after each new link
+        (Lin and Kernighan 1973). So the search stops at the first place that is too far.
+        """
         rank: cython.int
-        other: cython.int
         for rank in range(self._nearest.shape[1]):
-            joined: cython.int = self._index[self._nearest[self._order[first], rank]]
-            gain: cython.double = self._link(first, first + 1) - self._link(first, joined)
-            if not first + 1 < joined < self._last:
+            joined: cython.int = self._index[self._nearest[self._order[cut], rank]]
+            gain: cython.double = self._link(cut, cut + 1) - self._link(cut, joined)
+            if gain <= _LEAST_GAIN:
+                break
+            if joined == cut:
                 continue
-            turned: cython.double = self._sums[0, joined + 1] - self._sums[0, first + 1]
-            turned -= self._sums[1, joined] - self._sums[1, first + 1]
-            if gain + turned - self._link(first + 1, joined + 1) > _LEAST_GAIN:
-                self._reverse(first + 1, joined)
+            if self._reverses(cut, joined) or self._reverses(cut - 1, joined - 1):
                 return True
-            gain += self._link(joined - 1, joined)
-            for other in range(joined, self._last):
-                added = self._link(other, first + 1) + self._link(joined - 1, other + 1)
-                if gain + self._link(other, other + 1) - added > _LEAST_GAIN:
-                    self._swap(first, joined - 1, other)
-                    return True
+            if self._swaps(cut, joined - 1, gain):
+                return True
+        return False
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _reverses(self, one: cython.int, other: cython.int) -> cython.bint:
+        """Whether reversing the stretch between two cuts gains, and was done."""
+        first: cython.int = min(one, other)
+        second: cython.int = max(one, other)
+        if first < 0 or second == self._last:
+            return False
+        old: cython.double = self._sums[0, second + 1] - self._sums[0, first]
+        new: cython.double = self._sums[1, second] - self._sums[1, first + 1]
+        new += self._link(first, second) + self._link(first + 1, second + 1)
+        # Both come from running sums, whose rounding grows with the cost of the whole order.
+        if old - new > _LEAST_GAIN + 1e-12 * (self._sums[0, self._last] + self._sums[1, second]):
+            self._reverse(first + 1, second)
+            return True
+        return False
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _swaps(self, first: cython.int, second: cython.int, gain: cython.double) -> cython.bint:
+        """Whether a third cut completes a swap that gains, which was then made.
+
+        `gain` is from linking the first cut to what follows the second.
+        """
+        gain += self._link(second, second + 1)
+        rank: cython.int
+        for rank in range(self._nearest.shape[1]):
+            third: cython.int = self._index[self._nearest[self._order[second], rank]] - 1
+            left: cython.double = gain - self._link(second, third + 1)
+            if left <= _LEAST_GAIN:
+                break
+            if not (first < second < third or second < third < first or third < first < second):
+                continue
+            if left + self._link(third, third + 1) - self._link(third, first + 1) > _LEAST_GAIN:
+                lowest: cython.int = min(first, second, third)
+                highest: cython.int = max(first, second, third)
+                self._swap(lowest, first + second + third - lowest - highest, highest)
+                return True
         return False
 
     @cython.cfunc
