@@ -257,6 +257,13 @@ class Backend(ABC):
         """
         return segments
 
+    def with_via_yaws(self, path: Path, segments: list[Segment], stops: list[Waypoint]) -> Path:
+        """The path with each via point's yaw, for a robot whose search does not see to that.
+
+        `stops` are the start, and where each segment ends.
+        """
+        return path
+
     def finish(self, route: RawRoute, begin: Waypoint, end: Waypoint, budget: Budget) -> Segment:
         """The smoothest form of a route that the checker passes."""
         for segment in self.smooth(route, begin, end, budget):
@@ -365,7 +372,7 @@ def _join(backend: Backend, waypoints: list[Waypoint], tolerance: float, budget:
         notes.append("smoothing failed the safety check, so the path is the search's own")
     poses, directions, length, cost = backend.place(segments, start, here)
     robot = backend.settings.robot
-    return Path(
+    path = Path(
         poses=poses,
         directions=directions,
         turning_radius=robot.turning_radius if robot.steers else None,
@@ -380,6 +387,7 @@ def _join(backend: Backend, waypoints: list[Waypoint], tolerance: float, budget:
         bound=bound,
         holonomic=robot.holonomic,
     )
+    return backend.with_via_yaws(path, segments, reached)
 
 
 def improve(backend: Backend, poses: Poses, tolerance: float, budget: Budget) -> Iterator[Path]:

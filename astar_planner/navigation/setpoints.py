@@ -3,6 +3,7 @@
 import math
 import threading
 from collections import deque
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -26,21 +27,33 @@ _SAMPLES = 32
 _LAGS = 0.6 ** np.arange(8)
 _TRAIL_M, _TRAIL_POINTS = 0.01, 400
 _FASTEST_CHANGE_OF_PACE = 2.0
+# At a via point with a yaw, the setpoint waits until the drone's yaw is this near, but no longer
+# than a drone takes to catch up.
+_VIA_YAW_TOLERANCE_RAD = 0.05
+_LONGEST_WAIT_S = 3.0
+# However short the lookahead, a drone that is this near the line that it flies has not strayed.
+_LEAST_STRAY_M = 0.25
 
 
 class SetpointGenerator:
     """The trajectory's clock runs at a pace from 0 to 1, which changes within the limits.
 
     It slows for a drone that is about `lookahead` behind. A drone that lags flies straight at the
-    setpoint, so it also slows where that would cut a corner. Any thread may call it.
+    setpoint, so it also slows where that would cut a corner. At a via point with a yaw, it waits
+    for the drone to turn. Any thread may call it.
     """
 
     def __init__(self, settings: FollowerSettings) -> None:
         self.settings = settings
+        self.needs_path = False
+        """Whether it has dropped its path, and must be given one from where the drone is."""
         self._lock = threading.Lock()
         self._motion: Motion | None = None
         self._trajectory: Trajectory | None = None
         self._metres = np.empty(0)
+        self._via_times: deque[float] = deque()
+        """When the trajectory stands at each via pose that is still ahead."""
+        self._waited_s = 0.0
         self._path: Path | None = None
         self._is_joined = self._halts = False
         self._trail: deque[Floats] = deque(maxlen=_TRAIL_POINTS)
@@ -57,8 +70,22 @@ class SetpointGenerator:
         with self._lock:
             self._path, self._is_joined = path, False
             self._halts |= path is None
+            self.needs_path = False
             # The other half is for noise in the pose.
             self._leeway = max(margin, TRACKING_ERROR_M) / 2
+
+    def brake(self) -> None:
+        """Stop, though the path has not been withdrawn. It then `needs_path`."""
+        with self._lock:
+            self._drop_path()
+
+    def restart(self, drone: Pose) -> None:
+        """Put the setpoint at rest on a drone's pose. If it was under way, it `needs_path`."""
+        with self._lock:
+            if self._trajectory is None:
+                self._hold_at(drone)
+            elif self._time > 0:
+                self._restart(drone)
 
     def join(self, planner: Planner) -> Trajectory | None:
         """Call this often, on the planning thread. Returns the trajectory, if it made a new one.
@@ -83,6 +110,8 @@ class SetpointGenerator:
             if found:
                 self._trajectory, self._time = found, 0.0 if stands else self._clock - clock
                 self._metres = distances_along(found.poses[:, :3])
+                self._via_times = deque(_times_at(found, path.via_poses))
+                self._waited_s = 0.0
                 self._pace, self._pace_rate = 1.0, 0.0
                 self._motion = self._motion or found.motion_at(0.0)
         return found
@@ -91,12 +120,59 @@ class SetpointGenerator:
         """The motion to have after so many more seconds. Poses are (x, y, z, yaw)."""
         with self._lock:
             self._clock += period
-            if self._trajectory is not None and self._motion is not None:
+            if self._trajectory is None:
+                if self._motion is None or self._lies_beyond(drone):
+                    self._hold_at(drone)
+            elif self._has_strayed(drone):
+                # Nothing has checked the straight line from the drone to its setpoint.
+                self._restart(drone)
+            else:
                 self._advance(self._trajectory, np.array(drone[:3]), period)
-            elif self._motion is None or self._lies_beyond(drone):
-                self._hold(np.array((*drone, 0.0)[:4]))
+                self._wait_at_via(drone, period)
             assert self._motion is not None
             return self._motion
+
+    def _restart(self, drone: Pose) -> None:
+        self._drop_path()
+        self._trajectory = None
+        self._trail.clear()
+        self._hold_at(drone)
+
+    def _drop_path(self) -> None:
+        self.needs_path |= self._path is not None
+        self._path = None
+        self._is_joined = False
+        self._halts = True
+
+    def _has_strayed(self, drone: Pose) -> bool:
+        """Whether a drone in flight is far from the line that the setpoint has drawn.
+
+        A correction of its localisation can bring that about, and so can a gust or a pilot.
+        """
+        assert self._motion is not None
+        reach = max(self.settings.lookahead, _LEAST_STRAY_M)
+        speed = math.hypot(*self._motion.velocity[:3])
+        distance = math.dist(self._motion.pose[:3], drone[:3])
+        if distance <= reach:
+            return False
+        if not self._trail or distance > _MOST_LAG * reach + speed * _LONGEST_LAG_S:
+            return True
+        return bool(norms(np.array(self._trail) - drone[:3]).min() > reach)
+
+    def _wait_at_via(self, drone: Pose, period: float) -> None:
+        """Keep the trajectory's clock at a via pose until the drone has its yaw."""
+        if self._trajectory is None or not self._via_times or self._time < self._via_times[0]:
+            return
+        self._time = self._via_times[0]
+        via = self._trajectory.at(self._time)
+        self._hold(via)
+        self._waited_s += period
+        yaw_error = math.remainder(drone[3] - via[3], math.tau) if len(drone) == 4 else 0.0
+        is_there = math.dist(drone[:3], via[:3]) <= self._leeway
+        has_turned = abs(yaw_error) <= _VIA_YAW_TOLERANCE_RAD
+        if (is_there and has_turned) or self._waited_s >= _LONGEST_WAIT_S:
+            self._via_times.popleft()
+            self._waited_s = 0.0
 
     def _lies_beyond(self, drone: Pose) -> bool:
         """Whether the drone has been taken away from a setpoint that it had got to."""
@@ -106,6 +182,9 @@ class SetpointGenerator:
             self._trail.clear()
         near_trail = self._trail and norms(np.array(self._trail) - drone[:3]).min() < reach
         return distance > reach and not near_trail
+
+    def _hold_at(self, drone: Pose) -> None:
+        self._hold(np.array((*drone, 0.0)[:4]))
 
     def _hold(self, pose: Floats) -> None:
         self._motion = Motion(pose, np.zeros(4), np.zeros(4))
@@ -196,3 +275,15 @@ class SetpointGenerator:
         best = int((1e3 * np.maximum(excess - 1.001, 0) + np.abs(rates - wanted)).argmin())
         self._time, self._pace, self._pace_rate = times[best], paces[best], rates[best]
         self._motion = Motion(poses[best], velocities[best] * self._pace, accelerations[best])
+
+
+def _times_at(trajectory: Trajectory, via_poses: Sequence[Pose]) -> list[float]:
+    """The time at which a trajectory stands at each of some poses, which it passes in order."""
+    times = []
+    first = 0
+    for via in via_poses:
+        errors = trajectory.poses[first:] - via
+        errors[:, 3] = np.sin(errors[:, 3] / 2)
+        first += int((norms(errors) + trajectory.speeds[first:]).round(6).argmin())
+        times.append(float(trajectory.times[first]))
+    return times

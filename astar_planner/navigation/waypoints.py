@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 from weakref import WeakSet
 
 import numpy as np
@@ -11,10 +12,20 @@ import numpy as np
 from astar_planner.errors import PlanningError, Reason
 from astar_planner.maps.frame import Pose
 from astar_planner.navigation.mission import GoTo, Order, Situation
+from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.paths.path import Path, distances_along, norms
 from astar_planner.planner import Planner
 
 _SKIPPED = Reason.GOAL_BLOCKED, Reason.GOAL_OUTSIDE_MAP, Reason.UNREACHABLE
+# A drone that is this many arrival tolerances from a waypoint has flown on from it.
+_LEFT_BEHIND = 2
+
+
+class _Turn(NamedTuple):
+    """A drone's waypoint that has a yaw, and its place on the path, which may have been moved."""
+
+    waypoint: Pose
+    place: Pose
 
 
 class GoThrough(GoTo):
@@ -37,23 +48,22 @@ class GoThrough(GoTo):
         self._short_on: Planner | None = None
         """The planner at whose edge the path ends, if it does."""
         self._handed: WeakSet[Path] = WeakSet()
+        self._turning_at: list[_Turn] = []
+        """Waypoints that a drone has got to, and may still be turning at. A new path keeps them."""
 
     def steer(self, situation: Situation) -> Order | None:
         planner, settings, pose, *_ = situation
         is_on_it = self._advance(pose, settings.arrival_tolerance) <= settings.stray_distance
+        self._turning_at = [it for it in self._turning_at if not self._is_over(it, pose, settings)]
         is_ours = situation.held is not None and situation.held in self._handed
-        if not self.via:
+        if not (self.via or self._turning_at):
             if not is_ours:
                 return super().steer(situation)
             held = self._rest() if is_on_it and not self._short_on else None
             order = super().steer(situation._replace(held=held, due=True))
             return order and order._replace(kept=False)
-        if (
-            is_ours
-            and is_on_it
-            and self._turns[0] is not None
-            and self._short_on in (None, planner)
-        ):
+        is_next_left_out = bool(self._turns) and self._turns[0] is None
+        if is_ours and is_on_it and not is_next_left_out and self._short_on in (None, planner):
             if not situation.due:
                 return None
             rest = self._rest()
@@ -74,7 +84,7 @@ class GoThrough(GoTo):
 
     def _order(self, path: Path, kept: bool) -> Order:
         self._handed.add(path)
-        first = self._count - len(self.via) + 1
+        first = min(self._count - len(self.via) + 1, self._count)
         message = (
             f"following a path of {path.length:.2f} m, from waypoint {first} of {self._count} on"
         )
@@ -89,8 +99,26 @@ class GoThrough(GoTo):
             is_level = self._along[turn] - self._along[self._at] <= near
             if not (is_level and min(distance, self._part(turn, onward).nearest(pose)[1]) <= near):
                 return distance
+            if self._path.via_poses and len(self.via[0]) == 4:
+                self._turning_at.append(_Turn(self.via[0], tuple(self._path.poses[turn, :3])))
             self.via, self._turns = self.via[1:], self._turns[1:]
         return self._rest().nearest(pose)[1] if self._path else math.inf
+
+    def _is_over(self, turn: _Turn, pose: Pose, settings: NavigationSettings) -> bool:
+        """Whether a drone has flown on from a waypoint at which it was to turn.
+
+        It never leaves one that is beside the goal, so there it is enough to have the yaw.
+        """
+        assert self._path
+        near = settings.arrival_tolerance
+        if math.dist(pose[:3], turn.place) > _LEFT_BEHIND * near:
+            return True
+        if math.dist(turn.place, self._path.poses[-1, :3]) > (_LEFT_BEHIND + 1) * near:
+            return False
+        if len(pose) == 3:
+            return True
+        yaw_error = math.remainder(pose[3] - turn.waypoint[3], math.tau)
+        return abs(yaw_error) <= settings.arrival_yaw_tolerance
 
     def _part(self, first: int, last: int) -> Path:
         assert self._path
@@ -104,6 +132,9 @@ class GoThrough(GoTo):
 
     def _plan(self, situation: Situation) -> Path:
         planner, settings, pose, _, cancel, *_ = situation
+        self.via = (*(turn.waypoint for turn in self._turning_at), *self.via)
+        self._turns = [None] * len(self._turning_at) + self._turns
+        self._turning_at = []
         axes, first = planner.frame.axes, self._count - len(self.via)
         wanted = dict(enumerate((*self.via, self.goal)))
         beyond = next((n for n, it in wanted.items() if self._is_beyond(situation, it)), None)

@@ -50,6 +50,8 @@ class Path:
     """The search's route costs at most this many times the grid's optimum; inf if none is known."""
     holonomic: bool = field(default=False, kw_only=True)
     """Whether each yaw is the body's, whichever way it slides."""
+    via_poses: tuple[tuple[float, ...], ...] = field(default=(), kw_only=True)
+    """The rows of `poses` at which a drone stops and turns to a via point's yaw. Empty in 2-D."""
 
     @cached_property
     def curvatures(self) -> Floats:

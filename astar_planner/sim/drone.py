@@ -123,6 +123,8 @@ class Drone(SimRobot):
     def sense(self, navigator: Navigator, now: float) -> None:
         place = self.pose[:3]
         navigator.set_pose(self.pose, now)
+        if self._setpoints.needs_path:
+            navigator.send_again()
         points = self.world.scan(place, navigator.settings.scan_range)
         navigator.add_scan(Cloud(now, points, place, place))
 

@@ -3,7 +3,8 @@
 import math
 import threading
 from collections.abc import Iterator
-from itertools import chain
+from dataclasses import replace
+from itertools import chain, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,7 @@ from astar_planner.budget import Budget
 from astar_planner.errors import PlanningError, Reason
 from astar_planner.maps.frame import Floats, describe_point
 from astar_planner.maps.voxel_frame import BRICK, Voxel, VoxelFrame
-from astar_planner.paths.path import Path, forward, spans, turning_evenly
+from astar_planner.paths.path import Path, forward, joined, spans, turning_evenly
 from astar_planner.paths.polyline import subdivided
 from astar_planner.paths.trajectory import Motion, MotionLimits, Trajectory
 from astar_planner.pipeline import (
@@ -31,7 +32,7 @@ from astar_planner.voxel.explain import why_apart, why_blocked
 from astar_planner.voxel.search import Reachability, VoxelSearch
 from astar_planner.voxel.settings import FlightSettings
 from astar_planner.voxel.smoothing import straightened, trimmed
-from astar_planner.voxel.trajectory import FlightTiming
+from astar_planner.voxel.trajectory import legs_of, timed_flight
 
 # For each second of the time limit, the exact search may expand so many voxels: a share of what it
 # could. Counting them, not seconds, gives the same path on any machine.
@@ -92,10 +93,10 @@ class VoxelBackend(Backend):
         if first is None or first is start:
             return first
         if end := next(self._candidates(toward, tolerance, budget), None):
-            joined = (
+            leading_there = (
                 way for way in chain([first], ways) if reach.joins(way.cell, end.cell, budget)
             )
-            return next(joined, first)
+            return next(leading_there, first)
         return first
 
     def search(
@@ -144,6 +145,23 @@ class VoxelBackend(Backend):
         poses[-1, 3] = (*last, poses[-1, 3])[0]
         length, cost = float(spans(points).sum()), sum(each.cost for each in segments)
         return poses, forward(len(poses)), length * metres, cost * metres
+
+    def with_via_yaws(self, path: Path, segments: list[Segment], stops: list[Waypoint]) -> Path:
+        """Each leg ends at a via point's yaw, as a path ends at its goal's."""
+        turns = [index for index in range(1, len(segments)) if stops[index].yaw]
+        if not turns:
+            return path
+        pieces = []
+        for first, last in pairwise([0, *turns, len(segments)]):
+            # Only the start has a way to get clear, on which it keeps its heading.
+            begin = replace(stops[first], moved=0.0) if first else stops[0]
+            poses = self.place(segments[first:last], begin, stops[last])[0]
+            if last in turns:
+                poses[-1, 3] = stops[last].yaw[0]
+            pieces.append(poses[1:] if first else poses)
+        poses = np.concatenate(pieces)
+        via_poses = tuple(tuple(piece[-1].tolist()) for piece in pieces[:-1])
+        return replace(path, poses=poses, directions=forward(len(poses)), via_poses=via_poses)
 
     def lifted(self, start: tuple[float, ...]) -> tuple[float, ...]:
         """The ground is `floor`, or any obstacle that lies on it and under the start."""
@@ -202,13 +220,12 @@ class VoxelBackend(Backend):
             points = frame.points_to_grid(path.poses).clip(0, frame.size)
             gaps = np.array([costmap.checker.gap(point, reach, False) for point in points])
             caps = limits.speeds_near(gaps * frame.resolution - radius)
-        timing = FlightTiming(path, caps, limits, check)
         found = None
         if frame.locate(ground)[1] is not None:
             with costmap.body_cleared(ground):
-                found = timing.trajectory(start, budget)
+                found = timed_flight(path, caps, limits, check, start, budget)
             if found is None and self.backs_out_of_unknown:
-                found = timing.trajectory(start, budget)
+                found = timed_flight(path, caps, limits, check, start, budget)
         if found is None:
             where = tuple(start.pose[:3].tolist())
             message = (
@@ -231,9 +248,9 @@ class VoxelBackend(Backend):
     def safe_part(self, path: Path, start: Waypoint, budget: Budget) -> tuple[Path | None, bool]:
         self.costmap.settle()
         with self.costmap.body_cleared(start.world):
-            rest = rejoined(self, path, start, self._along, budget)
+            rest = self._rejoined(path, start, budget)
         if rest is None and self.backs_out_of_unknown and self.covers_unknown(start.point):
-            rest = rejoined(self, path, start, self._along, budget)
+            rest = self._rejoined(path, start, budget)
         return rest, True
 
     def costs_to(self, start: tuple[float, ...], goals: Poses, budget: Budget) -> Floats:
@@ -258,6 +275,26 @@ class VoxelBackend(Backend):
                 if costmap.bricks.held_bytes > costmap.spare_bytes / 2:
                     return
                 costmap.passable(some)
+
+    def _rejoined(self, path: Path, start: Waypoint, budget: Budget) -> Path | None:
+        """The rest of a path, leg by leg, so that no via pose that lies ahead is cut off."""
+        nearest = path.nearest(start.world)[0]
+        rest = None
+        via_poses = []
+        for leg in legs_of(path):
+            if leg.stop <= nearest:
+                continue
+            part = replace(path, poses=path.poses[leg], directions=path.directions[leg])
+            if rest is not None:
+                via_poses.append(tuple(rest.poses[-1].tolist()))
+                start = locate(self.frame, "via point", via_poses[-1])
+            checked = rejoined(self, part, start, self._along, budget)
+            if checked is None:
+                return None
+            if rest is not None:
+                checked = replace(joined(rest, checked), start_moved=rest.start_moved)
+            rest = checked
+        return rest and replace(rest, via_poses=tuple(via_poses))
 
     def _is_landed(self, point: Floats) -> bool:
         model = self.costmap.model

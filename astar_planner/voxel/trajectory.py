@@ -4,10 +4,14 @@ A point flies the path within the limits on speed and acceleration, round each c
 The trajectory is a cubic B-spline on a moving average of where that point is. An average keeps
 those limits and bounds the jerk. It cuts the corners a little more, so the checker has the last
 word: a corner that it refuses is taken more slowly, and at worst with a stop.
+
+The drone also stops at each via point that has a yaw, and turns to that yaw before it flies on.
 """
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -34,8 +38,41 @@ class _Line(NamedTuple):
     """The top speed at each."""
 
 
-class FlightTiming:
-    """`caps` has a top speed for each pose of the path."""
+def legs_of(path: Path) -> list[slice]:
+    """The rows of a path's poses from each stop to the next. A via pose is in both of its legs."""
+    last = len(path.poses) - 1
+    stops = []
+    if via_poses := set(path.via_poses):
+        rows = enumerate(path.poses[:last].tolist())
+        stops = [index for index, pose in rows if tuple(pose) in via_poses]
+    return [slice(begin, end + 1) for begin, end in pairwise([0, *stops, last])]
+
+
+def timed_flight(
+    path: Path, caps: Floats, limits: MotionLimits, check: Check, start: Motion, budget: Budget
+) -> Trajectory | None:
+    """The quickest flight along a path that `check` passes, with a stop at each via pose.
+
+    `caps` has a top speed, in m/s, for each pose. Returns None if there is no safe way from the
+    motion `start` onto the path.
+    """
+    poses, velocities = [], []
+    for leg in legs_of(path):
+        timing = _LegTiming(replace(path, poses=path.poses[leg]), caps[leg], limits, check)
+        flight = timing.trajectory(start, budget)
+        if flight is None:
+            return None
+        # The next leg begins with the knot at which this one ends.
+        knots = slice(None) if leg.stop == len(path.poses) else slice(-1)
+        poses.append(flight.poses[knots])
+        velocities.append(flight.velocities[knots])
+        start = Motion(flight.poses[-1], np.zeros(4), np.zeros(4))
+    times = _PERIOD_S * np.arange(sum(map(len, poses)), dtype=np.float64)
+    return Trajectory(times, np.concatenate(poses), np.concatenate(velocities))
+
+
+class _LegTiming:
+    """Times a path that has no stop before its end. `caps` has a top speed for each pose."""
 
     def __init__(self, path: Path, caps: Floats, limits: MotionLimits, check: Check) -> None:
         self._path, self._caps, self._limits, self._check = path, caps, limits, check
