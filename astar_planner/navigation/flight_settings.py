@@ -65,7 +65,7 @@ class MappingSettings(FlightSettings):
 
 @dataclass(frozen=True)
 class DroneSettings(SettingGroup):
-    """How the flight node reads clouds and goals."""
+    """How the flight node reads clouds and goals, and sends setpoints."""
 
     sensor_frame: str = setting(
         "",
@@ -77,6 +77,11 @@ class DroneSettings(SettingGroup):
         "The z for a goal whose own is exactly 0, as those of RViz's 2D Goal Pose are.",
         unit="m",
         limits=(-1e9, 1e9),
+    )
+    setpoint_frame: str = setting(
+        "",
+        "The TF frame in which the autopilot takes its setpoints. If empty, it is the frame of the "
+        "autopilot's odometry.",
     )
 
 

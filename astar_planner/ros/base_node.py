@@ -100,6 +100,10 @@ class BaseNode(Node):
     def tick(self) -> None:
         """Is called twenty times a second."""
 
+    def wind_down(self) -> bool:
+        """After SIGINT or SIGTERM, the node spins on and calls this until it returns True."""
+        return True
+
     def now(self) -> float:
         """Seconds on the node's clock, which may be a simulator's."""
         return 1e-9 * self.get_clock().now().nanoseconds
@@ -176,7 +180,7 @@ class BaseNode(Node):
         executor = SingleThreadedExecutor()
         executor.add_node(node)
         try:
-            while not signals:
+            while not (signals and node.wind_down()):
                 executor.spin_once(timeout_sec=_SIGNAL_POLL_S)
         finally:
             node.destroy_node()

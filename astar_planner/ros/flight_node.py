@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +15,7 @@ from astar_planner.maps.frame import Floats, Pose
 from astar_planner.maps.loading import is_voxel_file, load_map
 from astar_planner.maps.octomap import parse_octree, voxels_of
 from astar_planner.maps.voxels import VoxelMap
+from astar_planner.navigation.autopilot import Fix, SetpointStream
 from astar_planner.navigation.flight_settings import (
     FLIGHT_DEFAULTS,
     FLIGHT_GROUPS,
@@ -29,11 +31,13 @@ from astar_planner.navigation.setpoints import SetpointGenerator
 from astar_planner.navigation.settings import NavigationSettings, NodeSettings
 from astar_planner.navigation.voxel_world import VoxelWorld
 from astar_planner.paths.path import Path
+from astar_planner.ros.autopilot import AutopilotFrame, SetpointTopics
 from astar_planner.ros.base_node import LATCHED, Values
+from astar_planner.ros.diagnostics import NotYetError
+from astar_planner.ros.frames import NoTransformError
 from astar_planner.ros.map_input import MapInput, MapListener
-from astar_planner.ros.messages import cloud_message, pose_message
+from astar_planner.ros.messages import cloud_message
 from astar_planner.ros.navigator_node import NavigatorNode
-from astar_planner.ros.outputs import TrajectoryTopic
 from astar_planner.ros.sensors import Placing
 
 try:
@@ -46,6 +50,8 @@ _TOPIC = "octomap_binary"
 _OBSTACLES_PERIOD_S = 1.0
 # After a stall, the setpoint does not leap ahead.
 _LONGEST_STEP_S = 0.2
+# A simulator's clock that stands for so many ticks has stopped, and no drone can brake by it.
+_STOPPED_CLOCK_TICKS = 20
 
 
 class FlightMaps(MapInput):
@@ -114,8 +120,10 @@ class FlightNode(NavigatorNode):
     def __init__(self, **details: Any) -> None:
         super().__init__(**details)
         self._generator = SetpointGenerator(FollowerSettings())
-        self._setpoints = self.create_publisher(PoseStamped, "setpoint", 1)
-        self._motions = TrajectoryTopic(self, "setpoint_trajectory", 1)
+        self._stream = SetpointStream(self._generator)
+        self._autopilot = AutopilotFrame(self)
+        self._setpoints = SetpointTopics(self)
+        self._ticks_without_time = 0
         self._obstacles = self.create_publisher(PointCloud2, "obstacles", LATCHED)
         self._steered_at, self._shown_at, self._shown_version = self.now(), 0.0, -1
         self.outputs.on_path.append(self._follow)
@@ -139,26 +147,36 @@ class FlightNode(NavigatorNode):
 
     def apply(self, values: Values, names: set[str]) -> None:
         self._drone = DroneSettings.picked_from(values)
+        self._autopilot.named_frame = self._drone.setpoint_frame.lstrip("/")
         groups: Any = FollowerSettings, MappingSettings, NavigationSettings
         self._generator.settings = within_sight(*(group.picked_from(values) for group in groups))
         super().apply(values, names)
 
     def tick(self) -> None:
-        """With no fresh pose, no setpoint is sent, so the autopilot's failsafe acts."""
         super().tick()
         now = self.now()
-        period, self._steered_at = min(now - self._steered_at, _LONGEST_STEP_S), now
-        try:
-            drone = self.navigator.current_pose(now)
-        except InputError:
-            return
+        period = min(now - self._steered_at, _LONGEST_STEP_S)
+        self._steered_at = now
+        self._ticks_without_time = 0 if period > 0 else self._ticks_without_time + 1
         if period > 0:
-            motion = self._generator.setpoint(drone, period)
-            self._motions.send(self.header(), motion)
-            x, y, z, yaw = motion.pose.tolist()
-            message = PoseStamped(header=self.header(), pose=pose_message(x, y, yaw))
-            message.pose.position.z = z
-            self._setpoints.publish(message)
+            self._steer(now, period)
+
+    def wind_down(self) -> bool:
+        """Give up the goal and brake. It is over once the drone has a position to hold."""
+        if not self._stream.is_closed:
+            self._stream.close()
+            super().shut_down()
+        return not self._stream.is_sending or self._ticks_without_time >= _STOPPED_CLOCK_TICKS
+
+    def shut_down(self) -> None:
+        """If there has been no time to brake, the last setpoint still holds a position."""
+        super().shut_down()
+        self._setpoints.send(self._stream.cut_off())
+
+    def take_waypoints(self, poses: Sequence[PoseStamped]) -> None:
+        if self._stream.is_closed:
+            raise InputError("the node is shutting down")
+        super().take_waypoints(poses)
 
     def show(self) -> None:
         """The obstacles are sent if someone is listening, though not too often."""
@@ -180,6 +198,29 @@ class FlightNode(NavigatorNode):
     ) -> Cloud:
         sensor = replace(sensor, frame=sensor.frame or self._drone.sensor_frame)
         return self.sensors.topics.cloud(sensor, name, message, robot, place)
+
+    def _steer(self, now: float, period: float) -> None:
+        try:
+            drone = self.navigator.current_pose(now)
+        except InputError:
+            drone = None
+        fix = None if drone is None else self._fix(drone)
+        self._setpoints.send(self._stream.next(drone, fix, period))
+        if self._stream.needs_path:
+            self.navigator.send_again()
+
+    def _fix(self, drone: Pose) -> Fix | None:
+        """None, with the cause on `/diagnostics`, if the autopilot's frame is not known."""
+        fix = None
+        problem: InputError | None = None
+        try:
+            fix = self._autopilot.fix(drone)
+        except NoTransformError as error:
+            problem = NotYetError(str(error))
+        except InputError as error:
+            problem = error
+        self.diagnostics.note_input("setpoint", problem)
+        return fix
 
     def _follow(self, path: Path | None) -> None:
         self._generator.follow(path, self._world.settings.margin)

@@ -37,6 +37,7 @@ class Frames:
         self.map_frame = map_frame.lstrip("/")
         self._buffer = tf2_ros and tf2_ros.Buffer()
         self._static: dict[str, TransformStamped] = {}
+        self._parents: dict[str, str] = {}
         self._clock, self._latest_now, self._resets = node.get_clock(), 0, 0
         if tf2_ros:
             latched = QoSProfile(depth=_DEPTH, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -73,6 +74,10 @@ class Frames:
         matrix = matrix_of("a transform", found.transform.translation, found.transform.rotation)
         return matrix, seconds(found.header.stamp)
 
+    def parent_of(self, frame: str) -> str | None:
+        """The frame in which TF gives another's pose, or None if it gives none."""
+        return self._parents.get(frame)
+
     def on_map(self, name: str, header: Header, pose: Pose) -> tuple[Floats, float]:
         """A stamped pose in the map's frame, and the time of the transform that put it there.
 
@@ -89,9 +94,14 @@ class Frames:
     def _hear(self, message: "TFMessage") -> None:
         self.count_resets()
         for transform in message.transforms:
+            self._note_parent(transform)
             self._buffer.set_transform(transform, "/tf")
 
     def _hear_static(self, message: "TFMessage") -> None:
         for transform in message.transforms:
             self._static[transform.child_frame_id] = transform
+            self._note_parent(transform)
             self._buffer.set_transform_static(transform, "/tf_static")
+
+    def _note_parent(self, transform: TransformStamped) -> None:
+        self._parents[transform.child_frame_id.lstrip("/")] = frame_of(transform.header)

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from builtin_interfaces.msg import Time as Stamp
@@ -13,6 +14,7 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import Floats
 from astar_planner.navigation.navigator import Navigator
+from astar_planner.navigation.pose_sources import SourceChoice, odometry_topics
 from astar_planner.ros.base_node import BaseNode
 from astar_planner.ros.diagnostics import NotYetError
 from astar_planner.ros.frames import NoTransformError, TooEarlyError
@@ -22,7 +24,6 @@ from astar_planner.settings import AUTO
 
 NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 
-_ODOMETRY_TOPICS = {"odom": ("odom",), AUTO: ("odom", "mavros/local_position/odom")}
 # A scan this much newer than the last odometry does not wait for the next.
 _ODOMETRY_SLACK_S = 0.02
 # A scan that is older than the first pose by more than this is on another clock.
@@ -78,13 +79,20 @@ class Localisation:
         self._node, self._navigator, self._wake = node, navigator, wake
         self._source = ""
         self._subscriptions: list[Any] = []
-        self._is_by_tf = False
+        self.is_by_tf = False
+        """Whether the pose comes from TF."""
+        self._odometry = SourceChoice()
         self._estimates = TfMessageFilter(node, "initialpose", self._take_estimate)
         self._history: deque[tuple[float, Floats]] = deque(maxlen=200)
         self._odometry_child = ""
         self._first_time: float | None = None
         """That of the first pose since the robot last had none."""
         self.locator = Locator(node)
+
+    @property
+    def odometry_topic(self) -> str | None:
+        """The topic from which the pose comes, if it comes from odometry."""
+        return None if self.is_by_tf else self._odometry.chosen
 
     def configure(self) -> None:
         """Listen to the source that the settings name."""
@@ -93,12 +101,13 @@ class Localisation:
             return
         while self._subscriptions:
             node.destroy_subscription(self._subscriptions.pop())
-        self._source, self._is_by_tf = source, source == "tf"
+        self._source, self.is_by_tf = source, source == "tf"
         self._estimates.clear()
         self.forget()
         listen = node.create_subscription
-        for topic in _ODOMETRY_TOPICS.get(source, ()):
-            self._subscriptions.append(listen(Odometry, topic, self._hear_odometry, NEWEST))
+        for topic in self._topics:
+            hear = partial(self._hear_odometry, topic)
+            self._subscriptions.append(listen(Odometry, topic, hear, NEWEST))
         if source == "initialpose":
             kind = PoseWithCovarianceStamped
             self._subscriptions.append(listen(kind, "initialpose", self._estimates.add, 5))
@@ -106,6 +115,7 @@ class Localisation:
     def forget(self) -> None:
         """What is known of the pose no longer holds."""
         self._history.clear()
+        self._odometry = SourceChoice(self._topics)
         self._odometry_child = ""
         self._lose(self._nothing_yet)
 
@@ -118,9 +128,9 @@ class Localisation:
     def poll(self) -> None:
         """Call this often."""
         self._estimates.retry()
-        if self._source == AUTO and not self._is_by_tf and self.locator.has_tf(self._robot_frame):
-            self._is_by_tf, self._odometry_child = True, ""
-        if not self._is_by_tf:
+        if self._source == AUTO and not self.is_by_tf and self.locator.has_tf(self._robot_frame):
+            self.is_by_tf, self._odometry_child = True, ""
+        if not self.is_by_tf:
             return
         try:
             pose, time = self.locator.by_tf(self._robot_frame)
@@ -145,10 +155,12 @@ class Localisation:
         return robot @ self._node.frames.lookup(body, frame or body, stamp)[0]
 
     @property
+    def _topics(self) -> tuple[str, ...]:
+        return odometry_topics(self._source, flies=self._navigator.world.axes == 3)
+
+    @property
     def _nothing_yet(self) -> str:
-        sources = (
-            ", ".join(("TF", *_ODOMETRY_TOPICS[AUTO])) if self._source == AUTO else self._source
-        )
+        sources = ", ".join(("TF", *self._topics)) if self._source == AUTO else self._source
         return f"no pose has been received from {sources} yet"
 
     @property
@@ -157,7 +169,7 @@ class Localisation:
 
     def _robot_at(self, stamp: Stamp) -> Floats:
         frames = self._node.frames
-        if self._is_by_tf:
+        if self.is_by_tf:
             return frames.lookup(frames.map_frame, self._robot_frame, stamp)[0]
         if not self._history:
             raise NoTransformError(self._nothing_yet)
@@ -175,29 +187,35 @@ class Localisation:
             raise InputError(f"it is {later_time - wanted:.3g} s older than any odometry kept")
         return later
 
-    def _hear_odometry(self, message: Odometry) -> None:
-        if not self._is_by_tf:
-            self._node.diagnostics.guard("odom", self._take_odometry, message)
+    def _hear_odometry(self, topic: str, message: Odometry) -> None:
+        if not self.is_by_tf and self._odometry.is_wanted(topic):
+            self._node.diagnostics.guard(topic, self._take_odometry, topic, message)
 
-    def _take_odometry(self, message: Odometry) -> None:
-        self._odometry_child = message.child_frame_id.lstrip("/")
+    def _take_odometry(self, topic: str, message: Odometry) -> None:
         try:
-            self._take("odom", message, goes_stale=True)
+            pose, time = self.locator.by_message(topic, message)
         except NoTransformError as error:
+            if not self._odometry.is_in_charge(topic):
+                return
+            self._lose(f"the robot has no pose: {error}")
             raise NotYetError(str(error)) from error
+        if topic != self._odometry.chosen:
+            self._odometry.chosen = topic
+            self._history.clear()
+            self._node.get_logger().info(f"the robot's pose comes from {topic}")
+        self._odometry_child = message.child_frame_id.lstrip("/")
+        self._history.append((seconds(message.header.stamp), pose))
+        self._find(pose, time, goes_stale=True)
 
     def _take_estimate(self, message: PoseWithCovarianceStamped) -> None:
-        self._take("initialpose", message, goes_stale=False)
-        self._wake()
-
-    def _take(self, name: str, message: Any, goes_stale: bool) -> None:
         try:
-            pose, time = self.locator.by_message(name, message)
+            pose, time = self.locator.by_message("initialpose", message)
         except NoTransformError as error:
             self._lose(f"the robot has no pose: {error}")
             raise
         self._history.append((seconds(message.header.stamp), pose))
-        self._find(pose, time, goes_stale)
+        self._find(pose, time, goes_stale=False)
+        self._wake()
 
     def _find(self, pose: Floats, time: float, goes_stale: bool) -> None:
         self._first_time = self._first_time or time

@@ -86,13 +86,15 @@ class TrajectoryTopic:
         if not self._publisher:
             node.get_logger().info(f"trajectory_msgs is not installed, so {topic} is not sent")
 
-    def send(self, header: Header, trajectory: Trajectory | Motion | None) -> None:
-        """A motion is a trajectory of one point, and None one of none."""
+    def send(
+        self, header: Header, trajectory: Trajectory | Motion | None, delay: float = 0.0
+    ) -> None:
+        """A motion is a trajectory of one point, `delay` seconds on. None is one of no points."""
         if isinstance(trajectory, Trajectory):
             times = trajectory.times
             motion = Motion(trajectory.poses, trajectory.velocities, trajectory.accelerations)
         else:
-            times = np.zeros(int(trajectory is not None))
+            times = np.empty(0) if trajectory is None else np.array([delay])
             motion = Motion(*np.reshape(trajectory or (), (3, len(times), 4)))
         if self._publisher:
             joint = self._node.settings.robot_frame

@@ -25,3 +25,14 @@ def ros(ros_context, tmp_path):
     yield harness
     harness.close()
     assert "Traceback" not in harness.log
+
+
+@pytest.fixture
+def drone(ros_context, tmp_path):
+    """The same for the flight node."""
+    from support.flight_node import FlightHarness
+
+    harness = FlightHarness(tmp_path)
+    yield harness
+    harness.close()
+    assert "Traceback" not in harness.log

@@ -19,7 +19,7 @@ from std_srvs.srv import Trigger
 
 from astar_planner import InputError, samples
 from astar_planner.ros.messages import points_from
-from support.flight_node import FlightHarness, cloud, goal_at, places
+from support.flight_node import cloud, goal_at, places
 from support.maps import room
 from support.ros import LATCHED, pose_message
 from support.voxels import centres, clearance, hall, octree, save_octomap
@@ -28,14 +28,6 @@ HERE, THERE = (1, 2.5, 1), (4, 2.5, 1)
 SMALL = {"size": (25, 25, 15), "resolution": 0.2}
 PANEL = hall((2.4, 1, 0, 2.6, 4, 2), **SMALL)
 SEEN = centres(PANEL.cells == 100, 0.2)
-
-
-@pytest.fixture
-def drone(ros_context, tmp_path):
-    harness = FlightHarness(tmp_path)
-    yield harness
-    harness.close()
-    assert "Traceback" not in harness.log
 
 
 def length(points):

@@ -12,7 +12,7 @@ from support.ros import Harness, stamped
 
 
 class FlightHarness(Harness):
-    def start(self, **parameters):
+    def start(self, *more_words, **parameters):
         usual = {"pose_source": "initialpose", "reaction_timeout": 0, "scan_timeout": 0}
         usual["max_planning_time"] = 60
         words = [
@@ -25,7 +25,7 @@ class FlightHarness(Harness):
         words += [f for t in ("tf", "tf_static") for f in ("-r", f"/{t}:={self.namespace}/{t}")]
         for pair in (usual | parameters).items():
             words += ["-p", "{}:={}".format(*pair)] * (pair[1] is not None)
-        return self.run([sys.executable, *words])
+        return self.run([sys.executable, *words, *more_words])
 
     def status(self, part="planning"):
         name = f"{self.namespace}/flight_node: {part}"

@@ -1,0 +1,153 @@
+"""Streams setpoints to an autopilot, in that autopilot's own frame.
+
+An autopilot flies in its local frame, whatever frame a message names. Localisation may shift and
+turn that frame against the map at any time. Transforms here are 4 x 4 matrices.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from astar_planner.errors import InputError
+from astar_planner.maps.frame import Floats, Pose
+from astar_planner.navigation.setpoints import SetpointGenerator
+from astar_planner.paths.trajectory import Motion
+
+# Two estimates of one drone's pose that differ by more than this are not in the same frame.
+_MOST_DISAGREEMENT_M = 0.5
+_MOST_DISAGREEMENT_RAD = 0.35
+# Autopilots read setpoints best effort, so the last one is sent this many times.
+_LAST_REPEATS = 5
+
+
+class Fix(NamedTuple):
+    """Where a drone and its autopilot's frame are, at one moment."""
+
+    drone: Pose
+    """(x, y, z, yaw) on the map."""
+    frame: str
+    """The name of the autopilot's frame."""
+    from_map: Floats
+    """The transform that takes a point on the map into that frame."""
+
+
+class Setpoint(NamedTuple):
+    """A motion in the autopilot's frame, and the name of that frame."""
+
+    frame: str
+    motion: Motion
+
+
+def transformed(motion: Motion, transform: Floats) -> Motion:
+    """A drone's pose, velocity and acceleration in another frame.
+
+    The frame counts as standing still: a correction of the localisation is no motion of the drone.
+    """
+    rotation = transform[:3, :3]
+    yaw = motion.pose[3]
+    heading = rotation @ (math.cos(yaw), math.sin(yaw), 0.0)
+    position = rotation @ motion.pose[:3] + transform[:3, 3]
+
+    def rotated(derivative: Floats) -> Floats:
+        return np.append(rotation @ derivative[:3], rotation[2, 2] * derivative[3])
+
+    pose = np.append(position, math.atan2(heading[1], heading[0]))
+    return Motion(pose, rotated(motion.velocity), rotated(motion.acceleration))
+
+
+def alignment(located: Pose, reported: Pose) -> Floats:
+    """The level transform that takes one estimate of a drone's pose to another.
+
+    `located` is where the localisation has the drone, and `reported` is where the autopilot had it
+    at the same time. Both are (x, y, z, yaw) on the map. Raises InputError if they differ by more
+    than noise and drift explain.
+    """
+    distance = math.dist(located[:3], reported[:3])
+    turn = math.remainder(reported[3] - located[3], math.tau)
+    if distance > _MOST_DISAGREEMENT_M or abs(turn) > _MOST_DISAGREEMENT_RAD:
+        raise InputError(
+            f"the autopilot's pose is {distance:.2f} m and {abs(turn):.2f} rad from the drone's "
+            "pose on the map; give its odometry a frame of its own (MAVROS's "
+            "local_position.frame_id), and publish the TF transform from the map to that frame"
+        )
+    transform = np.eye(4)
+    transform[:2, :2] = (math.cos(turn), -math.sin(turn)), (math.sin(turn), math.cos(turn))
+    transform[:3, 3] = reported[:3] - transform[:3, :3] @ located[:3]
+    return transform
+
+
+class SetpointStream:
+    """Decides what an autopilot is sent. The stream begins and ends with a position to hold.
+
+    An autopilot may keep the last velocity that it was sent for seconds. So when the fix is lost,
+    or the stream is closed, the drone first brakes. Then nothing more is sent, and the autopilot's
+    failsafe can act.
+    """
+
+    def __init__(self, generator: SetpointGenerator) -> None:
+        self.is_closed = False
+        self._generator = generator
+        self._fix: Fix | None = None
+        """The newest one, for as long as setpoints are being sent."""
+        self._motion: Motion | None = None
+        """The newest setpoint, on the map."""
+        self._holds_sent = 0
+        self._is_braking = False
+
+    @property
+    def is_sending(self) -> bool:
+        """Whether the stream has begun, and has not yet ended."""
+        return self._fix is not None
+
+    @property
+    def needs_path(self) -> bool:
+        """Whether the drone could fly on, but must first be given its path from where it is."""
+        return self._generator.needs_path and not (self._is_braking or self.is_closed)
+
+    def close(self) -> None:
+        """Brake, and end the stream for good."""
+        self.is_closed = True
+
+    def next(self, drone: Pose | None, fix: Fix | None, period: float) -> Setpoint | None:
+        """What to send, `period` seconds after the last call. None if nothing is to be sent.
+
+        `drone` is the drone's pose on the map, or None while it has no fresh one. `fix` is None
+        while that pose or the autopilot's frame is not known.
+        """
+        self._is_braking = self.is_sending and (fix is None or self.is_closed)
+        if self._is_braking:
+            return self._brake(fix, period)
+        if fix is not None and not self.is_closed:
+            if not self.is_sending:
+                self._generator.restart(fix.drone)
+            return self._advance(fix, period)
+        if drone is not None:
+            # Each new trajectory begins at the setpoint, whether or not that is being sent.
+            self._generator.setpoint(drone, period)
+        return None
+
+    def cut_off(self) -> Setpoint | None:
+        """End the stream with no time to brake. Returns a position to hold, if one must be sent."""
+        fix, self._fix = self._fix, None
+        if fix is None or self._motion is None:
+            return None
+        at_rest = Motion(self._motion.pose, np.zeros(4), np.zeros(4))
+        return Setpoint(fix.frame, transformed(at_rest, fix.from_map))
+
+    def _brake(self, fix: Fix | None, period: float) -> Setpoint | None:
+        assert self._fix is not None
+        assert self._motion is not None
+        self._generator.brake()
+        if self._generator.is_at_rest and self._holds_sent >= _LAST_REPEATS:
+            self._fix = None
+            return None
+        # Without a fix, the drone is taken to keep up, in the frame as it was last known.
+        return self._advance(fix or self._fix._replace(drone=self._motion.pose), period)
+
+    def _advance(self, fix: Fix, period: float) -> Setpoint:
+        self._fix = fix
+        self._motion = self._generator.setpoint(fix.drone, period)
+        is_holding = not (self._motion.velocity.any() or self._motion.acceleration.any())
+        self._holds_sent = self._holds_sent + 1 if is_holding else 0
+        return Setpoint(fix.frame, transformed(self._motion, fix.from_map))
