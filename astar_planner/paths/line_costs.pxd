@@ -17,8 +17,9 @@ cdef class LineCosts:
     cdef Words _rows, _columns
     cdef double cost(self, Point begin, Point end, double budget) noexcept nogil
     cdef bint is_plainly_blocked(self, Point begin, Point end) noexcept nogil
-    cdef double weight_between(self, Point begin, Point end) noexcept nogil
     cdef double agreement(self, Point begin, Point end) noexcept nogil
-    cdef double _weight_if_it_fits(self, Point begin, Point end) noexcept nogil
+    # These two call Python, so they must be able to pass on an exception such as Ctrl-C.
+    cdef double weight_between(self, Point begin, Point end) except -1 nogil
+    cdef double _weight_if_it_fits(self, Point begin, Point end) except -1 nogil
     cdef bint _is_short_and_open(self, Point begin, Point end, int cells) noexcept nogil
     cdef double _extra_weight(self, Point point) noexcept nogil

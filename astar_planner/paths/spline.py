@@ -74,14 +74,14 @@ def fit_spline(
 
 @cython.cfunc
 @cython.nogil
-@cython.exceptval(check=False)
+@cython.exceptval(-1, check=False)
 def _set_up(
     lines: LineCosts,
     spread: cython.double,
     points: cython.pointer(Point),
     knots: cython.pointer(Knot),
     count: cython.Py_ssize_t,
-) -> cython.void:
+) -> cython.int:
     """What lies outside open space, as an exact end or a start's escape may, is pinned."""
     terms = cython.declare(cython.double[3])
     looseness: cython.double = 1 / (spread * spread) ** 2
@@ -111,11 +111,12 @@ def _set_up(
                 for column in range(row, 3):
                     knot.bands[column - row] += term * terms[column]
         behind = ahead
+    return 0
 
 
 @cython.cfunc
 @cython.nogil
-@cython.exceptval(check=False)
+@cython.exceptval(-1, check=False)
 def _hold_strays(
     lines: LineCosts,
     spread: cython.double,
