@@ -85,6 +85,8 @@ class RawRoute(NamedTuple):
     states: Any
     bound: float = math.inf
     note: str = ""
+    algorithm: str = ""
+    """The name of the search that found it, if that can differ from the one in the settings."""
 
 
 class Segment(NamedTuple):
@@ -345,6 +347,7 @@ def _join(backend: Backend, waypoints: list[Waypoint], tolerance: float, budget:
     here = start = snap_start(backend, first, (*stops, goal)[0], tolerance, budget)
     notes: list[str] = []
     segments, reached, bound, smoothed = [], [start], 1.0, True
+    algorithm = backend.settings.chosen_algorithm
     for stop in stops:
         budget.check()
         leeway = 0.0 if stop is approach else tolerance
@@ -352,6 +355,7 @@ def _join(backend: Backend, waypoints: list[Waypoint], tolerance: float, budget:
         if found is None:
             raise no_way(backend, here, stop, leeway, budget)
         there, route = found
+        algorithm = route.algorithm or algorithm
         reached.append(there)
         segments.append(backend.finish(route, here, there, budget))
         notes += there.note, route.note
@@ -379,6 +383,7 @@ def _join(backend: Backend, waypoints: list[Waypoint], tolerance: float, budget:
         notes=tuple(filter(None, (start.note, *notes, *backend.caveats()))),
         bound=bound,
         holonomic=robot.holonomic,
+        algorithm=algorithm,
     )
 
 

@@ -45,12 +45,14 @@ def test_a_start_never_escapes_through_the_wall():
     assert failure(planner, (2.02, 2.5), (4, 2.5)).reason == "start_blocked"
 
 
-def test_a_goal_deep_in_an_obstacle_is_refused_before_any_search(monkeypatch):
+def test_a_goal_deep_in_an_obstacle_is_refused_before_any_search():
     planner = planner_for(room((2, 2, 4, 4)), goal_tolerance=0.3)
-    monkeypatch.setattr("astar_planner.grid.workspace.AStar", None)
     error = failure(planner, (0.5, 0.5), (3, 3))
     assert error.reason == "goal_blocked"
     assert "inside an obstacle" in str(error)
+    assert not planner.explored().any()
+    planner.plan((0.5, 0.5), (4.5, 4.5))
+    assert planner.explored().any()
 
 
 def test_a_goal_just_inside_an_obstacle_moves_and_says_how_far():
@@ -140,11 +142,14 @@ def ring():
     return room(*sides, size=2000)
 
 
-def test_an_enclosed_goal_is_answered_without_a_search(ring, monkeypatch):
-    monkeypatch.setattr("astar_planner.grid.workspace.AStar", None)
-    error = failure(planner_for(ring), (1, 1), (90, 90))
+def test_an_enclosed_goal_is_answered_without_a_search(ring):
+    planner = planner_for(ring)
+    error = failure(planner, (1, 1), (90, 90))
     assert error.reason == "unreachable"
     assert "obstacles close every way" in str(error)
+    assert not planner.explored().any()
+    planner.plan((1, 1), (2, 2))
+    assert planner.explored().any()
 
 
 def test_running_out_of_time_is_its_own_error(ring):

@@ -9,7 +9,7 @@ from astar_planner import InputError, OccupancyMap, Planner, PlanningError, load
 from astar_planner.maps.costs import PUBLISHED_VALUE
 from astar_planner.maps.inflation import inflate
 from support import oracles
-from support.maps import room, save
+from support.maps import room, save, zigzag
 from support.replanning import Trial
 
 UPDATES = int(os.environ.get("ASTAR_PLANNER_UPDATES", 4000))
@@ -29,12 +29,21 @@ def drop_box(planner, point, box=BOX):
     return np.s_[row - 5 : row + 5, column - 5 : column + 5]
 
 
-@pytest.mark.parametrize("much_to_do", [0, 100, 10**9], ids=["D* Lite", "either", "A*"])
-def test_repairs_equal_a_fresh_oracle_through_random_updates(much_to_do, monkeypatch):
-    monkeypatch.setattr("astar_planner.grid.repair._MUCH_TO_DO", much_to_do)
+@pytest.mark.parametrize(
+    ("large_search", "least_share", "most_share"),
+    [(0, 0.8, 1), (100, 0.05, 0.8), (10**9, 0, 0)],
+    ids=["D* Lite", "either", "A*"],
+)
+def test_repairs_equal_a_fresh_oracle_through_random_updates(
+    large_search, least_share, most_share, monkeypatch
+):
+    """The shares are of the paths that D* Lite must find."""
+    monkeypatch.setattr("astar_planner.grid.repair._LARGE_SEARCH", large_search)
     trials = (Trial(seed) for seed in range(UPDATES // 100))
-    found = [trial.step() for trial in trials for _ in range(100)]
-    assert 0.4 < np.mean(found) < 0.95
+    paths = [trial.step() for trial in trials for _ in range(100)]
+    algorithms = [path.algorithm for path in paths if path]
+    assert 0.4 < len(algorithms) / len(paths) < 0.95
+    assert least_share <= algorithms.count("dstar_lite") / len(algorithms) <= most_share
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -86,6 +95,7 @@ def test_a_repair_by_dstar_lite_is_small_and_keeps_the_far_end_of_the_path():
     drop_box(planner, (-5.5, -1.6))
     second = route.plan(samples.OFFICE_START)
     assert second.cost > first.cost
+    assert second.algorithm == "dstar_lite"
     assert 0 < second.expanded < first.expanded / 4
     assert max(first.nearest(pose)[1] for pose in second.poses[-150:]) < 0.03
 
@@ -101,9 +111,10 @@ def test_a_routes_first_plan_is_a_plain_one_and_its_repair_no_larger(hall):
 
 
 def test_dstar_lite_takes_over_bit_by_bit_where_astar_has_much_to_do():
-    walls = [(x, 0, x + 0.2, 37) if x % 8 else (x, 3, x + 0.2, 40) for x in range(4, 40, 4)]
-    route = Planner(room(*walls, size=800)).route_to((39, 36))
-    counts = [route.plan((1 + step / 20, 1)).expanded for step in range(30)]
+    route = Planner(zigzag()).route_to((39, 36))
+    paths = [route.plan((1 + step / 20, 1)) for step in range(30)]
+    assert (paths[0].algorithm, paths[-1].algorithm) == ("astar", "dstar_lite")
+    counts = [path.expanded for path in paths]
     assert max(counts) < 2 * counts[0]
     assert counts[-1] < counts[0] / 50
 

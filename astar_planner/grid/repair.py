@@ -1,7 +1,5 @@
 """Repairs the route to one goal with the cheaper search: A* back onto the old route, or D* Lite."""
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,45 +12,47 @@ from astar_planner.maps.costs import Costs
 from astar_planner.maps.frame import Window
 from astar_planner.pipeline import RawRoute
 
-# Repairs of fewer cells take a few milliseconds at most, and are always worth finishing.
-_LEAST_ALLOWANCE = 20_000
-# The first search also settles the routes that are dearer by this many inflation radii, about
-# what going round an obstacle adds. A repair would otherwise widen the search along its length.
-_SPARE = 3
 # A* that expands fewer cells than this is about as quick as a repair by D* Lite.
-_MUCH_TO_DO = 30_000
+_LARGE_SEARCH = 30_000
+# D* Lite is dropped once more cells have changed than this, and than it may expand.
+_MANY_CHANGES = 20_000
+# D* Lite's first search also settles the routes that cost this many inflation radii more, about
+# what going round an obstacle adds. A repair would otherwise widen the search along its length.
+_SPARE_RADII = 3
 
 
 class RepairingSearch:
     """Has the same `find` as `SearchWorkspace`, but reuses its work while the goal stays the same.
 
-    D* Lite's first search takes many times as long as A*'s. So it is only begun once A* has had
-    much to do, and takes half as many expansions as A* at each call. A repair may take half as
-    many as that whole search. Past that, A* answers, and D* Lite starts again.
+    The rule: if A* last needed over 30,000 expansions, D* Lite goes first with three quarters as
+    many, and A* answers only if D* Lite has not finished. D* Lite keeps its unfinished work, so
+    its first search is spread over several calls, and none takes twice A*'s expansions.
+
+    The algorithm `dstar_lite` does not wait for A*. It makes D* Lite's whole search at once, and
+    allows a repair half as many expansions. Past that, A* answers once and D* Lite starts again.
     """
 
     def __init__(self, grid: Costmap, workspace: SearchWorkspace) -> None:
-        settings, extra = grid.settings, dstar_lite.BYTES_PER_CELL
-        self._insists = settings.traits.incremental
-        if self._insists:
-            require_room(grid.frame.rows, grid.frame.columns, settings.max_memory, extra)
-        has_room = spare_bytes(grid.cells.size, settings.max_memory) >= extra * grid.cells.size
-        self._much_to_do = _MUCH_TO_DO if has_room else math.inf
+        settings = grid.settings
+        extra_bytes = dstar_lite.BYTES_PER_CELL
+        self._is_dstar_lite_chosen = settings.traits.incremental
+        if self._is_dstar_lite_chosen:
+            require_room(grid.frame.rows, grid.frame.columns, settings.max_memory, extra_bytes)
+        spare = spare_bytes(grid.cells.size, settings.max_memory)
+        self._has_room = spare >= extra_bytes * grid.cells.size
         self.expanded = 0
-        """By the last search."""
+        """Cells that the last call of `find` expanded, in both searches."""
         self._grid = grid
-        self._fresh = workspace
-        self._search: dstar_lite.DStarLite | None = None
+        self._astar = workspace
+        self._dstar_lite: _KeptSearch | None = None
+        self._allowance = 0
+        """The most cells that D* Lite may expand in the next call."""
         self._goal = -1
         self._route: CellRoute | None = None
-        self._holds = False
-        """Whether nothing has changed since that was found."""
-        self._last_effort = 0
-        self._invested = 0
-        self._answered: dstar_lite.DStarLite | SearchWorkspace = workspace
-        self._allowance: float | None = None
-        self._changed: list[NDArray[np.intc]] = []
-        self._changed_count = 0
+        self._is_route_current = False
+        """Whether no cost has changed since the route was found."""
+        self._algorithm = "astar"
+        """The name of the search that answered last."""
         grid.watchers.add(self)
 
     @property
@@ -61,12 +61,91 @@ class RepairingSearch:
         return self._route is not None
 
     def costs_changed(self, window: Window, before: Costs | None) -> None:
-        """Note the cells whose steps have changed: those whose cost did, and their neighbours."""
-        self._holds = False
-        if before is None:
-            self._reset(self._goal)
-        if self._search is None or self._overwhelmed():
+        """Note a change in a window of the costmap. `before` is None if the old costs are lost."""
+        self._is_route_current = False
+        if self._dstar_lite is None:
             return
+        if before is not None:
+            self._dstar_lite.note_change(window, before)
+        if before is None or self._dstar_lite.changed_count > max(self._allowance, _MANY_CHANGES):
+            self._dstar_lite = None
+            self._allowance = 0
+
+    def find(self, start: int, goal: int, weight: float | None, budget: Budget) -> RawRoute:
+        """A cheapest route between two cells of one region, whatever the weight."""
+        if goal != self._goal:
+            self._route = None
+            self._dstar_lite = None
+            self._set_allowance(astar_expanded=0)
+            self._goal = goal
+        self.expanded = 0
+        if self._is_route_current and self._route is not None and start in self._route:
+            rest = self._route[np.argmax(self._route == start) :]
+            return RawRoute(rest, 1.0, algorithm=self._algorithm)
+        if finished := self._run_dstar_lite(start, budget):
+            self._algorithm = "dstar_lite"
+            route = finished.route()
+        else:
+            self._algorithm = "astar"
+            route = self._run_astar(start, budget)
+        if route is not None:
+            self._route = route
+            self._is_route_current = True
+        return RawRoute(route, 1.0, algorithm=self._algorithm)
+
+    def reached(self) -> NDArray[np.bool_] | None:
+        """By cell number, where the search that answered last has got to."""
+        if self._dstar_lite and self._algorithm == "dstar_lite":
+            return self._dstar_lite.kernel.reached()
+        return self._astar.reached()
+
+    def _run_dstar_lite(self, start: int, budget: Budget) -> dstar_lite.DStarLite | None:
+        """Return D* Lite's search if it finishes within its allowance."""
+        if self._allowance == 0:
+            return None
+        if self._dstar_lite is None:
+            self._dstar_lite = _KeptSearch(self._grid, self._astar, self._goal)
+        search = self._dstar_lite
+        is_first_search = not search.has_finished_once
+        is_finished = search.advance(start, self._allowance, budget)
+        self.expanded += search.kernel.expanded
+        if self._is_dstar_lite_chosen:
+            if not is_finished:
+                self._dstar_lite = None
+            elif is_first_search:
+                self._allowance = max(search.kernel.expanded // 2, _LARGE_SEARCH)
+        return search.kernel if is_finished else None
+
+    def _run_astar(self, start: int, budget: Budget) -> CellRoute | None:
+        try:
+            return self._astar.cheapest(start, self._goal, budget, self._route).states
+        finally:
+            self.expanded += self._astar.expanded
+            self._set_allowance(self._astar.expanded)
+
+    def _set_allowance(self, astar_expanded: int) -> None:
+        if self._is_dstar_lite_chosen:
+            # Enough for a whole search: D* Lite expands no cell more than twice.
+            self._allowance = 2 * self._grid.cells.size
+        elif self._has_room and astar_expanded > _LARGE_SEARCH:
+            self._allowance = astar_expanded * 3 // 4
+        else:
+            self._allowance = 0
+
+
+class _KeptSearch:
+    """D* Lite's search toward one goal, and the changes that it has not yet been told of."""
+
+    def __init__(self, grid: Costmap, workspace: SearchWorkspace, goal: int) -> None:
+        self.kernel = dstar_lite.DStarLite(grid.graph, goal)
+        self.has_finished_once = False
+        self.changed_count = 0
+        self._changed: list[NDArray[np.intc]] = []
+        self._grid = grid
+        self._workspace = workspace
+
+    def note_change(self, window: Window, before: Costs) -> None:
+        """Note the cells whose steps have changed: those whose cost did, and their neighbours."""
         changed = self._grid.costs[window] != before
         for lines in (changed, changed.T):
             lines[1:] |= lines[:-1]
@@ -75,68 +154,20 @@ class RepairingSearch:
         if len(rows):
             cells = (rows + window[0].start) * self._grid.frame.columns + columns + window[1].start
             self._changed.append(cells.astype(np.intc))
-            self._changed_count += len(cells)
+            self.changed_count += len(cells)
 
-    def find(self, start: int, goal: int, weight: float | None, budget: Budget) -> RawRoute:
-        """A cheapest route between two cells of one region, whatever the weight."""
-        if goal != self._goal:
-            self._reset(goal)
-            self._route, self._last_effort = None, 0
-        if is_overwhelmed := self._overwhelmed():
-            self._reset(goal)
-        self.expanded = 0
-        if self._holds and self._route is not None and start in self._route:
-            return RawRoute(self._route[np.argmax(self._route == start) :], 1.0)
-        is_worth_it = self._insists or self._allowance or self._last_effort > self._much_to_do
-        if is_worth_it and not is_overwhelmed and (search := self._repaired(start, budget)):
-            self._answered, route = search, search.route()
-        else:
-            try:
-                route = self._fresh.cheapest(start, goal, budget, self._route).states
-            finally:
-                self._answered, self._last_effort = self._fresh, self._fresh.expanded
-            self.expanded += self._last_effort
-        if route is not None:
-            self._route, self._holds = route, True
-        return RawRoute(route, 1.0)
-
-    def reached(self) -> NDArray[np.bool_] | None:
-        """By cell number, where the search that answered last has got to."""
-        return self._answered.reached()
-
-    def _repaired(self, start: int, budget: Budget) -> dstar_lite.DStarLite | None:
-        """D* Lite, if it finishes within what it is allowed."""
-        search = self._caught_up(start)
-        if self._allowance:
-            finished = search.search(self._allowance, 0, budget)
-        else:
-            spare = int(_SPARE * self._grid.model.reach_cells * UNITS_PER_CELL)
-            finished = search.search(
-                math.inf if self._insists else self._last_effort / 2, spare, budget
-            )
-        self.expanded = search.expanded
-        self._invested += search.expanded
-        if finished:
-            self._allowance = self._allowance or max(self._invested / 2, _LEAST_ALLOWANCE)
-        elif self._allowance:
-            self._reset(self._goal)
-        return search if finished else None
-
-    def _caught_up(self, start: int) -> dstar_lite.DStarLite:
-        if self._search is None:
-            self._search = dstar_lite.DStarLite(self._grid.graph, self._goal)
-        self._search.log = self._fresh.log
-        self._search.aim(start, self._fresh.landmark_cache.landmarks)
+    def advance(self, start: int, allowance: int, budget: Budget) -> bool:
+        """Take in the changes, and expand about `allowance` cells at most. True if it finished."""
+        self.kernel.log = self._workspace.log
+        self.kernel.aim(start, self._workspace.landmark_cache.landmarks)
         while self._changed:
-            self._search.revise(self._changed[-1])
+            self.kernel.revise(self._changed[-1])
             self._changed.pop()
-        self._changed_count = 0
-        return self._search
-
-    def _overwhelmed(self) -> bool:
-        return self._changed_count > (self._allowance or _LEAST_ALLOWANCE)
-
-    def _reset(self, goal: int) -> None:
-        self._search, self._goal, self._allowance = None, goal, None
-        self._changed, self._changed_count, self._invested = [], 0, 0
-        self._answered = self._fresh
+        self.changed_count = 0
+        spare_cost = 0
+        if not self.has_finished_once:
+            spare_cost = int(_SPARE_RADII * self._grid.model.reach_cells * UNITS_PER_CELL)
+        is_finished = self.kernel.search(allowance, spare_cost, budget)
+        if is_finished:
+            self.has_finished_once = True
+        return is_finished

@@ -50,6 +50,8 @@ class Path:
     """The search's route costs at most this many times the grid's optimum; inf if none is known."""
     holonomic: bool = field(default=False, kw_only=True)
     """Whether each yaw is the body's, whichever way it slides."""
+    algorithm: str = field(default="", kw_only=True)
+    """The search that found the way to the goal, such as "astar". A cleaning route has none."""
 
     @cached_property
     def curvatures(self) -> Floats:

@@ -172,6 +172,7 @@ class Outputs:
                 values |= {"length": f"{path.length:.3f}", "cost": f"{path.cost:.3f}"}
                 values |= {"bound": f"{path.bound:g}", "expanded": str(path.expanded)}
                 values |= {"planning_time": f"{path.planning_time:.6f}"}
+                values |= {"algorithm": path.algorithm}
                 values |= {WATCHED_PATH: self._paths.name}
                 level = max(level, WARN if path.notes else OK)
             elif hold and report.state == State.IDLE:

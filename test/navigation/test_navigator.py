@@ -16,7 +16,7 @@ from astar_planner.navigation.navigator import Navigator
 from astar_planner.navigation.scans import Scan
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.navigation.world import GridWorld
-from support.maps import room
+from support.maps import room, zigzag
 
 BOX = np.full((10, 10), 100, dtype=np.int8)
 
@@ -342,21 +342,30 @@ def test_a_pose_placed_by_hand_never_goes_stale_and_gets_an_answer():
     assert robot.tick(after=1000)[0].length == pytest.approx(2.5)
 
 
-def test_the_first_answer_is_a_stars_and_repairs_are_dstar_lites(monkeypatch):
-    robot = under_way(room((2.5, 0, 2.55, 4)))
-    assert (
-        robot.path.expanded
-        == Planner(room((2.5, 0, 2.55, 4))).plan((0.5, 2.5), (4.5, 2.5)).expanded
-    )
-    monkeypatch.setattr(Planner, "plan", None)
-    robot.world.update_map(BOX, 60, 20)
-    assert robot.tick()[0].length > robot.path.length
+def paths_round_boxes(**planning):
+    """The first path through a maze, and the new one after each of twelve boxes has landed on it."""
+    grid = zigzag()
+    robot = Robot(grid, planning)
+    paths = robot.tick((1, 1), (39, 36))
+    for index in range(100, 1300, 100):
+        row, column = grid.frame.cell_at(*paths[-1].poses[index, :2])
+        robot.world.update_map(BOX, row - 5, column - 5)
+        (path,) = robot.tick()
+        paths.append(path)
+    return paths
+
+
+def test_the_first_answer_is_a_stars_and_repairs_in_a_maze_are_dstar_lites():
+    first, *_, last = paths_round_boxes()
+    assert first.algorithm == "astar"
+    assert first.expanded == Planner(zigzag()).plan((1, 1), (39, 36)).expanded
+    assert last.algorithm == "dstar_lite"
+    assert 0 < last.expanded < first.expanded / 4
 
 
 def test_without_the_memory_for_dstar_lite_a_star_does_the_repairs():
-    robot = under_way(planning={"max_memory": 500_000})
-    robot.world.update_map(BOX, 45, 45)
-    assert robot.tick()[0].length > 4.1
+    paths = paths_round_boxes(max_memory=55 * zigzag().cells.size)
+    assert {path.algorithm for path in paths} == {"astar"}
 
 
 def during_the_next_plan(monkeypatch, event):

@@ -3,6 +3,7 @@
 import array
 import math
 import re
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from std_srvs.srv import Trigger
 
 from astar_planner import OccupancyMap, Planner
 from astar_planner.maps.costs import PUBLISHED_VALUE
+from astar_planner.ros.messages import name_of
 from support.maps import room
 from support.ros import LATCHED, map_message, points
 
@@ -41,6 +43,43 @@ def test_a_blocking_map_brings_a_new_path_and_a_harmless_one_none(ros):
     ros.until(lambda: ros.states[-1].data == "blocked")
     ros.send_map(room())
     assert detour(ros.next_plan()) < 1e-9
+
+
+def diagnosis_of(ros, plan):
+    """The values that `/diagnostics` gives for a path that has just been published."""
+
+    def values():
+        return {pair.key: pair.value for pair in ros.status().values}
+
+    ros.until(lambda: values().get("path_stamp") == name_of(plan.header))
+    return values()
+
+
+def test_dstar_lite_answers_map_updates_where_astar_has_much_to_do(ros):
+    """The planner's settings are the defaults. The maze appears after the landmarks were built."""
+    walls = [(x, 0, x + 0.2, 18) if x % 4 else (x, 2, x + 0.2, 20) for x in range(2, 20, 2)]
+    ros.start().send_map(room(walls[0], size=400))
+    ros.place(1, 1)
+    # With landmarks, A* finds its way round the first wall in a few expansions.
+    goals = cycle([(19, 19), (19, 18.9)])
+    ros.until(lambda: int(diagnosis_of(ros, ros.go(*next(goals)))["expanded"]) < 500)
+    maze = room(*walls, size=400)
+    ros.send_map(maze)
+    plan = ros.next_plan()
+    first = diagnosis_of(ros, plan)
+    assert first["algorithm"] == "astar"
+    for index in range(60, 480, 60):
+        obstacle = maze.frame.cell_at(*points(plan)[index])
+        maze.cells[obstacle] = 100
+        ros.send_map(maze)
+        plan = ros.next_plan()
+        repair = diagnosis_of(ros, plan)
+        if repair["algorithm"] == "dstar_lite":
+            break
+    assert repair["algorithm"] == "dstar_lite"
+    assert 0 < int(repair["expanded"]) < int(first["expanded"])
+    assert np.hypot(*(points(plan) - maze.frame.centre(*obstacle)).T).min() > 0.22
+    assert points(plan)[-1] == pytest.approx((19, 19), abs=0.11)
 
 
 def test_nav2s_costmap_can_be_the_map(ros):

@@ -58,3 +58,9 @@ def save(folder, grid, stem="map"):
     pixels = grid.cells[::-1].astype(np.uint8)
     geometry = {"resolution": grid.resolution, "origin": list(grid.origin)}
     return write_map(folder, pixels, f"{stem}.png", f"{stem}.yaml", mode="raw", **geometry)
+
+
+def zigzag():
+    """40 m square, with nine long walls to go round. A* expands most of it to get across."""
+    walls = [(x, 0, x + 0.2, 37) if x % 8 else (x, 3, x + 0.2, 40) for x in range(4, 40, 4)]
+    return room(*walls, size=800)

@@ -34,7 +34,7 @@ class Trial:
         self.undo = []
 
     def step(self):
-        """Returns whether there was a path."""
+        """Returns the repaired path, or None if there is none."""
         changes = [self.raise_, self.lower, self.move, self.wall_in, self.reopen, self.mark]
         self.rng.choice(changes, p=[0.2, 0.2, 0.2, 0.05, 0.25, 0.1])()
         if self.rng.random() < 0.1:
@@ -87,7 +87,7 @@ class Trial:
         assert np.array_equal(self.planner.costmap, costs)
         # Unknown cells under the robot are freed, which the oracle does not know.
         if self.cells[self.window(self.start, 2)].min() < 0:
-            return False
+            return None
         edges = oracles.graph(costs, 0.1, **self.search)
         best = oracles.cheapest(edges, costs.shape[1], self.start, self.goal)
         pose = oracles.centre(self.grid, self.start)
@@ -96,7 +96,8 @@ class Trial:
                 self.route.plan(pose)
             ends_free = max(costs[tuple(self.start)], costs[tuple(self.goal)]) < 253
             assert (caught.value.reason == "unreachable") == ends_free
-            return False
-        assert self.route.plan(pose).cost == pytest.approx(best, rel=1e-6)
+            return None
+        path = self.route.plan(pose)
+        assert path.cost == pytest.approx(best, rel=1e-6)
         assert self.planner.plan(pose, self.route.goal).cost == pytest.approx(best, rel=1e-6)
-        return True
+        return path
