@@ -402,14 +402,13 @@ class Planner(Generic[FrameType]):
         *,
         dock: Pose | None = None,
         cleaned: ArrayLike | None = None,
-        tight_gaps: bool = True,
         cancel: threading.Event | None = None,
         **settings: Any,
     ) -> CoveragePath:
         """One route from `start` over all the floor that the tool can reach, and then to `dock`.
 
         `zone` is a polygon to keep to, or several, and `cleaned` a (rows, columns) mask of what to
-        leave out. Without `tight_gaps` it goes only where `plan` could.
+        leave out. The route keeps `safety_margin`, as a path from `plan` does.
         Any other field of `CoverageSettings` may be given by keyword. It fails as `plan` does.
         """
         self._in_2d("cover", _NO_FLOOR)
@@ -419,7 +418,7 @@ class Planner(Generic[FrameType]):
             raise InputError("with approach_distance, leave `dock` out, and `plan` the way there")
         budget = Budget(self.settings.job_time_limit, cancel)
         with budget.holding(self._lock):
-            return cover(self._in_2d("cover", _NO_FLOOR), job, *ends, cleaned, tight_gaps, budget)
+            return cover(self._in_2d("cover", _NO_FLOOR), job, *ends, cleaned, budget)
 
     def detour(
         self,

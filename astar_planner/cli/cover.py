@@ -89,7 +89,7 @@ def run_simulation(arguments: argparse.Namespace) -> int:
 
 def _as_json(route: CoveragePath, floor_area: float) -> dict[str, Any]:
     values = outputs.as_json(replace(route, **dict.fromkeys(_MASKS), patches=()))  # type: ignore[arg-type]
-    values = {name: it for name, it in values.items() if name not in (*_MASKS, "tight_gaps")}
+    values = {name: it for name, it in values.items() if name not in _MASKS}
     patches = [patch._asdict() | {"cells": patch.cells.tolist()} for patch in route.patches]
     return values | {
         "floor_area": floor_area,

@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from astar_planner.budget import Budget
-from astar_planner.coverage.gaps import gap_checker
 from astar_planner.coverage.route import runs
 from astar_planner.grid.costmap import Costmap
 from astar_planner.maps.frame import Floats
+from astar_planner.paths.checker import Checker
 from astar_planner.paths.drive_checker import DriveChecker
 from astar_planner.paths.outline_checker import OutlineChecker
 
@@ -27,31 +27,33 @@ def outline_of(grid: Costmap) -> Costmap | None:
     return None if robot.holonomic else grid if robot.steers else grid.outline
 
 
-def first_fault(
-    grid: Costmap, poses: Floats, gears: NDArray[np.int8], tight_gaps: bool, budget: Budget
-) -> int:
+def first_fault(grid: Costmap, poses: Floats, gears: NDArray[np.int8], budget: Budget) -> int:
     """The first unsafe step between some grid poses, or -1.
 
     Where a footprint's circle has no room, its outline must, along each step and in each turn.
     """
-    settings, exact = grid.settings, outline_of(grid)
+    settings, exact = grid.settings, grid.outline
     escape = settings.start_tolerance / grid.frame.resolution
     if settings.robot.steers:
         poses = np.column_stack((poses[:, :2], np.unwrap(poses[:, 2])))
         return drive_checker(grid).first_fault(poses, gears, escape, budget)
     points = poses[:, :2].copy()
-    fault = (gap_checker(grid) if tight_gaps else grid.checker).first_fault(points, escape, budget)
+    fault = grid.checker.first_fault(points, escape, budget)
     if fault < 0 or exact is None:
         return fault
-    if (fault := exact.checker.first_fault(points, escape, budget)) >= 0:
+    if (fault := _centre_checker(grid, exact).first_fault(points, escape, budget)) >= 0:
         return fault
-    needed = grid.model.body_cells if tight_gaps else grid.model.clearance_cells
+    needed = grid.model.clearance_cells
     # Between two points that are a cell apart, the circle is less than half of one nearer.
     is_tight = grid.checker.clearances(points.clip(0, grid.frame.size), needed + 1) < needed + 0.5
     for step in np.flatnonzero(is_tight[:-1] | is_tight[1:]).tolist():
         is_tight[step] = not grid.checker.passes(points[step], points[step + 1], budget)
-    checker = _checker(grid, 0.0 if tight_gaps else exact.model.margin_cells)
-    swept = _turning_at_each(poses, gears)
+    checker = _checker(grid, exact.model.margin_cells)
+    if settings.robot.holonomic:
+        # It turns as it moves, so each step begins and ends at the poses themselves.
+        swept = poses.repeat(2, axis=0)[:-1]
+    else:
+        swept = _turning_at_each(poses, gears)
     for first, stop in runs(is_tight[:-1]):
         at = checker.first_fault(
             swept[2 * first + bool(first) : 2 * stop + 1], escape * (not first), budget
@@ -81,6 +83,8 @@ class WallPasses:
     def __init__(self, grid: Costmap, exact: Costmap, budget: Budget) -> None:
         self._budget, robot, metres = budget, exact.settings.robot, grid.frame.resolution
         self._checker = _checker(grid, exact.model.margin_cells + _CHORDS)
+        # The outline may hang over the map's edge, or over a speck, where the centre may not go.
+        self._centre_checker = _centre_checker(grid, exact)
         self._overhang = 1.1 * np.abs(np.array(robot.footprint)[:, 0]).max() / metres
         self._most = (robot.radius - robot.inscribed_radius) / metres + 3
         self._radius = robot.turning_radius / metres
@@ -111,8 +115,9 @@ class WallPasses:
         low, high = 0.0, self._most
         for _ in range(_HALVINGS):
             point = place - 1j * np.exp(1j * heading) * (low + high) / 2
-            fits = all(
-                self._checker.fits(point.real, point.imag, heading + it) for it in (0, math.pi)
+            centre = point.real, point.imag
+            fits = self._centre_checker.passes(centre, centre, self._budget) and all(
+                self._checker.fits(*centre, yaw) for yaw in (heading, heading + math.pi)
             )
             low, high = ((low + high) / 2, high) if fits else (low, (low + high) / 2)
         return low
@@ -129,6 +134,8 @@ class WallPasses:
         return ndimage.gaussian_filter1d(ends, width)[4 * width : -4 * width]
 
     def _is_safe(self, poses: Floats) -> bool:
+        if self._centre_checker.first_fault(poses[:, :2].copy(), 0, self._budget) >= 0:
+            return False
         return self._checker.first_fault(poses, 0, self._budget) < 0
 
 
@@ -140,6 +147,11 @@ def drive_checker(grid: Costmap) -> DriveChecker:
 def turned_round(poses: Floats) -> Floats:
     """The same line, driven forward the other way."""
     return poses[::-1] + np.array((0, 0, math.pi))
+
+
+def _centre_checker(grid: Costmap, exact: Costmap) -> Checker:
+    """For the disc inside a footprint, on `grid`'s cells, which are free under the start."""
+    return Checker(grid.cells, exact.settings, exact.model)
 
 
 def _checker(grid: Costmap, margin: float) -> OutlineChecker:

@@ -13,7 +13,6 @@ from astar_planner.coverage.body import WallPasses, first_fault, outline_of
 from astar_planner.coverage.contours import outlines
 from astar_planner.coverage.field import Turns, fenced, keep_clear
 from astar_planner.coverage.floor import Floor, inside
-from astar_planner.coverage.gaps import with_gaps
 from astar_planner.coverage.links import Links, Part, SteeredLinks, joined
 from astar_planner.coverage.route import CoveragePath, patches_of
 from astar_planner.coverage.settings import CoverageSettings
@@ -29,9 +28,8 @@ from astar_planner.coverage.strokes import (
 from astar_planner.coverage.visits import by_room, ordered, room_at, room_order
 from astar_planner.errors import InputError, PlanningError, Reason
 from astar_planner.grid.backend import GridBackend, PlanarBackend
-from astar_planner.grid.costmap import Costmap
 from astar_planner.grid.regions import Mask
-from astar_planner.maps.frame import Floats, GridFrame, Pose, centre_of, describe_point
+from astar_planner.maps.frame import Floats, GridFrame, Pose, centre_of
 from astar_planner.maps.occupancy import parse_cells
 from astar_planner.paths import polyline
 from astar_planner.pipeline import Waypoint, failed_check, locate, snap_start
@@ -58,7 +56,6 @@ def cover(
     start: tuple[float, ...],
     dock: tuple[float, ...] | None,
     cleaned: ArrayLike | None,
-    tight_gaps: bool,
     budget: Budget,
 ) -> CoveragePath:
     """A checked route over the floor that is not `cleaned`, and on to any `dock`."""
@@ -67,23 +64,19 @@ def cover(
     poses_bytes = _POSE_BYTES * frame.resolution / (job.width(settings) - job.lane_overlap)
     require_room(frame.rows, frame.columns, settings.max_memory, _WORK_BYTES + int(poses_bytes))
     done, steers = _parse_cleaned(cleaned, frame), settings.robot.steers
-    tight_gaps &= not steers
     locate(frame, "start", start)
+    if steers and len(start) == 2:
+        start = (*start, 0.0)
     with grid.body_cleared(start):
         if steers:
             drive = _steered(backend, job, start, dock, done, budget)
         else:
-            drive = _pivoting(backend, job, start, dock, done, tight_gaps, budget)
-        floor, notes = drive.floor, drive.notes
+            drive = _pivoting(backend, job, start, dock, done, budget)
+        floor = drive.floor
         points, poses, gears, cleaning = joined(drive.parts, frame)
         on_grid = np.column_stack((points, poses[:, 2] - frame.origin[2]))
-        if (tight := first_fault(grid, on_grid, gears, False, budget)) >= 0:
-            if (fault := first_fault(grid, on_grid, gears, tight_gaps, budget)) >= 0:
-                raise failed_check(tuple(poses[fault, :2]))
-            notes.append(
-                "the route takes gaps that leave no room for a follower's errors, first at "
-                f"{describe_point(poses[tight, :2].tolist())}; tight_gaps=False avoids them"
-            )
+        if (fault := first_fault(grid, on_grid, gears, budget)) >= 0:
+            raise failed_check(tuple(poses[fault, :2]))
         left, working = floor.free & ~done, cleaning[:-1]
         floor.tool.sweep(left, points[:-1][working], points[1:][working], budget)
         # A wall may hide a cell from the nearest point of a step, but not from the spot before it.
@@ -105,13 +98,14 @@ def cover(
         poses=poses,
         directions=gears,
         turning_radius=settings.robot.turning_radius if steers else None,
+        holonomic=settings.robot.holonomic,
         length=length * frame.resolution,
         cost=cost * frame.resolution,
         expanded=drive.expanded,
         smoothed=drive.smoothed,
         start_moved=drive.start_moved,
         goal_moved=moved * (moved > 1e-6),
-        notes=tuple(notes),
+        notes=tuple(drive.notes),
         cleaning=cleaning,
         rooms=floor.rooms,
         free=floor.free,
@@ -119,7 +113,6 @@ def cover(
         floor=floor.cells,
         covered=float(1 - (left & floor.cells).sum() / floor.cells.sum()),
         patches=patches_of(left & floor.cells, frame),
-        tight_gaps=tight_gaps,
         planning_time=budget.elapsed,
     )
 
@@ -130,15 +123,13 @@ def _pivoting(
     start: Pose,
     dock: Pose | None,
     done: Mask,
-    tight_gaps: bool,
     budget: Budget,
 ) -> _Drive:
     backend, grid, exact = planar.on_cells(), planar.costmap, outline_of(planar.costmap)
-    parts, first = Links(backend, budget).set_off(start, dock or start, exact and planar.outline)
-    backend = with_gaps(backend) if tight_gaps else backend
     links = Links(backend, budget)
+    parts, first = links.set_off(start, dock or start, planar.outline)
     last = links.dock(dock, first) if dock else None
-    floor = _floor(backend, grid, first.cell, job, done, budget)
+    floor = _floor(backend, first.cell, job, done, budget)
     edges, passes = outlines(floor.workable, budget), []
     if exact:
         walls = chords(floor, edges, 3 * grid.body_reach)
@@ -151,20 +142,14 @@ def _pivoting(
         own = floor.workable & (floor.rooms == room_at(floor.rooms, visit[0])[0])
         parts += links.through(visit, own, _LONGEST_TURN_LANES * floor.spacing)
         here = links.anchor(visit[-1][-1])
-    end = last or _way_back(links, grid, here, first)
-    parts.append((links.between(here, end) if end else np.array([here.point]), False))
+    # With nothing to clean and no dock, a start that is too near an obstacle still gets clear.
+    if last or here.moved:
+        end = last or links.anchor(np.array(centre_of(here.cell)))
+        parts.append((links.between(here, end), False))
+    else:
+        parts.append((np.array([here.point]), False))
     notes = [anchor.note for anchor in (first, last) if anchor and anchor.note]
     return _Drive(floor, parts, notes, links.expanded, links.smoothed, first.moved, last)
-
-
-def _way_back(links: Links, grid: Costmap, here: Waypoint, first: Waypoint) -> Waypoint | None:
-    """Where to end, if `plan` could not get from `here` to where the route began."""
-    home = grid.regions.of(first.cell)
-    if grid.regions.of(here.cell) == home and not here.moved:
-        return None
-    cells = links.between(here, links.anchor(np.array(centre_of(first.cell)))).astype(np.intp)
-    is_home = grid.regions.holding(first.cell)[cells[:, 1], cells[:, 0]]
-    return links.anchor(cells[is_home.argmax()] + 0.5)
 
 
 def _steered(
@@ -176,18 +161,17 @@ def _steered(
     budget: Budget,
 ) -> _Drive:
     grid, frame, links = backend.costmap, backend.frame, SteeredLinks(backend, budget)
-    begin = (*start, 0.0)[:3]
-    here = locate(frame, "start", begin)
+    here = locate(frame, "start", start)
     snap_start(backend, here, here, 0.0, budget)
     cell = backend.on_cells().snap_start(here, here, budget).cell
-    floor, fence = _floor(backend.on_cells(), grid, cell, job, done, budget), fenced(grid, job)
+    floor, fence = _floor(backend.on_cells(), cell, job, done, budget), fenced(grid, job)
     keep_clear(floor, fence)
     edges, shortest = outlines(floor.workable, budget), floor.radius + 3
     passes = WallPasses(fence, fence, budget) if grid.settings.footprint else None
     headlands = wall_strokes(floor, chords(floor, edges, shortest), passes)
     floor.unlaned &= floor.workable
     lanes = [straight(it) for it in _lanes(floor, edges, job) if len(it) > shortest]
-    turns = Turns(floor, fence, links, np.array(frame.pose_to_grid(begin)))
+    turns = Turns(floor, fence, links, np.array(frame.pose_to_grid(start)))
     kinds = [
         [(int(room_at(floor.rooms, it)[len(it) // 2]), it) for it in kind]
         for kind in (headlands, lanes)
@@ -201,16 +185,11 @@ def _steered(
 
 
 def _floor(
-    backend: GridBackend,
-    grid: Costmap,
-    start: Cell,
-    job: CoverageSettings,
-    done: Mask,
-    budget: Budget,
+    backend: GridBackend, start: Cell, job: CoverageSettings, done: Mask, budget: Budget
 ) -> Floor:
-    floor = Floor(backend, grid.model.passable(grid.costs), start, job, done, budget)
+    floor = Floor(backend, start, job, done, budget)
     if not floor.cells.any():
-        raise _no_floor(job, grid.frame)
+        raise _no_floor(job, backend.frame)
     return floor
 
 

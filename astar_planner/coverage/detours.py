@@ -5,8 +5,7 @@ import math
 import numpy as np
 
 from astar_planner.budget import Budget
-from astar_planner.coverage.body import first_fault, outline_of
-from astar_planner.coverage.gaps import with_gaps
+from astar_planner.coverage.body import first_fault
 from astar_planner.coverage.links import Links, Part, SteeredLinks, joined
 from astar_planner.coverage.raster import open_lines
 from astar_planner.coverage.route import CoveragePath
@@ -41,16 +40,16 @@ def detoured(
     steps = max(_STEPS.parse("steps", steps), 4 * math.ceil(escape) + 1)
     mended: CoveragePath | None = route
     past = _steered_past if grid.settings.robot.steers else _past
+    if grid.settings.robot.steers and len(pose) == 2:
+        pose = (*pose, 0.0)
     with grid.body_cleared(pose):
         if rejoin:
             mended = past(backend, route, pose, -1, budget)
         while mended:
             ahead = _on_grid(mended.poses[: steps + 1], frame)
-            if not outline_of(grid):
+            if not (grid.outline or grid.settings.robot.steers):
                 ahead[0, :2] = frame.to_grid(pose[0], pose[1])
-            fault = first_fault(
-                grid, ahead, mended.directions[: steps + 1], route.tight_gaps, budget
-            )
+            fault = first_fault(grid, ahead, mended.directions[: steps + 1], budget)
             if fault < 0:
                 break
             mended = past(backend, mended, pose, fault, budget)
@@ -65,10 +64,9 @@ def _past(
     budget: Budget,
 ) -> CoveragePath | None:
     """Links the last cleaning step before a fault, or the robot, to the first one after it."""
-    backend = with_gaps(planar.on_cells()) if route.tight_gaps else planar.on_cells()
+    backend = planar.on_cells()
     frame, links = backend.frame, Links(backend, budget)
-    outline = outline_of(planar.costmap) and planar.outline
-    head, robot = links.set_off(pose, pose, outline)
+    head, robot = links.set_off(pose, pose, planar.outline)
     points = frame.points_to_grid(route.poses)
     usable = open_lines(backend.costmap.regions.holding(robot.cell), points[:-1], points[1:])
     steps = np.flatnonzero(usable & route.cleaning[:-1])
@@ -80,7 +78,7 @@ def _past(
     elif head and (leaves := max(fault - math.ceil(2 * backend.costmap.body_reach), fault // 2, 0)):
         # It is under way along a wall, and needs some of what is left to stop in.
         there = tuple(route.poses[leaves])
-        head, begin = links.set_off(there, there, outline)
+        head, begin = links.set_off(there, there, planar.outline)
     if len(after):
         joins, end = int(after[0]), links.anchor(points[after[0]])
     elif route.cleaning[-1]:
@@ -98,13 +96,13 @@ def _steered_past(
 ) -> CoveragePath | None:
     """The same for a machine that needs room to swerve, before the fault and after it."""
     frame, links = backend.frame, SteeredLinks(backend, budget)
-    poses, robot = _on_grid(route.poses, frame), np.array(frame.pose_to_grid((*pose, 0.0)[:3]))
+    poses, robot = _on_grid(route.poses, frame), np.array(frame.pose_to_grid(pose))
     radius = math.ceil(backend.settings.robot.turning_radius / frame.resolution)
     leaves = max(fault - _SWERVE_RADII * radius, 0)
     begin, steps = poses[leaves] if leaves else robot, np.flatnonzero(route.cleaning[:-1])
     for joins in steps[steps > fault][radius * (fault >= 0) :: radius].tolist():
         ahead = slice(joins, joins + radius + 1)
-        if first_fault(backend.costmap, poses[ahead], route.directions[ahead], False, budget) >= 0:
+        if first_fault(backend.costmap, poses[ahead], route.directions[ahead], budget) >= 0:
             continue
         if (way := links.find(begin, poses[joins])) is not None:
             return _spliced(route, leaves, [(way, False)], joins, frame)

@@ -8,7 +8,6 @@ from astar_planner.budget import Budget
 from astar_planner.coverage.body import outline_of
 from astar_planner.coverage.raster import Tool
 from astar_planner.coverage.rooms import rooms_of, within_reach
-from astar_planner.coverage.route import ALL_AROUND
 from astar_planner.coverage.settings import CoverageSettings
 from astar_planner.errors import InputError, shown
 from astar_planner.grid.backend import GridBackend
@@ -30,7 +29,6 @@ class Floor:
     def __init__(
         self,
         backend: GridBackend,
-        roomy: Mask,
         start: Cell,
         job: CoverageSettings,
         cleaned: Mask,
@@ -60,14 +58,10 @@ class Floor:
         if self.order:
             free &= np.isin(self.rooms, self.order)
         self._cleaned = cleaned
-        # A tight cell beside a `roomy` one is only for getting through, so laps keep their margin.
-        beside = ndimage.binary_dilation(self.reachable & roomy, ALL_AROUND)
-        self.places = self.reachable & (roomy | ~beside)
-        """Where it may be sent to clean."""
-        self.workable = self.places & free
-        """Those of them that are floor themselves."""
-        beyond = free & ~self.places
-        edge = centres(np.argwhere(self.places & ~ndimage.binary_erosion(self.places)))
+        self.workable = self.reachable & free
+        """The reachable cells that are part of the job."""
+        beyond = free & ~self.reachable
+        edge = centres(np.argwhere(self.reachable & ~ndimage.binary_erosion(self.reachable)))
         # One cell is left for the difference between cells and the lines that a robot drives.
         Tool(grid.cells, lethal, max(self.radius - 1, 0.0)).sweep(beyond, edge, edge, budget)
         if (exact := outline_of(grid)) and exact is not grid:
@@ -82,7 +76,7 @@ class Floor:
     def _add_wall_strips(self, beyond: Mask, exact: Costmap) -> None:
         """A footprint gets nearer to a wall than its circle. Takes what that gains off `beyond`."""
         gain = self.grid.model.body_cells - exact.model.body_cells + 1
-        near = (ndimage.distance_transform_edt(~self.places) <= gain) & exact.model.passable(
+        near = (ndimage.distance_transform_edt(~self.reachable) <= gain) & exact.model.passable(
             exact.costs
         )
         edge = centres(np.argwhere(near & ~ndimage.binary_erosion(near)))

@@ -103,6 +103,9 @@ class Links:
                     ways,
                     key=lambda it: len(it) + 4 * reach * np.abs(np.diff(np.unwrap(it[:, 2]))).sum(),
                 )
+                if backend.settings.robot.holonomic:
+                    # A repeated pose makes it turn here, and not already during its last step.
+                    way = np.vstack((way, way[-1]))
                 return [(way, False)], self.anchor(way[-1, :2])
             problem = "has no room to turn, and no manoeuvre leads to where there is some"
             if not backend.costmap.is_occupied(here.cell):

@@ -47,8 +47,6 @@ class CoveragePath(Path):
     """The share of `floor` that the cleaning poses sweep, or that was clean before."""
     patches: tuple[Patch, ...]
     """The rest of `floor`, largest first."""
-    tight_gaps: bool
-    """Whether it, and its detours, may go where the body fits but the costmap bars it."""
 
     @property
     def cleaning_length(self) -> float:

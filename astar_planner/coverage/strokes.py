@@ -113,7 +113,7 @@ def straight(line: Floats) -> Floats:
 def lap_strokes(floor: Floor, outlines: list[Floats]) -> list[Floats]:
     """The parts of the workable cells' outlines that clean something. They are swept off."""
     # At the edge of the map or of what is known, the tool need only reach the outermost cells.
-    beyond = (floor.cells & ~floor.workable) | (floor.reachable & ~floor.places)
+    beyond = floor.cells & ~floor.workable
     beyond |= floor.grid.costs == INSCRIBED
     walled = ndimage.binary_dilation(beyond, ALL_AROUND)
     loose = max(floor.spacing / 2 - 0.5, _WALL_SLACK_CELLS)
@@ -219,7 +219,7 @@ def spot_strokes(floor: Floor) -> list[Floats]:
         if not floor.dirty[row, column]:
             continue
         window = floor.grid.frame.around((column + 0.5, row + 0.5), floor.radius)
-        places = np.argwhere(floor.places[window])
+        places = np.argwhere(floor.reachable[window])
         places += (window[0].start, window[1].start)
         distances = np.hypot(*(places - (row, column)).T)
         # Places outside the zone come last.

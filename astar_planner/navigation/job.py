@@ -206,10 +206,7 @@ class Job:
         """Take a route over what is left, or find that the job is finished."""
         assert self.track is not None
         cleaned = self.track.done_with(cleaning.min_patch_area)
-        # The robot may be sent to its dock from anywhere, and that way is planned on the costmap.
-        route = planner.cover(
-            pose, **asdict(coverage), cleaned=cleaned, tight_gaps=False, cancel=cancel
-        )
+        route = planner.cover(pose, **asdict(coverage), cleaned=cleaned, cancel=cancel)
         if self._planned_for not in (None, coverage):
             self.passes = 0
             self.track.forget_floor()

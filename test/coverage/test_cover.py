@@ -212,27 +212,6 @@ def test_bad_input_is_named(settings, details, words):
         planner.cover((1, 1), **details)
 
 
-@pytest.mark.parametrize(
-    ("door", "settings", "details", "passes"),
-    [
-        (0.35, {}, {}, True),
-        (0.3, {}, {}, False),
-        (0.35, {"robot_radius": 0.175}, {}, False),
-        (0.35, {"safety_margin": 0.04}, {}, False),
-        (0.35, {}, {"tight_gaps": False}, False),
-    ],
-)
-def test_it_takes_a_gap_that_the_body_just_fits(door, settings, details, passes):
-    grid = walled(4, 2, (2, 0, 2.1, 0.8), (2, 0.8 + door, 2.1, 2))
-    planner = Planner(grid, **{"robot_radius": 0.17} | settings)
-    route = planner.cover((1, 1), 0.34, dock=(1, 1), **details)
-    check_form(grid, route, (1, 1), 0.17)
-    assert (route.floor[20, 60], route.covered) == (passes, 1)
-    assert cleaning.clearance(walled(4, 2), route.poses) > 0.17 + 0.05
-    with pytest.raises(PlanningError, match="cannot be reached"):
-        planner.plan((1, 1), (3, 1))
-
-
 @pytest.mark.parametrize("tool_width", [0.2, 0.3, 0.4])
 def test_a_tool_of_whole_cells_does_not_count_on_its_very_rim(tool_width):
     grid = walled(3, 2.5)

@@ -77,13 +77,6 @@ def test_a_dock_at_the_end_of_the_last_stroke_is_still_a_dock(planner):
         planner.detour(route.part(0, len(route.poses) - 1), (1, 1), WHOLE)
 
 
-def test_a_detour_keeps_the_floor_beyond_a_tight_gap():
-    planner = Planner(walled(6, 3, (3, 0, 3.1, 1), (3, 1.35, 3.1, 3)), robot_radius=0.17)
-    route = planner.cover((1, 1))
-    mended = planner.detour(route, (5, 2), WHOLE, rejoin=True)
-    assert cleaning_points(mended) == cleaning_points(route)
-
-
 def test_bad_input_is_named(planner):
     with pytest.raises(InputError, match="needs a route from cover, not Path"):
         planner.detour(planner.plan((1, 1), (2, 2)), (1, 1), 5)

@@ -99,14 +99,6 @@ def test_the_honest_figure_counts_what_the_tool_cannot_reach():
     assert route.covered_of_free < 0.7
 
 
-def test_a_route_that_takes_a_tight_gap_comes_back_out():
-    grid, start = walled(5, 2, (2.5, 0, 2.6, 0.8), (2.5, 1.15, 2.6, 2)), (1, 1)
-    planner = Planner(grid, robot_radius=0.17)
-    route = planner.cover(start)
-    assert route.poses[:, 0].max() > 4.5
-    assert planner.plan(route.poses[-1], start).goal_moved == 0
-
-
 @needs_data
 @pytest.mark.parametrize(
     ("name", "least", "most"),
