@@ -46,7 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
     trips = _trips(arguments, grid)
 
     in_cells, is_movingai = isinstance(trips, list), arguments.map.suffix.lower() == ".map"
-    is_small = 2 * settings.robot.radius + fleet.robot_gap <= NEAREST_ON_CELLS
+    is_small = 2 * settings.robot.radius + fleet.gap(settings) <= NEAREST_ON_CELLS
     on_cells = in_cells and is_movingai and is_small
     values, pixels = asdict(settings) | asdict(fleet), _Pixels(grid.frame, is_movingai)
     try:

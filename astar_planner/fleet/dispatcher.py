@@ -53,7 +53,7 @@ class Dispatcher:
     def configure(self, settings: Settings, fleet: FleetSettings, timing: DispatchSettings) -> None:
         """Raises InputError, and changes nothing, for settings that a fleet cannot have."""
         require_round(settings)
-        wanted = settings, timing.widened(fleet), timing
+        wanted = settings, timing.widened(fleet, settings), timing
         with self._lock:
             if wanted != self._settings:
                 self._settings, self._is_stale = wanted, True

@@ -80,6 +80,8 @@ def require_apart(
                 f": {ends}, at {describe_point(here)} and {describe_point(there)}, are "
                 f"{math.dist(here, there):.3g} m apart and need {least:.3g} m"
             )
+            if least > bodies:
+                problem += f", of which {least - bodies:.3g} m is robot_gap"
             raise failure(reason, (names[one], names[other]), problem)
 
 

@@ -61,7 +61,7 @@ class Fleet:
         """The files that the map and the keep-out mask were read from."""
         # Even points must not run through each other.
         self._bodies = max(2 * self.settings.robot.radius, self.frame.resolution / 100)
-        self.separation = self._bodies + self.fleet_settings.robot_gap
+        self.separation = self._bodies + self.fleet_settings.gap(self.settings)
         """Metres that the centres of two robots keep between them."""
         self._lattices: dict[int, Lattice] = {}
         self._lattice_cells = self._grid.cells.copy()

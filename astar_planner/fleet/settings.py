@@ -24,7 +24,14 @@ class FleetSettings(SettingGroup):
         automatic=True,
         limits=(1.0, 1000.0),
     )
-    robot_gap: float = setting(0.0, "Kept free between the bodies of two robots.", **DISTANCE)
+    robot_gap: float | None = setting(
+        None,
+        "Kept free between the bodies of two robots. auto leaves room for both followers to "
+        "stray: 0.04 m, or twice safety_margin if that is more.",
+        float,
+        automatic=True,
+        **DISTANCE,
+    )
     lattice_spacing: float | None = setting(
         None,
         "How far apart the places are at which discs may wait or turn. auto is a body's width plus "
@@ -41,6 +48,12 @@ class FleetSettings(SettingGroup):
         unit="m/s",
         limits=(1e-3, 1000.0),
     )
+
+    def gap(self, planning: Settings) -> float:
+        """`robot_gap` in metres, with auto resolved for the robot that `planning` describes."""
+        if self.robot_gap is not None:
+            return self.robot_gap
+        return 2 * max(planning.robot.tracking_margin, planning.safety_margin or 0.0)
 
 
 @dataclass(frozen=True)
@@ -88,14 +101,13 @@ class DispatchSettings(SettingGroup):
         """How long the others wait for a robot's first pose."""
         return self.fleet_pose_timeout or math.inf
 
-    def widened(self, fleet: FleetSettings) -> FleetSettings:
+    def widened(self, fleet: FleetSettings, planning: Settings) -> FleetSettings:
         """With room for two robots to stray, and to keep a schedule's order but not its times.
 
         Raises InputError if that gap is past its limit.
         """
-        return replace(
-            fleet, robot_gap=fleet.robot_gap + 2 * (self.schedule_tolerance + self.spacing)
-        )
+        room = 2 * (self.schedule_tolerance + self.spacing)
+        return replace(fleet, robot_gap=fleet.gap(planning) + room)
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,7 @@ class FleetNode(BaseNode):
             require_installed("follow_path", ["nav2_msgs"])
         settings = Settings.picked_from(values)
         require_round(settings)
-        DispatchSettings.picked_from(values).widened(FleetSettings.picked_from(values))
+        DispatchSettings.picked_from(values).widened(FleetSettings.picked_from(values), settings)
         require_files(settings)
 
     def apply(self, values: Values, names: set[str]) -> None:

@@ -10,7 +10,7 @@ fleet_node:
     controller_id: ""
 
     robot_radius: 0.22
-    robot_gap: 0.0
+    robot_gap: auto
     fleet_speed: 0.3
     suboptimality: auto
     lattice_spacing: auto

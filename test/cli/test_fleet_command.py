@@ -58,7 +58,7 @@ def test_on_a_ros_map_a_scen_counts_pixels_from_the_top(fleet, tmp_path):
     assert status == 0
     assert [result["paths"][0][at] for at in (0, -1)] == [[10, 10], [90, 10]]
     assert result["points"][0][0] == pytest.approx([0.525, 4.475])
-    assert least_distance(tracks_of(result)) >= 0.44
+    assert least_distance(tracks_of(result)) >= 0.44 + 0.04 - 1e-9
 
 
 def test_yaml_is_in_metres_and_either_nodes_parameters_will_do(fleet, tmp_path):

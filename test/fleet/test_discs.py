@@ -10,7 +10,7 @@ from astar_planner import InputError, OccupancyMap, Planner, PlanningError, load
 from astar_planner.fleet import Fleet, read_trips
 from support import oracles
 from support.data import needs_data, reference_map
-from support.fleets import ROUNDS, crowd, least_distance, random_trips
+from support.fleets import AUTOMATIC_GAP, ROUNDS, crowd, least_distance, random_trips
 from support.maps import random_map, room
 
 # A corridor that is too narrow for two, from x = 0 to 5 along y = 2.5.
@@ -21,7 +21,9 @@ HEAD_ON = {"ada": ((0.5, 2.5), (4.5, 2.5)), "ben": ((4.5, 2.5), (0.5, 2.5))}
 def check(grid, fleet, trips, schedule):
     radius, walls = fleet.settings.robot.radius, oracles.squares(grid, grid.cells >= 65)
     if len(trips) > 1:
-        assert least_distance(schedule.tracks) >= 2 * radius + fleet.fleet_settings.robot_gap - 1e-9
+        given = fleet.fleet_settings.robot_gap
+        gap = AUTOMATIC_GAP if given is None and radius else given or 0
+        assert least_distance(schedule.tracks) >= 2 * radius + gap - 1e-9
     for (start, goal), path, track in zip(trips, schedule.paths, schedule.tracks, strict=True):
         assert track[0, :2].tolist() == path[0].tolist() == list(start[:2])
         assert track[-1, :2].tolist() == path[-1].tolist() == list((goal or start)[:2])
@@ -63,6 +65,22 @@ def test_robots_that_cross_a_circle_never_touch(spacing):
     places = [(float(point.real), float(point.imag)) for point in rim]
     trips = list(zip(places, places[4:] + places[:4], strict=True))
     planned(room(), trips, lattice_spacing=spacing, robot_gap=0.1, suboptimality=2)
+
+
+@pytest.mark.parametrize(
+    ("settings", "gap"),
+    [
+        ({}, 0.04),
+        ({"safety_margin": 0}, 0.04),
+        ({"safety_margin": 0.1}, 0.2),
+        ({"robot_gap": 0}, 0),
+    ],
+)
+def test_a_crowd_leaves_room_for_its_followers_errors(settings, gap):
+    places = [(0.8 + 0.85 * column, 0.8 + 0.85 * row) for row in range(5) for column in (0, 2, 4)]
+    goals = np.random.default_rng(3).permutation(places).tolist()
+    schedule = Fleet(room(), **settings).plan(list(zip(places, goals, strict=True)))
+    assert gap - 1e-9 <= least_distance(schedule.tracks) - 0.44 < gap + 0.04
 
 
 def test_on_random_maps_every_schedule_is_safe():
@@ -148,7 +166,7 @@ def test_a_standing_robot_is_driven_round_or_named():
             "start_blocked",
             "robots 0 and 1: the starts, at (1, 1) m and (1.4, 1)",
         ),
-        (((1, 3), (4, 4.3)), "goal_blocked", "are 0.3 m apart and need 0.44 m"),
+        (((1, 3), (4, 4.3)), "goal_blocked", "are 0.3 m apart and need 0.48 m, of which 0.04 m is"),
         (((4, 4.3), None), "goal_blocked", "a goal and a standing robot"),
         (
             ((2.5, 2.5), (3, 1)),

@@ -13,6 +13,7 @@ from support import oracles
 from support.cars import rectangle
 from support.safety import beyond
 
+AUTOMATIC_GAP = 0.04
 ROUNDS = int(os.environ.get("ASTAR_PLANNER_FLEETS", "1"))
 """Multiplies the number of random instances."""
 
@@ -169,7 +170,7 @@ def random_trips(rng, grid, robots, radius):
         for row, column in cells[rng.integers(len(cells), size=10 * robots)]:
             u, v = np.array([column, row]) + rng.uniform(0.1, 0.9, 2)
             place = tuple(map(float, oracles.to_world(grid, u, v)))
-            apart = all(math.dist(place, other) > 2.01 * radius for other in places)
+            apart = all(math.dist(place, other) > 2 * radius + AUTOMATIC_GAP for other in places)
             if (
                 len(places) < robots
                 and apart
