@@ -1,4 +1,9 @@
-"""Kernel: finds the narrowest place on the widest way between two cells."""
+"""Kernel: finds the narrowest place on the widest way between two cells.
+
+A span is the shortest line between the squares of two obstacles. No disc that is wider than a span
+can cross it. So every short span is drawn into a grid, and a flood then finds the way whose
+shortest span is longest. Lengths are in cells, unless they are said to be in metres.
+"""
 
 import math
 from typing import NamedTuple
@@ -6,107 +11,249 @@ from typing import NamedTuple
 import cython
 import numpy as np
 from cython.cimports.astar_planner.containers import Heap
-from scipy import ndimage
+from cython.cimports.libc.limits import LLONG_MAX
+from cython.cimports.libc.math import lround
 
 from astar_planner.budget import Budget
 from astar_planner.grid.costmap import Costmap
-from astar_planner.grid.regions import Mask
-from astar_planner.maps.costs import INSCRIBED, LETHAL, MAX_FREE_COST
 from astar_planner.maps.frame import Point, describe_point
-from astar_planner.maps.inflation import inflate
-from astar_planner.maps.occupancy import FREE
+from astar_planner.maps.occupancy import UNKNOWN
 from astar_planner.registry import Cell
 
-_SHUT = cython.declare(cython.uchar, 255)
+# The kinds of cell. In a tight one the robot has no room. The body may overhang a fence, such as
+# the map's edge with allow_unknown, but its centre may not enter one.
+_OPEN = cython.declare(cython.uchar, 0)
+_TIGHT = cython.declare(cython.uchar, 1)
+_FENCE = cython.declare(cython.uchar, 2)
+_SOLID = cython.declare(cython.uchar, 3)
+
 _POPS_BETWEEN_POLLS = cython.declare(cython.int, 1 << 16)
+# A key of the flood's queue holds a count in its low bits, so that ties go breadth first.
+_COUNT_BITS = cython.declare(cython.int, 32)
+# A gap that is this much wider than the body always has a chain of cells' centres through it.
+_SPARE_CELLS = 3
 # A map that is a costmap does not say how far it was inflated.
-_LEAST_REACH_CELLS = 16
-_MOST_SIDES = 500
-_ACROSS_COSINE = -0.5
+_LONGEST_SPAN_ON_COSTMAP = 32
+_ROUNDING_CELLS = 1e-6
 
 
 class Gap(NamedTuple):
-    """In metres, on the map."""
+    """The narrowest place on a way."""
 
     middle: Point
+    """In metres, on the map."""
     width: float
-    """NaN if nothing solid lies on both sides of it."""
+    """In metres. NaN if nothing solid lies on both sides of it."""
+    fits: bool
+    """Whether it is known to be as wide as the body and its margins."""
 
     def __str__(self) -> str:
         size = "" if math.isnan(self.width) else f"{self.width:.3g} m wide, "
         return f"{size}at {describe_point(self.middle)}"
 
 
+def needed_width(grid: Costmap) -> float:
+    """The metres that the body takes up where it is slimmest, with its margin on both sides.
+
+    A search that does not steer takes a footprint for the circle round it.
+    """
+    robot = grid.settings.robot
+    width = 2 * robot.radius
+    if robot.steers and robot.footprint:
+        corners = np.dot(robot.footprint, (1, 1j))
+        chords = np.subtract.outer(corners, corners).ravel()
+        directions = np.exp(1j * np.angle(chords[chords != 0]))
+        width = min(float(np.ptp((corners / direction).imag)) for direction in directions)
+    return width + 2 * grid.model.margin_cells * grid.frame.resolution
+
+
 def widest_gap(grid: Costmap, one: Cell, other: Cell, budget: Budget) -> Gap | None:
-    """The narrowest place on the widest way between two passable cells, if there is any way."""
-    solid, frame = grid.solid(), grid.frame
-    body = grid.settings.robot.radius / frame.resolution + grid.model.margin_cells
-    reach = max(math.ceil(body) + 1, _LEAST_REACH_CELLS)
-    rows, columns = np.arange(min(reach, solid.shape[0])), np.arange(min(reach, solid.shape[1]))
-    profile = np.ceil(MAX_FREE_COST * (1 - np.hypot(rows[:, None], columns) / reach)).clip(0)
-    itself = np.array((0, 1), dtype=np.uint8)
-    nearness = inflate(solid.view(np.uint8), itself, itself, profile.astype(np.uint8), 0)
-    inner = nearness[1:-1, 1:-1]
-    if grid.regions.of(one) != grid.regions.of(other):
-        np.maximum(inner, 1, out=inner)
-        inner *= grid.costs == INSCRIBED
+    """The narrowest place on the widest way between two passable cells, if there is any way.
+
+    If the body fits all along that way, and yet the cells are in different regions, this is
+    instead a gap on it through which no chain of passable cells leads.
+    """
+    frame, settings = grid.frame, grid.settings
+    needed = needed_width(grid) / frame.resolution - _ROUNDING_CELLS
+    longest = 2 * (settings.robot.radius / frame.resolution + grid.model.margin_cells)
+    longest += _SPARE_CELLS
+    if settings.map_is_costmap:
+        longest = max(longest, _LONGEST_SPAN_ON_COSTMAP)
+    spans = _Spans(_kinds_of(grid), math.ceil(longest), needed / 2)
+    spans.draw(budget)
+
+    are_apart = grid.regions.of(one) != grid.regions.of(other)
+    wide_enough = needed if are_apart and not settings.map_is_costmap else math.inf
+    if are_apart:
         # The flood may have to fill all of the region that it begins in.
         one, other = sorted((one, other), key=lambda cell: grid.regions.holding(cell).sum())
-    inner[(grid.costs == LETHAL) | (grid.cells < FREE) & (not grid.model.crosses_unknown)] = _SHUT
-    nearness[[0, -1]] = nearness[:, [0, -1]] = _SHUT
-    source, target = (np.add((one, other), 1) @ (solid.shape[1], 1)).tolist()
-    neck = _flood(nearness, source, target, budget)
-    if neck < 0:
+    neck = spans.flood(np.add(one, 1), np.add(other, 1), wide_enough, budget)
+    if neck is None:
         return None
-    # Along a straight side the cells tie, so the neck may lie a little before the narrowest span.
-    middle, _ = _measured(solid, np.array(divmod(neck, solid.shape[1])), 2 * reach)
-    (v, u), width = _measured(solid, np.rint(middle).astype(np.intp), 2 * reach)
-    return Gap(frame.to_world(u - 0.5, v - 0.5), width * frame.resolution)
+    (row, column), width = spans.at(neck, wide_enough)
+    middle = frame.to_world(column - 0.5, row - 0.5)
+    return Gap(middle, width * frame.resolution, width >= wide_enough)
 
 
-def _flood(
-    nearness: cython.uchar[:, ::1], source: cython.int, target: cython.int, budget: Budget
-) -> int:
-    """Always spreads to the roomiest cell. The last of the tightest ones on the way is the neck."""
-    levels: cython.p_uchar = cython.address(nearness[0, 0])
-    columns: cython.int = nearness.shape[1]
-    frontier: Heap = Heap()
-    frontier.push(0, source)
-    worst: cython.longlong = 0
-    neck: cython.int = source
-    side: cython.int
-    _pop: cython.int
-    while frontier.size:
-        budget.check()
-        for _pop in range(_POPS_BETWEEN_POLLS):
-            if frontier.size == 0:
+def _kinds_of(grid: Costmap) -> np.ndarray:
+    """The kind of each cell, with a border of one cell for what lies beyond the map."""
+    is_tight = ~grid.model.passable(grid.costs)
+    kinds = np.pad(is_tight.view(np.uint8), 1, constant_values=_FENCE)
+    if not grid.model.crosses_unknown:
+        kinds[1:-1, 1:-1][grid.cells == UNKNOWN] = _FENCE
+    kinds[grid.solid()] = _SOLID
+    return kinds
+
+
+@cython.final
+@cython.cclass
+class _Spans:
+    """For each cell, the shortest span that runs through it.
+
+    It has those of up to `longest` between two solid cells, and those of less than `overhang`
+    between a solid cell and a fence.
+    """
+
+    _kinds: cython.uchar[:, ::1]
+    _longest: cython.int
+    _overhang: cython.double
+    # The square of the span's length, or 0 where there is none; and its middle, as row and column.
+    _squares: cython.int[:, ::1]
+    _middles: cython.float[:, :, ::1]
+
+    def __init__(self, kinds: np.ndarray, longest: int, overhang: float) -> None:
+        self._kinds = kinds
+        self._longest = min(longest, sum(kinds.shape))
+        self._overhang = overhang
+        self._squares = np.zeros(kinds.shape, dtype=np.intc)
+        self._middles = np.zeros((*kinds.shape, 2), dtype=np.float32)
+
+    def draw(self, budget: Budget) -> None:
+        """Find every span."""
+        row: cython.int
+        column: cython.int
+        for row in range(self._kinds.shape[0]):
+            budget.check()
+            with cython.nogil:
+                for column in range(self._kinds.shape[1]):
+                    if self._kinds[row, column] >= _FENCE:
+                        self._draw_from(row, column, 1)
+                        self._draw_from(row, column, -1)
+
+    def flood(
+        self, source: np.ndarray, target: np.ndarray, wide_enough: float, budget: Budget
+    ) -> Cell | None:
+        """The narrowest cell on the widest way between two rows and columns; None with no way.
+
+        It always spreads to the widest cell, and uses the kinds up. Where the spans are
+        `wide_enough`, only tight cells hold it back.
+        """
+        kinds: cython.p_uchar = cython.address(self._kinds[0, 0])
+        squares: cython.p_int = cython.address(self._squares[0, 0])
+        columns: cython.int = self._kinds.shape[1]
+        enough: cython.double = wide_enough**2
+        longest_square: cython.longlong = self._longest * self._longest
+        goal: cython.int = target[0] * columns + target[1]
+        neck: cython.int = source[0] * columns + source[1]
+        worst: cython.longlong = 0
+        count: cython.longlong = 0
+        side: cython.int
+        _pop: cython.int
+        frontier: Heap = Heap()
+        frontier.push(0, neck)
+        while frontier.size:
+            budget.check()
+            for _pop in range(_POPS_BETWEEN_POLLS):
+                if frontier.size == 0:
+                    break
+                narrowness: cython.longlong = frontier.entries[0].key >> _COUNT_BITS
+                cell: cython.int = frontier.pop_below(LLONG_MAX)
+                if narrowness >= worst:
+                    worst = narrowness
+                    neck = cell
+                if cell == goal:
+                    return divmod(neck, columns)
+                for side in range(4):
+                    near: cython.int = cell + (1 - (side & 2)) * (columns if side & 1 else 1)
+                    if kinds[near] >= _FENCE:
+                        continue
+                    narrowness = kinds[near]
+                    if squares[near] and (squares[near] < enough or kinds[near] == _TIGHT):
+                        narrowness = _TIGHT + 1 + longest_square - squares[near]
+                    count += 1
+                    frontier.push(narrowness << _COUNT_BITS | count, near)
+                    kinds[near] = _SOLID
+            frontier.check()
+        return None
+
+    def at(self, cell: Cell, wide_enough: float) -> tuple[Point, float]:
+        """The middle, as row and column, and the length of the span that holds a flood back.
+
+        With no such span, they are the cell itself and NaN.
+        """
+        lengths_squared = np.asarray(self._squares)
+        if not 0 < lengths_squared[cell] < wide_enough**2:
+            # A chain of passable cells may break a little before the span, or after it.
+            reach = 1 + math.isqrt(self._longest)
+            corner = np.maximum(np.subtract(cell, reach), 0)
+            window = lengths_squared[
+                corner[0] : cell[0] + reach + 1, corner[1] : cell[1] + reach + 1
+            ]
+            nearby = np.argwhere(window >= wide_enough**2) + corner
+            if len(nearby) == 0:
+                return cell, math.nan
+            cell = min(
+                map(tuple, nearby), key=lambda it: (lengths_squared[it], math.dist(it, cell))
+            )
+        return tuple(np.asarray(self._middles)[cell].tolist()), math.sqrt(lengths_squared[cell])
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _draw_from(self, row: cython.int, column: cython.int, side: cython.int) -> cython.void:
+        """The spans from one cell to those above it and to one `side`, which is 1 or -1.
+
+        Only a pair with nothing else in the rectangle between them counts. Any other pair is
+        joined by shorter spans.
+        """
+        to_edge: cython.int = self._kinds.shape[1] - column if side > 0 else column + 1
+        free_width: cython.int = min(self._longest + 2, to_edge)
+        up: cython.int
+        across: cython.int
+        for up in range(min(self._longest + 2, self._kinds.shape[0] - row)):
+            for across in range(1 if up == 0 else 0, free_width):
+                if self._kinds[row + up, column + side * across] >= _FENCE:
+                    self._draw_span(row, column, up, side * across)
+                    free_width = across
+                    break
+            if free_width == 0:
                 break
-            level: cython.longlong = frontier.entries[0].key
-            cell: cython.int = frontier.pop_below(_SHUT)
-            if cell == target:
-                return neck
-            if level >= worst:
-                worst, neck = level, cell
-            for side in range(4):
-                near: cython.int = cell + (1 - (side & 2)) * (columns if side & 1 else 1)
-                if levels[near] != _SHUT:
-                    frontier.push(levels[near], near)
-                    levels[near] = _SHUT
-    return -1
 
-
-def _measured(solid: Mask, neck: np.ndarray, reach: int) -> tuple[list[float], float]:
-    """The middle and the length of the shortest span between solid squares across a cell."""
-    low = np.maximum(neck - reach, 0)
-    window = solid[low[0] : neck[0] + reach + 1, low[1] : neck[1] + reach + 1]
-    sides = np.argwhere(window & ~ndimage.binary_erosion(window)) + low - neck
-    sides = sides[np.argsort(np.hypot(*sides.T), kind="stable")[:_MOST_SIDES]]
-    lengths = np.hypot(*sides.T)
-    across = sides @ sides.T < _ACROSS_COSINE * np.outer(lengths, lengths)
-    if not across.any():
-        return neck.tolist(), math.nan
-    first, second = sides[np.array(np.nonzero(across))]
-    spans = np.hypot(*np.maximum(np.abs(first - second) - 1, 0).T)
-    # Of spans that are as short, the one that runs squarely across.
-    best = np.lexsort((np.hypot(*(first - second).T), spans))[0]
-    return (neck + (first[best] + second[best]) / 2).tolist(), float(spans[best])
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _draw_span(
+        self, row: cython.int, column: cython.int, up: cython.int, right: cython.int
+    ) -> cython.void:
+        """From one cell to that at an offset from it."""
+        height: cython.int = max(up - 1, 0)
+        width: cython.int = max(abs(right) - 1, 0)
+        square: cython.int = height * height + width * width
+        if square == 0 or square > self._longest * self._longest:
+            return
+        first: cython.uchar = self._kinds[row, column]
+        second: cython.uchar = self._kinds[row + up, column + right]
+        if first == _FENCE and second == _FENCE:
+            return
+        if first != second and square >= self._overhang * self._overhang:
+            return
+        steps: cython.int = max(up, abs(right))
+        step: cython.int
+        for step in range(1, steps):
+            share: cython.double = step / cython.cast(cython.double, steps)
+            v: cython.Py_ssize_t = row + lround(share * up)
+            u: cython.Py_ssize_t = column + lround(share * right)
+            if self._squares[v, u] == 0 or square < self._squares[v, u]:
+                self._squares[v, u] = square
+                self._middles[v, u, 0] = row + up / 2.0
+                self._middles[v, u, 1] = column + right / 2.0

@@ -6,7 +6,7 @@ import numpy as np
 
 from astar_planner.budget import Budget
 from astar_planner.grid.astar import AStar
-from astar_planner.grid.bottleneck import widest_gap
+from astar_planner.grid.bottleneck import Gap, needed_width, widest_gap
 from astar_planner.grid.costmap import Costmap
 from astar_planner.grid.graph import Graph, graph_of
 from astar_planner.grid.regions import Mask, label
@@ -119,12 +119,25 @@ class UnreachableDiagnosis:
             if joins(bold.passable(bold.costs(grid.cells))):
                 unknown = f"unknown space ({unknown_advice(settings)})"
         if gap:
-            why = f"every way is too narrow for {describe_body(grid)}; the widest is {gap}"
-            return f"{why}, unless the body overlaps {unknown}" if unknown else why
+            return _why_impassable(grid, gap, unknown)
         if unknown:
             return f"the only way is through {unknown}"
         walls = "obstacles or keep-out zones" if grid.layers.keepouts else "obstacles"
         return f"{walls} close every way to it"
+
+
+def _why_impassable(grid: Costmap, gap: Gap, unknown: str) -> str:
+    """For the narrowest place on the widest way. `unknown` names another way, if there is one."""
+    body = describe_body(grid)
+    if not gap.fits:
+        why = f"every way is too narrow for {body}; the widest is {gap}"
+        return f"{why}, unless the body overlaps {unknown}" if unknown else why
+    why = (
+        f"the map's cells of {grid.frame.resolution:g} m are too coarse for a gap that is {gap}: "
+        f"{needed_width(grid):.3g} m is enough for {body}, but a path runs through the centres of "
+        "cells, and those are off the gap's middle; use smaller cells or a smaller safety_margin"
+    )
+    return f"{why}, or let the body overlap {unknown}" if unknown else why
 
 
 def _last_step_out(graph: Graph, start: Cell, goal: Cell, reached: Mask, budget: Budget) -> Floats:
