@@ -13,6 +13,7 @@ from astar_planner.errors import InputError
 from astar_planner.maps.frame import Floats, Pose
 from astar_planner.navigation.autopilot import Fix, Setpoint, alignment
 from astar_planner.navigation.pose_sources import MAVROS_ODOMETRY, ODOMETRY
+from astar_planner.navigation.watchdog import Reading
 from astar_planner.ros.frames import NoTransformError
 from astar_planner.ros.localisation import NEWEST
 from astar_planner.ros.messages import frame_of, matrix_of, pose_message, pose_of
@@ -20,18 +21,17 @@ from astar_planner.ros.navigator_node import NavigatorNode
 from astar_planner.ros.outputs import TrajectoryTopic
 
 # Enough to reach back to the newest pose of a localisation that lags by a second or two.
-_REPORTS_KEPT = 500
+_REPORTS_KEPT = 200
 # MAVROS makes a point's time_from_start the period of a timer, which sends the point, and which
 # each new message restarts. With 0 that timer spins, and with a setpoint's period it never fires.
 _MAVROS_DELAY_S = 0.01
 
 
 class _Report(NamedTuple):
-    """An odometry message, its pose in its own frame, and when that was measured, in seconds."""
+    """An odometry message, and its pose in its own frame."""
 
     message: Odometry
     pose: Floats
-    time: float
 
 
 class AutopilotFrame:
@@ -45,6 +45,7 @@ class AutopilotFrame:
         """The setting `setpoint_frame`."""
         self._node = node
         self._reports: dict[str, deque[_Report]] = {}
+        self._readings: dict[str, Reading] = {}
         self._full_names: dict[str, str] = {}
         for topic in (MAVROS_ODOMETRY, ODOMETRY):
             self._reports[topic] = deque(maxlen=_REPORTS_KEPT)
@@ -63,7 +64,9 @@ class AutopilotFrame:
         # A pose that is no number is as good as none, and the reports then go stale.
         with suppress(InputError):
             pose = matrix_of(topic, message.pose.pose.position, message.pose.pose.orientation)
-            self._reports[topic].append(_Report(message, pose, self._node.time_of(message.header)))
+            self._reports[topic].append(_Report(message, pose))
+            time = self._node.time_of(message.header)
+            self._readings.setdefault(topic, Reading(time)).renew(time)
 
     def _frame_of(self, report: _Report) -> str:
         return frame_of(report.message.header) or self._node.frames.map_frame
@@ -96,17 +99,17 @@ class AutopilotFrame:
         return self._node.frames.on_map("the autopilot's pose", header, pose)[0]
 
     def _newest_located(self, topic: str) -> tuple[_Report, Floats]:
-        """The newest fresh report for whose time the localisation has a pose, and that pose."""
-        now, timeout = self._node.now(), self._node.navigator.settings.pose_timeout
-        problem = f"{topic} has given no pose for over {timeout:g} s"
+        """The newest report for whose stamp the localisation has a pose, and that pose."""
+        timeout = self._node.navigator.settings.pose_timeout
+        if missed := self._readings[topic].missed(self._node.now(), timeout):
+            raise InputError(f"the autopilot has given no pose on {topic} for over {missed:.3g} s")
+        problem = None
         for report in reversed(self._reports[topic]):
-            if 0 < timeout < abs(now - report.time):
-                break
             try:
                 return report, self._node.localisation.robot_at(report.message.header.stamp)
             except InputError as error:
-                problem = f"the drone has no pose on the map for the stamps of {topic}: {error}"
-        raise NoTransformError(problem)
+                problem = problem or error
+        raise NoTransformError(f"the drone has no pose at the stamps of {topic}: {problem}")
 
     def _by_name(self, drone: Pose) -> Fix:
         frames = self._node.frames

@@ -67,7 +67,7 @@ def cpu_seconds(process):
 )
 def test_it_hovers_flies_and_brakes_through_mavros(drone, autopilot, mavros, ours, theirs):
     save_octomap(drone.folder / "hall.bt", hall(size=(40, 20, 10), resolution=0.25).cells, 0.25)
-    flying = {"max_speed": 1, "safety_margin": 0.1}
+    flying = {"max_speed": 1, "safety_margin": 0.1, "pose_timeout": 2}
     drone.start("-r", f"{ours}:=mavros/{theirs}", map_file="hall.bt", pose_source=None, **flying)
     link = transform_message(drone.header("map"), "odom", ODOM_ON_MAP)
     drone.send("tf_static", TFMessage(transforms=[link]), LATCHED)
