@@ -14,8 +14,8 @@ from astar_planner.maps.loading import load_grid, load_map
 from astar_planner.maps.occupancy import OccupancyMap
 from astar_planner.maps.voxels import VoxelMap
 from astar_planner.maps.walls import raise_walls
+from astar_planner.motion.trajectory import MotionLimits, Trajectory
 from astar_planner.paths.path import Path
-from astar_planner.paths.trajectory import MotionLimits, Trajectory
 from astar_planner.planner import Planner, Route
 from astar_planner.registry import ALGORITHMS, LAYERS, Algorithm
 from astar_planner.settings import Settings

@@ -20,9 +20,9 @@ from astar_planner.budget import Budget
 from astar_planner.errors import PlanningError, Reason
 from astar_planner.maps.frame import Floats, GridFrame, Pose, describe_point
 from astar_planner.maps.voxel_frame import VoxelFrame
+from astar_planner.motion.trajectory import Motion, MotionLimits, Trajectory
 from astar_planner.paths.blending import bent_to
 from astar_planner.paths.path import Path, forward, joined
-from astar_planner.paths.trajectory import Motion, MotionLimits, Trajectory
 from astar_planner.settings import Settings
 from astar_planner.zones import Zone
 

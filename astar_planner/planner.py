@@ -27,8 +27,8 @@ from astar_planner.maps.costs import Costs
 from astar_planner.maps.frame import Floats, Pose, parse_pose, window_at
 from astar_planner.maps.occupancy import OccupancyMap, parse_cells
 from astar_planner.maps.voxels import VoxelMap
+from astar_planner.motion.trajectory import Motion, MotionLimits, Trajectory
 from astar_planner.paths.path import Path, joined
-from astar_planner.paths.trajectory import Motion, MotionLimits, Trajectory
 from astar_planner.pipeline import Backend, Frame
 from astar_planner.settings import Settings, Spec
 from astar_planner.tours import Tour, tour

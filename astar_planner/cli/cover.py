@@ -6,15 +6,15 @@ from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
+from astar_planner.cleaning.job import CleaningSettings, read_cleaning_params
 from astar_planner.cli import options, outputs
 from astar_planner.cli.simulate import play
+from astar_planner.control.driver import DriverSettings
+from astar_planner.control.follower import FollowerSettings
 from astar_planner.coverage.route import CoveragePath
 from astar_planner.coverage.settings import CoverageSettings
 from astar_planner.errors import PlanningError
 from astar_planner.maps.loading import load_grid
-from astar_planner.navigation.driver import DriverSettings
-from astar_planner.navigation.follower import FollowerSettings
-from astar_planner.navigation.job import CleaningSettings, read_cleaning_params
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.planner import Planner
 from astar_planner.settings import Settings

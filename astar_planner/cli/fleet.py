@@ -11,7 +11,7 @@ import numpy as np
 from astar_planner.cli import options, outputs
 from astar_planner.errors import InputError, PlanningError
 from astar_planner.fleet import Fleet, Schedule, plan_on_cells, read_scen, read_trips
-from astar_planner.fleet.cells import NEAREST_ON_CELLS
+from astar_planner.fleet.mapf.cells import NEAREST_ON_CELLS
 from astar_planner.fleet.settings import FLEET_GROUPS, FleetSettings
 from astar_planner.maps.frame import GridFrame
 from astar_planner.maps.layers import Layers

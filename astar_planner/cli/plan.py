@@ -16,10 +16,10 @@ from astar_planner.cli import options, outputs
 from astar_planner.errors import InputError, PlanningError
 from astar_planner.grid.recording import Visit
 from astar_planner.maps.frame import describe_point
+from astar_planner.motion.trajectory import MotionLimits, Trajectory
 from astar_planner.navigation.flight_settings import read_flight_params
 from astar_planner.navigation.params import read_params
 from astar_planner.paths.path import Path
-from astar_planner.paths.trajectory import MotionLimits, Trajectory
 from astar_planner.planner import Planner
 from astar_planner.settings import Settings, Spec
 from astar_planner.tours import Tour

@@ -4,9 +4,9 @@ import math
 import re
 from dataclasses import dataclass, replace
 
+from astar_planner.control.freshness import CAUTIOUS_TIMEOUT_S
 from astar_planner.errors import InputError
-from astar_planner.paths.freshness import CAUTIOUS_TIMEOUT_S
-from astar_planner.paths.trajectory import MotionLimits
+from astar_planner.motion.trajectory import MotionLimits
 from astar_planner.settings import DISTANCE, SettingGroup, Settings, setting
 
 # ROS limits the length of a topic, with its namespace, to a little under 255.

@@ -28,13 +28,13 @@ from astar_planner.grid.repair import RepairingSearch
 from astar_planner.grid.way_out import way_out
 from astar_planner.grid.workspace import SearchWorkspace
 from astar_planner.maps.frame import Floats, GridFrame, Point, Pose
+from astar_planner.motion.trajectory import Motion, MotionLimits, Trajectory
 from astar_planner.paths import polyline
 from astar_planner.paths.blending import blended
 from astar_planner.paths.line_costs import LineCosts
 from astar_planner.paths.path import Path, forward, turning_evenly
 from astar_planner.paths.smoothing import Smoother
 from astar_planner.paths.timing import Timing
-from astar_planner.paths.trajectory import Motion, MotionLimits, Trajectory
 from astar_planner.pipeline import (
     Attempt,
     Backend,

@@ -11,8 +11,8 @@ import numpy as np
 
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import Floats, Pose
+from astar_planner.motion.trajectory import Motion
 from astar_planner.navigation.setpoints import SetpointGenerator
-from astar_planner.paths.trajectory import Motion
 
 # Two estimates of one drone's pose that differ by more than this are not in the same frame.
 _MOST_DISAGREEMENT_M = 0.5

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from astar_planner.control.follower import FollowerSettings
 from astar_planner.maps.frame import Pose
 from astar_planner.maps.occupancy import OccupancyMap
 from astar_planner.maps.voxels import VoxelMap
 from astar_planner.maps.walls import raise_walls
-from astar_planner.navigation.follower import FollowerSettings
 from astar_planner.navigation.params import read_params
 from astar_planner.navigation.settings import NODE_GROUPS, NavigationSettings
 from astar_planner.settings import AUTO, SettingGroup, setting

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import fields
 
-from astar_planner.navigation.driver import FOLLOWER_GROUPS
+from astar_planner.cleaning.job import CLEANING_GROUPS
+from astar_planner.control.driver import FOLLOWER_GROUPS
 from astar_planner.navigation.flight_settings import FLIGHT_GROUPS
-from astar_planner.navigation.job import CLEANING_GROUPS
 from astar_planner.navigation.params import BUILT_INTO_ROS
 from astar_planner.settings import SettingGroup, require_known
 

@@ -7,17 +7,17 @@ from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 from weakref import ref
 
+from astar_planner.control.watchdog import StopReason, Watchdog
 from astar_planner.errors import InputError, PlanningError, Reason
 from astar_planner.maps.frame import Pose, describe_point, parse_pose
+from astar_planner.motion.progress import Arrival, Headway, offset
 from astar_planner.navigation.mission import REPLAN_BUDGET_S, GoTo, Mission, Situation
-from astar_planner.navigation.scans import Cloud, GroundScan
 from astar_planner.navigation.settings import NavigationSettings
-from astar_planner.navigation.watchdog import StopReason, Watchdog
 from astar_planner.navigation.waypoints import GoThrough
 from astar_planner.navigation.world import World
 from astar_planner.paths.path import Path
-from astar_planner.paths.progress import Arrival, Headway, offset
 from astar_planner.planner import Planner
+from astar_planner.sensing.scans import Cloud, GroundScan
 from astar_planner.settings import Settings
 
 

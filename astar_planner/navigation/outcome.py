@@ -5,11 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 
+from astar_planner.control.watchdog import StopReason
 from astar_planner.errors import Reason
+from astar_planner.motion.trajectory import Trajectory
 from astar_planner.navigation.navigator import Navigator, State
-from astar_planner.navigation.watchdog import StopReason
 from astar_planner.paths.path import distances_along
-from astar_planner.paths.trajectory import Trajectory
 
 _HOPELESS = "no_progress", "bad_input"
 

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from astar_planner.control.follower import FollowerSettings
 from astar_planner.errors import PlanningError
 from astar_planner.maps.frame import Floats, Pose
-from astar_planner.navigation.follower import FollowerSettings
+from astar_planner.motion.trajectory import Motion, Trajectory
 from astar_planner.paths.path import Path, distances_along, norms, spans
-from astar_planner.paths.trajectory import Motion, Trajectory
 from astar_planner.planner import Planner
 from astar_planner.robot import TRACKING_ERROR_M
 

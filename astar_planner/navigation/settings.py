@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from astar_planner.errors import InputError
-from astar_planner.navigation.sensors import MOST_SENSORS, sensors_setting
-from astar_planner.paths.progress import YAW_TOLERANCE_RAD
-from astar_planner.paths.trajectory import MotionLimits
+from astar_planner.motion.progress import YAW_TOLERANCE_RAD
+from astar_planner.motion.trajectory import MotionLimits
+from astar_planner.sensing.sensors import MOST_SENSORS, sensors_setting
 from astar_planner.settings import AUTO, DISTANCE, SettingGroup, Settings, setting
 
 _TIME: dict[str, Any] = {"unit": "s", "limits": (0.0, 1e9)}

@@ -14,11 +14,11 @@ from astar_planner.maps.voxel_bits import Canvas
 from astar_planner.maps.voxel_frame import VoxelFrame
 from astar_planner.maps.voxels import VoxelMap
 from astar_planner.maps.walls import carry_obstacles
-from astar_planner.navigation.blindness import Surroundings
 from astar_planner.navigation.flight_settings import MappingSettings
-from astar_planner.navigation.scans import Cloud
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.navigation.world import Snapshot, World
+from astar_planner.sensing.blindness import Surroundings
+from astar_planner.sensing.scans import Cloud
 from astar_planner.settings import Settings
 from astar_planner.voxel.model import FlightModel
 

@@ -16,11 +16,11 @@ from astar_planner.maps.frame import Floats, GridFrame, Pose, Window, placed, sp
 from astar_planner.maps.occupancy import FREE, OCCUPIED, UNKNOWN, OccupancyMap, parse_cells
 from astar_planner.maps.rays import first_hits
 from astar_planner.maps.voxels import VoxelMap
-from astar_planner.navigation.blindness import Surroundings
 from astar_planner.navigation.horizon import rolled, widened
-from astar_planner.navigation.scans import GroundScan, ScanMarker
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.planner import Planner
+from astar_planner.sensing.blindness import Surroundings
+from astar_planner.sensing.scans import GroundScan, ScanMarker
 from astar_planner.settings import Settings
 
 # An obstacle this near may be in the lidar's blind spot, and too near to see in time.

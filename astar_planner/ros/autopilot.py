@@ -9,11 +9,11 @@ import numpy as np
 from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import Odometry
 
+from astar_planner.control.watchdog import Reading
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import Floats, Pose
 from astar_planner.navigation.autopilot import Fix, Setpoint, alignment
 from astar_planner.navigation.pose_sources import MAVROS_ODOMETRY, ODOMETRY
-from astar_planner.navigation.watchdog import Reading
 from astar_planner.ros.frames import NoTransformError
 from astar_planner.ros.localisation import NEWEST
 from astar_planner.ros.messages import frame_of, matrix_of, pose_message, pose_of

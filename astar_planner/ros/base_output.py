@@ -5,8 +5,8 @@ from typing import Any
 from geometry_msgs.msg import Twist, TwistStamped
 from rclpy.node import Node
 
-from astar_planner.navigation.follower import Command
-from astar_planner.navigation.watchdog import StopReason
+from astar_planner.control.follower import Command
+from astar_planner.control.watchdog import StopReason
 
 _KINDS = {"geometry_msgs/msg/Twist": Twist, "geometry_msgs/msg/TwistStamped": TwistStamped}
 # `ros2 topic` and `ros2 bag` subscribe in whichever type they find.

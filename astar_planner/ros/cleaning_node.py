@@ -14,18 +14,18 @@ from nav_msgs.msg import Path as PathMessage
 from sensor_msgs.msg import BatteryState
 from std_msgs.msg import Bool, Float32, String
 
-from astar_planner.coverage.settings import CoverageSettings
-from astar_planner.errors import InputError
-from astar_planner.files import parse_file
-from astar_planner.grid.regions import Mask
-from astar_planner.navigation.cleaner import Cleaner
-from astar_planner.navigation.job import (
+from astar_planner.cleaning.cleaner import Cleaner
+from astar_planner.cleaning.job import (
     CLEANING_GROUPS,
     CleaningNodeSettings,
     CleaningSettings,
     Progress,
 )
-from astar_planner.navigation.job_keeper import JobKeeper
+from astar_planner.cleaning.job_keeper import JobKeeper
+from astar_planner.coverage.settings import CoverageSettings
+from astar_planner.errors import InputError
+from astar_planner.files import parse_file
+from astar_planner.grid.regions import Mask
 from astar_planner.navigation.navigator import Navigator
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.navigation.world import GridWorld

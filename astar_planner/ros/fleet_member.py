@@ -10,10 +10,10 @@ from nav_msgs.msg import Odometry
 from nav_msgs.msg import Path as PathMessage
 from std_msgs.msg import String
 
-from astar_planner.fleet.dispatcher import Dispatcher
-from astar_planner.fleet.robots import State, Status
+from astar_planner.fleet.dispatch.dispatcher import Dispatcher
+from astar_planner.fleet.dispatch.robots import State, Status
+from astar_planner.motion.trajectory import Trajectory
 from astar_planner.paths.path import Path
-from astar_planner.paths.trajectory import Trajectory
 from astar_planner.ros.base_node import LATCHED, BaseNode
 from astar_planner.ros.diagnostics import ERROR, OK, WARN, NotYetError
 from astar_planner.ros.follow_path import Controller

@@ -6,9 +6,9 @@ from importlib.util import find_spec
 from typing import Any
 
 from astar_planner.errors import InputError
-from astar_planner.fleet.dispatcher import Dispatcher
+from astar_planner.fleet.dispatch.dispatcher import Dispatcher
+from astar_planner.fleet.dispatch.robots import Status
 from astar_planner.fleet.queries import require_round
-from astar_planner.fleet.robots import Status
 from astar_planner.fleet.settings import (
     FLEET_GROUPS,
     DispatchSettings,
@@ -17,8 +17,8 @@ from astar_planner.fleet.settings import (
 )
 from astar_planner.maps.layers import require_files
 from astar_planner.maps.occupancy import OccupancyMap
+from astar_planner.motion.trajectory import MotionLimits
 from astar_planner.paths.path import Path
-from astar_planner.paths.trajectory import MotionLimits
 from astar_planner.ros import require_installed
 from astar_planner.ros.base_node import BaseNode, Values
 from astar_planner.ros.diagnostics import ERROR, OK, WARN

@@ -10,6 +10,7 @@ import numpy as np
 from geometry_msgs.msg import PoseStamped
 from sensor_msgs.msg import PointCloud2
 
+from astar_planner.control.follower import FollowerSettings
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import Floats, Pose
 from astar_planner.maps.loading import is_voxel_file, load_map
@@ -23,10 +24,7 @@ from astar_planner.navigation.flight_settings import (
     MappingSettings,
     within_sight,
 )
-from astar_planner.navigation.follower import FollowerSettings
 from astar_planner.navigation.navigator import Navigator
-from astar_planner.navigation.scans import Cloud
-from astar_planner.navigation.sensors import USUAL_SENSORS, Sensor, listed
 from astar_planner.navigation.setpoints import SetpointGenerator
 from astar_planner.navigation.settings import NavigationSettings, NodeSettings
 from astar_planner.navigation.voxel_world import VoxelWorld
@@ -39,6 +37,8 @@ from astar_planner.ros.map_input import MapInput, MapListener
 from astar_planner.ros.messages import cloud_message
 from astar_planner.ros.navigator_node import NavigatorNode
 from astar_planner.ros.sensors import Placing
+from astar_planner.sensing.scans import Cloud
+from astar_planner.sensing.sensors import USUAL_SENSORS, Sensor, listed
 
 try:
     from octomap_msgs.msg import Octomap

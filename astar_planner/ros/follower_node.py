@@ -9,14 +9,13 @@ from diagnostic_msgs.msg import DiagnosticArray
 from nav_msgs.msg import Odometry
 from nav_msgs.msg import Path as PathMessage
 
+from astar_planner.control.driver import FOLLOWER_GROUPS, DriverSettings
+from astar_planner.control.follower import Command
+from astar_planner.control.supervisor import DRIVEN, NO_PATH, OBSTRUCTED, Supervisor
+from astar_planner.control.watchdog import StopReason
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import Floats
-from astar_planner.navigation.driver import FOLLOWER_GROUPS, DriverSettings
-from astar_planner.navigation.follower import Command
-from astar_planner.navigation.sensors import USUAL_SENSORS, Sensor
 from astar_planner.navigation.settings import FollowerNodeSettings
-from astar_planner.navigation.supervisor import DRIVEN, NO_PATH, OBSTRUCTED, Supervisor
-from astar_planner.navigation.watchdog import StopReason
 from astar_planner.ros.base_node import LATCHED, BaseNode, Values
 from astar_planner.ros.base_output import BaseOutput
 from astar_planner.ros.diagnostics import ERROR, OK, WARN, NotYetError
@@ -33,6 +32,7 @@ from astar_planner.ros.messages import (
 )
 from astar_planner.ros.outputs import WATCHED_PATH, WATCHED_SENSORS, TrajectoryMessage
 from astar_planner.ros.sensors import SensorTopics
+from astar_planner.sensing.sensors import USUAL_SENSORS, Sensor
 from astar_planner.settings import AUTO
 
 _POLL_S = 0.25

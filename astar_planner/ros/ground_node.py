@@ -4,10 +4,10 @@ from importlib.util import find_spec
 from typing import Any
 
 from astar_planner.errors import InputError
+from astar_planner.motion.progress import Speedometer
+from astar_planner.motion.trajectory import MotionLimits, Trajectory
 from astar_planner.navigation.settings import NodeSettings
 from astar_planner.paths.path import Path
-from astar_planner.paths.progress import Speedometer
-from astar_planner.paths.trajectory import MotionLimits, Trajectory
 from astar_planner.ros import require_installed
 from astar_planner.ros.base_node import Values
 from astar_planner.ros.follow_path import Controller

@@ -17,9 +17,9 @@ from astar_planner.budget import require_room
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import Floats, GridFrame
 from astar_planner.maps.occupancy import Cells, OccupancyMap
-from astar_planner.navigation.range_image import placed
-from astar_planner.navigation.scans import Scan
-from astar_planner.paths.trajectory import Motion
+from astar_planner.motion.trajectory import Motion
+from astar_planner.sensing.range_image import placed
+from astar_planner.sensing.scans import Scan
 
 _FARTHEST_M = 1e11
 _IN_PLACE = np.eye(4)

@@ -16,8 +16,6 @@ from astar_planner.maps.layers import require_files
 from astar_planner.maps.loading import load_grid, load_map
 from astar_planner.maps.occupancy import Cells
 from astar_planner.navigation.navigator import Navigator
-from astar_planner.navigation.scans import Cloud, GroundScan
-from astar_planner.navigation.sensors import USUAL_SENSORS, Sensor
 from astar_planner.navigation.settings import NavigationSettings, NodeSettings
 from astar_planner.navigation.world import GridWorld
 from astar_planner.ros.base_node import BaseNode, Values
@@ -27,6 +25,8 @@ from astar_planner.ros.messages import pose_of
 from astar_planner.ros.outputs import Outputs
 from astar_planner.ros.sensors import Placing, Sensors, TfMessageFilter
 from astar_planner.ros.worker import LandmarkBuilder, Worker
+from astar_planner.sensing.scans import Cloud, GroundScan
+from astar_planner.sensing.sensors import USUAL_SENSORS, Sensor
 from astar_planner.settings import Settings
 
 

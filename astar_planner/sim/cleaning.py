@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from astar_planner.cleaning.cleaner import Cleaner, Phase
+from astar_planner.cleaning.job import CleaningSettings, Progress
+from astar_planner.control.driver import DriverSettings
+from astar_planner.control.follower import FollowerSettings
 from astar_planner.coverage.settings import CoverageSettings
 from astar_planner.maps.frame import Floats, Pose
 from astar_planner.maps.occupancy import OccupancyMap
-from astar_planner.navigation.cleaner import Cleaner, Phase
-from astar_planner.navigation.driver import DriverSettings
-from astar_planner.navigation.follower import FollowerSettings
-from astar_planner.navigation.job import CleaningSettings, Progress
 from astar_planner.navigation.navigator import Navigator
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.paths.path import Path

@@ -5,20 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
+from astar_planner.control.follower import FollowerSettings
 from astar_planner.maps.frame import Floats, Pose
 from astar_planner.maps.occupancy import OCCUPIED, UNKNOWN
 from astar_planner.maps.voxel_bits import Canvas
 from astar_planner.maps.voxel_frame import BRICK
 from astar_planner.maps.voxels import VoxelMap
+from astar_planner.motion.trajectory import Motion
 from astar_planner.navigation.flight_settings import MappingSettings, within_sight
-from astar_planner.navigation.follower import FollowerSettings
 from astar_planner.navigation.navigator import Navigator
-from astar_planner.navigation.scans import Cloud
 from astar_planner.navigation.setpoints import SetpointGenerator
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.navigation.voxel_world import VoxelWorld
 from astar_planner.paths.path import Path
-from astar_planner.paths.trajectory import Motion
+from astar_planner.sensing.scans import Cloud
 from astar_planner.sim.robot import Scenario, SimRobot
 from astar_planner.voxel.costmap import voxels_in
 

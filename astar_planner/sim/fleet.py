@@ -7,15 +7,15 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial.distance import cdist, pdist
 
+from astar_planner.control.driver import DriverSettings
+from astar_planner.control.follower import FollowerSettings
 from astar_planner.errors import InputError
-from astar_planner.fleet.dispatcher import Dispatcher
-from astar_planner.fleet.planner import Fleet
-from astar_planner.fleet.robots import Robot, State
+from astar_planner.fleet.dispatch.dispatcher import Dispatcher
+from astar_planner.fleet.dispatch.robots import Robot, State
+from astar_planner.fleet.mapf.planner import Fleet
 from astar_planner.fleet.settings import DispatchSettings, FleetSettings
 from astar_planner.maps.frame import Floats, Point
 from astar_planner.maps.occupancy import OccupancyMap
-from astar_planner.navigation.driver import DriverSettings
-from astar_planner.navigation.follower import FollowerSettings
 from astar_planner.paths.path import Path
 from astar_planner.settings import SettingGroup, Settings, setting
 from astar_planner.sim.robot import Scenario

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from astar_planner.control.driver import DriverSettings
+from astar_planner.control.follower import FollowerSettings
 from astar_planner.errors import InputError
 from astar_planner.maps.occupancy import OccupancyMap
-from astar_planner.navigation.driver import DriverSettings
-from astar_planner.navigation.follower import FollowerSettings
 from astar_planner.navigation.navigator import Navigator
 from astar_planner.navigation.world import GridWorld
 from astar_planner.paths.path import Path

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from astar_planner.control.driver import DriverSettings
+from astar_planner.control.follower import FollowerSettings
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import Floats, Pose, parse_pose
 from astar_planner.maps.occupancy import OccupancyMap
 from astar_planner.maps.voxels import VoxelMap
-from astar_planner.navigation.driver import DriverSettings
 from astar_planner.navigation.flight_settings import MappingSettings
-from astar_planner.navigation.follower import FollowerSettings
 from astar_planner.navigation.navigator import Navigator, Report, State
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.paths.path import Path, norms

@@ -5,11 +5,11 @@ from collections import deque
 
 import numpy as np
 
+from astar_planner.control.driver import Driver, DriverSettings
+from astar_planner.control.follower import Command, FollowerSettings
 from astar_planner.errors import InputError
-from astar_planner.navigation.driver import Driver, DriverSettings
-from astar_planner.navigation.follower import Command, FollowerSettings
+from astar_planner.motion.trajectory import Trajectory
 from astar_planner.paths.path import Path
-from astar_planner.paths.trajectory import Trajectory
 from astar_planner.settings import Settings
 from astar_planner.sim.robot import Scenario
 from astar_planner.sim.world import drive

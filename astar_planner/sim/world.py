@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 
+from astar_planner.control.follower import Command
 from astar_planner.maps.frame import (
     Floats,
     Point,
@@ -17,9 +18,8 @@ from astar_planner.maps.frame import (
 )
 from astar_planner.maps.occupancy import FREE, UNKNOWN, OccupancyMap
 from astar_planner.maps.rays import crossed, first_hits
-from astar_planner.navigation.follower import Command
-from astar_planner.navigation.scans import Scan
 from astar_planner.navigation.world import World
+from astar_planner.sensing.scans import Scan
 from astar_planner.settings import Settings
 from astar_planner.sim.robot import Scenario
 

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from astar_planner.paths.trajectory import MotionLimits, Trajectory
+from astar_planner.motion.trajectory import MotionLimits, Trajectory
 from astar_planner.viz.canvas import FAULT, PATH
 
 

@@ -13,9 +13,9 @@ from astar_planner.budget import Budget
 from astar_planner.errors import PlanningError, Reason
 from astar_planner.maps.frame import Floats, describe_point
 from astar_planner.maps.voxel_frame import BRICK, Voxel, VoxelFrame
+from astar_planner.motion.trajectory import Motion, MotionLimits, Trajectory
 from astar_planner.paths.path import Path, forward, joined, spans, turning_evenly
 from astar_planner.paths.polyline import subdivided
-from astar_planner.paths.trajectory import Motion, MotionLimits, Trajectory
 from astar_planner.pipeline import (
     Backend,
     Poses,

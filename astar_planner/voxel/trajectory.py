@@ -18,8 +18,8 @@ import numpy as np
 
 from astar_planner.budget import Budget
 from astar_planner.maps.frame import Floats
+from astar_planner.motion.trajectory import Motion, MotionLimits, Trajectory
 from astar_planner.paths.path import STILL_M, Path, distances_along, norms, spans
-from astar_planner.paths.trajectory import Motion, MotionLimits, Trajectory
 
 _PERIOD_S = 0.05
 _STRAIGHT = 1e-6

@@ -11,7 +11,7 @@ import pytest
 from astar_planner import InputError, OccupancyMap, PlanningError, load_map
 from astar_planner.budget import Budget
 from astar_planner.fleet import Schedule, plan_on_cells, read_scen, roadmap
-from astar_planner.fleet.schedule import check_apart
+from astar_planner.fleet.mapf.schedule import check_apart
 from support.data import DATA, needs_data
 from support.fleets import (
     LAYOUTS,

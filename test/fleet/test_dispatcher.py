@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from astar_planner import InputError, Settings
-from astar_planner.fleet.dispatcher import Dispatcher
+from astar_planner.fleet.dispatch.dispatcher import Dispatcher
 from astar_planner.fleet.settings import DispatchSettings, FleetNodeSettings, FleetSettings
 from support import shifts
 from support import zones as rules

@@ -9,14 +9,14 @@ import pytest
 
 from astar_planner.fleet import cbs, crowds
 from astar_planner.fleet.budget import FleetBudget
-from astar_planner.fleet.joint import JointSearch
-from astar_planner.fleet.lns import LargeNeighbourhoodSearch
-from astar_planner.fleet.passing import stuck_robots
-from astar_planner.fleet.roadmap import roadmap_of
-from astar_planner.fleet.solver import constraints_for
-from astar_planner.fleet.splits import Kind
-from astar_planner.fleet.vertex_cover import least_cover
-from astar_planner.fleet.workspace import MapfWorkspace
+from astar_planner.fleet.mapf.joint import JointSearch
+from astar_planner.fleet.mapf.lns import LargeNeighbourhoodSearch
+from astar_planner.fleet.mapf.passing import stuck_robots
+from astar_planner.fleet.mapf.roadmap import roadmap_of
+from astar_planner.fleet.mapf.solver import constraints_for
+from astar_planner.fleet.mapf.splits import Kind
+from astar_planner.fleet.mapf.vertex_cover import least_cover
+from astar_planner.fleet.mapf.workspace import MapfWorkspace
 from astar_planner.settings import Settings
 from support.fleets import (
     LAYOUTS,

@@ -7,15 +7,15 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from astar_planner import InputError
+from astar_planner.control.follower import FollowerSettings
+from astar_planner.motion.trajectory import Motion
 from astar_planner.navigation.autopilot import Fix, SetpointStream, alignment, transformed
 from astar_planner.navigation.flight_settings import MappingSettings
-from astar_planner.navigation.follower import FollowerSettings
 from astar_planner.navigation.navigator import Navigator
 from astar_planner.navigation.pose_sources import SourceChoice, odometry_topics
 from astar_planner.navigation.setpoints import SetpointGenerator
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.navigation.voxel_world import VoxelWorld
-from astar_planner.paths.trajectory import Motion
 from support.voxels import clearance, hall, peaks
 
 PERIOD = 0.05

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from astar_planner import InputError
-from astar_planner.navigation.battery import Battery
-from astar_planner.navigation.job import read_cleaning_params
+from astar_planner.cleaning.battery import Battery
+from astar_planner.cleaning.job import read_cleaning_params
 
 PRESET = Path(__file__).parents[2] / "config" / "cleaning" / "turtlebot3.yaml"
 MOTORS_CUT_V = 11.0

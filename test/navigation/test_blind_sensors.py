@@ -7,15 +7,15 @@ import numpy as np
 import pytest
 
 from astar_planner import Settings
-from astar_planner.navigation.cleaner import Cleaner
+from astar_planner.cleaning.cleaner import Cleaner
+from astar_planner.control.follower import FollowerSettings
+from astar_planner.control.supervisor import Supervisor
 from astar_planner.navigation.flight_settings import MappingSettings
-from astar_planner.navigation.follower import FollowerSettings
 from astar_planner.navigation.navigator import Navigator
-from astar_planner.navigation.scans import Cloud, GroundCloud
 from astar_planner.navigation.settings import NavigationSettings
-from astar_planner.navigation.supervisor import Supervisor
 from astar_planner.navigation.voxel_world import VoxelWorld
 from astar_planner.navigation.world import GridWorld
+from astar_planner.sensing.scans import Cloud, GroundCloud
 from astar_planner.sim.robot import Scenario
 from astar_planner.sim.simulation import Simulation
 from astar_planner.sim.world import SimWorld, drive

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from astar_planner import InputError, OccupancyMap, Settings
+from astar_planner.cleaning.cleaner import Cleaner
+from astar_planner.cleaning.job import CleaningSettings
+from astar_planner.cleaning.job_keeper import JobKeeper
 from astar_planner.coverage.settings import CoverageSettings
-from astar_planner.navigation.cleaner import Cleaner
-from astar_planner.navigation.job import CleaningSettings
-from astar_planner.navigation.job_keeper import JobKeeper
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.navigation.world import GridWorld
 from support import ROOT, cleaning

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from astar_planner import InputError, Settings
-from astar_planner.navigation.range_image import placed
-from astar_planner.navigation.scans import Cloud, GroundCloud, Scan
-from astar_planner.navigation.sensors import Sensor, listed
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.navigation.world import GridWorld
+from astar_planner.sensing.range_image import placed
+from astar_planner.sensing.scans import Cloud, GroundCloud, Scan
+from astar_planner.sensing.sensors import Sensor, listed
 from astar_planner.sim.world import mounted_at
 from support import lidar
 from support.maps import room

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 from astar_planner import InputError, Planner
+from astar_planner.control.follower import FollowerSettings
 from astar_planner.navigation.flight_settings import MappingSettings
-from astar_planner.navigation.follower import FollowerSettings
 from astar_planner.navigation.navigator import Navigator
-from astar_planner.navigation.scans import Cloud
 from astar_planner.navigation.setpoints import SetpointGenerator
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.navigation.voxel_world import VoxelWorld
+from astar_planner.sensing.scans import Cloud
 from support.maps import room
 from support.voxels import along, centres, clearance, hall, peaks
 

@@ -3,10 +3,10 @@ from dataclasses import fields
 import pytest
 
 from astar_planner import InputError
+from astar_planner.cleaning.job import CLEANING_GROUPS
+from astar_planner.control.driver import FOLLOWER_GROUPS
 from astar_planner.fleet.settings import FLEET_GROUPS
-from astar_planner.navigation.driver import FOLLOWER_GROUPS
 from astar_planner.navigation.flight_settings import FLIGHT_GROUPS
-from astar_planner.navigation.job import CLEANING_GROUPS
 from astar_planner.navigation.names import require_parameters
 from astar_planner.navigation.settings import NODE_GROUPS
 

@@ -13,9 +13,9 @@ from astar_planner import (
     pipeline,
 )
 from astar_planner.navigation.navigator import Navigator
-from astar_planner.navigation.scans import Scan
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.navigation.world import GridWorld
+from astar_planner.sensing.scans import Scan
 from support.maps import room, zigzag
 
 BOX = np.full((10, 10), 100, dtype=np.int8)

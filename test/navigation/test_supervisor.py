@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from astar_planner import InputError
-from astar_planner.navigation.driver import FOLLOWER_GROUPS
-from astar_planner.navigation.follower import Command
-from astar_planner.navigation.scans import Scan
-from astar_planner.navigation.supervisor import Supervisor
+from astar_planner.control.driver import FOLLOWER_GROUPS
+from astar_planner.control.follower import Command
+from astar_planner.control.supervisor import Supervisor
+from astar_planner.sensing.scans import Scan
 from astar_planner.settings import spec_of
 from astar_planner.sim.world import drive
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from astar_planner.paths.freshness import PoseReading, Reading
+from astar_planner.control.freshness import PoseReading, Reading
 
 CHECKS = np.arange(0.013, 70, 0.05)
 

@@ -19,7 +19,7 @@ from sensor_msgs.msg import LaserScan
 from std_msgs.msg import Header
 
 from astar_planner import Settings
-from astar_planner.navigation.follower import Command
+from astar_planner.control.follower import Command
 from astar_planner.sim.world import SimWorld, drive
 from support import oracles
 from support.cars import bodies, rectangle

@@ -18,7 +18,7 @@ from rosgraph_msgs.msg import Clock
 from std_msgs.msg import Header, String
 from std_srvs.srv import Trigger
 
-from astar_planner.navigation.follower import Command
+from astar_planner.control.follower import Command
 from astar_planner.sim.world import drive
 from support.freezing import freeze, thaw
 from support.maps import room, save

@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation
 from std_msgs.msg import Header
 
 from astar_planner import InputError
-from astar_planner.paths.trajectory import Motion
+from astar_planner.motion.trajectory import Motion
 from astar_planner.ros.messages import (
     between,
     grid_message,

@@ -8,9 +8,9 @@ import shapely
 from scipy import ndimage
 
 from astar_planner import OccupancyMap
+from astar_planner.cleaning.job import CleaningSettings
+from astar_planner.control.follower import FollowerSettings
 from astar_planner.coverage.settings import CoverageSettings
-from astar_planner.navigation.follower import FollowerSettings
-from astar_planner.navigation.job import CleaningSettings
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.sim.cleaning import CleaningSimulation
 from support import oracles

@@ -12,7 +12,7 @@ from sensor_msgs.msg import LaserScan
 from std_msgs.msg import Bool, Float32, Header, String
 from std_srvs.srv import Trigger
 
-from astar_planner.navigation.follower import Command
+from astar_planner.control.follower import Command
 from astar_planner.sim.world import drive
 from support.ros import LATCHED, Harness
 from support.workspace import Workspace, node_command

@@ -15,8 +15,8 @@ import shapely
 from scipy import ndimage
 
 from astar_planner import OccupancyMap, Planner, PlanningError, load_map
-from astar_planner.navigation.driver import Driver, DriverSettings
-from astar_planner.navigation.follower import FollowerSettings
+from astar_planner.control.driver import Driver, DriverSettings
+from astar_planner.control.follower import FollowerSettings
 from astar_planner.navigation.params import read_params
 from astar_planner.sim.world import SimWorld
 from support import ROOT, oracles

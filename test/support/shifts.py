@@ -8,9 +8,9 @@ import sys
 import numpy as np
 
 from astar_planner import Settings
+from astar_planner.control.driver import DriverSettings
+from astar_planner.control.follower import FollowerSettings
 from astar_planner.fleet.settings import DispatchSettings, FleetSettings
-from astar_planner.navigation.driver import DriverSettings
-from astar_planner.navigation.follower import FollowerSettings
 from astar_planner.sim.fleet import FleetScenario, FleetSimulation
 from astar_planner.sim.robot import Scenario
 from support import cleaning

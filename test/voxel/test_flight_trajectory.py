@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from astar_planner import Planner, PlanningError, samples
+from astar_planner.control.follower import FollowerSettings
 from astar_planner.navigation.flight_settings import MappingSettings, read_flight_params
-from astar_planner.navigation.follower import FollowerSettings
 from astar_planner.navigation.setpoints import SetpointGenerator
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.sim.robot import Scenario

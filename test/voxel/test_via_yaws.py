@@ -8,8 +8,8 @@ import pytest
 
 from astar_planner import Planner, samples
 from astar_planner.cli.main import main
+from astar_planner.control.follower import FollowerSettings
 from astar_planner.navigation.flight_settings import MappingSettings
-from astar_planner.navigation.follower import FollowerSettings
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.sim.robot import Scenario
 from astar_planner.sim.simulation import Simulation

@@ -1,0 +1,1 @@
+"""Drives a base along a path, and decides when it may move."""

@@ -1,0 +1,1 @@
+"""Turns laser scans and point clouds into obstacles."""
