@@ -45,3 +45,15 @@ class PlanningError(Exception):
 
     def __str__(self) -> str:
         return self.message
+
+
+class ViaPointError(PlanningError):
+    """A via point is at fault. `number` counts from 1, and `problem` follows the point's name."""
+
+    def __init__(
+        self, reason: Reason, number: int, problem: str, position: tuple[float, ...]
+    ) -> None:
+        super().__init__(reason, f"via point {number} {problem}", position)
+        self.args = reason, number, problem, position
+        self.number = number
+        self.problem = problem

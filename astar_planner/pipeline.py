@@ -379,7 +379,7 @@ def _join(backend: Backend, waypoints: list[Waypoint], tolerance: float, budget:
     path = Path(
         poses=poses,
         directions=directions,
-        turning_radius=robot.turning_radius if robot.steers else None,
+        turning_radius=robot.turning_radius if backend.settings.plans_headings else None,
         length=length,
         cost=cost,
         expanded=backend.expanded,

@@ -105,6 +105,11 @@ class Planner(Generic[FrameType]):
             route._backend = replanner
 
     @property
+    def backend(self) -> Backend:
+        """What does the planning. It is for other parts of this package, and may change."""
+        return self._backend
+
+    @property
     def prepared(self) -> bool:
         """Whether `prepare` has nothing to do. An update that makes a cell cheaper ends that."""
         return self._backend.prepared

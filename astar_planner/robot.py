@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,48 +14,60 @@ TRACKING_ERROR_M = 0.02
 """The farthest that the default follower strays from a path, given 1 cm of noise in its pose and
 100 ms of delay."""
 HEADING_ERROR_RAD = 0.035
-"""What is allowed on top for its heading, along a steered path."""
+"""The most that the same follower's heading is off, along a path that prescribes headings."""
 CAR_HEADING_ERROR_RAD = 0.05
-"""The same for a car, whose wheels take time to steer."""
+"""That heading error for a car, whose wheels take time to steer."""
+
+
+class MotionModel(StrEnum):
+    """How a base moves."""
+
+    DIFFERENTIAL = "differential"
+    """It drives along its heading, and can turn on the spot."""
+    ACKERMANN = "ackermann"
+    """It is a car, which drives along its heading and has a least turning radius."""
+    OMNIDIRECTIONAL = "omnidirectional"
+    """It can also move sideways."""
 
 
 @dataclass(frozen=True)
 class Robot:
-    """What the settings say of the body. Lengths are in metres."""
+    """The body and its motion model, whichever search plans for it. Lengths are in metres."""
 
+    motion_model: MotionModel
     radius: float
-    """From the centre to the farthest point of the body."""
+    """The distance from the centre to the farthest point of the body."""
     footprint: Polygon | None
-    """None for a disc."""
-    steers: bool
-    """Whether its paths have headings, at which the body is checked exactly."""
+    """The outline in the robot's own frame, or None for a disc."""
     turning_radius: float
-    """At the middle of a car's rear axle; 0 for a robot that can turn on the spot."""
+    """The tightest turn of the middle of a car's rear axle; 0 for any other robot."""
     steering_rate: float
-    """How much a car's curvature can change in a second; infinite for any other robot."""
-    holonomic: bool
-    """Whether it can move sideways."""
+    """How much a car's curvature can change in a second, in 1/m; infinite for any other robot."""
+
+    @property
+    def holonomic(self) -> bool:
+        """Whether it can move sideways."""
+        return self.motion_model is MotionModel.OMNIDIRECTIONAL
 
     @property
     def inscribed_radius(self) -> float:
-        """How far round its centre the body covers; negative if the centre lies outside it."""
+        """The radius of the largest circle round the centre that the body covers.
+
+        It is negative if the centre lies outside the body.
+        """
         return float(self.depth((0.0, 0.0, 0.0), np.zeros((1, 2)))[0])
 
     @property
     def heading_error(self) -> float:
         """The radians by which the follower may swing the body, on top of its error in position."""
-        return CAR_HEADING_ERROR_RAD if self.turning_radius else HEADING_ERROR_RAD
-
-    @property
-    def tracking_margin(self) -> float:
-        """How far the follower's errors can move any point of the body. A point has no body."""
-        if self.radius == 0:
-            return 0.0
-        swings = self.steers and self.footprint is not None
-        return TRACKING_ERROR_M + swings * self.heading_error * self.radius
+        is_car = self.motion_model is MotionModel.ACKERMANN
+        return CAR_HEADING_ERROR_RAD if is_car else HEADING_ERROR_RAD
 
     def depth(self, pose: Sequence[float], points: NDArray[np.float64]) -> NDArray[np.float64]:
-        """How far inside the body at a pose some (N, 2) world points are; negative outside."""
+        """Return the metres by which (N, 2) world points lie inside the body at a pose.
+
+        The result is negative for a point outside.
+        """
         local = (points[:, 0] - pose[0] + 1j * (points[:, 1] - pose[1])) * np.exp(-1j * pose[2])
         if self.footprint is None:
             return self.radius - np.abs(local)

@@ -1,4 +1,8 @@
-"""Every setting, declared once. Keywords, flags, ROS parameters and the docs all come from here."""
+"""How a setting is declared, and the planner's own settings.
+
+One declaration gives a setting's keyword, flag, ROS parameter and row in the docs. The other parts
+of the package declare their own groups of settings in the same way.
+"""
 
 import difflib
 import json
@@ -14,7 +18,7 @@ import numpy as np
 
 from astar_planner.errors import InputError, shown
 from astar_planner.registry import ALGORITHMS, LAYERS, Algorithm, Registry
-from astar_planner.robot import Polygon, Robot
+from astar_planner.robot import TRACKING_ERROR_M, MotionModel, Polygon, Robot
 from astar_planner.zones import zones_setting
 
 AUTO = "auto"
@@ -185,6 +189,7 @@ _USUAL_TURNING_RADIUS_M = 0.4
 # As far as the default inflation_radius reaches beyond the default body.
 _LEAST_SLOPE_M = 0.33
 DISTANCE: dict[str, Any] = {"unit": "m", "limits": (0.0, 10_000.0)}
+DURATION: dict[str, Any] = {"unit": "s", "limits": (0.0, 1e9)}
 
 
 @dataclass(frozen=True)
@@ -202,7 +207,7 @@ class Settings(SettingGroup):
         AUTO,
         "How the robot moves. auto is ackermann given a wheelbase or a turning radius, and else "
         "differential.",
-        choices=("differential", "ackermann", "omnidirectional"),
+        choices=tuple(model.value for model in MotionModel),
         automatic=True,
     )
     heuristic: str = setting(
@@ -462,13 +467,17 @@ class Settings(SettingGroup):
         radius = self.robot_radius
         if self.footprint is not None:
             radius = max(math.hypot(x, y) for x, y in self.footprint)
+        motion_model = MotionModel.DIFFERENTIAL
+        if self._turning_radius:
+            motion_model = MotionModel.ACKERMANN
+        elif self.motion_model == MotionModel.OMNIDIRECTIONAL:
+            motion_model = MotionModel.OMNIDIRECTIONAL
         return Robot(
+            motion_model=motion_model,
             radius=radius,
             footprint=self.footprint,
-            steers=self.traits.steers,
             turning_radius=self._turning_radius,
             steering_rate=self._steering_rate,
-            holonomic=self.motion_model == "omnidirectional",
         )
 
     @property
@@ -496,10 +505,25 @@ class Settings(SettingGroup):
             return self.max_steering_angle / self.wheelbase / self.steering_time
         return 1 / self._turning_radius / self.steering_time
 
+    @cached_property
+    def plans_headings(self) -> bool:
+        """Whether the search plans the body's heading too, and so checks its exact outline."""
+        return self.traits.steers
+
+    @property
+    def tracking_margin(self) -> float:
+        """How many metres the follower's errors can move any point of the body. A point has none."""
+        robot = self.robot
+        if robot.radius == 0:
+            return 0.0
+        if self.plans_headings and robot.footprint is not None:
+            return TRACKING_ERROR_M + robot.heading_error * robot.radius
+        return TRACKING_ERROR_M
+
     @property
     def margin(self) -> float:
         """Metres that the body keeps from every obstacle: `safety_margin`, with auto resolved."""
-        return self.robot.tracking_margin if self.safety_margin is None else self.safety_margin
+        return self.tracking_margin if self.safety_margin is None else self.safety_margin
 
     def inflation_for(self, clearance: float) -> float:
         """How far from an obstacle cells have a cost, in metres.

@@ -11,7 +11,8 @@ from astar_planner import pipeline
 from astar_planner.budget import Budget
 from astar_planner.errors import InputError, PlanningError, Reason
 from astar_planner.maps.frame import Floats
-from astar_planner.paths.path import Path, distances_along
+from astar_planner.motion.lines import distances_along
+from astar_planner.paths.path import Path
 from astar_planner.pipeline import Backend, Poses
 from astar_planner.search.ordering import best_order
 

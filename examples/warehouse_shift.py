@@ -9,7 +9,7 @@ import sys
 import numpy as np
 
 from astar_planner import OccupancyMap, Planner, Settings
-from astar_planner.control.follower import FollowerSettings
+from astar_planner.control.settings import FollowerSettings
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.sim.robot import Scenario
 from astar_planner.sim.simulation import Simulation

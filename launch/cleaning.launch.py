@@ -1,7 +1,7 @@
 """Starts cleaning_node and a controller. `ros2 launch`'s --show-args lists the options."""
 
 from astar_planner.cleaning.job import CLEANING_GROUPS, read_cleaning_params
-from astar_planner.control.driver import FOLLOWER_GROUPS
+from astar_planner.navigation.follower import FOLLOWER_GROUPS
 from astar_planner.navigation.params import as_parameters
 from astar_planner.ros.launching import ARGUMENTS, description, merged, our_node, share
 

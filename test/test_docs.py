@@ -11,13 +11,12 @@ import pytest
 
 from astar_planner.cleaning.job import CLEANING_GROUPS
 from astar_planner.cli.main import main
-from astar_planner.control.driver import DriverSettings
-from astar_planner.control.follower import FollowerSettings
+from astar_planner.control.settings import DriverSettings, FollowerNodeSettings, FollowerSettings
 from astar_planner.coverage.settings import CoverageSettings
 from astar_planner.fleet.settings import FLEET_GROUPS
 from astar_planner.navigation.flight_settings import FLIGHT_GROUPS
 from astar_planner.navigation.params import read_params
-from astar_planner.navigation.settings import NODE_GROUPS, FollowerNodeSettings
+from astar_planner.navigation.settings import NODE_GROUPS
 from astar_planner.registry import ALGORITHMS, LAYERS
 from astar_planner.routes.settings import GraphSettings, RouteSettings
 from astar_planner.sensing.sensors import Sensor

@@ -14,9 +14,11 @@ from astar_planner.cleaning.track import Track
 from astar_planner.coverage.settings import CoverageSettings
 from astar_planner.errors import InputError, PlanningError
 from astar_planner.maps.frame import Pose, parse_pose
-from astar_planner.navigation.mission import REPLAN_BUDGET_S, Mission, Order, Situation
-from astar_planner.navigation.navigator import Navigator, Report, State
+from astar_planner.navigation.mission import Mission, Order, Situation
+from astar_planner.navigation.navigator import Navigator
+from astar_planner.navigation.replanning import REPLAN_BUDGET_S
 from astar_planner.navigation.settings import NavigationSettings
+from astar_planner.navigation.states import Report, State
 from astar_planner.navigation.world import World
 from astar_planner.planner import Planner
 
@@ -163,7 +165,12 @@ class Cleaner(Mission):
 
     def steer(self, situation: Situation) -> Order | None:
         """Keeps the record, and hands over the next piece if it is due."""
-        planner, settings, pose, now, cancel, path, *_ = situation
+        planner = situation.planner
+        settings = situation.settings
+        pose = situation.pose
+        now = situation.now
+        cancel = situation.cancel
+        path = situation.path
         job, grid, coverage = self.job, self.navigator.world.source, self.coverage
         # A newer map than the planner's has come, and with it another round.
         if job is None or cancel.is_set() or grid.frame != planner.frame:

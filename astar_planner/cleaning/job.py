@@ -9,25 +9,22 @@ from typing import Any
 import numpy as np
 
 from astar_planner.cleaning.track import Track
-from astar_planner.control.driver import FOLLOWER_GROUPS
 from astar_planner.coverage.route import CoveragePath, step_lengths
 from astar_planner.coverage.settings import CoverageSettings
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import Pose
 from astar_planner.maps.occupancy import OccupancyMap
+from astar_planner.motion.tracker import PathTracker, steps_before_turning_back
+from astar_planner.navigation.follower import FOLLOWER_GROUPS
 from astar_planner.navigation.params import read_params
 from astar_planner.navigation.settings import NODE_GROUPS, NavigationSettings
 from astar_planner.planner import Planner
 from astar_planner.settings import AUTO, DISTANCE, SettingGroup, Settings, setting
 
 _MOST_STEPS = 1000
-# A piece may hold a lane and the turn at its end, but not the way back.
-_WIDEST_TURN_RAD = math.radians(100)
 _AT_END_M = 0.05
 # A controller that has stood this long near the end of a piece takes it for done.
 _STANDING_S = 1.0
-# Of two poses that are about as near, the robot is at the earlier.
-_PRICE_OF_SKIPPING = 0.3
 
 # The route is kept safe this many steps beyond the controller's piece. What blocks it farther on
 # may be gone by the time that the robot gets there.
@@ -45,8 +42,14 @@ class Progress:
 
     def __init__(self, route: CoveragePath) -> None:
         self.route = route
-        self.index = self.end = 0
+        self.end = 0
+        self._tracker = PathTracker(route.poses[:, :2])
         self._advanced_at = math.inf
+
+    @property
+    def index(self) -> int:
+        """The pose of the route that the robot has got to."""
+        return self._tracker.at
 
     @property
     def piece(self) -> CoveragePath:
@@ -60,11 +63,10 @@ class Progress:
 
     def advance(self, pose: Pose, now: float) -> bool:
         """Move on to the pose that the robot has got to. Returns whether it cleaned on the way."""
-        first, poses = self.index, self.route.poses[self.index : self.end]
-        if len(poses) > 1:
-            skipped = np.concatenate(([0.0], step_lengths(poses).cumsum()))
-            distances = np.hypot(poses[:, 0] - pose[0], poses[:, 1] - pose[1])
-            self.index += int((distances + _PRICE_OF_SKIPPING * skipped).argmin())
+        first = self.index
+        # The piece's last pose is left to `is_through`, which allows for the controller's tolerance.
+        if self.end - 1 > first:
+            self._tracker.advance(pose, last=self.end - 1)
         self._advanced_at = now if self.index > first else min(self._advanced_at, now)
         return bool(self.route.cleaning[first : self.index + 1].any())
 
@@ -90,12 +92,13 @@ class Progress:
 
         Returns whether there was one.
         """
-        near, last = self._near(now, tolerance), len(self.route.poses) - 1
-        self._advanced_at, before = now, self.end
+        near = self._near(now, tolerance)
+        last = len(self.route.poses) - 1
+        before = self.end
+        self._advanced_at = now
         while self.end < last:
-            yaws = np.unwrap(self.route.poses[self.end : min(self.end + _MOST_STEPS, last), 2])
-            turned = np.maximum.accumulate(yaws) - np.minimum.accumulate(yaws)
-            self.end += int(np.searchsorted(turned, _WIDEST_TURN_RAD))
+            headings = self.route.poses[self.end : min(self.end + _MOST_STEPS, last), 2]
+            self.end += steps_before_turning_back(headings)
             if not self._is_within(pose, near):
                 break
         return self.end > before

@@ -4,9 +4,9 @@ import threading
 import time
 from pathlib import Path
 
+from astar_planner.cleaning import job_file
 from astar_planner.cleaning.cleaner import Cleaner, Phase
 from astar_planner.errors import InputError
-from astar_planner.navigation import job_file
 
 _PERIOD_S = 0.5
 

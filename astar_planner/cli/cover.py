@@ -9,8 +9,7 @@ from typing import Any
 from astar_planner.cleaning.job import CleaningSettings, read_cleaning_params
 from astar_planner.cli import options, outputs
 from astar_planner.cli.simulate import play
-from astar_planner.control.driver import DriverSettings
-from astar_planner.control.follower import FollowerSettings
+from astar_planner.control.settings import DriverSettings, FollowerSettings
 from astar_planner.coverage.route import CoveragePath
 from astar_planner.coverage.settings import CoverageSettings
 from astar_planner.errors import PlanningError

@@ -10,11 +10,11 @@ from typing import Any
 from tqdm import tqdm
 
 from astar_planner.cli import options, outputs
-from astar_planner.control.driver import FOLLOWER_GROUPS, DriverSettings
-from astar_planner.control.follower import FollowerSettings
+from astar_planner.control.settings import DriverSettings, FollowerSettings
 from astar_planner.errors import InputError
 from astar_planner.fleet.settings import FLEET_GROUPS, DispatchSettings, FleetSettings
 from astar_planner.navigation.flight_settings import read_flight_params
+from astar_planner.navigation.follower import FOLLOWER_GROUPS
 from astar_planner.navigation.params import has_section, read_params
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.sim.fleet import FleetScenario, FleetSimulation

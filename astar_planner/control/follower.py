@@ -1,381 +1,388 @@
-"""Keeps any robot on a path: it steers as the path does, and corrects for being off it."""
+"""Takes a robot onto its path, along each stretch of it in turn, and to rest at its end."""
 
 import cmath
 import math
 from collections import deque
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import replace
+from enum import Enum, auto
 
 import numpy as np
 
+from astar_planner.control.bare_paths import trajectory_for
+from astar_planner.control.command import STOP, Command
+from astar_planner.control.control_law import ControlLaw, TrackingError
+from astar_planner.control.reference import Reference
+from astar_planner.control.settings import DrivingRules
 from astar_planner.control.stretches import (
-    Points,
+    Gear,
+    PathKind,
+    Place,
     Stretch,
-    along_arcs,
-    along_lines,
-    has_arcs,
-    is_steered,
-    pivot,
-    straight,
+    straight_line,
+    stretches_of,
+    turn_on_the_spot,
 )
-from astar_planner.errors import InputError
-from astar_planner.maps.frame import Floats, Pose, describe_point
-from astar_planner.motion.trajectory import MotionLimits
-from astar_planner.settings import Settings, setting
+from astar_planner.maps.frame import Floats, Pose
+from astar_planner.motion.tracker import PathTracker
 
-FULL_LOCK = 1.25
-"""A car that has steering to spare may correct with this much of the path's tightest curvature."""
-_ROUNDING = 1.02
-# The share of the limits on turning that a bend may use. The rest is for corrections.
-_BEND_SHARE = 0.8
-# A robot is not steered back from farther than this.
-LOST_M, _LOST_RAD = 0.5, 0.5
-# One that must keep its heading cannot close a gap at the end, so this near is there.
-_NEAR_M, _NEAR_RAD = 0.08, 0.15
-# Within this share of `precision`, a robot is on a new path.
+# A robot that is farther than this from its path is not brought back, and needs a new one.
+_LOST_M = 0.5
+# A robot that is turned by more than this stops. A car then needs a new path.
+_LOST_RAD = 0.5
+# A body that must keep its heading cannot close a gap at the end, so this near will do.
+_NEAR_ENOUGH_M = 0.08
+_NEAR_ENOUGH_RAD = 0.15
+# These three are in shares of `precision`. Within the first, a robot is on a new path. Beyond the
+# second, one that can cross to its path stops to do so. With the third left, a stretch is driven.
 _ON_PATH = 0.6
-_MERGING_RAD = {True: 0.03, False: 0.1}
-# Of two places on a path that are about as near, the robot is at the one that skips less of it.
-_PRICE_OF_SKIPPING = 0.3
-_AS_NEAR_M, _OVERSHOOT_M = 0.04, 0.25
-_TIE_BREAK_M = 0.01
-_SWEEP_STEP = 3
+_ASTRAY = 3.0
+_STRETCH_DRIVEN = 0.025
+# A moving robot takes a new path without a stop only if its heading error is within these.
+_MERGING_RAD = 0.1
+_MERGING_RAD_KEEPING_HEADING = 0.03
+# A path may pass the robot several times. The pass that comes next is preferred by this much pose
+# error, or by the second figure if the robot is known to have come from the path's start.
+_NEXT_PASS_PREFERENCE_M = 0.04
+_FIRST_PASS_PREFERENCE_M = 0.25
+# The obstacle stop is given every third point of the way ahead.
+_SWEEP_STRIDE = 3
 
 
-@dataclass(frozen=True)
-class FollowerSettings(MotionLimits):
-    """How to drive."""
+class FollowerState(Enum):
+    """What the follower is doing. The robot moves in ALIGN and TRACK, and stops in the others."""
 
-    max_turn_acceleration: float = setting(
-        4.0, "How fast the rate of turn may change.", unit="rad/s^2", limits=(0.01, 1000.0)
-    )
-    lookahead: float = setting(
-        0.5,
-        "Over about this distance, a robot that is beside its path steers back onto it.",
-        unit="m",
-        limits=(0, 100),
-    )
-
-    def speed_for(self, distance: float, period: float) -> float:
-        """The speed from which to stop within a distance, at half of the braking."""
-        return min(self.max_speed, math.sqrt(self.max_acceleration * distance), distance / period)
-
-    def turn_rate_for(self, angle: float, period: float) -> float:
-        """The same for a turn through an angle, with its sign."""
-        size = abs(angle)
-        rate = min(self.max_turn_rate, math.sqrt(self.max_turn_acceleration * size), size / period)
-        return math.copysign(rate, angle)
-
-
-class Command(NamedTuple):
-    """Metres and radians a second."""
-
-    speed: float = 0.0
-    turn_rate: float = 0.0
-    sideways: float = 0.0
-    """To the left, for a base that can slide."""
+    WAITING = auto()
+    """It has not yet been put on its path, by `join` or `merge`."""
+    ALIGN = auto()
+    """It turns on the spot."""
+    TRACK = auto()
+    """It drives along a stretch."""
+    REJOIN = auto()
+    """It is too far off to steer back. It stops, and then manoeuvres onto the path."""
+    LOST = auto()
+    """No such manoeuvre is safe, and `problem` says why. It keeps looking for one."""
+    DONE = auto()
+    """No stretch is left. `finish` tells whether the robot has really got to the end."""
 
 
 class Follower:
-    """Drives one path, from `join` on. Pure pursuit would cut its corners, where it is not safe.
+    """Drives one path, with any kind of base.
 
-    Raises InputError if the body cannot drive the path.
+    It keeps a queue of the stretches that are still ahead. A manoeuvre onto the path is made of
+    stretches too, which are put at the front of that queue.
+
+    Args:
+        reference: The path, as `reference_for` gives it.
+        rules: The body, its limits and the precision that is wanted.
+        progress: How many metres of the path have been driven already.
     """
 
-    def __init__(
-        self, poses: Floats, body: Settings, settings: FollowerSettings, precision: float
-    ) -> None:
-        self.poses = poses
-        self._body, self._settings, self._precision = body, settings, precision
-        self._radius = body.robot.turning_radius
-        steered = is_steered(poses)
-        self._path = along_arcs(poses) if steered else along_lines(poses, precision / 4)
-        self._require_drivable(steered)
-        # Arcs that a car could drive may have been planned for one, whatever is set here.
-        arcs = steered and (has_arcs(poses) or any(each.gear < 0 for each in self._path))
-        is_told = body.robot.steers or body.outline
-        for_a_car = arcs and not is_told and all(each.gear for each in self._path)
-        self._rolls = self._radius > 0 or for_a_car
-        """Whether small errors are left to the steering, and not mended on the spot."""
-        self.keeps_heading = self._rolls or (steered and body.footprint is not None)
-        """Whether the body is safe only at the path's headings, so that it must not turn round."""
-        self._lever = max(body.robot.radius, self._radius) if self.keeps_heading else _TIE_BREAK_M
-        """The metres that a radian counts for."""
-        self._settling = max(0.8 * settings.lookahead, 0.1, 0.8 * self._lever)
-        if not self.keeps_heading:
-            self._settling /= 2
-        self._ahead = deque(self._path)
-        self._along = 0.0
-        self._speeds: dict[Stretch, Floats] = {}
-        self._caps = np.full(len(poses), np.inf)
+    def __init__(self, reference: Reference, rules: DrivingRules, progress: float = 0.0) -> None:
+        self.state = FollowerState.WAITING
         self.problem = ""
-        """Why the robot stands although the path has not been driven."""
+        """Why the robot is lost, if it is."""
+        self.progress = progress
+        """How many metres along the path the robot has got."""
+        self.handling = reference.handling
+        self._reference = reference
+        self._rules = rules
+        self._precision = rules.driver.precision
+        self._law = ControlLaw(rules, reference.handling)
+        self._ahead = deque(reference.stretches)
+        self._along = 0.0
+        """How far the robot is along the first stretch of the queue."""
 
     @property
     def is_through(self) -> bool:
-        """Whether it has no more commands to give."""
+        """Whether no stretch is left to drive."""
         return not self._ahead
 
-    def limit(self, caps: Floats) -> None:
-        """Keep to a top speed for the step from each pose."""
-        self._caps, self._speeds = caps, {}
+    def join(self, pose: Pose, trail: Floats) -> None:
+        """Set off from a standstill. `trail` holds the robot's latest poses, newest first.
 
-    def upcoming(self) -> Floats:
-        """The poses that are still to be driven: two at least, if the path has two."""
-        return self.poses[max(min(self._reached(), len(self.poses) - 2), 0) :]
+        A path begins where the robot was when it was planned. If the robot has driven on since
+        then, and the path does not lead that way, it first goes back along its own trail.
+        """
+        way_from_start = self._trail_since_start(trail) if self.progress == 0 else None
+        if way_from_start is None:
+            self._find_place(pose, _NEXT_PASS_PREFERENCE_M)
+        else:
+            self._find_place(pose, _FIRST_PASS_PREFERENCE_M)
+            if way_back := self._way_back(way_from_start):
+                self._set_queue([*way_back, *self._reference.stretches])
+        self._manoeuvre_onto_path(pose)
 
     def merge(self, pose: Pose, last: Command, period: float) -> bool:
-        """Take over a robot that is moving, if it can keep to the path without a stop."""
-        if self._find(pose, _OVERSHOOT_M) and self._can_merge(pose, last, period):
+        """Take over a moving robot, if it can keep to this path without a stop. Returns whether."""
+        progress = self.progress
+        self._find_place(pose, _FIRST_PASS_PREFERENCE_M)
+        if self._ahead and self._can_merge(pose, last, period):
             return True
-        self._ahead, self._along = deque(self._path), 0.0
+        self._set_queue(self._reference.stretches)
+        self.progress = progress
+        self.state = FollowerState.WAITING
         return False
 
-    def join(self, pose: Pose, trail: Floats) -> None:
-        """Set off from a standstill. `trail` holds the robot's latest poses, newest first."""
-        # A path begins where the robot was when it was planned. It may have gone on since.
-        misfits = self._misfits(trail[:, 0] + 1j * trail[:, 1], trail[:, 2], self.poses[0])
-        # It may have been there on an earlier lap too.
-        left = (misfits > 2 * _NEAR_M) & np.logical_or.accumulate(misfits < _NEAR_M)
-        fork = int(misfits[: left.argmax() or None].argmin())
-        has_overshot = self._reached() == 0 and misfits[fork] < _NEAR_M
-        if self._find(pose, _OVERSHOOT_M if has_overshot else _AS_NEAR_M) and has_overshot:
-            way_back = self._way_back(trail[: fork + 1], misfits[fork])
-            if way_back := [replace(each, sources=0 * each.sources) for each in way_back]:
-                self._ahead, self._along = deque([*way_back, *self._path]), 0.0
-        self._approach(pose)
-
     def command(self, pose: Pose, last: Command, period: float) -> Command:
-        """What to do for the next `period` seconds, after the command `last`."""
-        while self._ahead:
-            stretch = self._ahead[0]
-            beside, turned = self._errors(pose)
-            left = stretch.length - self._along
-            if self._is_astray(beside, turned):
-                if last == Command():
-                    self._approach(pose)
-                break
-            if left > self._precision / 40:
-                if stretch.gear:
-                    return self._drive(beside, turned, max(stretch.gear * last.speed, 0), period)
-                return Command(0.0, self._settings.turn_rate_for(left * stretch.bends[0], period))
-            self._ahead.popleft()
-            self._along = 0.0
-        return Command()
+        """Return what to do for the next `period` seconds, after the command `last`."""
+        error = self._advance(pose)
+        self.state = self._state_for(error)
+        if error is None:
+            return STOP
+        if self.state is FollowerState.TRACK:
+            return self._law.track(self._ahead[0], error, last, period)
+        if self.state is FollowerState.ALIGN:
+            return self._law.turn(self._ahead[0], error, period)
+        if last == STOP:
+            self._manoeuvre_onto_path(pose)
+        return STOP
 
     def finish(self, pose: Pose) -> bool:
-        """Whether a robot that is through has come to rest at the end. If not, it tries again."""
-        x, y, yaw = self.poses[-1]
-        missed = math.dist(pose[:2], (x, y))
-        turned = abs(math.remainder(yaw - pose[2], math.tau))
-        there = missed <= max(self._precision, _NEAR_M * self.keeps_heading)
-        if there and turned <= max(self._precision, _NEAR_RAD * self._rolls):
+        """Tell whether a robot that is through, and at rest, is at the end. If not, try again."""
+        end = self._reference.end
+        distance = math.dist(pose[:2], end[:2])
+        angle = abs(math.remainder(end[2] - pose[2], math.tau))
+        # `precision` serves in radians too.
+        most_distance = most_angle = self._precision
+        if not self.handling.can_cross_to_path:
+            most_distance = max(most_distance, _NEAR_ENOUGH_M)
+        if self.handling.drives_like_a_car:
+            most_angle = max(most_angle, _NEAR_ENOUGH_RAD)
+        if distance <= most_distance and angle <= most_angle:
             return True
-        self._approach(pose)
+        self._manoeuvre_onto_path(pose)
         return False
 
     def sweep(self, pose: Pose, reach: float) -> Floats:
-        """The poses that the robot is about to take, until some of it has gone `reach` metres."""
+        """Return the (x, y, yaw) poses that the robot is about to take.
+
+        They end where some part of the body has moved by `reach` metres.
+        """
         if not self._ahead:
             return np.empty((0, 3))
-        along, points, yaws, travels = self._along, [], [], [np.zeros(1)]
-        for stretch in self._ahead:
-            pace = stretch.spacing * (1 if stretch.gear else self._body.robot.radius)
-            first = math.ceil(along / stretch.spacing - 1e-9)
-            last = min(first + math.ceil(reach / max(pace, 1e-9)), len(stretch.points) - 1)
-            index = np.append(np.arange(first, last, _SWEEP_STEP), last)
-            points.append(stretch.points[index])
-            yaws.append(stretch.yaws[index])
-            travels.append(travels[-1][-1] + abs(stretch.gear) * pace * (index - first))
-            along, reach = 0.0, reach - pace * (last - first)
-            if reach <= 0:
-                break
-        # What it is off the path now fades as it drives.
-        point, yaw = self._ahead[0].at(self._along)
-        gear, travel = self._ahead[0].gear, np.concatenate(travels[1:])
-        offset, turned = complex(pose[0], pose[1]) - point, math.remainder(pose[2] - yaw, math.tau)
-        drift = 2 * offset / self._settling + 1j * cmath.rect(gear * turned, yaw)
-        fading = np.exp(-2 * travel / self._settling)
-        line = np.concatenate(points) + (offset + drift * travel) * fading
-        return np.column_stack((line.real, line.imag, np.concatenate(yaws) + turned * fading))
+        points, yaws, travels = self._poses_ahead(reach)
+        # The robot's present errors fade as it drives, in the way that the control law has them.
+        stretch = self._ahead[0]
+        place = stretch.at(self._along)
+        offset = complex(pose[0], pose[1]) - place.point
+        heading_error = math.remainder(pose[2] - place.yaw, math.tau)
+        fading_rate = 2 / self._law.settling_distance
+        drift = fading_rate * offset
+        if not self.handling.slides:
+            drift += 1j * cmath.rect(stretch.gear * heading_error, place.yaw)
+        fading = np.exp(-fading_rate * travels)
+        points = points + (offset + drift * travels) * fading
+        return np.column_stack((points.real, points.imag, yaws + heading_error * fading))
 
-    def _require_drivable(self, steered: bool) -> None:
-        advice = "give the planner and the follower the same body, algorithm and steering"
-        for stretch in self._path:
-            bends = np.abs(stretch.bends)
-            where, fault = stretch.points[0], ""
-            if stretch.gear < 0 and not self._body.allow_reverse:
-                fault = "reverses at {}, and allow_reverse is false"
-            elif self._radius and stretch.gear == 0 and stretch.length > _NEAR_RAD / 2:
-                fault = "turns on the spot at {}, which a car cannot"
-            elif stretch.gear and self._radius * bends.max() > _ROUNDING:
-                where = stretch.points[bends.argmax()]
-                fault = f"bends at {{}} more tightly than the car's radius of {self._radius:.3g} m"
-            if fault:
-                kind = "path" if steered else "path is a grid path that"
-                place = describe_point((where.real, where.imag))
-                raise InputError(f"the {kind} {fault.format(place)}; {advice}")
-        if self._radius:
-            self._path = [stretch for stretch in self._path if stretch.gear]
+    def _advance(self, pose: Pose) -> TrackingError | None:
+        """Move level with the robot, and drop the stretches that it has driven.
 
-    def _misfits(self, points: Points, yaws: Floats, pose: Pose | Floats) -> Floats:
-        """About how far some part of the body at a pose is from where it is at each of some."""
-        turns = 2 * np.abs(np.sin((yaws - pose[2]) / 2))
-        return np.abs(points - complex(pose[0], pose[1])) + self._lever * turns
+        Returns the errors on the stretch that it is on, or None if none is left.
+        """
+        while self._ahead:
+            stretch = self._ahead[0]
+            error = self._project(pose)
+            is_driven = stretch.length - error.along <= _STRETCH_DRIVEN * self._precision
+            if not is_driven or self.problem or self._is_astray(error):
+                return error
+            self._ahead.popleft()
+            self._along = 0.0
+        return None
 
-    def _reached(self) -> int:
-        """The last of the path's poses that the robot has got to."""
-        if not self._ahead:
-            return len(self.poses) - 1
-        return int(self._ahead[0].sources[int(self._along / self._ahead[0].spacing)])
+    def _state_for(self, error: TrackingError | None) -> FollowerState:
+        if self.problem:
+            return FollowerState.LOST
+        if error is None:
+            return FollowerState.DONE
+        if self._is_astray(error):
+            return FollowerState.REJOIN
+        if self._ahead[0].gear is Gear.ON_THE_SPOT:
+            return FollowerState.ALIGN
+        return FollowerState.TRACK
 
-    def _find(self, pose: Pose, most_price: float) -> bool:
-        """Go to the place on the path where the robot is. False if the path goes nowhere."""
-        steps = np.diff(self.poses[:, :2], axis=0, prepend=self.poses[:1, :2])
-        marks = np.hypot(*steps.T).cumsum()
-        prices = np.minimum(_PRICE_OF_SKIPPING * np.abs(marks - marks[self._reached()]), most_price)
-        best = (math.inf, 0, 0.0)
-        for number, stretch in enumerate(self._path):
-            scores = self._misfits(stretch.points, stretch.yaws, pose) + prices[stretch.sources]
-            best = min(best, (scores.min(), number, int(scores.argmin()) * stretch.spacing))
-        self._ahead, self._along = deque(self._path[best[1] :]), best[2]
-        return bool(self._ahead)
+    def _project(self, pose: Pose) -> TrackingError:
+        """Move level with the robot on the first stretch of the queue, and return its errors."""
+        stretch = self._ahead[0]
+        error = self._law.project(pose, stretch, self._along)
+        self._along = error.along
+        self.progress = float(stretch.progress[stretch.step_at(error.along)])
+        return error
+
+    def _is_astray(self, error: TrackingError) -> bool:
+        """Tell whether the errors are too large to be left to the control law."""
+        handling = self.handling
+        pose_error = abs(error.cross_track)
+        if handling.slides:
+            pose_error = math.hypot(pose_error, handling.lever_arm * error.heading)
+        most = _ASTRAY * self._precision if handling.can_cross_to_path else _LOST_M
+        return pose_error > most or abs(error.heading) > _LOST_RAD
+
+    def _set_queue(self, stretches: list[Stretch], along: float = 0.0) -> None:
+        self._ahead = deque(stretches)
+        self._along = along
+
+    def _find_place(self, pose: Pose, preference: float) -> None:
+        """Begin the queue at the place on the whole path where the robot is."""
+        stretches = self._reference.stretches
+        if not stretches:
+            return
+        points = np.concatenate([stretch.points for stretch in stretches])
+        yaws = np.concatenate([stretch.yaws for stretch in stretches])
+        tracker = PathTracker(np.column_stack((points.real, points.imag)), yaws, self._lever_arm)
+        tracker.at = min(int(tracker.along.searchsorted(self.progress)), len(points) - 1)
+        index = tracker.nearest(pose, most_penalty=preference).at
+        for number, stretch in enumerate(stretches):
+            if index < len(stretch.points):
+                self._set_queue(stretches[number:], index * stretch.spacing)
+                return
+            index -= len(stretch.points)
+
+    @property
+    def _lever_arm(self) -> float:
+        return self.handling.lever_arm
 
     def _can_merge(self, pose: Pose, last: Command, period: float) -> bool:
-        beside, turned = self._errors(pose)
-        if (
-            abs(beside) > _ON_PATH * self._precision
-            or abs(turned) > _MERGING_RAD[self.keeps_heading]
-        ):
+        """Tell whether the robot is on the path, and the command for it is much like the last."""
+        error = self._project(pose)
+        most_angle = _MERGING_RAD_KEEPING_HEADING if self.handling.keeps_heading else _MERGING_RAD
+        if abs(error.cross_track) > _ON_PATH * self._precision or abs(error.heading) > most_angle:
             return False
-        if self._ahead[0].gear != np.sign(last.speed):
+        if not self.handling.slides and self._ahead[0].gear != np.sign(last.forward):
             return False
-        change = np.abs(np.subtract(self.command(pose, last, period), last)[:2]) / (2 * period)
-        limits = self._settings.max_acceleration, self._settings.max_turn_acceleration
-        return bool((change <= limits).all())
-
-    def _way_back(self, trail: Floats, misfit: float) -> list[Stretch]:
-        """Along a trail that ends `misfit` from the path's start, unless it can join from here."""
-        point, yaw = self._ahead[0].at(self._along)
-        gain = self._misfits(np.array([point]), np.array([yaw]), trail[0])[0] - misfit
-        if self.keeps_heading:
-            worth_it = self._body.allow_reverse and gain > self._precision / 4
-            return along_arcs(trail) if worth_it else []
-        # Between two near places that have room for a disc, there is room too.
-        if gain <= self._body.robot.radius / 2 + self._precision:
-            return []
-        way = np.column_stack((trail[:, :2], np.zeros(len(trail))))
-        way[-1, 2] = self._path[0].yaws[0]
-        return along_lines(way, self._precision / 4)
-
-    def _is_lost(self, off: float, turned: float) -> bool:
-        """Sets `problem`. The way to a path that is far off is one that nobody has checked."""
-        at_end = self.keeps_heading and not self._ahead
-        most_m, most_rad = (_NEAR_M, _NEAR_RAD) if at_end else (LOST_M, _LOST_RAD)
-        self.problem = ""
-        if off > max(most_m, self._precision) or (self._radius and turned > most_rad):
-            place = "its path" if self._ahead else "the end of its path"
-            self.problem = (
-                f"the robot is {off:.2f} m and {turned:.2f} rad off {place}, and needs a new one"
-            )
-        return bool(self.problem)
-
-    def _approach(self, pose: Pose) -> None:
-        """Put first whatever gets a robot that stands onto the path, or else to its end."""
-        here, heading, steps = complex(pose[0], pose[1]), pose[2], []
-        point, yaw = complex(*self.poses[-1, :2]), self.poses[-1, 2]
-        if self._ahead:
-            stretch = self._ahead[0]
-            self._errors(pose)
-            point, yaw = stretch.at(self._along)
-        source = self._reached()
-        off, turned = abs(point - here), abs(math.remainder(yaw - heading, math.tau))
-        if self._is_lost(off, turned) or self._radius or (self._rolls and turned <= _NEAR_RAD):
-            return
-        if not self.keeps_heading and off > _ON_PATH * self._precision:
-            if self._ahead and stretch.gear:
-                self._along = min(self._along + min(2 * off, 2 * self._precision), stretch.length)
-                point, yaw = stretch.at(self._along)
-            line = straight(here, point, source)
-            turn = math.remainder(line.yaws[0] - heading, math.tau)
-            steps, here, heading = [*pivot(here, heading, turn, source), line], point, line.yaws[0]
-        if self._ahead:
-            self._ahead.popleft()
-            if stretch.gear == 0 and not self.keeps_heading:
-                yaw = stretch.yaws[-1]
-            else:
-                self._ahead.extendleft(stretch.after(self._along))
-        steps += pivot(here, heading, math.remainder(yaw - heading, math.tau), source)
-        self._ahead.extendleft(reversed(steps))
-        self._along = 0.0
-
-    def _is_astray(self, beside: float, turned: float) -> bool:
-        most = LOST_M if self.keeps_heading else 3 * self._precision
-        return bool(self.problem) or abs(beside) > most or abs(turned) > _LOST_RAD
-
-    def _errors(self, pose: Pose) -> tuple[float, float]:
-        """Move level with the robot. Returns how far it is to the left, and turned to the left."""
-        stretch, here = self._ahead[0], complex(pose[0], pose[1])
-        for again in (True, True, False):
-            point, yaw = stretch.at(self._along)
-            error = (here - point) * cmath.rect(1, -yaw)
-            turned = math.remainder(pose[2] - yaw, math.tau)
-            if again:
-                # By least squares, in which a turn counts for what it moves the body's far end.
-                bend = stretch.bend_at(self._along)
-                weight = bend * self._lever**2 if stretch.gear else bend
-                onward = stretch.gear * error.real + weight * turned
-                onward /= abs(stretch.gear) + weight * bend
-                self._along = min(max(self._along + onward, 0.0), stretch.length)
-        return error.imag, turned
-
-    def _drive(self, beside: float, turned: float, speed: float, period: float) -> Command:
-        stretch, along, settings = self._ahead[0], self._along, self._settings
-        if stretch not in self._speeds:
-            self._speeds = {
-                stretch: _speed_limits(
-                    stretch, settings, self._caps[stretch.sources], self._body.robot.steering_rate
-                )
-            }
-        first = int(along / stretch.spacing)
-        farthest = min(speed + settings.max_acceleration * period, settings.max_speed) * period
-        coming = slice(first, first + 2 + int(farthest / stretch.spacing))
-        bends = stretch.bends[min(first, len(stretch.bends) - 1) : coming.stop]
-        # To speed up in a bend is to turn faster too.
-        sharpest = np.abs(bends).max(initial=1e-9)
-        gain = min(settings.max_acceleration, settings.max_turn_acceleration / 2 / sharpest)
-        speed = min(
-            speed + gain * period,
-            self._speeds[stretch][coming].min(),
-            settings.speed_for(stretch.length - along, period),
-            # One command is one arc, which must stay near the path for the whole period.
-            math.sqrt(self._precision / max(np.ptp(bends), 1e-9)) / period,
+        command = self.command(pose, last, period)
+        limits = self._rules.limits
+        # The base may take two periods to get to the new command.
+        seconds = 2 * period
+        return (
+            abs(command.velocity - last.velocity) <= limits.max_acceleration * seconds
+            and abs(command.turn_rate - last.turn_rate) <= limits.max_turn_acceleration * seconds
         )
-        travel = speed * period
-        bend = (stretch.at(along + travel)[1] - stretch.at(along)[1]) / travel
-        # Critically damped, and no quicker than the base can turn, or be commanded.
-        nimblest = math.cbrt(8 * speed**2 * self._precision / settings.max_turn_acceleration)
-        settling = max(self._settling, 8 * travel, nimblest)
-        bend -= 4 * (turned + stretch.gear * math.atan(beside / settling)) / settling
-        if self._radius:
-            bend = max(-FULL_LOCK / self._radius, min(FULL_LOCK / self._radius, bend))
-        speed = min(speed, settings.max_turn_rate / max(abs(bend), 1e-9))
-        return Command(float(stretch.gear * speed), float(speed * bend))
 
+    def _trail_since_start(self, trail: Floats) -> Floats | None:
+        """Return the trail back to where the robot last passed the path's start, if it did."""
+        tracker = PathTracker(trail[:, :2], trail[:, 2], self._lever_arm)
+        errors = tracker.pose_errors(self._reference.start.tolist())
+        near = np.flatnonzero(errors < _NEAR_ENOUGH_M)
+        if len(near) == 0:
+            return None
+        # The robot may have been there on an earlier lap too. Only the newest pass counts.
+        newest = near[0]
+        away_again = np.flatnonzero(errors[newest:] > 2 * _NEAR_ENOUGH_M)
+        end_of_pass = newest + away_again[0] if len(away_again) else len(errors)
+        nearest = int(errors[:end_of_pass].argmin())
+        return trail[: nearest + 1]
 
-def _speed_limits(
-    stretch: Stretch, settings: FollowerSettings, caps: Floats, steering_rate: float
-) -> Floats:
-    """For each pose, the speed from which the base can make every bend that is to come."""
-    bends = np.pad(stretch.bends, 1, "edge")
-    sharpness = np.maximum(np.maximum(np.abs(bends[:-1]), np.abs(bends[1:])), 1e-9)
-    tightening = np.maximum(np.abs(np.diff(bends)) / stretch.spacing, 1e-9)
-    squares = np.minimum(
-        (_BEND_SHARE * settings.max_turn_rate / sharpness) ** 2,
-        _BEND_SHARE * settings.max_turn_acceleration / tightening,
-    ).clip(max=settings.max_speed**2)
-    squares = np.minimum(squares, (settings.max_lateral_acceleration or math.inf) / sharpness)
-    squares = np.minimum(squares, np.minimum(caps, _BEND_SHARE * steering_rate / tightening) ** 2)
-    braking = np.minimum(settings.max_acceleration, settings.max_turn_acceleration / sharpness)
-    shed = braking.cumsum() * stretch.spacing
-    return np.sqrt(np.minimum.accumulate((squares + shed)[::-1])[::-1] - shed)
+    def _way_back(self, trail: Floats) -> list[Stretch]:
+        """Return the stretches along a trail to the path's start, unless the robot can join here."""
+        if not self._ahead or self.handling.slides or len(trail) < 2:
+            return []
+        place = self._ahead[0].at(self._along)
+        ends = PathTracker(trail[[0, -1], :2], trail[[0, -1], 2], self._lever_arm)
+        error_here = ends.pose_errors((place.point.real, place.point.imag, place.yaw))[0]
+        error_at_start = ends.pose_errors(self._reference.start.tolist())[1]
+        gain = error_here - error_at_start
+        planning = self._rules.planning
+        if self.handling.keeps_heading:
+            kind = PathKind.ARCS
+            is_worth_it = planning.allow_reverse and gain > self._rules.driver.most_cut
+        else:
+            kind = PathKind.LINES
+            # Between two near places that have room for a disc, there is room too.
+            is_worth_it = gain > planning.robot.radius / 2 + self._precision
+            # With no headings, the trail is driven forward. It ends facing along the path.
+            trail = trail * (1, 1, 0)
+            trail[-1, 2] = self._reference.stretches[0].yaws[0]
+        if not is_worth_it:
+            return []
+        most_cut = self._rules.driver.most_cut
+        trajectory = trajectory_for(trail, kind, planning.robot, self._rules.limits, most_cut)
+        stretches = stretches_of(trajectory, kind)
+        return [replace(each, progress=np.zeros(len(each.points))) for each in stretches]
+
+    def _manoeuvre_onto_path(self, pose: Pose) -> None:
+        """Queue whatever takes a robot that stands onto the path, or else to the path's end."""
+        handling = self.handling
+        here = complex(pose[0], pose[1])
+        if self._ahead:
+            self._project(pose)
+        target = self._target()
+        distance = abs(target.point - here)
+        angle = abs(math.remainder(target.yaw - pose[2], math.tau))
+        self.problem = self._why_lost(distance, angle)
+        if self.problem or self._rules.planning.robot.turning_radius:
+            return
+        if handling.drives_like_a_car and angle <= _NEAR_ENOUGH_RAD:
+            return
+
+        manoeuvre: list[Stretch] = []
+        heading = pose[2]
+        if handling.can_cross_to_path and distance > _ON_PATH * self._precision:
+            if self._ahead and self._ahead[0].gear is not Gear.ON_THE_SPOT:
+                # Aiming a little ahead makes the two turns smaller.
+                lead = 2 * min(distance, self._precision)
+                self._along = min(self._along + lead, self._ahead[0].length)
+                target = self._target()
+            if not handling.slides:
+                heading = cmath.phase(target.point - here)
+                manoeuvre += self._turn(here, pose[2], heading)
+            manoeuvre.append(straight_line(here, target.point, heading, self.progress))
+            here = target.point
+
+        rest = list(self._ahead)
+        yaw = target.yaw
+        if rest and rest[0].gear is Gear.ON_THE_SPOT and not handling.keeps_heading:
+            # Such a body may turn the short way to where the path's own turn would end.
+            yaw = rest.pop(0).yaws[-1]
+        elif rest:
+            rest[:1] = rest[0].after(self._along)
+        self._set_queue([*manoeuvre, *self._turn(here, heading, yaw), *rest])
+
+    def _target(self) -> Place:
+        """Return the place on the path that the robot is level with, or else the path's end."""
+        if self._ahead:
+            return self._ahead[0].at(self._along)
+        x, y, yaw = self._reference.end.tolist()
+        return Place(complex(x, y), yaw, 0.0)
+
+    def _turn(self, point: complex, from_yaw: float, to_yaw: float) -> list[Stretch]:
+        angle = math.remainder(to_yaw - from_yaw, math.tau)
+        return turn_on_the_spot(point, from_yaw, angle, self.progress)
+
+    def _why_lost(self, distance: float, angle: float) -> str:
+        """Say why a robot that is so far from its target cannot get there, or return "".
+
+        Nobody has checked the floor between a robot and a path that is far from it.
+        """
+        most_distance = _LOST_M
+        most_angle = _LOST_RAD
+        if self.is_through and not self.handling.can_cross_to_path:
+            most_distance = _NEAR_ENOUGH_M
+            most_angle = _NEAR_ENOUGH_RAD
+        is_too_far = distance > max(most_distance, self._precision)
+        is_turned_too_far = self._rules.planning.robot.turning_radius and angle > most_angle
+        if not (is_too_far or is_turned_too_far):
+            return ""
+        place = "the end of its path" if self.is_through else "its path"
+        return f"the robot is {distance:.2f} m and {angle:.2f} rad off {place}, and needs a new one"
+
+    def _poses_ahead(self, reach: float) -> tuple[np.ndarray, Floats, Floats]:
+        """Return the path's points and yaws for `reach` metres, and the metres driven to each."""
+        points, yaws, travels = [], [], []
+        along = self._along
+        driven = 0.0
+        for stretch in self._ahead:
+            turns_on_the_spot = stretch.gear is Gear.ON_THE_SPOT
+            centre_step = 0.0 if turns_on_the_spot else stretch.spacing
+            body_step = centre_step or stretch.spacing * self._rules.planning.robot.radius
+            first = math.ceil(along / stretch.spacing - 1e-9)
+            last = min(first + math.ceil(reach / max(body_step, 1e-9)), len(stretch.points) - 1)
+            indices = np.append(np.arange(first, last, _SWEEP_STRIDE), last)
+            points.append(stretch.points[indices])
+            yaws.append(stretch.yaws[indices])
+            travels.append(driven + centre_step * (indices - first))
+            along = 0.0
+            driven += centre_step * (last - first)
+            reach -= body_step * (last - first)
+            if reach <= 0:
+                break
+        return np.concatenate(points), np.concatenate(yaws), np.concatenate(travels)

@@ -1,220 +1,248 @@
-"""Reads from a path's poses how it is to be driven: as stretches, with a stop between each two."""
+"""Cuts a trajectory into stretches, each of which is driven from one stop to the next."""
 
+import cmath
 import math
 from dataclasses import dataclass
+from enum import Enum, IntEnum, auto
 from functools import cached_property
-from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import solveh_banded
-from scipy.ndimage import maximum_filter1d
 
 from astar_planner.maps.frame import Floats
+from astar_planner.motion.lines import distances_along
+from astar_planner.motion.trajectory import Trajectory
 
 Points = NDArray[np.complex128]
+"""Positions in metres, as x + iy."""
 
-_SPACING_M = 0.01
+SPACING_M = 0.01
 _SPACING_RAD = 0.02
-_STILL_M, _STILL_RAD = 1e-4, 1e-3
-# A sharper corner is quicker to take by turning on the spot.
-_CORNER_RAD = math.radians(55)
-# Where a steered path's curvature jumps, the heading leaves the path's by this much to ease it.
-_EASING_RAD = 0.012
-_EASING_M = 0.12
+NEGLIGIBLE_M = 1e-4
+NEGLIGIBLE_RAD = 1e-3
+# Between two poses, the heading changes over the length of a step, but at most over this.
+_LONGEST_BLEND_M = 0.1
+# No part of a trajectory is so slow that the robot would never get over it. In m/s.
+_LEAST_SPEED = 0.02
+
+
+class Gear(IntEnum):
+    """Which way the body moves. An omnidirectional base is in forward gear whichever way it goes."""
+
+    REVERSE = -1
+    ON_THE_SPOT = 0
+    FORWARD = 1
+
+
+class PathKind(Enum):
+    """How the body gets from one pose of a path to the next."""
+
+    LINES = auto()
+    """It heads straight for the next position, as on a grid search's path."""
+    ARCS = auto()
+    """It follows the arc that the two headings give, forward or in reverse."""
+    SLIDES = auto()
+    """It slides straight to the next position, and turns evenly on the way."""
+
+
+class Place(NamedTuple):
+    """A pose on a stretch. Angles are in radians."""
+
+    point: complex
+    yaw: float
+    slip: float
+    """The angle from the body's heading to the line that it travels along."""
 
 
 @dataclass(frozen=True, eq=False)
 class Stretch:
-    """Evenly spaced poses that are driven in one gear, or 0 for a turn on the spot."""
+    """Evenly spaced poses that are driven in one gear, without a stop.
 
-    gear: int
+    A distance along it is in metres or, for a turn on the spot, in radians.
+    """
+
+    gear: Gear
+    length: float
     points: Points
     yaws: Floats
-    """The body's, unwrapped."""
-    length: float
-    """Metres, or radians on the spot."""
-    sources: NDArray[np.intp]
-    """For each pose, the last of the path's own that is not after it."""
+    """The body's heading at each point, unwrapped."""
+    slips: Floats
+    """As in `Place`. They are 0 unless the base is omnidirectional."""
+    speed_limits: Floats
+    """The top speed that the trajectory allows at each point, in m/s."""
+    progress: Floats
+    """How far along the whole path each point is, in metres."""
 
     @cached_property
     def spacing(self) -> float:
-        """From one pose to the next, in the unit of `length`."""
+        """The distance from one point to the next."""
         return self.length / (len(self.points) - 1)
 
     @cached_property
-    def bends(self) -> Floats:
-        """The curvature from each pose to the next."""
+    def curvatures(self) -> Floats:
+        """The change of heading per unit of distance, from each point to the next."""
         return np.diff(self.yaws) / self.spacing
 
-    def at(self, along: float) -> tuple[complex, float]:
-        """The point and the yaw so far along, or at the nearer end."""
-        place = min(max(along, 0.0), self.length) / self.spacing
-        index = min(int(place), len(self.points) - 2)
-        point, next_point = self.points[index : index + 2].tolist()
-        yaw, next_yaw = self.yaws[index : index + 2].tolist()
-        share = place - index
-        return point + share * (next_point - point), yaw + share * (next_yaw - yaw)
+    def step_at(self, along: float) -> int:
+        """Return the index of the step that holds a distance along the stretch."""
+        return min(int(along / self.spacing), len(self.points) - 2)
 
-    def bend_at(self, along: float) -> float:
-        """The curvature so far along."""
-        return float(self.bends[min(int(along / self.spacing), len(self.bends) - 1)])
+    def at(self, along: float) -> Place:
+        """Return the pose at a distance along the stretch, or that of the nearer end."""
+        along = min(max(along, 0.0), self.length)
+        step = self.step_at(along)
+        share = along / self.spacing - step
+        point, next_point = self.points[step : step + 2].tolist()
+        yaw, next_yaw = self.yaws[step : step + 2].tolist()
+        slip, next_slip = self.slips[step : step + 2].tolist()
+        return Place(
+            point + share * (next_point - point),
+            yaw + share * (next_yaw - yaw),
+            slip + share * (next_slip - slip),
+        )
 
     def after(self, along: float) -> list["Stretch"]:
-        """What is left from the pose nearest to so far along, if anything is."""
+        """Return the part beyond a distance along the stretch: one stretch, or none at its end."""
         first = round(along / self.spacing)
         if first >= len(self.points) - 1:
             return []
-        length, rest = self.length - first * self.spacing, slice(first, None)
-        return [Stretch(self.gear, self.points[rest], self.yaws[rest], length, self.sources[rest])]
+        columns = self.points, self.yaws, self.slips, self.speed_limits, self.progress
+        length = self.length - first * self.spacing
+        return [Stretch(self.gear, length, *(column[first:] for column in columns))]  # type: ignore[arg-type]
 
 
-def is_steered(poses: Floats) -> bool:
-    """Whether the body goes where it heads, forward or back, on an arc from each pose to the next.
-
-    On a grid path, each pose heads straight for the next instead.
-    """
-    steps = _steps(poses)
-    return bool((np.abs(steps.imag) <= 0.01 * np.abs(steps) + _STILL_M).all())
-
-
-def has_arcs(poses: Floats) -> bool:
-    """Whether any step bends. A grid path turns only at its poses."""
-    steps, turns = _steps(poses), np.abs(np.diff(np.unwrap(poses[:, 2])))
-    return bool(((turns > _STILL_RAD) & (np.abs(steps.imag) < np.abs(steps) * turns / 4)).any())
-
-
-def along_arcs(poses: Floats) -> list[Stretch]:
-    """The stretches of a steered path."""
-    points, yaws, steps = _points(poses), np.unwrap(poses[:, 2]), _steps(poses)
-    turns = np.diff(yaws)
-    moves = np.abs(steps) > _STILL_M
-    kept = np.flatnonzero(moves | (np.abs(turns) > _STILL_RAD))
-    # Turns on the spot are told apart by their sense.
-    kinds = np.where(moves, np.sign(steps.real), 2 * np.sign(turns))[kept]
+def stretches_of(trajectory: Trajectory, kind: PathKind) -> list[Stretch]:
+    """Return the stretches of a trajectory in order, its turns on the spot among them."""
+    poses = trajectory.poses
+    progress = distances_along(poses[:, :2])
+    yaws = np.unwrap(poses[:, 2])
     stretches = []
-    for run in np.split(kept, np.flatnonzero(np.diff(kinds)) + 1) if len(kept) else []:
-        first, last = int(run[0]), int(run[-1]) + 1
-        if not moves[first]:
-            stretches += pivot(points[first], yaws[first], yaws[last] - yaws[first], first)
-            continue
-        along = np.concatenate(([0], np.abs(steps[run]).cumsum()))
-        places = np.interp(_evenly(along[-1], _SPACING_M), along, np.arange(len(along)))
-        index = np.minimum(places.astype(np.intp), len(run) - 1)
-        sources, share = run[index], places - index
-        turn = turns[sources]
-        chord = share * np.sinc(share * turn / math.tau) / np.sinc(turn / math.tau)
-        line = points[sources] + np.diff(points)[sources] * chord * np.exp(
-            0.5j * (share - 1) * turn
-        )
-        eased = _eased(yaws[sources] + share * turn, along[-1] / (len(line) - 1))
-        stretches.append(Stretch(int(np.sign(steps[first].real)), line, eased, along[-1], sources))
+    for gear, run in _runs(trajectory, kind):
+        first, last = run[0], run[-1]
+        if gear is Gear.ON_THE_SPOT:
+            point = complex(*poses[first, :2])
+            stretches += turn_on_the_spot(
+                point, yaws[first], yaws[last] - yaws[first], progress[first]
+            )
+        else:
+            part = np.column_stack((poses[run, :2], yaws[run]))
+            stretches.append(_resampled(part, trajectory.speeds[run], gear, kind, progress[first]))
     return stretches
 
 
-def along_lines(poses: Floats, cut: float) -> list[Stretch]:
-    """The stretches of a path of straight steps. Its corners are rounded by up to `cut` metres."""
-    points = _points(poses)
-    kept = np.flatnonzero(np.abs(np.diff(points, prepend=math.inf)) > _STILL_M)
-    line = points[kept]
-    along, gears = _distances(line), _gears(np.diff(line), poses[kept[1:] - 1, 2])
-    before, after = (np.interp(along + side * _SPACING_M, along, line) for side in (-1, 1))
-    corners = np.abs(np.angle((after - line) * (line - before).conj()))[1:-1] > _CORNER_RAD
-    stops = np.flatnonzero(corners | (np.diff(gears) != 0)) + 1
-    stretches: list[Stretch] = []
-    for first, last in pairwise([0, *stops.tolist(), len(line) - 1]):
-        if along[last] - along[first] > cut / 2:
-            part = slice(first, last + 1)
-            stretch = _rounded(line[part], kept[part], int(gears[first]), cut)
-            stretches += [*_turn_after(stretches, stretch.yaws[0]), stretch]
-    return stretches + _turn_after(stretches, poses[-1, 2])
-
-
-def pivot(point: complex, yaw: float, turn: float, source: int) -> list[Stretch]:
-    """A turn on the spot, unless it is too slight to make."""
-    if abs(turn) <= _STILL_RAD:
+def turn_on_the_spot(point: complex, yaw: float, turn: float, progress: float) -> list[Stretch]:
+    """Return a stretch that turns from `yaw` by `turn` radians, or none if that is negligible."""
+    if abs(turn) <= NEGLIGIBLE_RAD:
         return []
-    yaws = yaw + np.sign(turn) * _evenly(abs(turn), _SPACING_RAD)
-    return [Stretch(0, np.full(len(yaws), point), yaws, abs(turn), np.full(len(yaws), source))]
+    yaws = yaw + np.sign(turn) * evenly_spaced(abs(turn), _SPACING_RAD)
+    points = np.full(len(yaws), point)
+    return [_manoeuvre(Gear.ON_THE_SPOT, abs(turn), points, yaws, 0.0, progress)]
 
 
-def straight(begin: complex, end: complex, source: int) -> Stretch:
-    """Forward from one point to another."""
-    return _rounded(np.array([begin, end]), np.full(2, source), 1, math.inf)
+def straight_line(begin: complex, end: complex, yaw: float, progress: float) -> Stretch:
+    """Return a stretch from one point to another, on which the body keeps the heading `yaw`."""
+    length, course = cmath.polar(end - begin)
+    points = begin + evenly_spaced(length, SPACING_M) * cmath.rect(1, course)
+    yaws = np.full(len(points), yaw)
+    return _manoeuvre(Gear.FORWARD, length, points, yaws, course - yaw, progress)
 
 
-def _turn_after(stretches: list[Stretch], yaw: float) -> list[Stretch]:
-    if not stretches:
-        return []
-    last = stretches[-1]
-    turn = math.remainder(yaw - last.yaws[-1], math.tau)
-    return pivot(last.points[-1], last.yaws[-1], turn, last.sources[-1])
-
-
-def _gears(steps: Points, yaws: Floats) -> Floats:
-    """Forward, unless headings were given, and lie along the path."""
-    ahead = np.cos(np.angle(steps) - yaws)
-    given = len(yaws) > 0 and np.ptp(yaws) > 0 and (np.abs(ahead) > 0.8).all()
-    return np.sign(ahead) if given else np.ones(len(steps))
-
-
-def _rounded(line: Points, sources: NDArray[np.intp], gear: int, cut: float) -> Stretch:
-    along = _distances(line)
-    marks = _evenly(along[-1], _SPACING_M)
-    points = _smoothed(np.interp(marks, along, line), cut)
-    sources = sources[np.searchsorted(along, marks, "right") - 1]
-    along = _distances(points)
-    points = np.interp(np.linspace(0, along[-1], len(points)), along, points)
-    yaws = np.unwrap(np.angle(gear * np.gradient(points)))
-    return Stretch(gear, points, yaws, along[-1], sources)
-
-
-def _smoothed(points: Points, cut: float) -> Points:
-    """Whittaker's smoother, with more weight wherever the line has moved by more than `cut`."""
-    if len(points) < 4:
-        return points
-    inner = np.ones(len(points) - 2)
-    bands = np.zeros((3, len(points)))
-    bands[0, 2:], bands[1, 1:] = inner, np.convolve(inner, (-2, -2))
-    stiffness = np.convolve(inner, (1, 4, 1))
-    bending = np.convolve(np.diff(points, 2), (1, -2, 1))
-    forces = np.column_stack((bending.real, bending.imag))
-    # This weight spreads a slight kink over some 15 poses to each side. The ends stay.
-    weights = np.full(len(points), 15.0**-4)
-    weights[[0, -1]] = 1e6
-    while True:
-        bands[2] = stiffness + weights
-        moves = solveh_banded(bands, -forces, check_finite=False) @ (1, 1j)
-        excess = maximum_filter1d(np.abs(moves), 5) / cut
-        if excess.max() <= 1:
-            return points + moves
-        weights *= np.maximum(1.2 * excess, 1) ** 2
-
-
-def _eased(yaws: Floats, spacing: float) -> Floats:
-    """A moving average, which spreads each jump in curvature but never bends more than the path."""
-    bends = np.diff(yaws) / spacing
-    jump = np.abs(bends[2:] - bends[:-2]).max(initial=1e-9)
-    half = min(round(min(8 * _EASING_RAD / jump, _EASING_M) / spacing / 2), len(yaws) - 1)
-    if half == 0:
-        return yaws
-    window = np.convolve(np.ones(2 * half), (0.5, 0.5)) / (2 * half)
-    return np.convolve(np.pad(yaws, half, "reflect", reflect_type="odd"), window, "valid")
-
-
-def _points(poses: Floats) -> Points:
-    return poses[:, 0] + 1j * poses[:, 1]
-
-
-def _steps(poses: Floats) -> Points:
-    """Each step, as the body sees it halfway."""
+def steps_in_body_frame(poses: Floats) -> Points:
+    """Return each step between (x, y, yaw) poses as the body sees it halfway: ahead + i left."""
     yaws = np.unwrap(poses[:, 2])
-    return np.diff(_points(poses)) * np.exp(-0.5j * (yaws[:-1] + yaws[1:]))
+    halfway = (yaws[:-1] + yaws[1:]) / 2
+    return np.diff(poses[:, 0] + 1j * poses[:, 1]) * np.exp(-1j * halfway)
 
 
-def _distances(points: Points) -> Floats:
-    return np.concatenate(([0], np.abs(np.diff(points)).cumsum()))
-
-
-def _evenly(length: float, spacing: float) -> Floats:
+def evenly_spaced(length: float, spacing: float) -> Floats:
+    """Return distances from 0 to `length` that are at most `spacing` apart."""
     return np.linspace(0, length, math.ceil(length / spacing) + 1)
+
+
+def _manoeuvre(
+    gear: Gear, length: float, points: Points, yaws: Floats, slip: float, progress: float
+) -> Stretch:
+    """Make a stretch that has no speed limit of its own, and gets no farther along the path."""
+    count = len(points)
+    return Stretch(
+        gear,
+        length,
+        points,
+        yaws,
+        slips=np.full(count, slip),
+        speed_limits=np.full(count, np.inf),
+        progress=np.full(count, progress),
+    )
+
+
+def _runs(trajectory: Trajectory, kind: PathKind) -> list[tuple[Gear, NDArray[np.intp]]]:
+    """Return the gear and the indices of the poses of each run of steps between two stops."""
+    steps = steps_in_body_frame(trajectory.poses)
+    turns = np.diff(np.unwrap(trajectory.poses[:, 2]))
+    moves = np.abs(steps) > NEGLIGIBLE_M
+    gears = np.ones(len(steps)) if kind is PathKind.SLIDES else np.where(steps.real < 0, -1, 1)
+    gears[~moves] = Gear.ON_THE_SPOT
+    # A run also ends where a turn on the spot changes its sense, and where a drive has a stop.
+    senses = np.where(moves, 0, np.sign(turns))
+    stops_so_far = np.where(moves, np.cumsum(trajectory.speeds[:-1] == 0), 0)
+    kept = np.flatnonzero(moves | (np.abs(turns) > NEGLIGIBLE_RAD))
+    if len(kept) == 0:
+        return []
+    labels = np.column_stack((gears, senses, stops_so_far))[kept]
+    changes = np.flatnonzero(np.diff(labels, axis=0).any(axis=1)) + 1
+    return [(Gear(gears[run[0]]), np.append(run, run[-1] + 1)) for run in np.split(kept, changes)]
+
+
+def _resampled(
+    poses: Floats, speeds: Floats, gear: Gear, kind: PathKind, progress: float
+) -> Stretch:
+    """Interpolate one run of a trajectory, whose yaws are unwrapped, at an even spacing."""
+    along = distances_along(poses[:, :2])
+    marks = evenly_spaced(along[-1], SPACING_M)
+    step = np.minimum(along.searchsorted(marks, "right"), len(along) - 1) - 1
+    share = (marks - along[step]) / np.diff(along)[step]
+    corners = poses[:, 0] + 1j * poses[:, 1]
+    chords = np.diff(corners)
+    points = corners[step] + share * chords[step]
+    if kind is PathKind.ARCS:
+        # An arc bulges from its chord, on the outside of the turn.
+        turns = np.diff(poses[:, 2])[step]
+        points -= 0.5j * chords[step] * turns * share * (1 - share)
+
+    # Each average over a step's length makes the heading smoother by one derivative.
+    blend = min(np.diff(along).max(), _LONGEST_BLEND_M)
+    half_width = min(round(blend / marks[1] / 2), len(marks) - 1)
+    chord_angles = np.unwrap(np.angle(gear * chords))[step]
+    courses = _averaged(_averaged(chord_angles, half_width), half_width)
+    yaws = courses
+    if kind is not PathKind.LINES:
+        yaws = _averaged(np.interp(marks, along, poses[:, 2]), half_width)
+    slips = courses - yaws if kind is PathKind.SLIDES else np.zeros(len(marks))
+
+    squares = _without_ramp(speeds**2, along)
+    squares = _without_ramp(squares[::-1], along[-1] - along[::-1])[::-1]
+    speed_limits = np.sqrt(np.interp(marks, along, squares)).clip(min=_LEAST_SPEED)
+    return Stretch(gear, along[-1], points, yaws, slips, speed_limits, progress + marks)
+
+
+def _averaged(values: Floats, half_width: int) -> Floats:
+    """Return a moving average that keeps the first and the last value."""
+    if half_width == 0:
+        return values
+    window = np.convolve(np.ones(2 * half_width), (0.5, 0.5)) / (2 * half_width)
+    padded = np.pad(values, half_width, "reflect", reflect_type="odd")
+    return np.convolve(padded, window, "valid")
+
+
+def _without_ramp(squared_speeds: Floats, along: Floats) -> Floats:
+    """Level off the full acceleration with which some speeds begin.
+
+    That ramp is no limit of the place. The follower speeds up from whatever speed the robot has.
+    """
+    slopes = np.diff(squared_speeds) / np.diff(along)
+    if slopes[0] <= 0:
+        return squared_speeds
+    is_on_ramp = slopes > 0.99 * slopes[0]
+    top = len(slopes) if is_on_ramp.all() else int(is_on_ramp.argmin())
+    return np.concatenate((np.full(top, squared_speeds[top]), squared_speeds[top:]))

@@ -2,91 +2,122 @@
 
 import math
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
-from astar_planner.control.driver import Driver, DriverSettings
-from astar_planner.control.follower import Command, FollowerSettings
+from astar_planner.control.command import STOP, Command
+from astar_planner.control.driver import Driver
 from astar_planner.control.freshness import Reading
+from astar_planner.control.settings import DrivingRules, FollowerNodeSettings, WatchdogSettings
 from astar_planner.control.watchdog import StopReason, Watchdog
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import Floats, Pose
-from astar_planner.navigation.settings import FollowerNodeSettings, NavigationSettings
+from astar_planner.motion.trajectory import Trajectory
 from astar_planner.sensing.blindness import Surroundings
 from astar_planner.sensing.scans import GroundScan
-from astar_planner.settings import Settings
 
 NO_PATH = StopReason("no_path", "there is no path")
 DRIVEN = StopReason("driven", "the path has been driven")
 OBSTRUCTED = StopReason("obstructed", "there is an obstacle just ahead")
 
-_Rules = tuple[Settings, FollowerSettings, DriverSettings]
+
+class Decision(NamedTuple):
+    """What the base is to do for one period."""
+
+    command: Command
+    stop_reason: StopReason | None
+    """Why it stands or brakes. None while it drives."""
 
 
 class Supervisor:
-    """Lets the driver drive only with a planner that watches the path, a fresh pose and scans.
+    """Lets the driver drive only with a planner that watches the path, a fresh pose and fresh scans.
 
     A stop ends when its cause does, or when its check is turned off. No other setting lifts it.
-    `now` is on the robot's clock. `wall` and `sent` are on a steady one, as a planner's heartbeat
-    goes on while a simulator is paused.
+
+    Two clocks are used, both in seconds. Poses and scans are on the robot's clock, which may be a
+    simulator's. The planner's heartbeat goes on while a simulator is paused, so it is on a steady
+    wall clock.
+
+    Args:
+        values: The parameters of `follower_node`, by name. Those left out have their defaults.
     """
 
     def __init__(self, values: Mapping[str, Any]) -> None:
-        self.watchdog, self.settings = Watchdog(), NavigationSettings()
+        self.watchdog = Watchdog()
+        self.settings = WatchdogSettings()
         self._pose: Pose | None = None
         self._scans: dict[str, GroundScan] = {}
-        self._balk: StopReason | None = None
-        """The driver's own stop, until it sets off again. It keeps its settings meanwhile."""
-        self._no_path: StopReason | None = NO_PATH
+
+        self._poses: Floats | None = None
         self._path_name = ""
-        self._timing: tuple[str, Floats, Floats] | None = None
-        self._word = Reading(-math.inf)
+        self._path_problem: StopReason | None = NO_PATH
+        """Why there is no path to drive, if there is none."""
+        self._trajectory: Trajectory | None = None
+        self._trajectory_name = ""
+        self._heartbeat = Reading(-math.inf)
         self._checked_by_planner: Collection[str] = ()
         """The sensors whose scans the planner holds against its map."""
-        self._rules = self._wanted = _rules_in(values)
-        self._driver = Driver(*self._rules)
+
+        self._rules = DrivingRules.picked_from(values)
+        """What the driver was made with."""
+        self._driver = Driver(self._rules)
+        self._driver_stop: StopReason | None = None
+        """The driver's own stop, until it sets off again. It keeps its rules meanwhile."""
         self.configure(values)
 
+    @property
+    def has_path(self) -> bool:
+        """Whether there is a path that has not yet been driven to its end."""
+        return self._driver.has_path
+
     def configure(self, values: Mapping[str, Any]) -> None:
-        """Take on the follower's parameters."""
-        before, self.settings = self.settings, NavigationSettings.picked_from(values)
+        """Take new values of all the parameters."""
+        former_sensors = self.settings.sensors
+        self.settings = WatchdogSettings.picked_from(values)
         self._planner_timeout = FollowerNodeSettings.picked_from(values).planner_timeout
-        self._wanted = _rules_in(values)
-        if not self.settings.use_scan or self.settings.sensors != before.sensors:
-            self.watchdog.forget_sensors()
-            while self._scans:
-                sensor, scan = self._scans.popitem()
-                self._driver.see(scan.hits(0.0, 0.0), scan.robot, sensor)
+        self._wanted_rules = DrivingRules.picked_from(values)
+        if not self.settings.use_scan or self.settings.sensors != former_sensors:
+            self._forget_scans()
         if self.settings.use_scan:
             self.watchdog.expect_sensors(1)
 
     def follow(self, poses: Floats, name: str, sent: float) -> None:
-        """Take a path, by the name that its planner's heartbeat has for it."""
-        self._path_name, self._word = name, Reading(sent)
-        self._drive(poses if len(poses) > 1 else None)
-        self._balk = self._balk if self._balk == OBSTRUCTED else None
+        """Take a path of (x, y, yaw) poses. One of fewer than two poses stops the robot.
 
-    def keep_to(self, points: Floats, speeds: Floats, name: str) -> None:
-        """Take the trajectory of the path of that name, which may be yet to come."""
-        self._timing = name, points, speeds
-        if name == self._path_name:
-            self._driver.keep_to(points, speeds)
+        `name` is what its planner's heartbeat and its trajectory call it, and `sent` is when it was
+        sent, on the wall clock.
+        """
+        self._poses = poses if len(poses) > 1 else None
+        self._path_name = name
+        self._heartbeat = Reading(sent)
+        self._hand_path_to_driver(progress=0.0)
+        if self._driver_stop != OBSTRUCTED:
+            self._driver_stop = None
+
+    def set_trajectory(self, trajectory: Trajectory | None, name: str) -> None:
+        """Take the trajectory of the path of that name, which may come before or after it."""
+        self._trajectory = trajectory
+        self._trajectory_name = name
+        if trajectory and name == self._path_name and self._driver.has_path:
+            self._hand_path_to_driver(self._driver.progress)
 
     def refuse_path(self, error: InputError) -> None:
-        """Stand still until another comes."""
-        self._drive(None)
-        self._no_path = StopReason("bad_path", f"the path was refused: {error}")
+        """Stand still until another path comes."""
+        self._poses = None
+        self._driver.follow(None)
+        self._path_problem = StopReason("bad_path", f"the path was refused: {error}")
 
     def hear_planner(self, name: str, sent: float, sensors: Collection[str] = ()) -> None:
-        """A planner is watching the path of that name. One that was restarted knows no old one.
+        """Take a planner's heartbeat, which names the path that it is watching.
 
-        It will withdraw the path if one of the `sensors` sees nothing where its map has walls.
+        A planner that was restarted knows no old path. It will withdraw the path if one of the
+        `sensors` sees nothing where its map has walls.
         """
-        if name == self._path_name and sent > self._word.time:
-            self._word.renew(sent)
+        if name == self._path_name and sent > self._heartbeat.time:
+            self._heartbeat.renew(sent)
             self._checked_by_planner = sensors
 
     def set_pose(self, pose: Pose, time: float) -> None:
-        """Where the robot was at a time."""
+        """Take the robot's (x, y, yaw) on the map at a time on the robot's clock."""
         self._pose = pose
         self.watchdog.set_pose(pose, time)
 
@@ -99,69 +130,102 @@ class Supervisor:
             return ""
         is_checked = scan.frame in self._checked_by_planner
         surroundings = Surroundings.OPEN if is_checked else Surroundings.UNKNOWN
-        body = self._rules[0].robot
+        body = self._rules.planning.robot
         if problem := self.watchdog.why_blind(scan, body, self.settings, lambda *_: surroundings):
             return problem
         self.watchdog.use_scan(scan.frame, scan.stamp)
         self._scans[scan.frame] = scan
-        self._show(scan)
+        self._show_driver(scan)
         return ""
 
     def halt(self) -> Command:
-        """For a caller that has a reason of its own."""
+        """Return a stop, for a caller that has a reason of its own."""
         return self._driver.halt()
 
-    def command(self, now: float, wall: float) -> tuple[Command, StopReason | None]:
-        """What to do for one period, and the reason if that is to stand still."""
-        stale_input = self.watchdog.stale_input(now, self.settings)
-        if hold := self._no_path or self._silence(wall) or stale_input:
-            return self.halt(), hold
-        pose, time = self._pose, self.watchdog.pose_time
-        assert pose is not None
-        assert time is not None
-        if self._wanted != self._rules and not self._balk:
-            self._change_driver(self._driver.upcoming())
-        if self._no_path:
-            return self.halt(), self._no_path
-        driver, balk = self._driver, self._balk
-        command = driver.command(pose, 1 / self._wanted[2].control_rate, max(now - time, 0.0))
-        is_driven = len(driver.upcoming()) == 0
-        if driver.obstructed or driver.problem:
-            self._balk = OBSTRUCTED if driver.obstructed else StopReason("off_path", driver.problem)
-        elif balk and (is_driven or command != Command()):
-            self._balk = None
-            if self._wanted != self._rules:
-                return self.halt(), balk
-        return command, self._balk or (DRIVEN if is_driven else None)
+    def command(self, now: float, wall: float, period: float | None = None) -> Decision:
+        """Decide what the base does next.
 
-    def _silence(self, wall: float) -> StopReason | None:
-        if timeout := self._word.missed(wall, self._planner_timeout):
-            return StopReason("no_planner", f"the planner has been silent for {timeout:g} s")
+        Args:
+            now: The time on the robot's clock.
+            wall: The time on the wall clock.
+            period: The seconds until the next call, if `control_rate` does not give them.
+        """
+        # The inputs are checked even while there is no path, so that no outage goes unnoticed.
+        stale_input = self.watchdog.stale_input(now, self.settings)
+        if reason := self._path_problem or self._planner_silence(wall) or stale_input:
+            return Decision(self.halt(), reason)
+        if self._has_new_rules and not self._driver_stop:
+            self._take_new_rules()
+            if self._path_problem:
+                return Decision(self.halt(), self._path_problem)
+        assert self._pose is not None
+        assert self.watchdog.pose_time is not None
+        age = max(now - self.watchdog.pose_time, 0.0)
+        period = period or 1 / self._wanted_rules.driver.control_rate
+        return self._decision_on(self._driver.command(self._pose, period, age))
+
+    def _decision_on(self, command: Command) -> Decision:
+        """Keep track of the driver's own stops."""
+        driver = self._driver
+        if driver.is_obstructed:
+            self._driver_stop = OBSTRUCTED
+        elif driver.problem:
+            self._driver_stop = StopReason("off_path", driver.problem)
+        elif self._driver_stop and (command != STOP or not driver.has_path):
+            ended = self._driver_stop
+            self._driver_stop = None
+            if self._has_new_rules:
+                # The robot sets off under the new rules, which are taken in the next period.
+                return Decision(self.halt(), ended)
+        if self._driver_stop or driver.has_path:
+            return Decision(command, self._driver_stop)
+        return Decision(command, DRIVEN)
+
+    def _planner_silence(self, wall: float) -> StopReason | None:
+        if timeout := self._heartbeat.missed(wall, self._planner_timeout):
+            message = f"the planner has not confirmed for {timeout:g} s that this path is safe"
+            return StopReason("no_planner", message)
         return None
 
-    def _show(self, scan: GroundScan) -> None:
-        self._driver.see(scan.hits(math.inf, 0.0), scan.robot, scan.frame)
+    @property
+    def _has_new_rules(self) -> bool:
+        return self._wanted_rules != self._rules
 
-    def _change_driver(self, poses: Floats) -> None:
-        self._rules, self._driver = self._wanted, Driver(*self._wanted)
+    def _take_new_rules(self) -> None:
+        """Go on from the same place on the path, with a driver that has the new rules."""
+        had_path = self._driver.has_path
+        progress = self._driver.progress
+        self._replace_driver()
+        if had_path:
+            self._hand_path_to_driver(progress)
+        else:
+            self._path_problem = DRIVEN
+
+    def _replace_driver(self) -> None:
+        self._rules = self._wanted_rules
+        self._driver = Driver(self._rules)
         for scan in self._scans.values():
-            self._show(scan)
-        self._drive(poses if len(poses) else None)
-        self._no_path = self._no_path if len(poses) else DRIVEN
+            self._show_driver(scan)
 
-    def _drive(self, poses: Floats | None) -> None:
-        self._no_path = NO_PATH if poses is None else None
+    def _hand_path_to_driver(self, progress: float) -> None:
+        self._path_problem = NO_PATH if self._poses is None else None
+        trajectory = self._trajectory if self._trajectory_name == self._path_name else None
         try:
-            self._driver.follow(poses)
-            if self._timing and self._timing[0] == self._path_name:
-                self._driver.keep_to(*self._timing[1:])
+            self._driver.follow(self._poses, trajectory, progress)
         except InputError as error:
-            if self._wanted != self._rules and poses is not None:
-                self._change_driver(poses)
+            if self._has_new_rules:
+                # The path may have been planned for the new body.
+                self._replace_driver()
+                self._hand_path_to_driver(progress)
             else:
                 self.refuse_path(error)
 
+    def _show_driver(self, scan: GroundScan) -> None:
+        self._driver.see(scan.hits(math.inf, 0.0), scan.robot, scan.frame)
 
-def _rules_in(values: Mapping[str, Any]) -> _Rules:
-    body, limits = Settings.picked_from(values), FollowerSettings.picked_from(values)
-    return body, limits, DriverSettings.picked_from(values)
+    def _forget_scans(self) -> None:
+        self.watchdog.forget_sensors()
+        for sensor, scan in self._scans.items():
+            no_points = scan.hits(0.0, 0.0)
+            self._driver.see(no_points, scan.robot, sensor)
+        self._scans.clear()

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from astar_planner.control.freshness import CAUTIOUS_TIMEOUT_S, PoseReading, Reading
+from astar_planner.control.settings import RobotTimeouts, WatchdogSettings
 from astar_planner.errors import InputError, shown
 from astar_planner.maps.frame import Pose
-from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.robot import Robot
 from astar_planner.sensing.blindness import BlindnessCheck, MapQuery
 from astar_planner.sensing.scans import Cloud, GroundScan
@@ -91,7 +91,7 @@ class Watchdog:
         self._expected = max(self._expected, 1)
 
     def why_blind(
-        self, scan: GroundScan | Cloud, body: Robot, settings: NavigationSettings, ask_map: MapQuery
+        self, scan: GroundScan | Cloud, body: Robot, settings: WatchdogSettings, ask_map: MapQuery
     ) -> str:
         """Why a scan must not be used, or "" if it may. Raises InputError for too many sensors."""
         self.hear_scan(scan.frame, scan.stamp)
@@ -118,12 +118,12 @@ class Watchdog:
         self._sensors = {}
         self._expected = 0
 
-    def stale_input(self, now: float, settings: NavigationSettings) -> StopReason | None:
+    def stale_input(self, now: float, settings: WatchdogSettings) -> StopReason | None:
         """Both are always looked at, so that one stop does not hide the start of the other."""
         pose, scan = self.stale_pose(now, settings), self.stale_scan(now, settings)
         return pose or scan
 
-    def stale_pose(self, now: float, settings: NavigationSettings) -> StopReason | None:
+    def stale_pose(self, now: float, settings: RobotTimeouts) -> StopReason | None:
         """Why the pose cannot be trusted, if it cannot."""
         pose = self._pose
         timeout = pose.missed(now, settings.pose_timeout) if pose else 0.0
@@ -138,7 +138,7 @@ class Watchdog:
             )
         return None
 
-    def stale_scan(self, now: float, settings: NavigationSettings) -> StopReason | None:
+    def stale_scan(self, now: float, settings: WatchdogSettings) -> StopReason | None:
         """Why the live obstacles cannot be trusted, if they cannot."""
         if not settings.use_scan or settings.scan_timeout == 0:
             return None
@@ -177,7 +177,7 @@ class Watchdog:
             )
         return None
 
-    def note_gap(self, seconds: float, settings: NavigationSettings) -> None:
+    def note_gap(self, seconds: float, settings: WatchdogSettings) -> None:
         """A program that was frozen has no good path until it has been round its inputs again."""
         self.held_up = None
         if 0 < settings.reaction_timeout < seconds:
@@ -187,7 +187,7 @@ class Watchdog:
         """The path has been held against this version of the world."""
         self._checked_version, self._behind_since = version, math.inf
 
-    def lag(self, now: float, version: int, settings: NavigationSettings) -> StopReason | None:
+    def lag(self, now: float, version: int, settings: WatchdogSettings) -> StopReason | None:
         """Whether a change in the world has gone unanswered for too long."""
         if version != self._checked_version:
             self._behind_since = min(self._behind_since, now)

@@ -24,7 +24,9 @@ _CHORDS = 0.15
 def outline_of(grid: Costmap) -> Costmap | None:
     """The costmap for a body's own outline, if it heads where it goes and that is worth having."""
     robot = grid.settings.robot
-    return None if robot.holonomic else grid if robot.steers else grid.outline
+    if robot.holonomic:
+        return None
+    return grid if grid.settings.plans_headings else grid.outline
 
 
 def first_fault(grid: Costmap, poses: Floats, gears: NDArray[np.int8], budget: Budget) -> int:
@@ -34,7 +36,7 @@ def first_fault(grid: Costmap, poses: Floats, gears: NDArray[np.int8], budget: B
     """
     settings, exact = grid.settings, grid.outline
     escape = settings.start_tolerance / grid.frame.resolution
-    if settings.robot.steers:
+    if settings.plans_headings:
         poses = np.column_stack((poses[:, :2], np.unwrap(poses[:, 2])))
         return drive_checker(grid).first_fault(poses, gears, escape, budget)
     points = poses[:, :2].copy()

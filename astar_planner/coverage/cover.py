@@ -63,7 +63,7 @@ def cover(
     job.require_fit(settings, frame)
     poses_bytes = _POSE_BYTES * frame.resolution / (job.width(settings) - job.lane_overlap)
     require_room(frame.rows, frame.columns, settings.max_memory, _WORK_BYTES + int(poses_bytes))
-    done, steers = _parse_cleaned(cleaned, frame), settings.robot.steers
+    done, steers = _parse_cleaned(cleaned, frame), settings.plans_headings
     locate(frame, "start", start)
     if steers and len(start) == 2:
         start = (*start, 0.0)

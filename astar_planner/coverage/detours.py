@@ -39,15 +39,15 @@ def detoured(
     # The checker wants a line to end clear, which it may not do while the robot is getting clear.
     steps = max(_STEPS.parse("steps", steps), 4 * math.ceil(escape) + 1)
     mended: CoveragePath | None = route
-    past = _steered_past if grid.settings.robot.steers else _past
-    if grid.settings.robot.steers and len(pose) == 2:
+    past = _steered_past if grid.settings.plans_headings else _past
+    if grid.settings.plans_headings and len(pose) == 2:
         pose = (*pose, 0.0)
     with grid.body_cleared(pose):
         if rejoin:
             mended = past(backend, route, pose, -1, budget)
         while mended:
             ahead = _on_grid(mended.poses[: steps + 1], frame)
-            if not (grid.outline or grid.settings.robot.steers):
+            if not (grid.outline or grid.settings.plans_headings):
                 ahead[0, :2] = frame.to_grid(pose[0], pose[1])
             fault = first_fault(grid, ahead, mended.directions[: steps + 1], budget)
             if fault < 0:

@@ -20,7 +20,8 @@ from astar_planner.coverage.visits import room_at
 from astar_planner.grid.costmap import Costmap
 from astar_planner.maps.frame import Floats
 from astar_planner.maps.occupancy import OCCUPIED, OccupancyMap
-from astar_planner.paths.path import forward, spans
+from astar_planner.motion.lines import spans
+from astar_planner.paths.path import forward
 
 # In turning radii: how much is cut off a stroke, and how much longer than its gap a turn may be.
 _CUTS, _LONGEST_TURN = (0, 0.5, 1, 1.5, 2.5), 8

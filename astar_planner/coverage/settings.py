@@ -120,7 +120,7 @@ class CoverageSettings(SettingGroup):
 
     def require_fit(self, planning: Settings, frame: GridFrame | None) -> None:
         """Raise InputError if no route could be planned for this robot or, if given, this map."""
-        if planning.robot.steers and not planning.robot.turning_radius:
+        if planning.plans_headings and not planning.robot.turning_radius:
             raise InputError(
                 "a robot that turns on the spot is not planned for with hybrid_astar when it "
                 "cleans; set algorithm to auto"

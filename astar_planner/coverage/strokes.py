@@ -95,7 +95,7 @@ def wall_strokes(floor: Floor, lines: list[Floats], passes: WallPasses | None) -
     strokes = []
     for line in lines:
         poses = passes.along(complex(*line[1]), complex(*line[-2])) if passes else None
-        if poses is None and floor.grid.settings.robot.steers:
+        if poses is None and floor.grid.settings.plans_headings:
             poses = straight(line)
         if poses is not None and np.ptp(room_at(floor.rooms, poses)) == 0:
             points = poses[:, :2].copy()

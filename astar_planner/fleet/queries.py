@@ -66,7 +66,7 @@ def parse_settings(grid: OccupancyMap, values: Mapping[str, Any]) -> tuple[Setti
 
 def require_round(settings: Settings) -> None:
     """Raise InputError for a robot that must steer."""
-    if settings.robot.steers:
+    if settings.plans_headings:
         raise InputError(
             "a fleet is planned for robots that can turn on the spot, so not with hybrid_astar"
         )

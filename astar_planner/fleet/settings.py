@@ -5,12 +5,14 @@ import re
 from dataclasses import dataclass, replace
 
 from astar_planner.control.freshness import CAUTIOUS_TIMEOUT_S
+from astar_planner.control.settings import RobotTimeouts
 from astar_planner.errors import InputError
 from astar_planner.motion.trajectory import MotionLimits
 from astar_planner.settings import DISTANCE, SettingGroup, Settings, setting
 
 # ROS limits the length of a topic, with its namespace, to a little under 255.
 _LONGEST_NAME = 100
+_USUAL_STALL_S = 5.0
 
 
 @dataclass(frozen=True)
@@ -54,11 +56,11 @@ class FleetSettings(SettingGroup):
         """`robot_gap` in metres, with auto resolved for the robot that `planning` describes."""
         if self.robot_gap is not None:
             return self.robot_gap
-        return 2 * max(planning.robot.tracking_margin, planning.safety_margin or 0.0)
+        return 2 * max(planning.tracking_margin, planning.margin)
 
 
 @dataclass(frozen=True)
-class DispatchSettings(SettingGroup):
+class DispatchSettings(RobotTimeouts):
     """How a running fleet is kept apart."""
 
     schedule_tolerance: float = setting(
@@ -78,22 +80,6 @@ class DispatchSettings(SettingGroup):
     schedule_lead: float = setting(
         1.0, "How long a robot takes to come to a stop.", unit="s", limits=(0.0, 1000.0)
     )
-    stall_timeout: float = setting(
-        5.0,
-        "A robot that does not get on for this long becomes an obstacle, over the stretch that it "
-        "is cleared for.",
-        unit="s",
-        limits=(0.1, 1e9),
-    )
-    fleet_pose_timeout: float | None = setting(
-        None,
-        "Stop a robot whose newest pose is older than this, and treat it as an obstacle. auto is "
-        "about three missed messages, and at least 0.5 s. 0 turns the check off.",
-        float,
-        automatic=True,
-        unit="s",
-        limits=(0.0, 1e9),
-    )
 
     @property
     def spacing(self) -> float:
@@ -101,11 +87,18 @@ class DispatchSettings(SettingGroup):
         return max(self.schedule_tolerance / 2, 0.01)
 
     @property
+    def stall_time(self) -> float:
+        """The seconds without progress after which the others go round a robot."""
+        if self.progress_timeout is None:
+            return _USUAL_STALL_S
+        return self.progress_timeout or math.inf
+
+    @property
     def patience(self) -> float:
         """How long the others wait for a robot's first pose."""
-        if self.fleet_pose_timeout is None:
+        if self.pose_timeout is None:
             return CAUTIOUS_TIMEOUT_S
-        return self.fleet_pose_timeout or math.inf
+        return self.pose_timeout or math.inf
 
     def widened(self, fleet: FleetSettings, planning: Settings) -> FleetSettings:
         """With room for two robots to stray, and to keep a schedule's order but not its times.

@@ -144,8 +144,7 @@ class PlanarBackend(Backend):
             steps = speeds.along(self.frame.points_to_grid(path.poses), limits.max_speed)
             for ends in (caps[:-1], caps[1:]):
                 np.minimum(ends, steps, out=ends)
-        rows = Timing(limits, robot.steering_rate).rows(path, caps, start)
-        return Trajectory(rows[:, 0].copy(), rows[:, 1:4].copy(), rows[:, 4:].copy())
+        return Timing(limits, robot.steering_rate).trajectory(path, caps, start)
 
     def way_out(self, start: Pose, budget: Budget) -> tuple[Path, Zone] | None:
         return way_out(self.costmap, start, budget)
@@ -158,7 +157,7 @@ class PlanarBackend(Backend):
         end, heading = complex(*goal.world), cmath.rect(1, goal.yaw[0])
         left = (end - complex(*start.world)) / heading
         turned = [abs(math.remainder(yaw - goal.yaw[0], math.tau)) for yaw in start.yaw]
-        steers = self.settings.robot.steers
+        steers = self.settings.plans_headings
         is_on_it = 0 <= left.real <= distance and abs(left.imag) <= _ON_APPROACH_M
         if is_on_it and steers and sum(turned) <= _ON_APPROACH_RAD:
             return None

@@ -170,7 +170,7 @@ def describe_body(grid: Costmap) -> str:
     radius = grid.settings.robot.radius
     if grid.settings.footprint is None:
         return f"robot_radius {radius:.3g} m plus safety_margin {margin:.3g} m"
-    if grid.settings.robot.steers:
+    if grid.settings.plans_headings:
         return f"the footprint plus safety_margin {margin:.3g} m"
     return (
         f"the footprint, which a grid search treats as a circle of radius {radius:.3g} m, plus "

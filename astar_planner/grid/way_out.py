@@ -159,7 +159,7 @@ class _Surroundings:
 
     def _is_clear(self, cell: Cell) -> bool:
         """Whether the robot may stand in a cell. One that steers must have room at any heading."""
-        if self._costmap.settings.robot.steers or not self._costmap.regions.of(cell):
+        if self._costmap.settings.plans_headings or not self._costmap.regions.of(cell):
             return self._distance(cell) > self._room + 1
         return True
 

@@ -29,18 +29,11 @@ from astar_planner.hybrid_astar.shortcuts import Shortcuts
 from astar_planner.hybrid_astar.steering import Steering
 from astar_planner.hybrid_astar.swept_footprint import SweptFootprint
 from astar_planner.maps.frame import Floats
+from astar_planner.motion.lines import distances_along, spans
 from astar_planner.paths.blending import blended
 from astar_planner.paths.curves import poses_along, split
 from astar_planner.paths.drive_checker import DriveChecker
-from astar_planner.paths.path import (
-    STOP_JUMP,
-    Path,
-    distances_along,
-    forward,
-    runs,
-    spans,
-    step_curvatures,
-)
+from astar_planner.paths.path import STOP_JUMP, Path, forward, runs, step_curvatures
 from astar_planner.paths.polyline import subdivide
 from astar_planner.pipeline import Backend, Poses, RawRoute, Segment, Waypoint
 from astar_planner.registry import Cell

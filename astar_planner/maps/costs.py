@@ -33,8 +33,8 @@ class CostModel:
     def __init__(self, settings: Settings, frame: GridFrame) -> None:
         self._frame = frame
         robot = settings.robot
-        self._steers = robot.steers
-        radius = robot.inscribed_radius if robot.steers else robot.radius
+        self._steers = settings.plans_headings
+        radius = robot.inscribed_radius if settings.plans_headings else robot.radius
         self.margin_cells = settings.margin / frame.resolution
         self.body_cells = max(radius, 0.0) / frame.resolution
         """The disc that stands for the body: around it for a grid search, else inside it."""
@@ -43,7 +43,7 @@ class CostModel:
         inflation_radius = settings.inflation_for(self.clearance_cells * frame.resolution)
         if settings.map_is_costmap:
             inflation_radius = 0.0
-            if settings.safety_margin is None and not robot.steers:
+            if settings.safety_margin is None and not settings.plans_headings:
                 # The costmap's own inflation is all that is known of the body.
                 self.clearance_cells = 0.0
         self._inflated_cells = math.ceil(inflation_radius / frame.resolution * (1 - _ROUNDING))

@@ -1,1 +1,1 @@
-"""Motion along a path: where a robot is on it, how its corners are rounded, and how fast it goes."""
+"""Motion along a path: where a robot is on it, how corners are rounded, and how fast it goes."""

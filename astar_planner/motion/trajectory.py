@@ -9,7 +9,7 @@ import numpy as np
 
 from astar_planner.errors import InputError, shown
 from astar_planner.maps.frame import Floats
-from astar_planner.paths.path import norms
+from astar_planner.motion.lines import norms
 from astar_planner.settings import SettingGroup, setting
 
 _DELAY_S = 0.3

@@ -43,7 +43,7 @@ class CostmapSettings(Settings):
     def margin(self) -> float:
         """As in `Settings`, but auto is never less than `drawing_error`."""
         if self.safety_margin is None:
-            return max(self.robot.tracking_margin, self.drawing_error)
+            return max(self.tracking_margin, self.drawing_error)
         return self.safety_margin
 
     @cached_property
@@ -122,9 +122,9 @@ def describe(planner: CostmapPlanner) -> str:
 
 def _describe(settings: Settings) -> str:
     words = f"{settings.chosen_algorithm} for a circle of radius {settings.robot.radius:.3g} m"
-    if settings.footprint and settings.robot.steers:
+    if settings.footprint and settings.plans_headings:
         words = f"{settings.chosen_algorithm} for a footprint of {len(settings.footprint)} corners"
-    if not settings.robot.steers:
+    if not settings.plans_headings:
         return words
     radius = settings.robot.turning_radius
     if settings.robot.holonomic:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from threading import Event
 
 from astar_planner.maps.frame import Pose
-from astar_planner.navigation.mission import ReplanPolicy
+from astar_planner.navigation.replanning import ReplanPolicy
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.paths.path import Path
 from astar_planner.planner import Planner
@@ -30,7 +30,7 @@ class Routes:
             self._held.pop(goal, None)
             return planner.plan(start, goal, via, cancel=cancel), False
         held, policy = self._held.get(goal), self._policy
-        if held and held.nearest(start)[1] > self._settings.stray_distance:
+        if held and held.nearest(start).distance > self._settings.stray_distance:
             held = None
         if not policy or (policy.planner, policy.goal) != (planner, goal):
             policy = self._policy = ReplanPolicy(planner, goal, self._settings)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from astar_planner.control.follower import FollowerSettings
+from astar_planner.control.settings import FollowerSettings
 from astar_planner.maps.frame import Pose
 from astar_planner.maps.occupancy import OccupancyMap
 from astar_planner.maps.voxels import VoxelMap

@@ -2,127 +2,59 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from threading import Event
 from typing import NamedTuple
 
 from astar_planner.errors import PlanningError, Reason
 from astar_planner.maps.frame import Pose, describe_point
 from astar_planner.navigation.horizon import stand_in
+from astar_planner.navigation.replanning import ReplanPolicy
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.paths.path import Path
-from astar_planner.planner import Planner, Route
-
-# With a safe path in hand, looking for a better one must not keep the next change waiting.
-REPLAN_BUDGET_S = 0.3
+from astar_planner.planner import Planner
 
 # In 3-D every plan is a search from scratch. While the path is safe, a better one is looked for at
 # most this often.
-_OPINION_PERIOD_S = 1.0
+_SEARCH_PERIOD_3D_S = 1.0
+# A goal is beyond the map if the body would not have this much room to the map's edge there.
 _EDGE_M = 1.0
 
 
-class ReplanPolicy:
-    """Keeps a path while it is safe and about as good as any, and else repairs its route.
-
-    A steered path that is blocked is kept as far as it is safe, unless a new one is clearly better.
-    """
-
-    def __init__(self, planner: Planner, goal: Pose, settings: NavigationSettings) -> None:
-        self.planner = planner
-        self.goal = goal
-        self.settings = settings
-        self._route: Route | None = None
-        self._in_3d = planner.frame.axes == 3
-
-    def choose(
-        self, held: Path | None, pose: Pose, cancel: Event, seconds: float = REPLAN_BUDGET_S
-    ) -> tuple[Path, bool]:
-        """The path to be on from `pose`, and whether it is just the rest of the one `held`."""
-        rest = self.planner.resume(held, pose) if held else None
-        if held and rest is None and self._has_overshot(held, pose):
-            rest, seconds = self.planner.resume(held, held.poses[-1]), 0.0
-        kept = rest is not None
-        if rest is not None and not seconds:
-            return rest, True
-        if held and not kept and held.turning_radius is not None:
-            rest = self._own_route().mend(held, pose, cancel=cancel)
-        try:
-            new = self._plan(pose, cancel, math.inf if rest is None else seconds)
-        except PlanningError as error:
-            if rest is None or not self._outlives(rest, error):
-                raise
-            return rest, kept
-        if rest is None or self._is_better(new, rest):
-            return new, False
-        return rest, kept
-
-    def _has_overshot(self, path: Path, pose: Pose) -> bool:
-        """In a one-way zone, the way back to an end that is just behind would be a long loop."""
-        near = self.settings.arrival_tolerance
-        is_there = math.dist(pose[:2], path.poses[-1, :2]) <= near and path.length_from(pose) == 0
-        return is_there and any(zone.kind == "one_way" for zone in self.planner.zones)
-
-    def _own_route(self) -> Route:
-        self._route = self._route or self.planner.route_to(self.goal)
-        return self._route
-
-    def _plan(self, pose: Pose, cancel: Event, time_limit: float) -> Path:
-        settings = self.planner.settings
-        # A route is always the cheapest, so it would not save the time that a weight can.
-        repairs = (
-            self.settings.repair and settings.traits.repairable and settings.heuristic_weight <= 1
-        )
-        if repairs or self._in_3d or settings.robot.steers:
-            return self._own_route().plan(pose, time_limit=time_limit, cancel=cancel)
-        return self.planner.plan(pose, self.goal, cancel=cancel)
-
-    def _outlives(self, path: Path, error: PlanningError) -> bool:
-        """Whether a safe path stands in spite of a failure. Hybrid A* can miss one that exists."""
-        if self._in_3d:
-            return error.reason != Reason.CANCELLED
-        missed = path.turning_radius is not None and error.reason == Reason.UNREACHABLE
-        return missed or error.reason in (Reason.TIMEOUT, Reason.START_BLOCKED)
-
-    def _is_better(self, new: Path, rest: Path) -> bool:
-        nearer_goal = rest.goal_moved - new.goal_moved
-        if nearer_goal > self.planner.frame.resolution or new.goal_moved == 0 < rest.goal_moved:
-            return True
-        shortfall = math.dist(new.poses[-1, :-1], rest.poses[-1, :-1])
-        return new.cost + shortfall < rest.cost - self.settings.replan_margin
-
-
-class Situation(NamedTuple):
-    """The inputs are fresh, and the planner has caught up with them."""
+@dataclass(frozen=True, kw_only=True)
+class Situation:
+    """What a mission steers by. The inputs are fresh, and the planner has caught up with them."""
 
     planner: Planner
     settings: NavigationSettings
     pose: Pose
     now: float
     cancel: Event
-    """Is set once the outcome is no longer wanted."""
+    """It is set once the outcome is no longer wanted."""
     path: Path | None
-    """What the robot is on; None if it stands."""
+    """The path that the robot is on; None if it stands."""
     held: Path | None
     """The last path for this mission, if that is still worth keeping."""
     changed: bool
-    """Whether the map has, since the path was last checked."""
+    """Whether the map has changed since the path was last checked."""
     due: bool
-    """The same, or someone waits for a path, or a robot that stands is to try again."""
+    """Whether to plan: the map has changed, someone waits for a path, or a failure is retried."""
     stuck: bool
     """Whether a robot that makes no progress is to be given a new start."""
     tolerance: float
-    """How far short of the end of `path` its controller may have stopped."""
-    is_open: bool = False
+    """How many metres short of the end of `path` its controller may have stopped."""
+    is_open: bool
     """Whether a goal may lie beyond the planner's map."""
 
 
 class Order(NamedTuple):
-    """The path to be on."""
+    """The path that a mission wants the robot to be on."""
 
     path: Path
     kept: bool
     """Whether it is just the rest of the one that the robot has."""
     message: str = ""
+    """What to report, if not the usual."""
 
 
 class Mission:
@@ -132,37 +64,51 @@ class Mission:
     via: tuple[Pose, ...] = ()
     """The waypoints that are still to be passed before the goal."""
     is_job: bool = True
-    """A job ends itself, and may take longer to plan."""
+    """Whether it is a job, such as cleaning, which ends itself and may take longer to plan."""
 
     def steer(self, situation: Situation) -> Order | None:
-        """None leaves things as they are. An InputError or a PlanningError stops the robot."""
+        """Return the path to be on, or None to leave things as they are.
+
+        An InputError or a PlanningError from here stops the robot.
+        """
         raise NotImplementedError
 
     @property
     def is_on_last_leg(self) -> bool:
-        """Whether to get to the end of the path is to arrive."""
+        """Whether getting to the end of the present path is arriving."""
         return False
 
     def metres_left(self, path: Path, pose: Pose) -> float:
-        """Along the path that the robot is on."""
+        """Return how far a robot at a pose still has to go along the path that it is on."""
         return path.length_from(pose)
 
     def arrive(self) -> str:
-        """The robot has got there. Returns what to report, if not the usual."""
+        """Note that the robot has got there. Returns what to report, if not the usual."""
         return ""
 
 
 class GoTo(Mission):
-    """`replan_budget_s` is how long it may look for a path that is better than a safe one."""
+    """Goes to one goal. For a goal beyond the map, it heads for a place at the edge meanwhile.
+
+    Args:
+        goal: Where to go.
+        replan_budget_s: How long it may look for a path that is better than a safe one.
+        arrive: Is called on arrival, and returns what to report, or "" for the usual.
+    """
 
     goal: Pose
     is_job = False
 
     def __init__(self, goal: Pose, replan_budget_s: float, arrive: Callable[[], str]) -> None:
-        self.goal, self._replan_budget_s, self._arrive = goal, replan_budget_s, arrive
+        self.goal = goal
+        self._replan_budget_s = replan_budget_s
+        self._arrive = arrive
         self._policy: ReplanPolicy | None = None
         self._ends_at: Pose = goal
-        self._doubted, self._asked_at = False, -math.inf
+        """Where the present path leads: the goal, or what stands in for it."""
+        self._may_be_outdone = False
+        """In 3-D, whether the map has changed since a better path was last looked for."""
+        self._searched_at = -math.inf
 
     def steer(self, situation: Situation) -> Order | None:
         if not self._is_beyond(situation, self.goal):
@@ -172,10 +118,10 @@ class GoTo(Mission):
         except PlanningError as error:
             if error.reason not in (Reason.GOAL_BLOCKED, Reason.UNREACHABLE):
                 raise
-        # What stood in for the goal may have been blocked since.
+        # What stood in for the goal may have been blocked since, so another place is picked.
         self._policy = None
         try:
-            return self._steer(situation._replace(due=True))
+            return self._steer(replace(situation, due=True))
         except PlanningError as error:
             message = f"on the way to {describe_point(self.goal[:2])}, beyond the map: {error}"
             raise PlanningError(error.reason, message, error.position) from error
@@ -184,37 +130,67 @@ class GoTo(Mission):
     def is_on_last_leg(self) -> bool:
         return not self.via and self._ends_at == self.goal
 
-    def _is_beyond(self, situation: Situation, goal: Pose) -> bool:
-        """The body must fit on the map, so a goal on its very edge is beyond it too."""
-        if not situation.is_open:
-            return False
-        frame, settings = situation.planner.frame, situation.planner.settings
-        inset = settings.avoids_unknown * (settings.robot.radius + _EDGE_M) / frame.resolution
-        point = frame.to_grid(goal[0], goal[1])
-        return not all(
-            inset <= it < size - inset for it, size in zip(point, frame.size, strict=True)
-        )
-
-    def _target(self, situation: Situation, goal: Pose) -> Pose:
-        is_beyond = self._is_beyond(situation, goal)
-        return stand_in(situation.planner, situation.pose, goal) if is_beyond else goal
-
-    def _steer(self, situation: Situation) -> Order | None:
-        planner, settings, pose, now, cancel, path, held, changed, due, *_ = situation
-        if not self._policy or (self._policy.planner, self._policy.settings) != (planner, settings):
-            self._policy = ReplanPolicy(planner, self._target(situation, self.goal), settings)
-        if self._policy.goal != self._ends_at:
-            held, due, self._ends_at = None, True, self._policy.goal
-        if held and held.nearest(pose)[1] > settings.stray_distance:
-            held, due = None, True
-        seconds = self._replan_budget_s
-        if planner.frame.axes == 3:
-            self._doubted = path is not None and (self._doubted or changed)
-            if self._doubted and abs(now - self._asked_at) >= _OPINION_PERIOD_S:
-                self._doubted, self._asked_at, due = False, now, True
-            else:
-                seconds = 0.0
-        return Order(*self._policy.choose(held, pose, cancel, seconds)) if due else None
-
     def arrive(self) -> str:
         return self._arrive()
+
+    def _is_beyond(self, situation: Situation, goal: Pose) -> bool:
+        """Tell whether a goal is off the map, or so near its edge that the body would not fit."""
+        if not situation.is_open:
+            return False
+        frame = situation.planner.frame
+        planning = situation.planner.settings
+        inset = 0.0
+        if planning.avoids_unknown:
+            inset = (planning.robot.radius + _EDGE_M) / frame.resolution
+        u, v = frame.to_grid(goal[0], goal[1])
+        return not (inset <= u < frame.columns - inset and inset <= v < frame.rows - inset)
+
+    def _target(self, situation: Situation, goal: Pose) -> Pose:
+        """Return the goal, or the place on the map that stands in for one beyond it."""
+        if self._is_beyond(situation, goal):
+            return stand_in(situation.planner, situation.pose, goal)
+        return goal
+
+    def _steer(self, situation: Situation) -> Order | None:
+        policy = self._policy_for(situation)
+        held = situation.held
+        due = situation.due
+        has_new_target = policy.goal != self._ends_at
+        self._ends_at = policy.goal
+        has_strayed = (
+            held and held.nearest(situation.pose).distance > situation.settings.stray_distance
+        )
+        if has_new_target or has_strayed:
+            held = None
+            due = True
+        seconds = self._replan_budget_s
+        if situation.planner.frame.axes == 3:
+            if self._is_time_to_search_in_3d(situation):
+                due = True
+            else:
+                seconds = 0.0
+        if not due:
+            return None
+        choice = policy.choose(held, situation.pose, situation.cancel, seconds)
+        return Order(choice.path, choice.kept)
+
+    def _policy_for(self, situation: Situation) -> ReplanPolicy:
+        """Return the policy, which is made anew for another planner or other settings."""
+        policy = self._policy
+        planner = situation.planner
+        if policy is None or policy.planner is not planner or policy.settings != situation.settings:
+            policy = ReplanPolicy(planner, self._target(situation, self.goal), situation.settings)
+            self._policy = policy
+        return policy
+
+    def _is_time_to_search_in_3d(self, situation: Situation) -> bool:
+        if situation.path is None:
+            self._may_be_outdone = False
+        elif situation.changed:
+            self._may_be_outdone = True
+        has_waited = abs(situation.now - self._searched_at) >= _SEARCH_PERIOD_3D_S
+        if not (self._may_be_outdone and has_waited):
+            return False
+        self._may_be_outdone = False
+        self._searched_at = situation.now
+        return True

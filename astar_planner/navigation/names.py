@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import fields
 
 from astar_planner.cleaning.job import CLEANING_GROUPS
-from astar_planner.control.driver import FOLLOWER_GROUPS
 from astar_planner.navigation.flight_settings import FLIGHT_GROUPS
+from astar_planner.navigation.follower import FOLLOWER_GROUPS
 from astar_planner.navigation.params import BUILT_INTO_ROS
 from astar_planner.settings import SettingGroup, require_known
 
@@ -13,8 +13,7 @@ _ROBOT_GROUPS = (*FOLLOWER_GROUPS, *CLEANING_GROUPS, *FLIGHT_GROUPS)
 # Spelt out, since the nodes of a single robot do not import fleets.
 _FLEET_NAMES = (
     *("robots", "robot_gap", "fleet_speed", "suboptimality", "lattice_spacing"),
-    *("schedule_lead", "schedule_tolerance", "fleet_pose_timeout"),
-    *("cleared_distance", "stall_timeout"),
+    *("schedule_lead", "schedule_tolerance", "cleared_distance"),
 )
 
 

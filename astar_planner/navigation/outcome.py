@@ -7,9 +7,10 @@ import numpy as np
 
 from astar_planner.control.watchdog import StopReason
 from astar_planner.errors import Reason
+from astar_planner.motion.lines import distances_along
 from astar_planner.motion.trajectory import Trajectory
-from astar_planner.navigation.navigator import Navigator, State
-from astar_planner.paths.path import distances_along
+from astar_planner.navigation.navigator import Navigator
+from astar_planner.navigation.states import State
 
 _HOPELESS = "no_progress", "bad_input"
 

@@ -14,6 +14,7 @@ from astar_planner.settings import AUTO, SettingGroup, Spec, as_parameter, requi
 
 BUILT_INTO_ROS = ("use_sim_time", "qos_overrides", "start_type_description_service")
 
+_FORMER_FLEET_NAMES = {"fleet_pose_timeout": "pose_timeout", "stall_timeout": "progress_timeout"}
 _SECTION = "ros__parameters"
 _WILDCARDS = {"*": "/[^/]+", "**": "(/[^/]+)*"}
 
@@ -52,7 +53,7 @@ def read_params(
     values: dict[str, Any] = {}
     for name in sorted(ours or sections, key=lambda name: name in named):
         values |= sections[name]
-    values = migrated(values)
+    values = migrated(values, node)
     try:
         require_known((name for name in values if name not in BUILT_INTO_ROS), *groups)
         for group in groups:
@@ -62,12 +63,21 @@ def read_params(
     return values
 
 
-def migrated(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Release 0.1.0's planner.yaml gave every robot a turning radius, for hybrid_astar alone."""
+def migrated(values: Mapping[str, Any], node: str) -> dict[str, Any]:
+    """Return the values of a parameter file that was written for an earlier release, as of now."""
+    values = dict(values)
+    for former, name in _FORMER_FLEET_NAMES.items():
+        if former in values:
+            value = values.pop(former)
+            # Only the fleet read that name, even from a section that it shared with other nodes.
+            if node == "fleet_node":
+                values[name] = value
+    # Release 0.1.0's planner.yaml gave every robot a turning radius, for hybrid_astar alone.
     algorithm = str(values.get("algorithm")).lower()
-    on_cells = algorithm in ALGORITHMS and not ALGORITHMS[algorithm].steers
-    is_unused = on_cells and str(values.get("min_turning_radius")) == "0.4"
-    return {**values, "min_turning_radius": AUTO} if is_unused else dict(values)
+    is_grid_search = algorithm in ALGORITHMS and not ALGORITHMS[algorithm].steers
+    if is_grid_search and str(values.get("min_turning_radius")) == "0.4":
+        values["min_turning_radius"] = AUTO
+    return values
 
 
 def has_section(path: Path, node: str) -> bool:

@@ -7,11 +7,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from astar_planner.control.follower import FollowerSettings
+from astar_planner.control.settings import FollowerSettings
 from astar_planner.errors import PlanningError
 from astar_planner.maps.frame import Floats, Pose
+from astar_planner.motion.lines import distances_along, norms, spans
+from astar_planner.motion.tracker import PathTracker
 from astar_planner.motion.trajectory import Motion, Trajectory
-from astar_planner.paths.path import Path, distances_along, norms, spans
+from astar_planner.paths.path import Path
 from astar_planner.planner import Planner
 from astar_planner.robot import TRACKING_ERROR_M
 
@@ -157,7 +159,7 @@ class SetpointGenerator:
             return False
         if not self._trail or distance > _MOST_LAG * reach + speed * _LONGEST_LAG_S:
             return True
-        return bool(norms(np.array(self._trail) - drone[:3]).min() > reach)
+        return self._distance_to_trail(drone) > reach
 
     def _wait_at_via(self, drone: Pose, period: float) -> None:
         """Keep the trajectory's clock at a via pose until the drone has its yaw."""
@@ -180,8 +182,13 @@ class SetpointGenerator:
         distance, reach = math.dist(self._motion.pose[:3], drone[:3]), self.settings.lookahead
         if not reach / 2 <= distance <= _MOST_LAG * reach:
             self._trail.clear()
-        near_trail = self._trail and norms(np.array(self._trail) - drone[:3]).min() < reach
-        return distance > reach and not near_trail
+        return distance > reach and self._distance_to_trail(drone) >= reach
+
+    def _distance_to_trail(self, drone: Pose) -> float:
+        """Return the metres from the drone to the line that the setpoint has drawn, if any."""
+        if not self._trail:
+            return math.inf
+        return PathTracker(np.array(self._trail)).nearest(drone).distance
 
     def _hold_at(self, drone: Pose) -> None:
         self._hold(np.array((*drone, 0.0)[:4]))
@@ -195,7 +202,8 @@ class SetpointGenerator:
         if not self._trail or math.dist(here, self._trail[-1]) >= _TRAIL_M:
             self._trail.append(here)
         behind = np.vstack((*self._trail, here))
-        level = len(behind) - 1 - int(norms(behind - drone)[::-1].argmin())
+        # The trail is searched from its newest point, which wins a tie.
+        level = len(behind) - 1 - PathTracker(behind[::-1]).nearest(drone.tolist()).at
         lag = spans(behind[level:]).sum()
         self._watch_lag(lag, speed, period)
         if self._halts and lag > max(self._leeway, _KEEPS_UP_S * speed):

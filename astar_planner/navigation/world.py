@@ -20,7 +20,8 @@ from astar_planner.navigation.horizon import rolled, widened
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.planner import Planner
 from astar_planner.sensing.blindness import Surroundings
-from astar_planner.sensing.scans import GroundScan, ScanMarker
+from astar_planner.sensing.marks import ScanMarker
+from astar_planner.sensing.scans import GroundScan
 from astar_planner.settings import Settings
 
 # An obstacle this near may be in the lidar's blind spot, and too near to see in time.

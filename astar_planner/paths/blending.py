@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from astar_planner.maps.frame import Floats
-from astar_planner.paths.path import distances_along, spans
+from astar_planner.motion.lines import distances_along, spans
 
 # A sharper corner is quicker to take by turning on the spot.
 _SHARPEST = math.radians(100)

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from astar_planner.maps.frame import Floats
+from astar_planner.motion.lines import STILL_M, distances_along, spans
+from astar_planner.motion.tracker import Match, PathTracker
 
-STILL_M = 1e-6
-"""A shorter step goes nowhere."""
 STOP_JUMP = 0.6
 """Where the curvature jumps by more than this share of full lock, a car stops to steer."""
 
@@ -57,62 +57,63 @@ class Path:
 
     @cached_property
     def curvatures(self) -> Floats:
-        """(N,), in 1/m. In 2-D it is positive where the wheels steer left, in either gear.
+        """(N,): the curvature at each pose, in 1/m.
 
-        A pose that is repeated for a stop has the curvature before it, and then that after it.
+        In 2-D it is positive where the wheels steer left, in either gear. A pose that is repeated
+        for a stop has the curvature before the stop, and then that after it.
         """
-        points = self.poses[:, :-1]
-        lengths = spans(points)
-        moving = np.flatnonzero(lengths > STILL_M)
-        if len(moving) == 0:
-            return np.zeros(len(points))
+        if not (spans(self.poses[:, :-1]) > STILL_M).any():
+            return np.zeros(len(self.poses))
         if self.is_steered:
-            bends = np.pad(step_curvatures(self.poses, self.directions), 1, constant_values=np.nan)
-            before, after = bends[:-1], bends[1:]
-            is_cusp = np.append(np.diff(self.directions) != 0, False)
-            after = np.where(np.isnan(after) | is_cusp, before, after)
-            return np.nan_to_num(np.where(np.isnan(before), after, (before + after) / 2))
-        courses = np.diff(points, axis=0)[moving] / lengths[moving, None]
-        turns = 2 * np.arcsin(np.minimum(spans(courses) / 2, 1))
-        if points.shape[1] == 2:
-            turns *= np.sign(courses[:-1, 0] * courses[1:, 1] - courses[:-1, 1] * courses[1:, 0])
-        inner = 2 * turns / (lengths[moving][1:] + lengths[moving][:-1])
-        inner *= np.diff(moving) == 1
-        return (
-            np.interp(np.arange(len(points)), moving[1:], inner) if len(inner) else 0 * points[:, 0]
-        )
+            return _curvatures_of_arcs(self.poses, self.directions)
+        return _curvatures_of_lines(self.poses[:, :-1])
 
     @property
     def is_steered(self) -> bool:
         """Whether the body goes where it heads, on an arc from each pose to the next."""
         return self.turning_radius is not None and not self.holonomic
 
-    def nearest(self, pose: Sequence[float]) -> tuple[int, float]:
-        """The index of the nearest pose, and its distance.
+    def tracker(self) -> PathTracker:
+        """Return a new tracker for this path. On a steered path, it goes by the heading too."""
+        points = self.poses[:, :-1]
+        if self.turning_radius is None:
+            return PathTracker(points)
+        return PathTracker(points, self.poses[:, -1], max(self.turning_radius, _LEAST_LEVER_M))
+
+    def nearest(self, pose: Sequence[float]) -> Match:
+        """Return the index of the path's pose that is nearest to `pose`, and its distance in metres.
 
         A steered path may pass one place several times, so there a yaw counts too.
         """
-        axes = self.poses.shape[1] - 1
-        distances = scores = norms(self.poses[:, :axes] - pose[:axes])
-        if self.turning_radius is not None and len(pose) == 3:
-            turns = np.abs(np.sin((self.poses[:, 2] - pose[2]) / 2))
-            scores = distances + 2 * max(self.turning_radius, _LEAST_LEVER_M) * turns
-        index = int(scores.argmin())
-        return index, float(distances[index])
+        return self.tracker().nearest(pose)
 
     def length_from(self, point: Sequence[float]) -> float:
-        """Metres along the path from the pose nearest to a point to the end."""
-        return float(spans(self.poses[self.nearest(point)[0] :, :-1]).sum())
+        """Return the metres along the path from the pose that is nearest to `point` to the end."""
+        return float(spans(self.poses[self.nearest(point).at :, :-1]).sum())
 
 
-def norms(vectors: Floats) -> Floats:
-    """The length of each row."""
-    return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
-
-
-def spans(line: Floats) -> Floats:
-    """The length of each segment of a polyline."""
-    return norms(line[1:] - line[:-1])
+def path_through(
+    poses: Floats,
+    directions: NDArray[np.int8] | None = None,
+    turning_radius: float | None = None,
+    holonomic: bool = False,
+) -> Path:
+    """Make a `Path` of poses that came from no search. By default it is driven forward."""
+    length = float(spans(poses[:, :-1]).sum())
+    return Path(
+        poses=poses,
+        directions=forward(len(poses)) if directions is None else directions,
+        turning_radius=turning_radius,
+        length=length,
+        cost=length,
+        expanded=0,
+        planning_time=0.0,
+        smoothed=True,
+        start_moved=0.0,
+        goal_moved=0.0,
+        notes=(),
+        holonomic=holonomic,
+    )
 
 
 def forward(count: int) -> NDArray[np.int8]:
@@ -160,6 +161,28 @@ def step_curvatures(poses: Floats, directions: NDArray[np.int8]) -> Floats:
     return 2 * np.sin(turns / 2) * directions[1:] / lengths
 
 
-def distances_along(line: Floats) -> Floats:
-    """From a polyline's beginning to each of its points."""
-    return np.concatenate(([0], spans(line).cumsum()))
+def _curvatures_of_arcs(poses: Floats, directions: NDArray[np.int8]) -> Floats:
+    """Return the mean curvature of the steps beside each pose, or of the one that counts there."""
+    steps = np.pad(step_curvatures(poses, directions), 1, constant_values=np.nan)
+    before = steps[:-1]
+    after = steps[1:]
+    is_cusp = np.append(np.diff(directions) != 0, False)
+    after = np.where(np.isnan(after) | is_cusp, before, after)
+    return np.nan_to_num(np.where(np.isnan(before), after, (before + after) / 2))
+
+
+def _curvatures_of_lines(points: Floats) -> Floats:
+    """Return the angle at each point of a polyline, over the mean length of the steps beside it."""
+    lengths = spans(points)
+    moving = np.flatnonzero(lengths > STILL_M)
+    if len(moving) == 1:
+        return np.zeros(len(points))
+    lengths = lengths[moving]
+    courses = np.diff(points, axis=0)[moving] / lengths[:, None]
+    turns = 2 * np.arcsin(np.minimum(spans(courses) / 2, 1))
+    if points.shape[1] == 2:
+        turns *= np.sign(courses[:-1, 0] * courses[1:, 1] - courses[:-1, 1] * courses[1:, 0])
+    curvatures = 2 * turns / (lengths[1:] + lengths[:-1])
+    # Where a point is repeated, the robot stops, and so follows no curve.
+    curvatures[np.diff(moving) > 1] = 0
+    return np.interp(np.arange(len(points)), moving[1:], curvatures)

@@ -1,4 +1,4 @@
-"""Kernel: the quickest speeds along a 2-D path, by a pass each way.
+"""Kernel: times a 2-D path, with its stops and its turns on the spot.
 
 Each step between two poses has a top speed, from how far the body turns over it. That speed holds
 at both of its ends, and so all along it. A pose has a top speed too, from the kink that is there.
@@ -16,7 +16,10 @@ from cython.cimports.libc.math import INFINITY, M_PI, atan2, ceil, cos, fabs, hy
 
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import describe_point
-from astar_planner.paths.path import STILL_M, STOP_JUMP, Path
+from astar_planner.motion.lines import STILL_M
+from astar_planner.motion.speed_profile import hardest_braking, speed_profile
+from astar_planner.motion.trajectory import Trajectory
+from astar_planner.paths.path import STOP_JUMP, Path
 
 # At a sharper kink the robot stops, and turns on the spot if it must face its way.
 _KINK_RAD = cython.declare(cython.double, 0.35)
@@ -51,7 +54,7 @@ Node = cython.struct(
 @cython.final
 @cython.cclass
 class Timing:
-    """`steering_rate` is a car's, in curvature a second."""
+    """Times paths within some `MotionLimits`. `steering_rate` is a car's, in 1/m a second."""
 
     _acceleration: cython.double
     _turn_rate: cython.double
@@ -65,8 +68,11 @@ class Timing:
         self._lateral = limits.max_lateral_acceleration or math.inf
         self._steering_rate = steering_rate
 
-    def rows(self, path: Path, caps: np.ndarray, speed: float) -> np.ndarray:
-        """Rows of the time, the pose and its derivative. `caps` has a top speed for each pose."""
+    def trajectory(self, path: Path, caps: np.ndarray, speed: float) -> Trajectory:
+        """Return the quickest trajectory from a start `speed`, with a top speed at each pose.
+
+        Speeds are in m/s. Raises InputError if the robot cannot slow down in time.
+        """
         poses: cython.double[:, ::1] = np.array(path.poses, order="C")
         most: cython.Py_ssize_t = _MOST_NODES_A_POSE * (poses.shape[0] + 1)
         memory: cython.uchar[::1] = np.empty(most * cython.sizeof(Node), dtype=np.uint8)
@@ -79,7 +85,8 @@ class Timing:
         if self._lateral < INFINITY:
             self._ease_off()
             self._find_speeds(speed)
-        return self._written()
+        rows = self._written()
+        return Trajectory(rows[:, 0].copy(), rows[:, 1:4].copy(), rows[:, 4:].copy())
 
     @cython.cfunc
     def _put_off_turning(self, poses: cython.double[:, ::1], speed: cython.double) -> cython.void:
@@ -189,25 +196,28 @@ class Timing:
 
     @cython.cfunc
     def _find_speeds(self, first: cython.double) -> cython.void:
+        """Give each node its speed, from `first` at the start, which is negative in reverse."""
         nodes: cython.pointer(Node) = self._nodes
+        gains = np.empty(self._count - 1)
+        gain: cython.double[::1] = gains
         at: cython.Py_ssize_t
-        for at in range(self._count - 2, -1, -1):
-            braking: cython.double = nodes[at + 1].speed ** 2 + self._gain(nodes + at)
-            nodes[at].speed = min(nodes[at].bound, nodes[at].cruise, sqrt(braking))
-        nodes[0].speed = fabs(first)
+        for at in range(self._count - 1):
+            gain[at] = self._gain(nodes + at)
+        limits = hardest_braking(fabs(first), gains)
+        limit: cython.double[::1] = limits
+        is_in_wrong_gear: cython.bint = first * nodes[0].gear < 0
         for at in range(self._count):
-            if nodes[at].speed > nodes[at].bound * 1.001 + 1e-6 or first * nodes[0].gear < 0:
+            least: cython.double = limit[at]
+            if least > nodes[at].bound * 1.001 + 1e-6 or is_in_wrong_gear:
                 raise InputError(
                     f"from start_speed {first:g} m/s the robot cannot slow down in time for "
                     f"{describe_point((nodes[at].x, nodes[at].y))}; brake first"
                 )
-            if at < self._count - 1:
-                square: cython.double = nodes[at].speed ** 2
-                speed: cython.double = min(
-                    nodes[at + 1].speed, sqrt(square + self._gain(nodes + at))
-                )
-                least: cython.double = square - self._gain(nodes + at) * (1 + 1e-9)
-                nodes[at + 1].speed = max(speed, sqrt(max(least, 0)))
+            if at > 0:
+                limit[at] = max(least, min(nodes[at].bound, nodes[at].cruise))
+        speeds: cython.double[::1] = speed_profile(limits, gains)
+        for at in range(self._count):
+            nodes[at].speed = speeds[at]
 
     @cython.cfunc
     def _limit_steps(self, steered: cython.bint) -> cython.void:

@@ -64,7 +64,8 @@ class BaseNode(Node):
     def __init__(self, **details: Any) -> None:
         super().__init__(self.NAME, **details)
         items = {item.name: item for group in self.GROUPS for item in fields(group)}
-        given = migrated({name: each.value for name, each in self._parameter_overrides.items()})
+        overrides = {name: each.value for name, each in self._parameter_overrides.items()}
+        given = migrated(overrides, self.NAME)
         require_parameters((name for name in given if name not in items), *self.GROUPS)
         usual = {name: as_parameter(item, item.default) for name, item in items.items()}
         usual |= self.DEFAULTS

@@ -5,7 +5,7 @@ from typing import Any
 from geometry_msgs.msg import Twist, TwistStamped
 from rclpy.node import Node
 
-from astar_planner.control.follower import Command
+from astar_planner.control.command import Command
 from astar_planner.control.watchdog import StopReason
 
 _KINDS = {"geometry_msgs/msg/Twist": Twist, "geometry_msgs/msg/TwistStamped": TwistStamped}
@@ -65,7 +65,9 @@ class BaseOutput:
         self._stops = self._stops + 1 if command == Command() else 0
         if self._stops <= _STOPS_SENT:
             message = twist = Twist()
-            twist.linear.x, twist.angular.z, twist.linear.y = map(float, command)
+            twist.linear.x = float(command.forward)
+            twist.linear.y = float(command.sideways)
+            twist.angular.z = float(command.turn_rate)
             if self._publisher.msg_type is TwistStamped:
                 message = TwistStamped(twist=twist)
                 message.header.stamp = self._node.get_clock().now().to_msg()

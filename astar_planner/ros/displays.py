@@ -10,7 +10,8 @@ from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
 from astar_planner.maps.frame import GridFrame, Pose
-from astar_planner.navigation.navigator import Navigator, Report, State
+from astar_planner.navigation.navigator import Navigator
+from astar_planner.navigation.states import Report, State
 from astar_planner.paths.path import Path, cusps
 from astar_planner.robot import placed_outline
 from astar_planner.ros.base_node import LATCHED

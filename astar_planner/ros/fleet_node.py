@@ -66,6 +66,8 @@ class FleetNode(BaseNode):
         require_round(settings)
         DispatchSettings.picked_from(values).widened(FleetSettings.picked_from(values), settings)
         require_files(settings)
+        world = self._dispatcher.world
+        world.check(settings, world.source)
 
     def apply(self, values: Values, names: set[str]) -> None:
         self._limits = MotionLimits.picked_from(values)

@@ -10,7 +10,7 @@ import numpy as np
 from geometry_msgs.msg import PoseStamped
 from sensor_msgs.msg import PointCloud2
 
-from astar_planner.control.follower import FollowerSettings
+from astar_planner.control.settings import FollowerSettings
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import Floats, Pose
 from astar_planner.maps.loading import is_voxel_file, load_map

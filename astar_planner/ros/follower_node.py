@@ -9,13 +9,13 @@ from diagnostic_msgs.msg import DiagnosticArray
 from nav_msgs.msg import Odometry
 from nav_msgs.msg import Path as PathMessage
 
-from astar_planner.control.driver import FOLLOWER_GROUPS, DriverSettings
-from astar_planner.control.follower import Command
+from astar_planner.control.command import Command
+from astar_planner.control.settings import DriverSettings, FollowerNodeSettings
 from astar_planner.control.supervisor import DRIVEN, NO_PATH, OBSTRUCTED, Supervisor
 from astar_planner.control.watchdog import StopReason
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import Floats
-from astar_planner.navigation.settings import FollowerNodeSettings
+from astar_planner.navigation.follower import FOLLOWER_GROUPS
 from astar_planner.ros.base_node import LATCHED, BaseNode, Values
 from astar_planner.ros.base_output import BaseOutput
 from astar_planner.ros.diagnostics import ERROR, OK, WARN, NotYetError
@@ -24,11 +24,11 @@ from astar_planner.ros.localisation import NEWEST, Locator
 from astar_planner.ros.messages import (
     Info,
     frame_of,
+    ground_trajectory_from,
     matrix_of,
     name_of,
     planar,
     seconds,
-    speeds_from,
 )
 from astar_planner.ros.outputs import WATCHED_PATH, WATCHED_SENSORS, TrajectoryMessage
 from astar_planner.ros.sensors import SensorTopics
@@ -108,8 +108,8 @@ class FollowerNode(BaseNode):
         self.diagnostics.guard("trajectory", self._take_trajectory, data)
 
     def _take_trajectory(self, data: bytes) -> None:
-        name, points, speeds = speeds_from(data)
-        self._supervisor.keep_to(points, speeds, name)
+        name, trajectory = ground_trajectory_from(data)
+        self._supervisor.set_trajectory(trajectory, name)
 
     def _take_odometry(self, message: Odometry) -> None:
         self._odometry = message

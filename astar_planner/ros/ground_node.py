@@ -4,9 +4,9 @@ from importlib.util import find_spec
 from typing import Any
 
 from astar_planner.errors import InputError
-from astar_planner.motion.progress import Speedometer
 from astar_planner.motion.trajectory import MotionLimits, Trajectory
 from astar_planner.navigation.settings import NodeSettings
+from astar_planner.navigation.timer import PathTimer
 from astar_planner.paths.path import Path
 from astar_planner.ros import require_installed
 from astar_planner.ros.base_node import Values
@@ -15,15 +15,15 @@ from astar_planner.ros.navigator_node import NavigatorNode
 
 
 class GroundNode(NavigatorNode):
-    """It times each path from the robot's present speed."""
+    """A navigator node that also publishes trajectories, and can feed a Nav2 controller."""
 
     def __init__(self, **details: Any) -> None:
         super().__init__(**details)
         self._controller = Controller(self, "follow_path", self._send_again, self.navigator.finish)
         self.outputs.on_path.append(self._controller.hear)
-        self._speedometer = Speedometer()
+        self._timer = PathTimer()
         self.trajectory: Trajectory | None = None
-        """That of the newest path."""
+        """The trajectory of the newest path."""
         self.outputs.on_path.append(self._time)
 
     def check(self, values: Values) -> None:
@@ -40,7 +40,7 @@ class GroundNode(NavigatorNode):
 
     def tick(self) -> None:
         super().tick()
-        self._speedometer.note(self.navigator.pose, self.now())
+        self._timer.note_pose(self.navigator.pose, self.now())
         self._controller.poll()
 
     def shut_down(self) -> None:
@@ -52,15 +52,8 @@ class GroundNode(NavigatorNode):
         self.worker.wake()
 
     def _time(self, path: Path | None) -> None:
-        """A robot that is too fast for its path must stop first, so that is timed from rest."""
-        planner, trajectory = self.navigator.world.planner, None
+        planner = self.navigator.world.planner
+        self.trajectory = None
         if path and planner:
-            speed = (
-                self._speedometer.along(path.poses[1, :2] - path.poses[0, :2]) * path.directions[0]
-            )
-            try:
-                trajectory = planner.trajectory(path, self.limits, start_speed=speed)
-            except InputError:
-                trajectory = planner.trajectory(path, self.limits)
-        self.trajectory = trajectory
-        self.outputs.send_trajectory(trajectory)
+            self.trajectory = self._timer.trajectory(planner, path, self.limits)
+        self.outputs.send_trajectory(self.trajectory)

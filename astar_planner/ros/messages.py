@@ -17,7 +17,7 @@ from astar_planner.budget import require_room
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import Floats, GridFrame
 from astar_planner.maps.occupancy import Cells, OccupancyMap
-from astar_planner.motion.trajectory import Motion
+from astar_planner.motion.trajectory import Motion, Trajectory
 from astar_planner.sensing.range_image import placed
 from astar_planner.sensing.scans import Scan
 
@@ -186,8 +186,12 @@ def serialized_trajectory(header: Header, joint: str, times: Floats, motion: Mot
     return _LITTLE_ENDIAN_CDR + (rest if len(times) else opening)
 
 
-def speeds_from(data: bytes) -> tuple[str, Floats, Floats]:
-    """The name of such a trajectory's path, its (N, 2) points and its speeds."""
+def ground_trajectory_from(data: bytes) -> tuple[str, Trajectory | None]:
+    """Read what `serialized_trajectory` wrote for a robot on wheels.
+
+    Returns the name of the trajectory's path, and the trajectory, or None if it has no points.
+    Raises InputError for any other message.
+    """
     try:
         sec, nanosec, length = struct.unpack_from("<iII", data, 4)
         at = 16 + length + -length % 4
@@ -206,10 +210,16 @@ def speeds_from(data: bytes) -> tuple[str, Floats, Floats]:
         raise InputError(
             "it must have one joint, and a transform and both derivatives in each point"
         )
-    places, speeds = points["transform"][:, :2], np.hypot(*points["velocity"][:, :2].T)
-    if not (np.isfinite(places).all() and np.isfinite(speeds).all()):
+    transforms = points["transform"]
+    velocities = points["velocity"][:, [0, 1, 5]]
+    if not (np.isfinite(transforms).all() and np.isfinite(velocities).all()):
         raise InputError("it has a NaN or infinity")
-    return f"{sec}.{nanosec:09d}", places, speeds
+    name = f"{sec}.{nanosec:09d}"
+    if len(points) == 0:
+        return name, None
+    yaws = 2 * np.arctan2(transforms[:, 5], transforms[:, 6])
+    poses = np.column_stack((transforms[:, :2], yaws))
+    return name, Trajectory(points["time"] @ (1, 1e-9), poses, velocities)
 
 
 def _serialized_header(header: Header) -> bytes:

@@ -16,7 +16,7 @@ from astar_planner.control.watchdog import StopReason
 from astar_planner.maps.costs import PUBLISHED_VALUE, Costs
 from astar_planner.maps.frame import Floats
 from astar_planner.motion.trajectory import Motion, Trajectory
-from astar_planner.navigation.navigator import Report, State
+from astar_planner.navigation.states import Report, State
 from astar_planner.paths.path import Path
 from astar_planner.planner import Planner
 from astar_planner.ros.base_node import LATCHED, BaseNode

@@ -6,8 +6,7 @@ import numpy as np
 
 from astar_planner.cleaning.cleaner import Cleaner, Phase
 from astar_planner.cleaning.job import CleaningSettings, Progress
-from astar_planner.control.driver import DriverSettings
-from astar_planner.control.follower import FollowerSettings
+from astar_planner.control.settings import DriverSettings, FollowerSettings
 from astar_planner.coverage.settings import CoverageSettings
 from astar_planner.maps.frame import Floats, Pose
 from astar_planner.maps.occupancy import OccupancyMap

@@ -7,8 +7,12 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial.distance import cdist, pdist
 
-from astar_planner.control.driver import DriverSettings
-from astar_planner.control.follower import FollowerSettings
+from astar_planner.control.settings import (
+    DriverSettings,
+    DrivingRules,
+    FollowerSettings,
+    WatchdogSettings,
+)
 from astar_planner.errors import InputError
 from astar_planner.fleet.dispatch.dispatcher import Dispatcher
 from astar_planner.fleet.dispatch.robots import Robot, State
@@ -87,8 +91,11 @@ class FleetSimulation:
     ) -> None:
         if (slowest := shift.min_speed or limits.max_speed) > limits.max_speed:
             raise InputError(f"min_speed must not be above max_speed {limits.max_speed:g} m/s")
-        self.outcome, self._shift, self._limits = FleetOutcome(), shift, {}
-        self._rng, self._width = np.random.default_rng(scenario.seed), 2 * planning.robot.radius
+        self.outcome = FleetOutcome()
+        self._shift = shift
+        self._limits: dict[str, FollowerSettings] = {}
+        self._rng = np.random.default_rng(scenario.seed)
+        self._width = 2 * planning.robot.radius
         self.dispatcher = dispatcher = Dispatcher(
             lambda: self.outcome.seconds, self._send, lambda *_: None
         )
@@ -103,9 +110,9 @@ class FleetSimulation:
         for number, (x, y) in enumerate(self.stations[: shift.robots].tolist()):
             own = replace(limits, max_speed=self._rng.uniform(slowest, limits.max_speed))
             noise = replace(scenario, seed=int(self._rng.integers(2**32)))
-            self.robots[name := f"r{number + 1}"] = Wheels(
-                (x, y, 0.0), planning, (own, driving), noise
-            )
+            name = f"r{number + 1}"
+            rules = DrivingRules(planning, own, driving)
+            self.robots[name] = Wheels((x, y, 0.0), rules, WatchdogSettings(use_scan=False), noise)
             self._limits[name] = own
         self._jobs = {
             name: np.random.default_rng([scenario.seed, n]) for n, name in enumerate(self.robots)

@@ -6,16 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from astar_planner.control.driver import DriverSettings
-from astar_planner.control.follower import FollowerSettings
+from astar_planner.control.settings import DriverSettings, DrivingRules, FollowerSettings
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import Floats, Pose, parse_pose
 from astar_planner.maps.occupancy import OccupancyMap
 from astar_planner.maps.voxels import VoxelMap
+from astar_planner.motion.lines import norms
 from astar_planner.navigation.flight_settings import MappingSettings
-from astar_planner.navigation.navigator import Navigator, Report, State
+from astar_planner.navigation.navigator import Navigator
 from astar_planner.navigation.settings import NavigationSettings
-from astar_planner.paths.path import Path, norms
+from astar_planner.navigation.states import Report, State
+from astar_planner.paths.path import Path
 from astar_planner.planner import Planner
 from astar_planner.settings import Settings
 from astar_planner.sim.drone import Drone
@@ -73,15 +74,8 @@ class Simulation:
             flying = MappingSettings.from_mapping({}, planning)
             self.robot = Drone(source, pose, flying, (limits, navigation), scenario, self._rng)
         else:
-            self.robot = GroundRobot(
-                source,
-                pose,
-                planning,
-                (limits, driving),
-                scenario,
-                self._rng,
-                not navigation.rolling_window,
-            )
+            rules = DrivingRules(planning, limits, driving)
+            self.robot = GroundRobot(source, pose, rules, navigation, scenario, self._rng)
         self.robot.belief.make_room(pose, (), navigation)
         self.robot.belief.catch_up()
         self.robot.belief.require_planner()
@@ -131,7 +125,7 @@ class Simulation:
         return self.navigator.report.state == State.ARRIVED
 
     def _poses_ahead(self, path: Path) -> Floats:
-        return path.poses[path.nearest(self.robot.pose)[0] :]
+        return path.poses[path.nearest(self.robot.pose).at :]
 
     def _hear(self, report: Report) -> None:
         if report.send_path:

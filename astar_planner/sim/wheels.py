@@ -1,114 +1,147 @@
-"""A simulated base, driven by the same `Driver` as the node's."""
+"""A simulated base, commanded by the same `Supervisor` as `follower_node`'s."""
 
 import math
 from collections import deque
+from collections.abc import Collection
+from dataclasses import asdict
+from typing import NamedTuple
 
 import numpy as np
 
-from astar_planner.control.driver import Driver, DriverSettings
-from astar_planner.control.follower import Command, FollowerSettings
-from astar_planner.errors import InputError
+from astar_planner.control.command import STOP, Command
+from astar_planner.control.settings import DrivingRules, WatchdogSettings
+from astar_planner.control.supervisor import DRIVEN, NO_PATH, Supervisor
+from astar_planner.control.watchdog import StopReason
 from astar_planner.motion.trajectory import Trajectory
 from astar_planner.paths.path import Path
-from astar_planner.settings import Settings
 from astar_planner.sim.robot import Scenario
 from astar_planner.sim.world import drive
 
-# A driver that has refused to go on for this long ends the drive.
+# A follower that has refused to go on for this long ends the drive.
 _PATIENCE_S = 5.0
 
 
+class _Pending(NamedTuple):
+    """A command, and the time from which the wheels obey it."""
+
+    time: float
+    command: Command
+
+
 class Wheels:
-    """Its pose is read with noise, and its commands and its steering take time."""
+    """A base whose pose is read with noise, and whose commands and steering take time.
+
+    Args:
+        pose: Where it starts, as (x, y, yaw).
+        rules: Its body and its limits.
+        checks: When its supervisor stops it.
+        scenario: Its noise and its delay.
+        cell: The size of the map's cells, in metres. No single move is longer than half of that.
+    """
 
     def __init__(
         self,
         pose: tuple[float, ...],
-        planning: Settings,
-        driving: tuple[FollowerSettings, DriverSettings],
+        rules: DrivingRules,
+        checks: WatchdogSettings,
         scenario: Scenario,
         cell: float = 1.0,
     ) -> None:
-        self.pose, self.distance = pose, 0.0
+        self.pose = pose
+        self.distance = 0.0
         self.is_held = False
         """Whether it stands, as after an emergency stop."""
-        self._scenario, self._cell = scenario, cell
-        self._radius, self._turning_radius = planning.robot.radius, planning.robot.turning_radius
-        self._driver, self._limits = Driver(planning, *driving), driving[0]
-        self._curvature, self._steering_rate = 0.0, planning.robot.steering_rate
-        self._period, self._commands_given = 1 / driving[1].control_rate, 0
-        self._commands = deque([(0.0, Command())])
-        """What the wheels do, and from when."""
-        self._time = self._free_at = 0.0
-        self._has_path, self._refusal = False, ""
+        groups = (*rules, checks)
+        self.supervisor = Supervisor({k: v for group in groups for k, v in asdict(group).items()})
+        self.checked_by_planner: Collection[str] = ()
+        """The sensors that the planner's heartbeat names."""
+        self._robot = rules.planning.robot
+        self._scenario = scenario
+        self._cell = cell
         self._noise = np.random.default_rng([scenario.seed, 1])
+        self._period = 1 / rules.driver.control_rate
+        self._time = 0.0
+        self._commands_given = 0
+        self._commands = deque([_Pending(0.0, STOP)])
+        self._curvature = 0.0
+        self._paths_taken = 0
+        self._stop_reason: StopReason | None = NO_PATH
+        self._unhindered_at = 0.0
 
     def take(self, path: Path | None, trajectory: Trajectory | None) -> None:
-        """Follow a path, and go no faster than its trajectory."""
-        self._has_path, self._refusal = path is not None, ""
-        try:
-            self._driver.follow(path.poses if path else None)
-            if trajectory:
-                self._driver.keep_to(trajectory.poses[:, :2], trajectory.speeds)
-        except InputError as error:
-            self._refusal = str(error)
+        """Follow a path and its trajectory, or with None, stop."""
+        self._paths_taken += 1
+        self.supervisor.set_trajectory(trajectory, self._path_name)
+        self.supervisor.follow(
+            path.poses if path else np.empty((0, 3)), self._path_name, self._time
+        )
 
     def move_until(self, time: float) -> bool:
-        """Returns whether it has come to rest at the end of its path."""
+        """Drive until a time in seconds. Returns whether it is at rest at the end of its path."""
         while (due := round(self._commands_given * self._period, 6)) < time:
             self._roll_until(due)
             self._control()
         self._roll_until(time)
-        return len(self._driver.upcoming()) == 0 and not self._refusal
+        return not self.supervisor.has_path and self._stop_reason in (NO_PATH, DRIVEN)
 
     @property
     def stall(self) -> str:
         """Why its controller has given up, if it has."""
-        return self._why_stalled() if self._time - self._free_at >= _PATIENCE_S else ""
+        if self._stop_reason and self._time - self._unhindered_at >= _PATIENCE_S:
+            return self._stop_reason.message
+        return ""
 
     def reading(self) -> tuple[float, float, float]:
-        """Its pose, with noise."""
+        """Return its pose, with noise."""
         x, y, yaw = (self.pose + self._scenario.pose_noise * self._noise.normal(size=3)).tolist()
         return x, y, yaw
 
+    @property
+    def _path_name(self) -> str:
+        return str(self._paths_taken)
+
     def _control(self) -> None:
-        driver = self._driver
-        has_path = self._has_path and not self.is_held
-        command = driver.command(self.reading(), self._period) if has_path else driver.halt()
-        self._commands.append((round(self._time + self._scenario.delay, 6), command))
+        supervisor = self.supervisor
+        supervisor.set_pose(self.reading(), self._time)
+        supervisor.hear_planner(self._path_name, self._time, self.checked_by_planner)
+        if self.is_held:
+            command = supervisor.halt()
+        else:
+            command, self._stop_reason = supervisor.command(self._time, self._time)
+        self._commands.append(_Pending(round(self._time + self._scenario.delay, 6), command))
         self._commands_given += 1
-        if not (has_path and self._why_stalled()):
-            self._free_at = self._time
+        if self.is_held or self._stop_reason in (None, NO_PATH, DRIVEN):
+            self._unhindered_at = self._time
 
     def _roll_until(self, time: float) -> None:
         commands = self._commands
         while self._time < time:
-            while len(commands) > 1 and commands[1][0] <= self._time:
+            while len(commands) > 1 and commands[1].time <= self._time:
                 commands.popleft()
-            command = commands[0][1]
-            until = min(time, commands[1][0]) if len(commands) > 1 else time
+            command = commands[0].command
+            until = min(time, commands[1].time) if len(commands) > 1 else time
             # Collisions are looked for after each move, so none may be longer than half a cell.
-            pace = (
-                math.hypot(command.speed, command.sideways) + abs(command.turn_rate) * self._radius
-            )
-            moves = math.ceil(2 * pace * (until - self._time) / self._cell)
+            corner_speed = abs(command.velocity) + abs(command.turn_rate) * self._robot.radius
+            moves = math.ceil(2 * corner_speed * (until - self._time) / self._cell)
             for _ in range(moves):
                 self._move(command, (until - self._time) / moves)
             self._time = until
 
-    def _move(self, command: Command, period: float) -> None:
-        if self._turning_radius:
-            lock, most = 1 / self._turning_radius, self._steering_rate * period
-            wanted = max(-lock, min(lock, command.turn_rate / (command.speed or math.inf)))
-            self._curvature += max(-most, min(most, wanted - self._curvature))
-            command = command._replace(turn_rate=command.speed * self._curvature)
-        self.pose = drive(self.pose, command, period)
-        self.distance += math.hypot(command.speed, command.sideways) * period
+    def _move(self, command: Command, seconds: float) -> None:
+        if self._robot.turning_radius:
+            self._steer(command, seconds)
+            command = command._replace(turn_rate=command.forward * self._curvature)
+        self.pose = drive(self.pose, command, seconds)
+        self.distance += abs(command.velocity) * seconds
         self._moved()
 
-    def _moved(self) -> None:
-        """Is called after each move."""
+    def _steer(self, command: Command, seconds: float) -> None:
+        """Turn a car's wheels toward a command's curvature, as far and as fast as they go."""
+        full_lock = 1 / self._robot.turning_radius
+        wanted = command.turn_rate / command.forward if command.forward else 0.0
+        wanted = max(-full_lock, min(wanted, full_lock))
+        most = self._robot.steering_rate * seconds
+        self._curvature += max(-most, min(wanted - self._curvature, most))
 
-    def _why_stalled(self) -> str:
-        obstacle = "there is an obstacle just ahead" if self._driver.obstructed else ""
-        return self._refusal or self._driver.problem or obstacle
+    def _moved(self) -> None:
+        """A subclass may override this, which is called after each move."""

@@ -5,9 +5,8 @@ import math
 
 import numpy as np
 
-from astar_planner.control.follower import Command
+from astar_planner.control.command import Command
 from astar_planner.maps.frame import (
-    Floats,
     Point,
     Pose,
     changed_windows,
@@ -19,7 +18,7 @@ from astar_planner.maps.frame import (
 from astar_planner.maps.occupancy import FREE, UNKNOWN, OccupancyMap
 from astar_planner.maps.rays import crossed, first_hits
 from astar_planner.navigation.world import World
-from astar_planner.sensing.scans import Scan
+from astar_planner.sensing.scans import Scan, sensor_matrix
 from astar_planner.settings import Settings
 from astar_planner.sim.robot import Scenario
 
@@ -77,19 +76,13 @@ class SimWorld:
         rays = np.column_stack(self.frame.to_grid(tips.real, tips.imag)) - (u, v)
         graze = _GRAZE_CELLS * self.frame.resolution / reach
         ranges = reach * first_hits(self.solid.view(np.uint8), u, v, rays, graze)
-        return Scan(now, tuple(pose), mounted_at(pose), self._angles, ranges, 0.0, reach)
-
-
-def mounted_at(pose: Pose) -> Floats:
-    """A scan's `sensor`, for a lidar at the centre of a robot at a pose."""
-    cos, sin = math.cos(pose[2]), math.sin(pose[2])
-    return np.array([[cos, -sin, pose[0]], [sin, cos, pose[1]]])
+        return Scan(now, tuple(pose), sensor_matrix(pose), self._angles, ranges, 0.0, reach)
 
 
 def drive(pose: Pose, command: Command, seconds: float) -> tuple[float, ...]:
     """Where a robot gets to, along an exact arc."""
     turn = command.turn_rate * seconds
-    chord = complex(command.speed, command.sideways) * seconds * float(np.sinc(turn / math.tau))
+    chord = command.velocity * seconds * float(np.sinc(turn / math.tau))
     step = chord * cmath.rect(1, pose[2] + turn / 2)
     return pose[0] + step.real, pose[1] + step.imag, math.remainder(pose[2] + turn, math.tau)
 

@@ -112,7 +112,7 @@ class TravelCosts:
             raise InputError(
                 f"`{name}` is not among the places, which are {', '.join(self._places)}"
             )
-        if self._planner.settings.robot.steers and len(self._places[name]) < 3:
+        if self._planner.settings.plans_headings and len(self._places[name]) < 3:
             raise InputError(
                 f"the place `{name}` needs a yaw: a robot that steers must leave as it arrived"
             )

@@ -16,7 +16,8 @@ from astar_planner.errors import PlanningError
 from astar_planner.maps.frame import Floats, Pose
 from astar_planner.maps.occupancy import OCCUPIED, UNKNOWN
 from astar_planner.maps.voxels import VoxelMap
-from astar_planner.paths.path import Path, distances_along
+from astar_planner.motion.lines import distances_along
+from astar_planner.paths.path import Path
 from astar_planner.paths.polyline import subdivided
 from astar_planner.planner import Planner
 from astar_planner.viz.canvas import FAULT, GOAL, PATH, START, VIA, fit_view

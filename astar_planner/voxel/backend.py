@@ -13,8 +13,9 @@ from astar_planner.budget import Budget
 from astar_planner.errors import PlanningError, Reason
 from astar_planner.maps.frame import Floats, describe_point
 from astar_planner.maps.voxel_frame import BRICK, Voxel, VoxelFrame
+from astar_planner.motion.lines import spans
 from astar_planner.motion.trajectory import Motion, MotionLimits, Trajectory
-from astar_planner.paths.path import Path, forward, joined, spans, turning_evenly
+from astar_planner.paths.path import Path, forward, joined, turning_evenly
 from astar_planner.paths.polyline import subdivided
 from astar_planner.pipeline import (
     Backend,
@@ -278,7 +279,7 @@ class VoxelBackend(Backend):
 
     def _rejoined(self, path: Path, start: Waypoint, budget: Budget) -> Path | None:
         """The rest of a path, leg by leg, so that no via pose that lies ahead is cut off."""
-        nearest = path.nearest(start.world)[0]
+        nearest = path.nearest(start.world).at
         rest = None
         via_poses = []
         for leg in legs_of(path):

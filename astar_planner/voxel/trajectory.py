@@ -18,8 +18,10 @@ import numpy as np
 
 from astar_planner.budget import Budget
 from astar_planner.maps.frame import Floats
+from astar_planner.motion.lines import STILL_M, distances_along, norms, spans
+from astar_planner.motion.speed_profile import hardest_braking, speed_profile
 from astar_planner.motion.trajectory import Motion, MotionLimits, Trajectory
-from astar_planner.paths.path import STILL_M, Path, distances_along, norms, spans
+from astar_planner.paths.path import Path
 
 _PERIOD_S = 0.05
 _STRAIGHT = 1e-6
@@ -154,30 +156,32 @@ class _LegTiming:
         return None
 
     def _squares(self, line: _Line, sines: Floats, reaches: Floats, speed: float) -> Floats | None:
-        """The squares of the speeds at the corners. None if it begins too fast for them.
+        """Return the squared speed at each corner, or None if the drone begins too fast for them.
 
-        A corner's parabola takes that square, times `shares`, over the acceleration, of each leg.
+        `sines` holds the sine of half of each corner's angle, and `reaches` how many metres of the
+        legs beside it a corner's parabola may take.
         """
-        most, legs = self._limits.max_acceleration, spans(line.corners)
-        shares = sines * most / self._cornering
+        acceleration = self._limits.max_acceleration
+        legs = spans(line.corners)
+        gains = 2 * acceleration * legs
+        # A parabola takes this many metres of each leg for each unit of the squared speed.
+        takes = sines / self._cornering
+        shares = 2 * acceleration * takes
+        # It may have half of a leg that it shares with another corner, and all of the first or last.
         rooms = np.concatenate(([np.inf], legs / 2, [np.inf]))
         rooms[[1, -2]] *= 2
         room = np.minimum(np.minimum(rooms[:-1], rooms[1:]), reaches)
-        squares = np.minimum(line.caps**2, most * room / np.maximum(shares, 1e-12)).tolist()
-        gains, taken = (2 * most * legs).tolist(), (2 * shares).tolist()
-        squares[0], squares[-1] = speed**2, 0.0
-        if len(gains) > 1 and taken[1] > 1:
-            squares[1] = max(min(squares[1], (gains[0] - speed**2) / (taken[1] - 1)), 0)
-        for at, gain in enumerate(gains):
-            least = (
-                0 if at + 1 == len(gains) or taken[at + 1] > 2 * _STRAIGHT else squares[at] - gain
-            )
-            reachable = (gain + squares[at] * (1 - taken[at])) / (1 + taken[at + 1])
-            squares[at + 1] = max(min(squares[at + 1], reachable), least, 0)
-        for at in reversed(range(len(gains))):
-            braking = (gains[at] + squares[at + 1] * (1 - taken[at + 1])) / (1 + taken[at])
-            squares[at] = max(min(squares[at], braking), 0)
-        return np.array(squares) if squares[0] >= speed**2 * (1 - 1e-9) - 1e-12 else None
+        limits = np.minimum(line.caps, np.sqrt(room / np.maximum(takes, 1e-12)))
+        if len(gains) > 1 and shares[1] > 1:
+            # The drone must be able to brake before the first corner's parabola begins.
+            limits[1] = min(limits[1], math.sqrt(max((gains[0] - speed**2) / (shares[1] - 1), 0)))
+        # Where the line is straight, a drone that is too fast may take its time to slow down.
+        is_straight = shares <= 2 * _STRAIGHT
+        limits[is_straight] = np.maximum(limits, hardest_braking(speed, gains))[is_straight]
+        limits[0] = speed
+        limits[-1] = 0.0
+        squares = speed_profile(limits, gains, shares) ** 2
+        return squares if squares[0] >= speed**2 * (1 - 1e-8) - 1e-12 else None
 
     def _samples(
         self, line: _Line, squares: Floats, sines: Floats, waits: Floats

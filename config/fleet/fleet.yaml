@@ -18,5 +18,5 @@ fleet_node:
     schedule_lead: 1.0
     schedule_tolerance: 0.15
     cleared_distance: 3.0
-    stall_timeout: 5.0
-    fleet_pose_timeout: auto
+    progress_timeout: auto
+    pose_timeout: auto

@@ -10,7 +10,8 @@ import pytest
 
 from astar_planner import InputError, OccupancyMap, PlanningError, load_map
 from astar_planner.budget import Budget
-from astar_planner.fleet import Schedule, plan_on_cells, read_scen, roadmap
+from astar_planner.fleet import Schedule, plan_on_cells, read_scen
+from astar_planner.fleet.mapf import roadmap
 from astar_planner.fleet.mapf.schedule import check_apart
 from support.data import DATA, needs_data
 from support.fleets import (

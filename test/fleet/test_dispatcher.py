@@ -93,7 +93,7 @@ def test_a_robot_gets_a_stretch_at_a_time_and_never_has_to_brake_before_its_goal
 
 @pytest.mark.parametrize("late", CROSSING)
 def test_whichever_robot_is_late_they_cross_in_their_order(late):
-    floor = Floor(CROSSING, stall_timeout=1000).go(ada=(9, 4), ben=(5, 7)).tick(3)
+    floor = Floor(CROSSING, progress_timeout=1000).go(ada=(9, 4), ben=(5, 7)).tick(3)
     floor.held = {late}
     floor.tick(40).held = set()
     assert floor.until_arrived().least >= APART
@@ -189,7 +189,7 @@ def test_a_longer_timeout_does_not_bring_a_lost_robot_back():
     floor = Floor(CROSSING).go(ada=(9, 4))
     floor.silent = {"ada"}
     floor.tick(3).dispatcher.configure(
-        Settings(), FleetSettings(), DispatchSettings(fleet_pose_timeout=99)
+        Settings(), FleetSettings(), DispatchSettings(pose_timeout=99)
     )
     assert floor.tick(3).status("ada").reason == "no_pose"
     assert not floor.ahead["ada"]

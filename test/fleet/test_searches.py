@@ -7,8 +7,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from astar_planner.fleet import cbs, crowds
 from astar_planner.fleet.budget import FleetBudget
+from astar_planner.fleet.mapf import cbs, crowds
 from astar_planner.fleet.mapf.joint import JointSearch
 from astar_planner.fleet.mapf.lns import LargeNeighbourhoodSearch
 from astar_planner.fleet.mapf.passing import stuck_robots

@@ -19,7 +19,7 @@ NAVFN = "nav2_navfn_planner::NavfnPlanner"
 def vehicle(**values):
     settings = Section(values).settings
     return (
-        (settings.robot.turning_radius, settings.allow_reverse) if settings.robot.steers else None
+        (settings.robot.turning_radius, settings.allow_reverse) if settings.plans_headings else None
     )
 
 

@@ -7,7 +7,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from astar_planner import InputError
-from astar_planner.control.follower import FollowerSettings
+from astar_planner.control.settings import FollowerSettings
 from astar_planner.motion.trajectory import Motion
 from astar_planner.navigation.autopilot import Fix, SetpointStream, alignment, transformed
 from astar_planner.navigation.flight_settings import MappingSettings

@@ -8,7 +8,7 @@ import pytest
 
 from astar_planner import Settings
 from astar_planner.cleaning.cleaner import Cleaner
-from astar_planner.control.follower import FollowerSettings
+from astar_planner.control.settings import FollowerSettings
 from astar_planner.control.supervisor import Supervisor
 from astar_planner.navigation.flight_settings import MappingSettings
 from astar_planner.navigation.navigator import Navigator
@@ -265,7 +265,7 @@ def test_the_follower_drives_on_as_the_last_wall_goes_out_of_range(nothing):
 def test_a_lidar_that_dies_at_full_speed_stops_the_robot_within_a_few_scans(period, most):
     robot = Follower(scan_period=period)
     robot.run(2)
-    assert robot.command.speed == pytest.approx(0.5)
+    assert robot.command.forward == pytest.approx(0.5)
     robot.spoil = lambda _: None
     assert robot.run(3) <= most + 1e-6
     assert robot.hold.reason == "stale_scan"

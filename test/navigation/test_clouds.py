@@ -9,7 +9,7 @@ from astar_planner.navigation.world import GridWorld
 from astar_planner.sensing.range_image import placed
 from astar_planner.sensing.scans import Cloud, GroundCloud, Scan
 from astar_planner.sensing.sensors import Sensor, listed
-from astar_planner.sim.world import mounted_at
+from astar_planner.sim.world import sensor_matrix
 from support import lidar
 from support.maps import room
 
@@ -70,7 +70,7 @@ def test_the_floor_the_maps_walls_and_what_is_overhead_or_far_off_are_not_marked
 def test_a_laser_that_looks_over_a_pallet_does_not_clear_the_clouds_marks():
     site, pose = Site(), (3, 5, 0)
     marks, angles = site.look(3, PALLET), np.linspace(-math.pi, math.pi, 720)
-    scan = Scan(1.0, pose, mounted_at(pose), angles, np.full(720, np.inf), 0.0, 10.0, "laser")
+    scan = Scan(1.0, pose, sensor_matrix(pose), angles, np.full(720, np.inf), 0.0, 10.0, "laser")
     assert len(site.add(scan)) == len(marks) > 10
 
 

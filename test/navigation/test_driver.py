@@ -24,6 +24,7 @@ from support.drives import (
     trip,
 )
 from support.maps import room
+from support.zones import box
 
 DRIVES = int(os.environ.get("ASTAR_PLANNER_CLOSED_LOOPS", 72))
 FLAWS = {
@@ -37,10 +38,11 @@ START, GOAL = (1.5, 1.8, math.pi / 2), (1.5, 3.2, -1.0)
 
 
 def set_off(site, start, goal, **flaws):
-    poses = site.planner.plan(start, goal).poses
+    path = site.planner.plan(start, goal)
     driver = driver_for(site.settings)
-    driver.follow(poses)
-    return poses, driver, Base(start, np.random.default_rng(18), radius_of(site.settings), **flaws)
+    site.hand_over(driver, path, with_trajectory=True)
+    base = Base(start, np.random.default_rng(18), radius_of(site.settings), **flaws)
+    return path.poses, driver, base
 
 
 def test_seeded_drives_arrive_and_touch_nothing():
@@ -50,9 +52,9 @@ def test_seeded_drives_arrive_and_touch_nothing():
     assert sum(result.arrived for result in results) >= 0.99 * DRIVES
     assert max(result.strayed for result in results) <= TRACKING_ERROR_M
     for name, result in zip(names, results, strict=True):
-        robot = Settings.picked_from(ROBOTS[name]).robot
-        assert result.turned <= robot.heading_error
-        assert result.swung <= robot.tracking_margin
+        settings = Settings.picked_from(ROBOTS[name])
+        assert result.turned <= settings.robot.heading_error
+        assert result.swung <= settings.tracking_margin
     metres, seconds = np.transpose([(result.metres, result.seconds) for result in results])
     assert metres.sum() > 2 * DRIVES
     # These cars take a second to steer to full lock, and slow down for that.
@@ -70,10 +72,10 @@ def test_it_keeps_to_the_planners_margin_and_to_its_own_limits(robot, flaw):
     strayed, turned, swung = errors(base.trail, poses, site.settings).max(axis=0)
     assert strayed <= TRACKING_ERROR_M
     assert turned <= HEADING_ERROR_RAD
-    assert swung <= site.settings.robot.tracking_margin
+    assert swung <= site.settings.tracking_margin
     assert math.dist(base.trail[-1][:2], GOAL[:2]) < 0.02
     assert abs(math.remainder(base.trail[-1][2] - GOAL[2], math.tau)) < 0.03
-    assert (np.abs(base.commands).max(axis=0) <= (0.5 + 1e-9, 1.5 + 1e-9, 0)).all()
+    assert (np.abs(base.commands).max(axis=0) <= (0.5 + 1e-9, 0, 1.5 + 1e-9)).all()
     assert np.abs(np.diff(base.commands, axis=0))[:, 0].max() <= 1.0 * PERIOD + 1e-9
 
 
@@ -124,7 +126,7 @@ def test_it_stops_for_a_post_that_it_would_only_graze_and_goes_on_once_that_is_g
     driver, base = driver_for(site.settings), Base((1, y, 0), np.random.default_rng(1), late_pose=2)
     driver.follow(np.array([(x / 20, y, 0) for x in range(20, 70)]))
     assert not run(driver, base, 6, site.arena)
-    assert driver.obstructed
+    assert driver.is_obstructed
     assert site.clearance(base.trail) > 0
     site.arena.solid[:] = False
     assert run(driver, base, 6, site.arena)
@@ -144,8 +146,8 @@ def test_it_keeps_to_one_path_or_the_other_when_it_is_sent_elsewhere(robot, plan
     assert run(driver, base, 30)
     off = np.minimum(*(errors(base.trail, poses, site.settings)[:, 2] for poses in (old, new)))
     # A disc may cross the sliver between the two, in which no obstacle can be.
-    assert off.max() <= (0.06 if robot == "disc" else site.settings.robot.tracking_margin)
-    speeds = [command.speed for command in base.commands]
+    assert off.max() <= (0.06 if robot == "disc" else site.settings.tracking_margin)
+    speeds = [command.forward for command in base.commands]
     assert np.abs(np.diff(speeds)).max() <= 1.0 * PERIOD + 1e-9
     assert goal[0] < 4 or min(speeds[handed_over : handed_over + 10]) > 0.3
 
@@ -158,7 +160,7 @@ def test_a_pose_that_comes_five_times_a_second_is_enough(tells_age):
         if tick % 4 == 0:
             pose = base.reading()
         base.move(driver.command(pose, PERIOD, tells_age * (1 + tick % 4) * PERIOD))
-    assert len(driver.upcoming()) == 0
+    assert not driver.has_path
     assert errors(base.trail, poses, site.settings).max() <= TRACKING_ERROR_M
 
 
@@ -180,12 +182,9 @@ def test_a_footprint_drives_with_no_algorithm_named_and_a_base_slides(seed):
 @pytest.mark.parametrize("robot", ["disc", "sliding"])
 def test_it_keeps_to_a_trajectorys_speeds(robot):
     site = Site(room(size=160), robot)
-    path = site.planner.plan((1, 4, 0), (7, 4, 0))
-    trajectory = site.planner.trajectory(path)
-    speeds = np.minimum(trajectory.speeds, np.where(abs(trajectory.poses[:, 0] - 4) < 1, 0.2, 9))
+    site.planner.set_zones([box("speed", 3, 0, 5, 8, max_speed=0.2)])
     driver, base = driver_for(site.settings), Base((1, 4, 0), np.random.default_rng(0))
-    driver.follow(path.poses)
-    driver.keep_to(trajectory.poses[:, :2], speeds)
+    site.hand_over(driver, site.planner.plan((1, 4, 0), (7, 4, 0)), with_trajectory=True)
     assert run(driver, base, 40)
     is_slow = np.abs(np.array(base.trail)[1:, 0] - 4) < 0.9
     commands = np.array(base.commands)[:, 0]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from astar_planner import InputError, Planner
-from astar_planner.control.follower import FollowerSettings
+from astar_planner.control.settings import FollowerSettings
 from astar_planner.navigation.flight_settings import MappingSettings
 from astar_planner.navigation.navigator import Navigator
 from astar_planner.navigation.setpoints import SetpointGenerator

@@ -83,7 +83,7 @@ def test_a_car_refuses_a_path_that_it_cannot_drive_and_drops_the_old_one(plannin
     driver = following(line(1), Settings(**ROBOTS["preset car"] | body))
     with pytest.raises(InputError, match=words):
         driver.follow(Planner(WALL, **planning).plan(*TRIP).poses)
-    assert len(driver.upcoming()) == 0
+    assert not driver.has_path
     assert not any(any(driver.command((0, 0, 0), PERIOD)) for _ in range(20))
 
 
@@ -119,22 +119,40 @@ def test_a_path_without_headings_is_driven_forward():
     poses = Planner(WALL).plan(*TRIP).poses * (1, 1, 0)
     base = base_at(TRIP[0])
     assert run(following(poses), base, 60)
-    assert min(command.speed for command in base.commands) == 0
+    assert min(command.forward for command in base.commands) == 0
 
 
 @pytest.mark.parametrize("robot", ROBOTS)
-@pytest.mark.parametrize("whole", [True, False])
-def test_another_driver_takes_over_halfway(robot, whole):
+@pytest.mark.parametrize("knows_progress", [True, False])
+def test_another_driver_takes_over_halfway(robot, knows_progress):
     planner = Planner(WALL, **ROBOTS[robot])
     poses = planner.plan(*TRIP).poses
     first, base = following(poses, planner.settings), base_at(TRIP[0])
     assert not run(first, base, 6)
-    assert run(following(poses if whole else first.upcoming(), planner.settings), base, 60)
+    second = driver_for(planner.settings)
+    second.follow(poses, progress=first.progress if knows_progress else 0.0)
+    assert run(second, base, 60)
     assert errors(base.trail, poses, planner.settings)[:, 0].max() < 0.02
 
 
-def test_all_of_a_path_is_upcoming_until_the_robot_sets_off():
-    assert following(line(1)).upcoming() == pytest.approx(line(1))
+def test_it_tracks_the_planners_trajectory_and_rounds_only_a_path_without_one():
+    planner = Planner(WALL, smooth=False)
+    path = planner.plan((1, 1, 0), (2, 1.5, math.pi / 4))
+    turns_on_the_spot = []
+    for trajectory in (planner.trajectory(path), None):
+        driver, base = driver_for(planner.settings), base_at(path.poses[0], noise=0)
+        driver.follow(path.poses, trajectory)
+        assert run(driver, base, 30)
+        halfway = np.array(base.commands)[np.abs(np.array(base.trail)[1:, 0] - 1.5) < 0.4]
+        turns_on_the_spot.append(bool((halfway[:, 0] == 0).any()))
+    assert turns_on_the_spot == [True, False]
+
+
+def test_a_trajectory_of_another_path_is_refused():
+    planner = Planner(room())
+    one, other = (planner.plan((1, 1), goal) for goal in ((2, 1), (1, 2)))
+    with pytest.raises(InputError, match="does not end where its path does"):
+        driver_for(planner.settings).follow(one.poses, planner.trajectory(other))
 
 
 def test_it_does_not_cross_unplanned_floor_to_a_path_that_is_far_off():
@@ -152,7 +170,7 @@ def test_after_each_halt_it_goes_on_from_where_it_was(robot):
     for _ in range(40):
         run(driver, base, 1.5)
         base.move(driver.halt())
-    assert len(driver.upcoming()) == 0
+    assert not driver.has_path
     assert errors(base.trail, path.poses, planner.settings)[:, 0].max() < 0.02
     travelled = np.hypot(*np.diff(base.trail, axis=0)[:, :2].T).sum()
     assert travelled == pytest.approx(path.length, abs=0.15)

@@ -4,9 +4,9 @@ import pytest
 
 from astar_planner import InputError
 from astar_planner.cleaning.job import CLEANING_GROUPS
-from astar_planner.control.driver import FOLLOWER_GROUPS
 from astar_planner.fleet.settings import FLEET_GROUPS
 from astar_planner.navigation.flight_settings import FLIGHT_GROUPS
+from astar_planner.navigation.follower import FOLLOWER_GROUPS
 from astar_planner.navigation.names import require_parameters
 from astar_planner.navigation.settings import NODE_GROUPS
 

@@ -8,7 +8,8 @@ import shapely
 from astar_planner import InputError, OccupancyMap, Settings
 from astar_planner.maps.rays import crossed, first_hits
 from astar_planner.navigation.settings import NavigationSettings
-from astar_planner.sensing.scans import Scan, ScanMarker
+from astar_planner.sensing.marks import ScanMarker
+from astar_planner.sensing.scans import Scan
 from support.maps import room
 
 HERE = (1.025, 2.525, 0.0)

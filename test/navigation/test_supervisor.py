@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from astar_planner import InputError
-from astar_planner.control.driver import FOLLOWER_GROUPS
-from astar_planner.control.follower import Command
+from astar_planner.control.command import Command
 from astar_planner.control.supervisor import Supervisor
+from astar_planner.navigation.follower import FOLLOWER_GROUPS
 from astar_planner.sensing.scans import Scan
 from astar_planner.settings import spec_of
 from astar_planner.sim.world import drive
@@ -111,7 +111,7 @@ def test_a_change_that_waited_for_an_obstacle_holds_once_that_has_gone():
     robot.supervisor.follow(LINE, "first", robot.now)
     assert robot.run() == "obstructed"
     robot.ranges["low"] = math.inf
-    assert (robot.run(2), robot.command.speed) == ("", pytest.approx(0.1))
+    assert (robot.run(2), robot.command.forward) == ("", pytest.approx(0.1))
 
 
 def test_a_longer_timeout_serves_the_next_reading():

@@ -19,7 +19,7 @@ from sensor_msgs.msg import LaserScan
 from std_msgs.msg import Header
 
 from astar_planner import Settings
-from astar_planner.control.follower import Command
+from astar_planner.control.command import Command
 from astar_planner.sim.world import SimWorld, drive
 from support import oracles
 from support.cars import bodies, rectangle
@@ -52,7 +52,7 @@ class Base:
     @property
     def command(self):
         twist = getattr(self.heard[-1], "twist", self.heard[-1]) if self.heard else Twist()
-        return Command(twist.linear.x, twist.angular.z)
+        return Command(twist.linear.x, twist.linear.y, twist.angular.z)
 
     def step(self):
         ros, count = self.ros, len(self.heard)
@@ -148,7 +148,7 @@ def test_the_follower_stops_for_each_of_its_reasons(ros, base):
     line = Path(header=Header(frame_id="map"), poses=[stamped(x / 20, 2.5) for x in range(12, 95)])
 
     def sets_off():
-        robot.until(lambda: robot.command.speed > 0)
+        robot.until(lambda: robot.command.forward > 0)
 
     ros.send("plan", line, LATCHED, listeners=2)
     sets_off()

@@ -18,7 +18,7 @@ from rosgraph_msgs.msg import Clock
 from std_msgs.msg import Header, String
 from std_srvs.srv import Trigger
 
-from astar_planner.control.follower import Command
+from astar_planner.control.command import Command
 from astar_planner.sim.world import drive
 from support.freezing import freeze, thaw
 from support.maps import room, save
@@ -70,7 +70,7 @@ def start(ros, **parameters):
 
 
 def test_robots_get_stretches_are_stopped_and_join_and_leave(ros):
-    client = start(ros, pose_source="odom", fleet_pose_timeout=0, stall_timeout=1000)
+    client = start(ros, pose_source="odom", pose_timeout=0, progress_timeout=1000)
     places = dict(STARTS)
     ros.until(lambda: all(client.plans.values()))
     assert not any(plans[-1].poses for plans in client.plans.values())
@@ -144,7 +144,9 @@ def test_four_followers_finish_their_jobs_while_one_is_paused(ros, tmp_path):
         assert len(trails) < 4000, ros.log
         for name, pose in poses.items():
             twist = commands[name][-1] if heard[name] and name != paused else Twist()
-            poses[name] = drive(pose, Command(twist.linear.x, twist.angular.z), 0.05)
+            poses[name] = drive(
+                pose, Command(twist.linear.x, twist.linear.y, twist.angular.z), 0.05
+            )
             message = ros.odometry(*poses[name])
             message.header.stamp = stamp
             ros.send(f"{name}/odom", message, listeners=2)

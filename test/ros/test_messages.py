@@ -17,12 +17,12 @@ from astar_planner.motion.trajectory import Motion
 from astar_planner.ros.messages import (
     between,
     grid_message,
+    ground_trajectory_from,
     map_from,
     matrix_of,
     planar,
     serialized_path,
     serialized_trajectory,
-    speeds_from,
 )
 from support.maps import room
 from support.ros import pose_message
@@ -86,8 +86,14 @@ def test_a_trajectory_is_what_rclpy_reads_and_writes(frame, count):
     ]
     sent = times, motion.pose[:, 1], motion.velocity[:, 2], motion.acceleration[:, 0]
     assert np.reshape(read, (-1, 4)) == pytest.approx(np.column_stack(sent))
-    name, points, speeds = speeds_from(serialize_message(message))
-    assert (name, points.tolist()) == ("7.000000005", motion.pose[:, :2].tolist())
-    assert speeds == pytest.approx(np.hypot(*motion.velocity[:, :2].T))
+    name, trajectory = ground_trajectory_from(serialize_message(message))
+    assert name == "7.000000005"
+    if len(times):
+        assert trajectory.times == pytest.approx(times)
+        assert trajectory.poses[:, :2].tolist() == motion.pose[:, :2].tolist()
+        assert np.exp(1j * trajectory.poses[:, 2]) == pytest.approx(np.exp(1j * motion.pose[:, 2]))
+        assert trajectory.velocities == pytest.approx(motion.velocity)
+    else:
+        assert trajectory is None
     with pytest.raises(InputError, match="one joint"):
-        speeds_from(data[:-9])
+        ground_trajectory_from(data[:-9])

@@ -12,7 +12,7 @@ from scipy import ndimage
 
 from astar_planner import Settings, load_map, samples
 from astar_planner.cli.main import main
-from astar_planner.control.follower import FollowerSettings
+from astar_planner.control.settings import FollowerSettings
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.sim.robot import Scenario
 from astar_planner.sim.simulation import Simulation

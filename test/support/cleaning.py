@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from astar_planner import OccupancyMap
 from astar_planner.cleaning.job import CleaningSettings
-from astar_planner.control.follower import FollowerSettings
+from astar_planner.control.settings import FollowerSettings
 from astar_planner.coverage.settings import CoverageSettings
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.sim.cleaning import CleaningSimulation

@@ -12,7 +12,7 @@ from sensor_msgs.msg import LaserScan
 from std_msgs.msg import Bool, Float32, Header, String
 from std_srvs.srv import Trigger
 
-from astar_planner.control.follower import Command
+from astar_planner.control.command import Command
 from astar_planner.sim.world import drive
 from support.ros import LATCHED, Harness
 from support.workspace import Workspace, node_command
@@ -77,7 +77,9 @@ class Base:
     def step(self):
         ros, heard = self.ros, len(self._commands)
         twist = self._commands[-1] if heard else Twist()
-        pose = drive(self.trail[-1], Command(twist.linear.x, twist.angular.z), _PERIOD)
+        pose = drive(
+            self.trail[-1], Command(twist.linear.x, twist.linear.y, twist.angular.z), _PERIOD
+        )
         self.trail.append(pose)
         self.tool.append(ros.tool_on)
         odometry = ros.odometry(*pose)

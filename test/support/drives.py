@@ -15,8 +15,8 @@ import shapely
 from scipy import ndimage
 
 from astar_planner import OccupancyMap, Planner, PlanningError, load_map
-from astar_planner.control.driver import Driver, DriverSettings
-from astar_planner.control.follower import FollowerSettings
+from astar_planner.control.driver import Driver
+from astar_planner.control.settings import DriverSettings, DrivingRules, FollowerSettings
 from astar_planner.navigation.params import read_params
 from astar_planner.sim.world import SimWorld
 from support import ROOT, oracles
@@ -84,7 +84,7 @@ class Base:
     def move(self, command):
         self.commands.append(command)
         self._queue.append(command)
-        speed, rate, left = self._queue.popleft()
+        speed, left, rate = self._queue.popleft()
         self._left += self._share * (self._gains[0] * left - self._left)
         self._speed += self._share * (self._gains[0] * speed - self._speed)
         self._rate += self._share * (self._gains[1] * rate - self._rate)
@@ -110,11 +110,11 @@ class Base:
 
 
 def driver_for(settings):
-    return Driver(settings, FollowerSettings(), DriverSettings())
+    return Driver(DrivingRules(settings, FollowerSettings(), DriverSettings()))
 
 
 def radius_of(settings):
-    return settings.robot.turning_radius if settings.robot.steers else 0
+    return settings.robot.turning_radius if settings.plans_headings else 0
 
 
 def run(driver, base, seconds, arena=None, fresh_scans=False):
@@ -127,7 +127,7 @@ def run(driver, base, seconds, arena=None, fresh_scans=False):
             hits = hits * cmath.rect(1, pose[2] - seen_from[2]) + complex(*pose[:2])
             driver.see(np.column_stack((hits.real, hits.imag)), pose)
         base.move(driver.command(pose, PERIOD))
-        if not len(driver.upcoming()):
+        if not driver.has_path:
             return True
     return False
 
@@ -174,7 +174,7 @@ class Site:
             row, column = cells[rng.integers(len(cells))] + rng.random(2)
             pose = (*oracles.to_world(self.grid, column, row), rng.uniform(-math.pi, math.pi))
             is_near = near is None or 1 < math.dist(near[:2], pose[:2]) < 4
-            if is_near and self.clearance([pose]) >= self.settings.robot.tracking_margin:
+            if is_near and self.clearance([pose]) >= self.settings.tracking_margin:
                 return pose
 
     def path(self, start, goal):
@@ -182,7 +182,10 @@ class Site:
             path = self.planner.plan(start, goal, time_limit=1)
         except PlanningError:
             return None
-        return path.poses if path.length < 8 else None
+        return path if path.length < 8 else None
+
+    def hand_over(self, driver, path, with_trajectory):
+        driver.follow(path.poses, self.planner.trajectory(path) if with_trajectory else None)
 
 
 @cache
@@ -210,7 +213,7 @@ def densely(poses, between=4):
 def errors(trail, poses, settings):
     """For each pose of a trail: metres and radians from the path, and the most that a corner is."""
     trail = np.array(trail)
-    if settings.footprint is None or not (settings.robot.steers or settings.robot.holonomic):
+    if settings.footprint is None or not (settings.plans_headings or settings.robot.holonomic):
         strayed = shapely.distance(shapely.points(trail[:, :2]), shapely.LineString(poses[:, :2]))
         return np.column_stack((strayed, 0 * strayed, strayed))
     path, rows = densely(poses, 25), []
@@ -229,7 +232,8 @@ def errors(trail, poses, settings):
 def trip(seed, maps=MAPS, robots=tuple(ROBOTS), **flaws):
     """One drive, with 1 cm of noise and 100 ms of delay. Every third gets a new goal on the way.
 
-    The planner too starts from a noisy pose, but for every third drive.
+    The planner too starts from a noisy pose, but for every third drive. Every fifth path comes
+    without its trajectory.
     """
     rng, robot = np.random.default_rng([12, seed]), robots[seed % len(robots)]
     number = rng.integers(len(maps) + 2)
@@ -240,20 +244,22 @@ def trip(seed, maps=MAPS, robots=tuple(ROBOTS), **flaws):
         "steering_time": 1,
         "centres": seed % 2,
     } | flaws
-    kind, poses = seed // math.gcd(len(robots), 3) % 3, None
-    while poses is None:
+    kind, path = seed // math.gcd(len(robots), 3) % 3, None
+    while path is None:
         site = site_on(maps[number], robot) if number < len(maps) else Site(clutter(rng), robot)
         start = site.pose(rng)
         base = Base(start, rng, radius_of(site.settings), **flaws)
-        poses = site.path(base.reading() if kind else start, site.pose(rng, start))
+        path = site.path(base.reading() if kind else start, site.pose(rng, start))
     driver, fresh_scans = driver_for(site.settings), rng.random() < 0.5
-    driver.follow(poses)
+    with_trajectory = seed % 5 > 0
+    site.hand_over(driver, path, with_trajectory)
     if kind == 2 and not run(driver, base, rng.uniform(1, 4), site.arena, fresh_scans):
         here = base.reading()
         other = site.path(here, site.pose(rng, here))
         run(driver, base, 0.1, site.arena, fresh_scans)
         if other is not None:
-            driver.follow(poses := other)
+            site.hand_over(driver, path := other, with_trajectory)
+    poses = path.poses
     driven = run(driver, base, 90, site.arena, fresh_scans)
 
     trail = np.array(base.trail)

@@ -16,7 +16,7 @@ from scipy import ndimage
 from scipy.spatial import cKDTree
 
 from astar_planner import Planner, PlanningError, load_map, samples
-from astar_planner.control.follower import FollowerSettings
+from astar_planner.control.settings import FollowerSettings
 from astar_planner.navigation.flight_settings import MappingSettings, read_flight_params
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.sim.robot import Scenario

@@ -43,7 +43,7 @@ def beyond(grid):
 
 def cores(poses, settings):
     """The body every quarter of a step: a polygon, or the centre of a disc."""
-    if settings.footprint and settings.robot.steers:
+    if settings.footprint and settings.plans_headings:
         return bodies(poses, settings.footprint), 0.0
     index = np.arange(len(poses))
     finer = np.linspace(0, index[-1], 4 * index[-1] + 1)

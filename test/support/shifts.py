@@ -8,8 +8,7 @@ import sys
 import numpy as np
 
 from astar_planner import Settings
-from astar_planner.control.driver import DriverSettings
-from astar_planner.control.follower import FollowerSettings
+from astar_planner.control.settings import DriverSettings, FollowerSettings
 from astar_planner.fleet.settings import DispatchSettings, FleetSettings
 from astar_planner.sim.fleet import FleetScenario, FleetSimulation
 from astar_planner.sim.robot import Scenario

@@ -3,7 +3,7 @@
 import numpy as np
 
 from astar_planner import OccupancyMap, Settings
-from astar_planner.control.follower import FollowerSettings
+from astar_planner.control.settings import FollowerSettings
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.sim.robot import Scenario
 from astar_planner.sim.simulation import Simulation

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from astar_planner import Planner, PlanningError, samples
-from astar_planner.control.follower import FollowerSettings
+from astar_planner.control.settings import FollowerSettings
 from astar_planner.navigation.flight_settings import MappingSettings, read_flight_params
 from astar_planner.navigation.setpoints import SetpointGenerator
 from astar_planner.navigation.settings import NavigationSettings

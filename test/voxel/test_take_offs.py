@@ -13,7 +13,7 @@ from scipy.spatial import cKDTree
 
 from astar_planner import OccupancyMap, Planner, PlanningError, Settings, VoxelMap
 from astar_planner.budget import Budget
-from astar_planner.control.follower import FollowerSettings
+from astar_planner.control.settings import FollowerSettings
 from astar_planner.navigation.setpoints import SetpointGenerator
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.sim.drone import SimWorld3D

@@ -8,7 +8,7 @@ import pytest
 
 from astar_planner import Planner, samples
 from astar_planner.cli.main import main
-from astar_planner.control.follower import FollowerSettings
+from astar_planner.control.settings import FollowerSettings
 from astar_planner.navigation.flight_settings import MappingSettings
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.sim.robot import Scenario

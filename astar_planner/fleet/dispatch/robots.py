@@ -1,27 +1,29 @@
 """What is known of each robot of a running fleet, and what it is told."""
 
 import math
-from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
 import numpy as np
 
-from astar_planner.control.freshness import PoseReading
+from astar_planner.control.settings import RobotTimeouts
+from astar_planner.control.watchdog import Watchdog
 from astar_planner.maps.frame import Floats
+from astar_planner.motion.lines import distances_along
 from astar_planner.motion.progress import Arrival
-from astar_planner.paths.path import distances_along, norms
+from astar_planner.motion.tracker import PathTracker
 
-# Of two points that are about as near, the robot is at the earlier.
-_PRICE_OF_SKIPPING = 0.3
-# Its speed is measured over this long, while it has this much clear ahead.
-_PACING_S, _UNHINDERED_M = 1.0, 1.0
+# A robot's speed is measured over this long, while it has this much cleared ahead of it.
+_SPEED_SAMPLE_S = 1.0
+_UNHINDERED_M = 1.0
+# Each measurement moves the estimate by this share of the difference.
+_SPEED_GAIN = 1 / 3
 
 Place = tuple[float, ...]
 
 
 class State(StrEnum):
-    """A robot that is `waiting` may be on its way to where it waits."""
+    """What users are told of a robot. One that is `waiting` may be on its way to where it waits."""
 
     IDLE = "idle"
     PLANNING = "planning"
@@ -32,130 +34,207 @@ class State(StrEnum):
 
 
 class Status(NamedTuple):
-    """`reason` is a word for programs: why it waits, or is blocked."""
+    """A robot's state in words. It is only for display, and no decision reads it."""
 
     state: State
     message: str
     reason: str = ""
+    """A word for programs, which says why the robot waits or is blocked."""
 
 
-_AT_FIRST = Status(State.IDLE, "it has no goal")
+class Phase(Enum):
+    """What the other robots may expect of a robot."""
+
+    DRIVING = auto()
+    """It will drive to the end of its route, and stand there."""
+    PARKED = auto()
+    """It has stalled or stopped early, and may stay anywhere on its cleared stretch for good."""
+    HALTING = auto()
+    """It has been told to stop. It counts as parked, and gets no route until it has had time to."""
 
 
-@dataclass(eq=False)
-class Robot:
-    """It is at point `at` of its route, and may drive on to point `cleared`.
+class Hindrance(Enum):
+    """Why a robot has no route to its goal."""
 
-    The others keep away from those points, and from its last one for good. Times are on the
-    fleet's clock.
+    QUEUE = auto()
+    """Another robot has that goal."""
+    TRAFFIC = auto()
+    """Other robots are in the way."""
+    MAP = auto()
+    """It would have no path even if it were alone."""
+
+
+class Request(Enum):
+    """What another thread asks the worker to do about a robot."""
+
+    HALT = auto()
+    PLAN_FOR_NEW_GOAL = auto()
+    SEND_PATH_AGAIN = auto()
+
+
+class Aim(NamedTuple):
+    """What a robot's route was planned for."""
+
+    goal: Place
+    reaches: bool
+    """Whether the route ends at that goal, or only where the robot waits for it."""
+
+
+class _Checkpoint(NamedTuple):
+    time: float
+    along: float
+
+
+class RouteHolder:
+    """A robot's route, and how far it has got. Only the dispatcher's worker writes these.
+
+    The robot is at the point `at` of its route, and may drive on to the point `cleared`. The others
+    keep away from the points between those, and from the route's last point for good. Times are
+    seconds on the fleet's clock.
     """
 
-    name: str
-    joined_at: float
-    speed: float
-    pose: Place | None = None
-    pose_time: float | None = None
-    """None for a pose that was set once, from which the robot is taken to drive as it is told."""
-    goal: Place | None = None
-    goal_number: int = 0
-    """Higher for a newer goal."""
-    status: Status = _AT_FIRST
-    must_halt: bool = False
-
-    points: Floats = field(default_factory=lambda: np.empty((0, 2)))
-    times: Floats = field(default_factory=lambda: np.empty(0))
-    """When it is expected at each point. Only their order binds."""
-    along: Floats = field(default_factory=lambda: np.empty(0))
-    at: int = 0
-    cleared: int = 0
-    planned_for: Place | None = None
-    reaches: bool = False
-    """Whether its route ends at that goal, or only where it waits for it."""
-    is_frozen: bool = False
-    """Whether it may stay anywhere on its cleared stretch, for good."""
-    halted_at: float | None = None
-    moved_at: float = 0.0
-    sent_at: float = -math.inf
-    retry_at: float = -math.inf
-    arrival: Arrival = field(default_factory=Arrival)
-    _paced: tuple[float, float] | None = None
-    _reading: PoseReading | None = None
+    def __init__(self, speed: float) -> None:
+        self.phase = Phase.DRIVING
+        self.points = np.empty((0, 2))
+        self.times = np.empty(0)
+        """When the robot is expected at each point. Only their order binds."""
+        self.along = np.empty(0)
+        """The metres along the route to each point."""
+        self.at = 0
+        self.cleared = 0
+        self.speed = speed
+        """The speed that is expected of it, in m/s."""
+        self.aim: Aim | None = None
+        self.hindrance: Hindrance | None = None
+        self.arrival = Arrival()
+        self.is_owed_path = False
+        """Whether its controller has yet to be sent a stretch of this route."""
+        self.halted_at = 0.0
+        self.moved_at = 0.0
+        self.sent_at = -math.inf
+        self.retry_at = -math.inf
+        self._checkpoint: _Checkpoint | None = None
 
     @property
     def last(self) -> int:
-        """The index of its route's end."""
+        """The index of the route's end."""
         return len(self.points) - 1
 
     @property
     def metres_clear(self) -> float:
-        """Ahead of it."""
+        """The length of the cleared stretch that lies ahead."""
         return float(self.along[self.cleared] - self.along[self.at])
 
     @property
-    def has_route(self) -> bool:
-        """Whether it has one to its goal."""
-        return self.goal is not None and self.planned_for == self.goal and self.reaches
+    def is_parked(self) -> bool:
+        """Whether the robot may stay anywhere on its cleared stretch, for good."""
+        return self.phase is not Phase.DRIVING
 
-    def set_pose(self, pose: Place, time: float | None) -> None:
-        """Take where it was at a time. A pose with no time never goes stale."""
-        if self._reading and time is not None:
-            self._reading.move(time, pose)
-        else:
-            self._reading = None if time is None else PoseReading(time, pose)
-        self.pose, self.pose_time = pose, time
-
-    def is_lost(self, now: float, timeout: float | None) -> bool:
-        """Whether there is no telling where it is. A longer timeout does not bring it back.
-
-        A `timeout` of None follows the period of its poses, and 0 turns the check off.
-        """
-        reading = self._reading
-        if self.pose is None or reading is None:
-            return self.pose is None
-        # After a long search, the newest pose is later than the time at which that began.
-        return bool(reading.missed(max(now, reading.time), timeout))
-
-    def place(self, now: float) -> None:
-        """Its route is the one point where it is."""
-        assert self.pose
-        self.points, self.times, self.along = (
-            np.array([self.pose[:2]]),
-            np.array([now]),
-            np.zeros(1),
-        )
+    def place(self, point: Place, now: float) -> None:
+        """Make the route the one point where the robot is."""
+        self.points = np.array([point[:2]])
+        self.times = np.array([now])
+        self.along = np.zeros(1)
         self.at = self.cleared = 0
-        self.planned_for, self.is_frozen, self.retry_at, self._paced = None, False, -math.inf, None
+        self._checkpoint = None
+        self._drop_aim()
+        if self.phase is Phase.PARKED:
+            self.phase = Phase.DRIVING
 
     def cut(self) -> None:
-        """Drop what it is not cleared for."""
+        """Drop all of the route but the cleared stretch."""
         kept = slice(self.at, self.cleared + 1)
-        self.points, self.times, self.along = self.points[kept], self.times[kept], self.along[kept]
-        self.at, self.cleared, self.planned_for, self.retry_at = 0, self.last, None, -math.inf
+        self.points = self.points[kept]
+        self.times = self.times[kept]
+        self.along = self.along[kept]
+        self.at = 0
+        self.cleared = self.last
+        self._drop_aim()
 
-    def extend(self, points: Floats, times: Floats) -> None:
-        """With a route that begins where the cleared stretch ends."""
+    def extend(self, points: Floats, times: Floats, aim: Aim) -> None:
+        """Replace what is not cleared with a route that begins where the cleared stretch ends."""
         self.cut()
-        self.points, self.times = (
-            np.vstack((self.points, points[1:])),
-            np.append(self.times, times[1:]),
-        )
+        self.points = np.vstack((self.points, points[1:]))
+        self.times = np.append(self.times, times[1:])
         self.along = self.along[0] + distances_along(self.points)
-        self.is_frozen, self.arrival, self.sent_at = False, Arrival(), -math.inf
+        self.phase = Phase.DRIVING
+        self.aim = aim
+        self.arrival = Arrival()
+        self.is_owed_path = True
 
-    def follow(self, now: float) -> float:
-        """Move `at` on to where it has got. Returns how far it is from its stretch."""
-        assert self.pose
-        stretch = slice(self.at, self.cleared + 1)
-        distances = norms(self.points[stretch] - self.pose[:2])
-        steps = int((distances + _PRICE_OF_SKIPPING * self.along[stretch]).argmin())
+    def follow(self, pose: Place, now: float) -> float:
+        """Move `at` on to where the robot is. Returns the metres from it to its cleared stretch."""
+        tracker = PathTracker(self.points[self.at : self.cleared + 1])
+        distance = tracker.nearest(pose).distance
+        steps = tracker.advance(pose, last=self.cleared - self.at).at
         self.at += steps
         if steps or self.at == self.cleared:
             self.moved_at = now
-        if self.metres_clear < _UNHINDERED_M or now - self.moved_at > _PACING_S / 2:
-            self._paced = None
-        elif self._paced is None or now - self._paced[0] >= _PACING_S:
-            if self._paced:
-                speed = (self.along[self.at] - self._paced[1]) / (now - self._paced[0])
-                self.speed += (speed - self.speed) / 3
-            self._paced = now, self.along[self.at]
-        return float(distances.min())
+        self._measure_speed(now)
+        return distance
+
+    def _drop_aim(self) -> None:
+        self.aim = None
+        self.retry_at = -math.inf
+
+    def _measure_speed(self, now: float) -> None:
+        is_hindered = self.metres_clear < _UNHINDERED_M or now - self.moved_at > _SPEED_SAMPLE_S / 2
+        here = _Checkpoint(now, float(self.along[self.at]))
+        before = self._checkpoint
+        if is_hindered:
+            self._checkpoint = None
+        elif before is None:
+            self._checkpoint = here
+        elif now - before.time >= _SPEED_SAMPLE_S:
+            measured = (here.along - before.along) / (here.time - before.time)
+            self.speed += _SPEED_GAIN * (measured - self.speed)
+            self._checkpoint = here
+
+
+class Robot(RouteHolder):
+    """Adds what comes from outside. Any thread may write these, through the dispatcher."""
+
+    def __init__(self, name: str, joined_at: float, speed: float) -> None:
+        super().__init__(speed)
+        self.name = name
+        self.joined_at = joined_at
+        self.pose: Place | None = None
+        self.goal: Place | None = None
+        self.goal_number = 0
+        """It is higher for a newer goal."""
+        self.status = Status(State.IDLE, "it has no goal")
+        self.requests: set[Request] = set()
+        """What the worker has yet to act on."""
+        self._watchdog = Watchdog()
+
+    @property
+    def is_placed_by_hand(self) -> bool:
+        """Whether its pose was set once, so that it is taken to drive as it is told."""
+        return self.pose_time is None
+
+    @property
+    def pose_time(self) -> float | None:
+        """The time of its newest pose; None for one that was placed by hand."""
+        return self._watchdog.pose_time
+
+    @property
+    def has_route(self) -> bool:
+        """Whether its route leads to its goal."""
+        return self.goal is not None and self.aim == Aim(self.goal, reaches=True)
+
+    def set_pose(self, pose: Place, time: float | None) -> None:
+        """Take where the robot was at a time. A pose with no time never goes stale."""
+        self.pose = pose
+        self._watchdog.set_pose(pose, time)
+
+    def forget_timed_pose(self) -> None:
+        """Drop a pose whose time is from before the clock was set back."""
+        if not self.is_placed_by_hand:
+            self.pose = None
+            self._watchdog = Watchdog()
+
+    def is_lost(self, now: float, timeouts: RobotTimeouts) -> bool:
+        """Tell whether its pose is missing or stale."""
+        # After a long search, the newest pose is later than the time at which that began.
+        now = max(now, self.pose_time or now)
+        return self.pose is None or self._watchdog.stale_pose(now, timeouts) is not None

@@ -1,13 +1,13 @@
 """Finds one robot's route among those of the others, which stay as they are."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage, sparse
+from scipy import sparse
 from scipy.sparse import csgraph
 from scipy.spatial import KDTree
 
@@ -21,18 +21,25 @@ from astar_planner.fleet.mapf.placing import Placed, journey_of, place
 from astar_planner.fleet.mapf.planner import Fleet
 from astar_planner.fleet.queries import Trip
 from astar_planner.maps.frame import Floats
-from astar_planner.paths.path import norms, spans
+from astar_planner.motion.lines import norms, spans
+from astar_planner.motion.rounding import rounded
 from astar_planner.paths.polyline import subdivide
 
 # A robot keeps to its own best path unless another is quicker by this long.
 _PATIENCE_S = 3.0
-# The lattice has so many places to a separation. Its edges pass a little nearer than its vertices.
-_PLACES, _SPARE = 3, 0.06
-# How much of a cell's cost counts as time.
-_WARINESS = 0.3
-_ROUNDING_M, _ROUNDINGS = 0.35, 8
-# In separations: how far a robot waits from a station and from any other that stands.
-_QUEUE_GAP, _QUEUE_PLACES = 2.2, 20
+# The lattice has this many places to a separation.
+_PLACES = 3
+# Its edges pass nearer to a robot than its vertices do, by up to this share of a separation.
+_SPARE = 0.06
+# This share of a cell's extra cost counts as time.
+_COST_SHARE = 0.3
+# A corner is spread over about this distance, and cut by at most a share of the room beside it.
+_ROUNDING_M = 0.35
+_ROOM_USED = 0.7
+# A robot waits this many separations from a station, and from any other robot that stands.
+_QUEUE_GAP = 2.2
+# It chooses among this many places, which are the nearest to its goal.
+_QUEUE_PLACES = 20
 
 
 class Timed(NamedTuple):
@@ -47,8 +54,16 @@ class Router:
     """Routes begin where a robot's cleared stretch ends, and have a point every `spacing`."""
 
     def __init__(self, fleet: Fleet, traffic: Traffic, spacing: float) -> None:
-        self.fleet, self.traffic, self.spacing = fleet, traffic, spacing
-        self._grid, self._frame = fleet.backend.costmap, fleet.frame
+        self.fleet = fleet
+        self.traffic = traffic
+        self.spacing = spacing
+        self._grid = fleet.backend.costmap
+        self._frame = fleet.frame
+        self._lattice: Lattice | None = None
+
+    def map_changed(self) -> None:
+        """Drop the lattice, which is built again when a detour or a queue next needs it."""
+        self._lattice = None
 
     def to_goal(self, robot: Robot, goal: Place, budget: Budget) -> Timed | None:
         """None if others are in the way. Raises PlanningError if the map is."""
@@ -72,29 +87,26 @@ class Router:
         None if there is no such place, or the robot is at one. Raises PlanningError.
         """
         placed = self._placed(robot, goal, budget)
-        roadmap, (source, target), gap = (
-            placed.roadmap.backward,
-            placed.ends[0],
-            self.traffic.separation,
-        )
+        roadmap = placed.roadmap.backward
+        source, target = placed.ends[0]
         graph = sparse.csr_matrix(
             (roadmap.lengths, roadmap.targets, roadmap.first), shape=(roadmap.size,) * 2
         )
-        distances = csgraph.dijkstra(graph, indices=target)
-        taken = np.vstack((self.traffic.parked(robot)[0], [each[:2] for each in goals]))
-        columns, rows = (
-            np.minimum(roadmap.points, np.subtract(self._frame.size, 1)).astype(np.intp).T
-        )
-        is_fit = (self._room[rows, columns] >= gap) & (
-            KDTree(taken).query(placed.world)[0] >= _QUEUE_GAP * gap
-        )
-        places = np.flatnonzero(is_fit & np.isfinite(distances))
-        places = places[np.argsort(distances[places], kind="stable")[:_QUEUE_PLACES]]
-        if not len(places) or (is_fit[source] and distances[source] <= distances[places[-1]]):
+        to_goal = csgraph.dijkstra(graph, indices=target)
+        parked_points, _ = self.traffic.parked(robot)
+        taken = np.vstack((parked_points, [each[:2] for each in goals]))
+        is_free = KDTree(taken).query(placed.world)[0] >= _QUEUE_GAP * self.traffic.separation
+        candidates = np.flatnonzero(is_free & np.isfinite(to_goal))
+        nearest_first = candidates[np.argsort(to_goal[candidates], kind="stable")].tolist()
+        roomy = (vertex for vertex in nearest_first if self._can_be_passed(roadmap.points[vertex]))
+        places = list(islice(roomy, _QUEUE_PLACES))
+        if not places:
             return None
-        return self._on_lattice(
-            robot, placed, KDTree(placed.world[places]).query(placed.world)[0], budget
-        )
+        is_near_enough = is_free[source] and to_goal[source] <= to_goal[places[-1]]
+        if is_near_enough and self._can_be_passed(roadmap.points[source]):
+            return None
+        to_places = KDTree(placed.world[places]).query(placed.world)[0]
+        return self._on_lattice(robot, placed, to_places, budget)
 
     def in_the_way(self, robot: Robot, goal: Place, budget: Budget) -> list[Robot]:
         """Those that stand for good on its own best path."""
@@ -109,27 +121,21 @@ class Router:
             dict.fromkeys(owner for owner, near in zip(owners, is_near, strict=True) if near)
         )
 
-    @cached_property
-    def _lattice(self) -> Lattice:
-        pitch = math.ceil(self.traffic.separation / _PLACES / self._frame.resolution)
-        return Lattice(self._grid, min(pitch, max(self._frame.size)), Budget())
-
-    @cached_property
-    def _room(self) -> Floats:
-        """By cell, the metres from there to where a robot's centre may not be."""
-        passable = np.pad(self._grid.model.passable(self._grid.costs), 1)
-        return ndimage.distance_transform_edt(passable)[1:-1, 1:-1] * self._frame.resolution
+    def _can_be_passed(self, point: Floats) -> bool:
+        """Tell whether another robot has room to pass on any side of one at a grid point."""
+        needed = self._grid.model.clearance_cells + self.traffic.separation / self._frame.resolution
+        # The way past runs through cell centres, of which half a cell may be lost.
+        needed -= 0.5
+        return self._grid.checker.clearances(np.array([point]), needed)[0] >= needed
 
     def _placed(self, robot: Robot, goal: Place, budget: Budget) -> Placed:
+        """Tie a robot's trip to the lattice."""
+        if self._lattice is None:
+            pitch = math.ceil(self.traffic.separation / _PLACES / self._frame.resolution)
+            self._lattice = Lattice(self._grid, min(pitch, max(self._frame.size)), Budget())
         trip = Trip(robot.name, tuple(robot.points[robot.cleared].tolist()), goal)
-        return place(
-            self._grid,
-            self._lattice,
-            [journey_of(self.fleet.backend, trip, budget)],
-            [],
-            0.0,
-            budget,
-        )
+        journey = journey_of(self.fleet.backend, trip, budget)
+        return place(self._grid, self._lattice, [journey], [], 0.0, budget)
 
     def _timed(self, robot: Robot, line: Floats) -> Timed | None:
         points = subdivide(line.copy(), self.spacing)
@@ -147,7 +153,7 @@ class Router:
         columns, rows = (
             np.minimum(roadmap.points, np.subtract(self._frame.size, 1)).astype(np.intp).T
         )
-        weights = 1 + _WARINESS * (grid.model.weights[grid.costs[rows, columns]] - 1)
+        weights = 1 + _COST_SHARE * (grid.model.weights[grid.costs[rows, columns]] - 1)
         seconds = roadmap.lengths * weights[roadmap.targets] * self._frame.resolution / robot.speed
         graph, tree = (roadmap.first, roadmap.targets.copy(), seconds), KDTree(placed.world)
         for spare in (_SPARE * self.traffic.separation, 0.0):
@@ -155,33 +161,22 @@ class Router:
             found = free.earliest(
                 graph, distances / robot.speed, placed.ends[0][0], robot.times[robot.cleared]
             )
-            for line in self._rounded(robot, placed.world[found[0]], budget) if found else ():
-                if self.fleet.is_safe(line) and (timed := self._timed(robot, line)):
+            if not found:
+                continue
+            line = placed.world[found[0]]
+            for form in (self._rounded(robot, line), line):
+                if self.fleet.is_safe(form) and (timed := self._timed(robot, form)):
                     return timed
         return None
 
-    def _rounded(self, robot: Robot, line: Floats, budget: Budget) -> Iterator[Floats]:
-        """The line with its corners rounded as far as there is room, and then the line itself."""
+    def _rounded(self, robot: Robot, line: Floats) -> Floats:
+        """Round a line's corners, as far as the walls and the robots that stand leave room."""
         points = subdivide(line, self.spacing)
-        if len(points) > 2:
-            width = _ROUNDING_M / self.spacing
-            pad = math.ceil(4 * width)
-            wide = np.pad(points, ((pad, pad), (0, 0)), mode="reflect", reflect_type="odd")
-            moves = ndimage.gaussian_filter1d(wide, width, axis=0)[pad:-pad] - points
-            moves[[0, -1]], shares = 0, np.ones(len(points))
-            parked, needed = (
-                KDTree(self.traffic.parked(robot)[0]),
-                self._grid.model.clearance_cells + 0.1,
-            )
-            for _ in range(_ROUNDINGS):
-                budget.check()
-                rounded = points + shares[:, None] * moves
-                cells = self._frame.points_to_grid(rounded).clip(0, self._frame.size)
-                is_near = self._grid.checker.clearances(cells, needed + 1) < needed
-                is_near |= parked.query(rounded)[0] < self.traffic.separation * (1 + _SPARE / 10)
-                if not is_near[shares * norms(moves) > 1e-3].any():
-                    break
-                spread = ndimage.maximum_filter1d(is_near.astype(float), 2 * math.ceil(width) + 1)
-                shares *= 1 - 0.6 * ndimage.gaussian_filter1d(spread, width / 2)
-            yield rounded
-        yield line
+        metres = self._frame.resolution
+        clearance = self._grid.model.clearance_cells
+        cells = self._frame.points_to_grid(points).clip(0, self._frame.size)
+        to_walls = self._grid.checker.clearances(cells, clearance + _ROUNDING_M / metres)
+        parked_points, _ = self.traffic.parked(robot)
+        to_parked = KDTree(parked_points).query(points)[0]
+        room = np.minimum((to_walls - clearance) * metres, to_parked - self.traffic.separation)
+        return rounded(points, _ROOM_USED * room, _ROUNDING_M / self.spacing)

@@ -15,23 +15,45 @@ from scipy.spatial import KDTree
 from astar_planner.fleet.dispatch.robots import Robot
 from astar_planner.fleet.dispatch.sipp import SafeIntervals, earliest_times
 from astar_planner.maps.frame import Floats
-from astar_planner.paths.path import norms
+from astar_planner.motion.lines import norms
 
 _ROUNDING_M = 1e-6
 
 
 class Traffic:
-    """Call `update` whenever a route has changed."""
+    """The order in which robots pass the places where their routes meet.
+
+    Call `invalidate` whenever a route has changed, and `settle` before the next question.
+    `separation` is the metres that two robots' centres keep between them.
+    """
 
     def __init__(self, separation: float) -> None:
         self.separation = separation
         self.robots: list[Robot] = []
+        """Those that have a route, as of the last `settle`."""
+        self._is_settled = False
         self._beside: dict[tuple[Robot, Robot], tuple[Floats, float]] = {}
         """For two that stand too near already: where the second does, and how near the first is."""
         self._waits: dict[Robot, tuple[int, NDArray[np.intc]]] = {}
         """By robot, an index of its route and, from there on, what index each other must pass."""
 
-    def update(self, robots: Iterable[Robot], now: float) -> list[Robot]:
+    def invalidate(self) -> None:
+        """Note that a route or a robot's phase has changed, or that the times are too old."""
+        self._is_settled = False
+
+    def cut(self, robot: Robot) -> None:
+        """Drop all of a robot's route but its cleared stretch."""
+        robot.cut()
+        self.invalidate()
+
+    def settle(self, robots: list[Robot], now: float) -> None:
+        """Bring the order up to date. A route that counts on a robot which now stands is cut."""
+        while not self._is_settled:
+            self._is_settled = True
+            for robot in self._update(robots, now):
+                self.cut(robot)
+
+    def _update(self, robots: Iterable[Robot], now: float) -> list[Robot]:
         """Work out the order, and the times from now on.
 
         Returns those whose routes count on a robot that will not leave in time. They must be cut.
@@ -65,7 +87,7 @@ class Traffic:
         return []
 
     def clearable(self, robot: Robot, limit: int) -> int:
-        """How far up to an index it may be cleared."""
+        """Return the index, at most `limit`, up to which a robot has to wait for nobody."""
         first, waits = self._waits[robot]
         ahead = waits[robot.cleared + 1 - first : limit + 1 - first] >= [
             it.at for it in self.robots
@@ -113,10 +135,10 @@ class Traffic:
         self._ends = np.roll(self._begins, -1)
         for robot, first, stop in zip(self.robots, self._firsts, self._firsts[1:], strict=False):
             self._begins[first : first + robot.cleared - robot.at + 1] = -np.inf
-            self._ends[first if robot.is_frozen else stop - 1 : stop] = np.inf
+            self._ends[first if robot.is_parked else stop - 1 : stop] = np.inf
 
     def _note_neighbours(self) -> None:
-        """That stands until one of the two has left."""
+        """Record the robots that stand too near each other. A record lasts until one has left."""
 
         def nearest(robot: Robot, place: Floats) -> float:
             return norms(robot.points[robot.at : robot.cleared + 1] - place).min()

@@ -28,15 +28,18 @@ from astar_planner.fleet.mapf.roadmap import BYTES_PER_MOVE, Steps
 from astar_planner.fleet.mapf.schedule import Schedule, check_apart, step_times, track_of
 from astar_planner.fleet.mapf.solver import Solution, Solver, constraints_for
 from astar_planner.fleet.mapf.workspace import MapfWorkspace
-from astar_planner.fleet.queries import Queries, Trip, parse_settings, parse_trips
+from astar_planner.fleet.queries import Queries, Trip, parse_settings, parse_trips, require_round
+from astar_planner.fleet.settings import FleetSettings
 from astar_planner.grid.backend import GridBackend
 from astar_planner.grid.costmap import Costmap
 from astar_planner.maps.frame import Floats
 from astar_planner.maps.occupancy import OccupancyMap
+from astar_planner.motion.lines import spans
 from astar_planner.motion.trajectory import MotionLimits, Trajectory
-from astar_planner.paths.path import Path, spans
+from astar_planner.paths.path import Path
 from astar_planner.paths.polyline import subdivide
 from astar_planner.pipeline import failed_check
+from astar_planner.planner import Planner
 
 # Work, in moves tried: before another lattice is tried, and to improve a first schedule.
 _FIRST_PATIENCE = 3_000_000
@@ -46,17 +49,31 @@ _HIGHEST_WEIGHT = 16.0
 
 
 class Fleet:
-    """Plans for equal robots on its own copy of one map, for one caller at a time.
+    """Plans schedules for equal, round robots on one map, for one caller at a time.
 
-    Any field of `Settings` or `FleetSettings` may be given by keyword. Raises InputError for a bad
-    setting, or a map too large for `max_memory`.
+    Args:
+        grid: The map, which is copied. In its place, a `Planner` shares its map and its settings
+            with the fleet, and must then not be used while the fleet plans.
+        **settings: Any of the planner's settings and the fleet's own. With a `Planner`, only the
+            fleet's own.
+
+    Raises:
+        InputError: For a bad setting, or a map that is too large for `max_memory`.
     """
 
-    def __init__(self, grid: OccupancyMap, **settings: Any) -> None:
-        self.settings, self.fleet_settings = parse_settings(grid, settings)
+    def __init__(self, grid: OccupancyMap | Planner, **settings: Any) -> None:
+        if isinstance(grid, Planner):
+            require_round(grid.settings)
+            if not isinstance(grid.backend, GridBackend):
+                raise InputError("a fleet needs a planner with a 2-D map")
+            self.settings = grid.settings
+            self.fleet_settings = FleetSettings.from_mapping(settings)
+            self.backend = grid.backend
+        else:
+            self.settings, self.fleet_settings = parse_settings(grid, settings)
+            self.backend = GridBackend(Costmap(grid, self.settings))
         self.frame = grid.frame
-        self._grid = Costmap(grid, self.settings)
-        self.backend = GridBackend(self._grid)
+        self._grid = self.backend.costmap
         self.files = self._grid.files
         """The files that the map and the keep-out mask were read from."""
         # Even points must not run through each other.

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from astar_planner.errors import PlanningError, Reason
-from astar_planner.fleet import crowds
 from astar_planner.fleet.budget import FleetBudget, FleetError, failure, listed
+from astar_planner.fleet.mapf import crowds
 from astar_planner.fleet.mapf.cbs import ConflictSearch
 from astar_planner.fleet.mapf.constraint_table import FOREVER
 from astar_planner.fleet.mapf.constraints import Constraints, sum_of_costs

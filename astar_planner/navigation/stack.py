@@ -1,0 +1,268 @@
+"""The planner and the follower in one object, for programs and simulators that have no ROS."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from astar_planner.control.command import STOP, Command
+from astar_planner.control.settings import DriverSettings, FollowerSettings
+from astar_planner.control.supervisor import DRIVEN, NO_PATH, Supervisor
+from astar_planner.control.watchdog import StopReason
+from astar_planner.errors import InputError, shown
+from astar_planner.maps.frame import Pose, parse_pose
+from astar_planner.maps.occupancy import OccupancyMap
+from astar_planner.navigation.navigator import Navigator
+from astar_planner.navigation.odometry import PoseHistory, compose
+from astar_planner.navigation.settings import NavigationSettings
+from astar_planner.navigation.states import Report, State
+from astar_planner.navigation.timer import PathTimer
+from astar_planner.navigation.world import GridWorld
+from astar_planner.paths.path import Path
+from astar_planner.sensing.scans import Scan, sensor_matrix
+from astar_planner.settings import Settings, Spec, require_known
+
+_GROUPS = Settings, NavigationSettings, FollowerSettings, DriverSettings
+_NUMBER = Spec(float, "", limits=(-1e12, 1e12))
+# After a longer wait for a command, the caller is taken to have paused.
+_LONGEST_PERIOD_S = 1.0
+
+
+class NavigationStack:
+    """Takes a robot on wheels to its goals: poses and scans in, velocity commands out.
+
+    It runs the same navigator, supervisor and follower as `planner_node` and `follower_node`, but
+    has no ROS, thread or clock of its own. Times are seconds on any clock of the caller's. A pose is
+    (x, y, yaw), in metres and radians. Call it from one thread at a time.
+
+    Args:
+        grid: The map, which is copied. With `rolling_window` it may be None.
+        **settings: Any of the planner's, the navigator's and the follower's settings.
+
+    Raises:
+        InputError: For a bad setting, or a map that does not fit the settings.
+
+    Example:
+        >>> stack = NavigationStack(OccupancyMap(np.zeros((80, 120)), 0.05), use_scan=False)
+        >>> stack.set_goal((5.0, 2.0, 0.0))
+        >>> stack.set_pose(0.0, (1.0, 2.0, 0.0))
+        >>> forward, sideways, turn_rate = stack.command(0.0)
+        >>> print(stack.state)
+        following
+    """
+
+    def __init__(self, grid: OccupancyMap | None, **settings: Any) -> None:
+        require_known(settings, *_GROUPS)
+        navigation = NavigationSettings.picked_from(settings)
+        self._limits = FollowerSettings.picked_from(settings)
+        if self._limits.max_jerk:
+            raise InputError("max_jerk is for drones")
+        self._world = GridWorld(Settings.picked_from(settings))
+        self._navigator = Navigator(self._world, navigation, self._hand_over)
+        self._navigator.expect_sensors(1)
+        self._supervisor = Supervisor(settings)
+        self._timer = PathTimer()
+        self._poses = PoseHistory()
+        self._paths_sent = 0
+        self._now = -math.inf
+        self._command = STOP
+        self._follower_stop: StopReason | None = None
+        if grid is not None or not navigation.rolling_window:
+            self.set_map(grid)  # type: ignore[arg-type]
+            self._world.catch_up()
+            self._world.require_planner()
+
+    @property
+    def state(self) -> State:
+        """One of "idle", "following", "blocked" and "arrived", as of the last `command`."""
+        return self._navigator.report.state
+
+    @property
+    def reason(self) -> str:
+        """A word for why the robot stands short of its goal, such as "unreachable"; else empty."""
+        return self._status.reason
+
+    @property
+    def message(self) -> str:
+        """A sentence on what the robot is doing, or on why it stands."""
+        return self._status.message
+
+    @property
+    def path(self) -> Path | None:
+        """The path that the robot is on, or None while it has to stand."""
+        return self._navigator.report.path
+
+    def set_map(self, grid: OccupancyMap) -> None:
+        """Replace the map, as SLAM does. It may have another size, origin or resolution.
+
+        Raises:
+            InputError: If it is no 2-D map, or does not fit the settings. The old map then stays.
+        """
+        if not isinstance(grid, OccupancyMap):
+            raise InputError(f"the map must be an OccupancyMap, not {shown(grid)}")
+        self._world.set_map(OccupancyMap.of_percentages(grid.cells, grid.resolution, grid.origin))
+
+    def set_goal(self, goal: Pose, via: Sequence[Pose] = ()) -> None:
+        """Head for a goal on the map, through any waypoints. The next `command` plans the path.
+
+        Args:
+            goal: (x, y, yaw), or (x, y) for any heading.
+            via: Poses to pass on the way, in order.
+
+        Raises:
+            InputError: For a malformed pose.
+        """
+        self._navigator.set_goal(goal, via=via)
+
+    def cancel(self) -> None:
+        """Drop the goal. The next `command` stops the robot."""
+        self._navigator.cancel()
+
+    def set_pose(self, time: float, pose: Pose) -> None:
+        """Say where on the map the robot was at a time, as a localiser does.
+
+        Raises:
+            InputError: For a malformed time or pose.
+        """
+        self._poses.add_map_pose(_NUMBER.parse("time", time), _with_yaw("pose", pose))
+
+    def set_odometry(self, time: float, pose: Pose) -> None:
+        """Say where in the odom frame the robot was at a time. This is optional.
+
+        Odometry carries the last pose on the map forward, as TF does for the nodes. So `set_pose`
+        need only be called when the localiser has news, but at least once for each metre driven.
+
+        Raises:
+            InputError: For a malformed time or pose.
+        """
+        self._poses.add_odometry(_NUMBER.parse("time", time), _with_yaw("odometry", pose))
+
+    def add_scan(
+        self,
+        time: float,
+        ranges: ArrayLike,
+        angle_min: float,
+        angle_increment: float,
+        range_min: float,
+        range_max: float,
+        time_increment: float = 0.0,
+        mount: Pose = (0.0, 0.0, 0.0),
+    ) -> None:
+        """Take one sweep of a planar lidar. The arguments are those of a `sensor_msgs/LaserScan`.
+
+        The scan is placed where the robot was halfway through the sweep, so give the pose or the
+        odometry for its time first. The robot does not move before its first scan, unless
+        `use_scan` is false.
+
+        Args:
+            time: When the first beam was measured.
+            ranges: The metres that each beam measured. Infinity means that it met nothing.
+            angle_min: The angle of the first beam in the lidar's frame, in radians.
+            angle_increment: The radians from each beam to the next.
+            range_min: A shorter range, in metres, is not trusted.
+            range_max: A longer range, in metres, is not trusted.
+            time_increment: The seconds from each beam to the next.
+            mount: The lidar's (x, y, yaw) on the robot. Lidars are told apart by their mounts.
+
+        Raises:
+            InputError: For a malformed scan.
+        """
+        time = _NUMBER.parse("time", time)
+        ranges = _parse_ranges(ranges)
+        beams = np.arange(len(ranges))
+        angles = _NUMBER.parse("angle_increment", angle_increment) * beams
+        angles += _NUMBER.parse("angle_min", angle_min)
+        halfway = time + _NUMBER.parse("time_increment", time_increment) * (len(ranges) - 1) / 2
+        mount = _with_yaw("mount", mount)
+        name = "lidar at ({:g}, {:g}, {:g})".format(*mount)
+        robot = self._poses.at(halfway)
+        if robot is None:
+            return
+        limits = _NUMBER.parse("range_min", range_min), _parse_range_max(range_max)
+        scan = Scan(
+            time, robot, sensor_matrix(compose(robot, mount)), angles, ranges, *limits, name
+        )
+        self._navigator.add_scan(scan)
+        self._supervisor.add_scan(scan)
+
+    def command(self, time: float) -> Command:
+        """Return the velocity that the base should have from now on. It plans first, if it must.
+
+        Call this at a steady rate, by default 20 times a second. It raises no error if there is no
+        path: the result is then a stop, and `state`, `reason` and `message` say why.
+
+        Args:
+            time: The present time.
+
+        Returns:
+            Metres a second forward and to the left, and radians a second anticlockwise.
+
+        Raises:
+            InputError: For a malformed time.
+        """
+        now = _NUMBER.parse("time", time)
+        elapsed = now - self._now
+        if elapsed == 0:
+            return self._command
+        self._now = now
+        if elapsed < 0:
+            self._navigator.clock_went_back()
+            self._navigator.send_again()
+        if newest := self._poses.newest:
+            self._navigator.set_pose(newest.pose, newest.time)
+            self._supervisor.set_pose(newest.pose, newest.time)
+            self._timer.note_pose(newest.pose, now)
+        self._navigator.watch(now)
+        self._navigator.work(now)
+        self._supervisor.hear_planner(self._path_name, now, self._navigator.watched_sensors)
+        period = elapsed if 0 < elapsed <= _LONGEST_PERIOD_S else None
+        self._command, self._follower_stop = self._supervisor.command(now, now, period)
+        return self._command
+
+    @property
+    def _path_name(self) -> str:
+        return str(self._paths_sent)
+
+    @property
+    def _status(self) -> StopReason:
+        """The follower's reason to stand on a good path, or else what the navigator last said."""
+        report = self._navigator.report
+        stop = self._follower_stop
+        if report.state == State.FOLLOWING and stop and stop not in (NO_PATH, DRIVEN):
+            return stop
+        return StopReason(report.reason, report.message)
+
+    def _hand_over(self, report: Report) -> None:
+        """Pass a new path and its trajectory from the planner to the follower, as the topics do."""
+        if not report.send_path:
+            return
+        self._paths_sent += 1
+        poses = np.empty((0, 3))
+        if path := report.path:
+            trajectory = self._timer.trajectory(self._world.require_planner(), path, self._limits)
+            self._supervisor.set_trajectory(trajectory, self._path_name)
+            poses = path.poses
+        self._supervisor.follow(poses, self._path_name, self._now)
+
+
+def _with_yaw(name: str, pose: Any) -> tuple[float, ...]:
+    parsed = parse_pose(name, pose)
+    if len(parsed) != 3:
+        raise InputError(f"{name} must be (x, y, yaw), not {shown(pose)}")
+    return parsed
+
+
+def _parse_ranges(ranges: Any) -> np.ndarray:
+    try:
+        parsed = np.array(ranges, dtype=float)
+    except (TypeError, ValueError):
+        parsed = None
+    if parsed is None or parsed.ndim != 1:
+        raise InputError(f"ranges must be a list of numbers, not {shown(ranges)}")
+    return parsed
+
+
+def _parse_range_max(range_max: Any) -> float:
+    return Spec(float, "", unit="m", limits=(0.0, math.inf)).parse("range_max", range_max)

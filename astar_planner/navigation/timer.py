@@ -1,0 +1,29 @@
+"""Gives each path of a robot on wheels its trajectory."""
+
+from astar_planner.errors import InputError
+from astar_planner.maps.frame import Pose
+from astar_planner.motion.progress import Speedometer
+from astar_planner.motion.trajectory import MotionLimits, Trajectory
+from astar_planner.paths.path import Path
+from astar_planner.planner import Planner
+
+
+class PathTimer:
+    """Times each new path from the speed that the robot has now."""
+
+    def __init__(self) -> None:
+        self._speedometer = Speedometer()
+
+    def note_pose(self, pose: Pose | None, now: float) -> None:
+        """Take the robot's pose, or None if that is unknown. Call this about 20 times a second."""
+        self._speedometer.note(pose, now)
+
+    def trajectory(self, planner: Planner, path: Path, limits: MotionLimits) -> Trajectory:
+        """Return a path's trajectory. A robot that is too fast for it is timed from rest."""
+        first_step = path.poses[1, :2] - path.poses[0, :2]
+        speed = self._speedometer.along(first_step) * path.directions[0]
+        try:
+            return planner.trajectory(path, limits, start_speed=speed)
+        except InputError:
+            # It will have to stop before it can take this path.
+            return planner.trajectory(path, limits)
