@@ -17,6 +17,7 @@ sys.path.append(str(Path(__file__).parents[1] / "test"))
 from support import cleaning
 
 RADIUS, WIDTH = 0.17, 0.34
+MARGIN = 0.02
 EFFORT = {"depot": {"at_most": 1.25}, "willow": {}}
 SIMULATED, BOXES = "aws_small_house", 12
 
@@ -32,9 +33,12 @@ def measure_route(name: str, grid: OccupancyMap, start: tuple[float, float], tab
         ndimage.distance_transform_edt(grid.cells < 65)
         theirs.append(time.process_time() - began)
     swept = cleaning.swept(grid, route.poses, WIDTH)
-    share = cleaning.share(swept, cleaning.floor(grid, start, RADIUS, WIDTH, exact=True))
+    share = cleaning.share(swept, cleaning.floor(grid, start, RADIUS + MARGIN, WIDTH, exact=True))
     table.add(name, "floor swept, %", 100 * share, at_least=99)
-    table.add(name, "clearance, m", cleaning.clearance(grid, route.poses), at_least=RADIUS)
+    share = cleaning.share(swept, cleaning.floor(grid, start, RADIUS, WIDTH, exact=True))
+    table.add(name, "of what is within reach with no margin, %", 100 * share)
+    clearance = cleaning.clearance(grid, route.poses)
+    table.add(name, "clearance, m", clearance, at_least=RADIUS + MARGIN - 1e-9)
     effort = cleaning.effort(grid, route.poses, WIDTH, swept)
     target = EFFORT.get(name, {"at_most": 1.5})
     table.add(name, "length x width / swept area", effort, f"{route.length:.0f} m", **target)

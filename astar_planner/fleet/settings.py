@@ -53,7 +53,7 @@ class FleetSettings(SettingGroup):
         """`robot_gap` in metres, with auto resolved for the robot that `planning` describes."""
         if self.robot_gap is not None:
             return self.robot_gap
-        return 2 * max(planning.robot.tracking_margin, planning.safety_margin or 0.0)
+        return 2 * max(planning.robot.tracking_margin, planning.margin)
 
 
 @dataclass(frozen=True)

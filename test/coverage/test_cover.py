@@ -264,12 +264,13 @@ def test_public_floors(name):
     stem, start = cleaning.MAPS[name]
     grid = load_map(DATA / "ros_maps" / name / f"{stem}.yaml")
     route = Planner(grid, robot_radius=0.17).cover(start, tool_width=0.34)
-    check_form(grid, route, start, 0.17)
+    check_form(grid, route, start, 0.19)
     wanted, swept = cleaning.floor(grid, start, 0.17, 0.34), cleaning.swept(grid, route.poses, 0.34)
     assert wanted.sum() > 50_000
     assert cleaning.share(swept, wanted) >= 0.999
-    for margin, least in ((0.02, 0.995), (0, 0.99)):
-        reach = cleaning.floor(grid, start, 0.17 + margin, 0.34, exact=True)
-        assert cleaning.share(swept, reach) >= least
+    assert cleaning.share(swept, cleaning.floor(grid, start, 0.19, 0.34, exact=True)) >= 0.995
+    tight = Planner(grid, robot_radius=0.17, safety_margin=0).cover(start, tool_width=0.34)
+    within_reach = cleaning.floor(grid, start, 0.17, 0.34, exact=True)
+    assert cleaning.share(cleaning.swept(grid, tight.poses, 0.34), within_reach) >= 0.99
     limit = {"depot": 1.25, "willow": 1.6}.get(name, 1.5)
     assert cleaning.effort(grid, route.poses, 0.34, swept) <= limit

@@ -112,4 +112,4 @@ def test_public_floors_take_one_visit_a_room_for_little_more_driving(name, least
     assert least <= len(order) == len(set(order)) <= most
     assert route.length < 1.1 * whole.length
     swept = cleaning.swept(grid, route.poses, 0.34, route.cleaning)
-    assert cleaning.share(swept, cleaning.floor(grid, start, 0.17, 0.34, exact=True)) >= 0.99
+    assert cleaning.share(swept, cleaning.floor(grid, start, 0.19, 0.34, exact=True)) >= 0.99
