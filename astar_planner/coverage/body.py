@@ -1,6 +1,8 @@
 """What a cleaning route must know of a body that is not round, or that cannot turn on the spot."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +11,7 @@ from scipy import ndimage
 from astar_planner.budget import Budget
 from astar_planner.coverage.route import runs
 from astar_planner.grid.costmap import Costmap
-from astar_planner.maps.frame import Floats
-from astar_planner.paths.checker import Checker
+from astar_planner.maps.frame import Floats, Pose
 from astar_planner.paths.drive_checker import DriveChecker
 from astar_planner.paths.outline_checker import OutlineChecker
 
@@ -27,6 +28,14 @@ def outline_of(grid: Costmap) -> Costmap | None:
     return None if robot.holonomic else grid if robot.steers else grid.outline
 
 
+@contextmanager
+def body_cleared(grid: Costmap, pose: Pose) -> Iterator[None]:
+    """For a while, the unknown cells under the robot are free, for its circle and its outline."""
+    for_outline = grid.outline.body_cleared(pose) if grid.outline else nullcontext()
+    with grid.body_cleared(pose), for_outline:
+        yield
+
+
 def first_fault(grid: Costmap, poses: Floats, gears: NDArray[np.int8], budget: Budget) -> int:
     """The first unsafe step between some grid poses, or -1.
 
@@ -41,7 +50,7 @@ def first_fault(grid: Costmap, poses: Floats, gears: NDArray[np.int8], budget: B
     fault = grid.checker.first_fault(points, escape, budget)
     if fault < 0 or exact is None:
         return fault
-    if (fault := _centre_checker(grid, exact).first_fault(points, escape, budget)) >= 0:
+    if (fault := exact.checker.first_fault(points, escape, budget)) >= 0:
         return fault
     needed = grid.model.clearance_cells
     # Between two points that are a cell apart, the circle is less than half of one nearer.
@@ -84,7 +93,7 @@ class WallPasses:
         self._budget, robot, metres = budget, exact.settings.robot, grid.frame.resolution
         self._checker = _checker(grid, exact.model.margin_cells + _CHORDS)
         # The outline may hang over the map's edge, or over a speck, where the centre may not go.
-        self._centre_checker = _centre_checker(grid, exact)
+        self._centre_checker = exact.checker
         self._overhang = 1.1 * np.abs(np.array(robot.footprint)[:, 0]).max() / metres
         self._most = (robot.radius - robot.inscribed_radius) / metres + 3
         self._radius = robot.turning_radius / metres
@@ -147,11 +156,6 @@ def drive_checker(grid: Costmap) -> DriveChecker:
 def turned_round(poses: Floats) -> Floats:
     """The same line, driven forward the other way."""
     return poses[::-1] + np.array((0, 0, math.pi))
-
-
-def _centre_checker(grid: Costmap, exact: Costmap) -> Checker:
-    """For the disc inside a footprint, on `grid`'s cells, which are free under the start."""
-    return Checker(grid.cells, exact.settings, exact.model)
 
 
 def _checker(grid: Costmap, margin: float) -> OutlineChecker:

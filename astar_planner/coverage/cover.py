@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from astar_planner.budget import Budget, require_room
 from astar_planner.coverage.areas import split, wall_angles
-from astar_planner.coverage.body import WallPasses, first_fault, outline_of
+from astar_planner.coverage.body import WallPasses, body_cleared, first_fault, outline_of
 from astar_planner.coverage.contours import outlines
 from astar_planner.coverage.field import Turns, fenced, keep_clear
 from astar_planner.coverage.floor import Floor, inside
@@ -67,7 +67,7 @@ def cover(
     locate(frame, "start", start)
     if steers and len(start) == 2:
         start = (*start, 0.0)
-    with grid.body_cleared(start):
+    with body_cleared(grid, start):
         if steers:
             drive = _steered(backend, job, start, dock, done, budget)
         else:

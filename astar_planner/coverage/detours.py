@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from astar_planner.budget import Budget
-from astar_planner.coverage.body import first_fault
+from astar_planner.coverage.body import body_cleared, first_fault
 from astar_planner.coverage.links import Links, Part, SteeredLinks, joined
 from astar_planner.coverage.raster import open_lines
 from astar_planner.coverage.route import CoveragePath
@@ -42,7 +42,7 @@ def detoured(
     past = _steered_past if grid.settings.robot.steers else _past
     if grid.settings.robot.steers and len(pose) == 2:
         pose = (*pose, 0.0)
-    with grid.body_cleared(pose):
+    with body_cleared(grid, pose):
         if rejoin:
             mended = past(backend, route, pose, -1, budget)
         while mended:

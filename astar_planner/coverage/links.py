@@ -41,6 +41,9 @@ class SteeredLinks:
         self._backend, self._budget = copy.copy(backend), budget
         plain = {"approach_distance": 0.0, "use_final_approach_orientation": False}
         self._backend.settings = replace(backend.settings, **plain)
+        # A plan frees the unknown cells under its start, but the robot has not been where a link
+        # begins. The caller frees those under the robot itself.
+        self._backend.covers_unknown = lambda point: False
 
     @classmethod
     def on(cls, costmap: Costmap, budget: Budget) -> "SteeredLinks":

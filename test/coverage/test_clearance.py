@@ -164,3 +164,14 @@ def test_with_allow_unknown_a_footprints_centre_stays_on_the_map(motion):
     route = Planner(hall(), footprint=SCRUBBER, allow_unknown=True, **motion).cover((3, 2, 0))
     assert shapely.intersects_xy(shapely.box(0, 0, 6, 4), *route.poses[:, :2].T).all()
     assert cleaning.swept(hall(), route.poses, 0.6, route.cleaning).mean() > 0.85
+
+
+def test_a_cars_turns_do_not_take_the_specks_under_their_own_beginnings_for_free():
+    grid = hall()
+    grid.cells[4:-3:13, 4:-3:13] = -1
+    planner = Planner(grid, footprint=SCRUBBER, min_turning_radius=0.5)
+    route = planner.cover((3, 2, 0), tool_width=1.0)
+    specks = shapely.get_parts(oracles.squares(grid, grid.cells < 0))
+    elsewhere = specks[~shapely.intersects(specks, shapely.box(2.5, 1.7, 3.5, 2.3))]
+    assert not shapely.intersects(elsewhere, shapely.LineString(route.poses[:, :2])).any()
+    assert route.covered_of_free > 0.6
