@@ -40,7 +40,7 @@ _ROUNDING_CELLS = 1e-6
 class Gap(NamedTuple):
     """The narrowest place on a way."""
 
-    middle: Point
+    middle: tuple[float, ...]
     """In metres, on the map."""
     width: float
     """In metres. NaN if nothing solid lies on both sides of it."""

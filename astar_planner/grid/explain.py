@@ -19,6 +19,8 @@ from astar_planner.registry import Cell
 from astar_planner.settings import Settings
 from astar_planner.zones import Zone, of_kind
 
+_INFLATED_FOR = "the robot that the costmap was inflated for"
+
 
 def why_blocked(grid: Costmap, point: Point, cell: Cell) -> str:
     """Completes "the goal is ...", for a grid point at which the robot may not be."""
@@ -129,15 +131,25 @@ class UnreachableDiagnosis:
 def _why_impassable(grid: Costmap, gap: Gap, unknown: str) -> str:
     """For the narrowest place on the widest way. `unknown` names another way, if there is one."""
     body = describe_body(grid)
+    if grid.settings.map_is_costmap and not gap.width < needed_width(grid):
+        body = _INFLATED_FOR
     if not gap.fits:
         why = f"every way is too narrow for {body}; the widest is {gap}"
         return f"{why}, unless the body overlaps {unknown}" if unknown else why
-    why = (
-        f"the map's cells of {grid.frame.resolution:g} m are too coarse for a gap that is {gap}: "
-        f"{needed_width(grid):.3g} m is enough for {body}, but a path runs through the centres of "
-        "cells, and those are off the gap's middle; use smaller cells or a smaller safety_margin"
-    )
+    why = too_coarse("cells", grid.frame.resolution, gap, needed_width(grid), body)
     return f"{why}, or let the body overlap {unknown}" if unknown else why
+
+
+def too_coarse(cells: str, resolution: float, gap: Gap, needed: float, body: str) -> str:
+    """Why a body that needs only `needed` metres finds no path through a gap that is wider.
+
+    `cells` is what the map's cells are called, and `body` describes the robot.
+    """
+    return (
+        f"the map's {cells} of {resolution:g} m are too coarse for a gap that is {gap}: "
+        f"{needed:.3g} m is enough for {body}, but a path runs through the {cells}' centres, and "
+        f"those are off the gap's middle; use smaller {cells} or a smaller safety_margin"
+    )
 
 
 def _last_step_out(graph: Graph, start: Cell, goal: Cell, reached: Mask, budget: Budget) -> Floats:
@@ -165,7 +177,7 @@ def _obstacle(grid: Costmap, cell: Cell) -> str:
 def describe_body(grid: Costmap) -> str:
     """Completes "too near for ..."."""
     if grid.settings.map_is_costmap and not grid.model.clearance_cells:
-        return "the robot that the costmap was inflated for"
+        return _INFLATED_FOR
     margin = grid.model.margin_cells * grid.frame.resolution
     radius = grid.settings.robot.radius
     if grid.settings.footprint is None:

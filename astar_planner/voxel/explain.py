@@ -9,8 +9,9 @@ import numpy as np
 
 from astar_planner.budget import Budget
 from astar_planner.errors import PlanningError, Reason
-from astar_planner.grid.explain import unknown_advice
-from astar_planner.maps.frame import Floats, describe_point
+from astar_planner.grid.bottleneck import Gap
+from astar_planner.grid.explain import too_coarse, unknown_advice
+from astar_planner.maps.frame import Floats
 from astar_planner.maps.occupancy import OCCUPIED, UNKNOWN
 from astar_planner.maps.voxel_frame import Voxel
 from astar_planner.pipeline import Waypoint
@@ -60,7 +61,14 @@ def why_apart(space: VoxelCostmap, start: Voxel, goal: Voxel, budget: Budget) ->
         for cause, settings in _relaxations(space):
             if Reachability(space.under(settings)).joins(start, goal, budget):
                 why = cause
-                return why + _widest_gap(space, start, goal, budget)
+                gap = _widest_gap(space, start, goal, budget)
+                if gap is None:
+                    return why
+                if not gap.fits:
+                    return f"{why}; the widest gap is {gap}"
+                metres = space.frame.resolution
+                needed = 2 * space.model.clearance * metres
+                return too_coarse("voxels", metres, gap, needed, _body(space.settings))
     except PlanningError as error:
         if error.reason != Reason.TIMEOUT:
             raise
@@ -83,8 +91,8 @@ def _relaxations(space: VoxelCostmap) -> Iterator[tuple[str, FlightSettings]]:
         yield f"every way is too narrow for {_body(settings)}", _sphere(space, 0)
 
 
-def _widest_gap(space: VoxelCostmap, start: Voxel, goal: Voxel, budget: Budget) -> str:
-    """Where the largest sphere that can get through has least room. Empty if none can."""
+def _widest_gap(space: VoxelCostmap, start: Voxel, goal: Voxel, budget: Budget) -> Gap | None:
+    """Where the largest sphere that can get through has least room. None if none can."""
     fits, jams, radius, found = 0.0, space.model.clearance, 0.0, False
     for _ in range(_HALVINGS + 1):
         smaller = space.under(_sphere(space, radius))
@@ -96,7 +104,7 @@ def _widest_gap(space: VoxelCostmap, start: Voxel, goal: Voxel, budget: Budget) 
             break
         radius = (fits + jams) / 2
     if not found:
-        return ""
+        return None
     smaller = space.under(_sphere(space, fits))
     route = VoxelSearch(smaller, _HEURISTIC_WEIGHT).find(
         start, goal, Reachability(smaller), budget, math.inf
@@ -112,11 +120,11 @@ def _widest_gap(space: VoxelCostmap, start: Voxel, goal: Voxel, budget: Budget) 
     # Beside a wall that the route only follows, the next voxel has more room. In a gap it has not.
     tight = route.states[~space.passable(route.states)] + 0.5
     if not len(tight):
-        return ""
+        return None
     room, middle = roomiest(min(tight, key=lambda centre: roomiest(centre, 1)[0]), 0.5)
-    place = describe_point(space.frame.position_of(middle))
-    words = f"; the widest gap is {_length(space, 2 * room)} wide, at {place}"
-    return words + ", but no voxel's centre is in its middle" * (room > space.model.clearance)
+    width = round(2 * room, _DECIMALS) * space.frame.resolution
+    is_wide_enough = round(room - space.model.clearance, _DECIMALS) >= 0
+    return Gap(space.frame.position_of(middle), width, is_wide_enough)
 
 
 def _sphere(space: VoxelCostmap, voxels: float) -> FlightSettings:

@@ -142,3 +142,12 @@ def test_a_gap_at_an_edge_that_the_body_may_overhang_is_measured_too():
     assert refusal(Planner(hall(slit), allow_unknown=True))[1:] == (0.1, (3.025, 3.95))
     slit_and_door = (3, 0, 3.05, 1), (3, 1.4, 3.05, 3.9)
     assert refusal(Planner(hall(*slit_and_door), allow_unknown=True))[1:] == (0.4, (3.025, 1.2))
+
+
+def test_a_gap_that_a_costmaps_own_inflation_closes_is_not_blamed_on_the_body():
+    grid = hall((3, 0, 3.05, 1.6), (3, 2.4, 3.05, 4))
+    grid.cells[32:48, 55:66] = 99
+    planner = Planner(grid, map_is_costmap=True, robot_radius=0.2, safety_margin=0.05)
+    message, width, place = refusal(planner)
+    assert (width, place) == (0.8, (3.025, 2))
+    assert "too narrow for the robot that the costmap was inflated for" in message

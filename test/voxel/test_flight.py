@@ -164,6 +164,15 @@ def test_a_gap_that_is_too_narrow_is_named_with_its_place_and_width(thickness, w
     assert (2 <= x <= 2 + thickness, y, 0.5 < z < 2) == (True, pytest.approx(4 + width / 2), True)
 
 
+def test_a_gap_that_the_body_fits_is_put_down_to_the_voxels():
+    voxels = hall((2, 0, 0, 2.3, 5, 3))
+    voxels.fill((2, 1, 0.5), (3, 1.6, 2), 0)
+    message = failure(Planner(voxels, robot_radius=0.25), HERE, THERE)[1]
+    assert "voxels of 0.1 m are too coarse for a gap that is 0.6 m wide" in message
+    assert "0.54 m is enough" in message
+    assert "too narrow" not in message
+
+
 @pytest.mark.parametrize("place", [(7, 1, 1), (1, -0.01, 1), (1, 1, 3.0), (1e300, 1, 1)])
 def test_a_place_off_the_map_has_its_own_reason(place):
     assert failure(Planner(hall()), place, HERE)[0] == "start_outside_map"
