@@ -143,7 +143,7 @@ class SetpointStream:
             self._fix = None
             return None
         # Without a fix, the drone is taken to keep up, in the frame as it was last known.
-        return self._advance(fix or self._fix._replace(drone=self._motion.pose), period)
+        return self._advance(fix or self._fix._replace(drone=self._motion.pose.tolist()), period)
 
     def _advance(self, fix: Fix, period: float) -> Setpoint:
         self._fix = fix

@@ -113,6 +113,15 @@ def test_a_simulated_drone_lands():
     assert flight.trail[-1][:3] == pytest.approx(ends[1])
 
 
+def test_a_simulated_drone_that_is_told_to_keep_off_unknown_space_does_so():
+    planning, scenario = MappingSettings(inflate_unknown=True), Scenario(known=0.01)
+    navigation = NavigationSettings(scan_range=1)
+    ends = (0.7, 1, 1), (4.3, 1, 1)
+    flight = Simulation(WALLS, *ends, planning, navigation, FollowerSettings(), scenario)
+    assert not flight.step()
+    assert "unknown" in flight.outcome.message
+
+
 def test_a_floor_that_is_a_least_height_is_not_landed_on():
     path = Planner(WALLS, floor=0.5).plan((0.5, 1, 1), (0.5, 3, 0.6))
     assert path.poses[:, 2].min() >= 0.74
