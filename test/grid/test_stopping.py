@@ -60,12 +60,13 @@ def test_a_signal_is_heard_in_a_loop_that_runs_no_bytecode():
 
 
 def test_ctrl_c_ends_the_searches_of_a_whole_batch(monkeypatch):
-    begun, stopped = Event(), []
+    begun, started, stopped = Event(), [], []
 
     def plan(backend, poses, tolerance, budget):
         if threading.current_thread() is threading.main_thread():
             begun.wait(5)
             raise KeyboardInterrupt
+        started.append(poses)
         begun.set()
         with pytest.raises(PlanningError):
             any(budget.check() or budget.elapsed > 5 for _ in count())
@@ -74,7 +75,7 @@ def test_ctrl_c_ends_the_searches_of_a_whole_batch(monkeypatch):
     monkeypatch.setattr("astar_planner.batch.plan", plan)
     with pytest.raises(KeyboardInterrupt):
         Planner(room(), max_planning_time=1000).plan_many([(START, GOAL)] * 9, threads=2)
-    assert len(stopped) == 1
+    assert len(started) == len(stopped) == 1
 
 
 def test_the_rows_for_jps_are_packed_before_any_plan(monkeypatch):

@@ -369,20 +369,28 @@ def test_without_the_memory_for_dstar_lite_a_star_does_the_repairs():
 
 
 def during_the_next_plan(monkeypatch, event):
+    """Returns a list that gets the reason why that plan fails, if it does."""
     plan = pipeline.plan
+    reasons = []
 
     def interrupted(*words, **details):
         monkeypatch.undo()
         event()
-        return plan(*words, **details)
+        try:
+            return plan(*words, **details)
+        except PlanningError as error:
+            reasons.append(error.reason)
+            raise
 
     monkeypatch.setattr(pipeline, "plan", interrupted)
+    return reasons
 
 
 def test_a_newer_goal_cancels_the_search_for_an_older_one(monkeypatch):
     robot = Robot(room())
-    during_the_next_plan(monkeypatch, lambda: robot.navigator.set_goal((1, 4)))
+    reasons = during_the_next_plan(monkeypatch, lambda: robot.navigator.set_goal((1, 4)))
     assert robot.tick((1, 1), (4, 4)) == []
+    assert reasons == [Reason.CANCELLED]
     assert tuple(robot.tick()[0].poses[-1, :2]) == (1, 4)
 
 

@@ -431,6 +431,11 @@ def test_a_long_search_settles_for_a_coarser_route_and_states_a_true_bound(monke
     assert 1 < path.bound < 1.5
     assert path.cost <= 1.01 * best.cost
     assert clearance(path.poses, voxels) >= 0.22
+    # The bound is about the route before smoothing, which `smooth=False` would make exact.
+    planner = Planner(voxels, climb_cost=1)
+    planner._backend.smooths = False
+    raw = planner.plan(start, goal)
+    assert best.cost < raw.cost <= raw.bound * best.cost
 
 
 def test_a_coarser_map_without_a_way_leaves_the_exact_search_to_finish(monkeypatch):
