@@ -139,7 +139,8 @@ class Bricks:
         """Note what each of a row of bricks holds. One alone would miss the cache as often."""
         count: cython.int = self.counts[0]
         contents: cython.p_uchar = cython.address(self._contents[(z * self.counts[1] + y) * count])
-        past_edge: cython.int = 0xFFFF << (self._size[0] - 16 * (count - 1)) & 0xFFFF
+        last_width: cython.int = self._size[0] - 16 * (count - 1)
+        past_edge: cython.int = (1 << 16) - (1 << last_width)
         layer: cython.int
         row: cython.int
         x: cython.int
