@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import shutil
 import subprocess
 import sys
 from glob import glob
@@ -24,8 +25,12 @@ PLUGINS = "nav2_core__pluginlib__plugin"
 PLOT = ["matplotlib>=3.6"]
 PACKAGE = Path(NAME)
 KERNELS = run_path(f"{NAME}/kernels.py")
+TRANSLATED = Path("build/cython")
+# Adds bounds checks, AddressSanitizer and UBSan. CONTRIBUTING.md says how to run such a build.
+SANITISE = os.environ.get("ASTAR_PLANNER_SANITISE") == "1"
+SANITISERS = ["-fsanitize=address,undefined,float-cast-overflow"] if SANITISE else []
 # -O0 builds five times as fast, for checks that do not need the speed.
-OPTIMISATION = os.environ.get("ASTAR_PLANNER_OPTIMISATION", "-O3").split()
+OPTIMISATION = os.environ.get("ASTAR_PLANNER_OPTIMISATION", "-Og" if SANITISE else "-O3").split()
 FLAGS = [
     *OPTIMISATION,
     "-g0",
@@ -34,6 +39,9 @@ FLAGS = [
     "-fno-math-errno",
     "-Wno-unused-function",
 ]
+if SANITISE:
+    # Stop at the first fault, and name its line. Python's own -fwrapv would hide integer overflow.
+    FLAGS += [*SANITISERS, "-fno-sanitize-recover=all", "-g1", "-fno-wrapv"]
 
 # Cython 3.0 warns of each argument whose type is given both in a .pxd file and as an annotation.
 Errors.LEVEL = 2
@@ -76,8 +84,19 @@ class BuildWithPlugin(build_ext):
             ]
 
 
+def forget_other_kind_of_build():
+    """Delete the C files if they were made with the other value of ASTAR_PLANNER_SANITISE."""
+    marker = TRANSLATED / "sanitised"
+    if marker.exists() != SANITISE:
+        shutil.rmtree(TRANSLATED, ignore_errors=True)
+    if SANITISE:
+        TRANSLATED.mkdir(parents=True, exist_ok=True)
+        marker.touch()
+
+
 def extensions():
     """Cython's own support code would be three quarters of each, were it not shared or left out."""
+    forget_other_kind_of_build()
     if (PACKAGE / KERNELS["RECORD"]).exists():
         # Cython goes by the files' times, which do not show that an older copy was put back.
         for file in filter(Path.exists, KERNELS["edited_sources"](PACKAGE)):
@@ -87,27 +106,32 @@ def extensions():
     if Cython.__version__.startswith("3.0."):
         # It misses some of the .pxd files that a kernel depends on, and the binaries would clash.
         newest = max(file.stat().st_mtime for file in PACKAGE.rglob("*.pxd"))
-        for file in Path("build/cython").rglob("*.c"):
+        for file in TRANSLATED.rglob("*.c"):
             if file.stat().st_mtime < newest:
                 file.unlink()
     else:
         options["shared_utility_qualified_name"] = f"{NAME}._cython"
         sources[f"{NAME}._cython"] = PACKAGE / "_cython.c"
     return cythonize(
-        [Extension(name, [str(file)], extra_compile_args=FLAGS) for name, file in sources.items()],
+        [
+            Extension(name, [str(file)], extra_compile_args=FLAGS, extra_link_args=SANITISERS)
+            for name, file in sources.items()
+        ],
         quiet=True,
-        build_dir="build/cython",
+        build_dir=str(TRANSLATED),
         cache=os.environ.get("CYTHON_CACHE_DIR"),
         # Its workers must be forked: colcon runs this file in a way that they could not import.
         nthreads=os.cpu_count() if multiprocessing.get_start_method() == "fork" else 0,
         compiler_directives={
             "language_level": 3,
-            "boundscheck": False,
+            "boundscheck": SANITISE,
             "wraparound": False,
-            "initializedcheck": False,
+            "initializedcheck": SANITISE,
             "cdivision": True,
             "auto_pickle": False,
             "binding": False,
+            # Each bounds check would draw a hint.
+            "show_performance_hints": not SANITISE,
         },
         **options,
     )

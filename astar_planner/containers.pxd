@@ -1,3 +1,18 @@
+cdef extern from *:
+    """
+    #ifdef __SANITIZE_ADDRESS__
+    #include <sanitizer/asan_interface.h>
+    #define astar_forbid(start, bytes) ASAN_POISON_MEMORY_REGION(start, bytes)
+    #define astar_permit(start, bytes) ASAN_UNPOISON_MEMORY_REGION(start, bytes)
+    #else
+    #define astar_forbid(start, bytes) ((void)(start), (void)(bytes))
+    #define astar_permit(start, bytes) ((void)(start), (void)(bytes))
+    #endif
+    """
+    # They tell AddressSanitizer which bytes of a block may be used. In other builds they do nothing.
+    void forbid_access "astar_forbid"(char* start, size_t bytes) nogil
+    void permit_access "astar_permit"(char* start, size_t bytes) nogil
+
 cdef struct Entry:
     long long key
     int item
@@ -14,6 +29,8 @@ cdef struct Event:
 cdef class Buffer:
     cdef void* memory
     cdef Py_ssize_t size, capacity
+    # The most items that room was asked for. The rest of the capacity must not be used.
+    cdef Py_ssize_t _reserved
     cdef bint out_of_memory
     cdef bint grow(self, Py_ssize_t items, size_t item_bytes) noexcept nogil
     cdef int check(self) except -1

@@ -19,13 +19,22 @@ class Buffer:
 
     def grow(self, items: cython.Py_ssize_t, item_bytes: cython.size_t) -> cython.bint:
         """Make room for so many items in all. `memory` may move."""
+        if items <= self._reserved:
+            return True
+        used_bytes: cython.size_t = self._reserved * item_bytes
+        spare: cython.p_char
         if items > self.capacity:
-            items = max(items, 2 * self.capacity, 16)
-            grown: cython.p_void = realloc(self.memory, items * item_bytes)
+            capacity: cython.Py_ssize_t = max(items, 2 * self.capacity, 16)
+            grown: cython.p_void = realloc(self.memory, capacity * item_bytes)
             if grown == cython.NULL:
                 self.out_of_memory = True
                 return False
-            self.memory, self.capacity = grown, items
+            self.memory, self.capacity = grown, capacity
+            spare = cython.cast(cython.p_char, self.memory) + used_bytes
+            forbid_access(spare, capacity * item_bytes - used_bytes)  # noqa: F821
+        spare = cython.cast(cython.p_char, self.memory) + used_bytes
+        permit_access(spare, items * item_bytes - used_bytes)  # noqa: F821
+        self._reserved = items
         return True
 
     def check(self) -> cython.int:
@@ -40,7 +49,8 @@ class Queue(Buffer):
     """The interface of a priority queue of non-negative integer items under integer keys."""
 
     def _grow(self) -> cython.bint:
-        grown: cython.bint = self.grow(self.capacity + 1024, cython.sizeof(self.entries[0]))
+        capacity: cython.Py_ssize_t = max(2 * self.capacity, 1024)
+        grown: cython.bint = self.grow(capacity, cython.sizeof(self.entries[0]))
         self.entries = cython.cast("Entry*", self.memory)
         return grown
 
