@@ -1,61 +1,134 @@
 """Reads users' files: their names, their faults, and YAML, whose values all stay text."""
 
+import codecs
 import os
-from collections.abc import Hashable, Iterator
+import re
+from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
 from astar_planner.errors import InputError, shown
 
-MAX_BYTES = 1_000_000
+# These two leave room for the largest list of zones, however it is laid out.
+MAX_BYTES = 20_000_000
+MAX_VALUES = 700_000
 _MAX_DEPTH = 100
-_NODE_BYTES = 4
-"""What a node counts for beside its text. One can be written in a byte or two."""
+# libyaml is ten times as fast, and PyYAML's wheels and distributions' packages all have it.
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_SURROGATE_PAIR = re.compile(r"(?<!\\)\\u(d[89ab][0-9a-f]{2})\\u(d[c-f][0-9a-f]{2})", re.IGNORECASE)
 
 
-class _TextLoader(yaml.BaseLoader):
-    """Refuses a key with two values, since ROS and PyYAML would each take a different one."""
+class _Anchored(NamedTuple):
+    """What an alias stands for, and how large that is."""
 
-    def update(self, length: int) -> None:
-        # PyYAML's own decoding would stop at a stray byte, even one in a comment.
-        if isinstance(self.raw_buffer, bytes):
-            self.raw_buffer = self.raw_buffer.decode(self.encoding, "replace")
-            self.raw_decode = None
-        super().update(length)
+    value: Any
+    values: int
+    characters: int
+    depth: int
 
-    def construct_document(self, node: yaml.Node) -> Any:
-        _require_small(node, MAX_BYTES + 2 * _NODE_BYTES * self.index)
-        return super().construct_document(node)
 
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
-        mapping = super().construct_mapping(node, deep=True)
-        for key, value in node.value:
-            if self.construct_object(value, deep=True) != mapping[key.value]:
-                raise yaml.MarkedYAMLError(
-                    problem=f"'{key.value}' is given twice, with different values",
-                    problem_mark=key.start_mark,
-                )
+class _Document:
+    """Builds text, lists and dicts from YAML's events, and stops as soon as there are too many.
+
+    An alias counts as all that it stands for, since a few lines of them can stand for more than any
+    reader could walk through. Its methods raise `yaml.YAMLError`.
+    """
+
+    def __init__(self, text: str) -> None:
+        self._next_event = _LOADER(text).get_event
+        self._anchors: dict[str, _Anchored] = {}
+        self._values = 0
+        self._characters = 0
+        self._deepest = 0
+
+    def read(self) -> Any:
+        """The only document's value, or None if there is no document."""
+        self._next_event()  # The stream's start.
+        if isinstance(self._next_event(), yaml.StreamEndEvent):
+            return None
+        value = self._value(self._next_event(), 0)
+        self._next_event()  # The document's end.
+        if not isinstance(event := self._next_event(), yaml.StreamEndEvent):
+            raise _fault("it has a second document", event)
+        return value
+
+    def _value(self, event: Any, depth: int) -> Any:
+        """The value that begins with an event, inside `depth` lists and mappings."""
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise _fault(f"alias {shown(event.anchor)} names no earlier, whole value", event)
+            anchored = self._anchors[event.anchor]
+            self._count(event, anchored.values, anchored.characters, depth + anchored.depth)
+            return anchored.value
+        if event.anchor is None:
+            return self._written_value(event, depth)
+        values_before = self._values
+        characters_before = self._characters
+        deepest_before = self._deepest
+        self._deepest = depth
+        value = self._written_value(event, depth)
+        self._anchors[event.anchor] = _Anchored(
+            value,
+            values=self._values - values_before,
+            characters=self._characters - characters_before,
+            depth=self._deepest - depth,
+        )
+        self._deepest = max(self._deepest, deepest_before)
+        return value
+
+    def _written_value(self, event: Any, depth: int) -> Any:
+        if isinstance(event, yaml.ScalarEvent):
+            self._count(event, 1, len(event.value), depth)
+            return event.value
+        self._count(event, 1, 0, depth)
+        if isinstance(event, yaml.MappingStartEvent):
+            return self._mapping(depth + 1)
+        items = []
+        while not isinstance(event := self._next_event(), yaml.SequenceEndEvent):
+            items.append(self._value(event, depth + 1))
+        return items
+
+    def _mapping(self, depth: int) -> dict[str, Any]:
+        """Refuses a key with two values, since ROS and PyYAML would each take a different one."""
+        mapping: dict[str, Any] = {}
+        first_events = {}
+        while not isinstance(event := self._next_event(), yaml.MappingEndEvent):
+            if not isinstance(key := self._value(event, depth), str):
+                raise _fault("a key must be text, not a list or a mapping", event)
+            value = self._value(self._next_event(), depth)
+            first = first_events.setdefault(key, event)
+            if mapping.setdefault(key, value) != value:
+                raise _fault(f"{shown(key)} is given twice, with different values", first)
         return mapping
 
+    def _count(self, event: Any, values: int, characters: int, depth: int) -> None:
+        self._values += values
+        self._characters += characters
+        if depth > self._deepest:
+            self._deepest = depth
+        if depth > _MAX_DEPTH:
+            raise _fault("it is nested too deeply", event)
+        if self._values > MAX_VALUES:
+            raise _fault(f"it may hold {MAX_VALUES:,} values at most", event)
+        if self._characters > MAX_BYTES:
+            raise _fault("its aliases make it too large", event)
 
-def _require_small(root: yaml.Node, room: int) -> None:
-    """A few lines of aliases can stand for more than any reader could walk through."""
-    waiting = [(root, 0)]
-    while waiting:
-        node, depth = waiting.pop()
-        if isinstance(node, yaml.ScalarNode):
-            room -= len(node.value)
-        else:
-            parts = node.value if isinstance(node, yaml.SequenceNode) else [*chain(*node.value)]
-            waiting += ((part, depth + 1) for part in parts)
-            room -= _NODE_BYTES * len(parts)
-        if room < 0 or depth > _MAX_DEPTH:
-            problem = "its aliases make it too large" if room < 0 else "it is nested too deeply"
-            raise yaml.MarkedYAMLError(problem=problem)
+
+def _fault(problem: str, event: Any) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+
+
+def _text_of(content: bytes) -> str:
+    """A stray byte does no harm, since it is mostly in a comment."""
+    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = content.decode("utf-16" if is_utf16 else "utf-8-sig", "replace")
+    # JSON writes an emoji as two escapes, which libyaml refuses.
+    return _SURROGATE_PAIR.sub(
+        lambda pair: bytes.fromhex(pair[1] + pair[2]).decode("utf-16-be"), text
+    )
 
 
 def read_mapping(path: Path) -> dict[str, Any]:
@@ -67,9 +140,11 @@ def read_mapping(path: Path) -> dict[str, Any]:
 
 def read_yaml(path: Path) -> Any:
     """Whatever a YAML file holds."""
+    content = bytearray()
     with reading(path), path.open("rb") as file:
-        content = file.read(MAX_BYTES + 1)
-    return parse_yaml(path, content)
+        while len(content) <= MAX_BYTES and (block := file.read(1 << 16)):
+            content += block
+    return parse_yaml(path, bytes(content))
 
 
 def parse_yaml(source: Path | str, content: bytes) -> Any:
@@ -77,7 +152,7 @@ def parse_yaml(source: Path | str, content: bytes) -> Any:
     if len(content) > MAX_BYTES:
         raise InputError(f"{source}: a YAML file may hold {MAX_BYTES:,} bytes at most")
     try:
-        return yaml.load(content, _TextLoader)
+        return _Document(_text_of(content)).read()
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = "; is a no-break space in place of a space?" * ("\xa0".encode() in content)
@@ -86,8 +161,6 @@ def parse_yaml(source: Path | str, content: bytes) -> Any:
         raise InputError(f"{source}: not UTF-8 text: {error.reason}") from error
     except (OverflowError, ValueError) as error:  # An escape such as "\UFFFFFFFF".
         raise InputError(f"{source}: not valid YAML: {error}") from error
-    except RecursionError as error:
-        raise InputError(f"{source}: not valid YAML: it is nested too deeply") from error
 
 
 def parse_file(name: str, file: Any) -> Path:

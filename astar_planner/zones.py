@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from astar_planner.files import parse_file, parse_yaml, read_yaml
 from astar_planner.robot import Polygon
 
 MOST_ZONES, MOST_CORNERS = 1000, 1000
+MOST_CORNERS_IN_ALL = 200_000
 
 # By kind: its name in a sentence, and its number with that one's limits.
 _KINDS: dict[str, tuple[str, dict[str, tuple[float, float]]]] = {
@@ -29,6 +29,7 @@ _COLOURS = {"keepout": "#d1121f", "one_way": "#0b7f8c", "speed": "#b98500", "cos
 # Between directions that differ by more than this, a grid may have no step that keeps to both.
 _MOST_DIFFERENT_RAD = math.radians(135.01)
 _SAMPLES = 200
+_TOUCHING_M = 1e-6
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,16 @@ def zones_setting(value: Any) -> str:
     """The name of a file as it is, and a list as checked JSON. Raises InputError."""
     if isinstance(value, str | os.PathLike) and not is_inline(os.fsdecode(value)):
         return os.fsdecode(value)
-    zones = _from_text(value) if isinstance(value, str) else parse_zones(value)
+    return _checked_text(value) if isinstance(value, str) else _as_json(parse_zones(value))
+
+
+@lru_cache(maxsize=4)
+def _checked_text(text: str) -> str:
+    """Every change of any setting asks for this again."""
+    return _as_json(_from_text(text))
+
+
+def _as_json(zones: tuple[Zone, ...]) -> str:
     return json.dumps([zone.as_dict() for zone in zones]) if zones else ""
 
 
@@ -119,15 +129,36 @@ def parse_zones(entries: Any) -> tuple[Zone, ...]:
         )
     if len(entries) > MOST_ZONES:
         raise InputError(f"there are {len(entries)} zones, and the limit is {MOST_ZONES}")
-    zones = tuple(_parse_zone(number, entry) for number, entry in enumerate(entries, 1))
-    for one, other in combinations(of_kind(zones, "one_way"), 2):
-        angle = abs(math.remainder(one.direction - other.direction, math.tau))
-        if angle > _MOST_DIFFERENT_RAD and _overlap(one.polygon, other.polygon):
+    zones = []
+    corners = 0
+    for number, entry in enumerate(entries, 1):
+        zones.append(_parse_zone(number, entry))
+        corners += len(zones[-1].polygon)
+        if corners > MOST_CORNERS_IN_ALL:
             raise InputError(
-                f"{one} and {other} contradict each other: they overlap, and their directions "
-                f"differ by {math.degrees(angle):.0f} degrees"
+                f"the first {number} zones have {corners:,} corners, and the limit is "
+                f"{MOST_CORNERS_IN_ALL:,} in all"
             )
-    return zones
+    _require_agreement(of_kind(zones, "one_way"))
+    return tuple(zones)
+
+
+def _require_agreement(lanes: list[Zone]) -> None:
+    """Raise InputError for two one-way zones that overlap, and leave no way to keep to both."""
+    outlines = [np.array(lane.polygon) for lane in lanes]
+    lows = np.array([outline.min(axis=0) for outline in outlines])
+    highs = np.array([outline.max(axis=0) for outline in outlines])
+    for first, one in enumerate(lanes):
+        shared_sizes = np.minimum(highs, highs[first]) - np.maximum(lows, lows[first])
+        near = np.flatnonzero(shared_sizes.min(axis=1) >= _TOUCHING_M)
+        for second in near[near > first].tolist():
+            other = lanes[second]
+            angle = abs(math.remainder(one.direction - other.direction, math.tau))
+            if angle > _MOST_DIFFERENT_RAD and _overlap(outlines[first], outlines[second]):
+                raise InputError(
+                    f"{one} and {other} contradict each other: they overlap, and their directions "
+                    f"differ by {math.degrees(angle):.0f} degrees"
+                )
 
 
 def of_kind(zones: Iterable[Zone], kind: str) -> list[Zone]:
@@ -195,12 +226,10 @@ def _polygon(what: str, value: Any) -> Polygon:
     return tuple((x, y) for x, y in corners.tolist())
 
 
-def _overlap(one: Polygon, other: Polygon) -> bool:
-    """Lanes that only share an edge do not."""
+def _overlap(one: np.ndarray, other: np.ndarray) -> bool:
+    """Whether two polygons, whose bounding boxes overlap, share more than an edge."""
     low = np.maximum(np.min(one, axis=0), np.min(other, axis=0))
     size = np.minimum(np.max(one, axis=0), np.max(other, axis=0)) - low
-    if size.min() < 1e-6:
-        return False
     rows, columns = polygons.filled((one - low) / size * _SAMPLES, (_SAMPLES,) * 2).nonzero()
     points = low + (np.column_stack((columns, rows)) + 0.5) * size / _SAMPLES
-    return bool(polygons.depths(np.array(other), points).max(initial=0) > 1e-6)
+    return bool(polygons.depths(other, points).max(initial=0) > _TOUCHING_M)

@@ -61,6 +61,17 @@ def test_yaml_that_stands_for_too_much_is_refused(read, value):
         read(value)
 
 
+@pytest.mark.parametrize(
+    ("value", "limit"),
+    [("[" + "1," * 5_000_000 + "]", "700,000 values"), ("1" * 20_000_000, "20,000,000 bytes")],
+    ids=["values", "bytes"],
+)
+def test_yaml_past_a_limit_is_refused_with_that_limit(tmp_path, value, limit):
+    (tmp_path / "places.yaml").write_text(f"dock: {value}")
+    with pytest.raises(InputError, match=limit):
+        load_places(tmp_path / "places.yaml")
+
+
 def test_a_long_value_is_quoted_briefly(read):
     with pytest.raises(InputError) as refusal:
         read(bomb(5, 9))
