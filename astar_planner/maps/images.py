@@ -26,6 +26,8 @@ _FORMATS = (PpmImageFile, PngImageFile, BmpImageFile, JpegImageFile, GifImageFil
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError, OverflowError, struct.error)
 # GraphicsMagick, which map_server uses, rounds luma to 16 bits and then drops the low ones.
 _LUMA = (0.299, 0.587, 0.114, 0.5 / 257 - 0.5)
+# A grey's red, green and blue differ by no more than this, even after JPEG or a colour profile.
+_GREY_SPREAD = 32
 _PNG_START = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
 _PNG_METADATA = (b"tEXt", b"zTXt", b"iTXt", b"iCCP")
 
@@ -37,10 +39,14 @@ class Pixels(NamedTuple):
     transparent: NDArray[np.bool_] | None
     """Which pixels are not opaque. None if all are."""
     is_lossy: bool
+    coloured: NDArray[np.bool_] | None = None
+    """Which pixels of a mask are plainly not grey. None if its format has only greys."""
+    invisible: NDArray[np.bool_] | None = None
+    """Which pixels of a mask are wholly transparent. None if all are opaque."""
 
 
-def read_image(path: Path, max_memory: float | None) -> Pixels:
-    """Raises InputError."""
+def read_image(path: Path, max_memory: float | None, is_mask: bool = False) -> Pixels:
+    """The pixels of an image file. Raises InputError if it is damaged or exceeds `max_memory`."""
     try:
         with path.open("rb") as file:
             image = _read_header(_without_png_metadata(file, max_memory))
@@ -53,7 +59,8 @@ def read_image(path: Path, max_memory: float | None) -> Pixels:
                     "save it as a PNG"
                 )
             is_lossy = image.format == "JPEG" or "jpeg" in str(image.info.get("compression"))
-            return Pixels(*_decode(image), is_lossy)
+            pixels = Pixels(*_decode(image), is_lossy)
+            return _with_paint(pixels, image) if is_mask else pixels
     except (InputError, Image.DecompressionBombError) as error:
         raise InputError(f"image {path}: {error}") from error
     except _DAMAGE as error:
@@ -127,3 +134,12 @@ def _decode(image: Image.Image) -> tuple[NDArray[np.uint8], NDArray[np.bool_] | 
     if image.mode != "L":
         image = image.convert("RGB").convert("L", _LUMA)
     return np.asarray(image), clear
+
+
+def _with_paint(pixels: Pixels, image: Image.Image) -> Pixels:
+    """The same pixels, with `coloured` and `invisible`."""
+    if image.mode in ("1", "L") or image.mode.startswith("I"):
+        return pixels._replace(invisible=pixels.transparent)
+    *colours, alpha = (np.asarray(band) for band in image.convert("RGBA").split())
+    spread = np.maximum.reduce(colours) - np.minimum.reduce(colours)
+    return pixels._replace(coloured=spread > _GREY_SPREAD, invisible=alpha == 0)

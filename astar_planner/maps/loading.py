@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from astar_planner.errors import InputError
 from astar_planner.files import parse_file
-from astar_planner.maps.map_server import read_map_server
+from astar_planner.maps.map_server import Role, read_map_server
 from astar_planner.maps.movingai import read_3dmap, read_movingai
 from astar_planner.maps.occupancy import OccupancyMap
 from astar_planner.maps.octomap import read_octomap
@@ -34,13 +34,13 @@ def load_map(path: File, max_memory: float | None = None) -> OccupancyMap | Voxe
     return load_grid(file, max_memory)
 
 
-def load_grid(path: File, max_memory: float | None = None, is_mask: bool = False) -> OccupancyMap:
-    """As `load_map`, for callers that need a 2-D map. A mask has no grey for unmapped space."""
+def load_grid(path: File, max_memory: float | None = None, role: Role = "map") -> OccupancyMap:
+    """As `load_map`, for callers that need a 2-D map. Its `role` says if it is a mask."""
     file = parse_file("a map", path)
     if is_voxel_file(file):
         raise InputError(f"{file} is a 3-D map, but a 2-D one is needed: {_GRID_ADVICE}")
     if file.suffix.lower() in (".yaml", ".yml"):
-        return _read(partial(read_map_server, is_mask=is_mask), file, max_memory)
+        return _read(partial(read_map_server, role=role), file, max_memory)
     if file.suffix.lower() == ".map":
         return _read(read_movingai, file, max_memory)
     raise InputError(

@@ -7,14 +7,15 @@ import logging
 import os
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from astar_planner.errors import InputError, shown
 from astar_planner.files import parse_file, read_mapping
-from astar_planner.maps import greys
+from astar_planner.maps import greys, paint
 from astar_planner.maps.frame import parse_pose
 from astar_planner.maps.images import Pixels, read_image
 from astar_planner.maps.occupancy import (
@@ -36,6 +37,9 @@ _SHADED_BELOW = 0.75
 _DARKEST_USUAL_FLOOR = 192
 """Under a free_thresh of 0.25, the highest that map_saver writes unless told."""
 
+Role = Literal["map", "keepout", "values"]
+"""What a file is read as: a map, a keep-out mask, or a mask of costs or speeds."""
+
 _log = logging.getLogger(__name__)
 
 
@@ -50,18 +54,31 @@ class _Metadata:
     free_thresh: float
 
 
-def read_map_server(path: Path, max_memory: float | None, is_mask: bool = False) -> OccupancyMap:
+def read_map_server(path: Path, max_memory: float | None, role: Role = "map") -> OccupancyMap:
     """The map that a YAML file describes. In a mask, grey 205 is a shade like any other."""
     document = read_mapping(path)
     try:
         metadata = _parse(document)
         image = _find_image(path, metadata.image)
-        cells = _cells(read_image(image, max_memory), metadata, is_mask)
+        is_mask = role != "map"
+        pixels = read_image(image, max_memory, is_mask)
+        cells = _cells(pixels, metadata, is_mask)
+        if role == "keepout":
+            paint.keep_out_of(cells, _painted(pixels, metadata), pixels, metadata.resolution)
+        elif role == "values":
+            paint.require_values(cells, _painted(pixels, metadata))
         grid = OccupancyMap(cells[::-1], metadata.resolution, metadata.origin)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     grid.files = (image,)
     return grid
+
+
+def _painted(pixels: Pixels, metadata: _Metadata) -> NDArray[np.bool_]:
+    if metadata.mode != "raw":
+        return paint.painted_pixels(pixels, metadata.negate)
+    # A raw image's black is the value 0.
+    return paint.painted_pixels(pixels, negate=False) & (pixels.grey > FREE)
 
 
 def _cells(pixels: Pixels, metadata: _Metadata, is_mask: bool) -> Cells:

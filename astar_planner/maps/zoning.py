@@ -96,6 +96,12 @@ class SpeedLimits:
             limits = settings.speed_mask_base + settings.speed_mask_multiplier * np.arange(102)
             limits[(limits <= 0) | (self._is_percent & (limits > 100))] = math.inf
             limits[[0, -1]] = math.inf
+            if mask.cells.max() > 0 and np.isinf(limits[mask.cells]).all():
+                raise InputError(
+                    f"speed_mask {settings.speed_mask} sets no limit anywhere: none of its values "
+                    "gives a speed above 0 with speed_mask_base and speed_mask_multiplier; paint "
+                    "it in greys, with `mode: scale`"
+                )
             falling, ranks = np.unique(-limits, return_inverse=True)
             ranked = OccupancyMap.of_percentages(ranks[mask.cells], mask.resolution, mask.origin)
             self._limits, self._ranks = -falling, resample_highest(ranked, frame)
