@@ -13,6 +13,7 @@ from astar_planner.files import parse_file
 from astar_planner.maps.costs import MAX_FREE_COST, PUBLISHED_VALUE, CostModel, Costs, least_costs
 from astar_planner.maps.frame import GridFrame, Window, within
 from astar_planner.maps.loading import load_grid
+from astar_planner.maps.map_server import Role
 from astar_planner.maps.occupancy import (
     OCCUPIED,
     UNKNOWN,
@@ -237,7 +238,8 @@ def require_files(settings: Settings, known: Settings | None = None) -> None:
 def load_mask(name: str, settings: Settings) -> OccupancyMap | None:
     """The file that one of `MASKS` names, if it names one."""
     file = getattr(settings, name)
+    role: Role = "keepout" if name == "keepout_mask" else "values"
     try:
-        return load_grid(file, settings.max_memory, is_mask=True) if file else None
+        return load_grid(file, settings.max_memory, role) if file else None
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
