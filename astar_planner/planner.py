@@ -376,7 +376,8 @@ class Planner(Generic[FrameType]):
     def record(self, start: Pose, goal: Pose, via: Iterable[Pose] = ()) -> Recording:
         """Plan afresh, and keep each step of the search with the outcome."""
         settings, backend = self.settings, self._in_2d("record", "use `plan`")
-        budget, workspace = Budget(settings.plan_time_limit), backend.workspace
+        budget = Budget(settings.plan_time_limit)
+        workspaces = [each.workspace for each in (backend, backend.outline) if each]
         log = Log(
             int(spare_bytes(backend.costmap.cells.size, settings.max_memory) / BYTES_PER_EVENT)
         )
@@ -385,11 +386,13 @@ class Planner(Generic[FrameType]):
             poses = self._waypoints(start, goal, via, budget)
             with budget.holding(self._lock):
                 try:
-                    workspace.log = log
+                    for workspace in workspaces:
+                        workspace.log = log
                     fresh = backend.replanner() if settings.traits.incremental else backend
                     outcome = pipeline.plan(fresh, poses, settings.goal_tolerance, budget)
                 finally:
-                    workspace.log = None
+                    for workspace in workspaces:
+                        workspace.log = None
         except PlanningError as error:
             outcome = error
         return Recording(backend.frame, log, outcome)

@@ -45,6 +45,7 @@ MAX_PIXELS = 1600
 _MAX_OUTLINES = 3000
 _SWEPT = "#fbeeb0"
 _WIDTH_INCHES = 10.0
+_LEGEND_INCHES = 0.35
 
 _BORDER_M = 0.6
 
@@ -52,7 +53,10 @@ _BORDER_M = 0.6
 def draw_plan(
     planner: Planner, stops: Sequence[Pose], outcome: Path | PlanningError, title: str = ""
 ) -> Figure:
-    """`stops` are the start, any via points and the goal, as they were asked for."""
+    """`stops` are the start, any via points and the goal, in the order in which the path passes them.
+
+    A tour's stops get the numbers that they were given, from 1.
+    """
     if planner.frame.axes == 3:
         return draw_flight(planner, stops, outcome, title)
     figure = Figure(dpi=130, layout="constrained")
@@ -73,14 +77,10 @@ def draw_plan(
     draw_stop(axes, stops[0], planner.settings, START, "start")
     for number, stop in enumerate(stops[1:-1]):
         draw_stop(axes, stop, planner.settings, VIA, "" if number else "via")
-        if isinstance(outcome, Tour):
+    if isinstance(outcome, Tour):
+        for index, (x, y, *_) in zip(outcome.order, stops[1:], strict=False):
             axes.annotate(
-                str(number + 1),
-                (stop[0], stop[1]),
-                (11, 6),
-                textcoords="offset points",
-                color=VIA,
-                fontsize=9,
+                str(index + 1), (x, y), (11, 6), textcoords="offset points", color=VIA, fontsize=9
             )
     draw_stop(axes, stops[-1], planner.settings, GOAL, "goal")
 
@@ -91,10 +91,10 @@ def draw_plan(
 def finish(figure: Figure, legend: list[Any], lines: list[str], shown: NDArray[Any]) -> Figure:
     """Add the title and the legend, and fit the figure to some (N, 2) points."""
     axes = figure.axes[0]
-    lines = [part for line in lines for part in textwrap.wrap(line, 110)]
+    lines = [part for line in lines for part in textwrap.wrap(line, 100)]
     axes.set_title("\n".join(lines), fontsize=10, parse_math=False)
     aspect = min(max(fit_view(axes, np.clip(shown, -1e15, 1e15)), 0.2), 1.2)
-    figure.set_size_inches(_WIDTH_INCHES, _WIDTH_INCHES * aspect + 0.6 + 0.2 * len(lines))
+    figure.set_size_inches(_WIDTH_INCHES, _WIDTH_INCHES * aspect + 0.8 + 0.2 * len(lines))
     legend += axes.get_legend_handles_labels()[0]
     figure.legend(
         handles=legend,
@@ -104,7 +104,8 @@ def finish(figure: Figure, legend: list[Any], lines: list[str], shown: NDArray[A
         fontsize=min(9, 100 / len(legend)),
         columnspacing=1,
     )
-    figure.set_layout_engine("constrained", rect=(0, 0.35 / figure.get_figheight(), 1, 0.95))
+    legend_share = _LEGEND_INCHES / figure.get_figheight()
+    figure.set_layout_engine("compressed", rect=(0, legend_share, 1, 1 - legend_share))
     return figure
 
 

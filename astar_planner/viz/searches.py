@@ -24,6 +24,7 @@ from astar_planner.viz.canvas import render, save_gif
 _FRAMES = 40
 _FILM_PIXELS, _PANEL_PIXELS = 720, 600
 _PANEL_INCHES, _LINE_INCHES = 4.6, 0.18
+_FOOT_INCHES = 0.85
 _SPARSE_PIXELS = 150
 
 
@@ -39,16 +40,23 @@ def animate_search(
 ) -> None:
     """Write a GIF that ends on the path, or on the reason that there is none."""
     outcome, total, frames = recording.outcome, len(recording), []
+    ending = f", cost {outcome.cost:.2f}" if isinstance(outcome, Path) else f". No path: {outcome}"
+    algorithm = planner.settings.chosen_algorithm
+    last_caption = textwrap.fill(f"{algorithm}: {total} expansions{ending}", 85)
+    caption_inches = _LINE_INCHES * (last_caption.count("\n") + 2)
     for steps in np.linspace(0, total, min(total, _FRAMES) + 1).astype(int).tolist():
-        path, caption = None, f"{planner.settings.chosen_algorithm}: {steps} expansions"
+        path, caption = None, f"{algorithm}: {steps} expansions"
         if steps == total:
             path = outcome if isinstance(outcome, Path) else None
-            caption += f", cost {path.cost:.2f}" if path else f". No path: {outcome}"
+            caption = last_caption
         shades = _shades(planner, recording.sets(steps), _FILM_PIXELS)
         figure = Figure(dpi=90)
-        axes = figure.add_axes((0.08, 0.16, 0.9, 0.72))
-        aspect = _draw(axes, _Panel(planner.frame, shades, path, textwrap.fill(caption, 95)), stops)
-        figure.set_size_inches(np.array([1, 1.25 * aspect]) * _FILM_PIXELS / figure.dpi)
+        axes = figure.add_subplot()
+        aspect = _draw(axes, _Panel(planner.frame, shades, path, caption), stops)
+        width = _FILM_PIXELS / figure.dpi
+        height = 0.9 * width * aspect + _FOOT_INCHES + caption_inches
+        figure.set_size_inches(width, height)
+        figure.subplots_adjust(0.08, _FOOT_INCHES / height, 0.98, 1 - caption_inches / height)
         _add_legend(figure)
         frames.append(render(figure))
     save_gif(frames, file)
@@ -62,14 +70,12 @@ class Sheet:
         self._panels: list[_Panel] = []
 
     def add(self, trial: Trial) -> None:
-        """Record its search once more."""
+        """Record its search once more. The panel and its caption both show that recording."""
         assert trial.planner is not None
         recording = trial.planner.record(self._stops[0], self._stops[1])
-        path = trial.outcome if isinstance(trial.outcome, Path) else None
-        lines = [f"{trial.algorithm}, {trial.heuristic}", *textwrap.wrap(trial.remark, 60)]
-        if path:
-            time = f"{1000 * path.planning_time:.2f} ms"
-            lines.insert(1, f"cost {path.cost:.2f}, {path.expanded} expansions, {time}")
+        path = recording.outcome if isinstance(recording.outcome, Path) else None
+        lines = [f"{trial.algorithm}, {trial.heuristic}", *_figures(trial, recording)]
+        lines += textwrap.wrap(trial.remark, 60)
         shades = _shades(trial.planner, recording.sets(len(recording)), _PANEL_PIXELS)
         self._panels.append(_Panel(trial.planner.frame, shades, path, "\n".join(lines)))
 
@@ -89,6 +95,23 @@ class Sheet:
         figure.set_layout_engine("compressed", rect=(0, 0.4 / height, 1, 1 - 0.4 / height))
         _add_legend(figure)
         return figure
+
+
+def _figures(trial: Trial, recording: Recording) -> list[str]:
+    """Lines that give the expansions which are drawn, and those of the timed plan if they differ.
+
+    They do for A*, which takes no strides while it is recorded.
+    """
+    drawn = f"{len(recording)} expansions"
+    if not recording.complete:
+        drawn = f"the first {drawn}"
+    if not isinstance(recording.outcome, Path) or not isinstance(trial.outcome, Path):
+        return [drawn]
+    figures = f"cost {recording.outcome.cost:.2f}, {drawn}"
+    time = f"{1000 * trial.outcome.planning_time:.2f} ms"
+    if trial.outcome.expanded == len(recording):
+        return [f"{figures}, {time}"]
+    return [figures, f"(unrecorded, it takes {trial.outcome.expanded} steps and {time})"]
 
 
 def _shades(planner: Planner, sets: NDArray[np.uint8], pixels: int) -> NDArray[np.uint16]:
