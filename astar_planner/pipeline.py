@@ -35,6 +35,7 @@ _REJOIN_SLOPE = 3
 _BENDING_SHARES, _BENDING_PRICE_M = (4, 1.5), 0.05
 # ARA*'s weights. Below the least, a round takes longer than plain A*, which makes the last.
 _FIRST_WEIGHT, _LEAST_WEIGHT = 3.0, 1.4
+_ROUNDING_RAD = 1e-9
 _SHUT_IN = Reason.START_BLOCKED, Reason.UNREACHABLE
 
 
@@ -70,7 +71,7 @@ class Waypoint:
         subject, metres = f"the {self.name} {self.problem}", f"{self.moved:.3g} m"
         if self.name == "start":
             return f"{subject}; the path first moves {metres} to get clear"
-        turned = f" and turned {self.turned:.2g} rad" if self.turned else ""
+        turned = f" and turned {self.turned:.2g} rad" if self.turned > _ROUNDING_RAD else ""
         return f"{subject}; it was moved {metres}{turned} to {describe_point(self.world)}"
 
     def failure(self, reason: Reason, problem: str) -> PlanningError:
