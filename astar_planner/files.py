@@ -151,12 +151,18 @@ def parse_yaml(source: Path | str, content: bytes) -> Any:
     """The same for some bytes. Errors begin with their `source`."""
     if len(content) > MAX_BYTES:
         raise InputError(f"{source}: a YAML file may hold {MAX_BYTES:,} bytes at most")
+    text = _text_of(content)
     try:
-        return _Document(_text_of(content)).read()
+        return _Document(text).read()
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        hint = "; is a no-break space in place of a space?" * ("\xa0".encode() in content)
-        raise InputError(f"{source}{line}: not valid YAML: {error.problem}{hint}") from error
+        problem = error.problem or ""
+        if error.problem_mark and problem.startswith("found character that"):
+            found = text[error.problem_mark.index :][:1]
+            problem = f"found {shown(found)}, which cannot begin or indent a value"
+        if "\xa0" in text:
+            problem += "; is a no-break space in place of a space?"
+        raise InputError(f"{source}{line}: not valid YAML: {problem}") from error
     except yaml.reader.ReaderError as error:
         raise InputError(f"{source}: not UTF-8 text: {error.reason}") from error
     except (OverflowError, ValueError) as error:  # An escape such as "\UFFFFFFFF".

@@ -84,6 +84,12 @@ def test_a_no_break_space_is_named(tmp_path):
         load_places(tmp_path / "places.yaml")
 
 
+def test_a_tab_that_indents_is_named(tmp_path):
+    (tmp_path / "places.yaml").write_text("# étage\ndock:\n\t- 1\n\t- 2", "utf-8")
+    with pytest.raises(InputError, match=r"line 3: .*found '\\t'"):
+        load_places(tmp_path / "places.yaml")
+
+
 def test_ordinary_aliases_work(tmp_path):
     (tmp_path / "places.yaml").write_text("dock: &home [1, 2]\nbase: *home")
     assert load_places(tmp_path / "places.yaml") == {"dock": (1, 2), "base": (1, 2)}

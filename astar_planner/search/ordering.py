@@ -4,7 +4,7 @@ Place 0 is the start and the last place the end. Up to `MOST_EXACT` stops, it is
 and Karp 1962). More get a local search that swaps and reverses stretches, and is kicked out of each
 local optimum (Martin, Otto and Felten 1991). That has no bound, but always gives the same order.
 
-Every other kick takes stretches out and puts their stops back one by one, wherever each costs least.
+Every other kick takes a stretch out and puts its stops back one by one, wherever each costs least.
 That merges two passes along one aisle, which no single swap or reversal would make cheaper.
 """
 

@@ -53,7 +53,7 @@ _BORDER_M = 0.6
 def draw_plan(
     planner: Planner, stops: Sequence[Pose], outcome: Path | PlanningError, title: str = ""
 ) -> Figure:
-    """`stops` are the start, any via points and the goal, in the order in which the path passes them.
+    """`stops` are the start, any via points and the goal, in the order of the path.
 
     A tour's stops get the numbers that they were given, from 1.
     """
