@@ -94,7 +94,7 @@ class _Document:
     def _mapping(self, depth: int) -> dict[str, Any]:
         """Refuses a key with two values, since ROS and PyYAML would each take a different one."""
         mapping: dict[str, Any] = {}
-        first_events = {}
+        first_events: dict[str, Any] = {}
         while not isinstance(event := self._next_event(), yaml.MappingEndEvent):
             if not isinstance(key := self._value(event, depth), str):
                 raise _fault("a key must be text, not a list or a mapping", event)
