@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from astar_planner.budget import Budget
 from astar_planner.maps.frame import Floats
@@ -105,16 +106,28 @@ class FlightTiming:
             samples, passes = self._samples(line, squares, sines, (reaches == 0) * delay)
             places, velocities = self._spline(np.concatenate((past, samples)))
             places[-1], velocities[-1] = line.corners[-1], 0
-            if (fault := self._check(places)) < 0:
-                return places, velocities
-            time = (fault + 1) * _PERIOD_S
-            blamed = (passes[:, 0] <= time) & (time <= passes[:, 1] + delay + _PERIOD_S)
-            blamed &= (sines > _STRAIGHT) & (reaches > 0)
+            can_slow = (sines > _STRAIGHT) & (reaches > 0)
+            is_safe = (fault := self._check(places)) < 0
+            faults = self._swerves(places) if is_safe else np.array([fault])
+            times = (faults[:, None] + 1) * _PERIOD_S
+            is_near = (passes[:, 0] <= times) & (times <= passes[:, 1] + delay + _PERIOD_S)
+            blamed = is_near.any(axis=0) & can_slow
             if not blamed.any():
-                return None
+                return (places, velocities) if is_safe else None
             halves = (squares * sines / self._cornering / 2)[blamed]
             reaches[blamed] = np.where(halves < _SMALLEST_BLEND_M, 0, halves)
         return None
+
+    def _swerves(self, places: Floats) -> NDArray[np.intp]:
+        """The steps after which some knots break the lateral limit.
+
+        The average mixes the braking before a corner into the course after it.
+        """
+        velocities = np.diff(places, axis=0) / _PERIOD_S
+        accelerations = np.diff(velocities, axis=0) / _PERIOD_S
+        means = (velocities[1:] + velocities[:-1]) / 2
+        sideways = norms(np.cross(accelerations, means)) / norms(means).clip(STILL_M)
+        return np.flatnonzero(sideways > 1.001 * (self._limits.max_lateral_acceleration or np.inf))
 
     def _squares(self, line: _Line, sines: Floats, reaches: Floats, speed: float) -> Floats | None:
         """The squares of the speeds at the corners. None if it begins too fast for them.
