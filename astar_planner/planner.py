@@ -26,6 +26,7 @@ from astar_planner.grid.recording import BYTES_PER_EVENT, Recording
 from astar_planner.maps.costs import Costs
 from astar_planner.maps.frame import Floats, Pose, parse_pose, window_at
 from astar_planner.maps.occupancy import OccupancyMap, parse_cells
+from astar_planner.maps.off_map import refuse_off_map, refuse_zones_off_map
 from astar_planner.maps.voxels import VoxelMap
 from astar_planner.paths.path import Path, joined
 from astar_planner.paths.trajectory import Motion, MotionLimits, Trajectory
@@ -69,11 +70,20 @@ class Planner(Generic[FrameType]):
     Any setting may be given by keyword, over those of a `Settings`. Raises InputError for a bad
     one, or a map too large for `max_memory`. A pose is (x, y), or in 3-D (x, y, z), and perhaps a
     yaw.
+
+    A mask or a zone that lies wholly off the map is refused too, unless `map_may_grow` says that
+    `set_map` may bring a map that reaches it, as under SLAM.
     """
 
     def __init__(
-        self, grid: Map[FrameType], settings: Settings | None = None, **changes: Any
+        self,
+        grid: Map[FrameType],
+        settings: Settings | None = None,
+        *,
+        map_may_grow: bool = False,
+        **changes: Any,
     ) -> None:
+        self._map_may_grow = map_may_grow
         self._lock: threading.Lock = threading.Lock()
         self._routes: WeakSet[Route] = WeakSet()
         backend: Backend
@@ -88,6 +98,8 @@ class Planner(Generic[FrameType]):
                 f"a planner needs an OccupancyMap or a VoxelMap, not {type(grid).__name__}; make "
                 "one with load_map(path) or OccupancyMap(cells, resolution)"
             )
+        if not map_may_grow:
+            refuse_off_map(grid.frame, settings)
         self._adopt(backend)
         if settings.heuristic == "landmarks":
             self.prepare()
@@ -317,6 +329,7 @@ class Planner(Generic[FrameType]):
                 return backend.costmap.update(edit)
             zones: Any = layers.zones
             self._adopt(rebuilt(backend, grid, replace(self.settings, zones=zones)))
+            self._map_may_grow = True
         return True
 
     @property
@@ -329,12 +342,15 @@ class Planner(Generic[FrameType]):
         """Replace all the zones, with a list or a YAML file of one. Returns whether they differed.
 
         Raises InputError, and changes nothing, for a zone that is malformed or cannot be kept to.
+        One that lies wholly off the map is refused too, unless the map may grow or has done so.
         """
         with self._lock:
             settings = replace(self.settings, zones=zones)
-            if load_zones(settings.zones) == self.zones:
+            if (wanted := load_zones(settings.zones)) == self.zones:
                 return False
             backend = self._in_2d("set_zones", "use keepout_mask")
+            if not self._map_may_grow:
+                refuse_zones_off_map(backend.costmap.frame, wanted)
             self._adopt(rebuilt(backend, backend.costmap.layers.as_map(), settings))
         return True
 

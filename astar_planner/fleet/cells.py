@@ -19,6 +19,7 @@ from astar_planner.fleet.workspace import MapfWorkspace
 from astar_planner.grid.regions import Mask, label
 from astar_planner.maps.layers import Layers
 from astar_planner.maps.occupancy import FREE, OccupancyMap
+from astar_planner.maps.off_map import refuse_off_map
 from astar_planner.registry import Cell
 
 NEAREST_ON_CELLS = math.sqrt(0.5)
@@ -43,6 +44,7 @@ def plan_on_cells(
     budget = FleetBudget(planning, grid.cells.size, cancel)
     robots = parse_trips(trips)
     require_room(grid.frame.rows, grid.frame.columns, planning.max_memory)
+    refuse_off_map(grid.frame, planning)
     cells = Layers(grid, planning).merged
     free = (cells < planning.barred_threshold) & (planning.crosses_unknown | (cells >= FREE))
     starts, goals = (_cells_of(robots, end, free) for end in ("start", "goal"))

@@ -1,5 +1,6 @@
 """Keeps a fleet moving: maps, poses and goals in, and each robot's cleared stretch out."""
 
+import logging
 import math
 import threading
 from collections.abc import Callable, Iterable
@@ -18,6 +19,7 @@ from astar_planner.fleet.robots import Place, Robot, State, Status
 from astar_planner.fleet.settings import DispatchSettings, FleetSettings
 from astar_planner.maps.frame import window_at
 from astar_planner.maps.occupancy import OccupancyMap, parse_cells
+from astar_planner.maps.off_map import OffMapWarner
 from astar_planner.paths.path import Path
 from astar_planner.settings import Settings
 
@@ -43,6 +45,7 @@ class Dispatcher:
         """Why the map does not suit the settings. Nobody moves until one of them changes."""
         self._clock, self._send, self._report = clock, send, report
         self._lock = threading.RLock()
+        self._off_map = OffMapWarner(logging.getLogger(__name__).warning)
         self._settings = Settings(), FleetSettings(), DispatchSettings()
         self._grid: OccupancyMap | None = None
         self._is_stale = False
@@ -145,8 +148,9 @@ class Dispatcher:
             self._last_work = now
         if grid and is_stale:
             try:
+                self._off_map.check(grid.frame, settings)
                 self.fleet, self.map_error = (
-                    Fleet(grid, **asdict(settings), **asdict(of_fleet)),
+                    Fleet(grid, map_may_grow=True, **asdict(settings), **asdict(of_fleet)),
                     None,
                 )
             except InputError as error:

@@ -33,6 +33,7 @@ from astar_planner.grid.backend import GridBackend
 from astar_planner.grid.costmap import Costmap
 from astar_planner.maps.frame import Floats
 from astar_planner.maps.occupancy import OccupancyMap
+from astar_planner.maps.off_map import refuse_off_map
 from astar_planner.paths.path import Path, spans
 from astar_planner.paths.polyline import subdivide
 from astar_planner.paths.trajectory import MotionLimits, Trajectory
@@ -49,11 +50,13 @@ class Fleet:
     """Plans for equal robots on its own copy of one map, for one caller at a time.
 
     Any field of `Settings` or `FleetSettings` may be given by keyword. Raises InputError for a bad
-    setting, or a map too large for `max_memory`.
+    setting, or a map too large for `max_memory`. `map_may_grow` is as for `Planner`.
     """
 
-    def __init__(self, grid: OccupancyMap, **settings: Any) -> None:
+    def __init__(self, grid: OccupancyMap, *, map_may_grow: bool = False, **settings: Any) -> None:
         self.settings, self.fleet_settings = parse_settings(grid, settings)
+        if not map_may_grow:
+            refuse_off_map(grid.frame, self.settings)
         self.frame = grid.frame
         self._grid = Costmap(grid, self.settings)
         self.backend = GridBackend(self._grid)

@@ -72,7 +72,7 @@ class CostmapPlanner(Planner[GridFrame]):
         self._layout = layout
         whole = slice(0, layout.rows), slice(0, layout.columns)
         grid = OccupancyMap(self._cells_of(costs, whole), layout.resolution, layout.origin)
-        super().__init__(grid, settings)
+        super().__init__(grid, settings, map_may_grow=True)
         self.planar = self._in_2d("follow", "")
         self.follow(costs, whole)
 

@@ -12,6 +12,7 @@ import numpy as np
 from astar_planner.errors import InputError, PlanningError, Reason
 from astar_planner.maps.costs import Costs
 from astar_planner.maps.frame import Floats, GridFrame, Pose, Window, parse_pose
+from astar_planner.maps.off_map import OffMapWarner
 from astar_planner.nav2.changes import copy_changes
 from astar_planner.nav2.costmap import CostmapPlanner, Layout, describe, settings_for
 from astar_planner.nav2.parameters import Section
@@ -76,6 +77,7 @@ class Plugin:
         self._changed: list[Window] = []
         self._planner: CostmapPlanner | None = None
         self._description = ""
+        self._off_map = OffMapWarner(log)
         self._adopt(Section(values), [])
 
     def declarations(self) -> list[tuple[str, Any, str]]:
@@ -170,6 +172,7 @@ class Plugin:
             return
         settings = settings_for(self._section, self._layout)
         self._planner = CostmapPlanner(self._costs, self._layout, settings)
+        self._off_map.check(self._planner.frame, settings)
         if (description := describe(self._planner)) != self._description:
             self._description = description
             self._log(description)

@@ -1,5 +1,6 @@
 """The newest map, live obstacles and settings, and the planner that catches up with them."""
 
+import logging
 import math
 import threading
 from abc import ABC, abstractmethod
@@ -14,6 +15,7 @@ from astar_planner.errors import InputError
 from astar_planner.maps.costs import CostModel
 from astar_planner.maps.frame import GridFrame, Pose, Window, placed, spanning, window_at
 from astar_planner.maps.occupancy import FREE, UNKNOWN, OccupancyMap, parse_cells
+from astar_planner.maps.off_map import OffMapWarner
 from astar_planner.maps.voxels import VoxelMap
 from astar_planner.navigation.horizon import rolled, widened
 from astar_planner.navigation.scans import GroundScan, ScanMarker
@@ -54,6 +56,7 @@ class World(ABC):
         self.planner: Planner | None = None
         """As of the last `catch_up`."""
         self._problem = _NO_MAP_YET
+        self._off_map = OffMapWarner(logging.getLogger(__name__).warning)
         self._lock = threading.Lock()
 
     @property
@@ -109,7 +112,9 @@ class World(ABC):
         """The old planner goes first, so that two never have to fit in memory."""
         self.planner = None
         try:
-            self.planner = Planner(source, settings)
+            if frame := self.frame:
+                self._off_map.check(frame, settings)
+            self.planner = Planner(source, settings, map_may_grow=True)
         except InputError as error:
             self._problem = str(error)
 

@@ -14,6 +14,7 @@ from astar_planner.fleet.robots import Robot, State
 from astar_planner.fleet.settings import DispatchSettings, FleetSettings
 from astar_planner.maps.frame import Floats, Point
 from astar_planner.maps.occupancy import OccupancyMap
+from astar_planner.maps.off_map import refuse_off_map
 from astar_planner.navigation.driver import DriverSettings
 from astar_planner.navigation.follower import FollowerSettings
 from astar_planner.paths.path import Path
@@ -87,6 +88,7 @@ class FleetSimulation:
     ) -> None:
         if (slowest := shift.min_speed or limits.max_speed) > limits.max_speed:
             raise InputError(f"min_speed must not be above max_speed {limits.max_speed:g} m/s")
+        refuse_off_map(grid.frame, planning)
         self.outcome, self._shift, self._limits = FleetOutcome(), shift, {}
         self._rng, self._width = np.random.default_rng(scenario.seed), 2 * planning.robot.radius
         self.dispatcher = dispatcher = Dispatcher(

@@ -9,6 +9,7 @@ import numpy as np
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import Floats, Pose, parse_pose
 from astar_planner.maps.occupancy import OccupancyMap
+from astar_planner.maps.off_map import refuse_off_map
 from astar_planner.maps.voxels import VoxelMap
 from astar_planner.navigation.driver import DriverSettings
 from astar_planner.navigation.flight_settings import MappingSettings
@@ -59,6 +60,7 @@ class Simulation:
         via: Sequence[Pose] = (),
     ) -> None:
         frame = source.frame
+        refuse_off_map(frame, planning)
         pose = (*parse_pose("start", start, frame.axes), 0.0)[: frame.axes + 1]
         if frame.locate(pose)[1] is None:
             raise InputError(f"the start is outside the map ({frame.describe_extent()})")

@@ -26,6 +26,8 @@ from astar_planner.voxel.settings import FlightSettings
 from astar_planner.voxel.specks import Specks
 
 _GRAZE = 1e-6
+# The most that the grey of unmapped space reads as, on a mask that is a copy of the map.
+_UNMAPPED_SHADE = 30
 
 
 class VoxelCostmap:
@@ -45,6 +47,12 @@ class VoxelCostmap:
         self._keepout: Bits = np.zeros(voxels.bits.shape[2:], np.uint8)
         if mask := load_mask("keepout_mask", settings):
             self.files += mask.files
+            shaded = (mask.cells > _UNMAPPED_SHADE) & (mask.cells < settings.lethal_threshold)
+            if ndimage.binary_erosion(shaded).any():
+                raise InputError(
+                    f"keepout_mask {settings.keepout_mask} has shaded areas, which are costs in "
+                    "2-D and would not keep a drone out; paint them black, or use mode: trinary"
+                )
             self._keepout = columns_over(mask, mask.cells >= settings.lethal_threshold, self.frame)
             self._apply_keepout(self.voxels.bits)
         overlooks = settings.avoids_unknown and settings.inflate_unknown is None
