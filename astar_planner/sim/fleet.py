@@ -20,6 +20,7 @@ from astar_planner.fleet.mapf.planner import Fleet
 from astar_planner.fleet.settings import DispatchSettings, FleetSettings
 from astar_planner.maps.frame import Floats, Point
 from astar_planner.maps.occupancy import OccupancyMap
+from astar_planner.maps.off_map import refuse_off_map
 from astar_planner.paths.path import Path
 from astar_planner.settings import SettingGroup, Settings, setting
 from astar_planner.sim.robot import Scenario
@@ -91,6 +92,7 @@ class FleetSimulation:
     ) -> None:
         if (slowest := shift.min_speed or limits.max_speed) > limits.max_speed:
             raise InputError(f"min_speed must not be above max_speed {limits.max_speed:g} m/s")
+        refuse_off_map(grid.frame, planning)
         self.outcome = FleetOutcome()
         self._shift = shift
         self._limits: dict[str, FollowerSettings] = {}

@@ -10,6 +10,7 @@ from astar_planner.control.settings import DriverSettings, DrivingRules, Followe
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import Floats, Pose, parse_pose
 from astar_planner.maps.occupancy import OccupancyMap
+from astar_planner.maps.off_map import refuse_off_map
 from astar_planner.maps.voxels import VoxelMap
 from astar_planner.motion.lines import norms
 from astar_planner.navigation.flight_settings import MappingSettings
@@ -60,6 +61,7 @@ class Simulation:
         via: Sequence[Pose] = (),
     ) -> None:
         frame = source.frame
+        refuse_off_map(frame, planning)
         pose = (*parse_pose("start", start, frame.axes), 0.0)[: frame.axes + 1]
         if frame.locate(pose)[1] is None:
             raise InputError(f"the start is outside the map ({frame.describe_extent()})")

@@ -34,6 +34,7 @@ from astar_planner.grid.backend import GridBackend
 from astar_planner.grid.costmap import Costmap
 from astar_planner.maps.frame import Floats
 from astar_planner.maps.occupancy import OccupancyMap
+from astar_planner.maps.off_map import refuse_off_map
 from astar_planner.motion.lines import spans
 from astar_planner.motion.trajectory import MotionLimits, Trajectory
 from astar_planner.paths.path import Path
@@ -71,6 +72,7 @@ class Fleet:
             self.backend = grid.backend
         else:
             self.settings, self.fleet_settings = parse_settings(grid, settings)
+            refuse_off_map(grid.frame, self.settings)
             self.backend = GridBackend(Costmap(grid, self.settings))
         self.frame = grid.frame
         self._grid = self.backend.costmap
