@@ -2,11 +2,13 @@
 
 # ruff: noqa: E402
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from astar_planner.kernels import require_compiled
 
 require_compiled()
 
-from astar_planner.coverage.route import CoveragePath
 from astar_planner.errors import InputError, PlanningError, Reason
 from astar_planner.grid.recording import Recording
 from astar_planner.maps.layers import Layer
@@ -22,6 +24,10 @@ from astar_planner.settings import Settings
 from astar_planner.tours import Tour
 from astar_planner.zones import Zone
 
+if TYPE_CHECKING:
+    from astar_planner.coverage.route import CoveragePath
+    from astar_planner.navigation.stack import NavigationStack
+
 __version__ = "0.1.0"
 __all__ = [
     "ALGORITHMS",
@@ -31,6 +37,7 @@ __all__ = [
     "InputError",
     "Layer",
     "MotionLimits",
+    "NavigationStack",
     "OccupancyMap",
     "Path",
     "Planner",
@@ -47,3 +54,15 @@ __all__ = [
     "load_map",
     "raise_walls",
 ]
+
+# The modules of the names that are imported when first used, since most programs need neither.
+_LAZY = {
+    "CoveragePath": "astar_planner.coverage.route",
+    "NavigationStack": "astar_planner.navigation.stack",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name]), name)

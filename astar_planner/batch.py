@@ -5,17 +5,21 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from threading import Event
 
+from astar_planner.backend import Backend, Poses
 from astar_planner.budget import Budget
 from astar_planner.errors import PlanningError
+from astar_planner.grid.backend import PlanarBackend
 from astar_planner.paths.path import Path
-from astar_planner.pipeline import Backend, Poses, plan
+from astar_planner.pipeline import plan
 
 
 def plan_many(
     backend: Backend, requests: Sequence[Poses], threads: int | None, cancel: Event | None
 ) -> list[Path | PlanningError]:
     """The outcome of each request, as if they had been made one by one."""
-    settings, abandoned, running = backend.settings, Event(), {}
+    settings = backend.settings
+    abandoned = Event()
+    running: dict[int, Budget] = {}
     outcomes: dict[int, Path | PlanningError] = {}
 
     def work(worker: Backend, numbers: Iterator[int]) -> None:
@@ -29,11 +33,12 @@ def plan_many(
             except PlanningError as error:
                 outcomes[number] = error.with_traceback(None)
 
-    # Freeing the unknown cells under a robot changes the map, so no other search may run.
-    starts = (backend.frame.locate(poses[0]) for poses in requests)
-    alone = [bool(cell and backend.covers_unknown(point)) for point, cell in starts]
+    alone = [_must_run_alone(backend, poses[0]) for poses in requests]
     shared = iter([number for number, flag in enumerate(alone) if not flag])
-    first, *others = backend.workers(min(threads or _cores(), alone.count(False)))
+    workers: Sequence[Backend] = [backend]
+    if isinstance(backend, PlanarBackend):
+        workers = backend.workers(min(threads or _cores(), alone.count(False)))
+    first, *others = workers
     with ThreadPoolExecutor(max(len(others), 1), "plan_many") as pool:
         try:
             jobs = [pool.submit(work, worker, shared) for worker in others]
@@ -49,6 +54,17 @@ def plan_many(
         job.result()
     work(first, (number for number, flag in enumerate(alone) if flag))
     return [outcomes[number] for number in range(len(requests))]
+
+
+def _must_run_alone(backend: Backend, start: tuple[float, ...]) -> bool:
+    """Tell whether a request changes the map while it runs, so that no other may run beside it.
+
+    In 3-D every search does. In 2-D, one does if it frees unknown cells under the robot.
+    """
+    if not isinstance(backend, PlanarBackend):
+        return True
+    point, cell = backend.frame.locate(start)
+    return cell is not None and backend.covers_unknown(point)
 
 
 def _cores() -> int:

@@ -1,24 +1,25 @@
-"""The front door. It checks what callers give it, and lets one of them in at a time."""
+"""The library's front door, which checks what callers give it and lets one in at a time.
+
+Coverage and flight are imported where they are first used, so that a program without them, such as
+the Nav2 plugin, does not load them.
+"""
 
 import pathlib
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Generic, Protocol
+from typing import TYPE_CHECKING, Any, Generic, Protocol, cast
 from weakref import WeakSet
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from astar_planner import pipeline
+from astar_planner.backend import Frame, PlannerBackend, Request, Role
 from astar_planner.batch import plan_many
 from astar_planner.budget import Budget, spare_bytes
 from astar_planner.containers import Log
-from astar_planner.coverage.cover import cover
-from astar_planner.coverage.detours import detoured
-from astar_planner.coverage.route import CoveragePath
-from astar_planner.coverage.settings import CoverageSettings
 from astar_planner.errors import InputError, PlanningError, shown
 from astar_planner.grid.backend import PlanarBackend
 from astar_planner.grid.building import backend_for, rebuilt
@@ -30,16 +31,15 @@ from astar_planner.maps.off_map import refuse_off_map, refuse_zones_off_map
 from astar_planner.maps.voxels import VoxelMap
 from astar_planner.motion.trajectory import Motion, MotionLimits, Trajectory
 from astar_planner.paths.path import Path, joined
-from astar_planner.pipeline import Backend, Frame
 from astar_planner.settings import Settings, Spec
 from astar_planner.tours import Tour, tour
-from astar_planner.voxel.backend import VoxelBackend
-from astar_planner.voxel.costmap import VoxelCostmap
-from astar_planner.voxel.settings import FlightSettings
 from astar_planner.zones import Zone, load_zones
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar
+
+    from astar_planner.coverage.route import CoveragePath
+    from astar_planner.voxel.costmap import VoxelCostmap
 
     FrameType = TypeVar("FrameType", bound=Frame, covariant=True, default=Any)
 else:
@@ -57,22 +57,36 @@ class Map(Protocol[FrameType]):
 
     @property
     def frame(self) -> FrameType:
-        """Where it lies in the world."""
+        """Where the map lies in the world: its origin, resolution and size."""
 
 
 class WrongMapError(InputError, AttributeError):
-    """A member is for the other kind of map. `hasattr` takes that for no."""
+    """Raised when a member for 2-D maps is used on a 3-D one, or the other way round.
+
+    It is an AttributeError too, so that `hasattr` tells whether a planner has the member.
+    """
 
 
 class Planner(Generic[FrameType]):
-    """Plans on its own copy of one map, in 2-D or 3-D. Its methods may be called from any thread.
+    """Plans paths on its own copy of one map, in 2-D or in 3-D.
 
-    Any setting may be given by keyword, over those of a `Settings`. Raises InputError for a bad
-    one, or a map too large for `max_memory`. A pose is (x, y), or in 3-D (x, y, z), and perhaps a
-    yaw.
+    Its methods may be called from any thread. A pose is `(x, y)` or `(x, y, yaw)` in metres and
+    radians, in the map's frame. On a 3-D map it is `(x, y, z)` or `(x, y, z, yaw)`.
 
-    A mask or a zone that lies wholly off the map is refused too, unless `map_may_grow` says that
-    `set_map` may bring a map that reaches it, as under SLAM.
+    Args:
+        grid: An `OccupancyMap` or a `VoxelMap`.
+        settings: The settings to begin from. The defaults are used if it is left out.
+        map_may_grow: Whether `set_map` may bring a larger map later, as under SLAM. If not, a mask
+            or a zone that lies wholly off the map is refused.
+        **changes: Any setting by name, such as `robot_radius=0.3`.
+
+    Raises:
+        InputError: A setting is wrong, or the map is too large for `max_memory`.
+
+    Example:
+        >>> planner = Planner(OccupancyMap(np.zeros((100, 100)), 0.05), robot_radius=0.2)
+        >>> round(planner.plan((1.0, 1.0), (4.0, 1.0)).length, 1)
+        3.0
     """
 
     def __init__(
@@ -86,13 +100,13 @@ class Planner(Generic[FrameType]):
         self._map_may_grow = map_may_grow
         self._lock: threading.Lock = threading.Lock()
         self._routes: WeakSet[Route] = WeakSet()
-        backend: Backend
+        backend: PlannerBackend
         if isinstance(grid, OccupancyMap):
             settings = Settings.from_mapping(changes, settings)
             backend = backend_for(grid, settings)
         elif isinstance(grid, VoxelMap):
-            settings = FlightSettings.from_mapping(changes, settings)
-            backend = VoxelBackend(VoxelCostmap(grid, settings))
+            backend = _flight_backend(grid, settings, changes)
+            settings = backend.settings
         else:
             raise InputError(
                 f"a planner needs an OccupancyMap or a VoxelMap, not {type(grid).__name__}; make "
@@ -104,7 +118,7 @@ class Planner(Generic[FrameType]):
         if settings.heuristic == "landmarks":
             self.prepare()
 
-    def _adopt(self, backend: Backend) -> None:
+    def _adopt(self, backend: PlannerBackend) -> None:
         replanners = [(route, backend.replanner()) for route in self._routes]
         self._usual = backend.replanner() if backend.settings.traits.incremental else backend
         self._backend = backend
@@ -117,19 +131,26 @@ class Planner(Generic[FrameType]):
             route._backend = replanner
 
     @property
-    def backend(self) -> Backend:
-        """What does the planning. It is for other parts of this package, and may change."""
+    def backend(self) -> PlannerBackend:
+        """The object that does the planning. It is for this package's own use, and may change."""
         return self._backend
 
     @property
     def prepared(self) -> bool:
-        """Whether `prepare` has nothing to do. An update that makes a cell cheaper ends that."""
+        """Whether `prepare` has nothing to do. An update that lowers a cell's cost ends that."""
         return self._backend.prepared
 
     def prepare(self, cancel: threading.Event | None = None) -> None:
-        """Build the landmarks, or in 3-D the costs, which make later plans quicker and no dearer.
+        """Do work now that makes later plans quicker, without changing what they cost.
 
-        Other threads can plan and update meanwhile. Setting `cancel` raises PlanningError.
+        On a 2-D map it builds landmarks for the A* heuristic, and on a 3-D map the costs. Other
+        threads can plan and update meanwhile.
+
+        Args:
+            cancel: An event that another thread sets to stop the work.
+
+        Raises:
+            PlanningError: It was cancelled.
         """
         self._backend.prepare(self._lock, Budget(cancel=cancel))
 
@@ -143,11 +164,23 @@ class Planner(Generic[FrameType]):
         time_limit: float | None = None,
         cancel: threading.Event | None = None,
     ) -> Path:
-        """A safe path from `start`, through each of `via` in turn, to `goal`.
+        """Find a safe path from a start, through some via points in turn, to a goal.
 
-        `goal_tolerance` overrides the setting for this call, `time_limit` can lower
-        `max_planning_time`, and setting `cancel` from another thread stops it. Raises
-        PlanningError if there is no path, and InputError for a malformed pose.
+        Args:
+            start: The robot's pose.
+            goal: The pose to reach. Without a yaw, any heading will do.
+            via: The poses to pass on the way.
+            goal_tolerance: How many metres a blocked goal or via point may be moved. It overrides
+                the setting for this call.
+            time_limit: Seconds after which to give up, if that is less than `max_planning_time`.
+            cancel: An event that another thread sets to stop the search.
+
+        Returns:
+            A path that has passed the collision check.
+
+        Raises:
+            PlanningError: There is no path, or none was found in time. Its `reason` says which.
+            InputError: A pose is malformed.
         """
         settings = self.settings
         if goal_tolerance is not None:
@@ -165,19 +198,33 @@ class Planner(Generic[FrameType]):
         *,
         cancel: threading.Event | None = None,
     ) -> Iterator[Path]:
-        """As `plan`, but hands out each of `ara_star`'s paths as it is found.
+        """Yield ever better paths from `ara_star`, each as soon as it is found.
 
-        It ends with a `bound` of 1, or at the time limit. Other algorithms give their one path.
+        It ends with a path whose `bound` is 1, or at the time limit. Any other algorithm yields its
+        one path.
+
+        Args:
+            start: The robot's pose.
+            goal: The pose to reach.
+            via: The poses to pass on the way.
+            cancel: An event that another thread sets to stop the search.
+
+        Raises:
+            PlanningError: There is no path, or the time ran out before the first.
+            InputError: A pose is malformed.
         """
         budget = Budget(self.settings.plan_time_limit, cancel)
         poses = self._waypoints(start, goal, via, budget)
-        rounds: dict[Backend, Iterator[Path]] = {}
+        rounds: dict[PlannerBackend, Iterator[Path]] = {}
 
         def next_path() -> Path | None:
             with budget.holding(self._lock):
                 # A new map or new zones make it begin again.
-                fresh = pipeline.improve(self._usual, poses, self.settings.goal_tolerance, budget)
-                return next(rounds.setdefault(self._usual, fresh), None)
+                backend = self._usual
+                if backend not in rounds:
+                    request = Request(poses, self.settings.goal_tolerance, budget)
+                    rounds[backend] = pipeline.improve(backend, request, backend.plan)
+                return next(rounds[backend], None)
 
         return iter(next_path, None)
 
@@ -188,7 +235,19 @@ class Planner(Generic[FrameType]):
         threads: int | None = None,
         cancel: threading.Event | None = None,
     ) -> list[Path | PlanningError]:
-        """For each (start, goal), what `plan` would return or raise; in 2-D, on every core."""
+        """Plan many paths in one call. On a 2-D map, they are planned on all cores.
+
+        Args:
+            queries: Pairs of a start pose and a goal pose.
+            threads: The most threads to use. By default there is one for each core.
+            cancel: An event that another thread sets to stop the batch.
+
+        Returns:
+            For each query in order, its path, or the error that `plan` would have raised.
+
+        Raises:
+            InputError: A query is malformed.
+        """
         requests = []
         for number, query in _numbered("queries", queries):
             try:
@@ -210,17 +269,36 @@ class Planner(Generic[FrameType]):
     def costs_to(
         self, start: Pose, goals: Iterable[Pose], *, cancel: threading.Event | None = None
     ) -> Floats:
-        """The grid's least cost to each goal; infinity where there is no path.
+        """Find the least cost from one start to each of many goals, with a single search.
 
-        Raises PlanningError if the start is at fault, or the time runs out.
+        Args:
+            start: The robot's pose.
+            goals: The poses to reach.
+            cancel: An event that another thread sets to stop the search.
+
+        Returns:
+            The cost of the best route over the grid to each goal, in metres of open floor. It is
+                infinity where there is no path.
+
+        Raises:
+            PlanningError: The start is blocked or off the map, or the time ran out.
+            InputError: A pose is malformed.
         """
         budget = Budget(self.settings.plan_time_limit, cancel)
-        begin, ends = self._pose("start", start), self._poses("goal", goals, budget)
+        begin = self._pose("start", start)
+        ends = self._poses("goal", goals, budget)
         with budget.holding(self._lock):
             return self._backend.costs_to(begin, ends, budget)
 
     def route_to(self, goal: Pose) -> "Route":
-        """A route that can be planned again and again, repairing only what has changed."""
+        """Make a `Route`, which plans to one goal again and again and repairs only what changed.
+
+        Args:
+            goal: The pose to reach.
+
+        Raises:
+            InputError: The pose is malformed.
+        """
         goal = self._pose("goal", goal)
         with self._lock:
             self._routes.add(route := Route(self._backend.replanner(), goal, self._lock))
@@ -234,18 +312,42 @@ class Planner(Generic[FrameType]):
         *,
         cancel: threading.Event | None = None,
     ) -> Tour:
-        """A path through all the stops in the best order, and then to `end` if there is one.
+        """Find a path through some stops in the order that costs least.
 
-        It fails as `plan` does, and names the stop at fault.
+        Args:
+            start: The robot's pose.
+            stops: The poses to visit, in any order.
+            end: The pose to finish at. Without one, the tour ends at its last stop.
+            cancel: An event that another thread sets to stop the work.
+
+        Returns:
+            The path, with the order of the stops.
+
+        Raises:
+            PlanningError: A stop cannot be reached, which the message names, or the time ran out.
+            InputError: A pose is malformed, or there are no stops or too many.
         """
         budget = Budget(self.settings.job_time_limit, cancel, wanted="tour")
-        first, places = self._pose("start", start), self._poses("stop", stops, budget)
+        first = self._pose("start", start)
+        places = self._poses("stop", stops, budget)
         last = None if end is None else self._pose("end", end)
         with budget.holding(self._lock):
             return tour(self._usual, first, places, last, budget)
 
     def resume(self, path: Path, pose: Pose) -> Path | None:
-        """The rest of an earlier path, from a pose near it and at today's costs. None if unsafe."""
+        """Take up an earlier path again, if it is still safe, without a search.
+
+        Args:
+            path: A path from this planner.
+            pose: The robot's pose, which is on or near the path.
+
+        Returns:
+            The rest of the path from `pose`, costed on the map as it is now; or None if that is no
+                longer safe.
+
+        Raises:
+            InputError: The path or the pose is malformed.
+        """
         with self._lock:
             rest, whole = _safe_part(self._backend, path, pose)
         return rest if whole else None
@@ -259,11 +361,22 @@ class Planner(Generic[FrameType]):
         start_motion: Sequence[ArrayLike] | None = None,
         **changes: Any,
     ) -> Trajectory:
-        """The quickest way to follow a path and stop at its end.
+        """Find the quickest way to follow a path within a robot's limits, and stop at its end.
 
-        Any field of `MotionLimits` may be given by keyword. `start_speed` is along the path, and
-        negative in reverse. A drone may give its pose, velocity and acceleration as `start_motion`;
-        it raises PlanningError if it cannot get onto the path from there.
+        Args:
+            path: A path from this planner.
+            limits: The limits on speed and acceleration. The defaults are used if it is left out.
+            start_speed: The robot's speed along the path, in m/s. It is negative in reverse.
+            start_motion: For a drone that is moving, its pose, velocity (m/s) and acceleration
+                (m/s²), in place of `start_speed`.
+            **changes: Any field of `MotionLimits` by name, such as `max_speed=1.0`.
+
+        Returns:
+            The poses with their times and speeds.
+
+        Raises:
+            InputError: An argument or a limit is wrong.
+            PlanningError: A drone cannot get onto the path safely from `start_motion`.
         """
         _require_path(path, self.frame.axes)
         limits = MotionLimits.from_mapping(changes, limits)
@@ -277,10 +390,20 @@ class Planner(Generic[FrameType]):
             return self._backend.trajectory(path, limits, start, budget)
 
     def update(self, cells: ArrayLike, row: int = 0, column: int = 0, layer: int = 0) -> bool:
-        """Replace a window of the map that begins at [row, column], or [layer, row, column].
+        """Replace a window of the map. Only the cells that differ are inflated again.
 
-        Only what differs is inflated again. Returns whether anything did. Raises InputError, and
-        changes nothing, for bad values or a window that reaches past the map's edge.
+        Args:
+            cells: The new values, as in the map: `(rows, columns)`, or `(layers, rows, columns)`.
+            row: The first row of the window.
+            column: The first column of the window.
+            layer: The first layer of the window, on a 3-D map.
+
+        Returns:
+            Whether anything changed.
+
+        Raises:
+            InputError: A value is wrong, or the window reaches past the map's edge. Nothing is
+                changed.
         """
         if self.frame.axes == 3 or layer:
             with self._lock:
@@ -292,7 +415,20 @@ class Planner(Generic[FrameType]):
             return costmap.update(partial(costmap.layers.set_map, window, values))
 
     def mark(self, obstacles: ArrayLike, row: int = 0, column: int = 0) -> bool:
-        """Like `update`, for live obstacles: true cells are occupied, the rest as mapped."""
+        """Replace the live obstacles, such as those that a sensor sees, in a window of a 2-D map.
+
+        Args:
+            obstacles: A `(rows, columns)` array. A true cell is occupied, and a false one is as the
+                map has it.
+            row: The first row of the window.
+            column: The first column of the window.
+
+        Returns:
+            Whether anything changed.
+
+        Raises:
+            InputError: The window reaches past the map's edge, or `map_is_costmap` is set.
+        """
         with self._lock:
             costmap = self._in_2d("mark", "use `update` or `set_map`").costmap
             if self.settings.map_is_costmap:
@@ -302,7 +438,20 @@ class Planner(Generic[FrameType]):
             return costmap.update(partial(costmap.layers.set_marks, window, marks))
 
     def set_terrain(self, values: ArrayLike, row: int = 0, column: int = 0) -> bool:
-        """Like `update`, for the terrain: each value, from 0 to 100, is its cell's least cost."""
+        """Replace the cost of the ground, such as gravel or grass, in a window of a 2-D map.
+
+        Args:
+            values: A `(rows, columns)` array from 0 to 100. Each value is its cell's least cost.
+            row: The first row of the window.
+            column: The first column of the window.
+
+        Returns:
+            Whether anything changed.
+
+        Raises:
+            InputError: A value or the window is wrong, or the settings make the search ignore
+                costs.
+        """
         with self._lock:
             costmap = self._in_2d("set_terrain", "a drone does not touch the ground").costmap
             self.settings.require_costs("terrain")
@@ -312,9 +461,18 @@ class Planner(Generic[FrameType]):
             )
 
     def set_map(self, grid: Map[FrameType]) -> bool:
-        """Like `update`, for a whole map, which may have another size, origin or resolution.
+        """Replace the whole map, with one that may have another size, origin or resolution.
 
         Routes, live obstacles, terrain and zones stay where they are in the world.
+
+        Args:
+            grid: The new map, which is of the same kind as the old.
+
+        Returns:
+            Whether anything changed.
+
+        Raises:
+            InputError: The map is of the other kind, or too large for `max_memory`.
         """
         kind = VoxelMap if self.frame.axes == 3 else OccupancyMap
         if not isinstance(grid, kind):
@@ -324,7 +482,7 @@ class Planner(Generic[FrameType]):
                 costmap = self._in_3d("set_map")
                 if grid.frame == self.frame:
                     return costmap.set_map(grid)
-                self._adopt(VoxelBackend(VoxelCostmap(grid, costmap.settings)))
+                self._adopt(_flight_backend(grid, self.settings, {}))
                 return True
             assert isinstance(grid, OccupancyMap)
             backend = self._in_2d("set_map", "")
@@ -339,15 +497,22 @@ class Planner(Generic[FrameType]):
 
     @property
     def zones(self) -> tuple[Zone, ...]:
-        """Those that hold now."""
+        """The keep-out, speed, cost and one-way zones that are in force."""
         backend = self._backend
         return backend.costmap.layers.zones if isinstance(backend, PlanarBackend) else ()
 
     def set_zones(self, zones: Any) -> bool:
-        """Replace all the zones, with a list or a YAML file of one. Returns whether they differed.
+        """Replace all the zones of a 2-D map.
 
-        Raises InputError, and changes nothing, for a zone that is malformed or cannot be kept to.
-        One that lies wholly off the map is refused too, unless the map may grow or has done so.
+        Args:
+            zones: A list of `Zone`s or of mappings with their fields, or the path of a zones file.
+
+        Returns:
+            Whether they differ from the old zones.
+
+        Raises:
+            InputError: A zone is malformed, cannot be kept to with these settings, or lies wholly
+                off a map that may not grow. Nothing is changed.
         """
         with self._lock:
             settings = replace(self.settings, zones=zones)
@@ -361,7 +526,7 @@ class Planner(Generic[FrameType]):
 
     @property
     def voxels(self) -> VoxelMap:
-        """A copy of the 3-D map as it is now, with any keep-out zones."""
+        """A copy of the 3-D map as it is now, in which keep-out zones are occupied."""
         costmap = self._in_3d("voxels")
         with self._lock:
             costmap.settle()
@@ -369,9 +534,10 @@ class Planner(Generic[FrameType]):
 
     @property
     def costmap(self) -> Costs:
-        """(rows, columns) of Nav2's costs: 253 too near, 254 obstacle, 255 unknown.
+        """The 2-D map as a `(rows, columns)` array of Nav2's costs.
 
-        It is a read-only snapshot, which later updates leave as it is.
+        253 is too near an obstacle, 254 is an obstacle and 255 is unknown. The array is a read-only
+        snapshot, which later updates leave as it is.
         """
         with self._lock:
             costmap = self._in_2d("costmap", "`voxels` is the map").costmap
@@ -381,22 +547,45 @@ class Planner(Generic[FrameType]):
             return self._snapshot[1]
 
     def regions(self) -> NDArray[np.intc]:
-        """(rows, columns): the same number for cells that can reach each other, 0 if blocked."""
+        """Label the connected parts of a 2-D map.
+
+        Returns:
+            A `(rows, columns)` array. Cells between which the robot can drive have the same number,
+                and blocked cells have 0.
+        """
         costmap = self._in_2d("regions", "`costs_to` tells which places can be reached").costmap
         with self._lock:
             return costmap.regions.at(costmap.frame.whole)
 
     def explored(self) -> NDArray[np.bool_]:
-        """(rows, columns): the cells that the latest search reached. `prepare` may forget them."""
+        """Show which cells of a 2-D map the latest search reached.
+
+        Returns:
+            A `(rows, columns)` mask. It may be empty after `prepare`, which reuses the memory.
+        """
         backend = self._in_2d("explored", "a path's `expanded` counts the voxels searched")
         with self._lock:
-            latest, shape = backend.workspace.last_user(), backend.costmap.cells.shape
+            latest = backend.workspace.last_user()
+            shape = backend.costmap.cells.shape
             reached = latest.explored() if latest else None
         return np.zeros(shape, dtype=np.bool_) if reached is None else reached.reshape(shape)
 
     def record(self, start: Pose, goal: Pose, via: Iterable[Pose] = ()) -> Recording:
-        """Plan afresh, and keep each step of the search with the outcome."""
-        settings, backend = self.settings, self._in_2d("record", "use `plan`")
+        """Plan on a 2-D map as `plan` does, and keep each step of the search for playing back.
+
+        Args:
+            start: The robot's pose.
+            goal: The pose to reach.
+            via: The poses to pass on the way.
+
+        Returns:
+            The steps, with the path or the PlanningError that they ended in.
+
+        Raises:
+            InputError: A pose is malformed.
+        """
+        settings = self.settings
+        backend = self._in_2d("record", "use `plan`")
         budget = Budget(settings.plan_time_limit)
         workspaces = [each.workspace for each in (backend, backend.outline) if each]
         log = Log(
@@ -428,36 +617,68 @@ class Planner(Generic[FrameType]):
         cleaned: ArrayLike | None = None,
         cancel: threading.Event | None = None,
         **settings: Any,
-    ) -> CoveragePath:
-        """One route from `start` over all the floor that the tool can reach, and then to `dock`.
+    ) -> "CoveragePath":
+        """Find one route over all the floor of a 2-D map that a cleaning tool can reach.
 
-        `zone` is a polygon to keep to, or several, and `cleaned` a (rows, columns) mask of what to
-        leave out. The route keeps `safety_margin`, as a path from `plan` does.
-        Any other field of `CoverageSettings` may be given by keyword. It fails as `plan` does.
+        The route keeps `safety_margin`, as a path from `plan` does.
+
+        Args:
+            start: The robot's pose.
+            tool_width: The width that the tool cleans, in metres. By default it is the robot's.
+            zone: A polygon of `(x, y)` points in metres to keep to, or a list of polygons.
+            dock: The pose to end at.
+            cleaned: A `(rows, columns)` mask of the floor to leave out.
+            cancel: An event that another thread sets to stop the work.
+            **settings: Any other field of `CoverageSettings` by name.
+
+        Returns:
+            The route, with how much of the floor it cleans.
+
+        Raises:
+            PlanningError: The start or the dock is blocked, or the time ran out.
+            InputError: An argument is wrong.
         """
+        from astar_planner.coverage.cover import cover
+        from astar_planner.coverage.settings import CoverageSettings
+
         self._in_2d("cover", _NO_FLOOR)
         job = CoverageSettings.from_mapping(settings | {"tool_width": tool_width, "zone": zone})
-        ends = parse_pose("start", start), None if dock is None else parse_pose("dock", dock)
+        first = parse_pose("start", start)
+        last = None if dock is None else parse_pose("dock", dock)
         if dock is not None and self.settings.approach_distance:
             raise InputError("with approach_distance, leave `dock` out, and `plan` the way there")
         budget = Budget(self.settings.job_time_limit, cancel)
         with budget.holding(self._lock):
-            return cover(self._in_2d("cover", _NO_FLOOR), job, *ends, cleaned, budget)
+            return cover(self._in_2d("cover", _NO_FLOOR), job, first, last, cleaned, budget)
 
     def detour(
         self,
-        route: CoveragePath,
+        route: "CoveragePath",
         pose: Pose,
         steps: int,
         *,
         rejoin: bool = False,
         cancel: threading.Event | None = None,
-    ) -> CoveragePath | None:
-        """The rest of a cleaning route, taken round whatever now blocks its first `steps`.
+    ) -> "CoveragePath | None":
+        """Take a cleaning route round whatever now blocks it.
 
-        The robot is at its beginning or, with `rejoin`, anywhere. None if nothing is left to clean.
+        Args:
+            route: What is left of a route from `cover`.
+            pose: The robot's pose, which is at the beginning of `route` unless `rejoin` is set.
+            steps: How many of the route's first steps to check and mend.
+            rejoin: Whether the robot is elsewhere, and needs a way back to the route.
+            cancel: An event that another thread sets to stop the work.
+
+        Returns:
+            The mended route, or None if nothing is left to clean.
+
+        Raises:
+            PlanningError: The robot cannot get clear, or the time ran out.
         """
-        pose, budget = parse_pose("pose", pose), Budget(self.settings.plan_time_limit, cancel)
+        from astar_planner.coverage.detours import detoured
+
+        pose = parse_pose("pose", pose)
+        budget = Budget(self.settings.plan_time_limit, cancel)
         with budget.holding(self._lock):
             backend = self._in_2d("detour", _NO_FLOOR)
             return detoured(backend, route, pose, steps, rejoin, budget)
@@ -467,9 +688,9 @@ class Planner(Generic[FrameType]):
             return self._backend
         raise WrongMapError(f"Planner.{member} is for 2-D maps; in 3-D, {advice}")
 
-    def _in_3d(self, member: str) -> VoxelCostmap:
-        if isinstance(self._backend, VoxelBackend):
-            return self._backend.costmap
+    def _in_3d(self, member: str) -> "VoxelCostmap":
+        if self.frame.axes == 3:
+            return cast("VoxelCostmap", self._backend.costmap)
         raise WrongMapError(f"Planner.{member} is for 3-D maps")
 
     def _pose(self, name: str, pose: Any) -> tuple[float, ...]:
@@ -492,15 +713,18 @@ class Planner(Generic[FrameType]):
 
 
 class Route:
-    """The way to one goal. Make one with `Planner.route_to`.
+    """The way to one goal, for a robot that replans as it drives. `Planner.route_to` makes one.
 
-    It keeps the last route, and a D* Lite search where that pays; or, for `hybrid_astar`, the
-    grid's costs to the goal.
+    Between plans it keeps the last route, and a D* Lite search where that pays. For `hybrid_astar`
+    it keeps the grid's costs to the goal.
     """
 
-    def __init__(self, backend: Backend, goal: tuple[float, ...], lock: threading.Lock) -> None:
+    def __init__(
+        self, backend: PlannerBackend, goal: tuple[float, ...], lock: threading.Lock
+    ) -> None:
         self.goal = goal
-        self._backend, self._lock = backend, lock
+        self._backend = backend
+        self._lock = lock
 
     @property
     def ready(self) -> bool:
@@ -510,19 +734,38 @@ class Route:
     def plan(
         self, pose: Pose, *, time_limit: float | None = None, cancel: threading.Event | None = None
     ) -> Path:
-        """As `Planner.plan` from `pose` to the goal. `time_limit` can lower `max_planning_time`."""
+        """Find a safe path from the robot to the goal, on the map as it is now.
+
+        Args:
+            pose: The robot's pose.
+            time_limit: Seconds after which to give up, if that is less than `max_planning_time`.
+            cancel: An event that another thread sets to stop the search.
+
+        Raises:
+            PlanningError: There is no path, or none was found in time.
+            InputError: The pose is malformed.
+        """
         budget = Budget(self._backend.settings.plan_time_limit, cancel, time_limit)
         with budget.holding(self._lock):
             return self._plan(self._backend, pose, budget)
 
-    def _plan(self, backend: Backend, pose: Pose, budget: Budget) -> Path:
+    def _plan(self, backend: PlannerBackend, pose: Pose, budget: Budget) -> Path:
         poses = parse_pose("start", pose, backend.frame.axes), self.goal
         return pipeline.plan(backend, poses, backend.settings.goal_tolerance, budget, weight=1.0)
 
     def mend(self, path: Path, pose: Pose, *, cancel: threading.Event | None = None) -> Path | None:
-        """Keep a steered path as far as it is safe, and plan the rest anew.
+        """Keep a path from `hybrid_astar` as far as it is safe, and plan the rest anew.
 
-        None if there is nothing to keep, or no way on from there.
+        Args:
+            path: The path that the robot is on.
+            pose: The robot's pose.
+            cancel: An event that another thread sets to stop the search.
+
+        Returns:
+            The mended path, or None if nothing can be kept or there is no way on from there.
+
+        Raises:
+            InputError: The path or the pose is malformed.
         """
         budget = Budget(self._backend.settings.plan_time_limit, cancel)
         try:
@@ -530,16 +773,35 @@ class Route:
                 head, whole = _safe_part(self._backend, path, pose)
                 if head is None or whole:
                     return head
-                return joined(
-                    head, self._plan(self._backend.maker_of(path), head.poses[-1], budget)
-                )
+                # Only a steered path has a part that is safe, and those are all in 2-D.
+                maker = cast(PlanarBackend, self._backend).maker_of(path)
+                return joined(head, self._plan(maker, head.poses[-1], budget))
         except PlanningError:
             return None
 
 
-def _safe_part(backend: Backend, path: Any, pose: Pose) -> tuple[Path | None, bool]:
+def _flight_backend(
+    voxels: VoxelMap, settings: Settings | None, changes: dict[str, Any]
+) -> PlannerBackend:
+    from astar_planner.voxel.backend import VoxelBackend
+    from astar_planner.voxel.costmap import VoxelCostmap
+    from astar_planner.voxel.settings import FlightSettings
+
+    return VoxelBackend(VoxelCostmap(voxels, FlightSettings.from_mapping(changes, settings)))
+
+
+def _safe_part(backend: PlannerBackend, path: Any, pose: Pose) -> tuple[Path | None, bool]:
     _require_path(path, backend.frame.axes)
-    return pipeline.resume(backend, path, parse_pose("pose", pose, backend.frame.axes))
+    pose = parse_pose("pose", pose, backend.frame.axes)
+    _, cell = backend.frame.locate(pose)
+    if cell is None:
+        return None, False
+    budget = Budget()
+    start = pipeline.locate(backend.frame, Role.START, pose)
+    part, is_whole = backend.safe_part(path, start, budget)
+    if part is None:
+        return None, False
+    return replace(part, expanded=0, planning_time=budget.elapsed), is_whole
 
 
 def _require_path(path: Any, axes: int) -> None:

@@ -8,12 +8,13 @@ from itertools import pairwise
 import numpy as np
 
 from astar_planner import pipeline
+from astar_planner.backend import PlannerBackend, Poses
 from astar_planner.budget import Budget
 from astar_planner.errors import InputError, PlanningError, Reason
+from astar_planner.grid.backend import PlanarBackend
 from astar_planner.maps.frame import Floats
 from astar_planner.motion.lines import distances_along
 from astar_planner.paths.path import Path
-from astar_planner.pipeline import Backend, Poses
 from astar_planner.search.ordering import best_order
 
 MOST_STOPS = 1000
@@ -29,11 +30,14 @@ class Tour(Path):
     """Indices into the stops as they were given."""
 
 
-def tour(backend: Backend, start: Place, stops: Poses, end: Place | None, budget: Budget) -> Tour:
+def tour(
+    backend: PlannerBackend, start: Place, stops: Poses, end: Place | None, budget: Budget
+) -> Tour:
     """The order goes by the grid's costs, whatever the algorithm. Raises PlanningError."""
     if not 0 < len(stops) + bool(end) <= MOST_STOPS + bool(end):
         raise InputError(f"a tour needs 1 to {MOST_STOPS} stops, not {len(stops)}")
-    cells, tolerance = backend.on_cells(), backend.settings.goal_tolerance
+    cells = backend.on_cells() if isinstance(backend, PlanarBackend) else backend
+    tolerance = backend.settings.goal_tolerance
     places = [start, *stops, *([end] if end else [])]
     names = ["the start", *(f"stop {n}" for n in range(1, len(stops) + 1)), "the end"]
 
@@ -72,7 +76,7 @@ def _naming_stops(text: str, order: list[int], end: Place | None) -> str:
 
 
 def _costs(
-    cells: Backend,
+    cells: PlannerBackend,
     places: list[Place],
     stops: int,
     between: Callable[[int, int], Path],
@@ -80,9 +84,10 @@ def _costs(
 ) -> Floats:
     """By [from, to]. With no end, the last place is free to get to."""
     costs = np.zeros((stops + 2, stops + 2))
+    is_two_way = isinstance(cells, PlanarBackend) and not cells.costmap.one_way_checker
     for number in range(stops + 1):
         # Where each way costs what the way back does, half of them are known already.
-        first = number + 1 if cells.is_two_way else 1
+        first = number + 1 if is_two_way else 1
         costs[number, 1:first] = costs[1:first, number]
         if not places[first:]:
             continue

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from astar_planner.backend import Role, Waypoint
 from astar_planner.budget import Budget, require_room
 from astar_planner.coverage.areas import split, wall_angles
 from astar_planner.coverage.body import WallPasses, body_cleared, first_fault, outline_of
@@ -32,7 +33,7 @@ from astar_planner.grid.regions import Mask
 from astar_planner.maps.frame import Floats, GridFrame, Pose, centre_of
 from astar_planner.maps.occupancy import parse_cells
 from astar_planner.paths import polyline
-from astar_planner.pipeline import Waypoint, failed_check, locate, snap_start
+from astar_planner.pipeline import failed_check, locate, snap_start
 from astar_planner.registry import Cell
 
 # Bytes for each cell: for the masks and the searches, and for the poses if lanes are a cell apart.
@@ -64,7 +65,7 @@ def cover(
     poses_bytes = _POSE_BYTES * frame.resolution / (job.width(settings) - job.lane_overlap)
     require_room(frame.rows, frame.columns, settings.max_memory, _WORK_BYTES + int(poses_bytes))
     done, steers = _parse_cleaned(cleaned, frame), settings.plans_headings
-    locate(frame, "start", start)
+    locate(frame, Role.START, start)
     if steers and len(start) == 2:
         start = (*start, 0.0)
     with body_cleared(grid, start):
@@ -161,7 +162,7 @@ def _steered(
     budget: Budget,
 ) -> _Drive:
     grid, frame, links = backend.costmap, backend.frame, SteeredLinks(backend, budget)
-    here = locate(frame, "start", start)
+    here = locate(frame, Role.START, start)
     snap_start(backend, here, here, 0.0, budget)
     cell = backend.on_cells().snap_start(here, here, budget).cell
     floor, fence = _floor(backend.on_cells(), cell, job, done, budget), fenced(grid, job)

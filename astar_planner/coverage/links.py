@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from astar_planner import pipeline
+from astar_planner.backend import Request, Role, Waypoint
 from astar_planner.budget import Budget
 from astar_planner.coverage.floor import steps_along
 from astar_planner.coverage.raster import open_lines
@@ -21,7 +22,7 @@ from astar_planner.grid.costmap import Costmap
 from astar_planner.grid.regions import Mask
 from astar_planner.maps.frame import Floats, GridFrame, Pose, centre_of
 from astar_planner.paths import polyline
-from astar_planner.pipeline import Waypoint, locate
+from astar_planner.pipeline import locate
 
 Line = Floats
 """(N, 2) grid points, of which each heads for the next; or (N, 4), with a yaw and a gear."""
@@ -41,9 +42,6 @@ class SteeredLinks:
         self._backend, self._budget = copy.copy(backend), budget
         plain = {"approach_distance": 0.0, "use_final_approach_orientation": False}
         self._backend.settings = replace(backend.settings, **plain)
-        # A plan frees the unknown cells under its start, but the robot has not been where a link
-        # begins. The caller frees those under the robot itself.
-        self._backend.covers_unknown = lambda point: False
 
     @classmethod
     def on(cls, costmap: Costmap, budget: Budget) -> "SteeredLinks":
@@ -66,7 +64,8 @@ class SteeredLinks:
     def _plan(self, begin: Floats, end: Floats, tolerance: float) -> Line:
         frame = self._backend.frame
         ends = [(*frame.to_world(*it[:2]), *(it[2:] + frame.origin[2])) for it in (begin, end)]
-        path = pipeline.plan(self._backend, ends, tolerance, self._budget)
+        # The robot has not been where a link begins, so no unknown cell there counts as free.
+        path = self._backend.plan(Request(ends, tolerance, self._budget, frees_start=False))
         self.expanded += path.expanded
         return np.column_stack((*frame.pose_to_grid(tuple(path.poses.T)), path.directions))
 
@@ -82,7 +81,7 @@ class Links:
     def set_off(self, pose: Pose, toward: Pose, outline: Any) -> tuple[list[Part], Waypoint]:
         """Where routes begin. A footprint that has no room to turn is first steered there."""
         backend, frame = self._backend, self._backend.frame
-        here, there = locate(frame, "start", pose), locate(frame, "dock", toward)
+        here, there = locate(frame, Role.START, pose), locate(frame, Role.DOCK, toward)
         if outline and len(pose) == 3 and not backend.reachable([tuple(pose)], 0.0, self._budget):
             steered, begin = (
                 SteeredLinks(outline, self._budget),
@@ -118,11 +117,11 @@ class Links:
     def anchor(self, point: Floats) -> Waypoint:
         """For a grid point that lies between passable centres."""
         u, v = point.tolist()
-        return Waypoint("stroke", self._backend.frame.to_world(u, v), (u, v), (int(v), int(u)))
+        return Waypoint(Role.VIA, self._backend.frame.to_world(u, v), (u, v), (int(v), int(u)))
 
     def dock(self, pose: Pose, start: Waypoint) -> Waypoint:
         """Like any goal, a dock that cannot be reached may be moved by `goal_tolerance`."""
-        dock = locate(self._backend.frame, "dock", pose)
+        dock = locate(self._backend.frame, Role.DOCK, pose)
         return self._backend.snap_goal(start, dock, self._budget)
 
     def between(self, begin: Waypoint, end: Waypoint) -> Floats:
@@ -130,7 +129,7 @@ class Links:
         backend = self._backend
         source, target = (backend.frame.number_of(each.cell) for each in (begin, end))
         route = backend.workspace.cheapest(source, target, self._budget)
-        segment = backend.finish(route, begin, end, self._budget)
+        segment = pipeline.first_safe(backend, route, begin, end, self._budget)
         self.expanded += backend.workspace.expanded
         self.smoothed &= segment.smoothed
         return segment.points

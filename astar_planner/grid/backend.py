@@ -14,8 +14,19 @@ from weakref import ref
 import numpy as np
 from numpy.typing import NDArray
 
+from astar_planner.backend import (
+    Approach,
+    Assembly,
+    PlannerBackend,
+    Poses,
+    RawRoute,
+    Request,
+    Role,
+    Segment,
+    Waypoint,
+)
 from astar_planner.budget import Budget, spare_bytes
-from astar_planner.errors import InputError, Reason
+from astar_planner.errors import InputError, PlanningError, Reason
 from astar_planner.grid.astar import AStar
 from astar_planner.grid.costmap import Costmap
 from astar_planner.grid.ends import Ends
@@ -27,40 +38,31 @@ from astar_planner.grid.outline import circle_or_outline
 from astar_planner.grid.repair import RepairingSearch
 from astar_planner.grid.way_out import way_out
 from astar_planner.grid.workspace import SearchWorkspace
-from astar_planner.maps.frame import Floats, GridFrame, Point, Pose
+from astar_planner.maps.frame import Floats, GridFrame, Point
 from astar_planner.motion.trajectory import Motion, MotionLimits, Trajectory
 from astar_planner.paths import polyline
 from astar_planner.paths.blending import blended
 from astar_planner.paths.line_costs import LineCosts
-from astar_planner.paths.path import Path, forward, turning_evenly
+from astar_planner.paths.path import Path, forward, joined, turning_evenly
 from astar_planner.paths.smoothing import Smoother
 from astar_planner.paths.timing import Timing
-from astar_planner.pipeline import (
-    Attempt,
-    Backend,
-    Poses,
-    RawRoute,
-    Segment,
-    Waypoint,
-    locate,
-    no_way,
-    rejoined,
-    snap_start,
-)
+from astar_planner.pipeline import improve, locate, no_way, rejoined, snap_start, through
 from astar_planner.registry import Cell
-from astar_planner.zones import Zone
 
+# An any-angle route is cut into steps of at most this many cells before it is smoothed.
 _LONGEST_STEP = 2.0
 # A robot that is this near the line of the goal's approach, and heads along it, is on it.
-_ON_APPROACH_M, _ON_APPROACH_RAD = 0.03, 0.1
-# How far to each side of a waypoint a path may bend to pass it smoothly, and what that may cost
-# for each metre.
-_BLENDS_M, _BLEND_PRICE = (1.5, 0.75, 0.35, 0.15), 0.3
+_ON_APPROACH_M = 0.03
+_ON_APPROACH_RAD = 0.1
+# How far to each side of a waypoint a path may bend to pass it smoothly. The widest is tried first.
+_BLENDS_M = (1.5, 0.75, 0.35, 0.15)
+# Each metre of that may add this much to the cost.
+_BLEND_COST = 0.3
 # The largest workspace, which is that of the bidirectional search.
 _BYTES_PER_CELL_AND_THREAD = 16
 
 
-class PlanarBackend(Backend):
+class PlanarBackend(PlannerBackend):
     """What the backends for a 2-D map share: its landmarks, its regions and its diagnosis."""
 
     costmap: Costmap
@@ -73,17 +75,50 @@ class PlanarBackend(Backend):
         self.workspace = workspace or SearchWorkspace(costmap, LandmarkCache(costmap))
         self._diagnosis = UnreachableDiagnosis(costmap)
         self._escape_cells = self.settings.start_tolerance / self.frame.resolution
-        self._others: list[Backend] = []
+        self._others: list[PlanarBackend] = []
         fits = partial(costmap.checker.passes, budget=Budget())
         graph, weights = costmap.graph, costmap.model.barred_weights
         lines = LineCosts(costmap.costs, weights, fits, graph.one_ways, graph.open_floor)
         self._smoother = Smoother(lines, self.frame.resolution)
 
-    def begin(self, start: Waypoint, toward: Waypoint, weight: float | None) -> None:
-        self.expanded, self._weight, self.workspace.last_user = 0, weight, ref(self)
+    def plan(self, request: Request) -> Path:
+        return self.plan_alone(request)
+
+    def plan_alone(self, request: Request) -> Path:
+        """Answer a request with this backend's own search, without falling back on `outline`."""
+        if request.weight is None and self.settings.traits.anytime:
+            *_, best = improve(self, request, self._plan_round)
+            return replace(best, planning_time=request.budget.elapsed)
+        return self._plan_round(request)
+
+    def _plan_round(self, request: Request) -> Path:
+        """Take the pipeline's steps. A start in a keep-out zone first gets a way out of it."""
+        start, *others = request.poses
+        try:
+            return through(self, request)
+        except PlanningError as error:
+            if error.reason != Reason.START_BLOCKED:
+                raise
+            if not (out := way_out(self.costmap, start, request.budget)):
+                raise
+        head, zone = out
+        tail = through(self, request._replace(poses=(tuple(head.poses[-1]), *others)))
+        note = f"the start is in {zone}; the path first moves {head.length:.3g} m to leave it"
+        return replace(joined(head, tail), start_moved=head.length, notes=(note, *tail.notes))
+
+    def begin(self, start: Waypoint, toward: Waypoint, weight: float | None) -> Waypoint:
+        self.expanded = 0
+        self._weight = weight
+        self.workspace.last_user = ref(self)
+        return start
 
     def covers_unknown(self, point: Point) -> bool:
+        """Tell whether a robot at a grid point may have unknown cells under it."""
         return self.costmap.checker.has_unknown(point[0], point[1], self.costmap.body_reach)
+
+    def maker_of(self, path: Path) -> "PlanarBackend":
+        """Return the backend that a path is from: this one, or that for the outline."""
+        return self.outline if self.outline and path.turning_radius is not None else self
 
     def why_blocked(self, waypoint: Waypoint) -> str:
         return why_blocked(self.costmap, waypoint.point, waypoint.cell)
@@ -107,9 +142,13 @@ class PlanarBackend(Backend):
         with budget.holding(lock):
             cache.end_build(landmarks, graph.costs)
 
-    def workers(self, wanted: int) -> list[Backend]:
-        """They are kept for the next batch."""
-        costmap, cells = self.costmap, self.costmap.cells.size
+    def workers(self, wanted: int) -> list["PlanarBackend"]:
+        """Return this backend, and as many more as may search beside it, up to `wanted` in all.
+
+        The others are kept for the next batch.
+        """
+        costmap = self.costmap
+        cells = costmap.cells.size
         spare = spare_bytes(cells, self.settings.max_memory)
         more = max(min(wanted - 1, int(spare / (cells * _BYTES_PER_CELL_AND_THREAD))), 0)
         while len(self._others) < more:
@@ -118,22 +157,17 @@ class PlanarBackend(Backend):
         return [self, *self._others[:more]]
 
     def on_cells(self) -> "GridBackend":
+        """Return a backend that plans from cell to cell on this map, whatever the algorithm."""
         return GridBackend(self.costmap, self.workspace)
-
-    @property
-    def is_two_way(self) -> bool:
-        return not self.costmap.one_way_checker
 
     def trajectory(
         self, path: Path, limits: MotionLimits, start: float | Motion, budget: Budget
     ) -> Trajectory:
         if limits.max_jerk or isinstance(start, Motion):
             raise InputError("max_jerk and start_motion are for 3-D; in 2-D, give start_speed")
-        caps, robot, metres = (
-            np.full(len(path.poses), limits.max_speed),
-            self.settings.robot,
-            self.frame.resolution,
-        )
+        caps = np.full(len(path.poses), limits.max_speed)
+        robot = self.settings.robot
+        metres = self.frame.resolution
         if limits.slow_distance:
             points = self.frame.points_to_grid(path.poses).clip(0, self.frame.size)
             reach = (limits.slow_distance + robot.radius) / metres
@@ -146,41 +180,50 @@ class PlanarBackend(Backend):
                 np.minimum(ends, steps, out=ends)
         return Timing(limits, robot.steering_rate).trajectory(path, caps, start)
 
-    def way_out(self, start: Pose, budget: Budget) -> tuple[Path, Zone] | None:
-        return way_out(self.costmap, start, budget)
-
-    def approach(self, start: Waypoint, goal: Waypoint, budget: Budget) -> Waypoint | None:
-        if not (distance := self.settings.approach_distance):
+    def approach(self, before: Waypoint, goal: Waypoint, budget: Budget) -> Approach | None:
+        distance = self.settings.approach_distance
+        if not distance:
             return None
         if not goal.yaw:
             raise InputError("approach_distance needs a goal with a yaw, to approach it along")
-        end, heading = complex(*goal.world), cmath.rect(1, goal.yaw[0])
-        left = (end - complex(*start.world)) / heading
-        turned = [abs(math.remainder(yaw - goal.yaw[0], math.tau)) for yaw in start.yaw]
-        steers = self.settings.plans_headings
-        is_on_it = 0 <= left.real <= distance and abs(left.imag) <= _ON_APPROACH_M
-        if is_on_it and steers and sum(turned) <= _ON_APPROACH_RAD:
-            return None
-        if (
-            is_on_it
-            and not steers
-            and self.check(self.straight(start, goal), start, budget, False) < 0
-        ):
-            return start
-        begin = end - distance * heading
-        approach = locate(self.frame, "goal's approach", (begin.real, begin.imag, *goal.yaw))
-        if self.check(self.straight(replace(approach), goal), approach, budget, False) >= 0:
-            why = f"has no room for a straight approach of approach_distance {distance:g} m"
-            if self.check(self.straight(replace(goal), goal), goal, budget, False) >= 0:
-                why = f"is {self.why_blocked(goal)}, and approach_distance keeps it from moving"
-            raise goal.failure(Reason.GOAL_BLOCKED, why)
-        return approach
+        line_from = partial(self.straight, end=goal)
+        if self._is_on_approach(before, goal):
+            if self.settings.plans_headings:
+                # The search's own analytic expansion drives it on along the line.
+                return None
+            if self.check(line_from(before), before, budget, escape=False) < 0:
+                return Approach(None, line_from)
+        point = complex(*goal.world) - cmath.rect(distance, goal.yaw[0])
+        begin = locate(self.frame, Role.APPROACH, (point.real, point.imag, *goal.yaw))
+        if self.check(line_from(begin), begin, budget, escape=False) < 0:
+            return Approach(begin, line_from)
+        why = f"has no room for a straight approach of approach_distance {distance:g} m"
+        if self.check(line_from(goal), goal, budget, escape=False) >= 0:
+            why = f"is {self.why_blocked(goal)}, and approach_distance keeps it from moving"
+        raise goal.failure(Reason.GOAL_BLOCKED, why)
+
+    def _is_on_approach(self, waypoint: Waypoint, goal: Waypoint) -> bool:
+        to_goal = (complex(*goal.world) - complex(*waypoint.world)) * cmath.rect(1, -goal.yaw[0])
+        is_before_goal = 0 <= to_goal.real <= self.settings.approach_distance
+        if not is_before_goal or abs(to_goal.imag) > _ON_APPROACH_M:
+            return False
+        if self.settings.plans_headings and waypoint.yaw:
+            return abs(math.remainder(waypoint.yaw[0] - goal.yaw[0], math.tau)) <= _ON_APPROACH_RAD
+        return True
+
+    @abstractmethod
+    def straight(self, begin: Waypoint, end: Waypoint) -> Segment:
+        """Return the straight segment from `begin` to `end`, for the final approach to a goal."""
 
     @abstractmethod
     def check(self, segment: Segment, begin: Waypoint, budget: Budget, escape: bool = True) -> int:
-        """Without `escape`, a beginning that is too near is not excused."""
+        """Return the index of a segment's first unsafe step, or -1 if it is safe.
+
+        Without `escape`, a beginning that is too near an obstacle is not excused.
+        """
 
     def _blend_reaches(self) -> list[float]:
+        """Return the cells to each side of a corner over which to try rounding it, widest first."""
         return [max(metres / self.frame.resolution, 3) for metres in _BLENDS_M]
 
     def _cell_beside(self, stop: Waypoint, tolerance: float, budget: Budget) -> Cell | None:
@@ -206,7 +249,7 @@ class GridBackend(PlanarBackend):
         if self.outline:
             self.outline.prepare(lock, budget)
 
-    def workers(self, wanted: int) -> list[Backend]:
+    def workers(self, wanted: int) -> list["PlanarBackend"]:
         if not self.outline:
             return super().workers(wanted)
         pairs: Any = list(zip(super().workers(wanted), self.outline.workers(wanted), strict=False))
@@ -214,22 +257,26 @@ class GridBackend(PlanarBackend):
             circle.outline = outline
         return [circle for circle, _ in pairs]
 
-    def choose(self, attempt: Attempt, poses: Poses, tolerance: float, budget: Budget) -> Path:
-        if not self.outline:
-            return attempt(self)
-        return circle_or_outline(self, self.outline, attempt, poses, tolerance, budget)
-
-    def maker_of(self, path: Path) -> Backend:
-        return self.outline if self.outline and path.turning_radius is not None else self
+    def plan(self, request: Request) -> Path:
+        if self.outline:
+            path = circle_or_outline(self, self.outline, request)
+        else:
+            path = self.plan_alone(request)
+        if self.settings.heuristic == "landmarks" and not self.prepared:
+            note = "cells have got cheaper, so the landmarks are unused until prepare()"
+            return replace(path, notes=(*path.notes, note))
+        return path
 
     def reachable(self, poses: Poses, tolerance: float, budget: Budget) -> list[Waypoint]:
-        """Each pose, snapped. None, unless the start is clear and all have a way from it."""
+        """Return each pose snapped, or none unless the first is clear and has a way to the rest."""
         if not all(self.frame.locate(pose)[1] for pose in poses):
             return []
-        start, *others = (locate(self.frame, "goal", pose) for pose in poses)
+        start, *others = (locate(self.frame, Role.GOAL, pose) for pose in poses)
         here = self._ends.in_place(start, budget, leaving=True)
-        stops = [here and self._ends.candidate(here, stop, tolerance, budget) for stop in others]
-        return [here, *filter(None, stops)] if here and all(stops) else []
+        if here is None:
+            return []
+        stops = [self._ends.candidate(here, stop, tolerance, budget) for stop in others]
+        return [here, *filter(None, stops)] if all(stops) else []
 
     def leave(
         self, start: Waypoint, toward: Waypoint, tolerance: float, budget: Budget
@@ -243,7 +290,9 @@ class GridBackend(PlanarBackend):
             here = self._ends.in_place(here, budget, leaving=True) or here
             if near := self._ends.within_reach(here, stop, tolerance, budget):
                 return near, RawRoute(np.array([self.frame.number_of(here.cell)], np.intc), 1.0)
-        source, reachable = self.frame.number_of(here.cell), None
+        source = self.frame.number_of(here.cell)
+        # Only a search that fails shows which cells one-way zones leave within reach.
+        reachable = None
         while end := self._ends.candidate(here, stop, tolerance, budget, reachable):
             search = self._search_to(end)
             route = search.find(source, self.frame.number_of(end.cell), self._weight, budget)
@@ -265,6 +314,8 @@ class GridBackend(PlanarBackend):
         line = self._ends.with_exact_ends(line.copy(), begin, end, budget)
         if self.smooths:
             taut = self._smoother.taut(line, budget)
+            # Coarse knots are quickest. Fine ones get through tight places, and uneven spacing
+            # keeps a corner that must stay sharp.
             for fine, even in ((False, True), (True, True), (True, False)):
                 if (points := self._smoother.spline(taut, fine, even, budget)) is not None:
                     yield self._along(points)
@@ -272,58 +323,76 @@ class GridBackend(PlanarBackend):
         yield Segment(polyline.subdivide(line, 1.0), self.costmap.cost_along(centres), False)
 
     def check(self, segment: Segment, begin: Waypoint, budget: Budget, escape: bool = True) -> int:
-        return self.costmap.first_fault(segment.points, self._escape_cells * escape, budget)
+        excused = self._escape_cells if escape else 0
+        return self.costmap.first_fault(segment.points, excused, budget)
 
     def straight(self, begin: Waypoint, end: Waypoint) -> Segment:
         return self._along(np.array((begin.point, end.point)))
 
-    def blend(
+    def assemble(self, segments: list[Segment], stops: list[Waypoint], budget: Budget) -> Assembly:
+        start = stops[0]
+        end = stops[-1]
+        points = segments[0].points
+        cost = segments[0].cost
+        if len(segments) > 1:
+            segments = self._blended(segments, stops, budget) if self.smooths else segments
+            points = np.concatenate([points[:1], *(each.points[1:] for each in segments)])
+            cost = sum(each.cost for each in segments)
+        stands_still = len(points) == 1
+        poses = polyline.poses_of(points.repeat(2, axis=0) if stands_still else points, self.frame)
+        poses[0, 0], poses[0, 1] = start.world
+        poses[-1, 0], poses[-1, 1] = end.world
+        self._set_yaws(poses, start, end, stands_still)
+        metres = self.frame.resolution
+        length = polyline.length(points) * metres
+        return Assembly(poses, forward(len(poses)), length, cost * metres, start)
+
+    def _set_yaws(self, poses: Floats, start: Waypoint, end: Waypoint, stands_still: bool) -> None:
+        """Each pose faces the next so far. Change that wherever the start or the goal has a say."""
+        if stands_still:
+            given = start.yaw or end.yaw
+            poses[:, 2] = given[0] if given else 0.0
+        goal_yaw = () if self.settings.use_final_approach_orientation else end.yaw
+        if self.settings.robot.holonomic and (yaws := start.yaw + goal_yaw):
+            approach = self.settings.approach_distance
+            poses[:, 2] = turning_evenly(poses[:, :2], yaws[0], yaws[-1], approach)
+        if goal_yaw:
+            poses[-1, 2] = goal_yaw[0]
+
+    def _blended(
         self, segments: list[Segment], stops: list[Waypoint], budget: Budget
     ) -> list[Segment]:
+        """Return the segments without the kinks between them, wherever the checker passes that."""
+        segments = list(segments)
         for index in range(1, len(segments)):
             before, after = segments[index - 1 : index + 1]
-            lines = self._meet(before.points, after.points, stops[index].is_goal, budget)
-            if lines and before.smoothed and after.smoothed:
-                segments[index - 1 : index + 1] = map(self._along, lines)
+            is_approach = stops[index].role is Role.APPROACH
+            if before.smoothed and after.smoothed:
+                lines = self._meet(before.points, after.points, is_approach, budget)
+                if lines:
+                    segments[index - 1 : index + 1] = map(self._along, lines)
         return segments
 
     def _meet(
         self, before: Floats, after: Floats, keep_after: bool, budget: Budget
     ) -> tuple[Floats, Floats] | None:
-        """Two lines without the kink between them, as widely as the checker passes."""
+        """Return two lines without the kink between them, blended as widely as is safe and cheap."""
         for reach in self._blend_reaches():
-            if not (lines := blended(before, after, reach, keep_after)):
+            lines = blended(before, after, reach, keep_after)
+            if lines is None:
                 break
-            first, spare = (max(len(line) - int(reach) - 3, 0) for line in (before, after))
+            # Only the points round the joint have changed, so only those are costed and checked.
+            changed = int(reach) + 3
+            same_before = max(len(before) - changed, 0)
+            same_after = max(len(after) - changed, 0)
             old, new = (
-                np.concatenate((head[first:], tail[1 : len(tail) - spare]))
+                np.concatenate((head[same_before:], tail[1 : len(tail) - same_after]))
                 for head, tail in ((before, after), lines)
             )
-            dearer = self.costmap.cost_along(new) - self.costmap.cost_along(old)
-            if dearer < _BLEND_PRICE * reach and self.costmap.first_fault(new, 0, budget) < 0:
+            extra_cost = self.costmap.cost_along(new) - self.costmap.cost_along(old)
+            if extra_cost < _BLEND_COST * reach and self.costmap.first_fault(new, 0, budget) < 0:
                 return lines
         return None
-
-    def place(
-        self, segments: list[Segment], start: Waypoint, end: Waypoint
-    ) -> tuple[Floats, NDArray[np.int8], float, float]:
-        points, cost, *_ = segments[0]
-        if len(segments) > 1:
-            points = np.concatenate([points[:1], *(each.points[1:] for each in segments)])
-            cost = sum(each.cost for each in segments)
-        standing, metres = len(points) == 1, self.frame.resolution
-        poses = polyline.poses_of(points.repeat(2, axis=0) if standing else points, self.frame)
-        poses[0, 0], poses[0, 1] = start.world
-        poses[-1, 0], poses[-1, 1] = end.world
-        if standing:
-            poses[:, 2] = (*start.yaw, *end.yaw, 0.0)[0]
-        last = () if self.settings.use_final_approach_orientation else end.yaw
-        if self.settings.robot.holonomic and (yaws := (*start.yaw, *last)):
-            reserved = self.settings.approach_distance / metres
-            poses[:, 2] = turning_evenly(points, yaws[0], yaws[-1], reserved)
-        if last:
-            poses[-1, 2] = last[0]
-        return poses, forward(len(poses)), polyline.length(points) * metres, cost * metres
 
     def why_apart(
         self, here: Waypoint, stop: Waypoint, tolerance: float, budget: Budget
@@ -334,13 +403,15 @@ class GridBackend(PlanarBackend):
         return self._diagnosis.why_apart(here.cell, beside, budget) if beside else None
 
     def safe_part(self, path: Path, start: Waypoint, budget: Budget) -> tuple[Path | None, bool]:
-        """All the rest of a path or none of it, since a `Route` does any repairing."""
+        """Return all the rest of a grid path or none of it, since a `Route` does any repairing."""
+        if (maker := self.maker_of(path)) is not self:
+            return maker.safe_part(path, start, budget)
         with self.costmap.body_cleared(start.world + start.yaw):
             return rejoined(self, path, start, self._along, budget), True
 
     def costs_to(self, start: tuple[float, ...], goals: Poses, budget: Budget) -> Floats:
         frame, tolerance = self.frame, self.settings.goal_tolerance
-        origin, costs = locate(frame, "start", start), np.full(len(goals), np.inf)
+        origin, costs = locate(frame, Role.START, start), np.full(len(goals), np.inf)
         # A start that must first get clear may leave by different cells for different goals.
         targets: defaultdict[int, dict[int, int]] = defaultdict(dict)
         with self.costmap.body_cleared(start):
@@ -348,7 +419,7 @@ class GridBackend(PlanarBackend):
             for index, goal in enumerate(goals):
                 budget.check()
                 if frame.locate(goal)[1]:
-                    stop = locate(frame, "goal", goal)
+                    stop = locate(frame, Role.GOAL, goal)
                     first = self.snap_start(origin, stop, budget)
                     if last := self._ends.candidate(first, stop, tolerance, budget):
                         targets[frame.number_of(first.cell)][index] = frame.number_of(last.cell)
@@ -361,22 +432,17 @@ class GridBackend(PlanarBackend):
                 costs[list(cells)] = units * (frame.resolution / UNITS_PER_CELL)
         return costs
 
-    def replanner(self) -> Backend:
+    def replanner(self) -> PlannerBackend:
         other = RepairingBackend(self.costmap, self.workspace)
         other.outline = self.outline and self.outline.replanner()
         return other
 
-    def caveats(self) -> list[str]:
-        if self.settings.heuristic == "landmarks" and not self.prepared:
-            return ["cells have got cheaper, so the landmarks are unused until prepare()"]
-        return []
-
     def snap_start(self, start: Waypoint, toward: Waypoint, budget: Budget) -> Waypoint:
-        """As a plan would, for a caller with a search of its own. Raises PlanningError."""
+        """Tie a start to a cell, for a caller with a search of its own. Raises PlanningError."""
         return snap_start(self, start, toward, self.settings.goal_tolerance, budget)
 
     def snap_goal(self, here: Waypoint, stop: Waypoint, budget: Budget) -> Waypoint:
-        """The same for a goal."""
+        """Tie a goal to a cell that can be reached from `here`. Raises PlanningError."""
         tolerance = self.settings.goal_tolerance
         source, directed = self.frame.number_of(here.cell), self.costmap.one_way_checker
         reachable = self.workspace.reachable_from(source, budget) if directed else None
@@ -387,12 +453,12 @@ class GridBackend(PlanarBackend):
     def _costs_within_reach(
         self, start: Waypoint, source: int, goals: Poses, budget: Budget
     ) -> Floats:
-        """A goal that one-way zones cut off may be moved, like any other."""
+        """Return the costs to goals of which one-way zones cut some off. Those may be moved."""
         frame, tolerance = self.frame, self.settings.goal_tolerance
         here = replace(start, cell=divmod(source, frame.columns))
         reachable = self.workspace.reachable_from(source, budget)
         ends = [
-            self._ends.candidate(here, locate(frame, "goal", it), tolerance, budget, reachable)
+            self._ends.candidate(here, locate(frame, Role.GOAL, it), tolerance, budget, reachable)
             for it in goals
         ]
         units = np.full(len(goals), np.inf)
@@ -423,4 +489,4 @@ class RepairingBackend(GridBackend):
         return self._search.reached()
 
     def _search_to(self, end: Waypoint) -> SearchWorkspace | RepairingSearch:
-        return self._search if end.is_goal else self.workspace
+        return self._search if end.ends_last_search else self.workspace

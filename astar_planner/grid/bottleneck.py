@@ -59,7 +59,7 @@ def needed_width(grid: Costmap) -> float:
     """
     robot = grid.settings.robot
     width = 2 * robot.radius
-    if robot.steers and robot.footprint:
+    if grid.settings.plans_headings and robot.footprint:
         corners = np.dot(robot.footprint, (1, 1j))
         chords = np.subtract.outer(corners, corners).ravel()
         directions = np.exp(1j * np.angle(chords[chords != 0]))

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from astar_planner.backend import Waypoint
 from astar_planner.budget import Budget
 from astar_planner.grid.costmap import Costmap
 from astar_planner.grid.explain import why_blocked
 from astar_planner.grid.regions import Mask
 from astar_planner.maps.frame import Floats, Point, centre_of
 from astar_planner.paths import polyline
-from astar_planner.pipeline import Waypoint
 from astar_planner.registry import Cell
 
 # A clear point that cannot go straight to its own cell's centre tries the cells around it.

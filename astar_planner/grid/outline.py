@@ -4,34 +4,39 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
+from astar_planner.backend import Request
 from astar_planner.budget import Budget
 from astar_planner.errors import PlanningError, Reason
 from astar_planner.grid.graph import UNITS_PER_CELL
 from astar_planner.paths.path import Path
-from astar_planner.pipeline import Attempt, Poses
 
-# The circle's path stands unless it costs this many times what the outline's could, and more.
-_DETOUR, _DETOUR_M = 1.1, 0.5
+# The circle's path stands unless it costs this many times what the outline's could, and this much
+# more.
+_DETOUR_FACTOR = 1.1
+_DETOUR_M = 0.5
 _NO_ROOM = Reason.START_BLOCKED, Reason.GOAL_BLOCKED, Reason.UNREACHABLE
 
 
-def circle_or_outline(
-    circle: Any, outline: Any, attempt: Attempt, poses: Poses, tolerance: float, budget: Budget
-) -> Path:
-    """The circle's, unless the outline alone has room, gets nearer, or saves a detour."""
-    path, stops = None, circle.reachable(poses, tolerance, budget)
+def circle_or_outline(circle: Any, outline: Any, request: Request) -> Path:
+    """Return the circle's path, unless the outline alone has room, gets nearer or saves a detour.
+
+    `circle` is a `GridBackend`, and `outline` the Hybrid A* backend for the same map.
+    """
+    budget = request.budget
+    stops = circle.reachable(request.poses, request.tolerance, budget)
+    if not stops:
+        return outline.plan(request)
     try:
-        path = attempt(circle) if stops else None
+        path = circle.plan_alone(request)
     except PlanningError as error:
         if error.reason not in _NO_ROOM:
             raise
-    if path is None:
-        return attempt(outline)
+        return outline.plan(request)
     is_exact = not any(stop.moved for stop in stops)
     if is_exact and not _may_be_cheaper(outline, path, [stop.cell for stop in stops], budget):
         return path
     with suppress(PlanningError), outline.hurried(is_exact):
-        other = attempt(outline)
+        other = outline.plan(request)
         if other.goal_moved != path.goal_moved:
             return min(path, other, key=lambda each: each.goal_moved)
         if not is_exact or _cost(outline, other) < _cost(outline, path) - _DETOUR_M:
@@ -42,15 +47,18 @@ def circle_or_outline(
 
 
 def _cost(outline: Any, path: Path) -> float:
-    """On the outline's costmap, with no penalties."""
+    """Return a path's weighted metres on the outline's costmap, with no penalties."""
     points = outline.frame.points_to_grid(path.poses)
     return outline.costmap.cost_along(points) * outline.frame.resolution
 
 
 def _may_be_cheaper(outline: Any, path: Path, cells: list[Any], budget: Budget) -> bool:
-    """Whether the disc inside the body has a much cheaper route."""
+    """Tell whether the disc inside the body has a much cheaper route through some cells."""
     frame = outline.frame
-    left = int((_cost(outline, path) - _DETOUR_M) / _DETOUR / frame.resolution * UNITS_PER_CELL)
+    worth_it = (_cost(outline, path) - _DETOUR_M) / _DETOUR_FACTOR
+    left = int(worth_it / frame.resolution * UNITS_PER_CELL)
     for begin, end in pairwise(map(frame.number_of, cells)):
-        left -= outline.workspace.least_cost(begin, end, left, budget) if left > 0 else 0
+        if left <= 0:
+            break
+        left -= outline.workspace.least_cost(begin, end, left, budget)
     return left > 0

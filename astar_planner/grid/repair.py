@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from astar_planner.backend import RawRoute
 from astar_planner.budget import Budget, require_room, spare_bytes
 from astar_planner.grid import dstar_lite
 from astar_planner.grid.costmap import Costmap
@@ -10,7 +11,6 @@ from astar_planner.grid.graph import UNITS_PER_CELL, CellRoute
 from astar_planner.grid.workspace import SearchWorkspace
 from astar_planner.maps.costs import Costs
 from astar_planner.maps.frame import Window
-from astar_planner.pipeline import RawRoute
 
 # A* that expands fewer cells than this is about as quick as a repair by D* Lite.
 _LARGE_SEARCH = 30_000

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from astar_planner.backend import RawRoute
 from astar_planner.budget import Budget
 from astar_planner.containers import Log
 from astar_planner.grid.astar import AStar, WeightedAStar
@@ -18,7 +19,6 @@ from astar_planner.grid.python_search import PythonSearch
 from astar_planner.grid.strides import StridingAStar
 from astar_planner.maps.costs import Costs
 from astar_planner.maps.frame import Window
-from astar_planner.pipeline import RawRoute
 
 
 class SearchWorkspace:

@@ -7,188 +7,254 @@ lengths that puts it back. Where no ramp has room, the jump stays, and the robot
 
 import math
 from itertools import groupby, pairwise
-from typing import Any
+from typing import NamedTuple
 
 import cython
 import numpy as np
 from cython.cimports.astar_planner.hybrid_astar.steering import Steering
 from cython.cimports.astar_planner.paths.motion import Motion, Pose, advance
-from cython.cimports.libc.math import INFINITY, exp, fabs, isnan
+from cython.cimports.libc.math import INFINITY, exp, fabs
 
 from astar_planner.budget import Budget
 from astar_planner.paths.path import STOP_JUMP
 
-_LEAST_STEPS, _LONGEST_STEP, _MOST_TURN = 6, 0.8, 0.08
-# The ramps that are tried, as shares of the longest.
-_RAMPS = (1.0, 0.5, 0.25)
-# Any but the shortest may add this share of the longest's length to the cost.
-_PRICE = 0.15
+# A ramp has at least this many steps. Each is at most this many cells long, and turns by at most
+# this many radians.
+_LEAST_STEPS = 6
+_LONGEST_STEP = 0.8
+_MOST_TURN = 0.08
+# Where a whole ramp has no room, one of this share of its length is tried.
+_SHORT_RAMP = 0.25
+# A whole ramp is taken only if it adds less than this share of its length to the cost.
+_MOST_EXTRA_COST = 0.15
 # A stretch takes in this many ramps' lengths of the straights on either side.
 _RUN_IN = 3
+_NEGLIGIBLE_CELLS = 1e-4
+_SAME_CURVATURE = 1e-9
+# Newton's method gets this many rounds, and has converged at this pose error in cells.
 _MOST_ROUNDS = cython.declare(cython.int, 16)
-_MISS = cython.declare(cython.double, 1e-9)
-_FREE = math.nan
+_CONVERGED = cython.declare(cython.double, 1e-9)
+
+EndCurvature = cython.struct(is_given=cython.bint, curvature=cython.double)
+
+
+class _Arc(NamedTuple):
+    """One motion of a robot that does not slide. Its length is negative in reverse."""
+
+    length: float
+    turn: float
+
+    @property
+    def is_driven(self) -> bool:
+        return abs(self.length) >= _NEGLIGIBLE_CELLS
+
+    @property
+    def curvature(self) -> float:
+        return self.turn / abs(self.length)
+
+
+class _Stretch(NamedTuple):
+    """Arcs that are eased together, and the curvature that each end must have, if it must."""
+
+    arcs: list[_Arc]
+    first_curvature: float | None = None
+    last_curvature: float | None = None
 
 
 @cython.final
 @cython.cclass
 class Easing:
-    """Lengths are in cells. A bend is the turn for each cell that is driven, in either gear."""
+    """Eases drives with ramps that are `ramp` cells long.
+
+    Lengths are in cells. A curvature is the turn for each cell that is driven, in either gear.
+    """
 
     _steering: Steering
     _ramp: cython.double
-    _lock: cython.double
-    _fault: cython.double
-    """How far along the last stretch that failed it was stopped; negative if it was not."""
+    _full_lock: cython.double
+    """The greatest curvature."""
+    _stopped_at: cython.double
+    """How far along the last stretch that failed the body was stopped; negative if it was not."""
 
     def __init__(self, steering: Steering, ramp: float) -> None:
-        self._steering, self._ramp = steering, ramp
-        self._lock = (2 if steering.pivots else 1) / steering.radius
+        self._steering = steering
+        self._ramp = ramp
+        self._full_lock = (2 if steering.pivots else 1) / steering.radius
 
     def eased(
         self, start: tuple[float, ...], legs: list[np.ndarray], ends_straight: bool, budget: Budget
     ) -> np.ndarray:
-        """The motions of some legs in a row. Each still ends where it did."""
+        """Return the eased motions of some legs in a row. Each leg still ends where it did.
+
+        With `ends_straight`, a straight line follows the last leg, forward.
+        """
         pose: Pose = Pose(start[0], start[1], start[2])
-        rows = [[row for row in leg.tolist() if abs(row[0]) + abs(row[1]) > 1e-7] for leg in legs]
-        rows = [leg for leg in rows if leg]
-        joints = [_joint(before[len(before) - 1], after[0]) for before, after in pairwise(rows)]
-        last = 0.0 if ends_straight and rows and rows[len(rows) - 1][::-1][0][0] > 0 else _FREE
         parts = [np.empty((0, 3))]
-        for leg, first, final in zip(rows, [_FREE, *joints], [*joints, last], strict=False):
-            for stretch, begins, ends in self._stretches(leg, first, final):
-                parts += self._ease(pose, stretch, begins, ends, budget)
-                pose = _after(pose, stretch)
+        for leg in _legs_with_joints(legs, ends_straight):
+            for stretch in self._stretches(leg):
+                parts += self._ease(pose, stretch, budget)
+                pose = _after(pose, stretch.arcs)
         return np.concatenate(parts)
 
-    def _stretches(self, rows: list[Any], first: float, last: float) -> list[Any]:
-        """A leg, cut at its turns on the spot and its long straights, with the bend at each end."""
-        stretch: list[Any] = []
-        stretches, reach = [], _RUN_IN * self._ramp
-        for row in rows:
-            length, turn, _ = row
-            if abs(length) < 1e-4 < abs(turn):
-                stretches += [(stretch, first, _FREE), ([row], _FREE, _FREE)]
-                stretch, first = [], _FREE
-            elif turn == 0 and abs(length) > reach:
-                end = math.copysign(min(reach, abs(length) / 2), length)
-                stretches += [([*stretch, [end, 0, 0]], first, 0.0)]
-                stretches += [([[length - 2 * end, 0, 0]], 0.0, 0.0)]
-                stretch, first = [[end, 0, 0]], 0.0
+    def _stretches(self, leg: _Stretch) -> list[_Stretch]:
+        """Cut a leg at its turns on the spot and in its long straights, which need no easing."""
+        run_in = _RUN_IN * self._ramp
+        stretches = []
+        arcs: list[_Arc] = []
+        first = leg.first_curvature
+        for arc in leg.arcs:
+            if not arc.is_driven and abs(arc.turn) > _NEGLIGIBLE_CELLS:
+                stretches += [_Stretch(arcs, first), _Stretch([arc])]
+                arcs = []
+                first = None
+            elif arc.turn == 0 and abs(arc.length) > run_in:
+                end = _Arc(math.copysign(min(run_in, abs(arc.length) / 2), arc.length), 0.0)
+                middle = _Arc(arc.length - 2 * end.length, 0.0)
+                stretches += [_Stretch([*arcs, end], first, 0.0), _Stretch([middle], 0.0, 0.0)]
+                arcs = [end]
+                first = 0.0
             else:
-                stretch.append(row)
-        return [each for each in (*stretches, (stretch, first, last)) if each[0]]
+                arcs.append(arc)
+        stretches.append(_Stretch(arcs, first, leg.last_curvature))
+        return [stretch for stretch in stretches if stretch.arcs]
 
     @cython.cfunc
-    def _ease(self, pose: Pose, rows: list[Any], first: Any, last: Any, budget: Any) -> list[Any]:
-        """If it cannot be done whole, it is cut at a cusp, or else at a stop."""
-        driven = [index for index, row in enumerate(rows) if abs(row[0]) >= 1e-4]
-        pairs = [(rows[one], rows[other], other) for one, other in pairwise(driven)]
-        cusps = [index for before, after, index in pairs if before[0] * after[0] < 0]
-        jumps = [
-            (abs(_bend(after) - _bend(before)), index)
-            for before, after, index in pairs
-            if index not in cusps and abs(_bend(after) - _bend(before)) > 1e-9
-        ]
-        ends = ((first, driven[0]), (last, driven[len(driven) - 1])) if driven else ()
-        misfits = [abs(bend - _bend(rows[index])) > 1e-9 for bend, index in ends]
-        if not (jumps or any(misfits)):
-            return [np.array(rows, dtype=float)]
-        cost: cython.double = self._cost(pose, np.array(rows, dtype=float), True)
-        for share in _RAMPS:
-            budget.check()
-            steps = self._averaged(
-                [rows[index] for index in driven], first, last, share * self._ramp
-            )
-            if self._fit(pose, _after(pose, rows), steps):
-                steps[:, 1], steps[:, 2] = steps[:, 1] * np.abs(steps[:, 0]), 0
-                dearer: cython.double = self._cost(pose, steps, False) - cost
-                if dearer < (_PRICE * self._ramp if share > min(_RAMPS) else INFINITY):
-                    return [steps]
+    def _ease(self, pose: Pose, stretch: object, budget: object) -> list[np.ndarray]:
+        """Return the eased motions of a stretch, in parts.
+
+        If it cannot be eased whole, it is cut at a cusp. With no cusp, an end gives up the
+        curvature that it was to have. Failing that too, it is cut where the robot then stops.
+        """
+        arcs = stretch.arcs
+        cusps, jumps = _cusps_and_jumps(arcs)
+        begins_wrong, ends_wrong = _wrong_ends(stretch)
+        if not (jumps or begins_wrong or ends_wrong):
+            return [_motions(arcs)]
+        eased = self._eased_whole(pose, stretch, budget)
+        if eased is not None:
+            return [eased]
         if cusps:
             cut = cusps[len(cusps) // 2]
-        elif any(misfits):
-            first, last = (_FREE if misfits[0] else first), (last if misfits[0] else _FREE)
-            return self._ease(pose, rows, first, last, budget)
+        elif begins_wrong:
+            return self._ease(pose, stretch._replace(first_curvature=None), budget)
+        elif ends_wrong:
+            return self._ease(pose, stretch._replace(last_curvature=None), budget)
         else:
-            along = np.cumsum([0] + [abs(row[0]) for row in rows])
-            is_hit = self._fault >= 0
-            cut = min(
-                [(abs(along[at] - self._fault) if is_hit else -jump, at) for jump, at in jumps]
-            )[1]
-        head = self._ease(pose, rows[:cut], first, _FREE, budget)
-        return head + self._ease(_after(pose, rows[:cut]), rows[cut:], _FREE, last, budget)
+            cut = _place_to_stop(arcs, jumps, self._stopped_at)
+        head = _Stretch(arcs[:cut], first_curvature=stretch.first_curvature)
+        tail = _Stretch(arcs[cut:], last_curvature=stretch.last_curvature)
+        return self._ease(pose, head, budget) + self._ease(_after(pose, head.arcs), tail, budget)
 
-    def _averaged(self, rows: list[Any], first: float, last: float, ramp: float) -> np.ndarray:
-        """Rows of (length, bend, how free the bend is to change), in short steps."""
-        step = min(_LONGEST_STEP, ramp / _LEAST_STEPS, _MOST_TURN / self._lock)
-        runs = [np.array(list(run)) for _, run in groupby(rows, lambda row: row[0] > 0)]
+    @cython.cfunc
+    def _eased_whole(self, pose: Pose, stretch: object, budget: object) -> object:
+        """Return a stretch's motions with whole ramps or else short ones, or None if neither fit."""
+        end: Pose = _after(pose, stretch.arcs)
+        cost: cython.double = self._cost(pose, _motions(stretch.arcs), True)
+        whole = self._ramp, cost + _MOST_EXTRA_COST * self._ramp
+        short = _SHORT_RAMP * self._ramp, math.inf
+        for ramp, most_cost in (whole, short):
+            budget.check()
+            steps = self._averaged(stretch, ramp)
+            if self._fit(pose, end, steps):
+                motions = np.zeros_like(steps)
+                motions[:, 0] = steps[:, 0]
+                motions[:, 1] = steps[:, 1] * np.abs(steps[:, 0])
+                if self._cost(pose, motions, False) < most_cost:
+                    return motions
+        return None
+
+    def _averaged(self, stretch: _Stretch, ramp: float) -> np.ndarray:
+        """Cut a stretch into short steps, and average their curvatures over the length of a ramp.
+
+        Returns rows of (length, curvature, freedom). The freedom, from 0 to 1, says how far Newton's
+        method may change that curvature. It fades toward an end whose curvature is given.
+        """
+        longest_step = min(_LONGEST_STEP, ramp / _LEAST_STEPS, _MOST_TURN / self._full_lock)
+        driven = [arc for arc in stretch.arcs if arc.is_driven]
+        runs = [np.array(list(run)) for _, run in groupby(driven, _is_forward)]
         parts = []
         for number, run in enumerate(runs):
-            along = np.concatenate(([0], np.abs(run[:, 0]).cumsum()))
+            lengths, turns = run.T
+            along = np.concatenate(([0], np.abs(lengths).cumsum()))
             total = along[len(run)]
-            count = max(math.ceil(total / step), 2)
-            turned = np.concatenate(([0], run[:, 1].cumsum()))
-            turned = np.interp(np.arange(count + 1) * (total / count), along, turned)
-            bends = turned[1:] - turned[:count]
-            part = np.empty((count, 3))
-            part[:, 0] = math.copysign(total / count, run[0, 0])
-            begins, ends = _FREE if number else first, last if number == len(runs) - 1 else _FREE
-            half = min(round(ramp / 2 / total * count), count)
-            _average(bends * (count / total), half, begins, ends, self._lock, part)
-            parts.append(part)
+            count = max(math.ceil(total / longest_step), 2)
+            step = total / count
+            turned = np.interp(np.arange(count + 1) * step, along, np.append(0, turns.cumsum()))
+            first = _end_of(stretch.first_curvature if number == 0 else None)
+            last = _end_of(stretch.last_curvature if number == len(runs) - 1 else None)
+            half_width = min(round(ramp / 2 / step), count)
+            steps = np.empty((count, 3))
+            steps[:, 0] = math.copysign(step, lengths[0])
+            _average(np.diff(turned) / step, half_width, first, last, self._full_lock, steps)
+            parts.append(steps)
         return np.concatenate(parts)
 
     @cython.cfunc
     def _fit(self, start: Pose, goal: Pose, steps: cython.double[:, ::1]) -> cython.bint:
-        """Change the steps until they end at the goal. Returns whether they do, with no jump."""
+        """Change the steps until they end at the goal. Returns whether they do, with no jump.
+
+        Each round of Newton's method takes the least change of lengths and curvatures that would
+        close the pose error, by solving the 3 x 3 normal equations of the Jacobian.
+        """
         count: cython.Py_ssize_t = steps.shape[0]
         slopes: cython.double[:, :, ::1] = np.empty((count, 2, 3))
         normal = cython.declare(cython.double[9])
-        miss = cython.declare(cython.double[3])
+        pose_error = cython.declare(cython.double[3])
         at: cython.Py_ssize_t
         kind: cython.int
         row: cython.int
         column: cython.int
         _round: cython.int
         stretched: cython.double = 0
-        self._fault = -1
+        self._stopped_at = -1
         for _round in range(_MOST_ROUNDS):
-            end: Pose = self._survey(start, goal, steps, slopes)
-            miss[0], miss[1], miss[2] = goal.u - end.u, goal.v - end.v, goal.yaw - end.yaw
-            if fabs(miss[0]) + fabs(miss[1]) + fabs(miss[2]) / self._lock < _MISS:
+            end: Pose = self._jacobian(start, goal, steps, slopes)
+            pose_error[0], pose_error[1], pose_error[2] = (
+                goal.u - end.u,
+                goal.v - end.v,
+                goal.yaw - end.yaw,
+            )
+            if (
+                fabs(pose_error[0]) + fabs(pose_error[1]) + fabs(pose_error[2]) / self._full_lock
+                < _CONVERGED
+            ):
                 return self._has_no_jump(steps)
             for row in range(9):
-                normal[row] = 1e-12 * (row % 4 == 0)
+                # A little on the diagonal keeps the matrix positive definite.
+                normal[row] = 1e-12 if row % 4 == 0 else 0
             for at in range(2 * count):
                 slope: cython.p_double = cython.address(slopes[0, 0, 0]) + 3 * at
                 for row in range(3):
                     for column in range(3):
                         normal[3 * row + column] += slope[row] * slope[column]
-            _solve(normal, miss)
+            _solve(normal, pose_error)
             most: cython.double = 0
             for at in range(count):
                 for kind in range(2):
                     slope = cython.address(slopes[at, kind, 0])
-                    slope[0] = slope[0] * miss[0] + slope[1] * miss[1] + slope[2] * miss[2]
+                    slope[0] = (
+                        slope[0] * pose_error[0]
+                        + slope[1] * pose_error[1]
+                        + slope[2] * pose_error[2]
+                    )
                     most = max(most, fabs(slope[0]))
             share: cython.double = min(1, 0.5 / most)
             stretched += share * most
             if not stretched < 1.5:
                 break
             for at in range(count):
-                bend: cython.double = steps[at, 1] + share * slopes[at, 1, 0] * self._freedom(
+                curvature: cython.double = steps[at, 1] + share * slopes[at, 1, 0] * self._freedom(
                     steps, at
                 )
                 steps[at, 0] *= exp(share * slopes[at, 0, 0])
-                steps[at, 1] = max(-self._lock, min(self._lock, bend))
+                steps[at, 1] = max(-self._full_lock, min(self._full_lock, curvature))
         return False
 
     @cython.cfunc
-    def _survey(
+    def _jacobian(
         self, pose: Pose, goal: Pose, steps: cython.double[:, ::1], slopes: cython.double[:, :, ::1]
     ) -> Pose:
-        """Where the steps end, and how that moves as each is stretched, and as each is bent."""
+        """Return where the steps end. Write how that moves as each is stretched, and is bent."""
         at: cython.Py_ssize_t
         for at in range(steps.shape[0]):
             turn: cython.double = steps[at, 1] * fabs(steps[at, 0])
@@ -210,7 +276,7 @@ class Easing:
     @cython.inline
     @cython.exceptval(check=False)
     def _freedom(self, steps: cython.double[:, ::1], at: cython.Py_ssize_t) -> cython.double:
-        return steps[at, 2] * (self._lock - steps[at, 1] * steps[at, 1] / self._lock)
+        return steps[at, 2] * (self._full_lock - steps[at, 1] * steps[at, 1] / self._full_lock)
 
     @cython.cfunc
     def _has_no_jump(self, steps: cython.double[:, ::1]) -> cython.bint:
@@ -225,68 +291,81 @@ class Easing:
     def _cost(
         self, pose: Pose, motions: cython.double[:, ::1], trusted: cython.bint
     ) -> cython.double:
-        """The weighted length; infinity if the body is stopped."""
+        """Return the weighted length of some motions, or infinity if the body is stopped."""
         cost: cython.double = 0
         at: cython.Py_ssize_t
-        self._fault = 0
+        self._stopped_at = 0
         for at in range(motions.shape[0]):
             motion: Motion = Motion(motions[at, 0], motions[at, 1], 0)
             cost += self._steering.body.sweep(pose, motion, INFINITY, trusted)
             if cost == INFINITY:
                 break
-            pose, self._fault = advance(pose, motion), self._fault + fabs(motion.length)
+            pose = advance(pose, motion)
+            self._stopped_at += fabs(motion.length)
         return cost
 
 
 @cython.cfunc
+def _end_of(curvature: object) -> EndCurvature:
+    if curvature is None:
+        return EndCurvature(False, 0)
+    return EndCurvature(True, curvature)
+
+
+@cython.cfunc
 def _average(
-    bends: cython.double[::1],
-    half: cython.Py_ssize_t,
-    first: cython.double,
-    last: cython.double,
-    lock: cython.double,
+    curvatures: cython.double[::1],
+    half_width: cython.Py_ssize_t,
+    first: EndCurvature,
+    last: EndCurvature,
+    full_lock: cython.double,
     steps: cython.double[:, ::1],
 ) -> cython.void:
-    """Beyond each end the bends are mirrored; about the bend that it must have, if there is one."""
-    count: cython.Py_ssize_t = bends.shape[0]
+    """Write the moving average of some curvatures, and the freedom of each, into `steps`."""
+    count: cython.Py_ssize_t = curvatures.shape[0]
     total: cython.double = 0
     at: cython.Py_ssize_t
-    for at in range(-half, half + 1):
-        total += _mirrored(bends, at, first, last)
+    for at in range(-half_width, half_width + 1):
+        total += _mirrored(curvatures, at, first, last)
     for at in range(count):
-        steps[at, 1] = max(-lock, min(lock, total / (2 * half + 1)))
-        room: cython.double = min(
-            INFINITY if isnan(first) else at, INFINITY if isnan(last) else count - 1 - at
-        )
-        steps[at, 2] = min((room + 0.5) / (half + 1), 1)
-        total += _mirrored(bends, at + half + 1, first, last) - _mirrored(
-            bends, at - half, first, last
-        )
+        steps[at, 1] = max(-full_lock, min(full_lock, total / (2 * half_width + 1)))
+        to_given_end: cython.double = INFINITY
+        if first.is_given:
+            to_given_end = at
+        if last.is_given:
+            to_given_end = min(to_given_end, count - 1 - at)
+        steps[at, 2] = min((to_given_end + 0.5) / (half_width + 1), 1)
+        total += _mirrored(curvatures, at + half_width + 1, first, last)
+        total -= _mirrored(curvatures, at - half_width, first, last)
 
 
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
 def _mirrored(
-    bends: cython.double[::1], at: cython.Py_ssize_t, first: cython.double, last: cython.double
+    curvatures: cython.double[::1], at: cython.Py_ssize_t, first: EndCurvature, last: EndCurvature
 ) -> cython.double:
-    count: cython.Py_ssize_t = bends.shape[0]
+    """Return a curvature. Beyond an end they are mirrored, about that end's own if it is given."""
+    count: cython.Py_ssize_t = curvatures.shape[0]
     if 0 <= at < count:
-        return bends[at]
-    about: cython.double = first if at < 0 else last
-    bend: cython.double = bends[max(min(-1 - at if at < 0 else 2 * count - 1 - at, count - 1), 0)]
-    return bend if isnan(about) else 2 * about - bend
+        return curvatures[at]
+    end: EndCurvature = first if at < 0 else last
+    mirror: cython.Py_ssize_t = -1 - at if at < 0 else 2 * count - 1 - at
+    curvature: cython.double = curvatures[max(min(mirror, count - 1), 0)]
+    return 2 * end.curvature - curvature if end.is_given else curvature
 
 
 @cython.cfunc
 def _solve(matrix: cython.p_double, vector: cython.p_double) -> cython.void:
-    """In place, by Gauss and Jordan. The matrix is positive definite."""
+    """Solve a positive definite 3 x 3 system in place, by Gauss-Jordan elimination."""
     pivot: cython.int
     row: cython.int
     column: cython.int
     for pivot in range(3):
         for row in range(3):
-            factor: cython.double = (row != pivot) * matrix[3 * row + pivot] / matrix[4 * pivot]
+            if row == pivot:
+                continue
+            factor: cython.double = matrix[3 * row + pivot] / matrix[4 * pivot]
             vector[row] -= factor * vector[pivot]
             for column in range(3):
                 matrix[3 * row + column] -= factor * matrix[3 * pivot + column]
@@ -295,17 +374,87 @@ def _solve(matrix: cython.p_double, vector: cython.p_double) -> cython.void:
 
 
 @cython.cfunc
-def _after(pose: Pose, rows: list[Any]) -> Pose:
-    for length, turn, slip in rows:
-        pose = advance(pose, Motion(length, turn, slip))
+def _after(pose: Pose, arcs: list[_Arc]) -> Pose:
+    """Return the pose at the end of some arcs."""
+    for length, turn in arcs:
+        pose = advance(pose, Motion(length, turn, 0))
     return pose
 
 
-def _bend(row: list[Any]) -> float:
-    return row[1] / abs(row[0])
+def _motions(arcs: list[_Arc]) -> np.ndarray:
+    return np.array([(length, turn, 0.0) for length, turn in arcs])
 
 
-def _joint(before: list[Any], after: list[Any]) -> float:
-    """The bend with which to pass from one motion to the next, if the robot need not stop there."""
-    passes = before[0] * after[0] > 0 and min(abs(before[0]), abs(after[0])) >= 1e-4
-    return (_bend(before) + _bend(after)) / 2 if passes else _FREE
+def _is_forward(arc: _Arc) -> bool:
+    return arc.length > 0
+
+
+def _legs_with_joints(legs: list[np.ndarray], ends_straight: bool) -> list[_Stretch]:
+    """Make a stretch of each leg. Where the robot passes from one to the next, their ends agree."""
+    stretches: list[_Stretch] = []
+    for leg in legs:
+        arcs = [_Arc(length, turn) for length, turn, _ in leg.tolist()]
+        arcs = [arc for arc in arcs if abs(arc.length) + abs(arc.turn) > 1e-7]
+        if not arcs:
+            continue
+        joint = None
+        if stretches:
+            before = stretches.pop()
+            joint = _joint_curvature(_last_arc(before), arcs[0])
+            stretches.append(before._replace(last_curvature=joint))
+        stretches.append(_Stretch(arcs, first_curvature=joint))
+    if ends_straight and stretches:
+        last = stretches.pop()
+        stretches.append(
+            last._replace(last_curvature=0.0 if _is_forward(_last_arc(last)) else None)
+        )
+    return stretches
+
+
+def _last_arc(stretch: _Stretch) -> _Arc:
+    # Kernels are compiled without negative indices.
+    return stretch.arcs[len(stretch.arcs) - 1]
+
+
+def _joint_curvature(before: _Arc, after: _Arc) -> float | None:
+    """Return the curvature with which to pass from one arc to the next; None if the robot stops."""
+    if before.is_driven and after.is_driven and _is_forward(before) == _is_forward(after):
+        return (before.curvature + after.curvature) / 2
+    return None
+
+
+def _cusps_and_jumps(arcs: list[_Arc]) -> tuple[list[int], dict[int, float]]:
+    """Return the indices of the arcs that begin at a cusp, and by index, each jump in curvature."""
+    cusps = []
+    jumps = {}
+    driven = [index for index, arc in enumerate(arcs) if arc.is_driven]
+    for before, after in pairwise(driven):
+        jump = abs(arcs[after].curvature - arcs[before].curvature)
+        if _is_forward(arcs[before]) != _is_forward(arcs[after]):
+            cusps.append(after)
+        elif jump > _SAME_CURVATURE:
+            jumps[after] = jump
+    return cusps, jumps
+
+
+def _wrong_ends(stretch: _Stretch) -> tuple[bool, bool]:
+    """Tell whether a stretch's beginning, and its end, lack the curvature that they must have."""
+    driven = [arc for arc in stretch.arcs if arc.is_driven]
+    if not driven:
+        return False, False
+    first = driven[0]
+    last = driven.pop()
+    return _differs(first, stretch.first_curvature), _differs(last, stretch.last_curvature)
+
+
+def _differs(arc: _Arc, curvature: float | None) -> bool:
+    return curvature is not None and abs(curvature - arc.curvature) > _SAME_CURVATURE
+
+
+def _place_to_stop(arcs: list[_Arc], jumps: dict[int, float], stopped_at: float) -> int:
+    """Choose the jump to keep: that nearest to where the eased body was stopped, or the largest."""
+    if stopped_at < 0:
+        return max(jumps, key=jumps.__getitem__)
+    begins_at = np.cumsum([0] + [abs(arc.length) for arc in arcs])
+    distances = {index: abs(begins_at[index] - stopped_at) for index in jumps}
+    return min(distances, key=distances.__getitem__)

@@ -12,22 +12,32 @@ from astar_planner.hybrid_astar.steering import Steering
 from astar_planner.maps.frame import Floats
 from astar_planner.paths.curves import poses_along
 from astar_planner.paths.drive_checker import DriveChecker
+from astar_planner.registry import Cell
 from astar_planner.robot import TRACKING_ERROR_M
 
 _FREE_HEADINGS = 36
-_LOCKS = (0, 1, -1, 0.5, -0.5)
-_RINGS, _SPOKES = 8, 16
+# The curvatures of the arcs by which a start may get clear, as shares of full lock.
+_ESCAPE_STEERING = (0, 1, -1, 0.5, -0.5)
+# Nearby goals lie where this many rings round the goal meet this many spokes.
+_RINGS = 8
+_SPOKES = 16
 # Moving the goal by a cell costs as much as driving this many, so it is moved as little as can be.
 _MOVING_COST = 10.0
 
 
 class Ends:
-    """Poses are (u, v, yaw) on the grid."""
+    """Finds the poses at which a search can begin and end. Poses are (u, v, yaw) on the grid."""
 
     def __init__(self, grid: Costmap, steering: Steering, checker: DriveChecker) -> None:
         self._grid = grid
         self._steering = steering
         self._checker = checker
+
+    def cell_of(self, pose: GridPose) -> Cell:
+        """Return the cell that a pose on the map is in, even if it lies on the map's far edge."""
+        frame = self._grid.frame
+        cell = frame.cell_at(*frame.to_world(pose[0], pose[1]))
+        return cell or (min(int(pose[1]), frame.rows - 1), min(int(pose[0]), frame.columns - 1))
 
     def has_room(self, pose: GridPose) -> bool:
         """Whether a search can begin or end at a pose."""
@@ -44,11 +54,13 @@ class Ends:
         pivots = [0.0]
         if self._steering.pivots:
             pivots += [side * eighth * math.pi / 4 for eighth in (1, 2, 3, 4) for side in (1, -1)]
-        ways = [(gear, side / self._steering.radius, 0.0) for gear in gears for side in _LOCKS]
+        ways = [
+            (gear, side / self._steering.radius, 0.0) for gear in gears for side in _ESCAPE_STEERING
+        ]
         if self._steering.slides:
             ways = [(1, 0.0, spoke * math.tau / _SPOKES) for spoke in range(_SPOKES)]
-        for pivot, length, (gear, bend, slip) in product(pivots, lengths, ways):
-            motions = np.array([(0, pivot, 0), (gear * length, bend * length, slip)])
+        for pivot, length, (gear, curvature, slip) in product(pivots, lengths, ways):
+            motions = np.array([(0, pivot, 0), (gear * length, curvature * length, slip)])
             poses, directions = poses_along(pose, motions)
             passes = self._checker.first_fault(poses, directions, reach, budget) < 0
             if passes and self.has_room(tuple(poses[-1])):
@@ -63,7 +75,8 @@ class Ends:
     def nearby_goals(self, goal: GridPose, reach: float, region: int, budget: Budget) -> Floats:
         """Rows of (u, v, yaw, cost), cheapest first: poses of a region within the tolerances."""
         rings = np.linspace(0, 1 - 1e-9, _RINGS + 1)[1:] * min(reach, sum(self._grid.cells.shape))
-        bearings = (*goal[2:], 0)[0] + np.arange(_SPOKES) * math.tau / _SPOKES
+        goal_yaw = goal[2] if len(goal) == 3 else 0.0
+        bearings = goal_yaw + np.arange(_SPOKES) * math.tau / _SPOKES
         offsets = np.array([0j, *np.outer(rings, np.exp(1j * bearings)).flat] if reach else [])
         moves = np.column_stack((offsets.real, offsets.imag))
         frame, rows = self._grid.frame, []

@@ -1,246 +1,228 @@
-"""Runs Hybrid A* from the more confined end, and again with more effort for as long as it fails."""
+"""Runs Hybrid A* again and again, with other tunings, until it finds a path or is sure of none.
+
+One run of the search (`search.py`) is an `Attempt`. It starts from the robot's start or, back in
+time, from its goal, and ends in one of three ways:
+
+- It finds a path.
+- It uses up its expansions. The other end then gets its turn, and after that both get more.
+- It runs out of poses. Its bins may have been too coarse, so that end tries again with finer ones.
+  If they are as fine as is worth it, there is no path.
+
+On a long trip, one quick attempt along the grid's best route comes before all others.
+"""
 
 import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from astar_planner.budget import Budget, spare_bytes
 from astar_planner.containers import Log
-from astar_planner.grid.astar import AStar, Field
+from astar_planner.grid.astar import Field
 from astar_planner.grid.bottleneck import widest_gap
 from astar_planner.grid.costmap import Costmap
-from astar_planner.grid.graph import UNITS_PER_CELL
-from astar_planner.grid.workspace import SearchWorkspace
+from astar_planner.hybrid_astar.distances import DistanceField
 from astar_planner.hybrid_astar.search import BYTES_PER_STATE, HybridSearch, Target, Tuning
 from astar_planner.hybrid_astar.steering import Steering
 from astar_planner.maps.frame import Floats
-from astar_planner.paths import polyline
-from astar_planner.paths.smoothing import Smoother
 from astar_planner.registry import Cell
 
 GridPose = tuple[float, ...]
+"""(u, v, yaw) on the grid, or (u, v) for any heading."""
 
-# The weight on the heuristic, and its power of the effort. Shortcuts win back most of the cost.
-_WEIGHT, _WEIGHT_GROWTH = 1.2, 0.35
+# An attempt of effort 1 may expand this many states. Each round has this many times the effort.
 _FIRST_EXPANSIONS = 3000
+_EFFORT_GROWTH = 4
+# The weight on the heuristic is the first figure times the effort to the power of the second. So
+# later rounds are greedier, and the shortcuts win back most of what that costs.
+_FIRST_WEIGHT = 1.2
+_WEIGHT_POWER = 0.35
+# At effort 1, the heuristic covers the routes that cost this many cells more than the grid's best.
 _FIRST_SLACK_CELLS = 8.0
-_GUIDED_RADII, _GUIDED_CELLS = 12, 100
-_GROWTH = 4
-_HALVINGS = 4
-_LEVELS = 4
-# An end from which no search gets farther than this many turning radii is trapped.
+# A motion primitive turns by this angle at full lock. It is made longer, up to the second angle, if
+# it would span fewer cells than this.
+_PRIMITIVE_TURN_RAD = math.radians(10)
+_LARGEST_PRIMITIVE_TURN_RAD = math.radians(30)
+_LEAST_PRIMITIVE_CELLS = 3.0
+# For a robot that can shuffle: how often an end may halve its bins, and how much finer still they
+# get for a primitive that an obstacle cuts short.
+_MOST_HALVINGS = 4
+_FINEST_LEVEL = 4
+# A trip is long if it spans more than this many turning radii, and this many cells.
+_LONG_TRIP_RADII = 12
+_LONG_TRIP_CELLS = 100
+# An end from which a search gets no farther than this many turning radii is trapped.
 _TRAP_RADII = 6
-_STUCK_EFFORT = _GROWTH**2
+# The goal goes first if it has less freedom than this, and than this share of the start's.
+_CONFINED_FREEDOM = 0.5
+_CONFINED_SHARE = 0.8
+# From this effort on, the search looks stuck, and a failure names the narrowest place on the way.
+_STUCK_EFFORT = _EFFORT_GROWTH**2
+
+
+class End(Enum):
+    """The end of a trip from which an attempt starts."""
+
+    START = auto()
+    GOAL = auto()
+
+
+class Problem(NamedTuple):
+    """One trip to search for."""
+
+    start: GridPose
+    goals: Floats
+    """The poses that will do for its end, as rows of (u, v, yaw, extra cost), the best first."""
+    exact_goal: GridPose | None
+    """The goal that was asked for, if `goals` are that pose. None if they only lie near it."""
+
+
+class Attempt(NamedTuple):
+    """How one run of the search is tuned."""
+
+    origin: End
+    halvings: int = 0
+    """How often its bins have been halved."""
+    effort: int = 1
 
 
 class Manoeuvre(NamedTuple):
-    """A drive from the start."""
+    """A drive from the start to a goal."""
 
     motions: Floats
+    """Its arcs and straights, as rows of (length, turn, slip)."""
     goal: GridPose
-    """Which of the goals it reaches."""
+    """The goal that it reaches."""
     steering: Steering
-    """Whose prices it was found at."""
+    """The costs at which it was found."""
+    explored: NDArray[np.intc]
+    """The number of the cell of each state that the search which found it made."""
 
 
-class DistanceField:
-    """One resumable A* from the target (Silver 2005). It is kept while that stays the same."""
+@dataclass
+class Result:
+    """The outcome of all the attempts for one problem."""
 
-    def __init__(self, grid: Costmap, workspace: SearchWorkspace, smoother: Smoother) -> None:
-        self._grid, self._smoother = grid, smoother
-        self._workspace = workspace
-        self._search: AStar | None = None
-        self._target: tuple[Cell, bool] | None = None
+    manoeuvre: Manoeuvre | None = None
+    expanded: int = 0
+    trapped: End | None = None
+    """The end from which nothing leads away, if that is why there is no path."""
+    falls_short: bool = False
+    """Whether nothing leads from the start to anywhere near the goal."""
+    narrowest: str = ""
+    """Words on the narrowest place on the way, if the search got stuck and the body may not fit."""
 
-    @property
-    def ready(self) -> bool:
-        """Whether there are costs to reuse."""
-        return self._target is not None
 
-    def forget(self) -> None:
-        """Begin again at the next call. Until then, old costs still serve as a guide."""
-        self._target = None
+class _Schedule:
+    """The order of the attempts. Each round gives every end a turn, with more effort than the last."""
 
-    def guide(self, start: Cell, goal: Cell, to_start: bool, budget: Budget) -> Floats | None:
-        """In place of the costs: rows of (u, v, cost to go) along a taut, cheapest route."""
-        grid, frame = self._grid, self._grid.frame
-        cells = self._workspace.cheapest(
-            frame.number_of(start), frame.number_of(goal), budget
-        ).states
-        if cells is None:
-            return None
-        line = self._smoother.taut(polyline.cell_centres(cells, frame.columns), budget)
-        line = polyline.subdivide(line[::-1].copy() if to_start else line, 1.0)
-        so_far = np.zeros(len(line))
-        total = polyline.weighted_length(line, grid.costs, grid.model.weights, so_far)
-        return np.column_stack((line, total - so_far))
+    def __init__(self, ends: list[End], most_effort: float) -> None:
+        self._ends = ends
+        self._most_effort = most_effort
+        self._halvings = dict.fromkeys(End, 0)
+        self._turns_left: list[End] = []
 
-    def to(self, target: Cell, source: Cell, is_goal: bool, slack: float, budget: Budget) -> Field:
-        """Covers every route from the source that is at most `slack` cells dearer than the best."""
-        columns = self._grid.frame.columns
-        near, far = (row * columns + column for row, column in (target, source))
-        search = self._search = self._search or AStar(self._grid.graph)
-        if (target, is_goal) != self._target or not search.has_reached(far):
-            search.aim_from(near, far, self._workspace.landmark_cache.landmarks, is_goal)
-            self._target = target, is_goal
-        return search.widen(int(slack * UNITS_PER_CELL), budget)
+    def __iter__(self) -> Iterator[Attempt]:
+        effort = 1
+        while effort <= self._most_effort:
+            self._turns_left = list(self._ends)
+            while self._turns_left:
+                origin = self._turns_left.pop(0)
+                yield Attempt(origin, self._halvings[origin], effort)
+            effort *= _EFFORT_GROWTH
+
+    def refine(self, origin: End) -> None:
+        """End this round, and begin the next from this end, with bins of half the size."""
+        self._halvings[origin] += 1
+        self._ends = [origin, *(end for end in self._ends if end is not origin)]
+        self._turns_left = []
+
+    def drop(self, origin: End) -> None:
+        """Give an end no turn in later rounds."""
+        self._ends = [end for end in self._ends if end is not origin]
 
 
 class RestartingSearch:
-    """Counts the states that it expands."""
+    """Finds a `Manoeuvre` by as many attempts as it takes. Lengths are in cells."""
 
     def __init__(
         self, grid: Costmap, steering: Steering, distances: DistanceField, log: Log | None
     ) -> None:
-        self._log = log
         self._grid = grid
         self._steering = steering
         self._distances = distances
+        self._log = log
         self._most_states = spare_bytes(grid.cells.size, grid.settings.max_memory) / BYTES_PER_STATE
-        radius = steering.radius
-        self._first_step = min(max(radius * math.radians(10), 3.0), radius * math.radians(30))
-        self._shuffles = steering.pivots or grid.settings.allow_reverse
+        length = max(steering.radius * _PRIMITIVE_TURN_RAD, _LEAST_PRIMITIVE_CELLS)
+        self._primitive_length = min(length, steering.radius * _LARGEST_PRIMITIVE_TURN_RAD)
+        self._can_shuffle = steering.pivots or grid.settings.allow_reverse
         """Only by changing gear, or turning on the spot, can a robot get through by tiny steps."""
-        self.expanded = 0
-        self.cells = np.empty(0, dtype=np.intc)
-        """The cells of the states of the last search that found a path."""
-        self.most_effort = math.inf
-        self.trapped = ""
-        """The start or the goal, if the last `find` failed because nothing leads away from it."""
-        self.falls_short = False
-        """Whether it failed because nothing leads from the start to anywhere near the goal."""
-        self._leeway = (
-            2 * grid.settings.goal_tolerance / grid.frame.resolution + 2 * self._first_step
-        )
-        self.gap = ""
-        """Words on the narrowest place on the way, if `find` got stuck and the body may not fit."""
 
-    def quick_search(self, start: GridPose, goals: Floats, budget: Budget) -> Manoeuvre | None:
-        """Only the first, quick attempt of `find`, back from the goals."""
-        search = self._search(start, goals, None, 0, 1, budget)
-        search.run(_FIRST_EXPANSIONS, self._most_states, budget)
-        self.expanded += search.expanded
-        return self._outcome(search, goals, None)
+    def find(self, problem: Problem, budget: Budget, most_effort: float = math.inf) -> Result:
+        """Search until there is a path, there is sure to be none, or `most_effort` has been tried.
 
-    def find(
-        self, start: GridPose, goals: Floats, exact: GridPose | None, budget: Budget
-    ) -> Manoeuvre | None:
-        """`goals` are rows of (u, v, yaw, cost). None if a search runs out of poses, or of effort.
-
-        With the `exact` goal that they stand for, a search may begin at either end. Without it,
-        the one from the start mainly serves to show that it leads nowhere.
+        Raises:
+            PlanningError: If the budget's time or the memory runs out.
         """
-        confined = self._freedom(goals[0, :3], -1) < min(0.5, 0.8 * self._freedom(start, 1))
-        ways = [True, False] if exact is None or (confined and len(exact) == 3) else [False, True]
-        halvings, effort = dict.fromkeys(ways, 0), 1
-        self.gap = self.trapped = budget.advice = ""
-        self.falls_short = False
-        if exact and (found := self._guided(start, goals, None if ways[0] else exact, budget)):
-            return found
-        while effort <= self.most_effort:
-            if effort == _STUCK_EFFORT:
-                self.gap = budget.advice = self._narrowest(start, tuple(goals[0]), budget)
-            for backwards in tuple(ways):
-                target = None if backwards else exact or tuple(goals[0, :3])
-                search = self._search(start, goals, target, halvings[backwards], effort, budget)
-                ended = search.run(effort * _FIRST_EXPANSIONS, self._most_states, budget)
-                self.expanded += search.expanded
-                if found := self._outcome(search, goals, target):
-                    return found
-                if search.size >= self._most_states:
-                    raise budget.out_of_memory()
-                if not ended:
-                    self._distances.forget()
-                    # Going forward only, it needs a loop somewhere, which long steps find sooner.
-                    halvings[backwards] -= effort == 1 and not self._shuffles
-                    continue
-                own, other = (goals[0], start) if backwards else (start, goals[0])
-                is_trapped = (
-                    self._distances_of(search, own).max() < _TRAP_RADII * self._steering.radius
-                )
-                falls_short = self._distances_of(search, other).min() > self._leeway
-                if not (backwards or exact or falls_short):
-                    ways = [True]
-                elif halvings[backwards] >= (_HALVINGS if self._shuffles else is_trapped):
-                    self.trapped = ("goal" if backwards else "start") if is_trapped else ""
-                    self.falls_short = falls_short and not backwards
-                    return None
-                else:
-                    halvings[backwards] += 1
-                    ways.sort(key=lambda way: way != backwards)
-                    break
-            effort *= _GROWTH
-        return None
+        result = Result()
+        budget.advice = ""
+        ends = self._ends_in_order(problem)
+        if (guide := self._guide(problem, ends[0], budget)) is not None:
+            expansions = _FIRST_EXPANSIONS + len(guide) / self._primitive_length
+            self._run(problem, Attempt(ends[0]), guide, expansions, result, budget)
+            if result.manoeuvre:
+                return result
+        schedule = _Schedule(ends, most_effort)
+        looks_stuck = False
+        for attempt in schedule:
+            if attempt.effort >= _STUCK_EFFORT and not looks_stuck:
+                looks_stuck = True
+                result.narrowest = budget.advice = self._narrowest(problem, budget)
+            field = self._field(problem, attempt, budget)
+            expansions = attempt.effort * _FIRST_EXPANSIONS
+            explored = self._run(problem, attempt, field, expansions, result, budget)
+            if result.manoeuvre:
+                break
+            if explored is None:
+                # It only ran out of expansions. The next attempt needs costs of its own.
+                self._distances.forget()
+            elif self._is_hopeless(problem, attempt, explored, schedule, result):
+                break
+        return result
 
-    def _guided(
-        self, start: GridPose, goals: Floats, goal: GridPose | None, budget: Budget
-    ) -> Manoeuvre | None:
-        """On a long way the grid's costs take most of the time, and one route will often do."""
-        steering, ends = self._steering, (cell_of(start), cell_of(tuple(goals[0])))
-        is_long = math.dist(*ends) > max(_GUIDED_RADII * steering.radius, _GUIDED_CELLS)
-        if not is_long or steering.slides or self._log or self._distances.ready:
-            return None
-        if (guide := self._distances.guide(*ends, goal is None, budget)) is None:
-            return None
-        search = self._search(start, goals, goal, 0, 1, budget, guide)
-        search.run(_FIRST_EXPANSIONS + len(guide) / self._first_step, self._most_states, budget)
-        self.expanded += search.expanded
-        return self._outcome(search, goals, goal)
+    def try_once(self, problem: Problem, budget: Budget) -> Result:
+        """Make only one quick attempt, back from the goals."""
+        result = Result()
+        attempt = Attempt(End.GOAL)
+        field = self._field(problem, attempt, budget)
+        self._run(problem, attempt, field, _FIRST_EXPANSIONS, result, budget)
+        return result
 
-    def _outcome(
-        self, search: HybridSearch, goals: Floats, target: GridPose | None
-    ) -> Manoeuvre | None:
-        if not (drive := search.drive()):
-            return None
-        self.cells = search.cells()
-        return Manoeuvre(drive[1], target or tuple(goals[drive[0], :3]), self._steering)
+    def _ends_in_order(self, problem: Problem) -> list[End]:
+        """Put the more confined end first, since a search gets out of a tight place more easily.
 
-    def _distances_of(self, search: HybridSearch, pose: GridPose | Floats) -> Floats:
-        rows, columns = np.divmod(search.cells(), self._grid.frame.columns)
-        return np.hypot(columns - pose[0], rows - pose[1])
-
-    def _search(
-        self,
-        start: GridPose,
-        goals: Floats,
-        goal: GridPose | None,
-        halvings: int,
-        effort: int,
-        budget: Budget,
-        guide: Floats | Field | None = None,
-    ) -> HybridSearch:
-        """Toward `goal`, or if there is none, back from `goals` toward the start."""
-        seeds, end = (goals, start) if goal is None else (np.array([(*start, 0.0)]), goal)
-        if guide is None:
-            slack = effort * max(_FIRST_SLACK_CELLS, self._steering.radius / 2)
-            guide = self._distances.to(
-                cell_of(end), cell_of(tuple(seeds[0])), goal is not None, slack, budget
-            )
-        growth = _WEIGHT_GROWTH * (1 if self._shuffles else 2)
-        heuristic_weight = _WEIGHT * effort**growth * self._grid.settings.heuristic_weight
-        step = self._first_step
-        side = step / math.sqrt(2) / 2.0**halvings
-        # The bins go on halving, but a step shorter than a cell tells nothing new of the map.
-        step /= 2.0 ** min(halvings, max(int(math.log2(step)), 1))
-        tuning = Tuning(
-            step, side, heuristic_weight, _LEVELS if self._shuffles else int(halvings >= 0)
+        Only a search from the goals can start from several, so it is also first for nearby goals.
+        """
+        goal = problem.exact_goal
+        if goal is None:
+            return [End.GOAL, End.START]
+        start_freedom = self._freedom(problem.start, gear=1)
+        is_confined = len(goal) == 3 and self._freedom(goal, gear=-1) < min(
+            _CONFINED_FREEDOM, _CONFINED_SHARE * start_freedom
         )
-        target = Target(end, guide, goal is None)
-        return HybridSearch(
-            self._steering, seeds, target, tuning, self._grid.frame.columns, self._log
-        )
+        return [End.GOAL, End.START] if is_confined else [End.START, End.GOAL]
 
-    def _narrowest(self, start: GridPose, goal: GridPose, budget: Budget) -> str:
-        grid = self._grid
-        gap = widest_gap(grid, cell_of(start), cell_of(goal), budget)
-        needed = grid.settings.robot.radius + (grid.model.margin_cells + 1) * grid.frame.resolution
-        is_tight = gap is not None and gap.width < 2 * needed
-        return f"; the narrowest place on the widest way is {gap}" * is_tight
+    def _freedom(self, pose: GridPose, gear: int) -> float:
+        """Return the share of some quarter turns and straights that can be driven from a pose.
 
-    def _freedom(self, pose: GridPose | Floats, gear: int) -> float:
-        """The share of some quarter turns and straights that can be driven from a pose."""
-        body, length = self._steering.body, self._steering.radius * math.pi / 2
+        They are tried in both gears, or in `gear` alone for a robot that may not reverse.
+        """
+        body = self._steering.body
+        length = self._steering.radius * math.pi / 2
         gears = (1, -1) if self._grid.settings.allow_reverse else (gear,)
         shares = [
             1.0 if body.can_drive(pose, sign * length, side * math.pi / 2) else body.share
@@ -249,7 +231,125 @@ class RestartingSearch:
         ]
         return sum(shares) / len(shares)
 
+    def _guide(self, problem: Problem, origin: End, budget: Budget) -> Floats | None:
+        """Return the grid's best route if the trip is long, since its costs would then be slow."""
+        start = cell_of(problem.start)
+        goal = cell_of(problem.goals[0])
+        long_trip = max(_LONG_TRIP_RADII * self._steering.radius, _LONG_TRIP_CELLS)
+        if problem.exact_goal is None or math.dist(start, goal) <= long_trip:
+            return None
+        # A guide suits no sliding base. A recording should show a whole search, and costs that are
+        # there already are as quick as a guide.
+        if self._steering.slides or self._log or self._distances.ready:
+            return None
+        return self._distances.guide(start, goal, origin is End.GOAL, budget)
 
-def cell_of(pose: GridPose) -> Cell:
-    """The cell that a pose is in."""
+    def _field(self, problem: Problem, attempt: Attempt, budget: Budget) -> Field:
+        """Return the grid's costs to the far end of an attempt, over a band that suits its effort."""
+        seeds, target = _seeds_and_target(problem, attempt.origin)
+        slack = attempt.effort * max(_FIRST_SLACK_CELLS, self._steering.radius / 2)
+        toward_goal = attempt.origin is End.START
+        return self._distances.to(cell_of(target), cell_of(seeds[0]), toward_goal, slack, budget)
+
+    def _run(
+        self,
+        problem: Problem,
+        attempt: Attempt,
+        heuristic: Field | Floats,
+        most_expansions: float,
+        result: Result,
+        budget: Budget,
+    ) -> NDArray[np.intc] | None:
+        """Make one attempt, and add its expansions and any path to `result`.
+
+        Returns the cells that it explored if it ran out of poses, and else None.
+        """
+        seeds, target = _seeds_and_target(problem, attempt.origin)
+        from_goal = attempt.origin is End.GOAL
+        search = HybridSearch(
+            self._steering,
+            seeds,
+            Target(target, heuristic, is_start=from_goal),
+            self._tuning(attempt),
+            self._grid.frame.columns,
+            self._log,
+        )
+        has_ended = search.run(most_expansions, self._most_states, budget)
+        result.expanded += search.expanded
+        if drive := search.drive():
+            seed, motions = drive
+            goal = tuple(seeds[seed, :3]) if from_goal else target
+            result.manoeuvre = Manoeuvre(motions, goal, self._steering, search.cells())
+            return None
+        if search.size >= self._most_states:
+            raise budget.out_of_memory()
+        return search.cells() if has_ended else None
+
+    def _tuning(self, attempt: Attempt) -> Tuning:
+        length = self._primitive_length
+        # The bins go on halving, but a primitive that is shorter than a cell tells nothing new.
+        primitive_halvings = min(attempt.halvings, max(int(math.log2(length)), 1))
+        weight = _FIRST_WEIGHT * attempt.effort**_WEIGHT_POWER
+        return Tuning(
+            primitive_length=length / 2**primitive_halvings,
+            bin_size=length / math.sqrt(2) / 2**attempt.halvings,
+            heuristic_weight=weight * self._grid.settings.heuristic_weight,
+            finest_level=_FINEST_LEVEL if self._can_shuffle else 1,
+        )
+
+    def _is_hopeless(
+        self,
+        problem: Problem,
+        attempt: Attempt,
+        explored: NDArray[np.intc],
+        schedule: _Schedule,
+        result: Result,
+    ) -> bool:
+        """Decide what follows an attempt that ran out of poses.
+
+        If there is no path, this puts the cause in `result`. Otherwise it changes the `schedule`.
+        """
+        seeds, target = _seeds_and_target(problem, attempt.origin)
+        rows, columns = np.divmod(explored, self._grid.frame.columns)
+        farthest = np.hypot(columns - seeds[0, 0], rows - seeds[0, 1]).max()
+        nearest = np.hypot(columns - target[0], rows - target[1]).min()
+        is_trapped = farthest < _TRAP_RADII * self._steering.radius
+        tolerance = self._grid.settings.goal_tolerance / self._grid.frame.resolution
+        falls_short = nearest > 2 * (tolerance + self._primitive_length)
+
+        if attempt.origin is End.START and problem.exact_goal is None and not falls_short:
+            # It aimed at only one of the nearby goals. The search from all of them may succeed.
+            schedule.drop(End.START)
+            return False
+        if self._can_shuffle:
+            most_halvings = _MOST_HALVINGS
+        else:
+            # Finer bins can only help such a robot out of a tight place, and only a little.
+            most_halvings = 1 if is_trapped else 0
+        if attempt.halvings < most_halvings:
+            schedule.refine(attempt.origin)
+            return False
+        result.trapped = attempt.origin if is_trapped else None
+        result.falls_short = falls_short and attempt.origin is End.START
+        return True
+
+    def _narrowest(self, problem: Problem, budget: Budget) -> str:
+        """Return words on the narrowest place on the widest way, if the body may not fit there."""
+        grid = self._grid
+        gap = widest_gap(grid, cell_of(problem.start), cell_of(problem.goals[0]), budget)
+        needed = grid.settings.robot.radius + (grid.model.margin_cells + 1) * grid.frame.resolution
+        if gap is None or gap.width >= 2 * needed:
+            return ""
+        return f"; the narrowest place on the widest way is {gap}"
+
+
+def _seeds_and_target(problem: Problem, origin: End) -> tuple[Floats, GridPose]:
+    """Return the rows of (u, v, yaw, cost) that an attempt starts from, and where it heads."""
+    if origin is End.GOAL:
+        return problem.goals, problem.start
+    return np.array([(*problem.start, 0.0)]), problem.exact_goal or tuple(problem.goals[0, :3])
+
+
+def cell_of(pose: GridPose | Floats) -> Cell:
+    """Return the (row, column) of the cell that a grid pose is in."""
     return int(pose[1]), int(pose[0])

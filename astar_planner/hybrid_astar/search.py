@@ -1,8 +1,19 @@
 """Kernel: Hybrid A* (Dolgov, Thrun, Montemerlo and Diebel 2010).
 
-States are exact poses, of which each bin keeps the cheapest. Any path that it finds can be driven,
-but its cost has no bound, and one that exists may be missed. A step that an obstacle cuts short is
-kept as far as it got, in finer bins, but waits until the full steps have had their turn.
+A state is an exact pose. Poses are sorted into bins by position, heading and gear, and each bin
+keeps only its cheapest. A state is expanded by a few motion primitives: arcs at full lock and
+straights, in each gear. Near the target, an analytic expansion tries the Dubins or Reeds-Shepp
+curves that end exactly there. Every path ends with one of those curves.
+
+The heuristic is the grid's cost to the target or, near it, the cheapest curve's cost if that is
+greater. Any path that is found can be driven, but its cost has no bound, and a path that exists may
+be missed.
+
+Two things depart from the paper. A primitive that an obstacle cuts short is kept as far as it got,
+in finer bins, but waits until the whole primitives have had their turn. And on a long trip the
+heuristic may be one route of the grid, the guide, which the search follows by pure pursuit.
+
+Lengths are in cells.
 """
 
 from typing import NamedTuple
@@ -22,7 +33,7 @@ BYTES_PER_STATE = 250
 
 _POPS_BETWEEN_POLLS = cython.declare(cython.int, 128)
 _CLOSED = cython.declare(cython.int, -2)
-_MOST_STEPS = cython.declare(cython.int, 10)
+_MOST_PRIMITIVES = cython.declare(cython.int, 10)
 _LOOK_AHEAD = cython.declare(cython.int, 8)
 _KEYS_PER_CELL = cython.declare(cython.double, 1024)
 # A node waits as if it were this many turning radii farther off, for each level that it is finer.
@@ -30,19 +41,21 @@ _WAIT_RADII = 6
 # Farther from the target than this many turning radii, the curve to it says little.
 _CURVE_RADII = cython.declare(cython.double, 8)
 # Once it has a path, the search looks for a better one for this many expansions; or, if that path
-# is much dearer than it had hoped, for a hundred times as many.
+# costs far more than the heuristic promised, for a hundred times as many.
 _PATIENCE = cython.declare(cython.int, 60)
 
+# A state, and the motion from its parent to it. `on_guide` is the index of the guide's point that it
+# is level with, and `level` how often its bin is halved.
 Node = cython.struct(
     pose=Pose,
     motion=Motion,
     cost=cython.double,
     heuristic=cython.double,
     parent=cython.int,
-    mark=cython.int,
+    on_guide=cython.int,
     gear=cython.schar,
     level=cython.schar,
-    has_curves=cython.schar,
+    is_curve_costed=cython.schar,
 )
 
 
@@ -60,13 +73,12 @@ class Target(NamedTuple):
 class Tuning(NamedTuple):
     """How fine and how greedy a search is."""
 
-    step: float
-    bin: float
-    """Its side. It must be narrower than a step, or one could end in the bin that it began in."""
+    primitive_length: float
+    bin_size: float
+    """The side of a bin. A primitive must be long enough to leave the bin that it begins in."""
     heuristic_weight: float
-    """The weight on the heuristic."""
     finest_level: int
-    """How often the bins may be halved for a step that is cut short."""
+    """How often the bins may be halved for a primitive that is cut short."""
 
 
 @cython.final
@@ -78,14 +90,16 @@ class HybridSearch:
     size = cython.declare(cython.Py_ssize_t, visibility="readonly")
 
     _steering: Steering
-    _steps: cython.double[:, ::1]
-    _bin: cython.double
+    _primitives: cython.double[:, ::1]
+    """Rows of (length, turn, slip)."""
+    _bin_size: cython.double
     _heuristic_weight: cython.double
     _finest_level: cython.int
     _wait: cython.double
     _target: Pose
     _any_heading: cython.bint
-    _time: cython.int
+    _time_sign: cython.int
+    """1 for a search from the robot's start, and -1 for one that runs back in time from its goal."""
     _field: cython.longlong[:, ::1]
     _field_base: cython.longlong
     _field_span: cython.longlong
@@ -100,8 +114,9 @@ class HybridSearch:
     """By bin, its cheapest node."""
     _open: Heap
     _log: Log
-    _until_finish: cython.int
-    _best: cython.double
+    _until_analytic: cython.int
+    """How many more nodes to let pass before the next analytic expansion."""
+    _best_cost: cython.double
     _best_node: cython.int
     _best_curve: cython.double[:, ::1]
     _first_found: cython.longlong
@@ -116,29 +131,32 @@ class HybridSearch:
         log: object,
     ) -> None:
         self._log = log
-        step, self._bin, heuristic_weight, self._finest_level = tuning
-        self._steering, self._heuristic_weight = steering, heuristic_weight
+        self._steering = steering
+        self._bin_size = tuning.bin_size
+        self._heuristic_weight = tuning.heuristic_weight
+        self._finest_level = tuning.finest_level
         self._any_heading = len(target.pose) == 2
         self._target = Pose(
             target.pose[0], target.pose[1], 0 if self._any_heading else target.pose[2]
         )
-        self._wait = _WAIT_RADII * heuristic_weight * steering.radius
-        self._time = -1 if target.is_start else 1
-        self._columns, self._guide_size = columns, 0
+        self._wait = _WAIT_RADII * tuning.heuristic_weight * steering.radius
+        self._time_sign = -1 if target.is_start else 1
+        self._columns = columns
+        self._guide_size = 0
         if isinstance(target.field, Field):
             self._field, self._field_base, self._field_span = target.field
         else:
-            self._guide, self._guide_size = target.field, len(target.field)
+            self._guide = target.field
+            self._guide_size = len(target.field)
         self._field_unit = 1 / UNITS_PER_CELL
-        gears = [self._time, -self._time] if steering.gears & REVERSE else [self._time]
-        turn = step / steering.radius
-        steps = [(gear * step, side * turn, 0.0) for gear in gears for side in (-1, 1, 0)]
-        if steering.slides:
-            steps = [(self._time * step, 0.0, eighth * M_PI / 4) for eighth in range(8)]
-        self._steps = np.array(steps + [(0.0, -turn, 0.0), (0.0, turn, 0.0)] * steering.pivots)
+        self._primitives = _primitives(steering, tuning.primitive_length, self._time_sign)
 
-        self._memory, self._bins, self._open = Buffer(), Table(), Heap()
-        self._best, self._best_node, self._best_curve = INFINITY, -1, np.zeros((5, 3))
+        self._memory = Buffer()
+        self._bins = Table()
+        self._open = Heap()
+        self._best_cost = INFINITY
+        self._best_node = -1
+        self._best_curve = np.zeros((5, 3))
         self._reserve(len(seeds))
         for u, v, yaw, cost in seeds.tolist():
             heuristic = self._grid_cost(Pose(u, v, yaw), 0, INFINITY)
@@ -149,7 +167,7 @@ class HybridSearch:
         ended: cython.bint = False
         while not ended and self.expanded < most_expansions and self.size < most_states:
             budget.check()
-            self._reserve(_POPS_BETWEEN_POLLS * _MOST_STEPS)
+            self._reserve(_POPS_BETWEEN_POLLS * _MOST_PRIMITIVES)
             with cython.nogil:
                 ended = self._advance()
             self._open.check()
@@ -171,10 +189,14 @@ class HybridSearch:
         index: cython.int = self._best_node
         while self._nodes[index].parent >= 0:
             motion: Motion = self._nodes[index].motion
-            steps.append((self._time * motion.length, self._time * motion.turn, motion.slip))
+            steps.append(
+                (self._time_sign * motion.length, self._time_sign * motion.turn, motion.slip)
+            )
             index = self._nodes[index].parent
         motions, curve = np.reshape(steps, (-1, 3)), np.asarray(self._best_curve)
-        return index, np.concatenate((motions[::-1], curve) if self._time > 0 else (curve, motions))
+        return index, np.concatenate(
+            (motions[::-1], curve) if self._time_sign > 0 else (curve, motions)
+        )
 
     @cython.cfunc
     def _reserve(self, more: cython.Py_ssize_t) -> cython.void:
@@ -187,6 +209,7 @@ class HybridSearch:
     @cython.nogil
     @cython.exceptval(check=False)
     def _advance(self) -> cython.bint:
+        """Expand a few states. Returns whether the search has ended."""
         _pop: cython.int
         for _pop in range(_POPS_BETWEEN_POLLS):
             if self._open.size == 0:
@@ -197,7 +220,7 @@ class HybridSearch:
             index: cython.int = self._open.pop_below(key + 1)
             best: cython.p_int = self._bins.at(self._bin_of(self._nodes + index))
             outdone: cython.bint = self._cost_in(best) < self._nodes[index].cost
-            if (outdone and self._nodes[index].parent >= 0) or self._looks_worse(index):
+            if (outdone and self._nodes[index].parent >= 0) or self._try_curves(index):
                 continue
             best[0] = _CLOSED
             self.expanded += 1
@@ -209,27 +232,32 @@ class HybridSearch:
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def _is_satisfied(self, hope: cython.double) -> cython.bint:
+    def _is_satisfied(self, least_key: cython.double) -> cython.bint:
+        """Tell whether there is a path, and it is not worth looking for a better one any longer."""
         if self._best_node < 0:
             return False
-        patience: cython.int = _PATIENCE if self._best < 1.5 * hope else 100 * _PATIENCE
+        patience: cython.int = _PATIENCE if self._best_cost < 1.5 * least_key else 100 * _PATIENCE
         return (
-            self._best * self._heuristic_weight <= hope
+            self._best_cost * self._heuristic_weight <= least_key
             or self.expanded > self._first_found + patience
         )
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def _looks_worse(self, index: cython.int) -> cython.bint:
-        """Curves are dear, so a node's is worked out only at its turn, and may send it back."""
+    def _try_curves(self, index: cython.int) -> cython.bint:
+        """Cost the curves from a node to the target, and now and then try to drive them.
+
+        That is slow, so it waits until the node's turn. Returns True if the curves showed the
+        node's heuristic to be too low, and it has been put back in the queue.
+        """
         node: cython.pointer(Node) = self._nodes + index
         radii: cython.double = self._distance(node.pose) / self._steering.radius
-        if node.has_curves or radii > _CURVE_RADII:
+        if node.is_curve_costed or radii > _CURVE_RADII:
             return False
-        node.has_curves = True
+        node.is_curve_costed = True
         steering: cython.int = self._steering.gears
-        if self._time > 0:
+        if self._time_sign > 0:
             curve: cython.double = self._steering.analytic_expansions(
                 node.pose, self._target, self._any_heading, steering, node.gear, 0
             )
@@ -237,10 +265,10 @@ class HybridSearch:
             curve = self._steering.analytic_expansions(
                 self._target, node.pose, False, steering, 0, node.gear
             )
-        self._until_finish -= 1
-        if self._until_finish < 0:
-            self._until_finish = cython.cast(cython.int, radii)
-            self._finish(index)
+        self._until_analytic -= 1
+        if self._until_analytic < 0:
+            self._until_analytic = cython.cast(cython.int, radii)
+            self._expand_analytically(index)
         if curve <= node.heuristic:
             return False
         self._enqueue(index, curve)
@@ -249,33 +277,36 @@ class HybridSearch:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def _finish(self, index: cython.int) -> cython.void:
-        """Try the curves just surveyed, at the search's own prices."""
+    def _expand_analytically(self, index: cython.int) -> cython.void:
+        """Drive the cheapest of the curves that were just costed, and keep one that is a better path."""
         spent: cython.double = self._nodes[index].cost
-        cost: cython.double = self._steering.choose(self._best - spent, 3)
-        if spent + cost >= self._best:
+        cost: cython.double = self._steering.choose(self._best_cost - spent, 3)
+        if spent + cost >= self._best_cost:
             return
         if self._best_node < 0:
             self._first_found = self.expanded
-        self._best, self._best_node = spent + cost, index
+        self._best_cost, self._best_node = spent + cost, index
         self._steering.write_best(self._best_curve)
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
     def _expand(self, index: cython.int) -> cython.void:
+        """Add the node's successors: one along the guide, or else one for each motion primitive."""
         parent: cython.pointer(Node) = self._nodes + index
         step: cython.Py_ssize_t
-        self._steering.body.time = self._time
-        for step in range(0 if self._pursues(index) else self._steps.shape[0]):
+        self._steering.body.time = self._time_sign
+        count: cython.Py_ssize_t = 0 if self._pursues_guide(index) else self._primitives.shape[0]
+        for step in range(count):
             motion: Motion = Motion(
-                self._steps[step, 0], self._steps[step, 1], self._steps[step, 2]
+                self._primitives[step, 0], self._primitives[step, 1], self._primitives[step, 2]
             )
             level: cython.int = max(parent.level - 1, 0)
             weighted: cython.double = self._steering.body.sweep(
                 parent.pose, motion, INFINITY, False
             )
             if weighted == INFINITY:
+                # It was cut short. The shorter it is, the finer the bins that it goes into.
                 share: cython.double = self._steering.body.share
                 level = max(level, 1)
                 while share * (1 << level) < 1 and level <= self._finest_level:
@@ -290,24 +321,24 @@ class HybridSearch:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def _pursues(self, index: cython.int) -> cython.bint:
-        """Far from both ends of the guide, the only step is an arc along it, if that has room."""
+    def _pursues_guide(self, index: cython.int) -> cython.bint:
+        """Far from both ends of the guide, add one arc along it. Returns whether that had room."""
         node: cython.pointer(Node) = self._nodes + index
         radius: cython.double = self._steering.radius
         length: cython.double = max(radius, _LOOK_AHEAD)
-        ahead: cython.int = node.mark + cython.cast(cython.int, 1.5 * length)
+        ahead: cython.int = node.on_guide + cython.cast(cython.int, 1.5 * length)
         if (
-            not 2 * radius < node.mark < self._guide_size - _CURVE_RADII / 2 * length
+            not 2 * radius < node.on_guide < self._guide_size - _CURVE_RADII / 2 * length
             or node.gear < 0
         ):
             return False
-        du: cython.double = self._time * (self._guide[ahead, 0] - node.pose.u)
-        dv: cython.double = self._time * (self._guide[ahead, 1] - node.pose.v)
+        du: cython.double = self._time_sign * (self._guide[ahead, 0] - node.pose.u)
+        dv: cython.double = self._time_sign * (self._guide[ahead, 1] - node.pose.v)
         cosine, sine = cos(node.pose.yaw), sin(node.pose.yaw)
-        bend: cython.double = 2 * (dv * cosine - du * sine) / (du * du + dv * dv)
-        if du * cosine + dv * sine < length or fabs(bend) * radius > 1:
+        curvature: cython.double = 2 * (dv * cosine - du * sine) / (du * du + dv * dv)
+        if du * cosine + dv * sine < length or fabs(curvature) * radius > 1:
             return False
-        motion: Motion = Motion(self._time * length, bend * length, 0)
+        motion: Motion = Motion(self._time_sign * length, curvature * length, 0)
         weighted: cython.double = self._steering.body.sweep(node.pose, motion, INFINITY, False)
         if weighted < INFINITY:
             self._relax(index, motion, weighted, 0)
@@ -321,25 +352,32 @@ class HybridSearch:
         self, index: cython.int, motion: Motion, weighted: cython.double, level: cython.int
     ) -> cython.void:
         parent: cython.pointer(Node) = self._nodes + index
-        driven: Motion = Motion(self._time * motion.length, motion.turn, motion.slip)
+        driven: Motion = Motion(self._time_sign * motion.length, motion.turn, motion.slip)
         gear: cython.int = gear_of(driven) or parent.gear
         cost: cython.double = self._steering.price(driven, weighted)
         cost += parent.cost + self._steering.shift(parent.gear, gear)
         pose: Pose = advance(parent.pose, motion)
-        mark: cython.int = parent.mark
-        while mark + 1 < self._guide_size and self._gap(pose, mark + 1) <= self._gap(pose, mark):
-            mark += 1
-        while mark > 0 and self._gap(pose, mark - 1) < self._gap(pose, mark):
-            mark -= 1
-        heuristic: cython.double = self._grid_cost(pose, mark, parent.heuristic + weighted)
-        self._add(Node(pose, motion, cost, heuristic, index, mark, gear, level, False))
+        on_guide: cython.int = parent.on_guide
+        while on_guide + 1 < self._guide_size and self._distance_to_guide(
+            pose, on_guide + 1
+        ) <= self._distance_to_guide(pose, on_guide):
+            on_guide += 1
+        while on_guide > 0 and self._distance_to_guide(
+            pose, on_guide - 1
+        ) < self._distance_to_guide(pose, on_guide):
+            on_guide -= 1
+        heuristic: cython.double = self._grid_cost(pose, on_guide, parent.heuristic + weighted)
+        self._add(Node(pose, motion, cost, heuristic, index, on_guide, gear, level, False))
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
     def _cost_in(self, best: cython.p_int) -> cython.double:
-        return self._nodes[best[0]].cost if best[0] >= 0 else -1 if best[0] == _CLOSED else INFINITY
+        """Return the cost that a node must beat to enter a bin. None can enter a closed one."""
+        if best[0] >= 0:
+            return self._nodes[best[0]].cost
+        return -1 if best[0] == _CLOSED else INFINITY
 
     @cython.cfunc
     @cython.inline
@@ -349,7 +387,9 @@ class HybridSearch:
         best: cython.p_int = self._bins.at(self._bin_of(cython.address(node)))
         is_cheapest: cython.bint = node.cost < self._cost_in(best)
         if is_cheapest or node.parent < 0:
-            best[0] = self.size if is_cheapest else best[0]
+            # A seed is kept even if its bin has a cheaper one, since only it may lead anywhere.
+            if is_cheapest:
+                best[0] = self.size
             self._nodes[self.size] = node
             self._enqueue(self.size, node.heuristic)
             self._note(self._nodes + self.size, False)
@@ -387,12 +427,18 @@ class HybridSearch:
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def _grid_cost(self, pose: Pose, mark: cython.int, otherwise: cython.double) -> cython.double:
-        """The grid's cost to the target. Where that was not needed, the way back is a guess."""
+    def _grid_cost(
+        self, pose: Pose, on_guide: cython.int, otherwise: cython.double
+    ) -> cython.double:
+        """Return the grid's cost to the target, or `otherwise` where that was not worked out."""
         if self._guide_size:
-            ahead: cython.int = min(mark + _LOOK_AHEAD, self._guide_size - 1)
-            on_it: Pose = Pose(self._guide[mark, 0], self._guide[mark, 1], 0)
-            return self._guide[mark, 2] + self._gap(pose, ahead) - self._gap(on_it, ahead)
+            ahead: cython.int = min(on_guide + _LOOK_AHEAD, self._guide_size - 1)
+            on_it: Pose = Pose(self._guide[on_guide, 0], self._guide[on_guide, 1], 0)
+            return (
+                self._guide[on_guide, 2]
+                + self._distance_to_guide(pose, ahead)
+                - self._distance_to_guide(on_it, ahead)
+            )
         row: cython.Py_ssize_t = cython.cast(cython.Py_ssize_t, pose.v)
         column: cython.Py_ssize_t = cython.cast(cython.Py_ssize_t, pose.u)
         units: cython.longlong = self._field_base - (self._field[row, column] >> 1)
@@ -404,8 +450,10 @@ class HybridSearch:
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def _gap(self, pose: Pose, mark: cython.int) -> cython.double:
-        return sqrt((pose.u - self._guide[mark, 0]) ** 2 + (pose.v - self._guide[mark, 1]) ** 2)
+    def _distance_to_guide(self, pose: Pose, on_guide: cython.int) -> cython.double:
+        return sqrt(
+            (pose.u - self._guide[on_guide, 0]) ** 2 + (pose.v - self._guide[on_guide, 1]) ** 2
+        )
 
     @cython.cfunc
     @cython.inline
@@ -419,11 +467,24 @@ class HybridSearch:
     @cython.nogil
     @cython.exceptval(check=False)
     def _bin_of(self, node: cython.pointer(Node)) -> cython.longlong:
-        """Two bins that overflow into one key only make the search a little coarser."""
-        per_cell: cython.double = (1 << node.level) / self._bin
+        """Return the key of a node's bin. Two that overflow into one only make the search coarser."""
+        per_cell: cython.double = (1 << node.level) / self._bin_size
         turns: cython.double = node.pose.yaw / (2 * M_PI)
         headings: cython.double = 2 * M_PI * self._steering.radius * per_cell
         key: cython.ulonglong = cython.cast(cython.ulonglong, node.pose.u * per_cell)
         key = key << 22 ^ cython.cast(cython.ulonglong, node.pose.v * per_cell)
         key = key << 14 ^ cython.cast(cython.ulonglong, (turns - floor(turns)) * headings)
         return key << 5 | node.level << 2 | (node.gear < 0) << 1 | 1
+
+
+def _primitives(steering: Steering, length: float, time_sign: int) -> np.ndarray:
+    """Return the motion primitives, as rows of (length, turn, slip)."""
+    turn = length / steering.radius
+    if steering.slides:
+        primitives = [(time_sign * length, 0.0, eighth * M_PI / 4) for eighth in range(8)]
+    else:
+        gears = [time_sign, -time_sign] if steering.gears & REVERSE else [time_sign]
+        primitives = [(gear * length, side * turn, 0.0) for gear in gears for side in (-1, 1, 0)]
+    if steering.pivots:
+        primitives += [(0.0, -turn, 0.0), (0.0, turn, 0.0)]
+    return np.array(primitives)

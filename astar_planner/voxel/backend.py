@@ -4,11 +4,22 @@ import math
 import threading
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import chain, pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
+from astar_planner.backend import (
+    Approach,
+    Assembly,
+    PlannerBackend,
+    Poses,
+    RawRoute,
+    Request,
+    Role,
+    Segment,
+    Waypoint,
+)
 from astar_planner.budget import Budget
 from astar_planner.errors import PlanningError, Reason
 from astar_planner.maps.frame import Floats, describe_point
@@ -17,16 +28,7 @@ from astar_planner.motion.lines import spans
 from astar_planner.motion.trajectory import Motion, MotionLimits, Trajectory
 from astar_planner.paths.path import Path, forward, joined, turning_evenly
 from astar_planner.paths.polyline import subdivided
-from astar_planner.pipeline import (
-    Backend,
-    Poses,
-    RawRoute,
-    Segment,
-    Waypoint,
-    locate,
-    plan,
-    rejoined,
-)
+from astar_planner.pipeline import locate, plan, rejoined, through
 from astar_planner.voxel.costmap import VoxelCostmap, voxels_in
 from astar_planner.voxel.ends import escapes, in_place, substitutes
 from astar_planner.voxel.explain import why_apart, why_blocked
@@ -45,11 +47,12 @@ _DRIFT_M = 0.5
 _ON_DESCENT_M = 0.2
 # On a step that is steeper than this, a drone keeps its heading.
 _STEEP = math.sin(math.radians(60))
+_SHUT_IN = Reason.START_BLOCKED, Reason.UNREACHABLE
 _GOALS_FAULTS = Reason.GOAL_OUTSIDE_MAP, Reason.GOAL_BLOCKED, Reason.UNREACHABLE
 
 
-class VoxelBackend(Backend):
-    """Searches write the costs, so only one may run at a time.
+class VoxelBackend(PlannerBackend):
+    """Plans a drone's path through voxels. Searches write the costs, so one runs at a time.
 
     With `exact`, each path is the grid's cheapest, unsmoothed, whatever the settings say, and
     no time goes on finding out why there is none.
@@ -61,21 +64,59 @@ class VoxelBackend(Backend):
 
     def __init__(self, costmap: VoxelCostmap, exact: bool = False) -> None:
         super().__init__(costmap)
-        settings, self._exact = self.settings, exact
+        settings = self.settings
+        self._exact = exact
+        self._escape_voxels = 0.0
+        """How far the start of the last segment that passed the checker travels to get clear."""
         self.smooths = settings.smooth and not exact
-        self.backs_out_of_unknown = settings.avoids_unknown
         weight = 0 if settings.grid_heuristic == "zero" else settings.heuristic_weight
         self._search = VoxelSearch(costmap, 1 if exact else weight)
         patience = _EXPANSIONS_PER_SECOND * settings.plan_time_limit
         self._patience = patience if self.smooths else math.inf
 
-    def begin(self, start: Waypoint, toward: Waypoint, weight: float | None) -> None:
+    def plan(self, request: Request) -> Path:
+        """Plan from the ground, for a start that reads as a little below it."""
+        start, *others = request.poses
+        on_ground = self._lifted(start)
+        path = self._plan_from_unknown(request._replace(poses=(on_ground, *others)))
+        return path if on_ground is start else self._with_climb_from(start, path)
+
+    def _plan_from_unknown(self, request: Request) -> Path:
+        """Take the pipeline's steps, and try another way out for a start in unknown space.
+
+        Freeing the unknown voxels in the body may leave the drone in a closed pocket. It may then
+        still back out of unknown space, as it would from an obstacle.
+        """
+        try:
+            return through(self, request)
+        except PlanningError as error:
+            if error.reason not in _SHUT_IN or not self._may_back_out(request.poses[0]):
+                raise
+            try:
+                return through(self, request._replace(frees_start=False))
+            except PlanningError as second:
+                raise error if second.reason == Reason.START_BLOCKED else second from None
+
+    def _may_back_out(self, pose: tuple[float, ...]) -> bool:
+        point = self.frame.to_grid(pose[:3])
+        return self.settings.avoids_unknown and self.costmap.is_over_unknown(point)
+
+    def _with_climb_from(self, start: tuple[float, ...], path: Path) -> Path:
+        """Return a path after a climb from `start` straight up to its first pose."""
+        rise = path.poses[0, 2] - start[2]
+        climb = np.tile(path.poses[0], (math.ceil(rise / self.frame.resolution) + 1, 1))
+        climb[:, 2] = np.linspace(start[2], path.poses[0, 2], len(climb))
+        head = replace(path, poses=climb, directions=forward(len(climb)), length=rise, cost=rise)
+        note = f"the start is {rise:.3g} m below the ground, and is taken to be on it"
+        whole = joined(head, path)
+        return replace(whole, start_moved=path.start_moved + rise, notes=(note, *path.notes))
+
+    def begin(self, start: Waypoint, toward: Waypoint, weight: float | None) -> Waypoint:
         self.costmap.settle()
         self.costmap.make_room()
         self._search.expanded = 0
-
-    def covers_unknown(self, point: Floats) -> bool:
-        return self.costmap.is_over_unknown(point)
+        self._escape_voxels = 0.0
+        return start
 
     def leave(
         self, start: Waypoint, toward: Waypoint, tolerance: float, budget: Budget
@@ -124,48 +165,56 @@ class VoxelBackend(Backend):
         yield Segment(subdivided(trimmed(costmap, raw, budget)), self._cost(centres), False)
 
     def check(self, segment: Segment, begin: Waypoint, budget: Budget) -> int:
-        """Only the checker can tell how far a start travels before it is clear."""
-        checker = self.costmap.checker
         fault = self._first_fault(segment.points, budget)
-        if fault < 0 and begin.name == "start":
-            begin.moved = checker.excused * self.frame.resolution
-            begin.problem = f"is {self.why_blocked(begin)}" if begin.moved else ""
+        if fault < 0 and begin.role is Role.START:
+            # Only the checker can tell how far a start travels before it is clear.
+            self._escape_voxels = self.costmap.checker.excused
         return fault
 
-    def place(
-        self, segments: list[Segment], start: Waypoint, end: Waypoint
-    ) -> tuple[Floats, NDArray[np.int8], float, float]:
-        points, metres = segments[0].points, self.frame.resolution
-        if len(segments) > 1:
-            points = subdivided(np.concatenate([each.points for each in segments]))
-        poses = np.empty((len(points), 4))
-        poses[:, :3] = self.frame.to_world(points)
-        last = () if self.settings.use_final_approach_orientation else end.yaw
-        poses[:, 3] = self._yaws(points, start, last)
-        poses[0, :3], poses[-1, :3] = start.world, end.world
-        poses[-1, 3] = (*last, poses[-1, 3])[0]
-        length, cost = float(spans(points).sum()), sum(each.cost for each in segments)
-        return poses, forward(len(poses)), length * metres, cost * metres
-
-    def with_via_yaws(self, path: Path, segments: list[Segment], stops: list[Waypoint]) -> Path:
-        """Each leg ends at a via point's yaw, as a path ends at its goal's."""
+    def assemble(self, segments: list[Segment], stops: list[Waypoint], budget: Budget) -> Assembly:
+        """Each leg ends at a via point's yaw, as the whole path ends at its goal's."""
+        metres = self.frame.resolution
+        start = stops[0]
+        if start.role is Role.START and self._escape_voxels:
+            problem = f"is {self.why_blocked(start)}"
+            start = replace(start, moved=self._escape_voxels * metres, problem=problem)
+        else:
+            start = replace(start, moved=0.0)
         turns = [index for index in range(1, len(segments)) if stops[index].yaw]
-        if not turns:
-            return path
-        pieces = []
+        legs = []
         for first, last in pairwise([0, *turns, len(segments)]):
             # Only the start has a way to get clear, on which it keeps its heading.
-            begin = replace(stops[first], moved=0.0) if first else stops[0]
-            poses = self.place(segments[first:last], begin, stops[last])[0]
+            begin = replace(stops[first], moved=0.0) if first else start
+            poses = self._poses(segments[first:last], begin, stops[last])
             if last in turns:
                 poses[-1, 3] = stops[last].yaw[0]
-            pieces.append(poses[1:] if first else poses)
-        poses = np.concatenate(pieces)
-        via_poses = tuple(tuple(piece[-1].tolist()) for piece in pieces[:-1])
-        return replace(path, poses=poses, directions=forward(len(poses)), via_poses=via_poses)
+            legs.append(poses[1:] if first else poses)
+        poses = np.concatenate(legs)
+        via_poses = tuple(tuple(leg[-1].tolist()) for leg in legs[:-1])
+        length = sum(float(spans(segment.points).sum()) for segment in segments) * metres
+        cost = sum(segment.cost for segment in segments) * metres
+        return Assembly(poses, forward(len(poses)), length, cost, start, via_poses)
 
-    def lifted(self, start: tuple[float, ...]) -> tuple[float, ...]:
-        """The ground is `floor`, or any obstacle that lies on it and under the start."""
+    def _poses(self, segments: list[Segment], begin: Waypoint, end: Waypoint) -> Floats:
+        """Return the (x, y, z, yaw) poses of some segments in a row."""
+        points = segments[0].points
+        if len(segments) > 1:
+            points = subdivided(np.concatenate([each.points for each in segments]))
+        end_yaw = () if self.settings.use_final_approach_orientation else end.yaw
+        poses = np.empty((len(points), 4))
+        poses[:, :3] = self.frame.to_world(points)
+        poses[:, 3] = self._yaws(points, begin, end_yaw)
+        poses[0, :3] = begin.world
+        poses[-1, :3] = end.world
+        if end_yaw:
+            poses[-1, 3] = end_yaw[0]
+        return poses
+
+    def _lifted(self, start: tuple[float, ...]) -> tuple[float, ...]:
+        """Return a start that reads as a little below the ground as on it, and any other as it is.
+
+        The ground is `floor`, or any obstacle that lies on that and under the start.
+        """
         if self.settings.floor is None or not self.settings.lands:
             return start
         frame, (x, y, z, *yaw) = self.frame, start
@@ -177,21 +226,23 @@ class VoxelBackend(Backend):
             height += (voxel[2] + 1 - point[2]) * frame.resolution
         return (x, y, height, *yaw) if 0 < height - z <= _DRIFT_M else start
 
-    def approach(self, start: Waypoint, goal: Waypoint, budget: Budget) -> Waypoint | None:
-        """A landing begins straight above the goal, and is a take-off backwards."""
+    def approach(self, before: Waypoint, goal: Waypoint, budget: Budget) -> Approach | None:
+        """Return the descent to a goal on the ground. It is a take-off backwards."""
         if not self._is_landed(goal.point) or self.costmap.is_occupied(goal.cell):
             return None
         if (top := self._above(goal.point)) is None:
             return None
-        is_on_it = start.point[2] <= top[2] + 1
-        is_on_it &= math.dist(start.world[:2], goal.world[:2]) <= _ON_DESCENT_M
-        above = locate(self.frame, "goal's approach", self.frame.position_of(top))
-        for begin in (start, above)[not is_on_it :]:
-            if self._first_fault(self.straight(begin, goal).points, budget) < 0:
-                return begin
+        line_from = partial(self._straight, end=goal)
+        is_over_goal = math.dist(before.world[:2], goal.world[:2]) <= _ON_DESCENT_M
+        is_descending = is_over_goal and before.point[2] <= top[2] + 1
+        if is_descending and self._first_fault(line_from(before).points, budget) < 0:
+            return Approach(None, line_from)
+        above = locate(self.frame, Role.APPROACH, self.frame.position_of(top))
+        if self._first_fault(line_from(above).points, budget) < 0:
+            return Approach(above, line_from)
         return None
 
-    def straight(self, begin: Waypoint, end: Waypoint) -> Segment:
+    def _straight(self, begin: Waypoint, end: Waypoint) -> Segment:
         return self._along(np.array((begin.point, end.point)))
 
     def trajectory(
@@ -203,7 +254,7 @@ class VoxelBackend(Backend):
             course = path.poses[1, :3] - path.poses[0, :3]
             velocity = start * course / max(math.hypot(*course), 1e-12)
             start = Motion(path.poses[0], velocity, np.zeros(3))
-        ground = self.lifted(tuple(start.pose))
+        ground = self._lifted(tuple(start.pose))
 
         def check(places: Floats) -> int:
             first = int((places[:, 2] >= ground[2]).argmax()) if ground[2] > start.pose[2] else 0
@@ -225,7 +276,7 @@ class VoxelBackend(Backend):
         if frame.locate(ground)[1] is not None:
             with costmap.body_cleared(ground):
                 found = timed_flight(path, caps, limits, check, start, budget)
-            if found is None and self.backs_out_of_unknown:
+            if found is None and self.settings.avoids_unknown:
                 found = timed_flight(path, caps, limits, check, start, budget)
         if found is None:
             where = tuple(start.pose[:3].tolist())
@@ -250,12 +301,12 @@ class VoxelBackend(Backend):
         self.costmap.settle()
         with self.costmap.body_cleared(start.world):
             rest = self._rejoined(path, start, budget)
-        if rest is None and self.backs_out_of_unknown and self.covers_unknown(start.point):
+        if rest is None and self._may_back_out(start.world):
             rest = self._rejoined(path, start, budget)
         return rest, True
 
     def costs_to(self, start: tuple[float, ...], goals: Poses, budget: Budget) -> Floats:
-        """It runs a search for each."""
+        """Return the least cost to each goal, by a search for each."""
         exact, costs = VoxelBackend(self.costmap, exact=True), np.full(len(goals) + 1, np.inf)
         # The first is to the start itself, so that a fault of its own is never hidden.
         for index, goal in enumerate((start, *goals)):
@@ -288,7 +339,7 @@ class VoxelBackend(Backend):
             part = replace(path, poses=path.poses[leg], directions=path.directions[leg])
             if rest is not None:
                 via_poses.append(tuple(rest.poses[-1].tolist()))
-                start = locate(self.frame, "via point", via_poses[-1])
+                start = locate(self.frame, Role.VIA, via_poses[-1])
             checked = rejoined(self, part, start, self._along, budget)
             if checked is None:
                 return None
@@ -329,17 +380,19 @@ class VoxelBackend(Backend):
         return -1 if fault < 0 else max(len(points) - 2 - fault, last)
 
     def _yaws(self, points: Floats, start: Waypoint, last: tuple[float, ...]) -> Floats:
-        """It faces its way, but not while it gets clear or while it climbs or descends steeply."""
-        first, lengths = (*start.yaw, *last, math.nan)[0], spans(points)
-        if self.settings.robot.holonomic and not math.isnan(first):
-            return turning_evenly(points, first, (*last, first)[0])
+        """Return yaws that face the way, except while the drone gets clear or climbs steeply."""
+        given = start.yaw + last
+        if self.settings.robot.holonomic and given:
+            return turning_evenly(points, given[0], given[-1])
+        lengths = spans(points)
         steps = np.diff(points, axis=0)
         is_level = np.abs(steps[:, 2]) < _STEEP * lengths - 1e-9
         if start.yaw and start.moved:
             is_level &= lengths.cumsum() > start.moved / self.frame.resolution + 1
         level = np.flatnonzero(is_level)
         courses = np.arctan2(steps[level, 1], steps[level, 0])
-        first = (*start.yaw, *courses[:1], *last, 0.0)[0]
+        # It begins at its own yaw if that is given, or else at the first that it would have.
+        first, *_ = *start.yaw, *courses[:1], *last, 0.0
         return np.append(first, courses)[level.searchsorted(np.arange(len(points)), "right")]
 
     def _candidates(self, stop: Waypoint, tolerance: float, budget: Budget) -> Iterator[Waypoint]:

@@ -8,11 +8,11 @@ from itertools import product
 
 import numpy as np
 
+from astar_planner.backend import Role, Waypoint
 from astar_planner.budget import Budget
 from astar_planner.maps.frame import Floats
 from astar_planner.maps.voxel_frame import Voxel
 from astar_planner.paths.polyline import subdivided
-from astar_planner.pipeline import Waypoint
 from astar_planner.voxel.costmap import VoxelCostmap, voxels_in
 from astar_planner.voxel.model import BLOCKED_COST
 
@@ -26,7 +26,7 @@ _DIRECTIONS = [(step, math.hypot(*step)) for step in product((-1, 0, 1), repeat=
 
 def in_place(space: VoxelCostmap, stop: Waypoint, budget: Budget) -> Iterator[Waypoint]:
     """Each way of joining a stop to the grid, nearest first. None, if the body does not fit."""
-    if stop.name.startswith("via") and space.grazes(stop.point):
+    if stop.role is Role.VIA and space.grazes(stop.point):
         return
     own, centre = space.bricks.cost_at(*stop.cell), [index + 0.5 for index in stop.cell]
     if own != BLOCKED_COST and space.links(stop.point, centre, False, budget):

@@ -7,6 +7,7 @@ from itertools import product
 
 import numpy as np
 
+from astar_planner.backend import Waypoint
 from astar_planner.budget import Budget
 from astar_planner.errors import PlanningError, Reason
 from astar_planner.grid.bottleneck import Gap
@@ -14,7 +15,6 @@ from astar_planner.grid.explain import too_coarse, unknown_advice
 from astar_planner.maps.frame import Floats
 from astar_planner.maps.occupancy import OCCUPIED, UNKNOWN
 from astar_planner.maps.voxel_frame import Voxel
-from astar_planner.pipeline import Waypoint
 from astar_planner.voxel.costmap import VoxelCostmap
 from astar_planner.voxel.search import Reachability, VoxelSearch
 from astar_planner.voxel.settings import FlightSettings

@@ -5,9 +5,9 @@ from itertools import count, pairwise
 
 import numpy as np
 
+from astar_planner.backend import RawRoute
 from astar_planner.budget import Budget
 from astar_planner.maps.voxel_frame import Voxel
-from astar_planner.pipeline import RawRoute
 from astar_planner.voxel.astar import VoxelAStar
 from astar_planner.voxel.costmap import VoxelCostmap
 from astar_planner.voxel.ends import nearest

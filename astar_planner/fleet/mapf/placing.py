@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from astar_planner.backend import Role, Waypoint
 from astar_planner.budget import Budget
 from astar_planner.errors import PlanningError, Reason
 from astar_planner.fleet.budget import failure
@@ -18,7 +19,7 @@ from astar_planner.fleet.queries import Trip
 from astar_planner.grid.backend import GridBackend
 from astar_planner.grid.costmap import Costmap
 from astar_planner.maps.frame import Floats, GridFrame, Point, centre_of, describe_point
-from astar_planner.pipeline import Waypoint, locate
+from astar_planner.pipeline import locate
 
 ROUNDING_CELLS = 1e-9
 """Discs may touch, however their metres were rounded."""
@@ -36,14 +37,14 @@ def require_on_map(frame: GridFrame, robots: Sequence[Trip]) -> None:
     """Also of one that stands: its place is wrong, so the others would not know where it is."""
     for robot in robots:
         with _blaming(robot):
-            locate(frame, "start", robot.start)
+            locate(frame, Role.START, robot.start)
 
 
 def journey_of(backend: GridBackend, trip: Trip, budget: Budget) -> Journey:
     """Treats the start and the goal as the planner does for one robot."""
     with _blaming(trip):
-        start = locate(backend.frame, "start", trip.start)
-        goal = locate(backend.frame, "goal", trip.goal or trip.start)
+        start = locate(backend.frame, Role.START, trip.start)
+        goal = locate(backend.frame, Role.GOAL, trip.goal or trip.start)
         start = backend.snap_start(start, goal, budget)
         return Journey(trip, start, backend.snap_goal(start, goal, budget))
 
