@@ -253,13 +253,13 @@ class PlannerBackend(Backend):
 
     @abstractmethod
     def safe_part(self, path: Path, start: Waypoint, budget: Budget) -> tuple[Path | None, bool]:
-        """Return an earlier path from the robot on, as far as it is safe, and whether that is all."""
+        """Return the safe part of an earlier path from the robot on, and whether that is all."""
 
     @abstractmethod
     def trajectory(
         self, path: Path, limits: MotionLimits, start: float | Motion, budget: Budget
     ) -> Trajectory:
-        """Return the quickest way to follow a path, from a speed along it or from a whole motion."""
+        """Return the quickest way to follow a path, from a speed along it or a whole motion."""
 
     @abstractmethod
     def costs_to(self, start: tuple[float, ...], goals: Poses, budget: Budget) -> Floats:

@@ -512,7 +512,7 @@ class Settings(SettingGroup):
 
     @property
     def tracking_margin(self) -> float:
-        """How many metres the follower's errors can move any point of the body. A point has none."""
+        """How many metres the follower's errors can move any part of the body; 0 for a point."""
         robot = self.robot
         if robot.radius == 0:
             return 0.0

@@ -64,7 +64,8 @@ class Progress:
     def advance(self, pose: Pose, now: float) -> bool:
         """Move on to the pose that the robot has got to. Returns whether it cleaned on the way."""
         first = self.index
-        # The piece's last pose is left to `is_through`, which allows for the controller's tolerance.
+        # The piece's last pose is left to `is_through`, which allows for the controller's
+        # tolerance.
         if self.end - 1 > first:
             self._tracker.advance(pose, last=self.end - 1)
         self._advanced_at = now if self.index > first else min(self._advanced_at, now)

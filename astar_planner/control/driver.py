@@ -30,7 +30,7 @@ class Driver:
         self._newest: Follower | None = None
         """The follower of the newest path, until that has been driven."""
         self._active: Follower | None = None
-        """The follower that steers. The robot stays on an old path while it brakes for a new one."""
+        """The follower that steers. The robot stays on an old path while braking for a new one."""
 
     @property
     def has_path(self) -> bool:
@@ -79,7 +79,7 @@ class Driver:
         return self._send(STOP)
 
     def command(self, pose: Pose, period: float, age: float = 0.0) -> Command:
-        """Return what to do for the next `period` seconds. The pose is at least `age` seconds old."""
+        """Return the command for the next `period` seconds, from a pose `age` seconds old."""
         base = self._base
         base.period = period
         self.is_obstructed = False

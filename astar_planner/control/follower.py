@@ -273,7 +273,7 @@ class Follower:
         return trail[: nearest + 1]
 
     def _way_back(self, trail: Floats) -> list[Stretch]:
-        """Return the stretches along a trail to the path's start, unless the robot can join here."""
+        """Return the stretches along a trail to the path's start, unless it can join here."""
         if not self._ahead or self.handling.slides or len(trail) < 2:
             return []
         place = self._ahead[0].at(self._along)

@@ -113,7 +113,7 @@ class ObstacleStop:
 
 
 def _filtered(pose: Pose, trail: Floats) -> Pose:
-    """Return where on its filtered trail the robot was when it read a pose; that pose, if nowhere."""
+    """Return the filtered pose that goes with a raw one, or the raw pose if there is none."""
     indices = np.arange(len(trail))
     finer = np.linspace(0, indices[-1], _TRAIL_SUBDIVISIONS * indices[-1] + 1)
     poses = np.column_stack([np.interp(finer, indices, column) for column in trail.T])
@@ -122,7 +122,7 @@ def _filtered(pose: Pose, trail: Floats) -> Pose:
 
 
 def _range_noise(local: Points) -> float:
-    """Estimate the standard deviation of the ranges, in metres, from how rough near surfaces look."""
+    """Estimate the ranges' standard deviation, in metres, from how rough near surfaces look."""
     ranges = np.abs(local)
     is_joined = np.abs(np.diff(local)) < _SAME_SURFACE_M
     on_a_surface = is_joined[:-1] & is_joined[1:] & (ranges[1:-1] < _NEAR_SURFACE_M)

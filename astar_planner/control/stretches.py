@@ -28,7 +28,7 @@ _LEAST_SPEED = 0.02
 
 
 class Gear(IntEnum):
-    """Which way the body moves. An omnidirectional base is in forward gear whichever way it goes."""
+    """Which way the body moves. An omnidirectional base is always in forward gear."""
 
     REVERSE = -1
     ON_THE_SPOT = 0
@@ -107,9 +107,16 @@ class Stretch:
         first = round(along / self.spacing)
         if first >= len(self.points) - 1:
             return []
-        columns = self.points, self.yaws, self.slips, self.speed_limits, self.progress
-        length = self.length - first * self.spacing
-        return [Stretch(self.gear, length, *(column[first:] for column in columns))]  # type: ignore[arg-type]
+        rest = Stretch(
+            self.gear,
+            self.length - first * self.spacing,
+            self.points[first:],
+            self.yaws[first:],
+            self.slips[first:],
+            self.speed_limits[first:],
+            self.progress[first:],
+        )
+        return [rest]
 
 
 def stretches_of(trajectory: Trajectory, kind: PathKind) -> list[Stretch]:

@@ -29,7 +29,7 @@ class Decision(NamedTuple):
 
 
 class Supervisor:
-    """Lets the driver drive only with a planner that watches the path, a fresh pose and fresh scans.
+    """Lets the robot move only while a planner watches its path and its pose and scans are fresh.
 
     A stop ends when its cause does, or when its check is turned off. No other setting lifts it.
 

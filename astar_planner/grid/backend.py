@@ -376,7 +376,7 @@ class GridBackend(PlanarBackend):
     def _meet(
         self, before: Floats, after: Floats, keep_after: bool, budget: Budget
     ) -> tuple[Floats, Floats] | None:
-        """Return two lines without the kink between them, blended as widely as is safe and cheap."""
+        """Return two lines with the kink between them blended, as widely as is safe and cheap."""
         for reach in self._blend_reaches():
             lines = blended(before, after, reach, keep_after)
             if lines is None:

@@ -59,7 +59,7 @@ _SHORTEST_RAMP_M = 0.2
 
 
 class HybridBackend(PlanarBackend):
-    """Plans with Hybrid A*. A snapped waypoint's `point` has a yaw, and a route is a `Manoeuvre`."""
+    """Plans with Hybrid A*. A snapped waypoint's `point` has a yaw; a route is a `Manoeuvre`."""
 
     def __init__(self, costmap: Costmap, workspace: SearchWorkspace | None = None) -> None:
         super().__init__(costmap, workspace)

@@ -14,7 +14,7 @@ from astar_planner.registry import Cell
 
 
 class DistanceField:
-    """One resumable A* from the target (Silver 2005). It is kept while the target stays the same."""
+    """One resumable A* from the target (Silver 2005). It is kept until the target changes."""
 
     def __init__(self, grid: Costmap, workspace: SearchWorkspace, smoother: Smoother) -> None:
         self._grid = grid

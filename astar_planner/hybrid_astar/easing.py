@@ -147,7 +147,7 @@ class Easing:
 
     @cython.cfunc
     def _eased_whole(self, pose: Pose, stretch: object, budget: object) -> object:
-        """Return a stretch's motions with whole ramps or else short ones, or None if neither fit."""
+        """Return a stretch's motions with whole ramps, else short ones; None if neither fit."""
         end: Pose = _after(pose, stretch.arcs)
         cost: cython.double = self._cost(pose, _motions(stretch.arcs), True)
         whole = self._ramp, cost + _MOST_EXTRA_COST * self._ramp
@@ -166,8 +166,8 @@ class Easing:
     def _averaged(self, stretch: _Stretch, ramp: float) -> np.ndarray:
         """Cut a stretch into short steps, and average their curvatures over the length of a ramp.
 
-        Returns rows of (length, curvature, freedom). The freedom, from 0 to 1, says how far Newton's
-        method may change that curvature. It fades toward an end whose curvature is given.
+        Returns rows of (length, curvature, freedom). The freedom, from 0 to 1, says how far
+        Newton's method may change that curvature. It fades toward an end whose curvature is given.
         """
         longest_step = min(_LONGEST_STEP, ramp / _LEAST_STEPS, _MOST_TURN / self._full_lock)
         driven = [arc for arc in stretch.arcs if arc.is_driven]

@@ -118,7 +118,7 @@ class Result:
 
 
 class _Schedule:
-    """The order of the attempts. Each round gives every end a turn, with more effort than the last."""
+    """The order of the attempts. Each round gives every end a turn, with growing effort."""
 
     def __init__(self, ends: list[End], most_effort: float) -> None:
         self._ends = ends
@@ -245,7 +245,7 @@ class RestartingSearch:
         return self._distances.guide(start, goal, origin is End.GOAL, budget)
 
     def _field(self, problem: Problem, attempt: Attempt, budget: Budget) -> Field:
-        """Return the grid's costs to the far end of an attempt, over a band that suits its effort."""
+        """Return the grid's costs to an attempt's far end, over a band that suits its effort."""
         seeds, target = _seeds_and_target(problem, attempt.origin)
         slack = attempt.effort * max(_FIRST_SLACK_CELLS, self._steering.radius / 2)
         toward_goal = attempt.origin is End.START
@@ -323,9 +323,11 @@ class RestartingSearch:
             return False
         if self._can_shuffle:
             most_halvings = _MOST_HALVINGS
-        else:
+        elif is_trapped:
             # Finer bins can only help such a robot out of a tight place, and only a little.
-            most_halvings = 1 if is_trapped else 0
+            most_halvings = 1
+        else:
+            most_halvings = 0
         if attempt.halvings < most_halvings:
             schedule.refine(attempt.origin)
             return False

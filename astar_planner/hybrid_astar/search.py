@@ -44,8 +44,8 @@ _CURVE_RADII = cython.declare(cython.double, 8)
 # costs far more than the heuristic promised, for a hundred times as many.
 _PATIENCE = cython.declare(cython.int, 60)
 
-# A state, and the motion from its parent to it. `on_guide` is the index of the guide's point that it
-# is level with, and `level` how often its bin is halved.
+# A state, and the motion from its parent to it. `on_guide` is the index of the guide's point that
+# it is level with, and `level` how often its bin is halved.
 Node = cython.struct(
     pose=Pose,
     motion=Motion,
@@ -99,7 +99,7 @@ class HybridSearch:
     _target: Pose
     _any_heading: cython.bint
     _time_sign: cython.int
-    """1 for a search from the robot's start, and -1 for one that runs back in time from its goal."""
+    """1 for a search from the robot's start; -1 for one that runs back in time from its goal."""
     _field: cython.longlong[:, ::1]
     _field_base: cython.longlong
     _field_span: cython.longlong
@@ -278,7 +278,7 @@ class HybridSearch:
     @cython.nogil
     @cython.exceptval(check=False)
     def _expand_analytically(self, index: cython.int) -> cython.void:
-        """Drive the cheapest of the curves that were just costed, and keep one that is a better path."""
+        """Drive the cheapest of the curves just costed, and keep one that gives a better path."""
         spent: cython.double = self._nodes[index].cost
         cost: cython.double = self._steering.choose(self._best_cost - spent, 3)
         if spent + cost >= self._best_cost:
@@ -467,7 +467,7 @@ class HybridSearch:
     @cython.nogil
     @cython.exceptval(check=False)
     def _bin_of(self, node: cython.pointer(Node)) -> cython.longlong:
-        """Return the key of a node's bin. Two that overflow into one only make the search coarser."""
+        """Return the key of a node's bin. Bins that share a key only make the search coarser."""
         per_cell: cython.double = (1 << node.level) / self._bin_size
         turns: cython.double = node.pose.yaw / (2 * M_PI)
         headings: cython.double = 2 * M_PI * self._steering.radius * per_cell

@@ -86,7 +86,7 @@ class Arrival:
 
 
 class Headway:
-    """Times how long a robot has made no progress. Turning on the spot counts, for one whole turn."""
+    """Times how long a robot has made no progress. Up to one turn on the spot is progress."""
 
     def __init__(self) -> None:
         self._pose: Sequence[float] | None = None
@@ -129,7 +129,7 @@ class Speedometer:
             self._samples.append(_Sample(now, pose))
 
     def along(self, direction: Any) -> float:
-        """Return the speed in m/s toward an (x, y) direction; 0 if the robot stands or goes back."""
+        """Return the speed in m/s toward an (x, y) direction; 0 if the robot is not nearing it."""
         samples = tuple(self._samples)
         if not samples or samples[-1].time <= samples[0].time:
             return 0.0

@@ -2,7 +2,8 @@
 
 Over a step of length s, an acceleration a changes the square of the speed by 2 a s. That amount is
 called the step's gain here. A forward pass lowers each speed to what the robot can reach, and a
-backward pass to what it can brake from. Ground robots, drones and the follower all use these passes.
+backward pass to what it can brake from. Ground robots, drones and the follower all use these
+passes.
 """
 
 import cython

@@ -246,7 +246,7 @@ class Navigator:
         self._failure = None
 
     def note_gap(self, seconds: float) -> None:
-        """Take the real time between two calls of `watch`, which shows a program that was frozen."""
+        """Take the real time between two calls of `watch`, which reveals a frozen program."""
         with self.lock:
             self._watchdog.note_gap(seconds, self.settings)
 

@@ -29,7 +29,7 @@ class NavigationSettings(WatchdogSettings):
     )
     arrival_yaw_tolerance: float = setting(
         YAW_TOLERANCE_RAD,
-        "A robot has arrived only within this angle of the goal's yaw. From pi on, any yaw will do.",
+        "A robot has arrived only within this angle of the goal's yaw. With pi, any yaw will do.",
         unit="rad",
         limits=(0.0, math.tau),
     )

@@ -26,6 +26,7 @@ from astar_planner.settings import Settings, Spec, require_known
 
 _GROUPS = Settings, NavigationSettings, FollowerSettings, DriverSettings
 _NUMBER = Spec(float, "", limits=(-1e12, 1e12))
+_RANGE = Spec(float, "", unit="m", limits=(0.0, math.inf))
 # After a longer wait for a command, the caller is taken to have paused.
 _LONGEST_PERIOD_S = 1.0
 
@@ -34,8 +35,8 @@ class NavigationStack:
     """Takes a robot on wheels to its goals: poses and scans in, velocity commands out.
 
     It runs the same navigator, supervisor and follower as `planner_node` and `follower_node`, but
-    has no ROS, thread or clock of its own. Times are seconds on any clock of the caller's. A pose is
-    (x, y, yaw), in metres and radians. Call it from one thread at a time.
+    has no ROS, thread or clock of its own. Times are seconds on any clock of the caller's. A pose
+    is (x, y, yaw), in metres and radians. Call it from one thread at a time.
 
     Args:
         grid: The map, which is copied. With `rolling_window` it may be None.
@@ -69,8 +70,10 @@ class NavigationStack:
         self._now = -math.inf
         self._command = STOP
         self._follower_stop: StopReason | None = None
-        if grid is not None or not navigation.rolling_window:
-            self.set_map(grid)  # type: ignore[arg-type]
+        if grid is None and not navigation.rolling_window:
+            raise InputError("give a map, or set rolling_window to drive without one")
+        if grid is not None:
+            self.set_map(grid)
             self._world.catch_up()
             self._world.require_planner()
 
@@ -177,10 +180,11 @@ class NavigationStack:
         halfway = time + _NUMBER.parse("time_increment", time_increment) * (len(ranges) - 1) / 2
         mount = _with_yaw("mount", mount)
         name = "lidar at ({:g}, {:g}, {:g})".format(*mount)
+        limits = _NUMBER.parse("range_min", range_min), _RANGE.parse("range_max", range_max)
         robot = self._poses.at(halfway)
         if robot is None:
+            # Until the robot knows where it is, it stands, and has nowhere to put what it sees.
             return
-        limits = _NUMBER.parse("range_min", range_min), _parse_range_max(range_max)
         scan = Scan(
             time, robot, sensor_matrix(compose(robot, mount)), angles, ranges, *limits, name
         )
@@ -262,7 +266,3 @@ def _parse_ranges(ranges: Any) -> np.ndarray:
     if parsed is None or parsed.ndim != 1:
         raise InputError(f"ranges must be a list of numbers, not {shown(ranges)}")
     return parsed
-
-
-def _parse_range_max(range_max: Any) -> float:
-    return Spec(float, "", unit="m", limits=(0.0, math.inf)).parse("range_max", range_max)

@@ -7,7 +7,7 @@ from astar_planner.paths.path import Path
 
 
 class Mode(Enum):
-    """The navigator's own states. The robot has a path in the last three, and stands in the rest."""
+    """The navigator's own states. The robot has a path in the last three; otherwise it stands."""
 
     IDLE = auto()
     """There is no mission, or the mission has asked the robot to stand."""
@@ -52,7 +52,7 @@ TRANSITIONS: dict[Event, dict[Mode, Mode]] = {
 
 
 class State(StrEnum):
-    """What the robot is doing about its goal, as users are told. Each is also a lower-case string."""
+    """What the robot is doing about its goal, as users are told. Each is a lower-case string."""
 
     IDLE = "idle"
     FOLLOWING = "following"

@@ -77,7 +77,8 @@ class _Course:
 class GoThrough(GoTo):
     """Passes some waypoints on one path, without stopping, and then goes to the goal.
 
-    A waypoint that is left out of the path, since it is blocked, is tried again when its turn comes.
+    A waypoint that is left out of the path, since it is blocked, is tried again when its turn
+    comes.
     """
 
     def __init__(
@@ -146,7 +147,7 @@ class GoThrough(GoTo):
         return Order(path, kept, "; ".join((message, *path.notes)))
 
     def _advance(self, pose: Pose, tolerance: float) -> float:
-        """Drop the waypoints that have been passed. Returns how far the robot is from the course."""
+        """Drop the waypoints that were passed, and return the robot's distance from the course."""
         course = self._course
         if course is None:
             return math.inf

@@ -81,7 +81,7 @@ class Path:
         return PathTracker(points, self.poses[:, -1], max(self.turning_radius, _LEAST_LEVER_M))
 
     def nearest(self, pose: Sequence[float]) -> Match:
-        """Return the index of the path's pose that is nearest to `pose`, and its distance in metres.
+        """Return the index of the path's pose nearest to `pose`, and its distance in metres.
 
         A steered path may pass one place several times, so there a yaw counts too.
         """

@@ -180,7 +180,8 @@ class _LegTiming:
         # A parabola takes this many metres of each leg for each unit of the squared speed.
         takes = sines / self._cornering
         shares = 2 * acceleration * takes
-        # It may have half of a leg that it shares with another corner, and all of the first or last.
+        # It may have half of a leg that it shares with another corner, and all of the first or
+        # last.
         rooms = np.concatenate(([np.inf], legs / 2, [np.inf]))
         rooms[[1, -2]] *= 2
         room = np.minimum(np.minimum(rooms[:-1], rooms[1:]), reaches)

@@ -140,7 +140,7 @@ class RouteAssigner:
         self._settle()
 
     def _only_queues(self, robot: Robot, jammed: list[Robot]) -> bool:
-        """Tell whether a robot just waits its turn, for a goal that none of the jammed stands on."""
+        """Tell whether a robot only waits its turn, for a goal that no jammed robot stands on."""
         if robot.hindrance is not Hindrance.QUEUE:
             return False
         return robot.goal is None or self._holder_of(robot.goal, robot, []) not in jammed

@@ -82,7 +82,7 @@ class Dispatcher:
                 self._halt(self.robots.values())
 
     def set_robots(self, names: Iterable[str]) -> None:
-        """Name the robots. One that is left out is stopped and forgotten, so take it off the floor."""
+        """Name the robots. One left out is stopped and forgotten, so take it off the floor."""
         with self._lock:
             before = self.robots
             speed = self._fleet_settings.fleet_speed
@@ -149,7 +149,7 @@ class Dispatcher:
         return None
 
     def work(self, cancel: threading.Event | None = None) -> None:
-        """Catch up with what has happened, and run one round. Setting `cancel` ends its searches."""
+        """Take in what has happened, and run one round. Setting `cancel` ends its searches."""
         self.due.clear()
         snapshot = self.world.catch_up()
         if snapshot.planner:
@@ -201,7 +201,7 @@ class Dispatcher:
             self.due.set()
 
     def _hand_over(self, robot: Robot, path: Path | None) -> None:
-        """Pass on a path from the worker, unless the robot has been stopped or dropped meanwhile."""
+        """Pass on a path from the worker, unless the robot was stopped or dropped meanwhile."""
         with self._lock:
             if self.robots.get(robot.name) is robot and Request.HALT not in robot.requests:
                 self._send(robot.name, path)

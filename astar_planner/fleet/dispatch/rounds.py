@@ -188,7 +188,7 @@ class Rounds:
             self._traffic.cut(robot)
 
     def _place(self, robot: Robot) -> None:
-        """Begin a robot's route where it stands, and stop those that are cleared to drive into it."""
+        """Begin a robot's route where it stands, and stop any robot cleared to drive into it."""
         assert robot.pose
         robot.place(robot.pose, self._now)
         self._traffic.invalidate()
