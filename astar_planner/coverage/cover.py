@@ -171,7 +171,7 @@ def _steered(
     headlands = wall_strokes(floor, chords(floor, edges, shortest), passes)
     floor.unlaned &= floor.workable
     lanes = [straight(it) for it in _lanes(floor, edges, job) if len(it) > shortest]
-    turns = Turns(floor, fence, links, np.array(frame.pose_to_grid(start)))
+    turns = Turns(floor, fence, links, np.array(frame.pose_to_grid(tuple(start))))
     kinds = [
         [(int(room_at(floor.rooms, it)[len(it) // 2]), it) for it in kind]
         for kind in (headlands, lanes)

@@ -85,7 +85,7 @@ def test_a_crowd_leaves_room_for_its_followers_errors(settings, gap):
 
 def test_on_random_maps_every_schedule_is_safe():
     rng, solved = np.random.default_rng(8), 0
-    for _ in range(25 * ROUNDS):
+    for _ in range(50 * ROUNDS):
         grid = random_map(rng)
         settings = {"robot_radius": rng.uniform(0.3, 3) * grid.resolution, "goal_tolerance": 0}
         trips = random_trips(rng, grid, rng.integers(2, 6), settings["robot_radius"])
@@ -95,7 +95,7 @@ def test_on_random_maps_every_schedule_is_safe():
                 solved += 1
             except PlanningError as error:
                 assert error.robots or error.reason == "timeout"  # noqa: PT017
-    assert solved > 15 * ROUNDS
+    assert solved > 30 * ROUNDS
 
 
 def test_no_edge_runs_through_the_very_corner_of_an_unknown_cell():

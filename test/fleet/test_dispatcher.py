@@ -268,3 +268,7 @@ def test_robots_are_named_in_a_list_or_with_commas(robots):
 def test_names_that_cannot_be_namespaces_are_refused(robots, words):
     with pytest.raises(InputError, match=words):
         FleetNodeSettings(robots=robots).names  # noqa: B018
+
+
+def test_the_room_to_stray_is_added_to_the_automatic_gap():
+    assert Floor(CROSSING).dispatcher.fleet.separation == pytest.approx(0.44 + 0.04 + 0.45)
