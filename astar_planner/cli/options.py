@@ -93,7 +93,8 @@ def _add_flag(section: Any, item: Field[Any]) -> None:
     elif item.name in FILES:
         details["action"] = _Once
     description = f"{spec.description} (default: {shown_default(item)})"
-    section.add_argument(f"--{flag}", help=description, **details)
+    # To argparse, a per cent sign begins a placeholder.
+    section.add_argument(f"--{flag}", help=description.replace("%", "%%"), **details)
     if spec.kind is bool:
         section.add_argument(
             f"--no-{flag}",

@@ -168,7 +168,7 @@ class ControlLaw:
     def _braking_profile(self, stretch: Stretch) -> Floats:
         """Return the speed at each point from which the base can make every bend to come.
 
-        The trajectory may use all of each limit. This leaves some of them for corrections, and
+        The trajectory may use all of the turn rate. This leaves some of it for corrections, and
         keeps to `max_turn_acceleration`, which the planner does not know.
         """
         limits = self._limits
@@ -182,7 +182,6 @@ class ControlLaw:
                 stretch.speed_limits.clip(max=limits.max_speed),
                 _TURNING_SHARE * limits.max_turn_rate / curvatures,
                 np.sqrt(_TURNING_SHARE * limits.max_turn_acceleration / curvature_rates),
-                _TURNING_SHARE * self._robot.steering_rate / curvature_rates,
                 np.sqrt((limits.max_lateral_acceleration or math.inf) / course_curvatures),
                 np.sqrt(_SLIDING_SHARE * limits.max_acceleration / slip_rates),
             )
