@@ -60,8 +60,10 @@ def answer_each_blocked_goal(ros):
 
 
 def wait_for_a_lidar_that_sees_nothing(ros):
+    """The box on the map is out of its range, so it is right to see nothing."""
+
     def scan():
-        sweep = {"angle_increment": math.tau / 360, "range_min": 0.1, "range_max": 9.0}
+        sweep = {"angle_increment": math.tau / 360, "range_min": 0.1, "range_max": 2.0}
         return LaserScan(header=ros.header("base_link"), ranges=readings, **sweep)
 
     readings = [0.0] * 360
