@@ -64,12 +64,16 @@ def wait_until_at(drone, where, goal):
 def test_setpoints_are_in_the_autopilots_frame_as_that_moves(drone, topic, has_tf_pose, parameters):
     kind, frame = tf_messages(), np.array(ODOM_ON_MAP, float)
     sent = start(drone, **parameters)
-    autopilot = ObedientAutopilot(drone, LOCAL_START, "odom", topic)
+    autopilot = ObedientAutopilot(drone, LOCAL_START, "odom", topic=None)
 
     def transforms():
+        """As MAVROS does, it sends the same reading as odometry and on TF."""
         links = [transform_message(drone.header("map"), "odom", frame)]
+        odometry = autopilot.odometry()
         if has_tf_pose:
-            links.append(transform_message(drone.header("odom"), "base_link", autopilot.pose))
+            links.append(transform_message(odometry.header, "base_link", autopilot.pose))
+        if topic:
+            drone.send(topic, odometry)
         return kind(transforms=links)
 
     drone.every(0.05, "tf", transforms)
@@ -176,27 +180,32 @@ def test_it_sends_via_yaws_and_a_point_as_mavros_reads_it(drone):
     assert delays == {(0, 10_000_000)}
 
 
-@pytest.mark.parametrize(("frame", "place"), [("odom", (1, 2.5)), ("map", (3, 1))])
-def test_a_drone_goes_by_one_odometry_at_a_time(drone, frame, place):
+def test_a_drone_goes_by_one_odometry_at_a_time(drone):
+    """The other is first somewhere else, and then in a frame that TF does not know."""
     start(drone)
-    drone.every(0.05, "odom", lambda: drone.odometry(*place, frame=frame))
-    drone.pause(0.3)
-    autopilot = ObedientAutopilot(drone, (1, 2.5, 1, 0))
-    drone.until(lambda: autopilot.setpoints)
-    autopilot.setpoints.clear()
-    autopilot.wait_for(5)
-    assert drone.fly(3, 2.5, 1)[0] == pytest.approx((1, 2.5, 1))
-    drone.until(lambda: drone.plans or drone.states[-1].data == "arrived")
-    assert not drone.plans
+    other = {"frame": "map"}
+    drone.every(0.05, "odom", lambda: drone.odometry(3, 1, **other))
+    drone.until(lambda: "not ready" not in drone.status().message)
+    autopilot = ObedientAutopilot(drone, (1, 2.5, 1, 0), topic=None)
+    first = autopilot.odometry()
+    timer = drone.every(0.05, MAVROS_ODOMETRY, lambda: first)
+    drone.until(lambda: autopilot.setpoints and autopilot.pose[0] == 1)
+    timer.cancel()
+    drone.every(0.05, MAVROS_ODOMETRY, autopilot.odometry)
+    for other["frame"], x in (("map", 2), ("odom", 3)):
+        assert drone.fly(x, 2.5, 1)[0] == pytest.approx((x - 1, 2.5, 1), abs=0.02)
+        drone.until(lambda: drone.plans or autopilot.pose[0] > x - 1e-6)  # noqa: B023
+        assert not drone.plans
 
 
-@pytest.mark.parametrize(("frame", "place"), [("autopilot", (1, 1)), ("map", (3, 4))])
-def test_a_ground_robot_goes_by_one_odometry_at_a_time(ros, tmp_path, frame, place):
+def test_a_ground_robot_goes_by_one_odometry_at_a_time(ros, tmp_path):
     ros.start(map_file=save(tmp_path, room()), pose_source="auto", pose_timeout=0)
-    ros.every(0.05, MAVROS_ODOMETRY, lambda: ros.odometry(*place, frame=frame))
+    other = {"frame": "map"}
+    ros.every(0.05, MAVROS_ODOMETRY, lambda: ros.odometry(3, 4, **other))
     ros.pause(0.3)
     ros.every(0.05, "odom", lambda: ros.odometry(1, 1))
     ros.pause(0.5)
-    assert points(ros.go(4, 1))[0] == pytest.approx((1, 1))
-    ros.pause(1)
-    assert not ros.plans
+    for other["frame"], x in (("map", 4), ("autopilot", 3)):
+        assert points(ros.go(x, 1))[0] == pytest.approx((1, 1))
+        ros.pause(1)
+        assert not ros.plans
