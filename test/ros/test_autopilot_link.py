@@ -9,6 +9,7 @@ pytest.importorskip("rclpy", reason="needs ROS 2's rclpy")
 pytest.importorskip("trajectory_msgs", reason="needs rclpy's trajectory_msgs")
 
 from nav_msgs.msg import Path
+from rosgraph_msgs.msg import Clock
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 
 from support.autopilot import (
@@ -131,9 +132,10 @@ def test_the_autopilot_is_sent_nothing_until_its_frame_is_known(drone):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_on_a_signal_it_brakes_and_its_last_setpoint_holds_a_position(drone, number):
-    sent = start(drone, lookahead=9, safety_margin=0.5)
-    ObedientAutopilot(drone, (1, 2.5, 1.25, 0))
-    drone.fly(9, 2.5, 1.25)
+    """With so wide a margin, odometry that comes late is not taken for a drone that lags."""
+    sent = start(drone, lookahead=9, safety_margin=0.8)
+    ObedientAutopilot(drone, (1.5, 2.5, 1.25, 0))
+    drone.fly(8.5, 2.5, 1.25)
     drone.until(lambda: sent and velocity(sent[-1])[0] > 0.9)
     drone.process.send_signal(number)
     drone.until(lambda: drone.process.poll() is not None)
@@ -145,6 +147,17 @@ def test_on_a_signal_it_brakes_and_its_last_setpoint_holds_a_position(drone, num
     assert not numbers(last.accelerations[0].linear).any()
     assert last.transforms[0].translation.x < 6
     assert any(0.2 < velocity(message)[0] < 0.7 for message in sent[-20:]), "it did not brake"
+
+
+def test_it_exits_with_a_position_to_hold_though_the_simulators_clock_has_stopped(drone):
+    sent = start(drone, lookahead=9, use_sim_time=True, pose_source="initialpose")
+    clock = drone.every(0.05, "clock", lambda: Clock(clock=drone.header("").stamp))
+    drone.hover(1, 2.5, 1.25)
+    drone.fly(9, 2.5, 1.25)
+    drone.until(lambda: sent and velocity(sent[-1])[0] > 0.5)
+    clock.cancel()
+    assert drone.stop() == 0
+    drone.until(lambda: not velocity(sent[-1]).any())
 
 
 def test_when_the_pose_is_lost_its_last_setpoint_holds_a_position(drone):
