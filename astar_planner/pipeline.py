@@ -35,6 +35,7 @@ _REJOIN_SLOPE = 3
 _BENDING_SHARES, _BENDING_PRICE_M = (4, 1.5), 0.05
 # ARA*'s weights. Below the least, a round takes longer than plain A*, which makes the last.
 _FIRST_WEIGHT, _LEAST_WEIGHT = 3.0, 1.4
+_ROUNDING_RAD = 1e-9
 _SHUT_IN = Reason.START_BLOCKED, Reason.UNREACHABLE
 
 
@@ -70,7 +71,7 @@ class Waypoint:
         subject, metres = f"the {self.name} {self.problem}", f"{self.moved:.3g} m"
         if self.name == "start":
             return f"{subject}; the path first moves {metres} to get clear"
-        turned = f" and turned {self.turned:.2g} rad" if self.turned else ""
+        turned = f" and turned {self.turned:.2g} rad" if self.turned > _ROUNDING_RAD else ""
         return f"{subject}; it was moved {metres}{turned} to {describe_point(self.world)}"
 
     def failure(self, reason: Reason, problem: str) -> PlanningError:
@@ -85,6 +86,8 @@ class RawRoute(NamedTuple):
     states: Any
     bound: float = math.inf
     note: str = ""
+    algorithm: str = ""
+    """The name of the search that found it, if that can differ from the one in the settings."""
 
 
 class Segment(NamedTuple):
@@ -352,6 +355,7 @@ def _join(backend: Backend, waypoints: list[Waypoint], tolerance: float, budget:
     here = start = snap_start(backend, first, (*stops, goal)[0], tolerance, budget)
     notes: list[str] = []
     segments, reached, bound, smoothed = [], [start], 1.0, True
+    algorithm = backend.settings.chosen_algorithm
     for stop in stops:
         budget.check()
         leeway = 0.0 if stop is approach else tolerance
@@ -359,6 +363,7 @@ def _join(backend: Backend, waypoints: list[Waypoint], tolerance: float, budget:
         if found is None:
             raise no_way(backend, here, stop, leeway, budget)
         there, route = found
+        algorithm = route.algorithm or algorithm
         reached.append(there)
         segments.append(backend.finish(route, here, there, budget))
         notes += there.note, route.note
@@ -386,6 +391,7 @@ def _join(backend: Backend, waypoints: list[Waypoint], tolerance: float, budget:
         notes=tuple(filter(None, (start.note, *notes, *backend.caveats()))),
         bound=bound,
         holonomic=robot.holonomic,
+        algorithm=algorithm,
     )
     return backend.with_via_yaws(path, segments, reached)
 

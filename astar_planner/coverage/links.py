@@ -41,6 +41,9 @@ class SteeredLinks:
         self._backend, self._budget = copy.copy(backend), budget
         plain = {"approach_distance": 0.0, "use_final_approach_orientation": False}
         self._backend.settings = replace(backend.settings, **plain)
+        # A plan frees the unknown cells under its start, but the robot has not been where a link
+        # begins. The caller frees those under the robot itself.
+        self._backend.covers_unknown = lambda point: False
 
     @classmethod
     def on(cls, costmap: Costmap, budget: Budget) -> "SteeredLinks":
@@ -103,6 +106,9 @@ class Links:
                     ways,
                     key=lambda it: len(it) + 4 * reach * np.abs(np.diff(np.unwrap(it[:, 2]))).sum(),
                 )
+                if backend.settings.robot.holonomic:
+                    # A repeated pose makes it turn here, and not already during its last step.
+                    way = np.vstack((way, way[-1]))
                 return [(way, False)], self.anchor(way[-1, :2])
             problem = "has no room to turn, and no manoeuvre leads to where there is some"
             if not backend.costmap.is_occupied(here.cell):

@@ -1,5 +1,6 @@
 """Keeps a fleet moving: maps, poses and goals in, and each robot's cleared stretch out."""
 
+import logging
 import math
 import threading
 from collections.abc import Callable, Iterable
@@ -18,6 +19,7 @@ from astar_planner.fleet.robots import Place, Robot, State, Status
 from astar_planner.fleet.settings import DispatchSettings, FleetSettings
 from astar_planner.maps.frame import window_at
 from astar_planner.maps.occupancy import OccupancyMap, parse_cells
+from astar_planner.maps.off_map import OffMapWarner
 from astar_planner.paths.path import Path
 from astar_planner.settings import Settings
 
@@ -43,6 +45,7 @@ class Dispatcher:
         """Why the map does not suit the settings. Nobody moves until one of them changes."""
         self._clock, self._send, self._report = clock, send, report
         self._lock = threading.RLock()
+        self._off_map = OffMapWarner(logging.getLogger(__name__).warning)
         self._settings = Settings(), FleetSettings(), DispatchSettings()
         self._grid: OccupancyMap | None = None
         self._is_stale = False
@@ -53,7 +56,7 @@ class Dispatcher:
     def configure(self, settings: Settings, fleet: FleetSettings, timing: DispatchSettings) -> None:
         """Raises InputError, and changes nothing, for settings that a fleet cannot have."""
         require_round(settings)
-        wanted = settings, timing.widened(fleet), timing
+        wanted = settings, timing.widened(fleet, settings), timing
         with self._lock:
             if wanted != self._settings:
                 self._settings, self._is_stale = wanted, True
@@ -90,8 +93,7 @@ class Dispatcher:
 
     def set_pose(self, name: str, pose: Place, time: float | None) -> None:
         """Without a time, the robot is taken to drive as it is told from here on."""
-        robot = self.robots[name]
-        robot.pose, robot.pose_time = pose, time
+        self.robots[name].set_pose(pose, time)
 
     def set_goal(self, name: str, goal: Place) -> None:
         """Each gets an answer. One that the robot is already heading for changes nothing."""
@@ -145,8 +147,9 @@ class Dispatcher:
             self._last_work = now
         if grid and is_stale:
             try:
+                self._off_map.check(grid.frame, settings)
                 self.fleet, self.map_error = (
-                    Fleet(grid, **asdict(settings), **asdict(of_fleet)),
+                    Fleet(grid, map_may_grow=True, **asdict(settings), **asdict(of_fleet)),
                     None,
                 )
             except InputError as error:

@@ -52,6 +52,8 @@ class Path:
     """Whether each yaw is the body's, whichever way it slides."""
     via_poses: tuple[tuple[float, ...], ...] = field(default=(), kw_only=True)
     """The rows of `poses` at which a drone stops and turns to a via point's yaw. Empty in 2-D."""
+    algorithm: str = field(default="", kw_only=True)
+    """The search that found the way to the goal, such as "astar". A cleaning route has none."""
 
     @cached_property
     def curvatures(self) -> Floats:

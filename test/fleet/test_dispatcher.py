@@ -177,6 +177,14 @@ def test_a_robot_that_has_never_been_heard_is_waited_for_only_so_long():
     assert "robot ben" in floor.dispatcher.unreadiness(floor.time).message
 
 
+def test_a_robot_whose_poses_stop_is_stopped_after_a_few_of_their_periods():
+    floor = Floor(CROSSING).go(ada=(9, 4)).tick(3)
+    floor.silent = {"ada"}
+    assert floor.tick(0.4).status("ada").state == "moving"
+    assert floor.tick(0.2).status("ada").reason == "no_pose"
+    assert not floor.ahead["ada"]
+
+
 def test_a_longer_timeout_does_not_bring_a_lost_robot_back():
     floor = Floor(CROSSING).go(ada=(9, 4))
     floor.silent = {"ada"}
@@ -268,3 +276,7 @@ def test_robots_are_named_in_a_list_or_with_commas(robots):
 def test_names_that_cannot_be_namespaces_are_refused(robots, words):
     with pytest.raises(InputError, match=words):
         FleetNodeSettings(robots=robots).names  # noqa: B018
+
+
+def test_the_room_to_stray_is_added_to_the_automatic_gap():
+    assert Floor(CROSSING).dispatcher.fleet.separation == pytest.approx(0.44 + 0.04 + 0.45)
