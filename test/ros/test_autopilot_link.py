@@ -29,12 +29,12 @@ ODOM_ON_MAP = (1, 1, 0.2, 0.8)
 LOCAL_START = (1, 0, 0.8, 0)
 
 
-def start(drone, **parameters):
+def start(drone, *words, **parameters):
     """Returns the messages on `setpoint_trajectory`, as they come."""
     save_octomap(drone.folder / "hall.bt", hall(size=(40, 20, 10), resolution=0.25).cells, 0.25)
     sent = drone.listen(MultiDOFJointTrajectory, "setpoint_trajectory", 100)
     usual = {"map_file": "hall.bt", "pose_source": None, "pose_timeout": 0, "max_speed": 1}
-    drone.start(**usual | parameters)
+    drone.start(*words, **usual | parameters)
     return sent
 
 
@@ -150,7 +150,8 @@ def test_on_a_signal_it_brakes_and_its_last_setpoint_holds_a_position(drone, num
 
 
 def test_it_exits_with_a_position_to_hold_though_the_simulators_clock_has_stopped(drone):
-    sent = start(drone, lookahead=9, use_sim_time=True, pose_source="initialpose")
+    own_clock = "-r", f"/clock:={drone.namespace}/clock"
+    sent = start(drone, *own_clock, lookahead=9, use_sim_time=True, pose_source="initialpose")
     clock = drone.every(0.05, "clock", lambda: Clock(clock=drone.header("").stamp))
     drone.hover(1, 2.5, 1.25)
     drone.fly(9, 2.5, 1.25)
