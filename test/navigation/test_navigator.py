@@ -343,7 +343,7 @@ def test_a_pose_placed_by_hand_never_goes_stale_and_gets_an_answer():
 
 
 def paths_round_boxes(**planning):
-    """The first path through a maze, and the new one after each of twelve boxes has landed on it."""
+    """The first path through a maze, and the new one after each of twelve boxes lands on it."""
     grid = zigzag()
     robot = Robot(grid, planning)
     paths = robot.tick((1, 1), (39, 36))

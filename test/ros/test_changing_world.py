@@ -56,30 +56,28 @@ def diagnosis_of(ros, plan):
 
 
 def test_dstar_lite_answers_map_updates_where_astar_has_much_to_do(ros):
-    """The planner's settings are the defaults. The maze appears after the landmarks were built."""
-    walls = [(x, 0, x + 0.2, 18) if x % 4 else (x, 2, x + 0.2, 20) for x in range(2, 20, 2)]
-    ros.start().send_map(room(walls[0], size=400))
+    """The settings are the defaults. The floor becomes costly after the landmarks were built."""
+    grid = room((6, 0, 6.2, 9), size=240)
+    ros.start().send_map(grid)
     ros.place(1, 1)
-    # With landmarks, A* finds its way round the first wall in a few expansions.
-    goals = cycle([(19, 19), (19, 18.9)])
-    ros.until(lambda: int(diagnosis_of(ros, ros.go(*next(goals)))["expanded"]) < 500)
-    maze = room(*walls, size=400)
-    ros.send_map(maze)
-    plan = ros.next_plan()
-    first = diagnosis_of(ros, plan)
-    assert first["algorithm"] == "astar"
-    for index in range(60, 480, 60):
-        obstacle = maze.frame.cell_at(*points(plan)[index])
-        maze.cells[obstacle] = 100
-        ros.send_map(maze)
+    # Wait for the landmarks. Without them, A* expands over 2,000 cells to get round the wall.
+    goals = cycle([(11, 1.1), (11, 1.2)])
+    ros.until(lambda: int(diagnosis_of(ros, ros.go(*next(goals)))["expanded"]) < 1000)
+    grid.cells[grid.cells == 0] = 50
+    answers = []
+    plan = ros.go(11, 1)
+    for index in range(40, 140, 20):
+        obstacle = grid.frame.cell_at(*points(plan)[index])
+        grid.cells[obstacle] = 100
+        ros.send_map(grid)
         plan = ros.next_plan()
-        repair = diagnosis_of(ros, plan)
-        if repair["algorithm"] == "dstar_lite":
-            break
-    assert repair["algorithm"] == "dstar_lite"
-    assert 0 < int(repair["expanded"]) < int(first["expanded"])
-    assert np.hypot(*(points(plan) - maze.frame.centre(*obstacle)).T).min() > 0.22
-    assert points(plan)[-1] == pytest.approx((19, 19), abs=0.11)
+        answers.append(diagnosis_of(ros, plan))
+        assert np.hypot(*(points(plan) - grid.frame.centre(*obstacle)).T).min() > 0.22
+        assert points(plan)[-1] == pytest.approx((11, 1))
+    first, *_, last = answers
+    assert first["algorithm"] == "astar"
+    assert last["algorithm"] == "dstar_lite"
+    assert 0 < int(last["expanded"]) < int(first["expanded"]) / 2
 
 
 def test_nav2s_costmap_can_be_the_map(ros):
