@@ -35,6 +35,7 @@ _REJOIN_SLOPE = 3
 _BENDING_SHARES, _BENDING_PRICE_M = (4, 1.5), 0.05
 # ARA*'s weights. Below the least, a round takes longer than plain A*, which makes the last.
 _FIRST_WEIGHT, _LEAST_WEIGHT = 3.0, 1.4
+_ROUNDING_RAD = 1e-9
 _SHUT_IN = Reason.START_BLOCKED, Reason.UNREACHABLE
 
 
@@ -70,7 +71,7 @@ class Waypoint:
         subject, metres = f"the {self.name} {self.problem}", f"{self.moved:.3g} m"
         if self.name == "start":
             return f"{subject}; the path first moves {metres} to get clear"
-        turned = f" and turned {self.turned:.2g} rad" if self.turned else ""
+        turned = f" and turned {self.turned:.2g} rad" if self.turned > _ROUNDING_RAD else ""
         return f"{subject}; it was moved {metres}{turned} to {describe_point(self.world)}"
 
     def failure(self, reason: Reason, problem: str) -> PlanningError:
@@ -259,6 +260,13 @@ class Backend(ABC):
         """
         return segments
 
+    def with_via_yaws(self, path: Path, segments: list[Segment], stops: list[Waypoint]) -> Path:
+        """The path with each via point's yaw, for a robot whose search does not see to that.
+
+        `stops` are the start, and where each segment ends.
+        """
+        return path
+
     def finish(self, route: RawRoute, begin: Waypoint, end: Waypoint, budget: Budget) -> Segment:
         """The smoothest form of a route that the checker passes."""
         for segment in self.smooth(route, begin, end, budget):
@@ -369,7 +377,7 @@ def _join(backend: Backend, waypoints: list[Waypoint], tolerance: float, budget:
         notes.append("smoothing failed the safety check, so the path is the search's own")
     poses, directions, length, cost = backend.place(segments, start, here)
     robot = backend.settings.robot
-    return Path(
+    path = Path(
         poses=poses,
         directions=directions,
         turning_radius=robot.turning_radius if robot.steers else None,
@@ -385,6 +393,7 @@ def _join(backend: Backend, waypoints: list[Waypoint], tolerance: float, budget:
         holonomic=robot.holonomic,
         algorithm=algorithm,
     )
+    return backend.with_via_yaws(path, segments, reached)
 
 
 def improve(backend: Backend, poses: Poses, tolerance: float, budget: Budget) -> Iterator[Path]:

@@ -1,5 +1,6 @@
 """The newest map, live obstacles and settings, and the planner that catches up with them."""
 
+import logging
 import math
 import threading
 from abc import ABC, abstractmethod
@@ -12,9 +13,12 @@ from numpy.typing import ArrayLike
 from astar_planner.budget import require_room
 from astar_planner.errors import InputError
 from astar_planner.maps.costs import CostModel
-from astar_planner.maps.frame import GridFrame, Pose, Window, placed, spanning, window_at
-from astar_planner.maps.occupancy import FREE, UNKNOWN, OccupancyMap, parse_cells
+from astar_planner.maps.frame import Floats, GridFrame, Pose, Window, placed, spanning, window_at
+from astar_planner.maps.occupancy import FREE, OCCUPIED, UNKNOWN, OccupancyMap, parse_cells
+from astar_planner.maps.off_map import OffMapWarner
+from astar_planner.maps.rays import first_hits
 from astar_planner.maps.voxels import VoxelMap
+from astar_planner.navigation.blindness import Surroundings
 from astar_planner.navigation.horizon import rolled, widened
 from astar_planner.navigation.scans import GroundScan, ScanMarker
 from astar_planner.navigation.settings import NavigationSettings
@@ -54,6 +58,7 @@ class World(ABC):
         self.planner: Planner | None = None
         """As of the last `catch_up`."""
         self._problem = _NO_MAP_YET
+        self._off_map = OffMapWarner(logging.getLogger(__name__).warning)
         self._lock = threading.Lock()
 
     @property
@@ -88,6 +93,10 @@ class World(ABC):
         """Mark and clear live obstacles."""
 
     @abstractmethod
+    def surroundings(self, sensor: Floats, beam_ends: Floats) -> Surroundings:
+        """What the map has between a sensor's (x, y, z) and the (N, 3) ends of its beams."""
+
+    @abstractmethod
     def expire_marks(self, before: float = math.inf, but_near: Pose | None = None) -> None:
         """Forget the live obstacles last seen before a time; by default, all of them."""
 
@@ -109,7 +118,9 @@ class World(ABC):
         """The old planner goes first, so that two never have to fit in memory."""
         self.planner = None
         try:
-            self.planner = Planner(source, settings)
+            if frame := self.frame:
+                self._off_map.check(frame, settings)
+            self.planner = Planner(source, settings, map_may_grow=True)
         except InputError as error:
             self._problem = str(error)
 
@@ -201,6 +212,26 @@ class GridWorld(World):
             if self._grid is not None:
                 self._marks = self._marks or ScanMarker(self._grid.frame)
                 self._note_marks(self._marks.add(scan, self._grid.cells, self.settings, settings))
+
+    def surroundings(self, sensor: Floats, beam_ends: Floats) -> Surroundings:
+        source, settings = self.source, self.settings
+        if source is None:
+            return Surroundings.UNKNOWN
+        frame = source.frame
+        u, v = frame.to_grid(*sensor[:2])
+        rays = np.column_stack(frame.to_grid(*beam_ends.T[:2])) - (u, v)
+        rows, columns = frame.around((u, v), np.abs(rays).max())
+        # A costmap's lower values are the inflation round its obstacles, which no lidar sees.
+        lethal = OCCUPIED if settings.map_is_costmap else settings.lethal_threshold
+        walls = source.cells[rows, columns] >= lethal
+        if walls.size == 0:
+            return Surroundings.UNKNOWN
+        shares = first_hits(walls.view(np.uint8), u - columns.start, v - rows.start, rays, 0.0)
+        cell = frame.cell_at(*sensor[:2])
+        is_known = cell is not None and source.cells[cell] != UNKNOWN
+        hit = np.isfinite(shares)
+        hits = rays[hit] * shares[hit, None] * frame.resolution
+        return Surroundings.from_hits(hits, len(rays), is_known)
 
     def expire_marks(self, before: float = math.inf, but_near: Pose | None = None) -> None:
         with self._lock:

@@ -39,6 +39,8 @@ __all__ = [
 
 WATCHED_PATH = "path_stamp"
 """The key under which a planner's heartbeat names the path that it is watching."""
+WATCHED_SENSORS = "sensors"
+"""The key under which it names the sensors whose scans it holds against its map, one to a line."""
 
 _COSTMAP_PERIOD_S = 0.5
 
@@ -86,13 +88,15 @@ class TrajectoryTopic:
         if not self._publisher:
             node.get_logger().info(f"trajectory_msgs is not installed, so {topic} is not sent")
 
-    def send(self, header: Header, trajectory: Trajectory | Motion | None) -> None:
-        """A motion is a trajectory of one point, and None one of none."""
+    def send(
+        self, header: Header, trajectory: Trajectory | Motion | None, delay: float = 0.0
+    ) -> None:
+        """A motion is a trajectory of one point, `delay` seconds on. None is one of no points."""
         if isinstance(trajectory, Trajectory):
             times = trajectory.times
             motion = Motion(trajectory.poses, trajectory.velocities, trajectory.accelerations)
         else:
-            times = np.zeros(int(trajectory is not None))
+            times = np.empty(0) if trajectory is None else np.array([delay])
             motion = Motion(*np.reshape(trajectory or (), (3, len(times), 4)))
         if self._publisher:
             joint = self._node.settings.robot_frame
@@ -113,6 +117,7 @@ class Outputs:
         self._trajectories = TrajectoryTopic(node, "trajectory", LATCHED)
         self._report = Report(State.IDLE)
         self._unreadiness: StopReason | None = None
+        self._sensors: list[str] = []
         self._costmap_at = -np.inf
         self._shown_costs: Costs | None = None
         self._state.publish(String(data=State.IDLE.value))
@@ -147,9 +152,10 @@ class Outputs:
         else:
             self._node.get_logger().info(report.message)
 
-    def poll(self, unreadiness: StopReason | None) -> None:
-        """Call this often, with what would hold a goal back."""
+    def poll(self, unreadiness: StopReason | None, sensors: list[str]) -> None:
+        """Call this often, with what would hold a goal back, and the sensors that are watched."""
         self._unreadiness = unreadiness
+        self._sensors = sensors
         self._paths.poll()
         self._set_status()
         self._node.diagnostics.heartbeat()
@@ -174,6 +180,7 @@ class Outputs:
                 values |= {"planning_time": f"{path.planning_time:.6f}"}
                 values |= {"algorithm": path.algorithm}
                 values |= {WATCHED_PATH: self._paths.name}
+                values |= {WATCHED_SENSORS: "".join(f"{name}\n" for name in self._sensors)}
                 level = max(level, WARN if path.notes else OK)
             elif hold and report.state == State.IDLE:
                 # Without a pose or a scan, `make_plan` still works.

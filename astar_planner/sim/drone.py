@@ -108,7 +108,7 @@ class Drone(SimRobot):
         self.world = SimWorld3D(voxels, planning.robot.radius, rng)
         if scenario.known < 1:
             voxels = self.world.partly_known(scenario.known)
-            planning = replace(planning, allow_unknown=True, inflate_unknown=None)
+            planning = replace(planning, allow_unknown=True)
         limits = within_sight(flying[0], planning, flying[1])
         braking = limits.max_speed / (2 * limits.max_acceleration)
         self.stopping_distance = limits.max_speed * (limits.reaction_time + braking)
@@ -123,6 +123,8 @@ class Drone(SimRobot):
     def sense(self, navigator: Navigator, now: float) -> None:
         place = self.pose[:3]
         navigator.set_pose(self.pose, now)
+        if self._setpoints.needs_path:
+            navigator.send_again()
         points = self.world.scan(place, navigator.settings.scan_range)
         navigator.add_scan(Cloud(now, points, place, place))
 

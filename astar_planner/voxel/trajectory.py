@@ -4,13 +4,18 @@ A point flies the path within the limits on speed and acceleration, round each c
 The trajectory is a cubic B-spline on a moving average of where that point is. An average keeps
 those limits and bounds the jerk. It cuts the corners a little more, so the checker has the last
 word: a corner that it refuses is taken more slowly, and at worst with a stop.
+
+The drone also stops at each via point that has a yaw, and turns to that yaw before it flies on.
 """
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from astar_planner.budget import Budget
 from astar_planner.maps.frame import Floats
@@ -34,8 +39,41 @@ class _Line(NamedTuple):
     """The top speed at each."""
 
 
-class FlightTiming:
-    """`caps` has a top speed for each pose of the path."""
+def legs_of(path: Path) -> list[slice]:
+    """The rows of a path's poses from each stop to the next. A via pose is in both of its legs."""
+    last = len(path.poses) - 1
+    stops = []
+    if via_poses := set(path.via_poses):
+        rows = enumerate(path.poses[:last].tolist())
+        stops = [index for index, pose in rows if tuple(pose) in via_poses]
+    return [slice(begin, end + 1) for begin, end in pairwise([0, *stops, last])]
+
+
+def timed_flight(
+    path: Path, caps: Floats, limits: MotionLimits, check: Check, start: Motion, budget: Budget
+) -> Trajectory | None:
+    """The quickest flight along a path that `check` passes, with a stop at each via pose.
+
+    `caps` has a top speed, in m/s, for each pose. Returns None if there is no safe way from the
+    motion `start` onto the path.
+    """
+    poses, velocities = [], []
+    for leg in legs_of(path):
+        timing = _LegTiming(replace(path, poses=path.poses[leg]), caps[leg], limits, check)
+        flight = timing.trajectory(start, budget)
+        if flight is None:
+            return None
+        # The next leg begins with the knot at which this one ends.
+        knots = slice(None) if leg.stop == len(path.poses) else slice(-1)
+        poses.append(flight.poses[knots])
+        velocities.append(flight.velocities[knots])
+        start = Motion(flight.poses[-1], np.zeros(4), np.zeros(4))
+    times = _PERIOD_S * np.arange(sum(map(len, poses)), dtype=np.float64)
+    return Trajectory(times, np.concatenate(poses), np.concatenate(velocities))
+
+
+class _LegTiming:
+    """Times a path that has no stop before its end. `caps` has a top speed for each pose."""
 
     def __init__(self, path: Path, caps: Floats, limits: MotionLimits, check: Check) -> None:
         self._path, self._caps, self._limits, self._check = path, caps, limits, check
@@ -105,16 +143,28 @@ class FlightTiming:
             samples, passes = self._samples(line, squares, sines, (reaches == 0) * delay)
             places, velocities = self._spline(np.concatenate((past, samples)))
             places[-1], velocities[-1] = line.corners[-1], 0
-            if (fault := self._check(places)) < 0:
-                return places, velocities
-            time = (fault + 1) * _PERIOD_S
-            blamed = (passes[:, 0] <= time) & (time <= passes[:, 1] + delay + _PERIOD_S)
-            blamed &= (sines > _STRAIGHT) & (reaches > 0)
+            can_slow = (sines > _STRAIGHT) & (reaches > 0)
+            is_safe = (fault := self._check(places)) < 0
+            faults = self._swerves(places) if is_safe else np.array([fault])
+            times = (faults[:, None] + 1) * _PERIOD_S
+            is_near = (passes[:, 0] <= times) & (times <= passes[:, 1] + delay + _PERIOD_S)
+            blamed = is_near.any(axis=0) & can_slow
             if not blamed.any():
-                return None
+                return (places, velocities) if is_safe else None
             halves = (squares * sines / self._cornering / 2)[blamed]
             reaches[blamed] = np.where(halves < _SMALLEST_BLEND_M, 0, halves)
         return None
+
+    def _swerves(self, places: Floats) -> NDArray[np.intp]:
+        """The steps after which some knots break the lateral limit.
+
+        The average mixes the braking before a corner into the course after it.
+        """
+        velocities = np.diff(places, axis=0) / _PERIOD_S
+        accelerations = np.diff(velocities, axis=0) / _PERIOD_S
+        means = (velocities[1:] + velocities[:-1]) / 2
+        sideways = norms(np.cross(accelerations, means)) / norms(means).clip(STILL_M)
+        return np.flatnonzero(sideways > 1.001 * (self._limits.max_lateral_acceleration or np.inf))
 
     def _squares(self, line: _Line, sines: Floats, reaches: Floats, speed: float) -> Floats | None:
         """The squares of the speeds at the corners. None if it begins too fast for them.

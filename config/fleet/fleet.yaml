@@ -10,7 +10,7 @@ fleet_node:
     controller_id: ""
 
     robot_radius: 0.22
-    robot_gap: 0.0
+    robot_gap: auto
     fleet_speed: 0.3
     suboptimality: auto
     lattice_spacing: auto
@@ -19,4 +19,4 @@ fleet_node:
     schedule_tolerance: 0.15
     cleared_distance: 3.0
     stall_timeout: 5.0
-    fleet_pose_timeout: 2.0
+    fleet_pose_timeout: auto

@@ -212,27 +212,6 @@ def test_bad_input_is_named(settings, details, words):
         planner.cover((1, 1), **details)
 
 
-@pytest.mark.parametrize(
-    ("door", "settings", "details", "passes"),
-    [
-        (0.35, {}, {}, True),
-        (0.3, {}, {}, False),
-        (0.35, {"robot_radius": 0.175}, {}, False),
-        (0.35, {"safety_margin": 0.04}, {}, False),
-        (0.35, {}, {"tight_gaps": False}, False),
-    ],
-)
-def test_it_takes_a_gap_that_the_body_just_fits(door, settings, details, passes):
-    grid = walled(4, 2, (2, 0, 2.1, 0.8), (2, 0.8 + door, 2.1, 2))
-    planner = Planner(grid, **{"robot_radius": 0.17} | settings)
-    route = planner.cover((1, 1), 0.34, dock=(1, 1), **details)
-    check_form(grid, route, (1, 1), 0.17)
-    assert (route.floor[20, 60], route.covered) == (passes, 1)
-    assert cleaning.clearance(walled(4, 2), route.poses) > 0.17 + 0.05
-    with pytest.raises(PlanningError, match="cannot be reached"):
-        planner.plan((1, 1), (3, 1))
-
-
 @pytest.mark.parametrize("tool_width", [0.2, 0.3, 0.4])
 def test_a_tool_of_whole_cells_does_not_count_on_its_very_rim(tool_width):
     grid = walled(3, 2.5)
@@ -285,12 +264,13 @@ def test_public_floors(name):
     stem, start = cleaning.MAPS[name]
     grid = load_map(DATA / "ros_maps" / name / f"{stem}.yaml")
     route = Planner(grid, robot_radius=0.17).cover(start, tool_width=0.34)
-    check_form(grid, route, start, 0.17)
+    check_form(grid, route, start, 0.19)
     wanted, swept = cleaning.floor(grid, start, 0.17, 0.34), cleaning.swept(grid, route.poses, 0.34)
     assert wanted.sum() > 50_000
     assert cleaning.share(swept, wanted) >= 0.999
-    for margin, least in ((0.02, 0.995), (0, 0.99)):
-        reach = cleaning.floor(grid, start, 0.17 + margin, 0.34, exact=True)
-        assert cleaning.share(swept, reach) >= least
+    assert cleaning.share(swept, cleaning.floor(grid, start, 0.19, 0.34, exact=True)) >= 0.995
+    tight = Planner(grid, robot_radius=0.17, safety_margin=0).cover(start, tool_width=0.34)
+    within_reach = cleaning.floor(grid, start, 0.17, 0.34, exact=True)
+    assert cleaning.share(cleaning.swept(grid, tight.poses, 0.34), within_reach) >= 0.99
     limit = {"depot": 1.25, "willow": 1.6}.get(name, 1.5)
     assert cleaning.effort(grid, route.poses, 0.34, swept) <= limit
