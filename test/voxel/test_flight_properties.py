@@ -211,7 +211,7 @@ def test_the_checker_agrees_with_sampling():
     cells = np.where(rng.random((9, 9, 19)) < 0.02, 100, 0)
     verdicts = []
     for radius in rng.uniform(0.05, 1.6, 300):
-        settings = Settings(robot_radius=radius, inflate_unknown=False)
+        settings = Settings(robot_radius=radius, inflate_unknown=False, safety_margin=0)
         checker = VoxelCostmap(
             VoxelMap(cells, 1), FlightSettings.from_mapping({}, settings)
         ).checker
