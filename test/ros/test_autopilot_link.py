@@ -9,6 +9,7 @@ pytest.importorskip("rclpy", reason="needs ROS 2's rclpy")
 pytest.importorskip("trajectory_msgs", reason="needs rclpy's trajectory_msgs")
 
 from nav_msgs.msg import Path
+from rosgraph_msgs.msg import Clock
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 
 from support.autopilot import (
@@ -28,12 +29,12 @@ ODOM_ON_MAP = (1, 1, 0.2, 0.8)
 LOCAL_START = (1, 0, 0.8, 0)
 
 
-def start(drone, **parameters):
+def start(drone, *words, **parameters):
     """Returns the messages on `setpoint_trajectory`, as they come."""
     save_octomap(drone.folder / "hall.bt", hall(size=(40, 20, 10), resolution=0.25).cells, 0.25)
     sent = drone.listen(MultiDOFJointTrajectory, "setpoint_trajectory", 100)
     usual = {"map_file": "hall.bt", "pose_source": None, "pose_timeout": 0, "max_speed": 1}
-    drone.start(**usual | parameters)
+    drone.start(*words, **usual | parameters)
     return sent
 
 
@@ -64,12 +65,16 @@ def wait_until_at(drone, where, goal):
 def test_setpoints_are_in_the_autopilots_frame_as_that_moves(drone, topic, has_tf_pose, parameters):
     kind, frame = tf_messages(), np.array(ODOM_ON_MAP, float)
     sent = start(drone, **parameters)
-    autopilot = ObedientAutopilot(drone, LOCAL_START, "odom", topic)
+    autopilot = ObedientAutopilot(drone, LOCAL_START, "odom", topic=None)
 
     def transforms():
+        """As MAVROS does, it sends the same reading as odometry and on TF."""
         links = [transform_message(drone.header("map"), "odom", frame)]
+        odometry = autopilot.odometry()
         if has_tf_pose:
-            links.append(transform_message(drone.header("odom"), "base_link", autopilot.pose))
+            links.append(transform_message(odometry.header, "base_link", autopilot.pose))
+        if topic:
+            drone.send(topic, odometry)
         return kind(transforms=links)
 
     drone.every(0.05, "tf", transforms)
@@ -127,9 +132,10 @@ def test_the_autopilot_is_sent_nothing_until_its_frame_is_known(drone):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_on_a_signal_it_brakes_and_its_last_setpoint_holds_a_position(drone, number):
-    sent = start(drone, lookahead=9, safety_margin=0.5)
-    ObedientAutopilot(drone, (1, 2.5, 1.25, 0))
-    drone.fly(9, 2.5, 1.25)
+    """With so wide a margin, odometry that comes late is not taken for a drone that lags."""
+    sent = start(drone, lookahead=9, safety_margin=0.8)
+    ObedientAutopilot(drone, (1.5, 2.5, 1.25, 0))
+    drone.fly(8.5, 2.5, 1.25)
     drone.until(lambda: sent and velocity(sent[-1])[0] > 0.9)
     drone.process.send_signal(number)
     drone.until(lambda: drone.process.poll() is not None)
@@ -141,6 +147,18 @@ def test_on_a_signal_it_brakes_and_its_last_setpoint_holds_a_position(drone, num
     assert not numbers(last.accelerations[0].linear).any()
     assert last.transforms[0].translation.x < 6
     assert any(0.2 < velocity(message)[0] < 0.7 for message in sent[-20:]), "it did not brake"
+
+
+def test_it_exits_with_a_position_to_hold_though_the_simulators_clock_has_stopped(drone):
+    own_clock = "-r", f"/clock:={drone.namespace}/clock"
+    sent = start(drone, *own_clock, lookahead=9, use_sim_time=True, pose_source="initialpose")
+    clock = drone.every(0.05, "clock", lambda: Clock(clock=drone.header("").stamp))
+    drone.hover(1, 2.5, 1.25)
+    drone.fly(9, 2.5, 1.25)
+    drone.until(lambda: sent and velocity(sent[-1])[0] > 0.5)
+    clock.cancel()
+    assert drone.stop() == 0
+    drone.until(lambda: not velocity(sent[-1]).any())
 
 
 def test_when_the_pose_is_lost_its_last_setpoint_holds_a_position(drone):
@@ -176,27 +194,32 @@ def test_it_sends_via_yaws_and_a_point_as_mavros_reads_it(drone):
     assert delays == {(0, 10_000_000)}
 
 
-@pytest.mark.parametrize(("frame", "place"), [("odom", (1, 2.5)), ("map", (3, 1))])
-def test_a_drone_goes_by_one_odometry_at_a_time(drone, frame, place):
+def test_a_drone_goes_by_one_odometry_at_a_time(drone):
+    """The other is first somewhere else, and then in a frame that TF does not know."""
     start(drone)
-    drone.every(0.05, "odom", lambda: drone.odometry(*place, frame=frame))
-    drone.pause(0.3)
-    autopilot = ObedientAutopilot(drone, (1, 2.5, 1, 0))
-    drone.until(lambda: autopilot.setpoints)
-    autopilot.setpoints.clear()
-    autopilot.wait_for(5)
-    assert drone.fly(3, 2.5, 1)[0] == pytest.approx((1, 2.5, 1))
-    drone.until(lambda: drone.plans or drone.states[-1].data == "arrived")
-    assert not drone.plans
+    other = {"frame": "map"}
+    drone.every(0.05, "odom", lambda: drone.odometry(3, 1, **other))
+    drone.until(lambda: "not ready" not in drone.status().message)
+    autopilot = ObedientAutopilot(drone, (1, 2.5, 1, 0), topic=None)
+    first = autopilot.odometry()
+    timer = drone.every(0.05, MAVROS_ODOMETRY, lambda: first)
+    drone.until(lambda: autopilot.setpoints and autopilot.pose[0] == 1)
+    timer.cancel()
+    drone.every(0.05, MAVROS_ODOMETRY, autopilot.odometry)
+    for other["frame"], x in (("map", 2), ("odom", 3)):
+        assert drone.fly(x, 2.5, 1)[0] == pytest.approx((x - 1, 2.5, 1), abs=0.02)
+        drone.until(lambda: drone.plans or autopilot.pose[0] > x - 1e-6)  # noqa: B023
+        assert not drone.plans
 
 
-@pytest.mark.parametrize(("frame", "place"), [("autopilot", (1, 1)), ("map", (3, 4))])
-def test_a_ground_robot_goes_by_one_odometry_at_a_time(ros, tmp_path, frame, place):
+def test_a_ground_robot_goes_by_one_odometry_at_a_time(ros, tmp_path):
     ros.start(map_file=save(tmp_path, room()), pose_source="auto", pose_timeout=0)
-    ros.every(0.05, MAVROS_ODOMETRY, lambda: ros.odometry(*place, frame=frame))
+    other = {"frame": "map"}
+    ros.every(0.05, MAVROS_ODOMETRY, lambda: ros.odometry(3, 4, **other))
     ros.pause(0.3)
     ros.every(0.05, "odom", lambda: ros.odometry(1, 1))
     ros.pause(0.5)
-    assert points(ros.go(4, 1))[0] == pytest.approx((1, 1))
-    ros.pause(1)
-    assert not ros.plans
+    for other["frame"], x in (("map", 4), ("autopilot", 3)):
+        assert points(ros.go(x, 1))[0] == pytest.approx((1, 1))
+        ros.pause(1)
+        assert not ros.plans
