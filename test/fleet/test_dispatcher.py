@@ -280,3 +280,31 @@ def test_names_that_cannot_be_namespaces_are_refused(robots, words):
 
 def test_the_room_to_stray_is_added_to_the_automatic_gap():
     assert Floor(CROSSING).dispatcher.fleet.separation == pytest.approx(0.44 + 0.04 + 0.45)
+
+
+@pytest.mark.parametrize(("tolerance", "is_stopped"), [(0.15, True), (0.4, False)])
+def test_a_robot_is_stopped_only_beyond_schedule_tolerance(tolerance, is_stopped):
+    floor = Floor({"ada": (1, 4)}, schedule_tolerance=tolerance).go(ada=(9, 4)).tick(1)
+    floor.places["ada"] = floor.places["ada"][0], 4.3
+    floor.held = {"ada"}
+    assert (("ada", None) in floor.tick(0.3).sent[1:]) == is_stopped
+
+
+@pytest.mark.parametrize("lead", [0.5, 3])
+def test_a_stopped_robot_gets_a_new_path_once_schedule_lead_has_let_it_come_to_rest(lead):
+    floor = Floor({"ada": (1, 4)}, schedule_lead=lead).go(ada=(9, 4)).tick(1)
+    floor.places["ada"], floor.held = (2, 5), {"ada"}
+    assert floor.tick(lead - 0.1).sent[-1] == ("ada", None)
+    assert floor.tick(0.5).ahead["ada"]
+
+
+def test_a_shift_has_its_stations_and_goes_on_round_its_dead_robots():
+    shift = shifts.shift(0, walled(12, 9), robots=3, stations=7, dead_robots=1, duration=45)
+    assert len(shift.stations) == 7
+    trails = []
+    while shift.step():
+        trails.append([wheels.pose[:2] for wheels in shift.robots.values()])
+    dead, *others = np.linalg.norm(np.diff(trails, axis=0), axis=2).sum(axis=0)
+    assert 1.5 < dead < 3
+    assert min(others) > 5
+    assert shift.outcome.collisions == 0

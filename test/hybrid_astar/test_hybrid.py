@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import shapely
 
-from astar_planner import InputError, PlanningError, load_map, samples
+from astar_planner import InputError, Planner, PlanningError, load_map, samples
 from astar_planner.hybrid_astar import backend
 from support import oracles
 from support.cars import assert_drivable, bodies, car, cusps, rectangle, room_left
@@ -229,3 +229,37 @@ def test_a_route_keeps_the_safe_part_of_its_path_and_its_costs_to_the_goal(monke
     assert_drivable(mended, 0.4, 0.05)
     obstacles = shapely.STRtree(shapely.get_parts(oracles.squares(grid, grid.cells > 0)))
     assert obstacles.query(bodies(mended.poses, body, 1), "intersects").size == 0
+
+
+class TestPenaltiesAndTolerances:
+    FLOOR = room(size=240)
+
+    def plan(self, start, goal, **settings):
+        return Planner(self.FLOOR, min_turning_radius=1.0, **settings).plan(start, goal)
+
+    def test_gear_change_penalty_trades_a_three_point_turn_for_a_loop(self):
+        ends = (6, 6, 0), (6, 6.2, math.pi)
+        free, costly = (
+            self.plan(*ends, gear_change_penalty=penalty, reverse_penalty=1) for penalty in (0, 50)
+        )
+        assert np.diff(free.directions).any()
+        assert not np.diff(costly.directions).any()
+        assert costly.length > free.length + 2
+
+    def test_steering_penalty_is_charged_for_each_metre_at_full_lock(self):
+        quarter_circle = (5, 5, 0), (6, 6, math.pi / 2)
+        free, costly = (
+            self.plan(*quarter_circle, steering_penalty=penalty, smooth=False, goal_tolerance=0)
+            for penalty in (0, 0.5)
+        )
+        assert free.cost == pytest.approx(math.pi / 2, rel=0.01)
+        assert costly.cost == pytest.approx(1.5 * math.pi / 2, rel=0.01)
+
+    def test_yaw_tolerance_saves_a_loop(self):
+        ends = (5, 6, 0), (5.5, 6, 0.8)
+        strict, lax = (
+            self.plan(*ends, yaw_tolerance=tolerance, allow_reverse=False) for tolerance in (0, 0.9)
+        )
+        assert (strict.poses[-1, 2], strict.length > 5) == (pytest.approx(0.8), True)
+        assert lax.length < 1
+        assert abs(lax.poses[-1, 2] - 0.8) <= 0.9

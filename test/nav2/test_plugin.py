@@ -260,6 +260,13 @@ class TestBodies:
         costmap = Costmap(wall_with((2.1, 2.95), (7, 9), size=200), footprint=SQUARE)
         assert length(plan(costmap.plugin())) < 3.2
 
+    def test_its_margin_allows_for_the_drawing_error_of_nav2s_own_check(self, built):
+        for footprint in (SQUARE, None):
+            plan(Costmap(room(), footprint=footprint).plugin())
+        by_outline, by_centre = (each.planar.settings for each in built)
+        assert by_outline.margin == by_outline.drawing_error > 0.02
+        assert (by_centre.margin, by_centre.drawing_error) == (0.02, 0)
+
     def test_it_parks_where_only_its_outline_fits(self):
         costmap = Costmap(room((0, 2.9, 5, 3)), footprint=SQUARE)
         assert plan(costmap.plugin(), (1, 1, 0), EAST)[-1] == pytest.approx(EAST)

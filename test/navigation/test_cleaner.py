@@ -317,7 +317,7 @@ def test_a_restart_takes_the_job_up_as_it_was(tmp_path, command):
 
 def test_version_1_of_the_file_opens(tmp_path):
     file = tmp_path / "job.json"
-    file.write_bytes(b"\xef\xbb\xbf" + (ROOT / "test/navigation/job_version_1.json").read_bytes())
+    file.write_bytes(b"\xef\xbb\xbf" + (ROOT / "test/stored/job_10b5b22.json").read_bytes())
     robot = restarted(Robot(), file)
     assert (robot.keeper.problem, robot.cleaner.phase) == (None, "cleaning")
     assert 0.2 < robot.cleaner.job.track.share < 0.8
@@ -357,3 +357,31 @@ def test_a_job_is_taken_up_on_a_map_that_has_grown(tmp_path):
     robot = restarted(old, file, OccupancyMap(np.pad(ROOM.cells, (0, 30), constant_values=-1)))
     robot.until("done")
     assert robot.share() > 0.99
+
+
+@pytest.mark.parametrize(("min_patch_area", "is_mopped_up"), [(0.02, True), (1.0, False)])
+def test_a_missed_patch_is_mopped_up_unless_below_min_patch_area(min_patch_area, is_mopped_up):
+    robot = started(5, min_patch_area=min_patch_area)
+    world = robot.cleaner.navigator.world
+    world.set_map(OccupancyMap(walled(3.5, 2.5, (1.5, 1.0, 2.0, 1.5)).cells))
+    while len(robot.cleaner.job.progress.rest.poses) > 20:
+        robot.step()
+    world.set_map(OccupancyMap(ROOM.cells))
+    robot.until("done")
+    assert robot.share() > 0.9
+    assert (robot.share() > 0.99) == is_mopped_up
+
+
+@pytest.mark.parametrize("battery_resume", [0.5, 0.8])
+def test_it_leaves_the_dock_at_battery_resume(battery_resume):
+    robot = started(100, battery_resume=battery_resume)
+    charge = 0.1
+    while robot.cleaner.phase != "docked":
+        robot.cleaner.read_battery(charge)
+        robot.step()
+        assert robot.time < 1000
+    while robot.cleaner.phase == "docked" and charge < 1:
+        charge += 0.002
+        robot.cleaner.read_battery(charge)
+        robot.step()
+    assert battery_resume <= charge < battery_resume + 0.1

@@ -472,3 +472,52 @@ class TestScans:
         robot.tick((0.5, 2.5), after=5)
         assert robot.status == ("following", "")
         assert not (robot.world.planner.costmap == 254).any()
+
+
+@pytest.mark.parametrize(
+    ("settings", "state"),
+    [
+        ({}, "blocked"),
+        ({"arrival_tolerance": 0.5}, "blocked"),
+        ({"arrival_yaw_tolerance": 0.8}, "blocked"),
+        ({"arrival_tolerance": 0.5, "arrival_yaw_tolerance": 0.8}, "arrived"),
+    ],
+)
+def test_wider_tolerances_accept_a_robot_that_stops_farther_off(settings, state):
+    robot = Robot(room(), **settings)
+    robot.tick((3, 2.5, 0), (4.5, 2.5, 0))
+    for _ in range(120):
+        robot.tick((4.1, 2.5, 0.7))
+    assert robot.status[0] == state
+
+
+@pytest.mark.parametrize(("stray_distance", "new_paths"), [(0.2, 1), (1.0, 0)])
+def test_a_robot_gets_a_new_path_only_beyond_stray_distance(stray_distance, new_paths):
+    robot = under_way(stray_distance=stray_distance)
+    assert len(robot.tick((1.0, 3.1))) == new_paths
+
+
+@pytest.mark.parametrize(("lifetime", "new_paths"), [(2, 1), (0, 0)])
+def test_blocked_mark_lifetime_says_when_a_blocked_robot_tries_again(lifetime, new_paths):
+    corridor = room((1, 0, 4, 2.1), (1, 2.9, 4, 5))
+    robot = under_way(corridor, scan_timeout=0, blocked_mark_lifetime=lifetime)
+    robot.see(3.0)
+    assert robot.tick((0.5, 2.5)) == [None]
+    assert len(robot.tick((0.5, 2.5), after=3)) == new_paths
+
+
+@pytest.mark.parametrize(("scan_noise", "is_marked"), [(0.03, True), (0.25, False)])
+def test_a_hit_within_scan_noise_of_a_wall_is_that_wall(scan_noise, is_marked):
+    robot = Robot(room((3, 0, 3.5, 5)), scan_noise=scan_noise)
+    robot.tick((0.5, 2.5))
+    robot.see(2.3)
+    robot.tick((0.5, 2.5))
+    assert (robot.world.planner.costmap[:, :60] == 254).any() == is_marked
+
+
+def test_the_rolling_window_has_cells_of_rolling_resolution():
+    robot = Robot(rolling_window=16, rolling_resolution=0.2, scan_timeout=0)
+    (path,) = robot.tick((0.5, 2.5), (4.5, 2.5))
+    assert path.length == pytest.approx(4, abs=0.05)
+    assert robot.world.planner.frame.resolution == 0.2
+    assert robot.world.planner.costmap.shape == pytest.approx((80, 80), abs=1)

@@ -179,3 +179,11 @@ def test_bad_input_is_named_and_the_robot_drives_on(call, cause):
     world.run(1)
     assert world.stack.state == "following"
     assert not world.stands
+
+
+@pytest.mark.parametrize("limit", [0.5, 4.0])
+def test_the_turn_rate_changes_by_up_to_max_turn_acceleration(limit):
+    world = World(setting_off(robot_radius=0.2, max_turn_acceleration=limit))
+    world.assert_arrives()
+    turn_rates = np.array(world.base.commands)[:, 2]
+    assert 0.5 * limit < np.abs(np.diff(turn_rates)).max() / PERIOD < 1.001 * limit

@@ -183,6 +183,25 @@ def test_a_cloud_is_placed_by_tf_from_a_tilted_sensor(drone):
     np.testing.assert_allclose(points_from(shown[-1])[25 * 25 :], SEEN, atol=1e-6)
 
 
+def test_the_rays_of_a_cloud_on_the_map_start_at_sensor_frame(drone):
+    pytest.importorskip("tf2_ros", reason="needs ROS 2's tf2_ros")
+    from tf2_msgs.msg import TFMessage
+
+    body = TransformStamped(header=Header(frame_id="map"), child_frame_id="base_link")
+    shift = body.transform.translation
+    shift.x, shift.y, shift.z = map(float, HERE)
+    boom = TransformStamped(header=Header(frame_id="base_link"), child_frame_id="boom")
+    boom.transform.translation.x = 1.0
+    # The wall is 1.5 m from the drone, so only a sensor on the boom has any of it in range.
+    drone.start(pose_source="tf", voxel_size=0.2, sensor_frame="boom", scan_range=1.0)
+    drone.send("tf_static", TFMessage(transforms=[body, boom]), LATCHED)
+    drone.send_map(room())
+    shown = drone.listen(PointCloud2, "obstacles", LATCHED)
+    drone.stream(cloud(SEEN, "map"), lambda: shown and len(points_from(shown[-1])) > 25 * 25)
+    ranges = np.linalg.norm(points_from(shown[-1])[25 * 25 :] - np.add(HERE, (1, 0, 0)), axis=1)
+    assert ranges.max() < 1.01
+
+
 def test_the_launch_file_starts_it_with_the_preset(drone):
     pytest.importorskip("launch_ros", reason="needs ROS 2's launch_ros")
     if "astar_planner" not in get_packages_with_prefixes():

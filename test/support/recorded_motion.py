@@ -48,20 +48,25 @@ def plans(case):
 
 
 def drive(case):
-    """The outcome of a drive in the sample office, with 1 cm of noise and 100 ms of delay."""
+    """The sums over a few drives in the sample office, with 1 cm of noise and 100 ms of delay.
+
+    One trip alone says little: where its box lands decides which way the robot goes round.
+    """
     command, *words = DRIVES[case]
     words += ["--pose-noise", "0.01", "--delay", "0.1", "--json"]
     for name, value in BODIES[case.split()[1]].items():
         flag = name.replace("_", "-")
         words += [f"--no-{flag}"] if value is False else [f"--{flag}", str(value)]
-    with contextlib.redirect_stdout(io.StringIO()) as printed:
-        main([command, str(samples.OFFICE), *words])
-    outcome = json.loads(printed.getvalue())
+    outcomes = []
+    for seed in range(4 if case.startswith("trip") else 1):
+        with contextlib.redirect_stdout(io.StringIO()) as printed:
+            main([command, str(samples.OFFICE), *words, "--seed", str(seed)])
+        outcomes.append(json.loads(printed.getvalue()))
     return {
-        "reached": outcome["reached"],
-        "collisions": outcome["collisions"],
-        "metres": round(outcome["distance"], 2),
-        "seconds": outcome["seconds"],
+        "reached": all(outcome["reached"] for outcome in outcomes),
+        "collisions": sum(outcome["collisions"] for outcome in outcomes),
+        "metres": round(sum(outcome["distance"] for outcome in outcomes), 2),
+        "seconds": round(sum(outcome["seconds"] for outcome in outcomes), 1),
     }
 
 

@@ -1,0 +1,199 @@
+# Every parameter of planner_node, at its default. Copy what you change into a file of your own,
+# and pass that as `params_file:=FILE`, or to the command line as `--params FILE`.
+/**:
+  ros__parameters:
+    # ---- Where the node gets its map and its pose, and where its paths go ----
+
+    # A map to load and publish on `map`. If empty, the node listens on `map` instead.
+    map_file: ""
+    # The frame of map_file, and of a received map that names no frame.
+    map_frame: map
+    # The robot's frame.
+    robot_frame: base_link
+    # Where the robot's pose comes from. auto is `odom` or MAVROS's odometry, until TF has a pose.
+    # One of: tf, odom, initialpose, auto.
+    pose_source: tf
+    # How long a goal, an initial pose or a scan waits for its transform.
+    transform_timeout: 1.0  # s
+    # The least time between two background builds of the landmarks.
+    landmark_period: 30.0  # s
+    # Have planner_node send each path to a Nav2 controller as a FollowPath goal, and cancel it when
+    # there is none.
+    follow_path: false
+    # Have planner_node serve NavigateToPose and NavigateThroughPoses, where nav2_msgs is installed.
+    # Turn it off beside bt_navigator.
+    serve_actions: true
+    # The controller that follow_path asks for. It may be empty if there is only one.
+    controller_id: ""
+
+    # ---- When to replan, when to stop, and how to read scans ----
+
+    # A safe route is kept unless another is cheaper by this many weighted metres.
+    replan_margin: 0.5  # m
+    # A robot farther than this from its path gets a new one.
+    stray_distance: 0.5  # m
+    # A robot that has stopped this near the end of its path has arrived.
+    arrival_tolerance: 0.25  # m
+    # The same for the goal's yaw. From pi on, any yaw will do.
+    arrival_yaw_tolerance: 0.3  # rad
+    # A robot that has a path, and does not get on for this long, is reported as blocked. 0 turns
+    # the check off.
+    progress_timeout: 10.0  # s
+    # A goal that came by an action fails once it has been blocked for this long. 0 waits for ever.
+    goal_patience: 30.0  # s
+    # Leave out a waypoint that cannot be reached. If false, the robot stops.
+    skip_blocked_waypoints: false
+    # While there is no map, plan on open floor in a square this wide round the robot. 0 waits for a
+    # map.
+    rolling_window: 0.0  # m
+    # The size of that window's cells.
+    rolling_resolution: 0.05  # m
+    # Repair a route, with A* or D* Lite. If false, every plan starts from nothing.
+    repair: true
+    # A pose older than this stops the robot. 0 turns the check off.
+    pose_timeout: 2.0  # s
+    # If a change in the map takes longer than this to deal with, the robot stops meanwhile. 0 turns
+    # the check off.
+    reaction_timeout: 1.0  # s
+    # Mark and clear live obstacles from the lidar.
+    use_scan: true
+    # Each sensor's topic, type, range and heights. By default, a LaserScan on `scan` and a
+    # PointCloud2 on `cloud`.
+    sensors: ""
+    # This long without a usable scan from one of its sensors stops the robot. 0 turns the check
+    # off.
+    scan_timeout: 2.0  # s
+    # How many sensors, each with a frame of its own, must be heard before the robot moves. auto is
+    # one for each node that publishes scans, and for follower_node at least one.
+    scan_sensors: auto
+    # How far from the sensor cells are marked and cleared.
+    scan_range: 5.0  # m
+    # A hit this near a wall of the map is taken for that wall; across its beam, 3% of its range is
+    # added for errors in the yaw. 0 marks every hit.
+    scan_noise: 0.03  # m
+    # While there is no path, live obstacles that have not been seen for this long are forgotten,
+    # but for those within 2 m of the robot. 0 keeps them.
+    blocked_mark_lifetime: 10.0  # s
+    # A live obstacle that has not been seen for this long is forgotten. 0 keeps it until a beam
+    # passes through it.
+    mark_lifetime: 0.0  # s
+
+    # ---- How fast the robot may move ----
+
+    # Top speed.
+    max_speed: 0.5  # m/s
+    # Top rate of turn.
+    max_turn_rate: 1.5  # rad/s
+    # How fast the speed may change; in 3-D, the velocity.
+    max_acceleration: 1.0  # m/s^2
+    # The same sideways, in a bend. auto sets no limit of its own.
+    max_lateral_acceleration: auto  # m/s^2
+    # How fast a drone's acceleration may change. auto is 4 times max_acceleration.
+    max_jerk: auto  # m/s^3
+    # A body that is nearer than this to an obstacle slows down.
+    slow_distance: 0.0  # m
+    # Its speed falls evenly with that distance, to this at none.
+    slow_speed: 0.1  # m/s
+
+    # ---- How to plan ----
+
+    # The search. auto is astar for a disc and hybrid_astar for a car. For a footprint it is astar
+    # where the circle round it has room, and else hybrid_astar. One of: astar, dijkstra, greedy,
+    # bidirectional, jps, theta_star, ara_star, dstar_lite, hybrid_astar.
+    algorithm: auto
+    # How the robot moves. auto is ackermann given a wheelbase or a turning radius, and else
+    # differential. One of: differential, ackermann, omnidirectional.
+    motion_model: auto
+    # The estimate that guides a search over cells. auto is the best that never overestimates:
+    # landmarks while there are any, else octile, or manhattan with connectivity 4; for theta_star,
+    # euclidean. One of: auto, zero, manhattan, euclidean, chebyshev, octile, landmarks.
+    heuristic: auto
+    # Radius of the robot's body.
+    robot_radius: 0.22  # m
+    # The body's outline, in place of robot_radius. If algorithm names a grid search, that plans for
+    # the circle that the body sweeps when it turns on the spot.
+    footprint: ""
+    # Room to keep round the body. auto leaves what follower_node needs for its errors. A grid
+    # search adds a number to the radius and measures between cell centres, as Nav2 does, which
+    # takes up to half a cell's diagonal of it.
+    safety_margin: auto  # m
+    # How far from an obstacle cells still have a cost. For a body that would fill all of that,
+    # costs reach up to 0.33 m beyond the body. 0 gives none.
+    inflation_radius: 0.55  # m
+    # How fast that cost decays with distance.
+    cost_scaling_factor: 3.0  # 1/m
+    # Occupancy from which a cell is an obstacle.
+    occupied_threshold: 65
+    # The map is a costmap as Nav2 publishes it. It is read by that scale and not inflated again, so
+    # its own inflation sets the clearance.
+    map_is_costmap: false
+    # Let paths cross unknown cells, at the highest cost.
+    allow_unknown: false
+    # Keep the whole body off unknown cells and on the map. auto does so unless allow_unknown is
+    # set, and overlooks specks inside free floor. true overlooks none, and overrides allow_unknown.
+    # false keeps only the robot's centre off.
+    inflate_unknown: auto
+    # A map file whose occupied cells the body must also stay out of.
+    keepout_mask: ""
+    # A map file whose values, from 0 to 100, are the least costs of the cells under them. They
+    # block nothing and are not inflated.
+    terrain_mask: ""
+    # Keep-out, one-way, speed and cost zones, as polygons.
+    zones: ""
+    # A map file that limits the speed, as for Nav2's SpeedFilter. A value v from 1 to 100 gives
+    # speed_mask_base + speed_mask_multiplier x v; a result of 0 or less sets no limit.
+    speed_mask: ""
+    # See speed_mask.
+    speed_mask_base: 100.0
+    # See speed_mask.
+    speed_mask_multiplier: -1.0
+    # That limit is a percentage of max_speed. If false, it is in m/s.
+    speed_mask_percent: true
+    # Cost layers from other packages, by name, with commas between.
+    layers: ""
+    # How much to prefer cheap cells: a metre costs 1 + cost_weight x cost / 252. auto is 2, or 0
+    # with jps.
+    cost_weight: auto
+    # Neighbours that the search steps to. One of: 4, 8.
+    connectivity: 8
+    # Above 1 the cost may be this many times the optimum, where that makes the search quicker.
+    # ara_star begins with it, or with 3 if it is 1 or less.
+    heuristic_weight: 1.0
+    # How far a start too near an obstacle may travel to get clear, never getting nearer.
+    start_tolerance: 0.25  # m
+    # How far a goal or via point may be moved if it cannot be reached.
+    goal_tolerance: 0.25  # m
+    # How far hybrid_astar may turn a goal that cannot be reached, or would cost a loop. With
+    # goal_tolerance 0, it may not.
+    yaw_tolerance: 0.1  # rad
+    # End heading along the path, whatever the goal's yaw.
+    use_final_approach_orientation: false
+    # Straighten the path and round its corners.
+    smooth: true
+    # The path ends with a straight line this long, along the goal's yaw: for a dock or a pallet.
+    # The goal is then never moved.
+    approach_distance: 0.0  # m
+    # Pass via points at any heading, whatever their yaw.
+    free_via_headings: false
+    # A car's tightest turn. With 0, the robot may turn on the spot. auto is 0.4 m if motion_model
+    # is ackermann, or is auto with algorithm hybrid_astar.
+    min_turning_radius: auto  # m
+    # With max_steering_angle, gives the turning radius in place of that.
+    wheelbase: 0.0  # m
+    # The steering limit that goes with wheelbase.
+    max_steering_angle: 0.0  # rad
+    # How long a car's steering takes from straight to full lock.
+    steering_time: 1.0  # s
+    # Let hybrid_astar drive backwards.
+    allow_reverse: true
+    # A metre in reverse costs this many times a metre forward. Above 1, the robot also reverses
+    # only to manoeuvre, unless it has to.
+    reverse_penalty: 1.75
+    # A change of gear costs as much as driving this many turning radii.
+    gear_change_penalty: 0.25
+    # A metre at full lock costs this much more than a straight one.
+    steering_penalty: 0.1
+    # Time limit for one plan. auto is 5 s, or 60 s to cover a floor or plan for a fleet or a task.
+    max_planning_time: auto  # s
+    # A map that needs more memory is refused. auto is half of the machine's.
+    max_memory: auto  # bytes

@@ -1,0 +1,2 @@
+- {kind: keepout, name: spill, polygon: [[10, 0], [12.5, 0], [12.5, 2.6], [10, 2.6]]}
+- {kind: one_way, direction: 1.57, polygon: [[5, 4], [7, 4], [7, 11.5], [5, 11.5]]}
