@@ -505,7 +505,7 @@ class Planner(Generic[FrameType]):
         """Replace all the zones of a 2-D map.
 
         Args:
-            zones: A list of `Zone`s or of mappings with their fields, or the path of a zones file.
+            zones: A list of `Zone` objects or mappings with their fields, or a zones file's path.
 
         Returns:
             Whether they differ from the old zones.

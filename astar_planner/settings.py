@@ -38,9 +38,9 @@ class Spec:
     automatic: bool = False
     """Whether None, or the word `auto`, leaves the value to the planner."""
     parser: Callable[[Any], Any] | None = None
-    """For a value with parts. It words its own errors."""
+    """A function that parses a value with parts, such as a list of zones, and words its errors."""
     form: str = "a YAML list, or a file of one"
-    """What that takes."""
+    """What `parser` accepts, in words."""
 
     @property
     def allowed(self) -> str:
@@ -50,7 +50,7 @@ class Spec:
         if self.kind is list:
             return f"names from those that are installed ({', '.join(self.choices) or 'none'})"
         if self.choices:
-            *others, last = map(str, (*[AUTO] * self.automatic, *self.choices))
+            *others, last = map(str, (AUTO, *self.choices) if self.automatic else self.choices)
             return f"{', '.join(others)} or {last}"
         if self.limits:
             noun = "a whole number" if self.kind is int else "a number"
@@ -61,7 +61,7 @@ class Spec:
         return {bool: truth, str: "text", tuple: polygon}[self.kind]
 
     def parse(self, name: str, value: Any) -> Any:
-        """The value in its own type. Raises InputError if it is not allowed."""
+        """Return a value in the setting's own type. Raises InputError if it is not allowed."""
         if self.parser:
             return self.parser(value)
         if self.automatic and (value is None or str(value).lower() == AUTO):
@@ -141,7 +141,7 @@ class SettingGroup:
 
     @classmethod
     def from_mapping(cls, values: Mapping[str, Any], base: "SettingGroup | None" = None) -> Self:
-        """The defaults, or `base`, with some values. An unknown name is an InputError."""
+        """Return the defaults, or `base`, with some values. Raises InputError for a wrong name."""
         require_known(values, cls)
         if isinstance(base, cls):
             return replace(base, **values) if values else base
@@ -151,7 +151,7 @@ class SettingGroup:
 
     @classmethod
     def picked_from(cls, values: Mapping[str, Any]) -> Self:
-        """Takes its own settings from a mapping that also holds others."""
+        """Return this group's settings, taken from a mapping that may hold others too."""
         return cls(**{item.name: values[item.name] for item in fields(cls) if item.name in values})
 
 
@@ -166,19 +166,19 @@ def require_known(names: Iterable[str], *groups: type[SettingGroup]) -> None:
 
 
 def spec_of(item: Field[Any]) -> Spec:
-    """The declaration of one of `dataclasses.fields(group)`."""
+    """Return the declaration of one of `dataclasses.fields(group)`."""
     return item.metadata["spec"]
 
 
 def as_parameter(item: Field[Any], value: Any) -> Any:
-    """A setting's value in a type that ROS parameters have."""
+    """Return a setting's value in a type that ROS parameters have."""
     if value in (None, ()):
         return AUTO if spec_of(item).automatic else ""
     return json.dumps(value) if isinstance(value, tuple) else value
 
 
 def shown_default(item: Field[Any]) -> str:
-    """A setting's default, as a user would type it."""
+    """Return a setting's default, as a user would type it."""
     if spec_of(item).automatic:
         return AUTO
     return "none" if item.default in (None, "", ()) else str(item.default).lower()
@@ -194,12 +194,19 @@ DURATION: dict[str, Any] = {"unit": "s", "limits": (0.0, 1e9)}
 
 @dataclass(frozen=True)
 class Settings(SettingGroup):
-    """How to plan."""
+    """How to plan: the robot's body, the costs, the search and its limits.
+
+    Each field is a setting, which `docs/settings.md` describes with its unit and its range. A value
+    may also be given as text, as in a parameter file.
+
+    Raises:
+        InputError: A value is outside its range, or two settings contradict each other.
+    """
 
     algorithm: str = setting(
         AUTO,
-        "The search. auto is astar for a disc and hybrid_astar for a car. For a footprint it is "
-        "astar where the circle round it has room, and else hybrid_astar.",
+        "The search to plan with. auto is astar for a disc and hybrid_astar for a car. For a "
+        "footprint it is astar where the circle round it has room, and else hybrid_astar.",
         choices=ALGORITHMS,
         automatic=True,
     )
@@ -217,7 +224,7 @@ class Settings(SettingGroup):
         "theta_star, euclidean.",
         choices=(AUTO, *HEURISTICS),
     )
-    robot_radius: float = setting(0.22, "Radius of the robot's body.", **DISTANCE)
+    robot_radius: float = setting(0.22, "The radius of a round robot's body.", **DISTANCE)
     footprint: Polygon | None = setting(
         None,
         "The body's outline, in place of robot_radius. If algorithm names a grid search, that "
@@ -239,10 +246,13 @@ class Settings(SettingGroup):
         **DISTANCE,
     )
     cost_scaling_factor: float = setting(
-        3.0, "How fast that cost decays with distance.", unit="1/m", limits=(0.0, 1000.0)
+        3.0,
+        "How fast the inflation's cost decays with the distance from an obstacle.",
+        unit="1/m",
+        limits=(0.0, 1000.0),
     )
     occupied_threshold: int = setting(
-        65, "Occupancy from which a cell is an obstacle.", limits=(1, 100)
+        65, "A cell whose occupancy is at least this is an obstacle.", limits=(1, 100)
     )
     map_is_costmap: bool = setting(
         False,
@@ -259,7 +269,7 @@ class Settings(SettingGroup):
         automatic=True,
     )
     keepout_mask: str = setting(
-        "", "A map file whose occupied cells the body must also stay out of."
+        "", "A map file whose occupied or painted cells the body must also stay out of."
     )
     terrain_mask: str = setting(
         "",
@@ -274,10 +284,14 @@ class Settings(SettingGroup):
         "A map file that limits the speed, as for Nav2's SpeedFilter. A value v from 1 to 100 "
         "gives speed_mask_base + speed_mask_multiplier x v; a result of 0 or less sets no limit.",
     )
-    speed_mask_base: float = setting(100.0, "See speed_mask.", limits=(-1000.0, 1000.0))
-    speed_mask_multiplier: float = setting(-1.0, "See speed_mask.", limits=(-1000.0, 1000.0))
+    speed_mask_base: float = setting(
+        100.0, "The offset in the formula for speed_mask's limit.", limits=(-1000.0, 1000.0)
+    )
+    speed_mask_multiplier: float = setting(
+        -1.0, "The factor in the formula for speed_mask's limit.", limits=(-1000.0, 1000.0)
+    )
     speed_mask_percent: bool = setting(
-        True, "That limit is a percentage of max_speed. If false, it is in m/s."
+        True, "Read speed_mask's limit as a percentage of max_speed. If false, it is in m/s."
     )
     layers: tuple[str, ...] = setting(
         (),
@@ -293,7 +307,9 @@ class Settings(SettingGroup):
         automatic=True,
         limits=(0.0, 1000.0),
     )
-    connectivity: int = setting(8, "Neighbours that the search steps to.", choices=(4, 8))
+    connectivity: int = setting(
+        8, "How many neighbours of a cell the search steps to.", choices=(4, 8)
+    )
     heuristic_weight: float = setting(
         1.0,
         "Above 1 the cost may be this many times the optimum, where that makes the search quicker. "
@@ -341,7 +357,7 @@ class Settings(SettingGroup):
         **DISTANCE,
     )
     max_steering_angle: float = setting(
-        0.0, "The steering limit that goes with wheelbase.", unit="rad", limits=(0.0, 1.57)
+        0.0, "A car's largest steering angle. It needs wheelbase.", unit="rad", limits=(0.0, 1.57)
     )
     steering_time: float = setting(
         1.0,
@@ -366,8 +382,8 @@ class Settings(SettingGroup):
     )
     max_planning_time: float | None = setting(
         None,
-        "Time limit for one plan. auto is 5 s, or 60 s to cover a floor or plan for a fleet or a "
-        "task.",
+        "The time limit for one plan. auto is 5 s, or 60 s to cover a floor or to plan for a fleet "
+        "or a task.",
         float,
         automatic=True,
         unit="s",
@@ -406,7 +422,8 @@ class Settings(SettingGroup):
 
     def _require_motion(self) -> None:
         """Refuse a motion model that contradicts itself, or that the search cannot keep to."""
-        model, car = self.motion_model, self._sign_of_a_car
+        model = self.motion_model
+        car = self._sign_of_a_car
         if car and model not in (AUTO, "ackermann"):
             raise InputError(f"{car} is for a car, but motion_model is {model}; leave one out")
         if car and not (self.wheelbase or self.min_turning_radius != 0):

@@ -28,17 +28,17 @@
 
     # ---- When to replan, when to stop, and how to read scans ----
 
-    # A safe route is kept unless another is cheaper by this many weighted metres.
+    # Keep a path that is still safe, unless another costs less by this many metres.
     replan_margin: 0.5  # m
     # A robot farther than this from its path gets a new one.
     stray_distance: 0.5  # m
     # A robot that has stopped this near the end of its path has arrived.
     arrival_tolerance: 0.25  # m
-    # The same for the goal's yaw. From pi on, any yaw will do.
+    # A robot has arrived only within this angle of the goal's yaw. With pi, any yaw will do.
     arrival_yaw_tolerance: 0.3  # rad
-    # A robot that has a path, and does not get on for this long, is reported as blocked. 0 turns
-    # the check off.
-    progress_timeout: 10.0  # s
+    # Report a robot that has a path and does not get on for this long. In a fleet, the others then
+    # go round it. auto is 10 s, or 5 s in a fleet. 0 turns the check off.
+    progress_timeout: auto  # s
     # A goal that came by an action fails once it has been blocked for this long. 0 waits for ever.
     goal_patience: 30.0  # s
     # Leave out a waypoint that cannot be reached. If false, the robot stops.
@@ -46,12 +46,13 @@
     # While there is no map, plan on open floor in a square this wide round the robot. 0 waits for a
     # map.
     rolling_window: 0.0  # m
-    # The size of that window's cells.
+    # The size of the rolling window's cells.
     rolling_resolution: 0.05  # m
-    # Repair a route, with A* or D* Lite. If false, every plan starts from nothing.
+    # Reuse the last search when the map changes. If false, every plan starts afresh.
     repair: true
-    # A pose older than this stops the robot. 0 turns the check off.
-    pose_timeout: 2.0  # s
+    # Stop a robot whose newest pose is older than this. auto is about three missed messages, and at
+    # least 0.5 s. 0 turns the check off.
+    pose_timeout: auto  # s
     # If a change in the map takes longer than this to deal with, the robot stops meanwhile. 0 turns
     # the check off.
     reaction_timeout: 1.0  # s
@@ -60,46 +61,46 @@
     # Each sensor's topic, type, range and heights. By default, a LaserScan on `scan` and a
     # PointCloud2 on `cloud`.
     sensors: ""
-    # This long without a usable scan from one of its sensors stops the robot. 0 turns the check
-    # off.
-    scan_timeout: 2.0  # s
+    # Stop the robot if a sensor's newest usable scan is older than this. auto is about three missed
+    # scans of that sensor, and at least 0.3 s. 0 turns the check off.
+    scan_timeout: auto  # s
     # How many sensors, each with a frame of its own, must be heard before the robot moves. auto is
     # one for each node that publishes scans, and for follower_node at least one.
     scan_sensors: auto
     # How far from the sensor cells are marked and cleared.
     scan_range: 5.0  # m
-    # A hit this near a wall of the map is taken for that wall; across its beam, 3% of its range is
+    # A hit this near a wall of the map is taken for that wall. Across its beam, 3% of its range is
     # added for errors in the yaw. 0 marks every hit.
     scan_noise: 0.03  # m
-    # While there is no path, live obstacles that have not been seen for this long are forgotten,
-    # but for those within 2 m of the robot. 0 keeps them.
+    # While there is no path, forget the live obstacles that have not been seen for this long,
+    # except those within 2 m of the robot. 0 keeps them.
     blocked_mark_lifetime: 10.0  # s
-    # A live obstacle that has not been seen for this long is forgotten. 0 keeps it until a beam
-    # passes through it.
+    # Forget a live obstacle that has not been seen for this long. 0 keeps it until a beam passes
+    # through it.
     mark_lifetime: 0.0  # s
 
     # ---- How fast the robot may move ----
 
-    # Top speed.
+    # The robot's top speed.
     max_speed: 0.5  # m/s
-    # Top rate of turn.
+    # The robot's top rate of turn.
     max_turn_rate: 1.5  # rad/s
-    # How fast the speed may change; in 3-D, the velocity.
+    # How fast the speed may change. For a drone, it limits the change of the whole velocity.
     max_acceleration: 1.0  # m/s^2
-    # The same sideways, in a bend. auto sets no limit of its own.
+    # The most sideways (centripetal) acceleration in a curve. auto sets no limit of its own.
     max_lateral_acceleration: auto  # m/s^2
     # How fast a drone's acceleration may change. auto is 4 times max_acceleration.
     max_jerk: auto  # m/s^3
-    # A body that is nearer than this to an obstacle slows down.
+    # Slow down where the body is nearer than this to an obstacle. 0 turns that off.
     slow_distance: 0.0  # m
-    # Its speed falls evenly with that distance, to this at none.
+    # Within slow_distance, the speed falls evenly with the gap, and is this at no gap.
     slow_speed: 0.1  # m/s
 
     # ---- How to plan ----
 
-    # The search. auto is astar for a disc and hybrid_astar for a car. For a footprint it is astar
-    # where the circle round it has room, and else hybrid_astar. One of: astar, dijkstra, greedy,
-    # bidirectional, jps, theta_star, ara_star, dstar_lite, hybrid_astar.
+    # The search to plan with. auto is astar for a disc and hybrid_astar for a car. For a footprint
+    # it is astar where the circle round it has room, and else hybrid_astar. One of: astar,
+    # dijkstra, greedy, bidirectional, jps, theta_star, ara_star, dstar_lite, hybrid_astar.
     algorithm: auto
     # How the robot moves. auto is ackermann given a wheelbase or a turning radius, and else
     # differential. One of: differential, ackermann, omnidirectional.
@@ -108,7 +109,7 @@
     # landmarks while there are any, else octile, or manhattan with connectivity 4; for theta_star,
     # euclidean. One of: auto, zero, manhattan, euclidean, chebyshev, octile, landmarks.
     heuristic: auto
-    # Radius of the robot's body.
+    # The radius of a round robot's body.
     robot_radius: 0.22  # m
     # The body's outline, in place of robot_radius. If algorithm names a grid search, that plans for
     # the circle that the body sweeps when it turns on the spot.
@@ -119,9 +120,9 @@
     # How far from an obstacle cells still have a cost. For a body that would fill all of that,
     # costs reach up to 0.33 m beyond the body. 0 gives none.
     inflation_radius: 0.55  # m
-    # How fast that cost decays with distance.
+    # How fast the inflation's cost decays with the distance from an obstacle.
     cost_scaling_factor: 3.0  # 1/m
-    # Occupancy from which a cell is an obstacle.
+    # A cell whose occupancy is at least this is an obstacle.
     occupied_threshold: 65
     # The map is a costmap as Nav2 publishes it. It is read by that scale and not inflated again, so
     # its own inflation sets the clearance unless safety_margin is a number.
@@ -132,7 +133,7 @@
     # set, and overlooks specks inside free floor. true overlooks none, and overrides allow_unknown.
     # false keeps only the robot's centre off.
     inflate_unknown: auto
-    # A map file whose occupied cells the body must also stay out of.
+    # A map file whose occupied or painted cells the body must also stay out of.
     keepout_mask: ""
     # A map file whose values, from 0 to 100, are the least costs of the cells under them. They
     # block nothing and are not inflated.
@@ -142,18 +143,18 @@
     # A map file that limits the speed, as for Nav2's SpeedFilter. A value v from 1 to 100 gives
     # speed_mask_base + speed_mask_multiplier x v; a result of 0 or less sets no limit.
     speed_mask: ""
-    # See speed_mask.
+    # The offset in the formula for speed_mask's limit.
     speed_mask_base: 100.0
-    # See speed_mask.
+    # The factor in the formula for speed_mask's limit.
     speed_mask_multiplier: -1.0
-    # That limit is a percentage of max_speed. If false, it is in m/s.
+    # Read speed_mask's limit as a percentage of max_speed. If false, it is in m/s.
     speed_mask_percent: true
     # Cost layers from other packages, by name, with commas between.
     layers: ""
     # How much to prefer cheap cells: a metre costs 1 + cost_weight x cost / 252. auto is 2, or 0
     # with jps.
     cost_weight: auto
-    # Neighbours that the search steps to. One of: 4, 8.
+    # How many neighbours of a cell the search steps to. One of: 4, 8.
     connectivity: 8
     # Above 1 the cost may be this many times the optimum, where that makes the search quicker.
     # ara_star begins with it, or with 3 if it is 1 or less.
@@ -180,7 +181,7 @@
     # The distance between a car's axles. With max_steering_angle it gives a turning radius; if
     # min_turning_radius is set too, the larger of the two holds.
     wheelbase: 0.0  # m
-    # The steering limit that goes with wheelbase.
+    # A car's largest steering angle. It needs wheelbase.
     max_steering_angle: 0.0  # rad
     # How long a car's steering takes from straight to full lock.
     steering_time: 1.0  # s
@@ -193,7 +194,8 @@
     gear_change_penalty: 0.25
     # A metre at full lock costs this much more than a straight one.
     steering_penalty: 0.1
-    # Time limit for one plan. auto is 5 s, or 60 s to cover a floor or plan for a fleet or a task.
+    # The time limit for one plan. auto is 5 s, or 60 s to cover a floor or to plan for a fleet or a
+    # task.
     max_planning_time: auto  # s
     # A map that needs more memory is refused. auto is half of the machine's.
     max_memory: auto  # bytes

@@ -11,7 +11,13 @@ import pytest
 
 from astar_planner.cleaning.job import CLEANING_GROUPS
 from astar_planner.cli.main import main
-from astar_planner.control.settings import DriverSettings, FollowerNodeSettings, FollowerSettings
+from astar_planner.control.settings import (
+    DriverSettings,
+    FollowerNodeSettings,
+    FollowerSettings,
+    RobotTimeouts,
+    WatchdogSettings,
+)
 from astar_planner.coverage.settings import CoverageSettings
 from astar_planner.fleet.settings import FLEET_GROUPS
 from astar_planner.navigation.flight_settings import FLIGHT_GROUPS
@@ -20,6 +26,7 @@ from astar_planner.navigation.settings import NODE_GROUPS
 from astar_planner.registry import ALGORITHMS, LAYERS
 from astar_planner.routes.settings import GraphSettings, RouteSettings
 from astar_planner.sensing.sensors import Sensor
+from astar_planner.sensing.settings import SensingSettings
 from astar_planner.settings import shown_default, spec_of
 from astar_planner.sim.fleet import FleetScenario
 from astar_planner.sim.robot import Scenario
@@ -29,6 +36,9 @@ from support import ROOT
 GROUPS = (
     *NODE_GROUPS,
     *FLEET_GROUPS,
+    SensingSettings,
+    RobotTimeouts,
+    WatchdogSettings,
     FollowerSettings,
     DriverSettings,
     FollowerNodeSettings,

@@ -367,7 +367,9 @@ class Follower:
 
     def _poses_ahead(self, reach: float) -> tuple[np.ndarray, Floats, Floats]:
         """Return the path's points and yaws for `reach` metres, and the metres driven to each."""
-        points, yaws, travels = [], [], []
+        points = []
+        yaws = []
+        travels = []
         along = self._along
         driven = 0.0
         for stretch in self._ahead:

@@ -80,7 +80,7 @@ class HybridBackend(PlanarBackend):
 
     @contextmanager
     def hurried(self, hurry: bool) -> Iterator[None]:
-        """For a while, if `hurry` is set, let the searches give up early."""
+        """Make the searches give up early within this context, if `hurry` is set."""
         try:
             self._most_effort = HURRIED_EFFORT if hurry else math.inf
             yield

@@ -18,19 +18,23 @@ _RANGE: dict[str, Any] = {"limits": (0.01, 100.0)}
 
 @dataclass(frozen=True)
 class MotionLimits(SettingGroup):
-    """How fast the robot may move."""
+    """How fast the robot may move. Each field is a setting, which `docs/settings.md` describes.
 
-    max_speed: float = setting(0.5, "Top speed.", unit="m/s", **_RANGE)
-    max_turn_rate: float = setting(1.5, "Top rate of turn.", unit="rad/s", **_RANGE)
+    Raises:
+        InputError: A value is outside its range.
+    """
+
+    max_speed: float = setting(0.5, "The robot's top speed.", unit="m/s", **_RANGE)
+    max_turn_rate: float = setting(1.5, "The robot's top rate of turn.", unit="rad/s", **_RANGE)
     max_acceleration: float = setting(
         1.0,
-        "How fast the speed may change; in 3-D, the velocity.",
+        "How fast the speed may change. For a drone, it limits the change of the whole velocity.",
         unit="m/s^2",
         **_RANGE,
     )
     max_lateral_acceleration: float | None = setting(
         None,
-        "The same sideways, in a bend. auto sets no limit of its own.",
+        "The most sideways (centripetal) acceleration in a curve. auto sets no limit of its own.",
         float,
         automatic=True,
         unit="m/s^2",
@@ -46,32 +50,35 @@ class MotionLimits(SettingGroup):
     )
     slow_distance: float = setting(
         0.0,
-        "A body that is nearer than this to an obstacle slows down.",
+        "Slow down where the body is nearer than this to an obstacle. 0 turns that off.",
         unit="m",
         limits=(0.0, 10.0),
     )
     slow_speed: float = setting(
-        0.1, "Its speed falls evenly with that distance, to this at none.", unit="m/s", **_RANGE
+        0.1,
+        "Within slow_distance, the speed falls evenly with the gap, and is this at no gap.",
+        unit="m/s",
+        **_RANGE,
     )
 
     @property
     def jerk(self) -> float:
-        """`max_jerk`, with auto resolved."""
+        """The limit on a drone's jerk in m/s³, which is `max_jerk` with auto resolved."""
         return self.max_jerk or 4 * self.max_acceleration
 
     @property
     def reaction_time(self) -> float:
-        """How long a drone flies on before it brakes fully: to see, to plan, and for its jerk."""
+        """The seconds that a drone takes to see, to plan and to reach its full braking."""
         return _DELAY_S + 2 * self.max_acceleration / self.jerk
 
     def speeds_near(self, clearances: Floats) -> Floats:
-        """The top speeds for a body that is so many metres from obstacles."""
+        """Return the top speeds, in m/s, for a body that is so many metres from obstacles."""
         ends = min(self.slow_speed, self.max_speed), self.max_speed
         return np.interp(clearances, (0, self.slow_distance), ends)
 
 
 class Motion(NamedTuple):
-    """A pose, and its first two derivatives."""
+    """A pose with its velocity and its acceleration, in metres, radians and seconds."""
 
     pose: Floats
     velocity: Floats
@@ -80,36 +87,55 @@ class Motion(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Trajectory:
-    """Where to be and when, in the map's frame. Make one with `Planner.trajectory`."""
+    """Where the robot should be at each time, on the map. `Planner.trajectory` makes one."""
 
     times: Floats
-    """(N,): seconds, rising from 0."""
+    """The `(N,)` seconds at which the poses are reached, rising from 0."""
     poses: Floats
-    """As a path's. A robot that waits or turns on the spot has several at one place."""
+    """The `(N, 3)` poses (x, y, yaw), or in 3-D the `(N, 4)` poses (x, y, z, yaw).
+
+    A robot that waits or turns on the spot has several at one place.
+    """
     velocities: Floats
     """The derivative of each pose: metres a second along each axis, and radians a second."""
 
     @property
     def duration(self) -> float:
-        """Seconds."""
+        """The seconds from the first pose to the last."""
         return float(self.times[-1])
 
     @cached_property
     def speeds(self) -> Floats:
-        """(N,): metres a second, in whichever direction."""
+        """The `(N,)` speeds at the poses, in m/s. They are positive in reverse too."""
         return norms(self.velocities[:, :-1])
 
     @cached_property
     def accelerations(self) -> Floats:
-        """The derivative of each velocity, as the robot leaves that pose."""
+        """The derivative of each velocity as the robot leaves its pose, in m/s² and rad/s²."""
         return self.motion_at(self.times).acceleration
 
     def at(self, seconds: Any) -> Floats:
-        """The pose at a time, or at each of several. Before and after, that of the nearer end."""
+        """Return the pose at a time, or a row for each of several times.
+
+        Args:
+            seconds: The time since the start. A time outside the trajectory gives its nearer end.
+
+        Raises:
+            InputError: A time is not a number.
+        """
         return self.motion_at(seconds).pose
 
     def motion_at(self, seconds: Any) -> Motion:
-        """The same with its derivatives. Between two poses the position is a cubic in time."""
+        """Return the pose, the velocity and the acceleration at a time, or at each of several.
+
+        Between two poses, the position is a cubic Hermite curve in time, and the yaw turns evenly.
+
+        Args:
+            seconds: The time since the start. A time outside the trajectory gives its nearer end.
+
+        Raises:
+            InputError: A time is not a number.
+        """
         try:
             seconds = np.asarray(seconds, dtype=float)
         except (TypeError, ValueError):
@@ -123,11 +149,17 @@ class Trajectory:
         share = ((seconds - self.times[first])[..., None] / period).clip(0, 1)
         step = self.poses[second] - self.poses[first]
         step[..., -1] = (step[..., -1] + math.pi) % math.tau - math.pi
-        early, late = self.velocities[first] * period, self.velocities[second] * period
-        early[..., -1] = late[..., -1] = step[..., -1]
-        square, cube = 3 * step - 2 * early - late, early + late - 2 * step
-        pose = self.poses[first] + share * (early + share * (square + share * cube))
+        # The tangents at the two poses, per step. For the yaw, both are the step itself.
+        leaving = self.velocities[first] * period
+        arriving = self.velocities[second] * period
+        leaving[..., -1] = arriving[..., -1] = step[..., -1]
+        quadratic = 3 * step - 2 * leaving - arriving
+        cubic = leaving + arriving - 2 * step
+        pose = self.poses[first] + share * (leaving + share * (quadratic + share * cubic))
         pose[..., -1] = (pose[..., -1] + math.pi) % math.tau - math.pi
-        moving = (seconds < self.duration)[..., None]
-        velocity = moving * (early + share * (2 * square + 3 * share * cube)) / period
-        return Motion(pose, velocity, moving * (2 * square + 6 * share * cube) / period**2)
+        velocity = (leaving + share * (2 * quadratic + 3 * share * cubic)) / period
+        acceleration = (2 * quadratic + 6 * share * cubic) / period**2
+        is_moving = (seconds < self.duration)[..., None]
+        return Motion(
+            pose, np.where(is_moving, velocity, 0.0), np.where(is_moving, acceleration, 0.0)
+        )

@@ -343,11 +343,8 @@ class Navigator:
             self._stop(Event.INPUT_LOST, stop)
         if stop or planner is None or self.pose is None:
             return None
-        if planner is not self._planned_on() and not self.mission.is_job:
-            # A map of another size, or other settings, bring a new path even if the old is safe.
-            self._planned_on = ref(planner)
-            if self._arrived_at is None:
-                self.owes_answer = True
+        if not self.mission.is_job:
+            self._note_planner(planner)
         path = self.report.path
         should_retry = path is None and self._is_worth_retrying(planner, now)
         return Situation(
@@ -364,6 +361,13 @@ class Navigator:
             tolerance=self._tolerance_for(path),
             is_open=self.world.is_open,
         )
+
+    def _note_planner(self, planner: Planner) -> None:
+        """Ask for a new path, safe as the old may be, if a new map or settings made a planner."""
+        if planner is not self._planned_on():
+            self._planned_on = ref(planner)
+            if self._arrived_at is None:
+                self.owes_answer = True
 
     def _is_worth_retrying(self, planner: Planner, now: float) -> bool:
         """Tell whether a robot with no path should be planned for, though the world is the same."""

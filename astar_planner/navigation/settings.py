@@ -18,7 +18,7 @@ class NavigationSettings(WatchdogSettings):
 
     replan_margin: float = setting(
         0.5,
-        "A safe route is kept unless another is cheaper by this many weighted metres.",
+        "Keep a path that is still safe, unless another costs less by this many metres.",
         **DISTANCE,
     )
     stray_distance: float = setting(
@@ -52,7 +52,7 @@ class NavigationSettings(WatchdogSettings):
         0.05, "The size of the rolling window's cells.", unit="m", limits=(0.001, 100.0)
     )
     repair: bool = setting(
-        True, "Repair a route, with A* or D* Lite. If false, every plan starts from nothing."
+        True, "Reuse the last search when the map changes. If false, every plan starts afresh."
     )
 
     def __post_init__(self) -> None:
