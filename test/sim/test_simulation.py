@@ -19,7 +19,7 @@ from astar_planner.sim.simulation import Simulation
 from support import ROOT, oracles
 from support.cars import bodies, rectangle
 from support.data import DATA, needs_data
-from support.maps import room
+from support.maps import hall, room
 
 DRIVES_PER_MAP = int(os.environ.get("ASTAR_PLANNER_DRIVES", 20)) // 5
 MAPS = [
@@ -84,6 +84,17 @@ def test_every_reachable_goal_is_reached_without_a_collision(name, seed, record_
         assert labels[tuple(goal)] not in set(
             labels[row - 1 : row + 2, column - 1 : column + 2].flat
         ) - {0}
+
+
+@pytest.mark.parametrize("known", [0.99, 1])
+@pytest.mark.parametrize(("door", "reason"), [(0.45, "unreachable"), (0.65, "")])
+def test_the_margin_is_the_nodes_however_much_is_known(known, door, reason):
+    grid = hall((2.9, 0, 3.1, 1.8), (2.9, 1.8 + door, 3.1, 4))
+    planning = {"robot_radius": 0.21, "allow_unknown": True}
+    # Walls all round keep the robot from leaving the map.
+    grid.cells[[0, -1]] = grid.cells[:, [0, -1]] = 100
+    outcome = drive(grid, (1, 2), (5, 2), planning=planning, known=known).outcome
+    assert (outcome.reached, outcome.reason) == (not reason, reason)
 
 
 @pytest.mark.parametrize("known", [0, 0.5, 1])
