@@ -37,7 +37,8 @@ _SLIDING_SHARE = 0.5
 # The share of each acceleration with which the robot plans to stop.
 _BRAKING_SHARE = 0.5
 _SLIDING_TIME_CONSTANT_S = 0.4
-# An error has faded to about 4% after `lookahead`, if the settling distance is this share of it.
+# The settling distance is at least this share of `lookahead`. If it is no more, as for a slow disc,
+# an error has faded to about 4% after `lookahead`.
 _SETTLING_SHARE = 0.4
 _LEAST_SETTLING_M = 0.05
 # The feedback stays stable if the settling distance spans at least this many commands.

@@ -25,17 +25,20 @@ from astar_planner.control.stretches import (
 from astar_planner.maps.frame import Floats, Pose
 from astar_planner.motion.tracker import PathTracker
 
-# A robot that is farther than this from its path is not brought back, and needs a new one.
+# A robot that is farther than this from its path is not brought back, and needs a new one. Up to
+# there a body that keeps its heading steers back. Any other stops far sooner; see `_ASTRAY`.
 _LOST_M = 0.5
 # A robot that is turned by more than this stops. A car then needs a new path.
 _LOST_RAD = 0.5
 # A body that must keep its heading cannot close a gap at the end, so this near will do.
 _NEAR_ENOUGH_M = 0.08
 _NEAR_ENOUGH_RAD = 0.15
-# These three are in shares of `precision`. Within the first, a robot is on a new path. Beyond the
-# second, one that can cross to its path stops to do so. With the third left, a stretch is driven.
+# These three are multiples of `precision`, which is 2 cm by default.
+# Within this, a robot counts as being on a new path.
 _ON_PATH = 0.6
+# Beyond this, a disc or a sliding base stops, and crosses straight to its path.
 _ASTRAY = 3.0
+# With this much of it left, a stretch counts as driven.
 _STRETCH_DRIVEN = 0.025
 # A moving robot takes a new path without a stop only if its heading error is within these.
 _MERGING_RAD = 0.1
@@ -49,7 +52,11 @@ _SWEEP_STRIDE = 3
 
 
 class FollowerState(Enum):
-    """What the follower is doing. The robot moves in ALIGN and TRACK, and stops in the others."""
+    """What the follower is doing. The robot moves in ALIGN and TRACK, and stops in the others.
+
+    There is no table of transitions. `_state_for` works the state out afresh for each command, from
+    the robot's errors and the next stretch.
+    """
 
     WAITING = auto()
     """It has not yet been put on its path, by `join` or `merge`."""
@@ -58,7 +65,10 @@ class FollowerState(Enum):
     TRACK = auto()
     """It drives along a stretch."""
     REJOIN = auto()
-    """It is too far off to steer back. It stops, and then manoeuvres onto the path."""
+    """It is too far off to steer back, and brakes. At rest it queues a manoeuvre onto the path.
+
+    That manoeuvre is then driven like any other stretches, in ALIGN and TRACK.
+    """
     LOST = auto()
     """No such manoeuvre is safe, and `problem` says why. It keeps looking for one."""
     DONE = auto()
@@ -111,12 +121,13 @@ class Follower:
             if way_back := self._way_back(way_from_start):
                 self._set_queue([*way_back, *self._reference.stretches])
         self._manoeuvre_onto_path(pose)
+        self.state = self._state_for(self._project(pose) if self._ahead else None)
 
     def merge(self, pose: Pose, last: Command, period: float) -> bool:
         """Take over a moving robot, if it can keep to this path without a stop. Returns whether."""
         progress = self.progress
         self._find_place(pose, _FIRST_PASS_PREFERENCE_M)
-        if self._ahead and self._can_merge(pose, last, period):
+        if self._ahead and self._try_steering(pose, last, period):
             return True
         self._set_queue(self._reference.stretches)
         self.progress = progress
@@ -241,8 +252,11 @@ class Follower:
     def _lever_arm(self) -> float:
         return self.handling.lever_arm
 
-    def _can_merge(self, pose: Pose, last: Command, period: float) -> bool:
-        """Tell whether the robot is on the path, and the command for it is much like the last."""
+    def _try_steering(self, pose: Pose, last: Command, period: float) -> bool:
+        """Work out a first command, and tell whether the robot is on the path and could obey it.
+
+        This moves the follower on, which `merge` undoes if the answer is no.
+        """
         error = self._project(pose)
         most_angle = _MERGING_RAD_KEEPING_HEADING if self.handling.keeps_heading else _MERGING_RAD
         if abs(error.cross_track) > _ON_PATH * self._precision or abs(error.heading) > most_angle:
@@ -309,7 +323,7 @@ class Follower:
         distance = abs(target.point - here)
         angle = abs(math.remainder(target.yaw - pose[2], math.tau))
         self.problem = self._why_lost(distance, angle)
-        if self.problem or self._rules.planning.robot.turning_radius:
+        if self.problem or handling.is_car:
             return
         if handling.drives_like_a_car and angle <= _NEAR_ENOUGH_RAD:
             return
@@ -359,7 +373,7 @@ class Follower:
             most_distance = _NEAR_ENOUGH_M
             most_angle = _NEAR_ENOUGH_RAD
         is_too_far = distance > max(most_distance, self._precision)
-        is_turned_too_far = self._rules.planning.robot.turning_radius and angle > most_angle
+        is_turned_too_far = self.handling.is_car and angle > most_angle
         if not (is_too_far or is_turned_too_far):
             return ""
         place = "the end of its path" if self.is_through else "its path"

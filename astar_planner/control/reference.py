@@ -31,10 +31,18 @@ class Handling:
 
     slides: bool
     """Whether the base can move sideways."""
-    drives_like_a_car: bool
-    """Whether small errors are left to the steering, and not mended by turning on the spot."""
     keeps_heading: bool
-    """Whether the body is safe only at the path's headings, so that it must not turn round."""
+    """Whether the body is safe only at the path's headings, so that it must not turn round.
+
+    That is so for a car, and for any footprint on a path that was planned for its outline.
+    """
+    drives_like_a_car: bool
+    """Whether small heading errors are left to the steering, and not mended by turning on the spot.
+
+    That is so for a car, and for any other base that is given a car's path.
+    """
+    is_car: bool
+    """Whether the base has a turning radius, and so cannot turn on the spot at all."""
     lever_arm: float
     """How many metres of pose error a radian of heading error counts for."""
 
@@ -59,7 +67,8 @@ class Reference:
 def reference_for(poses: Floats, trajectory: Trajectory | None, rules: DrivingRules) -> Reference:
     """Return the reference for a path of (x, y, yaw) poses.
 
-    The planner's trajectory is tracked as it is. Only a path without one is rounded and timed here.
+    The planner's trajectory gives the line and the top speeds, though not the times. Only a path
+    without one is rounded and timed here.
 
     Raises:
         InputError: If the path makes no sense, or the body cannot drive it.
@@ -91,9 +100,13 @@ def _handling(
     if kind is PathKind.SLIDES:
         lever_arm = max(robot.radius, _LEAST_SLIDING_LEVER_M)
         return Handling(
-            slides=True, drives_like_a_car=False, keeps_heading=True, lever_arm=lever_arm
+            slides=True,
+            keeps_heading=True,
+            drives_like_a_car=False,
+            is_car=False,
+            lever_arm=lever_arm,
         )
-    like_a_car = robot.turning_radius > 0
+    is_car = like_a_car = robot.turning_radius > 0
     if kind is PathKind.ARCS and not (planning.plans_headings or planning.outline):
         # These settings would not have given such a path, so they may be missing a turning radius.
         gears = {stretch.gear for stretch in stretches}
@@ -101,7 +114,11 @@ def _handling(
     keeps_heading = like_a_car or (kind is PathKind.ARCS and robot.footprint is not None)
     lever_arm = max(robot.radius, robot.turning_radius) if keeps_heading else _TIE_BREAKING_LEVER_M
     return Handling(
-        slides=False, drives_like_a_car=like_a_car, keeps_heading=keeps_heading, lever_arm=lever_arm
+        slides=False,
+        keeps_heading=keeps_heading,
+        drives_like_a_car=like_a_car,
+        is_car=is_car,
+        lever_arm=lever_arm,
     )
 
 

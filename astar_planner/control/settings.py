@@ -13,14 +13,18 @@ from astar_planner.settings import DISTANCE, DURATION, SettingGroup, Settings, s
 
 @dataclass(frozen=True)
 class FollowerSettings(MotionLimits):
-    """The limits of the base, and how briskly the follower steers."""
+    """The limits that a robot's commands keep to, beyond those that its trajectory is timed for.
+
+    A drone takes them too. What only a wheeled base has belongs in `DriverSettings`.
+    """
 
     max_turn_acceleration: float = setting(
         4.0, "How fast the rate of turn may change.", unit="rad/s^2", limits=(0.01, 1000.0)
     )
     lookahead: float = setting(
         0.5,
-        "A robot that is beside its path steers back onto it over about this distance.",
+        "A robot that is beside its path steers back onto it over about this distance. A car or a "
+        "long body takes twice as far or more, and so may a fast robot.",
         unit="m",
         limits=(0, 100),
     )
@@ -28,7 +32,7 @@ class FollowerSettings(MotionLimits):
 
 @dataclass(frozen=True)
 class DriverSettings(SettingGroup):
-    """How closely to follow a path, and when to stop for an obstacle."""
+    """How closely a wheeled base follows its path, and when it stops for an obstacle."""
 
     precision: float = setting(
         TRACKING_ERROR_M,

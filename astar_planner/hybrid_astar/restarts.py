@@ -1,14 +1,17 @@
-"""Runs Hybrid A* again and again, with other tunings, until it finds a path or is sure of none.
+"""Runs Hybrid A* again and again, with other tunings, until it finds a path or gives up.
 
 One run of the search (`search.py`) is an `Attempt`. It starts from the robot's start or, back in
-time, from its goal, and ends in one of three ways:
+time, from its goal. Attempts are made in rounds, each with four times the effort of the last, and
+each ends in one of three ways:
 
 - It finds a path.
-- It uses up its expansions. The other end then gets its turn, and after that both get more.
-- It runs out of poses. Its bins may have been too coarse, so that end tries again with finer ones.
-  If they are as fine as is worth it, there is no path.
+- It uses up its expansions. The other end then gets its turn, or the next round begins.
+- It runs out of poses. Its bins may have been too coarse, so the next round begins at once, from
+  that end and with finer bins. If they are as fine as is worth it, the search gives up. That is no
+  proof that there is no path, since bins of any size can hide one.
 
-On a long trip, one quick attempt along the grid's best route comes before all others.
+Before all these, most long trips get one quick attempt along the grid's best route; `_guide` says
+which. If that attempt fails, in whichever way, nothing is concluded from it.
 """
 
 import math
@@ -117,6 +120,23 @@ class Result:
     """Words on the narrowest place on the way, if the search got stuck and the body may not fit."""
 
 
+class _Run(NamedTuple):
+    """An attempt that has been made."""
+
+    search: HybridSearch
+    is_out_of_poses: bool
+    """Whether it expanded every pose that it could reach, and found no path."""
+
+
+class _Reach(NamedTuple):
+    """How far an attempt got before it ran out of poses."""
+
+    is_trapped: bool
+    """Whether it never got away from its own end."""
+    falls_short: bool
+    """Whether it got nowhere near the other end."""
+
+
 class _Schedule:
     """The order of the attempts. Each round gives every end a turn, with growing effort."""
 
@@ -163,7 +183,8 @@ class RestartingSearch:
         """Only by changing gear, or turning on the spot, can a robot get through by tiny steps."""
 
     def find(self, problem: Problem, budget: Budget, most_effort: float = math.inf) -> Result:
-        """Search until there is a path, there is sure to be none, or `most_effort` has been tried.
+        """Search until there is a path, an end runs out of poses for good, or `most_effort` is
+        done.
 
         Raises:
             PlanningError: If the budget's time or the memory runs out.
@@ -184,13 +205,17 @@ class RestartingSearch:
                 result.narrowest = budget.advice = self._narrowest(problem, budget)
             field = self._field(problem, attempt, budget)
             expansions = attempt.effort * _FIRST_EXPANSIONS
-            explored = self._run(problem, attempt, field, expansions, result, budget)
+            run = self._run(problem, attempt, field, expansions, result, budget)
             if result.manoeuvre:
                 break
-            if explored is None:
+            if not run.is_out_of_poses:
                 # It only ran out of expansions. The next attempt needs costs of its own.
                 self._distances.forget()
-            elif self._is_hopeless(problem, attempt, explored, schedule, result):
+                continue
+            reach = self._reach_of(problem, attempt, run.search.cells())
+            if not self._reschedule(problem, attempt, reach, schedule):
+                result.trapped = attempt.origin if reach.is_trapped else None
+                result.falls_short = reach.falls_short and attempt.origin is End.START
                 break
         return result
 
@@ -203,8 +228,9 @@ class RestartingSearch:
         return result
 
     def _ends_in_order(self, problem: Problem) -> list[End]:
-        """Put the more confined end first, since a search gets out of a tight place more easily.
+        """Put the start first, unless the goal's pose is confined, and clearly more so.
 
+        A search gets out of a tight place more easily than into one.
         Only a search from the goals can start from several, so it is also first for nearby goals.
         """
         goal = problem.exact_goal
@@ -259,11 +285,8 @@ class RestartingSearch:
         most_expansions: float,
         result: Result,
         budget: Budget,
-    ) -> NDArray[np.intc] | None:
-        """Make one attempt, and add its expansions and any path to `result`.
-
-        Returns the cells that it explored if it ran out of poses, and else None.
-        """
+    ) -> _Run:
+        """Make one attempt, and add its expansions and any path to `result`."""
         seeds, target = _seeds_and_target(problem, attempt.origin)
         from_goal = attempt.origin is End.GOAL
         search = HybridSearch(
@@ -280,10 +303,10 @@ class RestartingSearch:
             seed, motions = drive
             goal = tuple(seeds[seed, :3]) if from_goal else target
             result.manoeuvre = Manoeuvre(motions, goal, self._steering, search.cells())
-            return None
+            return _Run(search, is_out_of_poses=False)
         if search.size >= self._most_states:
             raise budget.out_of_memory()
-        return search.cells() if has_ended else None
+        return _Run(search, is_out_of_poses=has_ended)
 
     def _tuning(self, attempt: Attempt) -> Tuning:
         length = self._primitive_length
@@ -297,42 +320,36 @@ class RestartingSearch:
             finest_level=_FINEST_LEVEL if self._can_shuffle else 1,
         )
 
-    def _is_hopeless(
-        self,
-        problem: Problem,
-        attempt: Attempt,
-        explored: NDArray[np.intc],
-        schedule: _Schedule,
-        result: Result,
-    ) -> bool:
-        """Decide what follows an attempt that ran out of poses.
-
-        If there is no path, this puts the cause in `result`. Otherwise it changes the `schedule`.
-        """
+    def _reach_of(self, problem: Problem, attempt: Attempt, explored: NDArray[np.intc]) -> _Reach:
+        """Return how far an attempt got, from the numbers of the cells that it explored."""
         seeds, target = _seeds_and_target(problem, attempt.origin)
         rows, columns = np.divmod(explored, self._grid.frame.columns)
         farthest = np.hypot(columns - seeds[0, 0], rows - seeds[0, 1]).max()
         nearest = np.hypot(columns - target[0], rows - target[1]).min()
-        is_trapped = farthest < _TRAP_RADII * self._steering.radius
         tolerance = self._grid.settings.goal_tolerance / self._grid.frame.resolution
-        falls_short = nearest > 2 * (tolerance + self._primitive_length)
+        return _Reach(
+            is_trapped=farthest < _TRAP_RADII * self._steering.radius,
+            falls_short=nearest > 2 * (tolerance + self._primitive_length),
+        )
 
-        if attempt.origin is End.START and problem.exact_goal is None and not falls_short:
+    def _reschedule(
+        self, problem: Problem, attempt: Attempt, reach: _Reach, schedule: _Schedule
+    ) -> bool:
+        """Change the schedule after an attempt ran out of poses. Returns False to give up."""
+        if attempt.origin is End.START and problem.exact_goal is None and not reach.falls_short:
             # It aimed at only one of the nearby goals. The search from all of them may succeed.
             schedule.drop(End.START)
-            return False
+            return True
         if self._can_shuffle:
             most_halvings = _MOST_HALVINGS
-        elif is_trapped:
+        elif reach.is_trapped:
             # Finer bins can only help such a robot out of a tight place, and only a little.
             most_halvings = 1
         else:
             most_halvings = 0
-        if attempt.halvings < most_halvings:
-            schedule.refine(attempt.origin)
+        if attempt.halvings >= most_halvings:
             return False
-        result.trapped = attempt.origin if is_trapped else None
-        result.falls_short = falls_short and attempt.origin is End.START
+        schedule.refine(attempt.origin)
         return True
 
     def _narrowest(self, problem: Problem, budget: Budget) -> str:

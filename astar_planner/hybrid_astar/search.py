@@ -163,7 +163,7 @@ class HybridSearch:
             self._add(Node(Pose(u, v, yaw), Motion(0, 0, 0), cost, heuristic, -1, 0, 0, 0, False))
 
     def run(self, most_expansions: float, most_states: float, budget: Budget) -> bool:
-        """Returns whether the search has ended, with a path or with nothing left to try."""
+        """Search within some limits. Returns whether it has a path, or has nothing left to try."""
         ended: cython.bint = False
         while not ended and self.expanded < most_expansions and self.size < most_states:
             budget.check()

@@ -1,4 +1,7 @@
-"""The parameters of the follower, which reads the planner's too, so that one file serves both."""
+"""The list of follower_node's parameters. The follower itself is in `control/`.
+
+The node reads the planner's parameters too, so that one file serves both.
+"""
 
 from astar_planner.control.settings import DriverSettings, FollowerNodeSettings, FollowerSettings
 from astar_planner.navigation.settings import NODE_GROUPS

@@ -2,6 +2,10 @@
 
 The navigator is a state machine, whose modes and transitions are in `states.py`. Two methods drive
 it. `watch` is quick, and stops a robot whose inputs have gone stale. `work` is slow, and plans.
+
+The mode says what the robot is doing. The path that it is on is in `report`, and what the next
+`work` has to do is in `owes_answer` and `_world_changed`. A navigator never gives up a goal by
+itself. For a goal that came by a ROS action, `outcome.py` cancels it after `goal_patience`.
 """
 
 import math
@@ -64,7 +68,10 @@ class Navigator:
         self.lock = threading.RLock()
         """It guards all of the navigator. A mission's own commands hold it too."""
         self.owes_answer = False
-        """Whether someone waits to be sent a path, or to be told that there is none."""
+        """Whether the next `work` must plan, and send a path or that there is none, come what may.
+
+        A request sets it, and so do a new planner and a robot that is stuck.
+        """
         self._publish = publish
         self._watchdog = Watchdog()
 
@@ -75,6 +82,8 @@ class Navigator:
         self._planned_on: Callable[[], Planner | None] = lambda: None
         """A weak reference to the planner that the last path came from."""
         self._failure: _Failure | None = None
+        self._stale: StopReason | None = None
+        """Why the pose or the scans could not be trusted when they were last looked at."""
         self._obsolete = threading.Event()
         """It is set when the outcome of the `work` in hand is no longer wanted."""
 
@@ -266,11 +275,13 @@ class Navigator:
         """Stop a robot that is driving blind, even during a long search. Call this often."""
         self._expire_marks(now)
         with self.lock:
+            self._stale = self._stale_input(now)
             if self.report.path is None:
+                # The robot stands already, so a search may run on. `_obey` holds its path back.
                 return
-            if stop := self._stale_input(now):
+            if self._stale:
                 self._obsolete.set()
-                self._stop(Event.INPUT_LOST, stop)
+                self._stop(Event.INPUT_LOST, self._stale)
             elif stop := self._watchdog.lag(now, self.world.version, self.settings):
                 self._stop(Event.INPUT_LOST, stop)
             elif self.mode in _UNDER_WAY:
@@ -279,12 +290,12 @@ class Navigator:
     def work(self, now: float) -> None:
         """Catch up with all that has happened, and let the mission plan if that calls for it.
 
-        The slow parts, catching up and planning, run without the lock. Any command that comes
-        meanwhile makes the work obsolete, and its outcome is then dropped.
+        The slow parts, catching up and planning, run without the lock. Another goal, a cancel or
+        other planner settings make the work obsolete meanwhile, and its outcome is then dropped.
         """
         with self.lock:
             obsolete = self._obsolete = threading.Event()
-            stale_input = self._stale_input(now)
+            stale_input = self._stale = self._stale_input(now)
         snapshot = self._catch_up()
         with self.lock:
             situation = None if obsolete.is_set() else self._assess(snapshot, stale_input, now)
@@ -386,6 +397,9 @@ class Navigator:
         self._held = order.path
         if not order.kept:
             self._arrived_at = None
+        if self._stale:
+            self._stop(Event.INPUT_LOST, self._stale)
+            return
         self._transition(Event.PATH_FOUND)
         if self.mode is Mode.STUCK:
             self._report(self.report.reason, self.report.message, order.path)

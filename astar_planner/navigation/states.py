@@ -1,4 +1,7 @@
-"""The navigator's states, the table of transitions between them, and the reports that it gives."""
+"""The navigator's modes, the table of transitions between them, and the reports that it gives.
+
+A `Mode` is what the navigator itself is doing. A `State` is the coarser word that users are told.
+"""
 
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
@@ -7,14 +10,17 @@ from astar_planner.paths.path import Path
 
 
 class Mode(Enum):
-    """The navigator's own states. The robot has a path in the last three; otherwise it stands."""
+    """What the navigator is doing. The robot has a path in the last three; otherwise it stands."""
 
     IDLE = auto()
-    """There is no mission, or the mission has asked the robot to stand."""
+    """There is no mission, its first path is still being planned, or it has the robot stand."""
     WAITING = auto()
     """An input is missing or stale. The navigator plans as soon as that is over."""
     FAILED = auto()
-    """There is no path. It tries again when the map changes, the robot moves or a wait is over."""
+    """There is no path. The navigator tries again when the map changes or the robot moves.
+
+    Only after a search that timed out does it also try again by itself, after a while.
+    """
     DRIVING = auto()
     STUCK = auto()
     """The robot makes no progress, and gets a new path every `progress_timeout`."""

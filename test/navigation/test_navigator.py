@@ -521,3 +521,21 @@ def test_the_rolling_window_has_cells_of_rolling_resolution():
     assert path.length == pytest.approx(4, abs=0.05)
     assert robot.world.planner.frame.resolution == 0.2
     assert robot.world.planner.costmap.shape == pytest.approx((80, 80), abs=1)
+
+
+def test_a_first_path_is_held_back_if_the_lidar_died_during_its_search(monkeypatch):
+    robot = Robot(room(), scan_timeout=0.5, pose_timeout=0)
+    robot.see(9.0)
+    plan = pipeline.plan
+
+    def plan_for_a_second(*arguments, **details):
+        robot.now += 1
+        robot.navigator.watch(robot.now)
+        return plan(*arguments, **details)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(pipeline, "plan", plan_for_a_second)
+        assert robot.tick((0.5, 2.5), (4.5, 2.5)) == [None]
+    assert robot.status == ("blocked", "stale_scan")
+    robot.see(9.0)
+    assert robot.tick((0.5, 2.5))[0].length == pytest.approx(4)
