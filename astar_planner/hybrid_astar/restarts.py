@@ -183,8 +183,7 @@ class RestartingSearch:
         """Only by changing gear, or turning on the spot, can a robot get through by tiny steps."""
 
     def find(self, problem: Problem, budget: Budget, most_effort: float = math.inf) -> Result:
-        """Search until there is a path, an end runs out of poses for good, or `most_effort` is
-        done.
+        """Search until there is a path, finer bins are no use, or `most_effort` has been tried.
 
         Raises:
             PlanningError: If the budget's time or the memory runs out.
