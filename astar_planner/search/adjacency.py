@@ -22,11 +22,13 @@ class Steps:
     _is_multigraph: cython.bint
 
     def __init__(self, rows: Any, weight: Any, is_multigraph: bool) -> None:
-        self._rows, self._weight = rows, weight
-        self._is_function, self._is_multigraph = callable(weight), is_multigraph
+        self._rows = rows
+        self._weight = weight
+        self._is_function = callable(weight)
+        self._is_multigraph = is_multigraph
 
     def of(self, node: Any) -> list[tuple[Any, Any]]:
-        """(neighbour, cost) pairs, without the edges whose weight is None."""
+        """Return a node's (neighbour, cost) pairs, without the edges whose weight is None."""
         steps: list[tuple[Any, Any]] = []
         row = self._rows[node]
         if type(row) is dict and len(row) > _SHORT_ROW:
@@ -60,5 +62,8 @@ def _attribute(attributes: Any, name: Any) -> object:
 
 
 def toward(target: Any, heuristic: Any, source: Any) -> Any:
-    """The estimate for one node. NetworkX never asks for the source's, so a table may lack it."""
+    """Return a heuristic of one node, made from NetworkX's `heuristic(node, target)`.
+
+    It gives 0 for the source. NetworkX never asks for that estimate, so a table may lack it.
+    """
     return lambda node: 0 if node is source else heuristic(node, target)

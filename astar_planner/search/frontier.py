@@ -26,7 +26,7 @@ from astar_planner.search.problem import (
 )
 
 Priority = Callable[[float, float], float]
-"""Gives f from g and h."""
+"""A function that gives a node's priority f from its cost g and its estimate h."""
 
 _INFINITY = cython.declare(cython.double, math.inf)
 _ADD = cython.declare(object, add)
@@ -35,7 +35,7 @@ _NEAR = cython.declare(cython.double, 1 + 1e-12)
 
 
 @cython.final
-@cython.trashcan(True)  # Or freeing a long path would overflow the stack.
+@cython.trashcan(True)  # Without this, freeing a long path would overflow the stack.
 @cython.cclass
 class Node:
     """A state and one path to it. It never changes, so that path always costs its g."""
@@ -52,7 +52,7 @@ class Node:
     _outdated: cython.bint
 
     def states(self) -> tuple[Any, ...]:
-        """The path from the root."""
+        """Return the states of the path from the root to this node."""
         states = []
         node: Node = self
         while node is not None:
@@ -62,28 +62,28 @@ class Node:
         return tuple(states)
 
     def visit(self) -> Visit:
-        """The node, for a trace."""
+        """Return the node's state, g, h and f, for a trace."""
         return Visit(self.state, self.g, self.h, self.f)
 
 
 @cython.cfunc
 @cython.inline
 def _double(number: Any) -> cython.double:
-    """A plain cast would make a Python float of an int on the way."""
+    """Convert a number to a C double, without making a Python float of an int on the way."""
     return PyLong_AsDouble(number) if type(number) is int else cython.cast(cython.double, number)
 
 
 @cython.cfunc
 @cython.inline
 def _is_plain(number: Any) -> cython.bint:
-    """Whether it is a float or an int from 0 up, which needs no further check."""
+    """Return whether a number is a float or an int from 0 up, which needs no further check."""
     return (type(number) is float or type(number) is int) and _double(number) >= 0
 
 
 @cython.cfunc
 @cython.inline
 def _precedes(node: Node, other: Node) -> cython.bint:
-    """By f, then by h, then by age. States are never compared."""
+    """Return whether `node` is expanded before `other`: by f, then by h, then by age."""
     if node._f != other._f:
         return node._f < other._f
     if type(node.f) is not float and node.f is not other.f and node.f != other.f:
@@ -103,7 +103,9 @@ def _rise(heap: list[Node], node: Node, index: cython.Py_ssize_t) -> cython.int:
 
 @cython.cfunc
 def _pop(heap: list[Node]) -> Node:
-    first, last = heap[0], heap.pop()
+    """Remove the first node from the binary heap, and return it."""
+    first = heap[0]
+    last = heap.pop()
     size: cython.Py_ssize_t = len(heap)
     index: cython.Py_ssize_t = 0
     child: cython.Py_ssize_t = 1
@@ -111,7 +113,8 @@ def _pop(heap: list[Node]) -> Node:
         if child + 1 < size and _precedes(heap[child + 1], heap[child]):
             child += 1
         heap[index] = heap[child]
-        index, child = child, 2 * child + 1
+        index = child
+        child = 2 * child + 1
     if size:
         _rise(heap, last, index)
     return first
@@ -135,7 +138,7 @@ class Frontier:
     _successors: Any
     _heuristic: Any
     _priority: Any
-    _effort: Any
+    _budget: Any
     _action: str
     _limited: cython.bint
 
@@ -149,20 +152,28 @@ class Frontier:
         reopens: bool = True,
         action: str = "expand",
     ) -> None:
-        self._successors, self._heuristic, self._priority = successors, heuristic, priority
-        self._effort, self._limited, self._action = budget, budget.limited, action
-        self.reopens, self._serial = reopens, 0
-        self.nodes, self._heap, self._deferred, self._closed = {}, [], [], set()
+        self._successors = successors
+        self._heuristic = heuristic
+        self._priority = priority
+        self._budget = budget
+        self._limited = budget.limited
+        self._action = action
+        self.reopens = reopens
+        self._serial = 0
+        self.nodes = {}
+        self._heap = []
+        self._deferred = []
+        self._closed = set()
         self._open(start, 0, self._admit(start), None)
 
     def best(self) -> Node | None:
-        """The open node with the lowest f, if there is one."""
+        """Return the open node with the lowest f, or None if no node is open."""
         return self._heap[0] if self._has_open() else None
 
     @cython.ccall
     def expand(self) -> list[Node]:
-        """Expand the node that `best` has just given. Returns the nodes that this opened."""
-        budget = self._effort
+        """Expand the node that `best` has just given, and return the nodes that this opened."""
+        budget = self._budget
         if self._limited:
             budget.poll()
         PyErr_CheckSignals()
@@ -170,7 +181,8 @@ class Frontier:
         if not self.reopens:
             self._closed.add(node.state)
         opened = []
-        if (steps := self._successors(node.state)) is None:
+        steps = self._successors(node.state)
+        if steps is None:
             raise bad_steps(node.state, steps)
         taken: cython.Py_ssize_t
         for taken, step in enumerate(steps, 1):
@@ -180,7 +192,8 @@ class Frontier:
             if type(step) is not tuple or len(cython.cast(tuple, step)) != 2:
                 step = as_pair(node.state, step)
             successor, cost = cython.cast(tuple, step)
-            if (child := self._relax(node, successor, cost)) is not None:
+            child = self._relax(node, successor, cost)
+            if child is not None:
                 opened.append(child)
         budget.expanded += 1
         if budget.trace is not None:
@@ -189,20 +202,23 @@ class Frontier:
         return opened
 
     def first_goal(self, is_goal: GoalTest[Any], below: Any = None) -> Node | None:
-        """Expand until the best node is a goal. None if no node is left, or no f is `below`."""
+        """Expand nodes until the best one is a goal, and return that node.
+
+        Return None if no node is left, or if no open node has an f under `below`.
+        """
         while self._has_open():
             node: Node = self._heap[0]
             if below is not None and node.f >= below:
                 break
             if is_goal(node.state):
-                if self._effort.trace is not None:
-                    self._effort.arrive(node.visit())
+                if self._budget.trace is not None:
+                    self._budget.arrive(node.visit())
                 return node
             self.expand()
         return None
 
     def waiting(self) -> list[Node]:
-        """The nodes that are open, or will be at the next `reorder`."""
+        """Return the nodes that are open, or will be at the next `reorder`."""
         nodes = self._heap + self._deferred
         return [node for node in nodes if not cython.cast(Node, node)._outdated]
 
@@ -210,23 +226,26 @@ class Frontier:
         """Begin a new round, in another order, in which every state may be expanded again."""
         node: Node
         waiting = self.waiting()
-        self._priority, self.reopens = priority, reopens
-        self._heap, self._deferred, self._closed = [], [], set()
+        self._priority = priority
+        self.reopens = reopens
+        self._heap = []
+        self._deferred = []
+        self._closed = set()
         for node in waiting:
             if self._limited:
-                self._effort.poll()
+                self._budget.poll()
             self._open(node.state, node.g, node.h, node._parent)
 
     @cython.cfunc
     def _has_open(self) -> cython.bint:
-        """Clears the top of the heap of nodes that a cheaper one has replaced."""
+        """Drop outdated nodes from the top of the heap, and return whether any node is open."""
         while self._heap and cython.cast(Node, self._heap[0])._outdated:
             _pop(self._heap)
         return len(self._heap) > 0
 
     @cython.cfunc
     def _relax(self, node: Node, successor: Any, cost: Any) -> object:
-        """Take one step. Returns the node that it opened, if any."""
+        """Take one step from a node, and return the node that this opened, or None."""
         if not _is_plain(cost):
             cost = checked_cost(node.state, successor, cost)
         step: cython.double = _double(cost)
@@ -238,16 +257,18 @@ class Frontier:
         if node._g + step > known._g * _NEAR:
             return None
         g = node.g + cost
-        if (node._g + step) * _NEAR >= known._g and not (g < known.g and is_cheaper(g, known.g)):
+        # The doubles cannot settle a near tie, so the exact costs do.
+        is_near_tie: cython.bint = (node._g + step) * _NEAR >= known._g
+        if is_near_tie and not (g < known.g and is_cheaper(g, known.g)):
             return None
         known._outdated = True
         return self._open(successor, g, known.h, node)
 
     @cython.cfunc
     def _admit(self, state: Any) -> object:
-        """Make room for a new state. Returns its h."""
+        """Count a new state against the limits, and return its heuristic estimate."""
         if self._limited:
-            self._effort.store()
+            self._budget.store()
         if self._heuristic is None:
             return 0
         h = self._heuristic(state)
@@ -255,12 +276,18 @@ class Frontier:
 
     @cython.cfunc
     def _open(self, state: Any, g: Any, h: Any, parent: Any) -> object:
-        """Record a state's cheapest node. Returns it if it went on the heap."""
+        """Record a state's cheapest node. Return it if it went on the heap, and otherwise None."""
         node: Node = Node.__new__(Node)
-        node.state, node.g, node.h, node._parent = state, g, h, parent
+        node.state = state
+        node.g = g
+        node.h = h
+        node._parent = parent
         node.f = g + h if self._priority is _ADD else self._priority(g, h)
-        node._g, node._h, node._f = _double(g), _double(h), _double(node.f)
-        node._serial, node._outdated = self._serial, False
+        node._g = _double(g)
+        node._h = _double(h)
+        node._f = _double(node.f)
+        node._serial = self._serial
+        node._outdated = False
         self._serial += 1
         self.nodes[state] = node
         if node._h == _INFINITY:

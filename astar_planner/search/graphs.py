@@ -26,16 +26,35 @@ def astar_path(
     *,
     cutoff: float | None = None,
 ) -> list[Any]:
-    """The nodes of a cheapest path, given an admissible `heuristic(node, target)`.
+    """Return the nodes of a cheapest path in a graph, as NetworkX's `astar_path` does.
 
-    `G` is any NetworkX graph, or a mapping {node: {neighbour: cost or attributes}}. `weight` names
-    an attribute, which is 1 where it is missing, or is a function of (node, neighbour, attributes).
-    A weight of None hides an edge. No node whose g + h is above `cutoff` is expanded; as in
-    NetworkX, a cutoff of 0 is none.
+    Unlike NetworkX, it refuses a negative or NaN weight, takes an infinite weight or estimate for a
+    dead end, and may choose another of several paths of equal cost.
 
-    For a NetworkX graph it raises NodeNotFound and NetworkXNoPath; for a mapping, InputError and
-    PlanningError. Unlike NetworkX it refuses a negative or NaN weight, takes an infinite weight or
-    estimate for a dead end, and may choose another of several paths of equal cost.
+    Args:
+        G: Any NetworkX graph, or a mapping `{node: {neighbour: cost or attributes}}`.
+        source: The node to begin from.
+        target: The node to reach.
+        heuristic: A function of `(node, target)` that estimates the cost between them. The path is
+            a cheapest one if this never overestimates.
+        weight: The name of the edge attribute that holds the cost, which is 1 where it is missing.
+            It may also be a function of `(node, neighbour, attributes)`. A cost of None hides the
+            edge.
+        cutoff: No node whose g + h is above this is expanded. As in NetworkX, 0 means no cutoff.
+
+    Returns:
+        The nodes from `source` to `target`, both included.
+
+    Raises:
+        networkx.NodeNotFound: `source` or `target` is not in a NetworkX graph.
+        networkx.NetworkXNoPath: There is no path in a NetworkX graph.
+        PlanningError: There is no path in a mapping.
+        InputError: An argument is wrong, a weight is negative or NaN, or `source` or `target` is
+            not in a mapping.
+
+    Example:
+        >>> astar_path({1: {2: 1, 3: 4}, 2: {3: 2}}, 1, 3)
+        [1, 2, 3]
     """
     return list(_search(G, source, target, heuristic, weight, cutoff).states())
 
@@ -49,7 +68,29 @@ def astar_path_length(
     *,
     cutoff: float | None = None,
 ) -> float:
-    """The cost of the path that `astar_path` gives."""
+    """Return the cost of a cheapest path in a graph, as NetworkX's `astar_path_length` does.
+
+    Args:
+        G: Any NetworkX graph, or a mapping `{node: {neighbour: cost or attributes}}`.
+        source: The node to begin from.
+        target: The node to reach.
+        heuristic: A function of `(node, target)` that estimates the cost between them. The path is
+            a cheapest one if this never overestimates.
+        weight: The name of the edge attribute that holds the cost, which is 1 where it is missing.
+            It may also be a function of `(node, neighbour, attributes)`. A cost of None hides the
+            edge.
+        cutoff: No node whose g + h is above this is expanded. As in NetworkX, 0 means no cutoff.
+
+    Returns:
+        The sum of the weights along the path that `astar_path` gives.
+
+    Raises:
+        networkx.NodeNotFound: `source` or `target` is not in a NetworkX graph.
+        networkx.NetworkXNoPath: There is no path in a NetworkX graph.
+        PlanningError: There is no path in a mapping.
+        InputError: An argument is wrong, a weight is negative or NaN, or `source` or `target` is
+            not in a mapping.
+    """
     return _search(G, source, target, heuristic, weight, cutoff).g
 
 
@@ -61,6 +102,7 @@ def _search(
     weight: Weight,
     cutoff: float | None,
 ) -> Node:
+    """Check the arguments, run A*, and return the target's node."""
     require_function("heuristic", heuristic, optional=True)
     if not callable(weight):
         require_state("weight", weight)
@@ -75,7 +117,8 @@ def _search(
         rows = graph._adj
         successors = Steps(rows, weight, graph.is_multigraph()).of
     elif isinstance(graph, Mapping):
-        rows, successors = graph, _mapping_steps(graph, weight)
+        rows = graph
+        successors = _mapping_steps(graph, weight)
     else:
         raise InputError(f"G must be a NetworkX graph or a mapping, not {type(graph).__name__}")
     try:
@@ -83,19 +126,16 @@ def _search(
     except TypeError:
         has_rows = False
     if not has_rows:
-        known = graph
-        if not is_networkx:
-            neighbours = (row for row in graph.values() if isinstance(row, Iterable))
-            known = [*graph, *chain.from_iterable(neighbours)]
-        for role, end in (("Source", source), ("Target", target)):
-            if end not in known:
-                error = networkx.NodeNotFound if is_networkx else InputError
-                raise error(f"{role} {end} is not in G")
+        if is_networkx:
+            _require_ends(graph, source, target, networkx.NodeNotFound)
+        else:
+            _require_ends(_mapping_nodes(graph), source, target, InputError)
 
     estimate = None if heuristic is None else toward(target, heuristic, source)
     frontier = Frontier(source, successors, estimate, add, SearchBudget())
     beyond = math.nextafter(cutoff, math.inf) if cutoff else None
-    if node := frontier.first_goal(partial(eq, target), beyond):
+    node = frontier.first_goal(partial(eq, target), beyond)
+    if node is not None:
         return node
     message = f"Node {target} not reachable from {source}"
     if is_networkx:
@@ -103,7 +143,22 @@ def _search(
     raise PlanningError(Reason.UNREACHABLE, message)
 
 
+def _require_ends(nodes: Any, source: Any, target: Any, error: type[Exception]) -> None:
+    """Raise `error` unless the source and the target are both among the nodes."""
+    for role, end in (("Source", source), ("Target", target)):
+        if end not in nodes:
+            raise error(f"{role} {end} is not in G")
+
+
+def _mapping_nodes(graph: Mapping[Any, Any]) -> list[Any]:
+    """Return a mapping's nodes, including those that appear only as neighbours."""
+    rows = (row for row in graph.values() if isinstance(row, Iterable))
+    return [*graph, *chain.from_iterable(rows)]
+
+
 def _mapping_steps(graph: Mapping[Any, Any], weight: Weight) -> Successors[Any]:
+    """Return the successor function of a graph that is a plain mapping."""
+
     def cost_of(node: Any, other: Any, data: Any) -> float | None:
         if callable(weight):
             return weight(node, other, data)

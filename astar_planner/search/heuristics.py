@@ -26,9 +26,13 @@ class Overestimate(Generic[State]):
     """A state whose estimate is above the cost of a real path to a goal."""
 
     state: State
+    """The state at which the heuristic overestimates."""
     estimate: float
+    """The heuristic's value for `state`."""
     cost: float
+    """The cost of `path`, which is below the estimate."""
     path: tuple[State, ...]
+    """The states from `state` to a goal, both included."""
 
     def __str__(self) -> str:
         return (
@@ -42,10 +46,15 @@ class Inconsistency(Generic[State]):
     """A step over which the estimate falls by more than the step costs."""
 
     state: State
+    """The state at which the step begins."""
     estimate: float
+    """The heuristic's value for `state`."""
     cost: float
+    """The cost of the step."""
     successor: State
+    """The state at which the step ends."""
     successor_estimate: float
+    """The heuristic's value for `successor`."""
 
     def __str__(self) -> str:
         return (
@@ -57,14 +66,16 @@ class Inconsistency(Generic[State]):
 
 @dataclass(frozen=True)
 class HeuristicReport(Generic[State]):
-    """The worst counter-example of each kind, or None where there was none."""
+    """The result of `check_heuristic`: the worst counter-example of each kind."""
 
     overestimate: Overestimate[State] | None
+    """The worst counter-example to admissibility, or None if none was found."""
     inconsistency: Inconsistency[State] | None
+    """The worst counter-example to consistency, or None if none was found."""
     states: int
-    """How many were checked."""
+    """The number of states that were checked."""
     complete: bool
-    """Whether those are all that can be reached. Only then is no counter-example a proof."""
+    """Whether every reachable state was checked. Only then does finding no fault prove anything."""
 
     def __str__(self) -> str:
         scope = f"all {self.states:,}" if self.complete else f"the first {self.states:,}"
@@ -83,17 +94,34 @@ def check_heuristic(
     deadline: Budget | None = None,
     max_states: int = 100_000,
 ) -> HeuristicReport[State]:
-    """Check a heuristic on the `max_states` states that are the fewest steps from the start.
+    """Check whether a heuristic is admissible and consistent on the states nearest to the start.
 
     A counter-example is always real: it is beyond one part in 1e9, so not due to rounding. In a
     space too large to check in full, start near a goal, since an overestimate needs a path to one.
+
+    Args:
+        start: The state to begin from. States may be any hashable values.
+        successors: A function that gives a state's (next state, cost) pairs. A cost is 0 or more,
+            and infinity bars the step.
+        is_goal: A function that tells whether a state is a goal.
+        heuristic: The function to check, which estimates the cost from a state to a goal.
+        deadline: A `Deadline` with the time limit and the cancel event. The default is no limit.
+        max_states: How many states to check. Those the fewest steps from the start are taken.
+
+    Returns:
+        The worst overestimate and the worst inconsistency that were found.
+
+    Raises:
+        PlanningError: The deadline passed, or the check was cancelled.
+        InputError: An argument is wrong, a cost is negative, or a cost or estimate is no number.
     """
     require_count("max_states", max_states, 1)
     require_problem(start, successors, is_goal, heuristic)
     budget = SearchBudget(deadline)
     estimates = {start: estimate(heuristic, start)}
     sources: dict[Any, list[tuple[Any, float]]] = defaultdict(list)
-    waiting, complete = deque([start]), True
+    waiting = deque([start])
+    complete = True
     while waiting:
         state = waiting.popleft()
         budget.poll()
@@ -127,7 +155,10 @@ def _worst_overestimate(
     goals: list[State],
     budget: SearchBudget,
 ) -> Overestimate[State] | None:
-    """True costs come from one search, backward from a state that follows every goal."""
+    """Return the state whose estimate is farthest above its true cost, or None if none is above.
+
+    The true costs come from one backward search, from an extra state that follows every goal.
+    """
     end = object()
     sources[end] = [(goal, 0) for goal in goals]
     frontier = Frontier(end, sources.__getitem__, None, add, budget)
@@ -142,8 +173,11 @@ def _worst_overestimate(
     if not excess:
         return None
     worst = max(excess, key=excess.__getitem__)
-    return Overestimate(worst, estimates[worst], nodes[worst].g, nodes[worst].states()[:0:-1])
+    # The backward search's path begins at `end`, which is no real state.
+    path = tuple(reversed(nodes[worst].states()[1:]))
+    return Overestimate(worst, estimates[worst], nodes[worst].g, path)
 
 
 def _exceeds(h: float, cost: float) -> bool:
+    """Return whether an estimate is above a cost by more than rounding."""
     return h > cost and not math.isclose(h, cost, rel_tol=1e-9, abs_tol=1e-12)

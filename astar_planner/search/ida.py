@@ -1,7 +1,7 @@
 """IDA*: depth-first searches under a rising limit on f."""
 
 from math import inf
-from operator import itemgetter
+from operator import attrgetter
 from typing import Generic
 
 from astar_planner.budget import Budget
@@ -21,7 +21,7 @@ from astar_planner.search.problem import (
 )
 
 _TABLE_STATES = 100_000
-_F_THEN_H = itemgetter(3, 2)
+_F_THEN_H = attrgetter("f", "h")
 
 
 def ida_star(
@@ -34,15 +34,34 @@ def ida_star(
     max_states: int | None = None,
     trace: Trace | None = None,
 ) -> SearchResult[State]:
-    """The cheapest path, given an admissible heuristic, in bounded memory (Korf 1985).
+    """Find the cheapest path in bounded memory with iterative-deepening A* (Korf 1985).
 
-    It holds the current path with its branches, and a table of the first `max_states` states that
-    it meets: 100,000 unless told, and it may be 0. The table saves searching a state again, and
-    calling the heuristic again (Reinefeld and Marsland 1994). A full table only slows it down.
+    The path is the cheapest if the heuristic is admissible. The search holds the current path with
+    its branches, and a table of the first states that it meets. The table saves searching a state
+    again, and calling the heuristic again (Reinefeld and Marsland 1994).
 
     Unlike the paper's, the limit rises fast enough to double the work of each round, or else
     real-valued costs would take a round for each state. A round that may have overshot goes on
     until its best path is proven.
+
+    Args:
+        start: The state to begin from. States may be any hashable values.
+        successors: A function that gives a state's (next state, cost) pairs. A cost is 0 or more,
+            and infinity bars the step.
+        is_goal: A function that tells whether a state is a goal.
+        heuristic: A function that estimates the cost from a state to a goal. Infinity marks a dead
+            end. If it is left out, every estimate is 0.
+        deadline: A `Deadline` with the time limit and the cancel event. The default is no limit.
+        max_states: The size of the table, from 0 up. The default is 100,000. A full table only
+            slows the search down.
+        trace: A function that is called with each `Step`, such as `print`.
+
+    Returns:
+        The path and its cost, with a `bound` of 1.
+
+    Raises:
+        PlanningError: No goal can be reached, the deadline passed, or the search was cancelled.
+        InputError: An argument is wrong, a cost is negative, or a cost or estimate is no number.
     """
     max_states = _TABLE_STATES if max_states is None else max_states
     require_count("max_states", max_states, 0)
@@ -50,17 +69,20 @@ def ida_star(
     budget = SearchBudget(deadline, trace=trace)
     rounds = _Rounds(successors, is_goal, heuristic, max_states, budget)
     h = estimate(heuristic, start)
-    floor = limit = h
+    lower_bound = limit = h
     rise: float = 0
     last_work = 0
-    while floor < inf:
+    while lower_bound < inf:
         before = budget.expanded
-        floor = rounds.search(Visit(start, 0, h, h), floor, limit)
+        lower_bound = rounds.search(Visit(start, 0, h, h), lower_bound, limit)
         if rounds.path:
             return SearchResult(rounds.path, rounds.cost, budget.expanded, 1.0)
         work = budget.expanded - before
-        rise = max(floor - limit, 2 * rise if work < 2 * last_work else rise / 2)
-        limit, last_work = max(floor, limit + rise), work
+        # The limit rises faster until a round takes twice the work of the round before it.
+        rise = 2 * rise if work < 2 * last_work else rise / 2
+        rise = max(lower_bound - limit, rise)
+        limit = max(lower_bound, limit + rise)
+        last_work = work
     raise unreachable()
 
 
@@ -75,18 +97,25 @@ class _Rounds(Generic[State]):
         max_states: int,
         budget: SearchBudget,
     ) -> None:
-        self._successors, self._is_goal, self._heuristic = successors, is_goal, heuristic
-        self._max_states, self._effort = max_states, budget
+        self._successors = successors
+        self._is_goal = is_goal
+        self._heuristic = heuristic
+        self._max_states = max_states
+        self._budget = budget
         self._round = 0
         self._table: dict[State, tuple[float, float, int]] = {}
         """The lowest g of a state, its h, and the last round in which it was reached at that g."""
         self.path: tuple[State, ...] = ()
         self.cost = inf
 
-    def search(self, root: Visit, floor: float, limit: float) -> float:
-        """Keep the best path within `limit`; none is below `floor`. Returns the next floor."""
+    def search(self, root: Visit, lower_bound: float, limit: float) -> float:
+        """Run one round, and keep the best path whose f stays within `limit`.
+
+        No path is cheaper than `lower_bound`, so one of that cost ends the round. Return the lowest
+        f that was pruned, which is the next round's lower bound.
+        """
         self._round += 1
-        beyond = inf
+        lowest_pruned = inf
         path: dict[State, None] = {}
         branches = [[root]]
         while branches:
@@ -95,26 +124,31 @@ class _Rounds(Generic[State]):
                 if path:
                     path.popitem()
                 continue
-            self._effort.poll()
-            state, g, _, f = visit = branches[-1].pop()
-            if state in self._table and is_cheaper(self._table[state][0], g):
-                continue
+            self._budget.poll()
+            visit = branches[-1].pop()
+            state, g, _, f = visit
+            if state in self._table:
+                lowest_g, _, _ = self._table[state]
+                if is_cheaper(lowest_g, g):
+                    continue
             if f > limit or not is_cheaper(f, self.cost):
-                beyond = min(beyond, f)
+                lowest_pruned = min(lowest_pruned, f)
                 branches[-1].clear()
             elif self._is_goal(state):
-                self._effort.arrive(visit)
-                self.path, self.cost = (*path, state), g
-                if not is_cheaper(floor, g):
+                self._budget.arrive(visit)
+                self.path = (*path, state)
+                self.cost = g
+                if not is_cheaper(lower_bound, g):
                     break
             else:
                 path[state] = None
                 branches.append(self._expand(visit, path))
-        return beyond
+        return lowest_pruned
 
     def _expand(self, visit: Visit, path: dict[State, None]) -> list[Visit]:
-        """The successors that are worth a visit, with the best last."""
-        table, budget = self._table, self._effort
+        """Return the successors that are worth a visit, with the best last."""
+        table = self._table
+        budget = self._budget
         opened = []
         for state, cost in usable_steps(self._successors, visit.state, budget.poll):
             if state in path:
@@ -124,8 +158,9 @@ class _Rounds(Generic[State]):
             if known is None:
                 h = estimate(self._heuristic, state)
             else:
-                lowest, h, seen = known
-                if not is_cheaper(g, lowest) and (seen == self._round or is_cheaper(lowest, g)):
+                lowest_g, h, last_round = known
+                is_no_better = not is_cheaper(g, lowest_g)
+                if is_no_better and (last_round == self._round or is_cheaper(lowest_g, g)):
                     continue
             if known is not None or len(table) < self._max_states:
                 table[state] = g, h, self._round

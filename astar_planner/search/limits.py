@@ -14,28 +14,30 @@ Item = TypeVar("Item")
 
 
 class Visit(NamedTuple):
-    """A state as the search sees it."""
+    """A state with its g, h and f, as a trace shows it."""
 
     state: Any
+    """The state itself."""
     g: float
     """The cost from the start."""
     h: float
     """The estimate of the cost that remains."""
     f: float
-    """What the search orders by: g + h for A*."""
+    """The priority that the search orders by, which is g + h for A*."""
 
     def __str__(self) -> str:
-        g, h, f = (f"{float(value):.8g}" for value in self[1:])
+        g, h, f = (f"{float(value):.8g}" for value in (self.g, self.h, self.f))
         return f"{self.state}  g={g} h={h} f={f}"
 
 
 @dataclass(frozen=True)
 class Step:
-    """One expansion, or the arrival at a goal. Its text has a line for each state."""
+    """One step of a trace: an expansion, or the arrival at a goal. It prints a line a state."""
 
     number: int
-    """Counts from 1."""
+    """The step's position in the trace, counted from 1."""
     visit: Visit
+    """The state that was expanded, or the goal that was reached."""
     opened: tuple[Visit, ...] = ()
     """The successors that were new, or were reached more cheaply than before."""
     action: str = "expand"
@@ -47,11 +49,19 @@ class Step:
 
 
 Trace = Callable[[Step], object]
-"""Is called with each step: `print`, or a list's `append`."""
+"""A function that is called with each step of a search, such as `print` or a list's `append`."""
 
 
 class Deadline(Budget):
-    """`search.Budget`: a time limit that the caller makes, rather than one from the settings."""
+    """A time limit for a search, which runs from the moment that it is made.
+
+    Args:
+        seconds: The time allowed, in seconds. The default is no limit.
+        cancel: An event that stops the search when another thread sets it.
+
+    Raises:
+        InputError: `seconds` is not a valid time, or `cancel` is not an event.
+    """
 
     def __init__(self, seconds: float = math.inf, cancel: Event | None = None) -> None:
         super().__init__(seconds, cancel)
@@ -73,10 +83,12 @@ class SearchBudget:
             raise InputError(f"deadline must be a Deadline(seconds), not {shown(deadline)}")
         if trace is not None and not callable(trace):
             raise InputError(f"trace must be a function such as print, not {shown(trace)}")
-        self.deadline, self.trace = deadline, trace
+        self.deadline = deadline
+        self.trace = trace
         self.limited = deadline is not None or max_states is not None
         self.expanded = 0
-        self._max_states, self._stored = max_states, 0
+        self._max_states = max_states
+        self._stored = 0
 
     def poll(self) -> None:
         """Raise PlanningError if the search was cancelled or has run out of time."""
@@ -84,7 +96,7 @@ class SearchBudget:
             self.deadline.check()
 
     def polling(self, items: Iterable[Item]) -> Iterator[Item]:
-        """The same items, with a poll before each."""
+        """Yield the items, and check the deadline before each one."""
         for item in items:
             self.poll()
             yield item

@@ -16,12 +16,12 @@ from astar_planner.errors import InputError, PlanningError, Reason, shown
 State = TypeVar("State", bound=Hashable)
 
 Successors = Callable[[State], Iterable[tuple[State, float]]]
-"""Gives (next state, cost) pairs. A cost is 0 or more, and math.inf bars the step."""
+"""A function that gives (next state, cost) pairs. A cost is 0 or more; math.inf bars the step."""
 
 GoalTest = Callable[[State], bool]
 
 Heuristic = Callable[[State], float]
-"""Estimates the cost that remains. math.inf marks a dead end, and below 0 counts as 0."""
+"""A function that estimates the remaining cost. math.inf is a dead end; below 0 counts as 0."""
 
 _ROUNDING = 1e-13
 _PLAIN = (int, float)
@@ -29,11 +29,12 @@ _PLAIN = (int, float)
 
 @dataclass(frozen=True)
 class SearchResult(Generic[State]):
-    """A path, and what it took to find."""
+    """The path that a search found, with its cost and the work that it took."""
 
     states: tuple[State, ...]
-    """From the start to a goal, both included."""
+    """The states from the start to a goal, both included."""
     cost: float
+    """The sum of the costs of the path's steps."""
     expanded: int
     """How many times a state was expanded."""
     bound: float
@@ -41,11 +42,14 @@ class SearchResult(Generic[State]):
 
 
 class StateLimitError(PlanningError):
-    """`max_states` was too few. As when time runs out, a path may exist: the reason is timeout."""
+    """Raised when a search needs to hold more states than `max_states` allows.
+
+    Its `reason` is `timeout` because, as when time runs out, a path may still exist.
+    """
 
 
 def out_of_states(max_states: int) -> StateLimitError:
-    """The error of a search that needs to hold more states."""
+    """Return the error for a search that needs to hold more than `max_states` states."""
     error = Budget().used_up(
         f"the search ran out of memory at {max_states:,} states", "raise max_states"
     )
@@ -53,12 +57,12 @@ def out_of_states(max_states: int) -> StateLimitError:
 
 
 def unreachable() -> PlanningError:
-    """The error of a search that has tried everything."""
+    """Return the error for a search that has tried every state and found no goal."""
     return PlanningError(Reason.UNREACHABLE, "no goal can be reached from the start")
 
 
 def as_number(value: Any) -> Any:
-    """The same value in a type that is safe to add up; NaN if it is no number.
+    """Return a value in a type that is safe to add up, or NaN if it is no number.
 
     NumPy's narrow types would wrap round, and a Decimal cannot be added to a float.
     """
@@ -70,8 +74,9 @@ def as_number(value: Any) -> Any:
 
 
 def checked_cost(state: object, successor: object, cost: Any) -> Any:
-    """A step's cost as a number. Raises InputError unless it is 0 or more."""
-    if (number := as_number(cost)) >= 0:
+    """Return a step's cost as a number. Raise InputError unless it is 0 or more."""
+    number = as_number(cost)
+    if number >= 0:
         return number
     raise InputError(
         f"the step from {shown(state)} to {shown(successor)} costs {shown(cost)}; "
@@ -80,8 +85,9 @@ def checked_cost(state: object, successor: object, cost: Any) -> Any:
 
 
 def checked_estimate(state: object, h: Any) -> Any:
-    """A heuristic's value as a number from 0 up. Raises InputError if it is no number."""
-    if (number := as_number(h)) >= 0:
+    """Return a heuristic's value as a number from 0 up. Raise InputError if it is no number."""
+    number = as_number(h)
+    if number >= 0:
         return number
     if number < 0:
         return 0
@@ -89,14 +95,14 @@ def checked_estimate(state: object, h: Any) -> Any:
 
 
 def bad_steps(state: object, given: object) -> InputError:
-    """The error for what `successors` gave in place of its pairs, or of one of them."""
+    """Return the error for a successor function that gave something other than pairs."""
     return InputError(
         f"the successors of {shown(state)} must be (next state, cost) pairs, not {shown(given)}"
     )
 
 
 def as_pair(state: object, step: Any) -> tuple[Any, Any]:
-    """One of a state's steps as a tuple. Raises InputError if it is no pair."""
+    """Return a step as (next state, cost). Raise InputError if it is no pair."""
     try:
         successor, cost = step
     except (TypeError, ValueError):
@@ -107,8 +113,9 @@ def as_pair(state: object, step: Any) -> tuple[Any, Any]:
 def usable_steps(
     successors: Successors[State], state: State, poll: Callable[[], None]
 ) -> Iterable[tuple[State, float]]:
-    """The steps from a state, checked, and without those that are barred. It polls at each."""
-    if (steps := successors(state)) is None:
+    """Yield a state's checked steps, without the barred ones, and call `poll` before each."""
+    steps = successors(state)
+    if steps is None:
         raise bad_steps(state, steps)
     for step in steps:
         poll()
@@ -120,28 +127,32 @@ def usable_steps(
 
 
 def estimate(heuristic: Heuristic[State] | None, state: State) -> float:
-    """The heuristic's value, checked. No heuristic gives 0."""
+    """Return the heuristic's checked value for a state, or 0 if there is no heuristic."""
     h = 0 if heuristic is None else heuristic(state)
     return h if type(h) in _PLAIN and h >= 0 else checked_estimate(state, h)
 
 
 def is_cheaper(cost: float, other: float) -> bool:
-    """Whether a cost is lower by more than the rounding of floats. Other types are exact.
+    """Return whether `cost` is below `other` by more than the rounding of floats.
 
-    The same steps, added in another order, must not count as a better path.
+    The same steps, added in another order, must not count as a better path. Types other than float
+    are compared exactly.
     """
     return cost < other and (not isinstance(cost, float) or other - cost > _ROUNDING * cost)
 
 
-def proven_bound(cost: float, floor: float) -> float:
-    """How many times the optimum a cost may be, when the optimum is at least `floor`."""
-    if not is_cheaper(floor, cost):
+def proven_bound(cost: float, lower_bound: float) -> float:
+    """Return how many times the optimum a cost may be, given a lower bound on the optimum."""
+    if not is_cheaper(lower_bound, cost):
         return 1.0
-    return max(float(cost / floor), math.nextafter(1, 2)) if floor else math.inf
+    if not lower_bound:
+        return math.inf
+    # The division may round down to 1, which would claim that the cost is optimal.
+    return max(float(cost / lower_bound), math.nextafter(1, 2))
 
 
 def require_state(name: str, state: object) -> None:
-    """Raise InputError unless it is hashable."""
+    """Raise InputError unless the state is hashable."""
     try:
         hash(state)
     except TypeError:
@@ -149,7 +160,7 @@ def require_state(name: str, state: object) -> None:
 
 
 def require_function(name: str, function: object, optional: bool = False) -> None:
-    """Raise InputError unless it can be called."""
+    """Raise InputError unless the argument can be called, or is None and `optional`."""
     if not (callable(function) or (optional and function is None)):
         raise InputError(f"{name} must be a function, not {shown(function)}")
 
@@ -169,7 +180,8 @@ def require_count(name: str, value: int, least: int) -> None:
 
 
 def checked_weight(weight: float) -> float:
-    """A factor for a heuristic, as a number. Raises InputError if it cannot be one."""
-    if not 0 <= (number := as_number(weight)) < math.inf:
+    """Return a heuristic's weight as a number. Raise InputError unless it is finite, from 0 up."""
+    number = as_number(weight)
+    if not 0 <= number < math.inf:
         raise InputError(f"weight must be a finite number from 0 up, not {shown(weight)}")
     return number

@@ -35,21 +35,43 @@ def sma_star(
     deadline: Budget | None = None,
     trace: Trace | None = None,
 ) -> SearchResult[State]:
-    """The cheapest path of at most `max_states` states, holding no more nodes (Russell 1992).
+    """Find the cheapest path that fits in `max_states` nodes, with SMA* (Russell 1992).
 
-    Given an admissible heuristic, that is the optimum whenever an optimal path fits. `bound` is
-    above 1 if a cheaper path may have been too long to hold, and StateLimitError says that any path
-    is. With little memory to spare it can take exponential time, so give it a `deadline`.
+    Given an admissible heuristic, that is the optimum whenever an optimal path has at most
+    `max_states` states. With little memory to spare the search can take exponential time, so give
+    it a `deadline`.
 
     A node keeps a few numbers for each successor that is not in memory, but not its state. So
     `successors` is called again to fetch it, and must give the same order each time.
+
+    Args:
+        start: The state to begin from. States may be any hashable values.
+        successors: A function that gives a state's (next state, cost) pairs. A cost is 0 or more,
+            and infinity bars the step.
+        is_goal: A function that tells whether a state is a goal.
+        heuristic: A function that estimates the cost from a state to a goal. Infinity marks a dead
+            end. If it is left out, every estimate is 0.
+        max_states: The most nodes to hold, and so the most states that the path can have.
+        deadline: A `Deadline` with the time limit and the cancel event. The default is no limit.
+        trace: A function that is called with each `Step`, such as `print`.
+
+    Returns:
+        The path and its cost. Its `bound` is above 1 if a cheaper path may have been too long.
+
+    Raises:
+        PlanningError: No goal can be reached, the deadline passed, or the search was cancelled.
+        StateLimitError: No path fits in `max_states` states.
+        InputError: An argument, a cost or an estimate is wrong, or `successors` gave another order
+            on a later call.
     """
     require_count("max_states", max_states, 1)
     require_problem(start, successors, is_goal, heuristic)
     budget = SearchBudget(deadline, trace=trace)
-    tree = _Tree(successors, heuristic, max_states, budget, cramped=False)
+    tree = _Tree(successors, heuristic, max_states, budget, depth_matters=False)
     h = estimate(heuristic, start)
-    node, f = _Node(start, 0, h), h
+    node = _Node(start, 0, h)
+    f = h
+    # This is the lowest f of a path that was cut off because it did not fit.
     too_long = inf
     while f < inf:
         budget.poll()
@@ -60,13 +82,16 @@ def sma_star(
                 return SearchResult(node.states(), node.g, budget.expanded, bound)
             if node.depth < max_states:
                 tree.expand(node, f)
-            elif tree.cramped:
+            elif tree.depth_matters:
                 too_long = min(too_long, node.g + node.h)
             else:
-                tree = _Tree(successors, heuristic, max_states, budget, cramped=True)
-                node, f = _Node(start, 0, h), h
+                # Depth matters after all, so begin again and keep the shorter paths too.
+                tree = _Tree(successors, heuristic, max_states, budget, depth_matters=True)
+                node = _Node(start, 0, h)
+                f = h
                 continue
-        if (best := tree.take_best()) is None:
+        best = tree.take_best()
+        if best is None:
             break
         node, f = best
     raise out_of_states(max_states) if too_long < inf else unreachable()
@@ -88,7 +113,7 @@ class _Node:
     h: float
     parent: "_Node | None" = None
     place: int = 0
-    """Which of its parent's successors it is."""
+    """The node's index among its parent's successors."""
     depth: int = 1
     """The number of states on its path."""
     children: list["_Node"] = field(default_factory=list)
@@ -99,18 +124,19 @@ class _Node:
         return _Node(state, self.g + cost, h, self, place, self.depth + 1)
 
     def entry(self) -> "_Entry":
-        """Sorts last if it is the best: the lowest f, then the deepest, then the newest."""
-        return -min(self.absent).f if self.absent else -inf, self.depth, self.serial, self
+        """Return the node's queue entry. The best sorts last: lowest f, deepest, then newest."""
+        lowest_f = min(self.absent).f if self.absent else inf
+        return -lowest_f, self.depth, self.serial, self
 
-    def dominates(self, twin: "_Node", cramped: bool) -> bool:
-        """Whether a node of the same state is needless: for cost, and if `cramped` for memory too.
+    def dominates(self, twin: "_Node", depth_matters: bool) -> bool:
+        """Return whether this node makes another node of the same state needless.
 
-        Ties go by the order of successors and not by age. Then one optimal path is never dropped,
-        whatever happens to be in memory.
+        It must be cheaper and, if `depth_matters`, no deeper. Ties go by the order of successors
+        and not by age. Then one optimal path is never dropped, whatever happens to be in memory.
         """
         if (self.g, self.depth) != (twin.g, twin.depth):
             cheaper = (self.g, self.depth) < (twin.g, twin.depth)
-            return cheaper and (self.depth <= twin.depth or not cramped)
+            return cheaper and (self.depth <= twin.depth or not depth_matters)
         node = self
         while node.parent and twin.parent and node.parent is not twin.parent:
             node, twin = node.parent, twin.parent
@@ -118,8 +144,8 @@ class _Node:
 
     def states(self) -> tuple[Any, ...]:
         path = [self]
-        while parent := path[-1].parent:
-            path.append(parent)
+        while path[-1].parent:
+            path.append(path[-1].parent)
         return tuple(node.state for node in reversed(path))
 
 
@@ -135,38 +161,45 @@ class _Tree(Generic[State]):
         heuristic: Heuristic[State] | None,
         max_states: int,
         budget: SearchBudget,
-        cramped: bool,
+        depth_matters: bool,
     ) -> None:
-        self.cramped = cramped
-        """Whether a path has been too long. Only then is a dearer, shorter one worth keeping."""
-        self._successors, self._heuristic = successors, heuristic
-        self._max_states, self._effort = max_states, budget
-        self._serials, self._size = count(), 0
+        self.depth_matters = depth_matters
+        """Whether a path has been too long. Only then is a costlier, shorter one worth keeping."""
+        self._successors = successors
+        self._heuristic = heuristic
+        self._max_states = max_states
+        self._budget = budget
+        self._serials = count()
+        self._size = 0
         self._twins: dict[State, list[_Node]] = {}
         self._open: list[_Entry] = []
         self._leaves: list[_Entry] = []
 
     def has_better(self, node: _Node) -> bool:
-        """Whether the node's state is in memory by a better path, as it is after a cycle."""
-        return any(twin.dominates(node, self.cramped) for twin in self._twins.get(node.state, ()))
+        """Return whether the node's state is in memory by a better path, as after a cycle."""
+        return any(
+            twin.dominates(node, self.depth_matters) for twin in self._twins.get(node.state, ())
+        )
 
     def expand(self, node: _Node, f: float) -> None:
-        """Store a node, and note its successors. None is rated better than `f`."""
+        """Store a node and note its successors, giving none of them an f below `f`."""
         for twin in list(self._twins.get(node.state, ())):
-            if node.dominates(twin, self.cramped):
+            if node.dominates(twin, self.depth_matters):
                 self._remove(twin)
         self._twins.setdefault(node.state, []).append(node)
         self._size += 1
         node.serial = next(self._serials)
         if node.parent:
-            self._unlist(node.parent)
+            self._dequeue(node.parent)
             node.parent.children.append(node)
-            self._list(node.parent)
+            self._enqueue(node.parent)
 
-        budget, opened = self._effort, []
+        budget = self._budget
+        opened = []
         steps = usable_steps(self._successors, node.state, budget.poll)
         for place, (state, cost) in enumerate(steps):
-            child, twins = node.child(place, state, cost, 0), self._twins.get(state)
+            child = node.child(place, state, cost, 0)
+            twins = self._twins.get(state)
             if self.has_better(child):
                 continue
             h = twins[0].h if twins else estimate(self._heuristic, state)
@@ -174,66 +207,75 @@ class _Tree(Generic[State]):
                 node.absent.append(_Absent(max(f, child.g + h), h, place, hash(state)))
                 if budget.trace is not None:
                     opened.append(Visit(state, child.g, h, node.absent[-1].f))
-        self._list(node)
+        self._enqueue(node)
         budget.expanded += 1
         if budget.trace is not None:
             budget.trace(Step(budget.expanded, Visit(node.state, node.g, node.h, f), tuple(opened)))
 
     def take_best(self) -> tuple[_Node, float] | None:
-        """The most promising successor that is not in memory, and its f."""
+        """Return the most promising successor that is not in memory with its f, or None."""
         if not self._open:
             return None
-        parent = self._open[-1][-1]
-        self._unlist(parent)
-        parent.absent.remove(best := min(parent.absent))
-        self._list(parent)
+        _, _, _, parent = self._open[-1]
+        best = min(parent.absent)
+        self._dequeue(parent)
+        parent.absent.remove(best)
+        self._enqueue(parent)
         if self._size == self._max_states:
-            self._forget(next(entry[-1] for entry in self._leaves if entry[-1] is not parent))
-        steps = usable_steps(self._successors, parent.state, self._effort.poll)
+            worst_leaf = next(leaf for _, _, _, leaf in self._leaves if leaf is not parent)
+            self._forget(worst_leaf)
+        steps = usable_steps(self._successors, parent.state, self._budget.poll)
         step = next(islice(steps, best.place, None), None)
-        if step is None or hash(step[0]) != best.fingerprint:
-            raise InputError(
-                f"the successors of {shown(parent.state)} changed between two calls; "
-                "sma_star needs the same ones, in the same order"
-            )
-        return parent.child(best.place, *step, best.h), best.f
+        if step is not None:
+            state, cost = step
+            if hash(state) == best.fingerprint:
+                return parent.child(best.place, state, cost, best.h), best.f
+        raise InputError(
+            f"the successors of {shown(parent.state)} changed between two calls; "
+            "sma_star needs the same ones, in the same order"
+        )
 
     def _forget(self, leaf: _Node) -> None:
         """Drop a leaf. Its parent remembers the best f below it."""
         self._remove(leaf)
         if leaf.parent and leaf.absent:
-            self._unlist(leaf.parent)
+            self._dequeue(leaf.parent)
             f = min(leaf.absent).f
             leaf.parent.absent.append(_Absent(f, leaf.h, leaf.place, hash(leaf.state)))
-            self._list(leaf.parent)
+            self._enqueue(leaf.parent)
 
     def _remove(self, top: _Node) -> None:
         """Drop a node and all below it."""
         if top.parent:
-            self._unlist(top.parent)
+            self._dequeue(top.parent)
             top.parent.children.remove(top)
-            self._list(top.parent)
-        doomed = [top]
-        while doomed:
-            node = doomed.pop()
-            self._unlist(node)
-            doomed += node.children
+            self._enqueue(top.parent)
+        to_remove = [top]
+        while to_remove:
+            node = to_remove.pop()
+            self._dequeue(node)
+            to_remove += node.children
             node.children.clear()
             self._twins[node.state].remove(node)
             if not self._twins[node.state]:
                 del self._twins[node.state]
             self._size -= 1
 
-    def _list(self, node: _Node) -> None:
+    def _enqueue(self, node: _Node) -> None:
         entry = node.entry()
         for queue in self._queues_of(node):
             insort(queue, entry)
 
-    def _unlist(self, node: _Node) -> None:
-        """Must come before any change to the node's `absent` or `children`."""
+    def _dequeue(self, node: _Node) -> None:
+        """Take a node off its queues. Call this before changing its `absent` or `children`."""
         key = node.entry()[:-1]
         for queue in self._queues_of(node):
             del queue[bisect_left(queue, key)]
 
     def _queues_of(self, node: _Node) -> list[list[_Entry]]:
-        return ([self._open] if node.absent else []) + ([] if node.children else [self._leaves])
+        queues = []
+        if node.absent:
+            queues.append(self._open)
+        if not node.children:
+            queues.append(self._leaves)
+        return queues
