@@ -27,7 +27,7 @@ from astar_planner.routes.settings import GraphSettings
 from astar_planner.settings import AUTO, Spec
 
 _MEMORY_PER_BYTE = 25
-"""What a file without white space takes, parsed and as a graph."""
+"""The bytes of memory that one byte of a file without white space takes, once it is a graph."""
 _FARTHEST = 1e12
 _FLAG = Spec(bool, "")
 _AMOUNT = Spec(float, "", limits=(0, 1e100))
@@ -36,7 +36,7 @@ _AMOUNT = Spec(float, "", limits=(0, 1e100))
 class _Feature(NamedTuple):
     number: int
     properties: dict[str, Any]
-    """Those that have a value, by their names in lower case."""
+    """The properties that have a value, by their names in lower case."""
     kind: str
     coordinates: Any
 
@@ -51,14 +51,29 @@ class _Lane(NamedTuple):
 
 
 def load_route_graph(file: str | os.PathLike[str], **settings: Any) -> RouteGraph:
-    """Takes `coordinates`, `edge_cost` and `max_memory`. Raises InputError for a bad file."""
-    chosen, path = GraphSettings.from_mapping(settings), parse_file("a route graph", file)
-    with _blaming(str(path)):
+    """Read a route graph from a GeoJSON file in the format of Nav2's route server.
+
+    Args:
+        file: The path of the file. Its points are nodes, and its lines are one-way edges.
+        **settings: Any of `coordinates` ("auto", "metres" or "degrees"), `edge_cost` ("auto",
+            "length" or "nav2") and `max_memory` (bytes).
+
+    Returns:
+        The graph, for `plan_route`.
+
+    Raises:
+        InputError: A setting is wrong, or the file is unreadable, malformed or too large, or it is
+            unclear whether its coordinates are metres or degrees.
+    """
+    chosen = GraphSettings.from_mapping(settings)
+    path = parse_file("a route graph", file)
+    with _errors_prefixed(str(path)):
         return _graph(_document(path, chosen.max_memory), chosen)
 
 
 @contextmanager
-def _blaming(place: str) -> Iterator[None]:
+def _errors_prefixed(place: str) -> Iterator[None]:
+    """Put `place` in front of the message of any InputError that the block raises."""
     try:
         yield
     except InputError as error:
@@ -82,7 +97,7 @@ def _document(path: Path, max_memory: float | None) -> dict[str, Any]:
 
 
 def _parsed(content: bytes) -> Any:
-    """As `json.loads`, but a stray byte in a name or a remark does not stop it."""
+    """Parse JSON, replacing bytes that cannot be decoded, such as a stray one in a name."""
     return json.loads(content.decode(json.detect_encoding(content), "replace"))
 
 
@@ -99,7 +114,8 @@ def _graph(document: dict[str, Any], settings: GraphSettings) -> RouteGraph:
         if feature.kind.endswith("linestring") or "startid" in feature.properties
     ]
 
-    coordinates, notes = settings.coordinates, []
+    coordinates = settings.coordinates
+    notes = []
     if coordinates == AUTO:
         crs = document.get("crs")
         name = _members(_members(crs).get("properties")).get("name", crs or "")
@@ -114,7 +130,10 @@ def _graph(document: dict[str, Any], settings: GraphSettings) -> RouteGraph:
 
 
 def _members(value: Any) -> dict[str, Any]:
-    """GIS tools change the case of names, and write null or nothing in an empty field."""
+    """Return a JSON object's members by lower-case name, without the empty ones.
+
+    GIS tools change the case of names, and write null or an empty string in an empty field.
+    """
     members = value.items() if isinstance(value, dict) else ()
     return {name.lower(): member for name, member in members if member not in (None, "")}
 
@@ -123,7 +142,8 @@ def _feature(number: int, value: Any) -> _Feature:
     if not isinstance(value, dict):
         raise InputError(f"feature {number} is not a JSON object")
     members = _members(value)
-    properties, geometry = _members(members.get("properties")), _members(members.get("geometry"))
+    properties = _members(members.get("properties"))
+    geometry = _members(members.get("geometry"))
     if "id" in members:
         properties.setdefault("id", members["id"])
     kind = str(geometry.get("type")).lower()
@@ -135,17 +155,18 @@ def _nodes(spots: list[_Feature]) -> dict[NodeId, Point]:
         raise InputError("it has no nodes: each is a Point with an id")
     nodes: dict[NodeId, Point] = {}
     for spot in spots:
-        with _blaming(f"feature {spot.number}"):
+        with _errors_prefixed(f"feature {spot.number}"):
             if "id" not in spot.properties:
                 raise InputError("a node needs an id")
-            name, point = node_id(spot.properties["id"]), _point(spot.coordinates)
+            name = node_id(spot.properties["id"])
+            point = _point(spot.coordinates)
             if nodes.setdefault(name, point) != point:
                 raise InputError(f"node {name} is given twice, at {nodes[name]} and at {point}")
     return nodes
 
 
 def _lane(feature: _Feature, nodes: dict[NodeId, Point]) -> _Lane:
-    with _blaming(f"feature {feature.number}"):
+    with _errors_prefixed(f"feature {feature.number}"):
         start, end = (_end(feature, name, nodes) for name in ("startid", "endid"))
         return _Lane(feature, start, end, _line(feature))
 
@@ -168,7 +189,10 @@ def _point(value: Any) -> Point:
 
 
 def _line(feature: _Feature) -> list[Point]:
-    """Nav2 never reads an edge's coordinates, so its files nest them whatever their type says."""
+    """Return the points of an edge's line, however deeply they are nested.
+
+    Nav2 never reads an edge's coordinates, so its files nest them whatever their type says.
+    """
     line = feature.coordinates or []
     if not isinstance(line, list):
         raise InputError("a line's coordinates must be a list of positions")
@@ -191,25 +215,30 @@ def _require_on_earth(points: Iterable[Point]) -> None:
 
 
 def _edge(lane: _Lane, nodes: dict[NodeId, Point], distance: Distance, rule: str) -> Edge:
-    """The edge runs from node to node, through the line's bends.
+    """Return the edge that runs from node to node through the inner vertices of a lane's line.
 
     A line may be drawn from either end. Its own ends count for nothing, since an editor leaves them
     behind when a node is moved.
     """
-    start, end, line = nodes[lane.start], nodes[lane.end], lane.line
-    if bends := line[1:-1]:
+    start, end = nodes[lane.start], nodes[lane.end]
+    line = lane.line
+    vertices = line[1:-1]
+    if vertices:
         as_drawn = distance(start, line[0]) + distance(line[-1], end)
-        if distance(start, line[-1]) + distance(line[0], end) < as_drawn:
-            bends.reverse()
-    points, properties = (start, *bends, end), lane.feature.properties
+        turned_round = distance(start, line[-1]) + distance(line[0], end)
+        if turned_round < as_drawn:
+            vertices.reverse()
+    points = (start, *vertices, end)
+    properties = lane.feature.properties
     length = sum(distance(*pair) for pair in pairwise(points))
-    with _blaming(f"feature {lane.feature.number}"):
+    with _errors_prefixed(f"feature {lane.feature.number}"):
         name = node_id(properties["id"]) if "id" in properties else None
         cost = _cost(properties, length, distance(start, end), rule)
     return Edge(name, lane.start, lane.end, cost, length, points)
 
 
 def _cost(properties: dict[str, Any], length: float, span: float, rule: str) -> float:
+    """Return an edge's cost by the `edge_cost` rule. `span` is the straight line, in metres."""
     if rule == "length":
         return length
     # Nav2 takes an edge for overridable unless told, and so ignores a cost that stands alone.
@@ -218,5 +247,8 @@ def _cost(properties: dict[str, Any], length: float, span: float, rule: str) -> 
         if "cost" not in properties:
             raise InputError("an edge that is not overridable needs a cost")
         return _AMOUNT.parse("cost", properties["cost"])
-    speed = _AMOUNT.parse("speed_limit", _members(properties.get("metadata")).get("speed_limit", 1))
-    return (span if rule == "nav2" else length) / speed if speed else math.inf
+    metadata = _members(properties.get("metadata"))
+    speed = _AMOUNT.parse("speed_limit", metadata.get("speed_limit", 1))
+    if not speed:
+        return math.inf
+    return (span if rule == "nav2" else length) / speed

@@ -34,23 +34,28 @@ _PLAIN_SEARCHES: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class GraphRoute:
-    """A route from node to node."""
+    """A route from one node of a graph to another, as `plan_route` returns it."""
 
     nodes: tuple[NodeId, ...]
+    """The ids of the nodes from the start to the goal, both included."""
     edges: tuple[NodeId | None, ...]
     """The edges' ids, which a file may leave out or repeat."""
     points: tuple[Point, ...]
-    """The nodes and the bends between them."""
+    """The positions of the nodes, and of the edges' vertices between them."""
     coordinates: str
-    """What `points` are in: `metres`, or `degrees` of longitude and latitude."""
+    """The unit of `points`: `metres`, or `degrees` of longitude and latitude."""
     length: float
-    """Metres."""
+    """The length along `points`, in metres."""
     cost: float
+    """The sum of the edges' costs."""
     bound: float
     """The cost is at most this many times the optimum."""
     expanded: int
+    """How many times the search expanded a node."""
     planning_time: float
+    """The seconds that snapping and searching took."""
     notes: tuple[str, ...]
+    """Remarks for the user, such as the node to which a point was snapped."""
 
 
 def plan_route(
@@ -62,7 +67,26 @@ def plan_route(
     trace: Trace | None = None,
     **settings: Any,
 ) -> GraphRoute:
-    """The cheapest route, unless the settings ask for less. Raises PlanningError without one."""
+    """Find a route on a graph. With the default settings it is the cheapest.
+
+    Args:
+        graph: The graph, from `load_route_graph`.
+        start: A node's id, or a point that is snapped to the nearest node. A point is (x, y) in
+            metres or (longitude, latitude) in degrees, as the graph's are.
+        goal: A node's id or a point, as for `start`.
+        cancel: An event that stops the call when another thread sets it.
+        trace: A function that is called with each `Step` of the search, such as `print`.
+        **settings: Any of `algorithm`, `heuristic`, `heuristic_weight`, `max_states` and
+            `max_planning_time` (seconds).
+
+    Returns:
+        The route, with its length, its cost and a bound on how far that is from the optimum.
+
+    Raises:
+        PlanningError: There is no route, time or `max_states` ran out, or the call was cancelled.
+        InputError: A setting is wrong, or the start or the goal is neither a node nor a valid
+            point.
+    """
     if not isinstance(graph, RouteGraph):
         raise InputError(
             f"plan_route needs a RouteGraph, not {type(graph).__name__}; make one with "
@@ -70,11 +94,9 @@ def plan_route(
         )
     chosen = RouteSettings.from_mapping(settings)
     budget = Budget(Settings(max_planning_time=chosen.max_planning_time).plan_time_limit, cancel)
-    (first, start_note), (last, goal_note) = (
-        locate(graph, start, "start", budget),
-        locate(graph, goal, "goal", budget),
-    )
-    moves = [note for note in (start_note, goal_note) if note]
+    first, start_note = locate(graph, start, "start", budget)
+    last, goal_note = locate(graph, goal, "goal", budget)
+    snap_notes = [note for note in (start_note, goal_note) if note]
     if chosen.algorithm in ("ida_star", "sma_star"):
         budget.advice = (
             f", or use the algorithm astar: {chosen.algorithm} can take exponential time"
@@ -84,17 +106,10 @@ def plan_route(
     except PlanningError as error:
         if error.reason != Reason.UNREACHABLE:
             raise
-        message = "; ".join([_why_not(graph, first, last, budget), *moves])
+        message = "; ".join([_why_not(graph, first, last, budget), *snap_notes])
         raise PlanningError(error.reason, message, graph.nodes[last]) from None
 
-    notes, bound = [*graph.notes, *moves], found.bound
-    if chosen.algorithm == "sma_star" and bound > 1:
-        notes.append("a cheaper route may have more nodes than max_states")
-    if chosen.heuristic == "euclidean" and chosen.algorithm != "dijkstra":
-        excess = proven_bound(1.0, graph.least_cost_per_metre * (1 + 1e-9))
-        bound *= excess
-        if excess > 1:
-            notes.append("some edges cost less than their length, so euclidean may overestimate")
+    bound, bound_notes = _bound_with_notes(graph, chosen, found.bound)
     edges = [graph.edge(*pair) for pair in pairwise(found.states)]
     return GraphRoute(
         nodes=found.states,
@@ -106,14 +121,29 @@ def plan_route(
         bound=bound,
         expanded=found.expanded,
         planning_time=budget.elapsed,
-        notes=tuple(notes),
+        notes=(*graph.notes, *snap_notes, *bound_notes),
     )
+
+
+def _bound_with_notes(
+    graph: RouteGraph, settings: RouteSettings, bound: float
+) -> tuple[float, list[str]]:
+    """Return the search's bound, widened if the heuristic may overestimate, and notes on it."""
+    notes = []
+    if settings.algorithm == "sma_star" and bound > 1:
+        notes.append("a cheaper route may have more nodes than max_states")
+    if settings.heuristic == "euclidean" and settings.algorithm != "dijkstra":
+        excess = proven_bound(1.0, graph.least_cost_per_metre * (1 + 1e-9))
+        bound *= excess
+        if excess > 1:
+            notes.append("some edges cost less than their length, so euclidean may overestimate")
+    return bound, notes
 
 
 def locate(
     graph: RouteGraph, place: Place, role: str, budget: Budget | None = None
 ) -> tuple[NodeId, str]:
-    """The node that a start or goal means and, for a point, a note that says which it is."""
+    """Return the node that a start or goal means, and a note if a point was snapped to it."""
     if not isinstance(place, tuple | list | np.ndarray):
         node = node_id(place)
         if node not in graph.nodes:
@@ -132,15 +162,19 @@ def locate(
         raise InputError(f"{named} is not a longitude and a latitude, in that order")
     node, metres = graph.nearest((x, y), budget)
     # Most maps show the latitude first, and snapping would hide that mistake.
-    suspect = graph.coordinates == "degrees" and metres > _FAR_M and is_on_earth((y, x))
-    if suspect and metres > _FAR_M + 100 * graph.nearest((y, x), budget)[1]:
-        raise InputError(f"{named} is far from the graph, but not if swapped: give longitude first")
+    if graph.coordinates == "degrees" and metres > _FAR_M and is_on_earth((y, x)):
+        _, metres_if_swapped = graph.nearest((y, x), budget)
+        if metres > _FAR_M + 100 * metres_if_swapped:
+            raise InputError(
+                f"{named} is far from the graph, but not if swapped: give longitude first"
+            )
     return node, f"{named} was snapped to the nearest node, {node}, which is {metres:.2f} m away"
 
 
 def _search(
     graph: RouteGraph, first: NodeId, last: NodeId, settings: RouteSettings, **options: Any
 ) -> search.SearchResult[NodeId]:
+    """Run the search that the settings name, from node `first` to node `last`."""
     scale = {"euclidean": 1.0, "zero": 0.0}.get(settings.heuristic, graph.least_cost_per_metre)
 
     def toward(end: NodeId) -> Heuristic[NodeId]:
@@ -157,14 +191,18 @@ def _search(
         options["weight"] = settings.heuristic_weight
     if settings.algorithm == "ara_star":
         return list(search.ara_star(*problem, **options))[-1]
-    return search.weighted_astar(*problem, **{"weight": 1.0, **options})
+    options.setdefault("weight", 1.0)
+    return search.weighted_astar(*problem, **options)
 
 
 def _why_not(graph: RouteGraph, first: NodeId, last: NodeId, budget: Budget) -> str:
+    """Return a message that says why no route exists, naming a one-way edge if one is at fault."""
+
     def both_ways(node: NodeId) -> list[tuple[NodeId, float]]:
-        """Only going against an edge costs anything."""
-        ahead, behind = graph.successors(node), graph.predecessors(node)
-        return [(other, 0.0) for other, _ in ahead] + [(other, 1.0) for other, _ in behind]
+        """Return the steps along edges, which are free, and against them, which cost 1."""
+        along = [(other, 0.0) for other, _ in graph.successors(node)]
+        against = [(other, 1.0) for other, _ in graph.predecessors(node)]
+        return along + against
 
     failure = f"no route leads from node {first} to node {last}"
     try:
@@ -172,10 +210,10 @@ def _why_not(graph: RouteGraph, first: NodeId, last: NodeId, budget: Budget) -> 
     except PlanningError as error:
         if error.reason == Reason.CANCELLED:
             raise
-        return (
-            f"{failure}: no open edges join them" if error.reason == Reason.UNREACHABLE else failure
-        )
+        if error.reason == Reason.UNREACHABLE:
+            return f"{failure}: no open edges join them"
+        return failure
     end, start = next(
-        pair for pair in pairwise(way) if pair[1] not in dict(graph.successors(pair[0]))
+        (here, there) for here, there in pairwise(way) if there not in dict(graph.successors(here))
     )
     return f"{failure}: it would have to go against the one-way edge from {start} to {end}"

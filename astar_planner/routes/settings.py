@@ -15,19 +15,21 @@ class GraphSettings(SettingGroup):
 
     coordinates: str = setting(
         AUTO,
-        "What the file's coordinates are: x and y in metres, or longitude and latitude in "
-        "degrees. auto refuses a file that could be either.",
+        "The unit of the file's coordinates: x and y in metres, or longitude and latitude in "
+        "degrees. auto infers it, and refuses a file that could be either.",
         choices=(AUTO, "metres", "degrees"),
     )
     edge_cost: str = setting(
         AUTO,
-        "auto is an edge's cost, or else its length over its speed_limit. length ignores both. "
-        "nav2 scores as Nav2's route server does by default.",
+        "How an edge's cost is found. auto takes its cost property, or else its length over its "
+        "speed_limit; length takes its length alone; nav2 does as Nav2's route server does by "
+        "default.",
         choices=(AUTO, "length", "nav2"),
     )
     max_memory: float | None = setting(
         None,
-        "A graph that needs more memory is refused. auto is half of the machine's.",
+        "A graph that needs more memory than this is refused. auto is half of the machine's "
+        "memory.",
         float,
         automatic=True,
         unit="bytes",
@@ -39,30 +41,34 @@ class GraphSettings(SettingGroup):
 class RouteSettings(SettingGroup):
     """How to search a route graph."""
 
-    algorithm: str = setting("astar", "The search over the graph.", choices=_SEARCHES)
+    algorithm: str = setting(
+        "astar", "The search algorithm that finds the route on the graph.", choices=_SEARCHES
+    )
     heuristic: str = setting(
         AUTO,
-        "auto is the straight line, scaled so that it never overestimates. euclidean is not "
-        "scaled, and may give a dearer route.",
+        "The estimate of the cost that remains. auto is the straight-line distance, scaled so that "
+        "it never overestimates; euclidean is not scaled, and may give a costlier route.",
         choices=(AUTO, "euclidean", "zero"),
     )
     heuristic_weight: float | None = setting(
         None,
-        "The weight of astar, and the first weight of ara_star. auto is 1, and 3.",
+        "The factor on the heuristic in astar, and in the first round of ara_star. Above 1, the "
+        "search is quicker and the route may cost more. auto is 1 for astar and 3 for ara_star.",
         float,
         automatic=True,
         limits=(0.0, 1000.0),
     )
     max_states: int | None = setting(
         None,
-        "The most nodes that the search may hold. sma_star needs it.",
+        "The most nodes that the search may hold. sma_star needs a number; auto is 100,000 for "
+        "ida_star, and no limit for the others.",
         int,
         automatic=True,
         limits=(1, 1e12),
     )
     max_planning_time: float | None = setting(
         None,
-        "Time limit for one route. auto is 5 s.",
+        "The time limit for planning one route. auto is 5 s.",
         float,
         automatic=True,
         unit="s",
