@@ -29,11 +29,10 @@ _FULL = cython.declare(cython.int, 3)
 
 
 def bytes_per_state(space: Space) -> int:
-    """The most that a search takes: while its arrays double, the old ones are there too."""
-    own = (
-        8 * space.width + cython.sizeof(Node) + cython.sizeof(Entry) + 4 * cython.sizeof(cython.int)
-    )
-    return 2 * own
+    """Return the peak bytes for a state: while the arrays double, the old ones are there too."""
+    state_bytes = 8 * space.width
+    table_bytes = 4 * cython.sizeof(cython.int)
+    return 2 * (state_bytes + cython.sizeof(Node) + cython.sizeof(Entry) + table_bytes)
 
 
 @cython.cfunc
@@ -41,7 +40,7 @@ def bytes_per_state(space: Space) -> int:
 @cython.nogil
 @cython.exceptval(check=False)
 def _precedes(first: Entry, second: Entry) -> cython.bint:
-    """Of equals, the nearer to the goal goes first, and then the newer."""
+    """Return whether `first` is expanded sooner: by f, then by h, then the newer node."""
     if first.f != second.f:
         return first.f < second.f
     return first.h < second.h if first.h != second.h else first.node > second.node
@@ -55,7 +54,7 @@ def _copy(
     count: cython.Py_ssize_t,
     budget: Budget,
 ) -> cython.int:
-    """In slices, since gigabytes take seconds."""
+    """Copy `count` items in slices, checking the budget between, since gigabytes take seconds."""
     done: cython.Py_ssize_t = 0
     while done < item_bytes * count:
         budget.check()
@@ -96,11 +95,16 @@ class BestFirst:
     _pending: cython.int
 
     def __init__(self, space: Space, heuristic: Heuristic, weight: float) -> None:
-        self._space, self._heuristic = space, heuristic
-        self._weight, self._is_greedy = weight, weight == np.inf
+        self._space = space
+        self._heuristic = heuristic
+        self._weight = weight
+        self._is_greedy = weight == np.inf
 
     def search(self, max_states: int, budget: Budget) -> list[int]:
-        """A plan's operators. Raises PlanningError if there is none, or no time or room for it."""
+        """Return the operators of a plan.
+
+        Raise PlanningError if there is none, or if time or `max_states` runs out.
+        """
         self._grow(max_states, budget)
         memcpy(self._states, cython.cast(cython.p_char, self._space.start), 8 * self._space.width)
         self._reach(0, _NONE, _NONE)
@@ -123,6 +127,7 @@ class BestFirst:
         return plan[::-1]
 
     def _grow(self, max_states: int, budget: Budget) -> None:
+        """Double the arrays, up to `max_states`, and rebuild the hash table."""
         capacity = min(max(1024, 2 * self._capacity), max_states, _MOST_STATES)
         if capacity <= self._capacity:
             raise out_of_states(capacity)
@@ -133,11 +138,14 @@ class BestFirst:
         _copy(states, self._states, 8 * self._space.width, self._count, budget)
         _copy(nodes, self._nodes, cython.sizeof(Node), self._count, budget)
         _copy(heap, self._heap, cython.sizeof(Entry), self._open, budget)
-        self._kept, self._capacity, self._states = kept, capacity, states
+        self._kept = kept
+        self._capacity = capacity
+        self._states = states
         self._nodes = cython.cast(cython.pointer(Node), nodes)
         self._heap = cython.cast(cython.pointer(Entry), heap)
         slots = 1 << (2 * capacity - 1).bit_length()
-        self._slots, self._mask = ints(kept, np.full(slots, _NONE, np.intc)), slots - 1
+        self._slots = ints(kept, np.full(slots, _NONE, np.intc))
+        self._mask = slots - 1
         first: cython.int
         node: cython.int
         for first in range(0, self._count, 1 << 16):
@@ -150,7 +158,7 @@ class BestFirst:
     @cython.nogil
     @cython.exceptval(check=False)
     def _advance(self, steps: cython.int) -> cython.int:
-        """Each step makes one successor of `_current`, or moves on to the next node."""
+        """Take some steps and return a status. A step makes one successor or pops one node."""
         _step: cython.int
         for _step in range(steps):
             if self._pending:
@@ -180,6 +188,7 @@ class BestFirst:
     @cython.nogil
     @cython.exceptval(check=False)
     def _follow(self, operator: cython.int) -> cython.void:
+        """Apply an operator to the current state, in the first free row, and record the result."""
         memcpy(self._state(self._count), self._state(self._current), 8 * self._space.width)
         self._space.apply(self._state(self._count), operator)
         g: cython.longlong = self._nodes[self._current].g + self._space.costs[operator]
@@ -189,7 +198,10 @@ class BestFirst:
     @cython.nogil
     @cython.exceptval(check=False)
     def _reach(self, g: cython.longlong, parent: cython.int, operator: cython.int) -> cython.void:
-        """Offer a way to the state in the first free row. LM-cut can make it reopen a node."""
+        """Record a path to the state in the first free row, if it is the cheapest so far.
+
+        This may reopen a node, since LM-cut is not consistent.
+        """
         slot: cython.p_int = self._slot_of(self._state(self._count))
         if slot[0] == _NONE:
             slot[0] = self._count
@@ -201,7 +213,9 @@ class BestFirst:
         node: cython.pointer(Node) = self._nodes + slot[0]
         if g >= node.g or node.h >= NEVER:
             return
-        node.g, node.parent, node.operator = g, parent, operator
+        node.g = g
+        node.parent = parent
+        node.operator = operator
         if node.place == _NONE:
             node.place = self._open
             self._open += 1
@@ -223,7 +237,7 @@ class BestFirst:
     @cython.nogil
     @cython.exceptval(check=False)
     def _slot_of(self, state: cython.p_ulonglong) -> cython.p_int:
-        """The slot that has a state's node, or else the free one where it belongs."""
+        """Return the hash slot that holds a state's node, or else the free one where it belongs."""
         code: cython.ulonglong = 0
         word: cython.int
         for word in range(self._space.width):
@@ -258,13 +272,17 @@ class BestFirst:
     @cython.nogil
     @cython.exceptval(check=False)
     def _pop(self) -> cython.int:
-        """The hole at the top sinks to a leaf, from which the last entry rises."""
+        """Remove and return the best open node.
+
+        The hole at the top of the heap sinks to a leaf, from which the last entry rises.
+        """
         node: cython.int = self._heap[0].node
         self._open -= 1
         hole: cython.Py_ssize_t = 0
         while 2 * hole + 1 < self._open:
             child: cython.Py_ssize_t = 2 * hole + 1
-            child += child + 1 < self._open and _precedes(self._heap[child + 1], self._heap[child])
+            if child + 1 < self._open and _precedes(self._heap[child + 1], self._heap[child]):
+                child += 1
             self._put(hole, self._heap[child])
             hole = child
         self._rise(hole, self._heap[self._open])

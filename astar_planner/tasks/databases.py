@@ -37,7 +37,7 @@ class Regression:
     """
 
     work = cython.declare(cython.longlong, visibility="readonly")
-    """About how many steps it has taken so far."""
+    """The approximate number of steps that the searches have taken so far."""
 
     _kept: list[np.ndarray]
     _states: cython.int
@@ -53,9 +53,12 @@ class Regression:
 
     def __init__(self, possible: np.ndarray, after: np.ndarray, shifts: np.ndarray) -> None:
         kept = self._kept = []
-        self._states, self._axes = possible.size, possible.ndim
-        self._rules, self._width = len(after), len(after) // 64 + 1
-        self._sizes, self._shifts = ints(kept, possible.shape), ints(kept, shifts)
+        self._states = possible.size
+        self._axes = possible.ndim
+        self._rules = len(after)
+        self._width = len(after) // 64 + 1
+        self._sizes = ints(kept, possible.shape)
+        self._shifts = ints(kept, shifts)
         self._possible = ints(kept, possible)
         # For each value of each axis, the last axis first, a bit for each rule that allows it.
         fitting = np.zeros((sum(possible.shape), 8 * self._width), dtype=np.uint8)
@@ -66,12 +69,13 @@ class Regression:
                 fitting[row, : (len(after) + 7) // 8] = np.packbits(fits, bitorder="little")
                 row += 1
         self._fitting = words(kept, fitting.view("<u8"))
-        self._matches, self._found = words(kept, [0] * self._width), ints(kept, [0] * self._rules)
+        self._matches = words(kept, [0] * self._width)
+        self._found = ints(kept, [0] * self._rules)
 
     def distances(
         self, goals: np.ndarray, costs: np.ndarray, budget: Budget
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Each state's cost to a goal or UNREACHED, and the rule that begins the way there."""
+        """Return each state's cost to a goal, or UNREACHED, and the first rule on its way there."""
         kept: list[np.ndarray] = []
         distances: cython.p_longlong = longs(kept, np.full(self._states, NEVER, np.longlong))
         first_rules: cython.p_int = ints(kept, np.full(self._states, -1, np.intc))
@@ -103,7 +107,7 @@ class Regression:
         return kept[0], kept[1]
 
     def saturated(self, table: np.ndarray, budget: Budget) -> np.ndarray:
-        """The least costs of the rules that would still give these distances."""
+        """Return the saturated costs: the least rule costs that keep the distances in `table`."""
         kept: list[np.ndarray] = []
         needed: cython.p_longlong = longs(kept, np.zeros(self._rules, np.longlong))
         distances: cython.p_longlong = longs(kept, table)
@@ -114,7 +118,9 @@ class Regression:
             budget.check()
             with cython.nogil:
                 for state in range(first, min(first + _STATES_BETWEEN_POLLS, self._states)):
-                    for index in range(self._find_rules(state) if distances[state] < NEVER else 0):
+                    if distances[state] >= NEVER:
+                        continue
+                    for index in range(self._find_rules(state)):
                         rule: cython.int = self._found[index]
                         before: cython.int = state + self._shifts[rule]
                         needed[rule] = max(needed[rule], distances[before] - distances[state])
@@ -124,7 +130,7 @@ class Regression:
     @cython.nogil
     @cython.exceptval(check=False)
     def _find_rules(self, state: cython.int) -> cython.int:
-        """List in `_found` those that lead to a state from a possible one."""
+        """List in `_found` the rules that lead to a state from a possible one, and count them."""
         fitting: cython.p_ulonglong = self._fitting
         digits: cython.int = state
         count: cython.int = 0
@@ -153,14 +159,14 @@ class Regression:
 @cython.final
 @cython.cclass
 class Databases(Heuristic):
-    """The greatest of several sums over the patterns, each under one way of sharing the costs.
+    """The pattern database heuristic: the greatest sum over several cost partitionings.
 
-    `table` has a column for each way, and the patterns' rows begin at `firsts`. Each true fact
-    moves the row of each of its `patterns` on by one of its `offsets`.
+    `table` has a column for each partitioning, and the patterns' rows begin at `firsts`. Each true
+    fact moves the row of each of its `patterns` on by one of its `offsets`.
     """
 
     _table: cython.p_longlong
-    _ways: cython.int
+    _partitionings: cython.int
     _count: cython.int
     _firsts: cython.p_int
     _patterns: Lists
@@ -176,11 +182,15 @@ class Databases(Heuristic):
         offsets: list[list[int]],
     ) -> None:
         kept = self._kept
-        self._table, self._ways, self._count = longs(kept, table), table.shape[1], len(firsts)
-        self._firsts, self._rows = ints(kept, firsts), ints(kept, firsts)
-        self._patterns, self._offsets = lists(kept, patterns), lists(kept, offsets)
-        self._sums = longs(kept, [0] * self._ways)
-        self.effort = self._count * self._ways
+        self._table = longs(kept, table)
+        self._partitionings = table.shape[1]
+        self._count = len(firsts)
+        self._firsts = ints(kept, firsts)
+        self._rows = ints(kept, firsts)
+        self._patterns = lists(kept, patterns)
+        self._offsets = lists(kept, offsets)
+        self._sums = longs(kept, [0] * self._partitionings)
+        self.effort = self._count * self._partitionings
 
     @cython.cfunc
     @cython.nogil
@@ -188,21 +198,21 @@ class Databases(Heuristic):
     def estimate(self, facts: cython.p_int, count: cython.int) -> cython.longlong:
         index: cython.int
         at: cython.int
-        way: cython.int
+        column: cython.int
         memcpy(self._rows, self._firsts, self._count * cython.sizeof(cython.int))
         for index in range(count - 1):
             fact: cython.int = facts[index]
             for at in range(self._patterns.starts[fact], self._patterns.starts[fact + 1]):
                 self._rows[self._patterns.items[at]] += self._offsets.items[at]
-        for way in range(self._ways):
-            self._sums[way] = 0
+        for column in range(self._partitionings):
+            self._sums[column] = 0
         for index in range(self._count):
             row: cython.Py_ssize_t = self._rows[index]
-            if self._table[row * self._ways] == NEVER:
+            if self._table[row * self._partitionings] == NEVER:
                 return NEVER
-            for way in range(self._ways):
-                self._sums[way] += self._table[row * self._ways + way]
+            for column in range(self._partitionings):
+                self._sums[column] += self._table[row * self._partitionings + column]
         best: cython.longlong = 0
-        for way in range(self._ways):
-            best = max(best, self._sums[way])
+        for column in range(self._partitionings):
+            best = max(best, self._sums[column])
         return best

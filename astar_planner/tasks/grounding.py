@@ -25,10 +25,10 @@ from astar_planner.tasks.model import (
 )
 
 BYTES_PER_OPERATOR = 2000
-"""The most that a typical one takes, with its copies in the later stages."""
+"""The most bytes that a typical operator takes, with its copies in the later stages."""
 
 MOST_UNITS = 1 << 40
-"""The dearest operator's cost as a whole number. Millions of those add up within 63 bits."""
+"""The highest cost of an operator as a whole number. Millions of those add up within 63 bits."""
 
 _ONE = Fraction(1)
 
@@ -52,7 +52,8 @@ class _Template:
         self.undefined: Atom | None = None
         """The first of its cost functions that had no value."""
         self.joins: dict[Atom, Join] = {}
-        needed, banned = schema.precondition.true, schema.precondition.false
+        needed = schema.precondition.true
+        banned = schema.precondition.false
         groups: list[Iterable[Atom]] = [
             [atom for atom in banned if atom[0] not in fluents],
             [cost for cost in schema.costs if isinstance(cost, tuple)],
@@ -70,14 +71,15 @@ class _Template:
         )
 
     def action(self, arguments: Row, reached: set[Atom], values: Values) -> _Action | None:
-        """None if a static atom forbids it, or its cost has no value."""
+        """Return the action for some objects, or None if it is forbidden or has no cost value."""
         row = arguments + self._constants
         bans, functions, *lists = ([atom(row) for atom in group] for group in self._groups)
         if not reached.isdisjoint(bans):
             return None
         cost = self._fixed_cost
         for function in functions:
-            if (value := values(function)) is None:
+            value = values(function)
+            if value is None:
                 self.undefined = self.undefined or function
                 return None
             if value < 0:
@@ -90,8 +92,11 @@ class _Template:
 
 
 class _Exploration:
+    """Finds the actions that can ever be taken, by reaching one new atom after another."""
+
     def __init__(self, task: LiftedTask, values: Values, budget: Budget) -> None:
-        self._values, self._budget = values, budget
+        self._values = values
+        self._budget = budget
         self.reached = set(task.initial)
         effects = (schema.effect.true + schema.effect.false for schema in task.schemas)
         fluents = {atom[0] for atoms in effects for atom in atoms}
@@ -131,7 +136,8 @@ class _Exploration:
         for arguments in join.bindings(new, self._budget):
             if arguments in template.made:
                 continue
-            if action := template.action(arguments, self.reached, self._values):
+            action = template.action(arguments, self.reached, self._values)
+            if action:
                 template.made.add(arguments)
                 self._queue.extend(dict.fromkeys(a for a in action.adds if a not in self.reached))
                 self.reached.update(action.adds)
@@ -139,8 +145,13 @@ class _Exploration:
 
 
 def ground(task: LiftedTask, values: Values, max_memory: float | None, budget: Budget) -> Task:
-    """Raises PlanningError if a goal is never reached, and InputError past `max_memory`."""
-    exploration, actions = _Exploration(task, values, budget), []
+    """Return the STRIPS task that has an operator for each action that can ever be taken.
+
+    Raise PlanningError if a goal is never reached, and InputError if the actions do not fit in
+    `max_memory` bytes.
+    """
+    exploration = _Exploration(task, values, budget)
+    actions = []
     most = int(spare_bytes(0, max_memory) / BYTES_PER_OPERATOR)
     for action in exploration.actions():
         actions.append(action if task.has_metric else action._replace(cost=_ONE))
@@ -162,7 +173,10 @@ def ground(task: LiftedTask, values: Values, max_memory: float | None, budget: B
 
 
 def _numbered(task: LiftedTask, actions: list[_Action], budget: Budget) -> Task:
-    """An atom that must ever be false gets a second fact, which is true when it is not."""
+    """Return the task with numbered facts in place of atoms.
+
+    An atom that must ever be false gets a second fact, which is true when the atom is not.
+    """
     needed = [*task.goal.true, *(atom for action in actions for atom in action.true)]
     banned = [*task.goal.false, *(atom for action in actions for atom in action.false)]
     true = {atom: fact for fact, atom in enumerate(dict.fromkeys(needed))}
@@ -178,7 +192,8 @@ def _numbered(task: LiftedTask, actions: list[_Action], budget: Budget) -> Task:
         # An atom that is both added and deleted ends up true.
         lost = set(action.deletes).difference(action.adds)
         preconditions = facts(action.true, action.false)
-        adds, deletes = facts(action.adds, lost) - preconditions, facts(lost, action.adds)
+        adds = facts(action.adds, lost) - preconditions
+        deletes = facts(lost, action.adds)
         lists = _ordered(preconditions), _ordered(adds), _ordered(deletes)
         operators.append(Operator(action.name, *lists, action.cost, units[action.cost]))
     return Task(
@@ -194,7 +209,7 @@ def _ordered(facts: set[int]) -> Facts:
 
 
 def _whole_numbers(costs: set[Fraction]) -> dict[Fraction, int]:
-    """In proportion to the costs: exactly if they fit, or else rounded."""
+    """Return whole numbers in proportion to the costs: exact if they fit, or else rounded."""
     scale = Fraction(math.lcm(*(cost.denominator for cost in costs)))
     if max(costs, default=0) * scale > MOST_UNITS:
         scale = MOST_UNITS / max(costs)

@@ -12,14 +12,14 @@ Index = dict[Row, list[Atom]]
 
 
 def picker(positions: Sequence[int]) -> Callable[[Row], Row]:
-    """Like `itemgetter`, but it gives a tuple for one position or none as well."""
+    """Return a function like `itemgetter` that gives a tuple even for one position or none."""
     if len(positions) > 1:
         return itemgetter(*positions)
     return itemgetter(slice(positions[0], positions[0] + 1) if positions else slice(0))
 
 
 def variables_of(atom: Atom) -> set[str]:
-    """The parameters that an atom mentions."""
+    """Return the parameters that an atom mentions."""
     return {word for word in atom if word.startswith("?")}
 
 
@@ -31,13 +31,13 @@ class Database:
         self._indexes: dict[str, dict[tuple[int, ...], Index]] = defaultdict(dict)
 
     def add(self, atom: Atom) -> None:
-        """Add one that is not there yet."""
+        """Add an atom that is not in the database yet."""
         self.atoms[atom[0]].append(atom)
         for positions, index in self._indexes[atom[0]].items():
             index.setdefault(picker(positions)(atom), []).append(atom)
 
     def index(self, predicate: str, positions: tuple[int, ...]) -> Index:
-        """A predicate's atoms by their words at some positions. It is kept up to date."""
+        """Return a predicate's atoms by their words at some positions. The index stays current."""
         if positions not in self._indexes[predicate]:
             index = self._indexes[predicate][positions] = {}
             for atom in self.atoms[predicate]:
@@ -91,7 +91,7 @@ class Join:
         self._arguments = picker([layout.index(name) for name in schema.parameters])
 
     def bindings(self, new: Atom | None, budget: Budget) -> Iterator[Row]:
-        """The objects for the parameters, in their order. `new` goes with `first`."""
+        """Yield the objects for the parameters, in order. `new` is the atom to match `first`."""
         rows = iter([self._constants])
         if new:
             matches = picker(self._first.known)(new) == self._first.key(self._constants)
@@ -110,7 +110,7 @@ class Join:
 
 
 def _breadth(atom: Atom, layout: list[str], database: Database) -> float:
-    """About how many matches a row has. Mere tests come first, and unrelated atoms last."""
+    """Estimate how many matches a row has: few for a mere test, most for an unrelated atom."""
     variables = variables_of(atom)
     unbound = len(variables.difference(layout))
     return (len(database.atoms[atom[0]]) + 2) ** (unbound / len(variables))

@@ -29,42 +29,45 @@ Recipe = list[tuple[int, Moves]]
 _GROUP_SHIFT = 2 * STATE_BITS
 
 _TRANSITIONS_PER_STATE = 40
-"""In one product, for each state that it may have."""
+"""The most transitions in one product, for each state that it may have."""
 _FULL_MERGES = 20
-"""More variables than this share what so many would be allowed."""
+"""The number of variables that each get the full size limit. More than this share the total."""
 
 Key = TypeVar("Key", bound=Hashable)
 
 
 @dataclass(frozen=True, eq=False)
 class Factor:
-    """Labels with the same transitions are one group, which costs what its cheapest does."""
+    """An abstract transition system.
+
+    Labels with the same transitions form one group, which costs what its cheapest label does.
+    """
 
     transitions: Numbers
     costs: Numbers
-    """For each group."""
+    """The cost of each group."""
     is_goal: NDArray[np.bool_]
     initial: int
 
     @property
     def size(self) -> int:
-        """How many states it has."""
+        """The number of abstract states."""
         return len(self.is_goal)
 
     @cached_property
     def groups(self) -> list[Numbers]:
-        """Each one's transitions, without the group's number."""
+        """The transitions of each group, without the group's number."""
         starts = np.searchsorted(self.transitions, np.arange(len(self.costs) + 1) << _GROUP_SHIFT)
         ends = self.transitions & (1 << _GROUP_SHIFT) - 1
         return [ends[first:last] for first, last in pairwise(starts.tolist())]
 
     @cached_property
     def to_goal(self) -> Numbers:
-        """Each state's cost to the goal."""
+        """The cost from each state to the goal."""
         return distances(self.transitions, self.costs, self.is_goal, True)
 
     def product_size(self, recipes: Iterable[Recipe]) -> int:
-        """How many transitions a product would have."""
+        """Return how many transitions a product by these recipes would have."""
         return sum(
             len(self.groups[group]) * len(moves) for each in recipes for group, moves in each
         )
@@ -72,7 +75,10 @@ class Factor:
     def product(
         self, recipes: Sequence[Recipe], costs: Numbers, is_goal: NDArray[np.bool_], initial: int
     ) -> "Factor":
-        """With a variable whose values are or are not goals. Its transitions are not sorted."""
+        """Return the product with a variable. Its transitions are not sorted.
+
+        `is_goal` tells which of the variable's values are goals, and `initial` is its first value.
+        """
         values = len(is_goal)
         parts = [np.empty(0, dtype=np.int64)]
         for number, recipe in enumerate(recipes):
@@ -85,14 +91,14 @@ class Factor:
         )
 
     def live_states(self) -> Numbers:
-        """New numbers for the states on a way from the initial one to a goal; -1 for the rest."""
+        """Return new numbers for the states between the initial one and a goal; -1 for others."""
         is_initial = np.arange(self.size) == self.initial
         reached = distances(self.transitions, np.zeros_like(self.costs), is_initial, False)
         is_live = (reached < UNREACHED) & (self.to_goal < UNREACHED)
         return np.where(is_live, np.cumsum(is_live) - 1, -1)
 
     def abstracted(self, classes: Numbers) -> "Factor":
-        """With each class of states as one state."""
+        """Return the factor in which each class of states has become one state."""
         is_goal = np.zeros(classes.max() + 1, dtype=np.bool_)
         is_goal[classes[self.is_goal & (classes >= 0)]] = True
         transitions = mapped(self.transitions, classes)
@@ -101,9 +107,10 @@ class Factor:
         )
 
     def bisimulation(self, limit: int, budget: Budget) -> Numbers:
-        """Classes of states that no sequence of labels tells apart, which lose nothing.
+        """Return each state's class, such that no sequence of labels tells a class apart.
 
-        If there are more than `limit`, those nearest to the goal are the ones that get split.
+        Merging such states loses nothing. If there would be more than `limit` classes, those
+        nearest to the goal are the ones that get split.
         """
         classes = _ranks(~self.is_goal, self.to_goal)
         if classes.max() >= limit:
@@ -122,28 +129,32 @@ class Factor:
 
 
 def _affordable(extras: Numbers, room: int) -> NDArray[np.bool_]:
-    """The first classes whose splitting adds no more than `room` in all."""
+    """Return a mask of the first classes whose splitting adds at most `room` classes in all."""
     wanted = (extras > 0) & (extras <= room)
     return wanted & (np.cumsum(extras * wanted) <= room)
 
 
 def _ranks(minor: np.ndarray, major: np.ndarray) -> Numbers:
-    """Numbers from 0 that order the pairs, and are equal for equal ones."""
+    """Return numbers from 0 that order the (major, minor) pairs, and are equal for equal pairs."""
     order = np.lexsort((minor, major))
-    minor, major = minor[order], major[order]
+    minor = minor[order]
+    major = major[order]
     ranks = np.zeros(len(order), dtype=np.int64)
     ranks[order[1:]] = np.cumsum((minor[1:] != minor[:-1]) | (major[1:] != major[:-1]))
     return ranks
 
 
 def bytes_needed(variables: Variables, max_states: int) -> int:
-    """The most that it takes: the labels at each stage, and several copies of the transitions."""
+    """Return the peak bytes: the labels at each stage, and several copies of the transitions."""
     labels = len(variables.sizes) * len(variables.task.operators)
     return 4 * labels + 64 * _TRANSITIONS_PER_STATE * max_states
 
 
 def merge_and_shrink(variables: Variables, max_states: int, budget: Budget) -> Heuristic:
-    """No product has more than `max_states` states. Raises PlanningError if it finds no plan."""
+    """Build the heuristic, with at most `max_states` states in any product.
+
+    Raise PlanningError if the abstraction shows that there is no plan.
+    """
     order = [variable for variable in _order(variables) if variables.sizes[variable] <= max_states]
     labels = _labels(variables, order[1:], budget)
     share = min(1.0, _FULL_MERGES / max(1, len(order)))
@@ -156,7 +167,7 @@ def merge_and_shrink(variables: Variables, max_states: int, budget: Budget) -> H
 
 
 def _order(variables: Variables) -> list[int]:
-    """A goal, then its causes and theirs, then the next goal."""
+    """Return the merge order: a goal variable, then its causes and theirs, then the next goal."""
     order: dict[int, None] = {}
     for goal in sorted(variables.goal):
         waiting = [goal]
@@ -168,13 +179,13 @@ def _order(variables: Variables) -> list[int]:
 
 
 def _numbered(keys: Iterable[Key]) -> tuple[list[int], list[Key]]:
-    """A number for each key, the same for equal ones; and the distinct keys."""
+    """Return a number for each key, the same for equal keys, and the list of distinct keys."""
     numbers: dict[Key, int] = {}
     return [numbers.setdefault(key, len(numbers)) for key in keys], list(numbers)
 
 
 def _labels(variables: Variables, order: list[int], budget: Budget) -> list[np.ndarray]:
-    """Each operator's label while all of `order` is to come, then all but its first, and so on."""
+    """Return each operator's label at each stage: with all of `order` to come, then one less."""
     labels, _ = _numbered(operator.units for operator in variables.task.operators)
     stages = [np.array(labels, dtype=np.intc)]
     for variable in reversed(order):
@@ -189,7 +200,8 @@ class _Abstraction:
     """The factor so far, each operator's group in it, and the tables that lead to its states."""
 
     def __init__(self, variables: Variables, budget: Budget) -> None:
-        self._variables, self._budget = variables, budget
+        self._variables = variables
+        self._budget = budget
         self._costs = np.array([operator.units for operator in variables.task.operators], np.int64)
         self._groups = np.zeros_like(self._costs)
         nothing = np.zeros(1, dtype=np.int64)
@@ -197,6 +209,7 @@ class _Abstraction:
         self.tables: list[np.ndarray] = []
 
     def merge(self, variable: int, labels: Numbers, max_states: int, share: float) -> None:
+        """Shrink the factor until its product with a variable fits, and then form that product."""
         values = self._variables.sizes[variable]
         most_transitions = _TRANSITIONS_PER_STATE * share * max_states
         limit = max(1, int(max_states * share) // values)
@@ -233,7 +246,7 @@ class _Abstraction:
         self.tables[-1] = np.append(classes, -1).astype(np.intc)[self.tables[-1]]
 
     def _recipes(self, variable: int, labels: Numbers) -> tuple[Numbers, list[Recipe]]:
-        """Each operator's group in the product with a variable, and how each group is made."""
+        """Return each operator's group in the product with a variable, and each group's recipe."""
         moves = self._variables.moves[variable]
         stays: Moves = tuple((value, value) for value in range(self._variables.sizes[variable]))
         firsts: dict[bytes, int] = {}

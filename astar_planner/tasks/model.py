@@ -13,7 +13,7 @@ Atom = tuple[str, ...]
 EQUALS = "="
 
 Values = Callable[[Atom], Fraction | None]
-"""The value of a function for some objects, or None if it has none."""
+"""A function that gives a PDDL function's value for some objects, or None if it has none."""
 
 Facts = tuple[int, ...]
 
@@ -32,7 +32,7 @@ class Schema:
 
     name: str
     parameters: Mapping[str, tuple[str, ...]]
-    """The objects that each may stand for."""
+    """The objects that each parameter may stand for."""
     precondition: Condition
     effect: Condition
     costs: tuple[Fraction | Atom, ...]
@@ -44,15 +44,15 @@ class LiftedTask:
 
     schemas: tuple[Schema, ...]
     initial: tuple[Atom, ...]
-    """Among them, that each object equals itself."""
+    """The atoms that are true at first. They include that each object equals itself."""
     goal: Condition
     values: Mapping[Atom, Fraction]
     has_metric: bool
-    """Whether the total cost is to be least. If not, the number of actions is."""
+    """Whether to minimise the total cost. Otherwise the number of actions is minimised."""
 
 
 def written(atom: Atom) -> str:
-    """An atom or an action as PDDL has it."""
+    """Return an atom or an action as PDDL text, such as "(move a b)"."""
     return f"({' '.join(atom)})"
 
 
@@ -70,7 +70,7 @@ class Operator(NamedTuple):
 
 @dataclass(frozen=True)
 class Task:
-    """`facts` has each one as PDDL writes it."""
+    """A grounded STRIPS task. A fact's number is its index in `facts`, which holds its text."""
 
     facts: tuple[str, ...]
     operators: tuple[Operator, ...]
@@ -79,7 +79,7 @@ class Task:
 
 
 def relevant_part(task: Task, operators: Iterable[Operator], budget: Budget) -> Task:
-    """The task with those operators and facts alone that can help toward its goal."""
+    """Return the task with only the operators and facts that can help toward its goal."""
     operators = list(operators)
     adders: list[list[Operator]] = [[] for _ in task.facts]
     for operator in operators:
@@ -90,9 +90,8 @@ def relevant_part(task: Task, operators: Iterable[Operator], budget: Budget) -> 
     waiting = list(wanted)
     while waiting:
         budget.check()
-        preconditions = {
-            fact for operator in adders[waiting.pop()] for fact in operator.preconditions
-        }
+        needed = waiting.pop()
+        preconditions = {fact for operator in adders[needed] for fact in operator.preconditions}
         waiting += preconditions - wanted - lasting
         wanted |= preconditions - lasting
     numbers = {fact: number for number, fact in enumerate(sorted(wanted))}

@@ -1,9 +1,8 @@
-"""Chooses the patterns: each goal alone, each with one of its causes, and larger ones by trial.
+"""The `pdb` heuristic: pattern databases that add up, by saturated cost partitioning.
 
+The patterns are each goal alone, each goal with one of its causes, and larger ones found by trial.
 A pattern grows by a variable on which its abstract plan fails in the real task (Rovner, Sievers
 and Helmert 2019). The budgets count steps and not seconds, so the choice is always the same.
-
-The `pdb` heuristic: pattern databases that add up, by saturated cost partitioning.
 
 Each pattern in turn takes as much of each operator's cost as its table needs, and leaves the rest
 to the next (Seipp, Keller and Helmert 2020). No cost is counted twice, so the sum is admissible.
@@ -41,13 +40,15 @@ _LONGEST_WALK = 60
 
 
 class Projection:
-    """Operators that act alike on the pattern share a label, and each label has its rules.
+    """A task projected onto one pattern, with the table of its goal distances.
 
-    States in which two facts are mutex are left out (Haslum, Bonet and Geffner 2005).
+    Operators that act alike on the pattern share a label, and each label has its rules. States in
+    which two facts are mutex are left out (Haslum, Bonet and Geffner 2005).
     """
 
     def __init__(self, variables: Variables, pattern: Pattern, budget: Budget) -> None:
-        self.pattern, self._budget = pattern, budget
+        self.pattern = pattern
+        self._budget = budget
         shape = [variables.sizes[variable] for variable in pattern]
         self.size = math.prod(shape)
         self.strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
@@ -57,7 +58,7 @@ class Projection:
             labels.setdefault(tuple([each.get(number, _ANY) for each in moves]), []).append(number)
         self._labels = list(labels.values())
         self.operators = np.array([n for label in self._labels for n in label], dtype=np.intp)
-        """Those that can change the abstract state."""
+        """The numbers of the operators that can change the abstract state."""
         self._counts = np.array([len(label) for label in self._labels], dtype=np.intp)
 
         rules: list[Moves] = []
@@ -80,35 +81,36 @@ class Projection:
         """Each abstract state's cost to the goal, at the operators' full `costs`."""
         steps = len(pattern) * (len(rules) + len(self.operators)) + 1000
         self.work = self.size + _WORK_IN_PYTHON * steps + self._regression.work
-        """About how many steps it took to make."""
+        """The approximate number of steps that building the projection took."""
 
     def _solved(self, costs: Units) -> tuple[Units, NDArray[np.intc]]:
         cheapest = np.minimum.reduceat(costs, np.cumsum(self._counts) - self._counts)
         return self._regression.distances(self._goals, cheapest[self._owners], self._budget)
 
     def table_for(self, costs: Units) -> Units:
-        """As `table`, for other costs of `operators`."""
+        """Return each abstract state's cost to the goal, under other costs of `operators`."""
         return self._solved(costs)[0]
 
     def saturated(self, table: Units) -> Units:
-        """The least costs of `operators` that would still give a table."""
+        """Return the least costs of `operators` that would still give a table."""
         needed = np.zeros(len(self._labels), dtype=np.longlong)
         np.maximum.at(needed, self._owners, self._regression.saturated(table, self._budget))
         return np.repeat(needed, self._counts)
 
     def state_of(self, values: Sequence[int]) -> int:
-        """The abstract state where all of the task's variables have these values."""
+        """Return the abstract state in which the task's variables have these values."""
         return sum(values[v] * stride for v, stride in zip(self.pattern, self.strides, strict=True))
 
     def plan(self, values: Sequence[int]) -> Iterator[list[int]]:
-        """For each step of a cheapest abstract plan, the operators that could be it."""
+        """Yield, for each step of a cheapest abstract plan, the operators that could make it."""
         state = self.state_of(values)
-        while (rule := self._first_rules[state]) >= 0:
+        while self._first_rules[state] >= 0:
+            rule = self._first_rules[state]
             yield self._labels[self._owners[rule]]
             state -= self._shifts[rule]
 
     def is_dead_end(self, values: Sequence[int]) -> bool:
-        """Whether there is no abstract plan, and so no real one."""
+        """Return whether there is no abstract plan from these values, and so no real one."""
         return bool(self.table[self.state_of(values)] == UNREACHED)
 
 
@@ -121,7 +123,7 @@ def _possible(variables: Variables, pattern: Pattern) -> NDArray[np.bool_]:
 
 
 def choose_patterns(variables: Variables, max_states: int, budget: Budget) -> list[Projection]:
-    """None has more than `max_states` states."""
+    """Choose the patterns, each of at most `max_states` states, and return their projections."""
     chooser = _Chooser(variables, max_states, budget)
     goals = sorted(variables.goal)
     chooser.run(chooser.each([(goal,) for goal in goals]))
@@ -134,22 +136,28 @@ def choose_patterns(variables: Variables, max_states: int, budget: Budget) -> li
 
 class _Chooser:
     def __init__(self, variables: Variables, max_states: int, budget: Budget) -> None:
-        self._variables, self._max_states, self._budget = variables, max_states, budget
+        self._variables = variables
+        self._max_states = max_states
+        self._budget = budget
         self._random = random.Random(0)
         self._room = STATES_IN_ALL * max_states
         self._is_settled = False
         self.chosen: dict[Pattern, Projection] = {}
 
     def run(self, stage: Iterator[Projection]) -> None:
-        budget = _WORK_PER_STATE * max(self._max_states, 10_000)
-        while budget > 0 and not self._is_settled and (projection := next(stage, None)):
+        """Keep the patterns that a stage proposes, until its work or the room is used up."""
+        work_left = _WORK_PER_STATE * max(self._max_states, 10_000)
+        while work_left > 0 and not self._is_settled:
+            projection = next(stage, None)
+            if projection is None:
+                return
             self._budget.check()
             if projection.pattern not in self.chosen:
                 if projection.size > self._room:
                     return
                 self.chosen[projection.pattern] = projection
                 self._room -= projection.size
-                budget -= projection.work
+                work_left -= projection.work
                 self._is_settled = projection.is_dead_end(self._variables.initial)
 
     def _projection(self, variables: Pattern) -> Projection:
@@ -157,18 +165,22 @@ class _Chooser:
         return self.chosen.get(pattern) or Projection(self._variables, pattern, self._budget)
 
     def each(self, patterns: list[Pattern]) -> Iterator[Projection]:
+        """Yield the projection of each pattern that is small enough."""
         sizes = self._variables.sizes
         for pattern in patterns:
             if math.prod(sizes[variable] for variable in pattern) <= self._max_states:
                 yield self._projection(pattern)
 
     def grown(self, goals: list[int], limit: int) -> Iterator[Projection]:
+        """Yield ever larger patterns, grown from the goals by their flaws up to `limit` states."""
         sizes = self._variables.sizes
         seeds = self._random.sample(goals, len(goals))
-        for seed in seeds * -(-_TRIALS // max(1, len(seeds))):
+        repeats = math.ceil(_TRIALS / max(1, len(seeds)))
+        for seed in seeds * repeats:
             pattern: Pattern = (seed,)
             while sizes[seed] <= limit:
-                yield (projection := self._projection(pattern))
+                projection = self._projection(pattern)
+                yield projection
                 flaws = list(self._flaws(projection))
                 if not any(flaws):
                     # The abstract plan is a real one, so no larger pattern could say more.
@@ -178,13 +190,15 @@ class _Chooser:
                     [v for v in flaw if v not in pattern and projection.size * sizes[v] <= limit]
                     for flaw in flaws
                 )
-                if not (choices := next(filter(None, fitting), None)):
+                choices = next(filter(None, fitting), None)
+                if not choices:
                     break
                 pattern = (*pattern, self._random.choice(choices))
 
     def _flaws(self, projection: Projection) -> Iterator[list[int]]:
-        """The variables with wrong values, at each step of the abstract plan and at its end."""
-        task, variable_of = self._variables.task, self._variables.variable_of
+        """Yield the variables with wrong values at each step of the abstract plan, and after it."""
+        task = self._variables.task
+        variable_of = self._variables.variable_of
         true = set(task.initial)
         for numbers in projection.plan(self._variables.initial):
             operator = min(
@@ -199,21 +213,21 @@ class _Chooser:
 
 
 def bytes_needed(max_states: int) -> int:
-    """The most that it takes: for each state, a cost in each order, and room to find them."""
+    """Return the peak bytes: for each state, a cost in each order, and room to find them."""
     return STATES_IN_ALL * max_states * 8 * (_ORDERS + 8)
 
 
 def pattern_databases(
     variables: Variables, space: Space, max_states: int, budget: Budget
 ) -> Heuristic:
-    """No pattern has more than `max_states` states."""
+    """Build the heuristic, with at most `max_states` states in any pattern."""
     projections = choose_patterns(variables, max_states, budget)
     costs = np.array([operator.units for operator in variables.task.operators], dtype=np.longlong)
-    greed = _greed(projections, costs)
+    contested = _contested_costs(projections, costs)
     orders: dict[tuple[int, ...], None] = {}
     for values in _samples(variables, space, budget):
         gains = [projection.table[projection.state_of(values)] for projection in projections]
-        orders[tuple(np.argsort(-(np.array(gains) / greed), kind="stable").tolist())] = None
+        orders[tuple(np.argsort(-(np.array(gains) / contested), kind="stable").tolist())] = None
     firsts = np.cumsum([0, *(projection.size for projection in projections)])
     table = np.empty((firsts[-1], len(orders)), dtype=np.longlong)
     for column, order in enumerate(orders):
@@ -232,8 +246,8 @@ def pattern_databases(
     return _lookup(variables, table, useful)
 
 
-def _greed(projections: list[Projection], costs: Units) -> np.ndarray:
-    """How much cost each pattern would take that the others want too."""
+def _contested_costs(projections: list[Projection], costs: Units) -> np.ndarray:
+    """Return how much cost each pattern would take that the other patterns want too."""
     wishes = [(each.operators, each.saturated(each.table)) for each in projections]
     surplus = costs.astype(float)
     for operators, wish in wishes:
@@ -243,14 +257,15 @@ def _greed(projections: list[Projection], costs: Units) -> np.ndarray:
 
 
 def _samples(variables: Variables, space: Space, budget: Budget) -> Iterator[list[int]]:
-    """The initial state, and the ends of random walks from it."""
+    """Yield the variables' values in the initial state, and after random walks from it."""
     chance = random.Random(0)
     for walk in range(_ORDERS):
         state = space.start
         for _ in range(_LONGEST_WALK * walk // _ORDERS):
             budget.check()
-            if successors := space.successors(state):
-                state = chance.choice(successors)[0]
+            successors = space.successors(state)
+            if successors:
+                state, _ = chance.choice(successors)
         yield variables.values(space.facts(state))
 
 

@@ -16,7 +16,18 @@ Places = Mapping[str, Sequence[float]]
 
 
 def load_places(file: str | os.PathLike[str]) -> dict[str, tuple[float, ...]]:
-    """Reads YAML with a line `name: [x, y]` or `name: [x, y, yaw]` for each place."""
+    """Read the named places of a task from a YAML file.
+
+    Args:
+        file: The path of a file with a line `name: [x, y]` or `name: [x, y, yaw]` for each place,
+            in metres and radians in the map's frame.
+
+    Returns:
+        The pose of each place by its name in lower case, for `plan_task`.
+
+    Raises:
+        InputError: The file cannot be read, a pose is malformed, or one name has two poses.
+    """
     values = read_mapping(parse_file("the places", file))
     try:
         return _parsed(values)
@@ -49,13 +60,18 @@ class TravelCosts:
     ) -> None:
         if not isinstance(planner, Planner):
             raise InputError(f"a task on a map needs a Planner, not {type(planner).__name__}")
-        self._task, self._function, self._planner = task, function.lower(), planner
-        self._places, self._budget = _parsed(places), budget
+        self._task = task
+        self._function = function.lower()
+        self._planner = planner
+        self._places = _parsed(places)
+        self._budget = budget
         self._paths: dict[Atom, Path | None] = {}
         self._failures: dict[str, None] = {}
         self._legs: dict[str, tuple[list[str], Atom]] = {}
+        """The parameters and the distance term of each action that is a move, by its name."""
         for schema in task.schemas:
-            legs = [c for c in schema.costs if isinstance(c, tuple) and c[0] == self._function]
+            terms = [cost for cost in schema.costs if isinstance(cost, tuple)]
+            legs = [term for term in terms if term[0] == self._function]
             if len(legs) > 1 or any(len(leg) != 3 for leg in legs):
                 raise InputError(f"`{schema.name}` must cost one ({function} ?from ?to) at most")
             if legs:
@@ -70,28 +86,32 @@ class TravelCosts:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """Why some moves cannot be made."""
+        """A sentence for each move that cannot be made, which says why."""
         return tuple(self._failures)
 
     def value(self, term: Atom) -> Fraction | None:
-        """None if there is no path, which rules the action out."""
+        """Return a function term's value. None, as for a move with no path, bars the action."""
         if term[0] != self._function:
             return self._task.values.get(term)
         if term not in self._paths:
-            self._paths[term] = self._plan(term[1], term[2])
+            _, start, goal = term
+            self._paths[term] = self._plan(start, goal)
         path = self._paths[term]
         return None if path is None else Fraction(path.cost)
 
     def path_of(self, action: Atom) -> Path | None:
-        """None unless the action is a move."""
-        if action[0] not in self._legs:
+        """Return the path of an action that is a move, or None for any other action."""
+        name, *objects = action
+        if name not in self._legs:
             return None
-        parameters, leg = self._legs[action[0]]
-        arguments = dict(zip(parameters, action[1:], strict=True))
+        parameters, leg = self._legs[name]
+        arguments = dict(zip(parameters, objects, strict=True))
         return self._paths[tuple(arguments.get(word, word) for word in leg)]
 
     def _plan(self, start: str, goal: str) -> Path | None:
-        poses, budget = (self._pose(start), self._pose(goal)), self._budget
+        """Return the path between two places, or note why there is none and return None."""
+        poses = self._pose(start), self._pose(goal)
+        budget = self._budget
         try:
             return self._planner.plan(
                 *poses, goal_tolerance=0, time_limit=budget.seconds_left, cancel=budget.cancel

@@ -21,7 +21,10 @@ Literal = tuple[bool, Atom]
 def read_task(
     domain_file: Path, problem_file: Path, max_memory: float | None, budget: Budget
 ) -> LiftedTask:
-    """Raises InputError for a malformed file, or one that uses any other feature of PDDL."""
+    """Read a domain and a problem into one lifted task.
+
+    Raise InputError for a malformed file, or one that uses a feature of PDDL that is not supported.
+    """
     domain = parse(domain_file, "domain", max_memory, budget)
     problem = parse(problem_file, "problem", max_memory, budget)
     names = Vocabulary(domain, problem, budget)
@@ -33,8 +36,8 @@ def read_task(
     initial, values = _initial(_only(problem, ":init"), names)
     goal = _condition(_literals(_only(problem, ":goal").operands(1)[0], names, ()))
     task = LiftedTask(tuple(schemas.values()), initial, goal, values, _has_metric(problem))
-    for doubt in _doubts(task, names, domain, problem):
-        _LOG.warning("%s: %s", problem_file, doubt)
+    for warning in _warnings(task, names, domain, problem):
+        _LOG.warning("%s: %s", problem_file, warning)
     return task
 
 
@@ -45,22 +48,24 @@ def _only(problem: Node, section: str) -> Node:
     return found[0]
 
 
-def _doubts(task: LiftedTask, names: Vocabulary, domain: Node, problem: Node) -> Iterator[str]:
-    """What is likely to be a mistake, though its meaning is clear."""
+def _warnings(task: LiftedTask, names: Vocabulary, domain: Node, problem: Node) -> Iterator[str]:
+    """Yield a message for each thing that is likely a mistake, though its meaning is clear."""
     ours = domain.parts[1].parts[1]
     for node in problem.sections(":domain"):
         if node.parts[1:] != [ours]:
             yield f"it is for the domain `{node.parts[-1]}`, not `{ours}`"
     facts = (*task.initial, *task.goal.true, *task.goal.false)
-    if misfit := next(filter(None, map(names.misfit, facts)), None):
-        yield misfit
+    type_mismatch = next(filter(None, map(names.type_mismatch, facts)), None)
+    if type_mismatch:
+        yield type_mismatch
     if not task.has_metric and any(schema.costs for schema in task.schemas):
         yield f"it has no (:metric minimize ({TOTAL_COST})), so each action costs 1"
 
 
 def _schema(action: Node, names: Vocabulary) -> Schema:
     name, *rest = action.parts[1:] or [")"]
-    name, given = checked_name(action, name), dict[str, Node]()
+    name = checked_name(action, name)
+    given: dict[str, Node] = {}
     for key, value in zip_longest(rest[::2], rest[1::2], fillvalue=")"):
         action.require_known(
             action.expect(key, str), [each for each in ACTION_KEYS if each not in given]
@@ -80,8 +85,9 @@ def _schema(action: Node, names: Vocabulary) -> Schema:
             costs.append(_cost(node, names, parameters))
         else:
             effects += _literals(node, names, parameters)
-            if effects[-1][1][0] == EQUALS:
-                raise node.error(f"{written(effects[-1][1])} cannot be an effect")
+            _, atom = effects[-1]
+            if atom[0] == EQUALS:
+                raise node.error(f"{written(atom)} cannot be an effect")
     return Schema(name, parameters, precondition, _condition(effects), tuple(costs))
 
 
@@ -105,10 +111,13 @@ def _literals(node: Node, names: Vocabulary, variables: Collection[str]) -> Iter
     for part in _conjuncts(node):
         if part.head != "not":
             yield True, names.atom(part, "predicate", variables)
-        elif len(negated := list(_literals(part.operands(1)[0], names, variables))) == 1:
-            yield not negated[0][0], negated[0][1]
-        else:
+            continue
+        (operand,) = part.operands(1)
+        negated = list(_literals(operand, names, variables))
+        if len(negated) != 1:
             raise part.refusal("not")
+        is_true, atom = negated[0]
+        yield not is_true, atom
 
 
 def _cost(effect: Node, names: Vocabulary, variables: Collection[str]) -> Fraction | Atom:
@@ -122,7 +131,8 @@ def _cost(effect: Node, names: Vocabulary, variables: Collection[str]) -> Fracti
         if term.head in ("+", "-", "*", "/", TOTAL_COST):
             raise effect.refusal("increase")
         return names.atom(term, "function", variables)
-    if (cost := _number(effect, amount)) < 0:
+    cost = _number(effect, amount)
+    if cost < 0:
         raise effect.error(f"an action's cost cannot be negative, as {amount} is")
     return cost
 

@@ -15,19 +15,20 @@ class TaskSettings(SettingGroup):
 
     heuristic: str = setting(
         "lmcut",
-        "What guides the search. None overestimates, so A* finds the least cost with each.",
+        "The estimate that guides the search. None of them overestimates, so A* finds the cheapest "
+        "plan with each.",
         choices=("blind", "hmax", "lmcut", "pdb", "merge_and_shrink"),
     )
     algorithm: str = setting(
         "astar",
-        "The search. weighted_astar and greedy are quicker, and may find a dearer plan. ida_star "
-        "and sma_star are slower, and need little memory.",
+        "The search algorithm. weighted_astar and greedy are quicker than astar, and may find a "
+        "costlier plan. ida_star and sma_star are slower, and need little memory.",
         choices=("astar", "weighted_astar", "greedy", "ida_star", "sma_star"),
     )
     heuristic_weight: float | None = setting(
         None,
-        "Above 1, A* is quicker and its cost at most this many times the optimum. auto is 2 for "
-        "weighted_astar, and otherwise 1.",
+        "The factor on the heuristic. Above 1, A* is quicker, and the plan costs at most this many "
+        "times the optimum. auto is 2 for weighted_astar, and otherwise 1.",
         float,
         automatic=True,
         limits=(0.0, 1000.0),
@@ -41,12 +42,14 @@ class TaskSettings(SettingGroup):
     )
     max_abstract_states: int = setting(
         50_000,
-        "The size of one pattern database, or of merge_and_shrink's abstraction. More takes longer "
-        "to build, and guides better.",
+        "The most states in one pattern database, or in merge_and_shrink's abstraction. A larger "
+        "one takes longer to build, and guides the search better.",
         limits=(1, 1e6),
     )
     distance_function: str = setting(
-        "distance", "The domain's function of two places whose values come from the map."
+        "distance",
+        "The name of the PDDL function of two places whose values are the costs of paths on the "
+        "map.",
     )
 
     def __post_init__(self) -> None:
@@ -56,7 +59,7 @@ class TaskSettings(SettingGroup):
 
     @property
     def weight(self) -> float:
-        """What multiplies the heuristic. Greedy search goes by nothing else."""
+        """The factor on the heuristic, with auto resolved. It is infinite for greedy search."""
         if self.algorithm == "greedy":
             return math.inf
         if self.heuristic_weight is None:

@@ -31,6 +31,7 @@ _WORDS_BETWEEN_POLLS = cython.declare(cython.int, 1 << 20)
 
 
 def _packed(facts: Facts, width: int) -> np.ndarray:
+    """Return a set of facts as `width` words, with a bit for each fact."""
     bits = np.zeros(64 * width, dtype=np.bool_)
     bits[list(facts)] = True
     return np.packbits(bits, bitorder="little").view("<u8").astype(np.ulonglong)
@@ -38,18 +39,20 @@ def _packed(facts: Facts, width: int) -> np.ndarray:
 
 @cython.cclass
 class Heuristic:
-    """The interface, and the blind heuristic. `effort` is about how many steps an estimate takes.
+    """The base class of a task's heuristics. By itself it is the blind heuristic, always 0.
 
-    An estimate uses the object's own workspace, so it serves one search at a time.
+    `effort` is about how many steps an estimate takes. An estimate uses the object's own workspace,
+    so it serves one search at a time.
     """
 
     def __cinit__(self) -> None:
         self._kept = []
 
     def estimate(self, facts: cython.p_int, count: cython.int) -> cython.longlong:
-        """At most the cost to the goal from where these facts are true, or NEVER if there is none.
+        """Return a lower bound on the cost to the goal, or NEVER if it cannot be reached.
 
-        The last of them is the number after the task's own, which is always true.
+        `facts` are the `count` facts that are true. The last is an extra one, numbered after the
+        task's own, which is always true.
         """
         return 0
 
@@ -57,12 +60,13 @@ class Heuristic:
 @cython.final
 @cython.cclass
 class Space:
-    """To Python a state is `bytes`, and to a kernel `width` words."""
+    """A task's state space. A state is `bytes` to Python, and `width` words to a kernel."""
 
     def __init__(self, task: Task) -> None:
         kept = self._kept = []
         operators = task.operators
-        self.fact_count, self.operator_count = len(task.facts), len(operators)
+        self.fact_count = len(task.facts)
+        self.operator_count = len(operators)
         self.width = self.fact_count // 64 + 1
         self.start = _packed(task.initial, self.width).tobytes()
         self.preconditions = lists(kept, [operator.preconditions for operator in operators])
@@ -71,12 +75,13 @@ class Space:
         self.costs = longs(kept, [operator.units for operator in operators])
         self._watchers = lists(kept, _watchers(task))
         self._goal = words(kept, _packed(task.goal, self.width))
-        self._state, self._next = words(kept, [0] * self.width), words(kept, [0] * self.width)
+        self._state = words(kept, [0] * self.width)
+        self._next = words(kept, [0] * self.width)
         self._facts = ints(kept, [0] * (self.fact_count + 1))
         self.found = ints(kept, [0] * self.operator_count)
 
     def steps(self, state: bytes) -> list[tuple[int, bytes]]:
-        """Each operator that can be applied, with the state that follows."""
+        """Return each operator that can be applied in a state, with the state that follows."""
         steps = []
         index: cython.int
         for index in range(self.find_operators(self._load(state))):
@@ -86,19 +91,19 @@ class Space:
         return steps
 
     def successors(self, state: bytes) -> list[tuple[bytes, int]]:
-        """For `astar_planner.search`."""
+        """Return a state's (next state, cost) pairs, as `astar_planner.search` takes them."""
         return [(after, self.costs[operator]) for operator, after in self.steps(state)]
 
     def facts(self, state: bytes) -> list[int]:
-        """Those that are true in a state."""
+        """Return the facts that are true in a state."""
         return [self._facts[index] for index in range(self.list_facts(self._load(state)) - 1)]
 
     def is_goal(self, state: bytes) -> bool:
-        """For `astar_planner.search`."""
+        """Return whether a state meets the task's goal."""
         return self.meets_goal(self._load(state))
 
     def estimate(self, heuristic: Heuristic, state: bytes) -> Any:
-        """A whole number of units, or math.inf at a dead end."""
+        """Return a heuristic's value for a state in cost units, or math.inf at a dead end."""
         bits: cython.p_ulonglong = self._load(state)
         with cython.nogil:
             units: cython.longlong = self.evaluate(heuristic, bits)
@@ -113,6 +118,7 @@ class Space:
         return self._state
 
     def list_facts(self, state: cython.p_ulonglong) -> cython.int:
+        """Put a state's true facts in `_facts`, then the always-true one, and return the count."""
         count: cython.int = 0
         word: cython.int
         for word in range(self.width):
@@ -125,6 +131,7 @@ class Space:
         return count + 1
 
     def allows(self, state: cython.p_ulonglong, operator: cython.int) -> cython.bint:
+        """Return whether all of an operator's preconditions are true in a state."""
         at: cython.int = self.preconditions.starts[operator]
         while at < self.preconditions.starts[operator + 1] and has_bit(
             state, self.preconditions.items[at]
@@ -133,7 +140,7 @@ class Space:
         return at == self.preconditions.starts[operator + 1]
 
     def find_operators(self, state: cython.p_ulonglong) -> cython.int:
-        """Put those that can be applied in `found`, and count them."""
+        """Put the operators that can be applied in a state in `found`, and return their count."""
         count: cython.int = 0
         index: cython.int
         at: cython.int
@@ -164,25 +171,27 @@ class Space:
 
 
 def _watchers(task: Task) -> list[list[int]]:
-    """An operator is tried only when one of its needs is true: that which fewest others share."""
+    """Return, for each fact, the operators to try when that fact is true.
+
+    Each operator is listed once, under the precondition that the fewest other operators share.
+    """
     shared = Counter([fact for operator in task.operators for fact in operator.preconditions])
     watchers: list[list[int]] = [[] for _ in range(len(task.facts) + 1)]
     for number, operator in enumerate(task.operators):
-        watchers[
-            min(operator.preconditions, key=shared.__getitem__, default=len(task.facts))
-        ].append(number)
+        rarest = min(operator.preconditions, key=shared.__getitem__, default=len(task.facts))
+        watchers[rarest].append(number)
     return watchers
 
 
 @cython.final
 @cython.cclass
 class Pairs:
-    """Which facts may be true together, by h^2 (Haslum and Geffner 2000). The rest never are."""
+    """The pairs of facts that may be true together, found by h^2 (Haslum and Geffner 2000)."""
 
     together = cython.declare(object, visibility="readonly")
-    """For each fact, a row of bits. A fact is with itself if it can be true at all."""
+    """A row of bits for each fact. A fact is paired with itself if it can be true at all."""
     usable = cython.declare(object, visibility="readonly")
-    """For each operator, whether its needs may all be true at once."""
+    """Whether each operator's preconditions may all be true at once."""
 
     _kept: list[np.ndarray]
     _space: Space
@@ -193,13 +202,16 @@ class Pairs:
     _grew: cython.bint
 
     def __init__(self, task: Task, budget: Budget) -> None:
-        self._kept, self._space = [], Space(task)
+        self._kept = []
+        self._space = Space(task)
         initial = _packed(task.initial, self._space.width)
         self.together = np.zeros((len(task.facts), self._space.width), dtype=np.ulonglong)
         self.together[list(task.initial)] = initial
         self.usable = np.zeros(len(task.operators), dtype=np.intc)
-        self._rows, self._usable = words(self._kept, self.together), ints(self._kept, self.usable)
-        self._reached, self._after = words(self._kept, initial), words(self._kept, initial.copy())
+        self._rows = words(self._kept, self.together)
+        self._usable = ints(self._kept, self.usable)
+        self._reached = words(self._kept, initial)
+        self._after = words(self._kept, initial.copy())
         step: cython.int = _WORDS_BETWEEN_POLLS // self._space.width + 1
         first: cython.int
         operator: cython.int
@@ -223,7 +235,7 @@ class Pairs:
     @cython.nogil
     @cython.exceptval(check=False)
     def _try(self, operator: cython.int) -> cython.void:
-        """What an operator adds goes with all that goes with its needs, and that it leaves."""
+        """Pair an operator's added facts with all that may be true after it, if it is usable."""
         at: cython.int
         word: cython.int
         memcpy(self._after, self._reached, 8 * self._space.width)

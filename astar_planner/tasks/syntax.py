@@ -57,7 +57,7 @@ _REQUIREMENTS = (
 
 @dataclass(slots=True)
 class Node:
-    """What is between two brackets: words, and inner nodes."""
+    """A bracketed list in a PDDL file, whose parts are words and inner nodes."""
 
     parts: list[Any]
     file: Path
@@ -68,25 +68,25 @@ class Node:
 
     @property
     def head(self) -> str:
-        """Its first part, if that is a word."""
+        """The node's first part if that is a word, and otherwise an empty string."""
         return self.parts[0] if self.parts and isinstance(self.parts[0], str) else ""
 
     def operands(self, count: int | None = None) -> list["Node"]:
-        """The parts after the head. Raises InputError unless they are so many nodes."""
+        """Return the parts after the head. Raise InputError unless they are `count` nodes."""
         if count not in (None, len(self.parts) - 1):
             raise self.error(f"`{self.head}` takes {count} in brackets, not {len(self.parts) - 1}")
         return [self.expect(part, Node) for part in self.parts[1:]]
 
     def sections(self, head: str) -> list["Node"]:
-        """Of a whole file, those that begin with a keyword."""
+        """Return the sections of a file's root node that begin with the keyword `head`."""
         return [part for part in self.parts[2:] if part.head == head]
 
     def bracketed(self, part: Any) -> "Node":
-        """A function with no arguments may be written without its brackets."""
+        """Return a part as a node, since a function with no arguments may lack its brackets."""
         return part if isinstance(part, Node) else Node([part], self.file, self.line)
 
     def expect(self, part: Any, kind: type) -> Any:
-        """One of its parts. Raises InputError unless that is a word, or a node, as `kind` says."""
+        """Return a part. Raise InputError unless it is of `kind`, which is str or Node."""
         if isinstance(part, kind):
             return part
         if isinstance(part, Node):
@@ -95,7 +95,7 @@ class Node:
         raise self.error(f"{part[:40]!r} is not expected in {str(self)[:60]}")
 
     def require_known(self, word: str, known: Collection[str]) -> None:
-        """Raise InputError for a keyword of another feature, or a slip for one of ours."""
+        """Raise InputError unless a word is `known`, naming its feature or the likely typo."""
         if word in _FEATURE_OF and word not in known:
             raise self.refusal(word)
         if word in _KEYWORDS and word not in known:
@@ -106,33 +106,59 @@ class Node:
             raise self.error(f"`{word[:40] or '('}` is not supported here{advice}")
 
     def error(self, message: str) -> InputError:
-        """An error that says where the node is."""
+        """Return an error whose message begins with the node's file and line."""
         return InputError(f"{self.file}, line {self.line}: {message}")
 
     def refusal(self, word: str) -> InputError:
-        """An error that names the feature to which a keyword belongs."""
+        """Return an error that names the unsupported feature to which a keyword belongs."""
         feature = _FEATURE_OF.get(word, _FEATURE_OF[":object-fluents"])
         return self.error(f"{feature} are not supported, and `{word}` here needs them")
 
 
 def is_number(part: Any) -> bool:
-    """Whether a node's part is."""
+    """Return whether a node's part is a number."""
     return isinstance(part, str) and bool(_NUMBER.fullmatch(part))
 
 
 def parse(file: Path, kind: str, max_memory: float | None, budget: Budget) -> Node:
-    """The `define` of a "domain" or a "problem", in lower case. Raises InputError if it is none."""
-    top, line = Node([], file, 1), 1
-    stack, invalid = [top], f"not a valid PDDL {kind}"
+    """Parse a file of `kind` "domain" or "problem", and return its `define` node in lower case.
+
+    Raise InputError if the file is malformed, of the other kind, or has an unsupported section.
+    """
+    root = _tree(file, kind, max_memory, budget)
+    title = root.operands()[0] if root.head == "define" and root.parts[1:] else root
+    if title.head in _SECTIONS and title.head != kind:
+        raise title.error(
+            f"this is a {title.head}, where a {kind} is expected; give the domain first"
+        )
+    if title is root or title.head != kind or len(title.parts) != 2:
+        raise root.error(f"not a valid PDDL {kind}: it must begin with (define ({kind} NAME)")
+    for section in root.parts[2:]:
+        section.require_known(section.head, _SECTIONS[kind])
+        if section.head == ":requirements":
+            for word in section.parts[1:]:
+                section.require_known(section.expect(word, str), _REQUIREMENTS)
+    return root
+
+
+def _tree(file: Path, kind: str, max_memory: float | None, budget: Budget) -> Node:
+    """Match a file's brackets, and return the one node that holds all of it."""
+    top = Node([], file, 1)
+    stack = [top]
+    line = 1
+    invalid = f"not a valid PDDL {kind}"
     for match in _TOKEN.finditer(_read(file, max_memory)):
         budget.check()
         token = match[0]
-        if token[0] in "\n;":
-            line += token == "\n"
+        if token.startswith(";"):
+            continue
+        if token == "\n":
+            line += 1
         elif len(stack) == 1 and (top.parts or token != "("):
             raise InputError(f"{file}, line {line}: {invalid}: {token[:40]!r} is not expected here")
         elif token == "(":
-            stack[-1].parts.append(node := Node([], file, line))
+            node = Node([], file, line)
+            stack[-1].parts.append(node)
             stack.append(node)
             if len(stack) > _MOST_DEPTH:
                 raise InputError(f"{file}: {invalid}: it is nested too deeply")
@@ -145,17 +171,6 @@ def parse(file: Path, kind: str, max_memory: float | None, budget: Budget) -> No
     if len(stack) > 1 or not top.parts:
         raise InputError(f"{file}: it ends too soon; is a `)` missing?")
     (root,) = top.parts
-    title = root.operands()[0] if root.head == "define" and root.parts[1:] else root
-    if title.head in _SECTIONS and title.head != kind:
-        raise title.error(
-            f"this is a {title.head}, where a {kind} is expected; give the domain first"
-        )
-    if title is root or title.head != kind or len(title.parts) != 2:
-        raise root.error(f"{invalid}: it must begin with (define ({kind} NAME)")
-    for section in root.parts[2:]:
-        section.require_known(section.head, _SECTIONS[kind])
-        for word in section.parts[1:] if section.head == ":requirements" else ():
-            section.require_known(section.expect(word, str), _REQUIREMENTS)
     return root
 
 

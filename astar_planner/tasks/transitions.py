@@ -21,7 +21,7 @@ _MASK = cython.declare(cython.longlong, (1 << STATE_BITS) - 1)
 def distances(
     transitions: np.ndarray, group_costs: np.ndarray, is_end: np.ndarray, backward: cython.bint
 ) -> np.ndarray:
-    """Each state's cost from the nearest of the ends or, `backward`, to it; or NEVER."""
+    """Return each state's cost from the nearest end or, if `backward`, to it. NEVER means none."""
     kept: list[np.ndarray] = []
     found: cython.p_longlong = longs(kept, np.where(is_end, 0, NEVER))
     keys: cython.p_longlong = longs(kept, transitions)
@@ -29,7 +29,9 @@ def distances(
     # Each state's transitions, as a linked list, which is emptied when the state is settled.
     heads: cython.p_int = ints(kept, np.full(len(is_end), -1, np.intc))
     links: cython.p_int = ints(kept, np.empty(len(transitions), np.intc))
+    # The search follows a transition from its near end to its far end. These are their shifts.
     near: cython.int = 0 if backward else _BITS
+    far: cython.int = _BITS - near
     count: cython.int = len(transitions)
     queue: Heap = Heap()
     state: cython.int
@@ -39,15 +41,18 @@ def distances(
     with cython.nogil:
         for at in range(count):
             state = keys[at] >> near & _MASK
-            if state != keys[at] >> (_BITS - near) & _MASK:
-                links[at], heads[state] = heads[state], at
+            if state != keys[at] >> far & _MASK:
+                links[at] = heads[state]
+                heads[state] = at
         while queue.size:
             state = queue.pop_below(NEVER)
-            at, heads[state] = heads[state], -1
+            at = heads[state]
+            heads[state] = -1
             while at >= 0:
-                other: cython.int = keys[at] >> (_BITS - near) & _MASK
-                if found[state] + costs[keys[at] >> 2 * _BITS] < found[other]:
-                    found[other] = found[state] + costs[keys[at] >> 2 * _BITS]
+                other: cython.int = keys[at] >> far & _MASK
+                group: cython.longlong = keys[at] >> (2 * _BITS)
+                if found[state] + costs[group] < found[other]:
+                    found[other] = found[state] + costs[group]
                     queue.push(found[other], other)
                 at = links[at]
     queue.check()
@@ -55,7 +60,7 @@ def distances(
 
 
 def signatures(transitions: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """For each state, a hash of the set of (group, class of the target) that it leads to.
+    """Return, for each state, a hash of the set of (group, class of the target) that it leads to.
 
     If two sets had one hash, the abstraction would be coarser, and still admissible.
     """
@@ -79,7 +84,7 @@ def signatures(transitions: np.ndarray, classes: np.ndarray) -> np.ndarray:
 
 
 def mapped(transitions: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """The transitions between the states' classes, sorted and distinct. Class -1 is dropped."""
+    """Return the transitions between the states' classes, sorted and distinct, without class -1."""
     kept: list[np.ndarray] = []
     result: cython.p_longlong = longs(kept, np.empty(len(transitions), np.longlong))
     keys: cython.p_longlong = longs(kept, transitions)
@@ -92,11 +97,13 @@ def mapped(transitions: np.ndarray, classes: np.ndarray) -> np.ndarray:
             source: cython.longlong = class_of[keys[at] >> _BITS & _MASK]
             target: cython.longlong = class_of[keys[at] & _MASK]
             if source >= 0 and target >= 0:
-                result[size] = (keys[at] >> 2 * _BITS << _BITS | source) << _BITS | target
+                group: cython.longlong = keys[at] >> (2 * _BITS)
+                result[size] = (group << _BITS | source) << _BITS | target
                 size += 1
     # They are in long sorted runs already, which this kind of sort makes use of.
     kept[0][:size].sort(kind="stable")
-    count, size = size, 0
+    count = size
+    size = 0
     with cython.nogil:
         for at in range(count):
             if size == 0 or result[at] != result[size - 1]:
@@ -108,9 +115,10 @@ def mapped(transitions: np.ndarray, classes: np.ndarray) -> np.ndarray:
 @cython.final
 @cython.cclass
 class Cascade(Heuristic):
-    """Takes in one variable after another. From abstract state 0, each table gives the next.
+    """The merge-and-shrink heuristic, which is looked up through one table for each variable.
 
-    A table's row is the state so far, its column the variable's value, and -1 is a dead end.
+    The lookup begins at abstract state 0. A table's row is the abstract state so far, its column is
+    the variable's value, and its entry is the next abstract state, or -1 for a dead end.
     """
 
     _count: cython.int
@@ -125,10 +133,16 @@ class Cascade(Heuristic):
     def __init__(
         self, tables: list[np.ndarray], last: np.ndarray, stage_of: list[int], value_of: list[int]
     ) -> None:
-        """`last` has the last states' costs. A fact whose stage is past the tables is ignored."""
+        """Store the tables, and in `last` the goal distance of each final abstract state.
+
+        `stage_of` and `value_of` give each fact's table and column. A fact whose stage is past the
+        tables is ignored.
+        """
         kept = self._kept
-        self._count = self.effort = len(tables)
-        self._stage_of, self._value_of = ints(kept, stage_of), ints(kept, value_of)
+        self._count = len(tables)
+        self.effort = len(tables)
+        self._stage_of = ints(kept, stage_of)
+        self._value_of = ints(kept, value_of)
         self._values = ints(kept, [0] * (len(tables) + 1))
         self._tables = ints(kept, np.concatenate([*tables, np.empty(0, np.intc)], axis=None))
         self._firsts = longs(kept, np.cumsum([0] + [table.size for table in tables]))

@@ -13,7 +13,7 @@ from astar_planner.tasks.model import Operator, Task, relevant_part
 from astar_planner.tasks.space import Pairs
 
 _MOST_WORK = 2e9
-"""Facts times operators. Past this, finding the pairs would take many seconds."""
+"""The largest product of facts and operators for which h^2 is run. More takes many seconds."""
 
 Moves = tuple[tuple[int, int], ...]
 """The (before, after) values of one variable with which an operator can be applied."""
@@ -27,17 +27,21 @@ def _pairs(task: Task, spare_bytes: float, budget: Budget) -> Pairs | None:
 
 def _mutexes_of(pairs: Pairs, fact: int) -> int:
     together = int.from_bytes(pairs.together[fact].astype("<u8").tobytes(), "little")
-    return together ^ (1 << len(pairs.together)) - 1
+    every_fact = (1 << len(pairs.together)) - 1
+    return together ^ every_fact
 
 
 def mutexes(task: Task, spare_bytes: float, budget: Budget) -> list[int]:
-    """For each fact, a bit for each that is known never to be true with it."""
+    """Return, for each fact, a bit mask of the facts that are known never to be true with it."""
     pairs = _pairs(task, spare_bytes, budget)
     return [_mutexes_of(pairs, fact) if pairs else 0 for fact in range(len(task.facts))]
 
 
 def simplified(task: Task, spare_bytes: float, budget: Budget) -> Task:
-    """Without what cannot happen or cannot help. Raises PlanningError if the goals clash."""
+    """Return the task without what cannot happen or cannot help toward the goal.
+
+    Raise PlanningError if a goal can never be true, or two can never be true together.
+    """
     task = relevant_part(task, task.operators, budget)
     pairs = _pairs(task, spare_bytes, budget)
     if pairs is None:
@@ -50,7 +54,8 @@ def simplified(task: Task, spare_bytes: float, budget: Budget) -> Task:
             )
     goals = sum(1 << fact for fact in task.goal)
     for fact in task.goal:
-        if clashes := excluded[fact] & goals:
+        clashes = excluded[fact] & goals
+        if clashes:
             raise PlanningError(
                 Reason.UNREACHABLE,
                 f"the goals {task.facts[fact]} and {task.facts[clashes.bit_length() - 1]} can "
@@ -62,13 +67,15 @@ def simplified(task: Task, spare_bytes: float, budget: Budget) -> Task:
 
 
 class Variables:
-    """`facts[variable][value]` is the fact that is true, or None for the value "none of them".
+    """A task's facts, grouped into variables of which each has one value at a time.
 
-    That value is 0 where a variable has it.
+    `facts[variable][value]` is the fact that is true, or None for the value "none of them". That
+    value is 0 where a variable has it.
     """
 
     def __init__(self, task: Task, mutexes: list[int], budget: Budget) -> None:
-        self.task, self.mutexes = task, mutexes
+        self.task = task
+        self.mutexes = mutexes
         self._agreements: dict[tuple[int, int], NDArray[np.bool_]] = {}
         groups = _cover(task, _Groups(task, mutexes, budget).candidates())
         self.variable_of = [0] * len(task.facts)
@@ -89,24 +96,24 @@ class Variables:
         self.goal = {self.variable_of[fact]: self.value_of[fact] for fact in task.goal}
 
         self.moves: list[dict[int, Moves]] = [{} for _ in groups]
-        """For each variable, by the number of each operator that mentions it."""
+        """Each variable's moves, by the number of each operator that mentions the variable."""
         self.changers: list[list[int]] = [[] for _ in groups]
-        """For each variable, the operators that can change it."""
+        """The operators that can change each variable."""
         self.causes: list[set[int]] = [set() for _ in groups]
-        """For each variable, those that its changers need something of: the causal graph."""
+        """The causal graph: for each variable, the others in its changers' preconditions."""
         for number, operator in enumerate(task.operators):
             budget.check()
             self._enter(number, operator)
 
     def values(self, true: Iterable[int]) -> list[int]:
-        """Each variable's value where some facts are true."""
+        """Return each variable's value in the state where the given facts are true."""
         values = [0] * len(self.facts)
         for fact in true:
             values[self.variable_of[fact]] = self.value_of[fact]
         return values
 
     def agreement(self, first: int, second: int) -> NDArray[np.bool_]:
-        """By the values of two variables, whether they may occur together."""
+        """Return a table of whether each value of one variable may occur with each of another."""
         if (first, second) not in self._agreements:
             rows = [0 if fact is None else self.mutexes[fact] for fact in self.facts[first]]
             columns = [0 if fact is None else 1 << fact for fact in self.facts[second]]
@@ -143,7 +150,9 @@ class _Groups:
     """Grows mutex groups along the operators that trade one fact for another."""
 
     def __init__(self, task: Task, mutexes: list[int], budget: Budget) -> None:
-        self._mutexes, self._budget, self._goal = mutexes, budget, task.goal
+        self._mutexes = mutexes
+        self._budget = budget
+        self._goal = task.goal
         self._trades: list[dict[tuple[int, ...], None]] = [{} for _ in task.facts]
         """For each fact, the sets of facts that an operator gives for it, or takes for it."""
         for operator in task.operators:
@@ -166,7 +175,8 @@ class _Groups:
         return groups
 
     def _grown(self, group: list[int]) -> list[int]:
-        members, allowed = set(group), self._mutexes[group[0]] & self._mutexes[group[-1]]
+        members = set(group)
+        allowed = self._mutexes[group[0]] & self._mutexes[group[-1]]
         for member in group:
             self._budget.check()
             for others in filter(members.isdisjoint, self._trades[member]):
@@ -180,14 +190,16 @@ class _Groups:
 
 def _cover(task: Task, groups: list[list[int]]) -> list[list[int]]:
     """Give each fact to one group. Those with a goal choose first, and then the largest."""
-    goal, taken, cover = set(task.goal), set(), []
+    goal = set(task.goal)
+    taken: set[int] = set()
+    cover = []
 
     def entry(group: list[int]) -> tuple[bool, int, list[int]]:
         return goal.isdisjoint(group), -len(group), sorted(group)
 
     heap = sorted(map(entry, groups))
     while heap:
-        group = heapq.heappop(heap)[2]
+        _, _, group = heapq.heappop(heap)
         rest = [fact for fact in group if fact not in taken]
         if rest == group:
             cover.append(group)

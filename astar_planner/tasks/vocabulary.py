@@ -18,23 +18,26 @@ Types = tuple[str, ...]
 
 
 def typed_names(node: Node, skip: int = 1, prefix: str = "") -> Iterator[tuple[str, Types]]:
-    """Each name in a list such as `a b - t c`, with its type. Each must begin with `prefix`."""
-    waiting, parts = list[str](), iter(node.parts[skip:])
+    """Yield each name in a list such as `a b - t c` with its types. Each must have `prefix`."""
+    waiting: list[str] = []
+    parts = iter(node.parts[skip:])
     for part in parts:
         if part != "-":
             waiting.append(checked_name(node, part, prefix))
             continue
-        if not waiting or (given := next(parts, None)) is None:
+        given: Any = next(parts, None)
+        if not waiting or given is None:
             raise node.error("a `-` must stand between some names and their type")
-        is_choice = isinstance(given, Node) and given.head == "either" and given.parts[1:]
-        types = tuple(checked_name(node, name) for name in is_choice or [given])
+        is_choice = isinstance(given, Node) and given.head == "either" and len(given.parts) > 1
+        alternatives = given.parts[1:] if is_choice else [given]
+        types = tuple(checked_name(node, name) for name in alternatives)
         yield from ((name, types) for name in waiting)
         waiting = []
     yield from ((name, (_ROOT,)) for name in waiting)
 
 
 def checked_name(node: Node, part: Any, prefix: str = "") -> str:
-    """One of a node's parts. Raises InputError unless it is a name, after the prefix."""
+    """Return a node's part. Raise InputError unless it is `prefix` followed by a valid name."""
     if re.fullmatch(re.escape(prefix) + "[a-z][a-z0-9_-]*", node.expect(part, str)):
         return part
     raise node.error(
@@ -50,7 +53,10 @@ def _require(node: Node, kind: str, name: str, known: Collection[str]) -> None:
 
 
 class Vocabulary:
-    """Raises InputError, with the file and the line, for a name that is not among them."""
+    """The names that a domain and its problem declare.
+
+    Its methods raise InputError, with the file and the line, for a name that is not declared.
+    """
 
     def __init__(self, domain: Node, problem: Node, budget: Budget) -> None:
         self._budget = budget
@@ -61,7 +67,7 @@ class Vocabulary:
             self._parents[name].update(parents)
 
         self.objects: dict[str, set[str]] = {}
-        """Every type that each belongs to."""
+        """Every type that each object belongs to."""
         sections = domain.sections(":constants") + problem.sections(":objects")
         for name, types, node in self._listed(sections):
             self.objects.setdefault(name, set()).update(self._above(self._checked(node, types)))
@@ -97,7 +103,9 @@ class Vocabulary:
         return types
 
     def _above(self, types: Types) -> set[str]:
-        found, waiting = set(types), list(types)
+        """Return some types together with all of their ancestors."""
+        found = set(types)
+        waiting = list(types)
         while waiting:
             parents = self._parents[waiting.pop()] - found
             found |= parents
@@ -105,18 +113,20 @@ class Vocabulary:
         return found
 
     def members(self, node: Node, types: Types) -> tuple[str, ...]:
-        """The objects of any of some types, in the order of their declaration."""
+        """Return the objects of any of some types, in the order of their declaration."""
         self._checked(node, types)
         return tuple(name for name, own in self.objects.items() if not own.isdisjoint(types))
 
     def atom(self, node: Node, kind: str, variables: Collection[str] = ()) -> Atom:
-        """A node's words, as a "predicate" or a "function" with its arguments."""
+        """Return a node as a checked atom, whose `kind` is "predicate" or "function"."""
         self._budget.check()
         if node.head and any(isinstance(part, Node) for part in node.parts):
             raise node.refusal(node.head)
-        name, *arguments = atom = tuple(node.expect(part, str) for part in node.parts or ["()"])
+        atom = tuple(node.expect(part, str) for part in node.parts or ["()"])
+        name, *arguments = atom
         _require(node, kind, name, self._signatures[kind])
-        if len(arguments) != (arity := len(self._signatures[kind][name])):
+        arity = len(self._signatures[kind][name])
+        if len(arguments) != arity:
             raise node.error(
                 f"`{name}` takes {arity} argument{'' if arity == 1 else 's'}, but "
                 f"{written(atom)} has {len(arguments)}"
@@ -128,8 +138,8 @@ class Vocabulary:
                 _require(node, "object", argument, self.objects)
         return atom
 
-    def misfit(self, atom: Atom) -> str | None:
-        """In words, the first of a fact's objects that is not of its predicate's type."""
+    def type_mismatch(self, atom: Atom) -> str | None:
+        """Return a message about the first of a fact's objects of the wrong type, or None."""
         for name, types in zip(atom[1:], self._signatures["predicate"][atom[0]], strict=True):
             if self.objects[name].isdisjoint(types):
                 return f"in {written(atom)}, `{name}` is not of the type {' or '.join(types)}"
