@@ -12,13 +12,14 @@ _WORK_PER_CALL = 400
 
 
 class FleetError(PlanningError):
-    """A PlanningError whose `robots` are the names of those at fault, if that is known."""
+    """Raised when there is no schedule for a fleet. It also names the robots at fault."""
 
     robots: tuple[str, ...] = ()
+    """The names of the robots at fault. It is empty if they are not known."""
 
 
 def failure(reason: Reason, names: Iterable[str], problem: str) -> FleetError:
-    """An error whose message begins with some robots."""
+    """Return an error whose message is the robots' names followed by `problem`."""
     robots = tuple(names)
     error = FleetError(reason, f"{listed(robots)}{problem}")
     error.robots = robots
@@ -26,7 +27,7 @@ def failure(reason: Reason, names: Iterable[str], problem: str) -> FleetError:
 
 
 def listed(names: Sequence[str]) -> str:
-    """For messages: "robot a", "robots a and b", and so on."""
+    """Return names as a message gives them: "robot a", "robots a and b", and so on."""
     if len(names) == 1:
         return f"robot {names[0]}"
     if len(names) > _MOST_NAMED:
@@ -35,7 +36,10 @@ def listed(names: Sequence[str]) -> str:
 
 
 class FleetBudget(Budget):
-    """It also counts work, in moves tried: unlike seconds, they give the same result every time."""
+    """The time and memory that planning for a fleet may use, and a count of its work.
+
+    Work is counted in moves tried. Unlike seconds, those give the same result every time.
+    """
 
     def __init__(
         self, settings: Settings, cells: int, cancel: Event | None, time_limit: float | None = None
@@ -45,14 +49,16 @@ class FleetBudget(Budget):
         self.start_afresh()
 
     def start_afresh(self) -> None:
-        """For another roadmap, in the time that is left."""
-        self.room, self.work, self._scratch = self._whole_room, 0, 0
+        """Reset the work and the memory for another roadmap. The clock keeps running."""
+        self.room = self._whole_room
+        self.work = 0
+        self._scratch = 0
         self.held = 0
         """Bytes that the searches keep from one call to the next."""
 
     @property
     def spare(self) -> float:
-        """Bytes that are left."""
+        """The bytes of memory that are left."""
         return self.room - self.held - self._scratch
 
     def require(self, size: int, what: str) -> None:
@@ -61,7 +67,10 @@ class FleetBudget(Budget):
         self.room -= size
 
     def spend(self, work: int = 0, scratch: int = 0) -> None:
-        """Raise FleetError if time or memory is up. `scratch` is the bytes of a workspace."""
+        """Count some work, and raise PlanningError if time or memory has run out.
+
+        `scratch` is the size in bytes of the caller's temporary workspace.
+        """
         self.work += work + _WORK_PER_CALL
         self._scratch = max(self._scratch, scratch)
         if self.held + self._scratch > self.room:

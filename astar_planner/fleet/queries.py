@@ -23,7 +23,7 @@ _NULLS = ("", "~", "null", "Null", "NULL")
 
 
 class Trip(NamedTuple):
-    """A robot without a goal stands where it is, and is never asked to make way."""
+    """One robot's request. Without a goal it stands where it is, and never makes way."""
 
     name: str
     start: tuple[float, ...]
@@ -31,7 +31,7 @@ class Trip(NamedTuple):
 
 
 def parse_trips(trips: Queries) -> list[Trip]:
-    """Raises InputError."""
+    """Return the caller's trips as `Trip` records. Raise InputError if any is malformed."""
     if not np.iterable(trips):
         raise InputError(
             f"the robots must be a list or a dict of (start, goal), not {shown(trips)}"
@@ -52,7 +52,7 @@ def parse_trips(trips: Queries) -> list[Trip]:
 
 
 def parse_settings(grid: OccupancyMap, values: Mapping[str, Any]) -> tuple[Settings, FleetSettings]:
-    """Raises InputError, also if `grid` is not a map."""
+    """Return the planner's and the fleet's settings. Raise InputError for a bad one, or map."""
     if not isinstance(grid, OccupancyMap):
         raise InputError(
             f"a fleet needs an OccupancyMap, not {type(grid).__name__}; make one with "
@@ -77,9 +77,17 @@ def require_round(settings: Settings) -> None:
 def read_scen(
     path: str | os.PathLike[str], shape: tuple[int, ...] | None = None
 ) -> list[tuple[Cell, Cell]]:
-    """Each row's start and goal as (x, y): the column, and the row from the top.
+    """Read the robots' starts and goals from a MovingAI `.scen` file.
 
-    Raises InputError, also if the file is for a map whose (rows, columns) are not `shape`.
+    Args:
+        path: The path of the file.
+        shape: The (rows, columns) of the map. If it is given, the file must be for that size.
+
+    Returns:
+        A (start, goal) for each robot. Each is a cell (x, y): the column, and the row from the top.
+
+    Raises:
+        InputError: The file is unreadable, empty or malformed, or is for a map of another size.
     """
     file = parse_file("a scenario", path)
     try:
@@ -89,8 +97,10 @@ def read_scen(
         raise InputError(f"cannot read {file}: {error.strerror}") from error
     if any("\0" in "".join(words) for _, words in rows):
         raise InputError(f"{file}: not UTF-8 text")
-    if rows and rows[0][1][0].lower() == "version" and len(rows[0][1]) == 2:
-        del rows[0]
+    if rows:
+        _, first_words = rows[0]
+        if len(first_words) == 2 and first_words[0].lower() == "version":
+            del rows[0]
     if not rows:
         raise InputError(f"{file}: it has no robots")
     return [_read_row(f"{file}, line {number}", words, shape) for number, words in rows]
@@ -114,8 +124,20 @@ def _read_row(where: str, words: list[str], shape: tuple[int, ...] | None) -> tu
 
 
 def read_trips(path: str | os.PathLike[str]) -> dict[str, tuple[Any, Any]]:
-    """By name, each robot's start, and its goal or None. Raises InputError."""
-    file, trips = parse_file("a scenario", path), {}
+    """Read the robots' names, starts and goals from a YAML file.
+
+    Args:
+        path: The path of a file with a line such as `ada: {start: [0, 0], goal: [4, 2, 1.57]}` for
+            each robot, in metres and radians. A robot that stands has no goal.
+
+    Returns:
+        Each robot's (start, goal) by its name, for `Fleet.plan`. A missing goal is None.
+
+    Raises:
+        InputError: The file is unreadable, or an entry or a pose is malformed.
+    """
+    file = parse_file("a scenario", path)
+    trips = {}
     for name, entry in read_mapping(file).items():
         ends = {key.lower(): pose for key, pose in entry.items()} if isinstance(entry, dict) else {}
         if set(ends) - {"goal"} != {"start"} or len(ends) != len(entry):

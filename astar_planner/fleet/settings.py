@@ -21,24 +21,24 @@ class FleetSettings(SettingGroup):
 
     suboptimality: float | None = setting(
         None,
-        "The sum of costs is proved to be at most this many times the least. auto is 1 on cells; "
-        "for discs it is the best schedule that a short search finds.",
+        "A schedule's sum of costs is proved to be at most this many times the optimum. auto is 1 "
+        "on cells; for discs, auto takes the best schedule that a short search finds.",
         float,
         automatic=True,
         limits=(1.0, 1000.0),
     )
     robot_gap: float | None = setting(
         None,
-        "Kept free between the bodies of two robots. auto leaves room for both followers to "
-        "stray: 0.04 m, or twice safety_margin if that is more.",
+        "The distance that is kept free between the bodies of two robots. auto leaves room for "
+        "both to stray from their paths: 0.04 m, or twice safety_margin if that is more.",
         float,
         automatic=True,
         **DISTANCE,
     )
     lattice_spacing: float | None = setting(
         None,
-        "How far apart the places are at which discs may wait or turn. auto is a body's width plus "
-        "robot_gap, and a half or a quarter of that if there is no room to pass.",
+        "The distance between the places at which robots may wait or turn. auto is a body's width "
+        "plus robot_gap, or a half or a quarter of that if there is no room to pass.",
         float,
         automatic=True,
         unit="m",
@@ -46,14 +46,14 @@ class FleetSettings(SettingGroup):
     )
     fleet_speed: float = setting(
         0.3,
-        "The highest speed that a schedule asks of a disc. A running fleet "
-        "expects it of each robot, until it has measured that.",
+        "The highest speed that a schedule asks of a robot. A running fleet expects this speed of "
+        "each robot until it has measured the real one.",
         unit="m/s",
         limits=(1e-3, 1000.0),
     )
 
     def gap(self, planning: Settings) -> float:
-        """`robot_gap` in metres, with auto resolved for the robot that `planning` describes."""
+        """Return `robot_gap` in metres, with auto resolved for the robot of `planning`."""
         if self.robot_gap is not None:
             return self.robot_gap
         return 2 * max(planning.tracking_margin, planning.margin)
@@ -65,25 +65,29 @@ class DispatchSettings(RobotTimeouts):
 
     schedule_tolerance: float = setting(
         0.15,
-        "A robot farther than this from its path is stopped, and gets a new one. Twice this is "
-        "added to robot_gap.",
+        "A robot that is farther than this from its path is stopped, and gets a new path. At least "
+        "twice this distance is added to robot_gap.",
         unit="m",
         limits=(1e-3, 1000.0),
     )
     cleared_distance: float = setting(
         3.0,
-        "How far ahead a robot is cleared at most. Make it three times what the robot needs to "
-        "stop.",
+        "The longest stretch of its path that a robot is cleared to drive at a time. Make it three "
+        "times the robot's stopping distance.",
         unit="m",
         limits=(0.5, 1000.0),
     )
     schedule_lead: float = setting(
-        1.0, "How long a robot takes to come to a stop.", unit="s", limits=(0.0, 1000.0)
+        1.0,
+        "The time that a robot needs to come to a stop. A robot that is told to stop gets its new "
+        "path after this time.",
+        unit="s",
+        limits=(0.0, 1000.0),
     )
 
     @property
     def spacing(self) -> float:
-        """The most metres between two points of a route."""
+        """The greatest distance between two points of a route, in metres."""
         return max(self.schedule_tolerance / 2, 0.01)
 
     @property
@@ -95,15 +99,16 @@ class DispatchSettings(RobotTimeouts):
 
     @property
     def patience(self) -> float:
-        """How long the others wait for a robot's first pose."""
+        """The seconds for which the others wait for a robot's first pose."""
         if self.pose_timeout is None:
             return CAUTIOUS_TIMEOUT_S
         return self.pose_timeout or math.inf
 
     def widened(self, fleet: FleetSettings, planning: Settings) -> FleetSettings:
-        """With room for two robots to stray, and to keep a schedule's order but not its times.
+        """Return the fleet's settings with `robot_gap` widened for a running fleet.
 
-        Raises InputError if that gap is past its limit.
+        The extra room lets two robots stray, and keep a schedule's order but not its times. Raise
+        InputError if the wider gap is past the setting's limit.
         """
         room = 2 * (self.schedule_tolerance + self.spacing)
         return replace(fleet, robot_gap=fleet.gap(planning) + room)
@@ -113,22 +118,33 @@ class DispatchSettings(RobotTimeouts):
 class FleetNodeSettings(SettingGroup):
     """Where fleet_node gets its robots, its map and their poses."""
 
-    robots: str = setting("", "The robots' names, as a list or with commas. Each is a namespace.")
-    map_file: str = setting(
-        "", "A map to load and publish on `map`. If empty, the node listens on `map` instead."
+    robots: str = setting(
+        "",
+        "The names of the robots, as a list or separated by commas. Each name is that robot's "
+        "namespace.",
     )
-    map_frame: str = setting("map", "The frame of the map and of the paths.")
-    robot_frame: str = setting("base_link", "Each robot's frame, after `NAME/`.")
+    map_file: str = setting(
+        "",
+        "The path of a map to load and publish on `map`. If it is empty, the node listens on `map` "
+        "instead.",
+    )
+    map_frame: str = setting("map", "The TF frame of the map and of the paths.")
+    robot_frame: str = setting(
+        "base_link", "The TF frame of each robot's body, without the prefix `NAME/`."
+    )
     pose_source: str = setting(
         "tf",
-        "Where the poses come from. A robot placed by initialpose is taken to drive as it is told.",
+        "The source of the robots' poses. A robot that is placed by initialpose is assumed to "
+        "drive as it is told.",
         choices=("tf", "odom", "initialpose"),
     )
     follow_path: bool = setting(
         False,
         "Send each path to the robot's Nav2 controller too, as a goal for `NAME/follow_path`.",
     )
-    controller_id: str = setting("", "The controller that follow_path asks for.")
+    controller_id: str = setting(
+        "", "The name of the Nav2 controller that is asked to drive when follow_path is on."
+    )
 
     def __post_init__(self) -> None:
         if isinstance(self.robots, list | tuple):
@@ -139,7 +155,7 @@ class FleetNodeSettings(SettingGroup):
 
     @property
     def names(self) -> list[str]:
-        """Raises InputError unless there are some, and each can be a namespace of its own."""
+        """The robots' names. It raises InputError unless each can be a namespace of its own."""
         names = [name.strip("/") for name in self.robots.replace(",", " ").split()]
         if not names:
             raise InputError("robots must name the robots, as in robots:=ada,ben")
@@ -162,4 +178,4 @@ FLEET_GROUPS: tuple[type[SettingGroup], ...] = (
     DispatchSettings,
     FleetNodeSettings,
 )
-"""Together, the parameters of fleet_node."""
+"""The groups of settings that together are the parameters of fleet_node."""

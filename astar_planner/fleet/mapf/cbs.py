@@ -25,7 +25,7 @@ _WORK_PER_NODE = 1000
 
 @dataclass(slots=True)
 class _Conflict:
-    """Nodes share it for as long as they share both paths."""
+    """The times at which two paths meet. Nodes share it for as long as they share both paths."""
 
     times: list[int]
     split: Split | None = None
@@ -39,14 +39,15 @@ class _Node:
     bound: int
     is_estimated: bool = False
 
-    def party(self, robot: int) -> Agent:
+    def agent(self, robot: int) -> Agent:
         return Agent(robot, self.constraints[robot], self.paths[robot])
 
 
 class ConflictSearch:
-    """`turns` does the work. No schedule costs less than `bound`, which is FOREVER if none exists.
+    """Conflict-Based Search, which advances as `turns` is iterated.
 
-    A search for a pair is given their cheapest paths, and does not look ahead as far.
+    No schedule costs less than `bound`, which is FOREVER if none exists. A search for a pair of
+    robots is given their cheapest paths as `pair_paths`, and does not look ahead as far.
     """
 
     def __init__(
@@ -70,7 +71,7 @@ class ConflictSearch:
         self._numbers = count()
 
     def turns(self) -> Iterator[None]:
-        """Pauses often, and ends with the optimum or with the proof that there is no schedule."""
+        """Search, yielding often, until the optimum is found or no schedule is proved to exist."""
         root = _Node(self._robots, self._pair_paths or [], {}, 0)
         for robot in range(len(root.paths), len(root.constraints)):
             root.paths.append(
@@ -84,14 +85,15 @@ class ConflictSearch:
         root.bound = sum_of_costs(root.paths)
         self._push(root)
         while self._open:
-            self.bound = self._open[0][0]
-            if not self._open[0][-1].conflicts:
-                self.paths = self._open[0][-1].paths
+            self.bound, _, _, node = self._open[0]
+            if not node.conflicts:
+                self.paths = node.paths
                 return
             yield
-            node = heapq.heappop(self._open)[-1]
+            heapq.heappop(self._open)
             if node.is_estimated:
-                self._expand(node, (yield from self._best_split(node)))
+                split = yield from self._best_split(node)
+                self._expand(node, split)
             else:
                 yield from self._estimate(node)
         self.bound = FOREVER
@@ -108,9 +110,11 @@ class ConflictSearch:
         }
 
     def _estimate(self, node: _Node) -> Iterator[None]:
+        """Raise a node's bound by the WDG heuristic and queue it again, unless it is hopeless."""
         edges = []
         for one, other in node.conflicts:
-            if extra := self._extra_cost(node.party(one), node.party(other)):
+            extra = self._extra_cost(node.agent(one), node.agent(other))
+            if extra:
                 edges.append((one, other, extra))
             if not self._pair_paths:
                 yield
@@ -120,11 +124,14 @@ class ConflictSearch:
             self._push(node)
 
     def _extra_cost(self, one: Agent, other: Agent) -> int:
-        """At least what two robots would pay for each other if they were alone."""
-        workspace, constraints = self._workspace, (one.constraints, other.constraints)
+        """Return a lower bound on what avoiding each other costs two robots that are alone."""
+        workspace = self._workspace
+        constraints = one.constraints, other.constraints
 
         def must_meet() -> bool:
-            return workspace.mdds.must_meet(*(workspace.mdd(*party[1:]) for party in (one, other)))
+            one_mdd = workspace.mdd(one.constraints, one.path)
+            other_mdd = workspace.mdd(other.constraints, other.path)
+            return workspace.mdds.must_meet(one_mdd, other_mdd)
 
         def alone() -> int:
             search = ConflictSearch(workspace, constraints, [one.path, other.path])
@@ -142,8 +149,8 @@ class ConflictSearch:
         splits = []
         for (one, other), conflict in node.conflicts.items():
             if conflict.split is None:
-                parties = node.party(one), node.party(other)
-                conflict.split = best_split(self._workspace, *parties, conflict.times)
+                agents = node.agent(one), node.agent(other)
+                conflict.split = best_split(self._workspace, *agents, conflict.times)
                 if not self._pair_paths:
                     yield
             splits.append(conflict.split)
@@ -156,7 +163,7 @@ class ConflictSearch:
             child = self._child(node, branch)
             if child is None:
                 continue
-            robot = branch[0][0]
+            robot, _ = branch[0]
             costs_the_same = len(child.paths[robot]) == len(node.paths[robot])
             if costs_the_same and len(child.conflicts) < len(node.conflicts):
                 children = [_Node(node.constraints, child.paths, child.conflicts, node.bound, True)]
@@ -166,22 +173,20 @@ class ConflictSearch:
             self._push(child)
 
     def _child(self, node: _Node, branch: Branch) -> _Node | None:
-        constraints, paths, budget = (
-            node.constraints.copy(),
-            node.paths.copy(),
-            self._workspace.budget,
-        )
+        """Return the node with a branch's constraints and its first robot replanned, or None."""
+        constraints = node.constraints.copy()
+        paths = node.paths.copy()
+        budget = self._workspace.budget
         for robot, rule in branch:
             constraints[robot] = constraints[robot].tightened(rule)
         robot, rule = branch[0]
         # The limits and their rules outlive a pair's search, since they are cached.
         budget.held += 1200 + 4 * len(constraints[robot].rows) + 200 * len(rule.bans)
         budget.spend(_WORK_PER_NODE)
-        path = paths[robot] = self._workspace.search.shortest(
-            constraints[robot], self._reservations, robot
-        )
+        path = self._workspace.search.shortest(constraints[robot], self._reservations, robot)
         if path is None:
             return None
+        paths[robot] = path
         conflicts = {pair: it for pair, it in node.conflicts.items() if robot not in pair}
         added = self._conflicts_of(robot, path)
         if not self._pair_paths:

@@ -34,11 +34,25 @@ _REASONS = {
 def plan_on_cells(
     grid: OccupancyMap, trips: Queries, *, cancel: threading.Event | None = None, **settings: Any
 ) -> Schedule:
-    """A schedule in which no two robots share a cell or swap two, with the least sum of costs.
+    """Plan a schedule in which no two robots share a cell, or swap two.
 
-    Starts and goals are whole (column, row). Any field of `Settings` or `FleetSettings` may be
-    given by keyword, but a robot has no size. Raises PlanningError if there is no schedule, and
-    InputError for bad input.
+    Each robot fills one cell, and in each step waits or moves to one of four neighbours. The sum of
+    costs is the least possible, unless `suboptimality` allows more.
+
+    Args:
+        grid: The map.
+        trips: A (start, goal) for each robot, in a dict by name or in a list. Each is a whole cell
+            (column, row). A goal of None leaves that robot standing.
+        cancel: An event that stops the call when another thread sets it.
+        **settings: Any field of `Settings` or `FleetSettings`. The robot's size is ignored.
+
+    Returns:
+        The schedule, with its paths in cells.
+
+    Raises:
+        PlanningError: There is no schedule, time or memory ran out, or the call was cancelled. It
+            is a `FleetError` if it can name the robots at fault.
+        InputError: A setting or a trip is wrong, or the map is too large for `max_memory`.
     """
     planning, fleet = parse_settings(grid, settings)
     budget = FleetBudget(planning, grid.cells.size, cancel)
@@ -50,7 +64,7 @@ def plan_on_cells(
     starts, goals = (_cells_of(robots, end, free) for end in ("start", "goal"))
     for robot, start in zip(robots, starts, strict=True):
         free[start] = robot.goal is not None
-    regions = label(free)[0]
+    regions, _ = label(free)
     groups = _by_region(robots, starts, goals, regions)
 
     budget.require(5 * BYTES_PER_MOVE * int(free.sum()), "a fleet on this map")
@@ -59,15 +73,17 @@ def plan_on_cells(
         (int(vertices[start]), int(vertices[goal]))
         for start, goal in zip(starts, goals, strict=True)
     ]
-    areas = np.bincount(regions.ravel())
     for region, group in groups.items():
         budget.spend()
         inside = vertices[regions == region]
-        if stuck := stuck_robots(roadmap, inside, [ends[robot] for robot in group], budget):
+        stuck = stuck_robots(roadmap, inside, [ends[robot] for robot in group], budget)
+        if stuck:
             names = [robots[group[robot]].name for robot in stuck]
             raise failure(Reason.UNREACHABLE, names, " cannot get by: there is no room to pass")
 
-    workspace, lower_bound = MapfWorkspace(roadmap, budget), 0
+    workspace = MapfWorkspace(roadmap, budget)
+    lower_bound = 0
+    areas = np.bincount(regions.ravel())
     paths = [np.array([start[::-1]]) for start in starts]
     # A small region is quickly settled, and may show that the others need not be.
     for region in sorted(groups, key=lambda region: areas[region]):
@@ -86,8 +102,9 @@ def plan_on_cells(
 
 
 def _cells_of(robots: list[Trip], end: str, free: Mask) -> list[Cell]:
-    """Each robot's start or goal as [row, column]. The goal of one that stands is its start."""
-    (outside, blocked), (rows, columns) = _REASONS[end], free.shape
+    """Return each robot's start or goal as (row, column). A standing robot's goal is its start."""
+    outside, blocked = _REASONS[end]
+    rows, columns = free.shape
     taken: dict[Cell, str] = {}
     for robot in robots:
         x, y, *_ = getattr(robot, end) or robot.start
@@ -109,7 +126,7 @@ def _cells_of(robots: list[Trip], end: str, free: Mask) -> list[Cell]:
 def _by_region(
     robots: list[Trip], starts: list[Cell], goals: list[Cell], regions: Any
 ) -> dict[int, list[int]]:
-    """The robots that move. Those of different regions never meet."""
+    """Return the numbers of the moving robots by region. Robots of two regions never meet."""
     groups = defaultdict(list)
     standing = any(robot.goal is None for robot in robots)
     for number, (robot, start, goal) in enumerate(zip(robots, starts, goals, strict=True)):

@@ -14,20 +14,25 @@ from cython.cimports.astar_planner.containers import Vector
 FOREVER = 1 << 29
 """Later than any step, and farther than any vertex that can be reached."""
 ANYWHERE = -1
-"""As the source of a ban: the target is banned however it is reached."""
+"""The source of a ban whose target is forbidden however it is reached."""
 
 
 @cython.final
 @cython.cclass
 class ConstraintTable:
-    """One robot's forbidden moves, in a list for each vertex that they lead to."""
+    """One robot's forbidden moves, in a linked list for each vertex that they lead to.
+
+    A row has five numbers: the source, the target, the first and the last time of arrival that are
+    banned, and the next row with the same target.
+    """
 
     def __init__(self, vertices: int) -> None:
-        self._heads, self._rows = Vector(), Vector()
+        self._heads = Vector()
+        self._rows = Vector()
         self._heads.fill(vertices, -1)
 
     def impose(self, bans: Any) -> cython.int:
-        """Replace them by a flat array of (source, target, first arrival, last arrival).
+        """Replace the bans by a flat array of (source, target, first arrival, last arrival).
 
         After the time `horizon`, what is forbidden no longer changes.
         """
@@ -44,17 +49,23 @@ class ConstraintTable:
             ban: cython.p_int = given + 4 * row
             for field in range(4):
                 self._rows.push(ban[field])
-            self._rows.push(self._heads.data[ban[1]])
-            self._heads.data[ban[1]] = 5 * row
-            self.horizon = max(self.horizon, ban[2] if ban[3] == forever else ban[3])
+            target: cython.int = ban[1]
+            first: cython.int = ban[2]
+            last: cython.int = ban[3]
+            self._rows.push(self._heads.data[target])
+            self._heads.data[target] = 5 * row
+            self.horizon = max(self.horizon, first if last == forever else last)
         return 0
 
     def forbid(self, source: cython.int, target: cython.int, time: cython.int) -> cython.bint:
-        """Whether the move that arrives at this time is banned."""
+        """Return whether the move that arrives at `time` is banned."""
         row: cython.int = self._heads.data[target]
         while row >= 0:
             ban: cython.p_int = self._rows.data + row
-            if ban[2] <= time <= ban[3] and (ban[0] < 0 or ban[0] == source):
+            banned_source: cython.int = ban[0]
+            first: cython.int = ban[2]
+            last: cython.int = ban[3]
+            if first <= time <= last and (banned_source < 0 or banned_source == source):
                 return True
             row = ban[4]
         return False

@@ -21,18 +21,21 @@ class ConstraintSet(NamedTuple):
 
 
 def flattened(bans: tuple[Constraint, ...]) -> Steps:
-    """Bans as the kernels take them."""
+    """Return bans as one flat array, which is how the kernels take them."""
     return array("i", chain.from_iterable(bans))
 
 
 @dataclass(eq=False, slots=True)
 class Constraints:
-    """The same rule added to the same limits gives the same object, so results can be cached."""
+    """One robot's start and goal, and all that it has been forbidden.
+
+    Adding the same rule to the same object always gives the same object, so results can be cached.
+    """
 
     start: int
     goal: int
     distances: Steps
-    """By vertex, the fewest moves to the goal."""
+    """The fewest moves from each vertex to the goal."""
     rows: Steps = field(default_factory=lambda: array("i"))
     earliest: int = 0
     latest: int = FOREVER
@@ -44,21 +47,23 @@ class Constraints:
         return self.distances[self.start]
 
     def tightened(self, rule: ConstraintSet) -> "Constraints":
-        """With one more rule."""
+        """Return these constraints with one more rule."""
         if rule not in self._tightened:
             earliest = max(self.earliest, rule.earliest)
             # The robot stays at its goal, so it cannot arrive for good before a ban there is over.
             for source, target, _, last in rule.bans:
                 if target == self.goal and source in (ANYWHERE, target):
-                    earliest = max(earliest, last + (source == ANYWHERE))
-            rows, latest = self.rows + flattened(rule.bans), min(self.latest, rule.latest)
+                    first_free = last + 1 if source == ANYWHERE else last
+                    earliest = max(earliest, first_free)
+            rows = self.rows + flattened(rule.bans)
+            latest = min(self.latest, rule.latest)
             tighter = Constraints(self.start, self.goal, self.distances, rows, earliest, latest)
             self._tightened[rule] = tighter
         return self._tightened[rule]
 
 
 def is_broken(rule: ConstraintSet, path: Steps) -> bool:
-    """Whether a path breaks a rule."""
+    """Return whether a path breaks a rule."""
     cost = len(path) - 1
     if not rule.earliest <= cost <= rule.latest:
         return True
@@ -70,10 +75,10 @@ def is_broken(rule: ConstraintSet, path: Steps) -> bool:
 
 
 def at(path: Steps, time: int) -> int:
-    """Where a robot is."""
+    """Return a robot's vertex at a time. After its path ends, it stays at its goal."""
     return path[time] if time < len(path) else path[-1]
 
 
 def sum_of_costs(paths: "list[Steps] | tuple[Steps, ...]") -> int:
-    """Each robot pays for every step up to its last arrival."""
+    """Return the total of the steps that each robot takes up to its last arrival."""
     return sum(map(len, paths)) - len(paths)

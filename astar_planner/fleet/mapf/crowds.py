@@ -23,18 +23,20 @@ _SECOND_THOUGHTS = 3
 
 
 def bytes_needed(roadmap: Roadmap, robots: int) -> int:
-    """For the tables of one attempt."""
+    """Return the bytes that the tables of one attempt take."""
     return 4 * (robots + 1) * (roadmap.size + robots) + 40 * len(roadmap.targets)
 
 
 def attempts(
     roadmap: Roadmap, robots: Sequence[Constraints], budget: FleetBudget
 ) -> Iterator[list[Steps] | None]:
-    """Pauses often, with None, and gives each robot's steps whenever an attempt succeeds."""
+    """Yield each robot's steps whenever an attempt succeeds, and None often in between."""
     starts, goals = np.array([(it.start, it.goal) for it in robots], dtype=np.intc).T
     reach = 3 * (roadmap.separation + roadmap.longest)
     room = KDTree(roadmap.points).query_ball_point(roadmap.points[goals], reach, return_length=True)
-    random, toll, count = np.random.default_rng(0), _TOLL * roadmap.longest, len(robots)
+    random = np.random.default_rng(0)
+    toll = _TOLL * roadmap.longest
+    count = len(robots)
     patience = _CROSSINGS * (max(robot.distance for robot in robots) + 10)
     barred: list[Ints] = []
     for goal in goals:
@@ -48,18 +50,25 @@ def attempts(
         order: list[int] = []
         filled_by = np.full(len(roadmap.moves), count, dtype=np.intc)
         for rank in range(count):
-            lengths = roadmap.lengths + toll * (filled_by < rank)
-            order.append(robot := _next_to_fill(roadmap, open_place, goals, barred, lengths, order))
+            lengths = roadmap.lengths + np.where(filled_by < rank, toll, 0.0)
+            robot = _next_to_fill(roadmap, open_place, goals, barred, lengths, order)
+            order.append(robot)
             costs[rank] = _costs_to(roadmap, goals[robot], lengths)
             filled_by[barred[robot]] = np.minimum(filled_by[barred[robot]], rank)
             budget.spend(len(lengths) + 2000)
             yield None
         pibt = Pibt(roadmap, starts[order], goals[order], costs, filled_by, toll)
-        places, most, deadline = [starts[order]], -1, 1
+        places = [starts[order]]
+        most = -1
+        deadline = 1
         while len(places) <= deadline and most < count:
             places.append(pibt.step(random.random(roadmap.size)))
-            if (filled := int(np.argmin([*(places[-1] == goals[order]), False]))) > most:
-                most, deadline = filled, len(places) + patience
+            # Only the goals that are filled in order, from the first, count as progress.
+            unfilled = np.flatnonzero(places[-1] != goals[order])
+            filled = int(unfilled[0]) if len(unfilled) else count
+            if filled > most:
+                most = filled
+                deadline = len(places) + patience
             budget.spend(count * (10 + count // 40) + roadmap.size // 50)
             yield None
         if most == count:
@@ -74,7 +83,7 @@ def _next_to_fill(
     lengths: Floats,
     filled: list[int],
 ) -> int:
-    """The robot with the farthest goal, or one whose goal that would shut off."""
+    """Return the robot with the farthest goal, or one whose goal that goal would shut off."""
     costs = _costs_to(roadmap, open_place, lengths)[goals]
     costs[filled] = -1
     robot = int(costs.argmax())

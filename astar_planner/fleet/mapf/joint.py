@@ -28,9 +28,10 @@ _MOVES_PER_SLICE = cython.declare(cython.int, 1 << 15)
 @cython.final
 @cython.cclass
 class JointSearch:
-    """For at most MAX_ROBOTS, with (vertices + 1) ** robots below 2 ** 63.
+    """A* over the joint placements of at most MAX_ROBOTS robots.
 
-    `branching` is no less than the number of ways in which they can all take one step.
+    (vertices + 1) ** robots must be below 2 ** 63. `branching` must be no less than the number of
+    ways in which they can all take one step.
     """
 
     over = cython.declare(cython.bint, visibility="readonly")
@@ -51,13 +52,18 @@ class JointSearch:
     _tried: cython.int
 
     def __init__(self, roadmap: Any, robots: Sequence[Any], branching: int) -> None:
-        self._kept, self._floor = (roadmap, robots), floor_of(roadmap)
-        self._count, self._branching = len(robots), branching
-        self._states, self._best, self._open = Vector(), Table(), Heap()
+        self._kept = roadmap, robots
+        self._floor = floor_of(roadmap)
+        self._count = len(robots)
+        self._branching = branching
+        self._states = Vector()
+        self._best = Table()
+        self._open = Heap()
         estimate = 0
         for robot, constraints in enumerate(robots):
             self._distances[robot] = ints_of(constraints.distances)
-            self._goals[robot], self._places[robot] = constraints.goal, constraints.start
+            self._goals[robot] = constraints.goal
+            self._places[robot] = constraints.start
             estimate += constraints.distances[constraints.start]
         self._current = self._found = -1
         self._states.reserve(_PLACES + self._count)
@@ -66,12 +72,12 @@ class JointSearch:
 
     @property
     def nbytes(self) -> int:
-        """The most memory that it will take during the next slice."""
+        """The most bytes that the search will take during its next slice."""
         width = _PLACES + self._count
         return (self._states.size // width + _MOVES_PER_SLICE + self._branching) * (8 * width + 100)
 
     def advance(self) -> int:
-        """Search for a while, or until it is `over`. Returns how many moves were tried."""
+        """Search for one slice, or until it is `over`, and return how many moves were tried."""
         self._states.reserve((_PLACES + self._count) * (_MOVES_PER_SLICE + self._branching))
         self._best.reserve(_MOVES_PER_SLICE + self._branching)
         self._tried = 0
@@ -83,7 +89,7 @@ class JointSearch:
         return self._tried
 
     def steps(self) -> list[list[int]] | None:
-        """Once it is over: for each step, every robot's vertex. None if there is no schedule."""
+        """Return every robot's vertex at each step, or None if no schedule has been found."""
         steps = []
         index: cython.int = self._found
         while index >= 0:
@@ -96,7 +102,7 @@ class JointSearch:
     @cython.nogil
     @cython.exceptval(check=False)
     def _expand(self) -> cython.bint:
-        """True if every robot is at its goal."""
+        """Expand the current state. Return True instead if every robot is at its goal."""
         state: cython.p_int = self._state(self._current)
         if self._slot(state + _PLACES)[0] != self._current:
             return False
@@ -122,7 +128,8 @@ class JointSearch:
             return
         source: cython.int = self._sources[robot]
         if source == self._goals[robot] and self._is_free(robot, source):
-            self._places[robot], self._targets[robot] = _RETIRED, source
+            self._places[robot] = _RETIRED
+            self._targets[robot] = source
             self._step(robot + 1, cost, estimate)
         if self._state(self._current)[_PLACES + robot] == _RETIRED:
             return

@@ -1,7 +1,7 @@
 """A coarse graph over a fine map that keeps every way which a single robot could take.
 
 The map is cut into square blocks. Each connected patch of a block's passable cells gets one vertex,
-as near to the block's middle as it can be. So the lattice is regular in the open, and bends
+as near to the block's middle as it can be. So the lattice is regular in the open, and winds
 through doorways. Every edge is a straight line that the checker passes.
 """
 
@@ -27,7 +27,10 @@ _SIDEWAYS = 1e-6
 
 
 class Lattice:
-    """`pitch` is a block's side in cells. Points are in the grid's (u, v)."""
+    """The vertices and edges on which discs move, with points in the grid's (u, v).
+
+    `pitch` is the side of a block, in cells.
+    """
 
     def __init__(self, grid: Costmap, pitch: int, budget: Budget) -> None:
         self._grid = grid
@@ -39,11 +42,11 @@ class Lattice:
         self._tree = KDTree(self.points)
         self.edges = self._straight_edges(whole, budget)
         """(edges, 2): pairs of indices into `points`, each one way only."""
-        self.bends = list(self._bends(budget))
+        self.detours = list(self._detours(budget))
         """Further edges, through further points, between patches with no straight line."""
 
     def approaches(self, point: Point, cell: Cell, budget: Budget) -> list[Line]:
-        """Edges that tie a point to the lattice. It has a clear line to the centre of the cell."""
+        """Return edges that tie a point to the lattice, given its clear line to `cell`'s centre."""
         near = [
             self._point(each) for each in sorted(self._tree.query_ball_point(point, self._reach))
         ]
@@ -54,7 +57,7 @@ class Lattice:
         return lines
 
     def joins(self, begin: Point, end: Point, budget: Budget) -> bool:
-        """Whether a line can be an edge.
+        """Return whether a line is short and clear enough to be an edge.
 
         It is checked on both sides, or one through a cell's very corner would pass or fail by how
         its ends were rounded.
@@ -85,8 +88,10 @@ class Lattice:
             clear[index] = self.joins(begin, end, budget)
         return pairs[clear]
 
-    def _bends(self, budget: Budget) -> Iterator[Line]:
-        pitch, count = self._pitch, len(self.points)
+    def _detours(self, budget: Budget) -> Iterator[Line]:
+        """Yield edges that join touching patches which have no edge and no common neighbour."""
+        pitch = self._pitch
+        count = len(self.points)
         joined = _matrix(self.edges, count)
         touching = []
         for patches in (self._patches, self._patches.T):
@@ -105,10 +110,13 @@ class Lattice:
                 yield from self._pulled(self._walk((int(v), int(u)), other, budget), budget)
 
     def _walk(self, begin: Cell, patch: int, budget: Budget) -> list[Point]:
-        """The centres from a cell to a patch's vertex, through that patch and the cell's own."""
-        (u, v), (rows, columns) = self._point(patch), self._patches.shape
-        allowed, origin = (patch, self._patches[begin]), (int(v), int(u))
-        onward, queue = {origin: origin}, deque([origin])
+        """Return the cell centres from a cell to a patch's vertex, within the two patches."""
+        u, v = self._point(patch)
+        origin = int(v), int(u)
+        rows, columns = self._patches.shape
+        allowed = patch, self._patches[begin]
+        onward = {origin: origin}
+        queue = deque([origin])
         while begin not in onward:
             budget.check()
             row, column = cell = queue.popleft()
@@ -128,9 +136,10 @@ class Lattice:
         return [centre_of(cell) for cell in cells]
 
     def _pulled(self, points: list[Point], budget: Budget) -> list[Line]:
-        """The same way in few edges."""
+        """Return a few straight edges that follow the points, skipping those that they can."""
         kept = [0]
-        while (here := kept[-1]) < len(points) - 1:
+        while kept[-1] < len(points) - 1:
+            here = kept[-1]
             ahead = (
                 there
                 for there in range(len(points) - 1, here + 1, -1)
@@ -141,11 +150,11 @@ class Lattice:
 
 
 def _patches(passable: Mask, pitch: int) -> tuple[Ints, Mask]:
-    """Each cell's patch or -1, and for each block whether all of it is passable."""
+    """Return each cell's patch or -1, and for each block whether all of it is passable."""
     rows, columns = (np.arange(size) for size in passable.shape)
     spread = np.ix_(rows + rows // pitch, columns + columns // pitch)
     # A blocked row and column after each block keep its patches apart from the next one's.
-    blocks = [-(-size // pitch) for size in passable.shape]
+    blocks = [math.ceil(size / pitch) for size in passable.shape]
     apart = np.zeros([count * (pitch + 1) for count in blocks], dtype=np.bool_)
     apart[spread] = passable
     whole = apart.reshape(blocks[0], pitch + 1, blocks[1], pitch + 1)[:, :-1, :, :-1].all((1, 3))
@@ -153,7 +162,7 @@ def _patches(passable: Mask, pitch: int) -> tuple[Ints, Mask]:
 
 
 def _middles(patches: Ints, pitch: int, budget: Budget) -> Floats:
-    """For each patch, the centre of its cell that is nearest to the middle of the block."""
+    """Return, for each patch, the centre of its cell that is nearest to the block's middle."""
     points = np.empty((patches.max() + 1, 2))
     down, across = np.indices((min(pitch, patches.shape[0]), min(pitch, patches.shape[1])))
     order = np.argsort(-np.hypot(down - pitch // 2, across - pitch // 2), axis=None, kind="stable")
@@ -167,6 +176,6 @@ def _middles(patches: Ints, pitch: int, budget: Budget) -> Floats:
 
 
 def _matrix(pairs: Ints, count: int) -> csr_matrix:
-    """Whether two vertices are among the pairs, in either order."""
+    """Return the symmetric adjacency matrix of some pairs of vertices."""
     rows, columns = np.concatenate((pairs, pairs[:, ::-1])).T
     return csr_matrix((np.ones(len(rows), dtype=np.bool_), (rows, columns)), shape=(count, count))

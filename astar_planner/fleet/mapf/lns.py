@@ -20,13 +20,13 @@ _SWEEPS = 4
 
 
 class LargeNeighbourhoodSearch:
-    """`turns` does the work. Its choices are random, from a fixed seed."""
+    """MAPF-LNS, which advances as `turns` is iterated. Its random choices have a fixed seed."""
 
     def __init__(self, workspace: MapfWorkspace, robots: Sequence[Constraints]) -> None:
         self.best: list[Steps] | None = None
         """The cheapest schedule so far."""
         self.lasting: Counter[tuple[int, int]] = Counter()
-        """For the pairs of robots that still meet, how many repairs they have outlasted."""
+        """The number of repairs that each pair of robots which still meet has outlasted."""
         self.placed_at = workspace.budget.work
         """The work that had been done when the last robot got its first path."""
         self._workspace = workspace
@@ -39,7 +39,7 @@ class LargeNeighbourhoodSearch:
         self._random = Random(0)
 
     def turns(self) -> Iterator[None]:
-        """Pauses often, and ends only if no robot is delayed."""
+        """Find a schedule and improve it, yielding often. End only if no robot is delayed."""
         everyone = range(len(self._robots))
         for robot in sorted(everyone, key=lambda robot: self._robots[robot].distance):
             self.lasting.update(self._place_clearest(robot))
@@ -51,7 +51,7 @@ class LargeNeighbourhoodSearch:
         yield from self._improving()
 
     def turns_from(self, paths: list[Steps]) -> Iterator[None]:
-        """In place of `turns`, from a schedule in which robots take needless steps."""
+        """Improve a given schedule, yielding often. Use this in place of `turns`."""
         self.lasting.clear()
         self._restore(dict(enumerate(paths)))
         for _ in range(_SWEEPS):
@@ -80,8 +80,12 @@ class LargeNeighbourhoodSearch:
         return {robot: self._paths[robot] for robot in group}
 
     def _place_clearest(self, robot: int) -> list[tuple[int, int]]:
-        """Returns the pairs that then meet. A robot in one gets more time at its next try."""
-        constraints, slack = self._robots[robot], self._slack[robot]
+        """Give a robot the path with the fewest conflicts, and return the pairs that still meet.
+
+        A robot that still meets another is allowed a longer path at its next try.
+        """
+        constraints = self._robots[robot]
+        slack = self._slack[robot]
         self._place(
             robot, self._workspace.search.clearest(constraints, self._reservations, robot, slack)
         )
@@ -90,6 +94,7 @@ class LargeNeighbourhoodSearch:
         return [(min(robot, other), max(robot, other)) for other in met]
 
     def _repair(self) -> None:
+        """Replan a group round one conflict, and keep the result unless more pairs then meet."""
         pair = self._random.choice(list(self.lasting))
         group = self._group_around([*pair, *self._bystanders(*pair)])
         before = [pair for pair in self.lasting if pair[0] in group or pair[1] in group]
@@ -106,8 +111,9 @@ class LargeNeighbourhoodSearch:
         self.lasting.update(after)
 
     def _bystanders(self, one: int, other: int) -> list[int]:
-        """Some robots that pass the place where two meet, and most likely at about that time."""
-        path, random = self._paths[one], self._random
+        """Return some robots that pass where two others meet, mostly at about the same time."""
+        path = self._paths[one]
+        random = self._random
         time = random.choice(self._reservations.conflicts(one, path)[other])
         place = at(path, time)
         near = {place, *self._workspace.roadmap.neighbours(place)}
@@ -121,6 +127,7 @@ class LargeNeighbourhoodSearch:
         return random.sample(passing, min(len(passing), random.randrange(_LARGEST_GROUP - 1)))
 
     def _improve(self, group: list[int]) -> None:
+        """Replan a group without conflicts, and keep the result unless it costs more."""
         former = self._lift(group)
         spare = sum_of_costs(list(former.values())) - sum(self._robots[it].distance for it in group)
         for robot in group:
@@ -139,7 +146,7 @@ class LargeNeighbourhoodSearch:
             self._place(robot, path)
 
     def _group_around(self, group: list[int]) -> list[int]:
-        """Adds robots that are in the way of a member's shortest path, and shuffles them."""
+        """Add robots that are in the way of a member's shortest path, and shuffle the group."""
         random = self._random
         size = random.randint(2, _LARGEST_GROUP)
         for robot in group:
@@ -150,7 +157,9 @@ class LargeNeighbourhoodSearch:
                 other for other in self._reservations.conflicts(robot, direct) if other not in group
             ]
             group += random.sample(met, min(len(met), size - len(group)))
-        if len(group) < size and (stranger := random.randrange(len(self._robots))) not in group:
-            group.append(stranger)
+        if len(group) < size:
+            stranger = random.randrange(len(self._robots))
+            if stranger not in group:
+                group.append(stranger)
         random.shuffle(group)
         return group

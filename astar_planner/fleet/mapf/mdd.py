@@ -26,7 +26,10 @@ _BARRED = cython.declare(cython.int, 2)
 @cython.final
 @cython.cclass
 class Mdd:
-    """Nodes are numbered from the goal back. A node's parents are places in the level before."""
+    """A multi-valued decision diagram, which holds all of one robot's cheapest paths.
+
+    Nodes are numbered from the goal back. A node's parents are places in the level before.
+    """
 
     cost: cython.int
     levels: Vector
@@ -36,8 +39,10 @@ class Mdd:
 
     def __init__(self, goal: int, cost: int) -> None:
         self.cost = cost
-        self.levels, self.vertices = Vector(), Vector()
-        self.first, self.parents = Vector(), Vector()
+        self.levels = Vector()
+        self.vertices = Vector()
+        self.first = Vector()
+        self.parents = Vector()
         self.levels.fill(cost + 2, 1)
         self.levels.data[0] = 0
         self.vertices.fill(1, goal)
@@ -45,14 +50,14 @@ class Mdd:
 
     @property
     def nbytes(self) -> int:
-        """The memory that it takes."""
+        """The bytes of memory that the diagram takes."""
         return 500 + 4 * (self.levels.size + 2 * self.vertices.capacity + self.parents.capacity)
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
     def begin(self, time: cython.int) -> cython.int:
-        """A level's first node. Past the cost, the robot stays on the last level."""
+        """Return a level's first node. Past the cost, the robot stays on the last level."""
         return self.levels.data[max(self.cost - time, 0)]
 
     @cython.cfunc
@@ -63,7 +68,7 @@ class Mdd:
 
     @cython.cfunc
     def place_of(self, vertex: cython.int, time: cython.int) -> cython.int:
-        """Which of its level's nodes a vertex is."""
+        """Return a vertex's index among the nodes of its level."""
         place: cython.int = self.width(time) - 1
         while place > 0 and self.vertices.data[self.begin(time) + place] != vertex:
             place -= 1
@@ -89,19 +94,23 @@ class Mdd:
         way: cython.int
         for time in range(last, 0, -1):
             for node in range(self.begin(time), self.begin(time) + self.width(time)):
-                for way in range(self.ways_to(node, time) if marks[node] else 0):
+                if not marks[node]:
+                    continue
+                for way in range(self.ways_to(node, time)):
                     marks[self.begin(time - 1) + self.parent(node, time, way)] = _CHOSEN
 
     @cython.cfunc
     def bans_for(self, marks: cython.p_int, last: cython.int) -> list:  # type: ignore[type-arg]
-        """Bans on the barred nodes, but for those that only barred nodes lead to."""
+        """Return bans on the barred nodes, except those that only barred nodes lead to."""
         bans = []
         time: cython.int
         node: cython.int
         way: cython.int
         for time in range(1, last + 1):
             for node in range(self.begin(time), self.begin(time) + self.width(time)):
-                for way in range(self.ways_to(node, time) if marks[node] == _BARRED else 0):
+                if marks[node] != _BARRED:
+                    continue
+                for way in range(self.ways_to(node, time)):
                     if marks[self.begin(time - 1) + self.parent(node, time, way)] != _BARRED:
                         bans.append((ANYWHERE, self.vertices.data[node], time, time))
                         break
@@ -124,15 +133,19 @@ class MddBuilder:
     _together: Vector
 
     def __init__(self, roadmap: Any, budget: Any) -> None:
-        self._roadmap, self._budget = roadmap, budget
-        self._floor, self._backward = floor_of(roadmap), floor_of(roadmap.backward)
+        self._roadmap = roadmap
+        self._budget = budget
+        self._floor = floor_of(roadmap)
+        self._backward = floor_of(roadmap.backward)
         self._bans = ConstraintTable(roadmap.size)
-        self._places, self._marks = Vector(), Vector()
-        self._offsets, self._together = Vector(), Vector()
+        self._places = Vector()
+        self._marks = Vector()
+        self._offsets = Vector()
+        self._together = Vector()
         self._places.fill(roadmap.size, _UNREACHED)
 
     def build(self, constraints: Any, cost: cython.int) -> Mdd:
-        """The diagram of a robot whose cheapest path has this cost."""
+        """Return the diagram of a robot whose cheapest path has this cost."""
         self._bans.impose(constraints.rows)
         reached: Vector = self._spread(constraints.start, ints_of(constraints.distances), cost)
         mdd: Mdd = Mdd(constraints.goal, cost)
@@ -149,7 +162,7 @@ class MddBuilder:
 
     @cython.cfunc
     def _spread(self, start: cython.int, distances: cython.p_int, cost: cython.int) -> Vector:
-        """The vertices that can be reached with time enough left; `_offsets` has their levels."""
+        """Return the vertices that are reached with time enough left, by level in `_offsets`."""
         reached: Vector = Vector()
         reached.fill(1, start)
         self._offsets.fill(cost + 2, 1)
@@ -209,10 +222,11 @@ class MddBuilder:
         return 0
 
     def survives(self, mdd: Mdd, bans: Any) -> bool:
-        """Whether any of a diagram's paths keeps to a flat array of further bans until it ends."""
+        """Return whether any of a diagram's paths keeps to a flat array of further bans."""
         self._bans.impose(bans)
         self._marks.fill(mdd.vertices.size, False)
-        alive, vertices = self._marks.data, mdd.vertices.data
+        alive = self._marks.data
+        vertices = mdd.vertices.data
         alive[mdd.begin(0)] = True
         time: cython.int
         node: cython.int
@@ -229,12 +243,12 @@ class MddBuilder:
         return alive[0] != 0
 
     def must_meet(self, one: Mdd, other: Mdd) -> bool:
-        """True if every path of one diagram meets every path of the other. False if not known."""
+        """Return whether every path of one diagram is known to meet every path of the other."""
         last: cython.int = max(one.cost, other.cost)
         return self._compare(one, other, last) and not self._level(last)[0]
 
     def barriers(self, one: Mdd, other: Mdd, path: Any, other_path: Any) -> Any:
-        """Bans that each path breaks, and that no two paths both break without meeting; or None.
+        """Return bans that each path breaks and no two paths both break without meeting, or None.
 
         On an open grid they are the two far sides of the rectangle in which the paths must cross.
         """
@@ -252,7 +266,8 @@ class MddBuilder:
         if last == 0:
             return None
         self._marks.fill(one.vertices.size + other.vertices.size, 0)
-        marks, other_marks = self._marks.data, self._marks.data + one.vertices.size
+        marks = self._marks.data
+        other_marks = self._marks.data + one.vertices.size
         marks[one.begin(last) + place] = _CHOSEN
         if self._mark(one, other, last, True, _CHOSEN) < other.width(last):
             # Not all of the other's paths can be barred, so as many of the first's are instead.
@@ -279,7 +294,8 @@ class MddBuilder:
         stride: cython.int = their_width
         their_stride: cython.int = 1
         if second:
-            ours, theirs, width, their_width = theirs, ours, their_width, width
+            ours, theirs = theirs, ours
+            width, their_width = their_width, width
             stride, their_stride = their_stride, stride
         together: cython.p_int = self._level(time)
         count: cython.int = 0
@@ -298,7 +314,7 @@ class MddBuilder:
 
     @cython.cfunc
     def _compare(self, one: Mdd, other: Mdd, last: cython.int) -> cython.bint:
-        """Find which pairs of nodes are not mutex, unless there are too many."""
+        """Find which pairs of nodes are not mutex. Return False if there are too many pairs."""
         self._offsets.fill(last + 1, 0)
         pairs: cython.longlong = 0
         time: cython.int

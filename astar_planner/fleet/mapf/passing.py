@@ -20,7 +20,7 @@ _MOST_STATES = 200_000
 def stuck_robots(
     roadmap: Roadmap, region: Ints, trips: Sequence[Sequence[int]], budget: FleetBudget
 ) -> list[int]:
-    """Some robots that cannot all reach their goals, or none if there is no proof of that.
+    """Return some robots that cannot all reach their goals, or none if that is not proved.
 
     `region` is a connected set of vertices, with the starts and goals of `trips` and no others.
     """
@@ -41,9 +41,13 @@ def stuck_robots(
 def _out_of_order(
     roadmap: Roadmap, vertex: int, trips: Sequence[Sequence[int]], budget: FleetBudget
 ) -> list[int]:
-    """On a line that ends at the vertex, or a ring, robots keep their order."""
-    is_ring, position = len(roadmap.neighbours(vertex)) == 2, {vertex: 0}
-    while ahead := [each for each in roadmap.neighbours(vertex) if each not in position]:
+    """Return robots that would have to change order on a ring, or a line that ends at `vertex`."""
+    is_ring = len(roadmap.neighbours(vertex)) == 2
+    position = {vertex: 0}
+    while True:
+        ahead = [each for each in roadmap.neighbours(vertex) if each not in position]
+        if not ahead:
+            break
         budget.check()
         vertex = ahead[0]
         position[vertex] = len(position)
@@ -53,7 +57,11 @@ def _out_of_order(
         goals = [(goal - goals[0]) % len(position) for goal in goals]
     for place, (goal, next_goal) in enumerate(pairwise(goals)):
         if goal > next_goal:
-            return sorted(order[place : place + 2] + order[:is_ring])
+            stuck = order[place : place + 2]
+            if is_ring:
+                # On a ring, two robots are out of order only with respect to a third.
+                stuck.append(order[0])
+            return sorted(stuck)
     return []
 
 
@@ -83,31 +91,35 @@ class _Bridges:
             self._join_at(vertex, budget)
 
     def classes(self, places: Sequence[int]) -> list[Hashable]:
-        """For each robot of an arrangement, something that none of the fleet's moves changes."""
+        """Return a value for each robot of an arrangement that no move of the fleet can change."""
         below = self._totals(dict.fromkeys(self._parent, 1) | dict.fromkeys(places, 0))
         classes = []
         for vertex in places:
             state: Hashable = vertex
-            for bridge in () if vertex in self._on_cycle else self._bridges[vertex]:
-                if beyond := self._holes - below[bridge] if bridge == vertex else below[bridge]:
-                    state = self._state(vertex, bridge, beyond)
+            if vertex not in self._on_cycle:
+                for bridge in self._bridges[vertex]:
+                    beyond = self._holes - below[bridge] if bridge == vertex else below[bridge]
+                    if beyond:
+                        state = self._state(vertex, bridge, beyond)
             classes.append(self._same[state])
         return classes
 
     def _totals(self, values: dict[int, int]) -> dict[int, int]:
-        """Sums over subtrees."""
+        """Replace each vertex's value by the sum over its subtree, and return the values."""
         for vertex in list(self._parent)[:0:-1]:
             values[self._parent[vertex]] += values[vertex]
         return values
 
     def _state(self, vertex: int, bridge: int, beyond: int) -> tuple[int, int]:
-        """The crossing by a robot at one end of a bridge, with so many holes beyond it."""
+        """Return the state of a robot at one end of a bridge, with `beyond` holes past it."""
         state = bridge, self._holes + 1 - beyond if bridge == vertex else beyond
         self._same.add(state)
         return state
 
     def _join_at(self, vertex: int, budget: FleetBudget) -> None:
-        holes, others = self._holes, len(self._size) - 1
+        """Merge the states between which a robot can pass at a vertex."""
+        holes = self._holes
+        others = len(self._size) - 1
         room = {
             bridge: others + 1 - self._size[bridge] if bridge == vertex else self._size[bridge]
             for bridge in self._bridges[vertex]
@@ -132,8 +144,11 @@ class _Bridges:
 
 
 def _depth_first_tree(roadmap: Roadmap, root: int) -> tuple[dict[int, int], dict[int, int]]:
-    """Each vertex's parent, in the order found, and the lowest place in that order that its
-    subtree has an edge to, other than its own edge to that parent."""
+    """Return each vertex's parent in a depth-first tree, in the order found, and its low point.
+
+    The low point is the earliest place in that order to which the vertex's subtree has an edge,
+    other than the vertex's own edge to its parent.
+    """
     parents: dict[int, int] = {}
     stack = [(root, root)]
     while stack:

@@ -23,7 +23,11 @@ _GRACE = cython.declare(cython.int, 3)
 @cython.final
 @cython.cclass
 class Pibt:
-    """Robots are numbered by priority. The last row of `costs` leads to the open place."""
+    """Moves a fleet one step at a time.
+
+    Robots are numbered by priority. Each has a row of `costs`, with the cost from each vertex to
+    its goal. The last row leads to the open place.
+    """
 
     _roadmap: object
     _floor: Floor
@@ -32,40 +36,49 @@ class Pibt:
     _toll: cython.double
     _costs: cython.float[:, ::1]
     _filled_by: cython.int[::1]
-    """By move, the first robot whose goal is in its way."""
+    """The first robot whose goal is in the way of each move."""
     _noise: cython.double[::1]
     _goals: cython.int[::1]
     _places: cython.int[::1]
     _targets: cython.int[::1]
-    """Negative for a robot that has not chosen."""
+    """The next vertex of each robot, which is negative until it has chosen."""
     _chosen: cython.int[::1]
-    """The robots that have, in order."""
+    """The robots that have chosen their move, in order."""
     _chosen_count: cython.int
     _pushes: cython.int[::1]
     _idle: cython.int[::1]
     _leaving: cython.int[::1]
-    """For how many more steps a robot pushes its way out."""
+    """The number of further steps for which each robot pushes its way out."""
     _least: cython.double[::1]
     _near: cython.int[:, ::1]
-    """By robot, the others that it could meet in this step, and then -1."""
+    """The others that each robot could meet in this step, followed by -1."""
     _keys: cython.double[:, ::1]
 
     def __init__(
         self, roadmap: Any, starts: Any, goals: Any, costs: Any, filled_by: Any, toll: float
     ) -> None:
-        self._roadmap, self._floor, self._longest = roadmap, floor_of(roadmap), roadmap.longest
-        self._places, self._goals, self._count = starts.copy(), goals, len(goals)
-        self._costs, self._filled_by, self._toll = costs, filled_by, toll
-        self._targets, self._chosen, self._pushes, self._idle, self._leaving = np.zeros(
-            (5, len(goals)), dtype=np.intc
-        )
+        self._roadmap = roadmap
+        self._floor = floor_of(roadmap)
+        self._longest = roadmap.longest
+        self._places = starts.copy()
+        self._goals = goals
+        self._count = len(goals)
+        self._costs = costs
+        self._filled_by = filled_by
+        self._toll = toll
+        self._targets = np.zeros(len(goals), dtype=np.intc)
+        self._chosen = np.zeros(len(goals), dtype=np.intc)
+        self._pushes = np.zeros(len(goals), dtype=np.intc)
+        self._idle = np.zeros(len(goals), dtype=np.intc)
+        self._leaving = np.zeros(len(goals), dtype=np.intc)
         self._least = np.full(len(goals), np.inf)
         self._near = np.empty((len(goals), len(goals)), dtype=np.intc)
         self._keys = np.empty((len(goals), roadmap.degrees.max()))
 
     def step(self, noise: np.ndarray) -> np.ndarray:
-        """Each robot's next vertex. `noise` is from 0 to 1 for each vertex, and breaks ties."""
-        self._noise, self._chosen_count = noise, 0
+        """Return each robot's next vertex. `noise`, from 0 to 1 for each vertex, breaks ties."""
+        self._noise = noise
+        self._chosen_count = 0
         robot: cython.int
         for robot in range(self._count):
             self._look_around(robot)
@@ -79,8 +92,10 @@ class Pibt:
 
     @cython.cfunc
     def _look_around(self, robot: cython.int) -> cython.void:
+        """Reset a robot for this step, list those near it, and note whether it is shut in."""
+        self._targets[robot] = -1
+        self._pushes[robot] = 0
         here: cython.int = self._places[robot]
-        self._targets[robot], self._pushes[robot] = -1, 0
         self._leaving[robot] = max(self._leaving[robot] - 1, 0)
         found: cython.int = 0
         other: cython.int
@@ -91,9 +106,11 @@ class Pibt:
                 found += 1
         self._near[robot, found] = -1
         if self._leaving[robot] or here == self._goals[robot]:
-            self._least[robot], self._idle[robot] = INFINITY, 0
+            self._least[robot] = INFINITY
+            self._idle[robot] = 0
         elif self._costs[robot, here] < self._least[robot]:
-            self._least[robot], self._idle[robot] = self._costs[robot, here], 0
+            self._least[robot] = self._costs[robot, here]
+            self._idle[robot] = 0
         else:
             self._idle[robot] += 1
         if (self._leaving[robot] or self._idle[robot] >= _PATIENCE) and self._is_shut_in(robot):
@@ -101,7 +118,7 @@ class Pibt:
 
     @cython.cfunc
     def _is_shut_in(self, robot: cython.int) -> cython.bint:
-        """Whether one of a higher priority is right beside it, and nearer to the open place."""
+        """Return whether a robot of higher priority is beside it, and nearer the open place."""
         here: cython.int = self._places[robot]
         other: cython.p_int = cython.address(self._near[robot, 0])
         while 0 <= other[0] < robot:
@@ -134,13 +151,14 @@ class Pibt:
 
     @cython.cfunc
     def _choose(self, robot: cython.int, shunned: cython.int) -> cython.bint:
-        """The best move for which all that are in its way find a move too."""
+        """Take the best move for which all in its way find a move too. Return whether any does."""
         before: cython.int = self._chosen_count
         self._rank_moves(robot, shunned)
         target: cython.int = self._take_best(robot)
         while target >= 0:
             if self._is_open(robot, target):
-                self._targets[robot], self._chosen[before] = target, robot
+                self._targets[robot] = target
+                self._chosen[before] = robot
                 self._chosen_count = before + 1
                 if self._push_aside(robot, target):
                     return True
@@ -152,7 +170,9 @@ class Pibt:
 
     @cython.cfunc
     def _is_open(self, robot: cython.int, target: cython.int) -> cython.bint:
-        floor, here = cython.address(self._floor), self._places[robot]
+        """Return whether a move meets none of the moves that have been chosen already."""
+        floor = cython.address(self._floor)
+        here = self._places[robot]
         other: cython.p_int = cython.address(self._near[robot, 0])
         while other[0] >= 0:
             chosen: cython.int = self._targets[other[0]]
@@ -163,7 +183,9 @@ class Pibt:
 
     @cython.cfunc
     def _push_aside(self, robot: cython.int, target: cython.int) -> cython.bint:
-        floor, here = cython.address(self._floor), self._places[robot]
+        """Make the robots in a move's way choose their own, and return whether all could."""
+        floor = cython.address(self._floor)
+        here = self._places[robot]
         other: cython.p_int = cython.address(self._near[robot, 0])
         while other[0] >= 0:
             there: cython.int = self._places[other[0]]
@@ -196,7 +218,7 @@ class Pibt:
 
     @cython.cfunc
     def _take_best(self, robot: cython.int) -> cython.int:
-        """Where the best move that has not been tried leads, or -1."""
+        """Return the target of the best untried move and mark that as tried, or return -1."""
         first: cython.int = self._floor.first[self._places[robot]]
         best: cython.int = 0
         index: cython.int

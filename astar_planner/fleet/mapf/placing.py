@@ -34,15 +34,18 @@ class Journey(NamedTuple):
 
 
 def require_on_map(frame: GridFrame, robots: Sequence[Trip]) -> None:
-    """Also of one that stands: its place is wrong, so the others would not know where it is."""
+    """Raise FleetError if a robot starts off the map.
+
+    That holds for a standing robot too: its place is wrong, so the others could not avoid it.
+    """
     for robot in robots:
-        with _blaming(robot):
+        with _naming_in_errors(robot):
             locate(frame, Role.START, robot.start)
 
 
 def journey_of(backend: GridBackend, trip: Trip, budget: Budget) -> Journey:
-    """Treats the start and the goal as the planner does for one robot."""
-    with _blaming(trip):
+    """Return a trip with its start and goal snapped as the planner does for one robot."""
+    with _naming_in_errors(trip):
         start = locate(backend.frame, Role.START, trip.start)
         goal = locate(backend.frame, Role.GOAL, trip.goal or trip.start)
         start = backend.snap_start(start, goal, budget)
@@ -50,7 +53,7 @@ def journey_of(backend: GridBackend, trip: Trip, budget: Budget) -> Journey:
 
 
 @contextmanager
-def _blaming(trip: Trip) -> Iterator[None]:
+def _naming_in_errors(trip: Trip) -> Iterator[None]:
     try:
         yield
     except PlanningError as error:
@@ -64,7 +67,10 @@ def _blaming(trip: Trip) -> Iterator[None]:
 def require_apart(
     journeys: Sequence[Journey], standing: Sequence[Trip], bodies: float, separation: float
 ) -> None:
-    """Starts must be `bodies` metres apart, and goals `separation`, also from standing robots."""
+    """Raise FleetError unless starts are `bodies` metres apart, and goals `separation` metres.
+
+    The same distances must be kept from the standing robots.
+    """
     names = [journey.trip.name for journey in journeys] + [trip.name for trip in standing]
     stands = [trip.start[:2] for trip in standing]
     for end, reason, least in (
@@ -98,7 +104,7 @@ class Placed(NamedTuple):
 
     roadmap: Roadmap
     ends: list[tuple[int, int]]
-    """For each journey, two vertices."""
+    """The start vertex and the goal vertex of each journey."""
     world: Floats
     """The vertices in metres."""
 
@@ -111,9 +117,13 @@ def place(
     separation: float,
     budget: Budget,
 ) -> Placed:
-    """It has no move that would meet a standing robot. `separation` is in cells."""
+    """Tie the starts and goals to a lattice, and drop the moves that would hit a standing robot.
+
+    `separation` is in cells.
+    """
     vertices = _Vertices(lattice.points)
-    lines, escapes = list(lattice.bends), list[Line]()
+    lines = list(lattice.detours)
+    escapes: list[Line] = []
     for _, start, goal in journeys:
         clear = centre_of(start.cell) if start.moved else start.point
         if start.moved:

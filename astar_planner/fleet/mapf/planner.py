@@ -42,8 +42,9 @@ from astar_planner.paths.polyline import subdivide
 from astar_planner.pipeline import failed_check
 from astar_planner.planner import Planner
 
-# Work, in moves tried: before another lattice is tried, and to improve a first schedule.
+# The work, in moves tried, that the first lattice gets before another is tried.
 _FIRST_PATIENCE = 3_000_000
+# The work that is spent on improving a first schedule when suboptimality is auto.
 _SHORT_SEARCH = 5_000_000
 _TOLL_PER_PITCH = 64
 _HIGHEST_WEIGHT = 16.0
@@ -93,20 +94,33 @@ class Fleet:
         time_limit: float | None = None,
         cancel: threading.Event | None = None,
     ) -> Schedule:
-        """A schedule for each robot's (start, goal), which are (x, y) or (x, y, yaw).
+        """Plan a schedule in which the robots keep `separation` between their centres.
 
-        A goal of None leaves that robot standing. Setting `cancel` from another thread stops the
-        call. Raises PlanningError if there is no schedule, and InputError for a malformed trip.
+        Robots that start nearer than that get no nearer.
+
+        Args:
+            trips: A (start, goal) for each robot, in a dict by name or in a list. Each pose is (x,
+                y) or (x, y, yaw), in metres and radians in the map's frame. A goal of None leaves
+                that robot standing.
+            time_limit: A limit in seconds for this call, if it is below `max_planning_time`.
+            cancel: An event that stops the call when another thread sets it.
+
+        Returns:
+            The schedule, with its paths in metres and a timed track for each robot.
+
+        Raises:
+            PlanningError: There is no schedule, time or memory ran out, or the call was cancelled.
+                It is a `FleetError` if it can name the robots at fault.
+            InputError: A trip is malformed, or no lattice fits in `max_memory`.
         """
-        robots, budget = (
-            parse_trips(trips),
-            FleetBudget(self.settings, self._grid.cells.size, cancel, time_limit),
-        )
+        robots = parse_trips(trips)
+        budget = FleetBudget(self.settings, self._grid.cells.size, cancel, time_limit)
         moving = [robot for robot in robots if robot.goal]
         standing = [robot for robot in robots if not robot.goal]
         require_on_map(self.frame, robots)
         paths = {robot: np.array([robot.start[:2]]) for robot in standing}
-        notes, lower_bound = [], 0
+        notes = []
+        lower_bound = 0
         # The search may use up the time, and still have a schedule to check.
         checks = Budget(cancel=cancel)
         with budget.holding(self._lock), ExitStack() as cleared:
@@ -115,26 +129,47 @@ class Fleet:
             journeys = [journey_of(self.backend, robot, budget) for robot in moving]
             if journeys:
                 require_apart(journeys, standing, self._bodies, self.separation)
-                placed, (steps, lower_bound) = self._solve(journeys, standing, budget)
-                for (robot, *ends), vertices in zip(journeys, steps, strict=True):
+                placed, solution = self._solve(journeys, standing, budget)
+                lower_bound = solution.lower_bound
+                for (robot, *ends), vertices in zip(journeys, solution.paths, strict=True):
                     paths[robot] = placed.world[vertices.tolist()]
-                    if (fault := self._first_fault(paths[robot], checks)) is not None:
+                    fault = self._first_fault(paths[robot], checks)
+                    if fault is not None:
                         raise failed_check(fault)
                     notes += [f"robot {robot.name}: {end.note}" for end in ends if end.note]
 
-        ordered, spacing = [paths[robot] for robot in robots], self.frame.resolution
-        speed = self.fleet_settings.fleet_speed
-        times = step_times([self._seconds(path) for path in ordered], spacing / speed)
-        tracks = tuple(track_of(paths[it], times, spacing, self._yaws(it)) for it in robots)
-        names = tuple(robot.name for robot in robots)
-        schedule = Schedule(
-            names, tuple(ordered), times, lower_bound, budget.elapsed, tuple(notes), tracks
-        )
+        schedule = self._timed(robots, paths, lower_bound, notes, budget)
         check_apart(schedule, self.separation, checks)
         return schedule
 
+    def _timed(
+        self,
+        robots: Sequence[Trip],
+        paths: dict[Trip, Floats],
+        lower_bound: int,
+        notes: Sequence[str],
+        budget: Budget,
+    ) -> Schedule:
+        """Return the schedule of the robots' paths, with a time for each step and the tracks."""
+        ordered = tuple(paths[robot] for robot in robots)
+        spacing = self.frame.resolution
+        shortest_step = spacing / self.fleet_settings.fleet_speed
+        times = step_times([self._seconds(path) for path in ordered], shortest_step)
+        tracks = tuple(
+            track_of(paths[robot], times, spacing, *self._yaws(robot)) for robot in robots
+        )
+        names = tuple(robot.name for robot in robots)
+        return Schedule(names, ordered, times, lower_bound, budget.elapsed, tuple(notes), tracks)
+
     def is_safe(self, line: Floats) -> bool:
-        """Whether a robot that follows some (N, 2) points keeps clear of the map's obstacles."""
+        """Check one robot's line against the map's obstacles. Other robots are not considered.
+
+        Args:
+            line: The (N, 2) points that the robot follows, in metres in the map's frame.
+
+        Returns:
+            Whether the line begins on the map and keeps clear of its obstacles.
+        """
         start = tuple(line[0].tolist())
         if not self.frame.cell_at(*start):
             return False
@@ -142,7 +177,15 @@ class Fleet:
             return self._first_fault(line, Budget()) is None
 
     def timing(self, path: Path, limits: MotionLimits) -> Trajectory | None:
-        """One robot's speeds along a path, if any zone or mask limits them."""
+        """Return one robot's speeds along a path, if the map has speed limits.
+
+        Args:
+            path: The path that the robot follows, from rest.
+            limits: The robot's limits on speed and acceleration.
+
+        Returns:
+            The trajectory, or None if no zone or mask limits the speed anywhere.
+        """
         if not self._grid.layers.speeds:
             return None
         return self.backend.trajectory(path, limits, 0.0, Budget())
@@ -154,34 +197,49 @@ class Fleet:
         return None if fault < 0 else self.frame.to_world(*points[fault])
 
     def _seconds(self, path: Floats) -> Floats:
-        """What each move takes at the lowest limit along it."""
-        speeds, top = self._grid.layers.speeds, self.fleet_settings.fleet_speed
+        """Return the seconds that each move of a path takes at the lowest speed limit along it."""
+        speeds = self._grid.layers.speeds
+        top = self.fleet_settings.fleet_speed
         if not speeds:
             return spans(path) / top
         points = self.frame.points_to_grid(path)
         moves = (subdivide(points[at : at + 2], 1.0) for at in range(len(path) - 1))
         return spans(path) / [speeds.along(move, top).min(initial=top) for move in moves]
 
-    def _yaws(self, robot: Trip) -> tuple[float, ...]:
-        goal = () if self.settings.use_final_approach_orientation else robot.goal or ()
-        return (*robot.start[2:], 0.0)[0], *goal[2:]
+    def _yaws(self, robot: Trip) -> tuple[float, float | None]:
+        """Return a robot's yaw at its start, and the yaw that it must end on, if there is one."""
+        start_yaw = robot.start[2] if len(robot.start) > 2 else 0.0
+        if self.settings.use_final_approach_orientation or not robot.goal or len(robot.goal) < 3:
+            return start_yaw, None
+        return start_yaw, robot.goal[2]
+
+    def _first_patience(self) -> dict[int, int]:
+        """Return each lattice's first allowance of work by its pitch in cells, coarsest first."""
+        given = self.fleet_settings.lattice_spacing
+        spacings = [given] if given else [self.separation / parts for parts in (1, 2, 4)]
+        longest_side = max(self._grid.cells.shape)
+        patience = {}
+        for number, spacing in enumerate(spacings):
+            cells = math.ceil(spacing / self.frame.resolution - 1e-6)
+            pitch = max(min(cells, longest_side), 1)
+            patience[pitch] = _FIRST_PATIENCE * 4**number
+        return patience
 
     def _solve(
         self, journeys: Sequence[Journey], standing: Sequence[Trip], budget: FleetBudget
     ) -> tuple[Placed, Solution]:
-        """Tries each lattice in turn, ever more patiently, and drops one that will not do."""
+        """Try each lattice in turn, with ever more work, and drop any that has no schedule."""
         if not np.array_equal(self._grid.cells, self._lattice_cells):
-            self._lattices, self._lattice_cells = {}, self._grid.cells.copy()
-        given, longest = self.fleet_settings.lattice_spacing, max(self._grid.cells.shape)
-        spacings = [given] if given else [self.separation / parts for parts in (1, 2, 4)]
-        cells = [min(math.ceil(each / self.frame.resolution - 1e-6), longest) for each in spacings]
-        patience = {max(pitch, 1): _FIRST_PATIENCE * 4**at for at, pitch in enumerate(cells)}
+            self._lattices = {}
+            self._lattice_cells = self._grid.cells.copy()
+        patience = self._first_patience()
         refusal: Exception | None = None
         while patience:
             for pitch in list(patience):
                 try:
                     work = patience[pitch] if len(patience) > 1 else math.inf
-                    if found := self._solve_on(pitch, journeys, standing, work, budget):
+                    found = self._solve_on(pitch, journeys, standing, work, budget)
+                    if found:
                         return found
                     patience[pitch] *= 4
                 except (FleetError, InputError) as error:
@@ -201,7 +259,9 @@ class Fleet:
         patience: float,
         budget: FleetBudget,
     ) -> tuple[Placed, Solution] | None:
-        grid, names = self._grid, [journey.trip.name for journey in journeys]
+        """Solve on the lattice of one pitch. Return None if `patience` runs out first."""
+        grid = self._grid
+        names = [journey.trip.name for journey in journeys]
         budget.start_afresh()
         blocks = int(np.count_nonzero(grid.model.passable(grid.costs))) // pitch**2
         size = 3 * 9 * BYTES_PER_MOVE * blocks
@@ -213,21 +273,27 @@ class Fleet:
         robots = constraints_for(placed.roadmap, names, placed.ends, budget)
         for name, constraints in zip(names, robots, strict=True):
             if constraints.distance == FOREVER:
-                others = listed([robot.name for robot in standing])
-                problem = f": it cannot get past those that stand without a goal ({others})"
-                if grid.one_way_checker:
-                    problem = f"{problem}, or round" * bool(standing) or ": it has no way through"
-                    problem += " the one-way zones"
-                raise failure(Reason.UNREACHABLE, [name], problem)
+                raise failure(Reason.UNREACHABLE, [name], self._why_cut_off(standing))
         workspace = MapfWorkspace(placed.roadmap, budget)
         # Where a step is a whole robot long, pushing sends a crowd on very long ways round.
         pushes = pitch < separation or patience > _FIRST_PATIENCE
-        solver, factor = Solver(workspace, names, robots, pushes), self.fleet_settings.suboptimality
+        solver = Solver(workspace, names, robots, pushes)
+        factor = self.fleet_settings.suboptimality
         if not solver.find(patience):
             return None
         solution = solver.solve(factor) if factor else solver.settle(_SHORT_SEARCH)
         self._straighten(workspace, robots, solution.paths, pitch)
         return placed, solution
+
+    def _why_cut_off(self, standing: Sequence[Trip]) -> str:
+        """Return the rest of a message for a robot whose goal the roadmap does not reach."""
+        if self._grid.one_way_checker and not standing:
+            return ": it has no way through the one-way zones"
+        others = listed([robot.name for robot in standing])
+        problem = f": it cannot get past those that stand without a goal ({others})"
+        if self._grid.one_way_checker:
+            problem += ", or round the one-way zones"
+        return problem
 
     def _straighten(
         self,
@@ -236,8 +302,9 @@ class Fleet:
         paths: list[Steps],
         pitch: int,
     ) -> None:
-        """Of the paths that are no later, give each robot a short one that keeps off the walls."""
-        roadmap, grid = workspace.roadmap, self._grid
+        """Give each robot a short path that keeps off the walls, and arrives no later."""
+        roadmap = workspace.roadmap
+        grid = self._grid
         columns, rows = np.clip(roadmap.points, 0, np.subtract(grid.cells.shape[::-1], 1)).T
         costs = grid.costs[rows.astype(int), columns.astype(int)]
         weights = np.minimum(grid.model.weights[costs], _HIGHEST_WEIGHT)[roadmap.moves].mean(axis=1)

@@ -33,15 +33,18 @@ class ReservationTable:
     """
 
     def __init__(self, roadmap: Any, robots: int, moves: int) -> None:
-        self._roadmap, self._floor = roadmap, floor_of(roadmap)
+        self._roadmap = roadmap
+        self._floor = floor_of(roadmap)
         self._paths: list[Any] = [None] * robots
-        self._buckets, self._moves, self._met = Vector(), Vector(), Vector()
+        self._buckets = Vector()
+        self._moves = Vector()
+        self._met = Vector()
         self._buckets.fill(1 << max(4 * moves, 1024).bit_length(), -1)
         self._met.fill(robots, 0)
         self._near = Vector()
         self._near.fill(robots, 0)
         self._spare = self._horizon = self._near_source = self._near_time = -1
-        self._reach = roadmap.separation and roadmap.separation + roadmap.longest
+        self._reach = roadmap.separation + roadmap.longest if roadmap.separation else 0
 
     def show(self, paths: Sequence[Any]) -> None:
         """Hold these paths, one for each robot. Only those that are new take any time."""
@@ -55,13 +58,17 @@ class ReservationTable:
         last: cython.int
         steps: cython.p_int
         if self._paths[robot] is not None:
-            steps, last = ints_of(self._paths[robot]), len(self._paths[robot]) - 1
+            steps = ints_of(self._paths[robot])
+            last = len(self._paths[robot]) - 1
             for time in range(1, last + 1):
                 self._remove(robot, steps[time], time)
             self._remove(robot, steps[last], _PARKED)
-        self._paths[robot], self._horizon, self._near_source = None, -1, -1
+        self._paths[robot] = None
+        self._horizon = -1
+        self._near_source = -1
         if path is not None:
-            steps, last = ints_of(path), len(path) - 1
+            steps = ints_of(path)
+            last = len(path) - 1
             self._moves.reserve(_FIELDS * (last + 1))
             for time in range(1, last + 1):
                 self._add(robot, steps[time - 1], steps[time], time, time)
@@ -69,7 +76,7 @@ class ReservationTable:
             self._paths[robot] = path
 
     def conflicts(self, robot: cython.int, path: Any) -> dict[int, list[int]]:
-        """For each other robot that a path meets, the times at which those steps end."""
+        """Return, for each other robot that a path meets, the times at which those steps end."""
         steps: cython.p_int = ints_of(path)
         last: cython.int = len(path) - 1
         found: dict[int, list[int]] = {}
@@ -82,7 +89,7 @@ class ReservationTable:
         return found
 
     def horizon(self) -> cython.int:
-        """The time from which nobody moves."""
+        """Return the time from which no robot moves."""
         if self._horizon < 0:
             longest: cython.int = 1
             for path in self._paths:
@@ -94,9 +101,11 @@ class ReservationTable:
     def count(
         self, robot: cython.int, source: cython.int, target: cython.int, time: cython.int
     ) -> cython.int:
-        """How many others a robot meets on the move that arrives at a time. `_met` lists them."""
+        """Return how many robots the move that arrives at `time` meets, and list them in `_met`."""
         if self._reach == 0 or source != self._near_source or time != self._near_time:
-            self._near.size, self._near_source, self._near_time = 0, source, time
+            self._near.size = 0
+            self._near_source = source
+            self._near_time = time
             self._gather(target, time)
             if self._reach == 0 and source != target:
                 self._gather(source, time)
@@ -112,7 +121,7 @@ class ReservationTable:
         return self._met.size
 
     def _gather(self, at: cython.int, when: cython.int) -> cython.void:
-        """Adds to `_near` the moves that end `at` a cell, or that a disc could meet from there."""
+        """Add to `_near` the moves that end `at` a cell, or that a disc could meet from there."""
         index: cython.int = self._bucket(at, when)[0]
         here: cython.p_double = self._floor.points + 2 * self._near_source
         while index >= 0:
@@ -126,11 +135,12 @@ class ReservationTable:
                 y: cython.double = max(
                     min(one[1], other[1]) - here[1], here[1] - max(one[1], other[1]), 0
                 )
-                if (
-                    x * x + y * y <= self._reach * self._reach
-                    if self._reach
-                    else move[_TARGET] == at
-                ):
+                is_near: cython.bint
+                if self._reach:
+                    is_near = x * x + y * y <= self._reach * self._reach
+                else:
+                    is_near = move[_TARGET] == at
+                if is_near:
                     self._near.push(index)
             index = move[_NEXT]
 
@@ -154,8 +164,12 @@ class ReservationTable:
             self._moves.size = self._moves.size + _FIELDS
         move: cython.p_int = self._moves.data + index
         head: cython.p_int = self._bucket(target, when)
-        move[_ROBOT], move[_SOURCE], move[_TARGET] = robot, source, target
-        move[_TIME], move[_WHEN], move[_NEXT] = time, when, head[0]
+        move[_ROBOT] = robot
+        move[_SOURCE] = source
+        move[_TARGET] = target
+        move[_TIME] = time
+        move[_WHEN] = when
+        move[_NEXT] = head[0]
         head[0] = index
 
     def _remove(self, robot: cython.int, target: cython.int, when: cython.int) -> cython.void:
@@ -170,7 +184,7 @@ class ReservationTable:
 
 
 def clashing(roadmap: Any, moves: Any, others: Any) -> Any:
-    """The indices of the moves that meet all of the others. Both are arrays of (source, target)."""
+    """Return the indices of the moves that meet all `others`. Both hold (source, target) rows."""
     floor: Floor = floor_of(roadmap)
     move: cython.p_int = ints_of(moves)
     other: cython.p_int = ints_of(others)
@@ -191,7 +205,7 @@ def clashing(roadmap: Any, moves: Any, others: Any) -> Any:
 
 
 def steps_from(roadmap: Any, source: cython.int) -> Any:
-    """By vertex, the fewest moves from the source; FOREVER where it cannot be reached."""
+    """Return the fewest moves from the source to each vertex, or FOREVER if it is out of reach."""
     floor: Floor = floor_of(roadmap)
     steps: Vector = Vector()
     queue: Vector = Vector()

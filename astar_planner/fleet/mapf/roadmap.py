@@ -24,10 +24,10 @@ _CELLS_BETWEEN_POLLS = 1 << 18
 
 @dataclass(frozen=True, eq=False)
 class Roadmap:
-    """The moves from vertex v lead to `targets[first[v]:first[v + 1]]`, and include the wait."""
+    """A graph whose moves from vertex v, with the wait, are `targets[first[v]:first[v + 1]]`."""
 
     points: Floats
-    """(vertices, 2), in cells."""
+    """The (vertices, 2) positions of the vertices, in cells."""
     first: Ints
     targets: Ints
     separation: float
@@ -41,18 +41,18 @@ class Roadmap:
 
     @cached_property
     def degrees(self) -> Ints:
-        """By vertex, the number of moves."""
+        """The number of moves from each vertex, including the wait."""
         return np.diff(self.first)
 
     @cached_property
     def moves(self) -> Ints:
-        """(moves, 2): source and target."""
+        """The (moves, 2) array of each move's source and target."""
         sources = np.arange(self.size, dtype=np.intc).repeat(self.degrees)
         return np.column_stack((sources, self.targets))
 
     @cached_property
     def lengths(self) -> Floats:
-        """By move, in cells."""
+        """The length of each move, in cells."""
         x, y = self.points.T
         sources = self.moves[:, 0]
         return np.hypot(x[self.targets] - x[sources], y[self.targets] - y[sources])
@@ -64,7 +64,7 @@ class Roadmap:
 
     @property
     def backward(self) -> "Roadmap":
-        """The same with every edge reversed."""
+        """The roadmap with every edge reversed."""
         return self if self.is_two_way else self._reversed
 
     @cached_property
@@ -72,25 +72,27 @@ class Roadmap:
         return _from_moves(self.points, self.moves[:, ::-1], self.separation)
 
     def neighbours(self, vertex: int) -> list[int]:
-        """Where the edges from a vertex lead."""
+        """Return the vertices that the edges from a vertex lead to."""
         targets = self.targets[self.first[vertex] : self.first[vertex + 1]].tolist()
         return [target for target in targets if target != vertex]
 
 
 def roadmap_of(points: Floats, edges: NDArray[np.integer], separation: float) -> Roadmap:
-    """From (edges, 2) directed edges, without waits."""
+    """Return the roadmap of some (edges, 2) directed edges, with a wait added at each vertex."""
     waits = np.arange(len(points), dtype=np.intc).repeat(2).reshape(-1, 2)
     moves = np.concatenate((waits, edges), dtype=np.intc)
     return _from_moves(np.ascontiguousarray(points, dtype=float), moves, separation)
 
 
 def cell_roadmap(free: Mask, budget: Budget) -> tuple[Roadmap, Ints]:
-    """The 4-connected grid, with (x, y) as its points, and each cell's vertex or -1."""
+    """Return the 4-connected grid, with (x, y) as its points, and each cell's vertex or -1."""
     padded = np.full(np.add(free.shape, 2), -1, dtype=np.intc)
     vertices = padded[1:-1, 1:-1]
     vertices[free] = np.arange(np.count_nonzero(free))
     sides = vertices, padded[1:-1, 2:], padded[1:-1, :-2], padded[2:, 1:-1], padded[:-2, 1:-1]
-    points, degrees, targets = [], [np.zeros(1, dtype=np.intc)], []
+    points = []
+    degrees = [np.zeros(1, dtype=np.intc)]
+    targets = []
     height = _CELLS_BETWEEN_POLLS // free.shape[1] + 1
     for top in range(0, len(free), height):
         budget.check()
@@ -105,7 +107,7 @@ def cell_roadmap(free: Mask, budget: Budget) -> tuple[Roadmap, Ints]:
 
 
 def until_arrival(path: Sequence[int]) -> Steps:
-    """Without the waits at its end."""
+    """Return a path without the waits at its end."""
     steps = array("i", path)
     while len(steps) > 1 and steps[-2] == steps[-1]:
         steps.pop()

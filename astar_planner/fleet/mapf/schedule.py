@@ -15,39 +15,53 @@ from astar_planner.pipeline import failed_check
 
 @dataclass(frozen=True, eq=False)
 class Schedule:
-    """All robots take each step together, in straight lines and each at a steady speed."""
+    """The paths of a fleet's robots, and the times at which they take their steps.
+
+    All robots take each step together, in straight lines and each at a steady speed.
+    """
 
     names: tuple[str, ...]
+    """The robots' names, in the order of `paths` and `tracks`."""
     paths: tuple[NDArray[Any], ...]
-    """For each robot, (x, y) at each step up to its last arrival: whole cells, or metres."""
+    """Each robot's (x, y) at each step up to its last arrival, in whole cells or in metres."""
     times: Floats
-    """Seconds from the beginning, for each step. On cells, a step takes one."""
+    """The seconds from the beginning at which each step is reached. On cells, a step takes 1."""
     lower_bound: int
     """No schedule on the same cells or lattice has a smaller sum of costs."""
     planning_time: float
     """Seconds that the whole call took."""
     notes: tuple[str, ...] = ()
-    """Each way in which the schedule departs from the request, in words."""
+    """A sentence for each way in which the schedule departs from the request."""
     tracks: tuple[Floats, ...] = ()
-    """For each disc, (N, 4): x, y, yaw and time, at most a cell apart. A wait repeats a place."""
+    """Each robot's (N, 4) rows of x, y, yaw and time, in metres, radians and seconds.
+
+    The rows are at most a cell apart, and a wait repeats a place. On cells there are no tracks.
+    """
 
     @property
     def sum_of_costs(self) -> int:
-        """The steps that the robots take until each is at its goal for good."""
+        """The total of the steps that each robot takes until it is at its goal for good."""
         return sum(len(path) - 1 for path in self.paths)
 
     @property
     def makespan(self) -> int:
-        """The steps until the last robot arrives."""
+        """The number of steps until the last robot arrives."""
         return len(self.times) - 1
 
     @property
     def bound(self) -> float:
-        """The sum of costs is at most this many times the least."""
+        """The most that the sum of costs can be, as a multiple of the optimum."""
         return self.sum_of_costs / self.lower_bound if self.lower_bound else 1.0
 
     def places_at(self, time: float) -> Floats:
-        """(robots, 2): where they are."""
+        """Return where every robot is at a time.
+
+        Args:
+            time: The seconds from the beginning. A robot that has arrived stays at its goal.
+
+        Returns:
+            A (robots, 2) array of x and y, in the unit of `paths`.
+        """
         return np.array(
             [
                 [np.interp(time, self.times[: len(path)], axis) for axis in path.T]
@@ -62,6 +76,7 @@ def check_apart(schedule: Schedule, separation: float, budget: Budget) -> None:
     It shares no code with the searches, so a fault in those cannot fool it.
     """
     paths = schedule.paths
+    # A point is the complex number x + iy.
     places = np.concatenate(paths).astype(float) @ (1, 1j)
     lengths = np.array([len(path) for path in paths])
     first = lengths.cumsum() - lengths
@@ -76,30 +91,38 @@ def check_apart(schedule: Schedule, separation: float, budget: Budget) -> None:
         change = after[one] - after[other] - gap
         share = -(gap * change.conj()).real / np.maximum(np.abs(change) ** 2, 1e-300)
         allowed = np.minimum(separation, np.abs(starts[one] - starts[other]))
-        for robot in one[np.abs(gap + share.clip(0, 1) * change) < allowed * (1 - 1e-6)]:
-            raise failed_check((before[robot].real, before[robot].imag))
+        closest = np.abs(gap + share.clip(0, 1) * change)
+        too_near = one[closest < allowed * (1 - 1e-6)]
+        if len(too_near):
+            place = before[too_near[0]]
+            raise failed_check((place.real, place.imag))
         before = after
 
 
 def step_times(seconds: list[Floats], shortest: float) -> Floats:
-    """Each step lasts as long as the slowest robot's move, or else the `shortest` time."""
+    """Return the time of each step, which lasts as long as its slowest move or `shortest`."""
     longest = np.full(max(map(len, seconds)), shortest)
     for moves in seconds:
         longest[: len(moves)] = np.maximum(longest[: len(moves)], moves)
     return np.concatenate(([0.0], longest.cumsum()))
 
 
-def track_of(path: Floats, times: Floats, spacing: float, yaws: tuple[float, ...]) -> Floats:
-    """Heads along the travel, and while it waits, along the next move.
+def track_of(
+    path: Floats, times: Floats, spacing: float, start_yaw: float, goal_yaw: float | None
+) -> Floats:
+    """Return a robot's rows of x, y, yaw and time, at most `spacing` metres apart.
 
-    `yaws` are the start's, for a robot that never moves, and then the goal's if it has one.
+    The robot heads along its travel and, while it waits, along its next move. One that never moves
+    keeps `start_yaw`. The last row has `goal_yaw`, if there is one.
     """
     moves = np.diff(path, axis=0)
     headings = [math.atan2(dy, dx) for dx, dy in moves.tolist() if dx or dy]
-    yaw = headings[-1] if headings else yaws[0]
-    rows = [np.array([[*path[-1], (*yaws[1:], yaw)[0], times[len(path) - 1]]])]
+    yaw = headings[-1] if headings else start_yaw
+    last_yaw = yaw if goal_yaw is None else goal_yaw
+    rows = [np.array([[*path[-1], last_yaw, times[len(path) - 1]]])]
     for step in reversed(range(len(moves))):
-        if length := math.hypot(*moves[step]):
+        length = math.hypot(*moves[step])
+        if length:
             yaw = headings.pop()
         pieces = max(1, math.ceil(length / spacing - 1e-9))
         begin, end = ((*path[each], yaw, times[each]) for each in (step, step + 1))

@@ -7,6 +7,7 @@ are slow, and proves that there is no schedule. PIBT gives a crowd its first sch
 
 import math
 from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -44,7 +45,7 @@ class Solution(NamedTuple):
 def constraints_for(
     roadmap: Roadmap, names: Sequence[str], trips: Sequence[Sequence[int]], budget: FleetBudget
 ) -> list[Constraints]:
-    """From each robot's start and goal. The caller checks that it can get there."""
+    """Return each robot's first constraints. The caller checks that its goal can be reached."""
     budget.require(8 * roadmap.size * len(trips), f"a fleet of {len(trips)} on this map")
     robots = []
     for name, (start, goal) in zip(names, trips, strict=True):
@@ -55,8 +56,24 @@ def constraints_for(
     return robots
 
 
+@dataclass
+class _Search:
+    """One of the searches that take turns. The one that has been charged the least goes next."""
+
+    turns: Iterator[None]
+    charged: float
+    """The work that it has done, divided by its share. It is infinite once the search has ended."""
+    share: float
+    """Its share of the work while any good schedule will do."""
+    share_for_optimum: float
+    """Its share of the work while the optimum is wanted."""
+
+
 class Solver:
-    """For robots that can each reach their goal. Its methods raise FleetError."""
+    """Finds a schedule for robots that could each reach their goal if they were alone.
+
+    Its methods raise FleetError if there is no schedule. `pushes` tells whether to run PIBT.
+    """
 
     def __init__(
         self,
@@ -72,35 +89,39 @@ class Solver:
         self._lns = LargeNeighbourhoodSearch(workspace, robots)
         self._optimum: list[Steps] | None = None
         self._is_solvable = False
-        self._turns = [
-            self._lns.turns(),
-            self._conflict_turns(),
-            self._joint_turns(),
-            self._crowd_turns(),
-        ]
+        self._lns_search = _Search(self._lns.turns(), 0.0, 1.0, _MINOR_SHARE)
         # The others wait a little, since the first schedule is often good enough.
-        self._spent = [0.0, 1.0, 1e6, 2e6 if pushes else math.inf]
+        self._searches = [
+            self._lns_search,
+            _Search(self._conflict_turns(), 1.0, 3 * _MINOR_SHARE, 1.0),
+            _Search(self._joint_turns(), 1e6, 0.5, 0.5),
+            _Search(self._crowd_turns(), 2e6 if pushes else math.inf, 3.0, _MINOR_SHARE),
+        ]
 
     def find(self, patience: float) -> bool:
-        """Look for any schedule, with `patience` work more than its first paths call for."""
+        """Look for any schedule, and return whether one was found.
+
+        It gives up after `patience` more work than placing and repairing the first paths calls for.
+        """
         budget = self._workspace.budget
         began = budget.work
         while self._best() is None:
-            if not self._is_solvable and budget.work - began > patience + _REPAIR_FACTOR * (
-                self._lns.placed_at - began
-            ):
+            allowed = patience + _REPAIR_FACTOR * (self._lns.placed_at - began)
+            if not self._is_solvable and budget.work - began > allowed:
                 return False
             self._take_turn(conflicts_lead=False)
         return True
 
     def solve(self, factor: float) -> Solution:
-        """A schedule that is within a factor of the optimum."""
-        while not ((best := self._best()) and sum_of_costs(best) <= factor * self._lower_bound()):
+        """Return a schedule whose sum of costs is within `factor` of the optimum."""
+        while True:
+            best = self._best()
+            if best and sum_of_costs(best) <= factor * self._lower_bound():
+                return Solution(best, self._lower_bound())
             self._take_turn(conflicts_lead=factor == 1)
-        return Solution(best, self._lower_bound())
 
     def settle(self, work: int) -> Solution:
-        """After `find`: the best schedule within so much more work, or the time left."""
+        """Return the schedule from `find`, improved with `work` more moves or the time left."""
         budget = self._workspace.budget
         enough = budget.work + work
         try:
@@ -118,23 +139,21 @@ class Solver:
         return sum_of_costs(self._optimum) if self._optimum else self._conflicts.bound
 
     def _take_turn(self, conflicts_lead: bool) -> None:
-        budget, spent = self._workspace.budget, self._spent
-        shares = (
-            (_MINOR_SHARE, 1.0, 0.5, _MINOR_SHARE)
-            if conflicts_lead
-            else (1.0, 3 * _MINOR_SHARE, 0.5, 3.0)
-        )
-        which, before = spent.index(min(spent)), budget.work
+        """Advance the search that has been charged the least, and charge it for the work."""
+        budget = self._workspace.budget
+        search = min(self._searches, key=lambda search: search.charged)
+        before = budget.work
         try:
             budget.spend()
-            next(self._turns[which])
+            next(search.turns)
         except StopIteration:
-            spent[which] = math.inf
+            search.charged = math.inf
         except PlanningError as error:
             if error.reason != Reason.TIMEOUT:
                 raise
             raise self._gave_up(error) from error
-        spent[which] += (budget.work - before) / shares[which]
+        share = search.share_for_optimum if conflicts_lead else search.share
+        search.charged += (budget.work - before) / share
 
     def _conflict_turns(self) -> Iterator[None]:
         yield from self._conflicts.turns()
@@ -143,27 +162,31 @@ class Solver:
             raise self._impossible(range(len(self._robots)))
 
     def _crowd_turns(self) -> Iterator[None]:
-        """Its schedules are dear, so it tries for a cheaper one before it hands one over."""
-        roadmap, budget = self._workspace.roadmap, self._workspace.budget
+        """Run PIBT, and hand its best schedule to the neighbourhood search.
+
+        PIBT's schedules are costly, so it goes on for a while after the first, for a cheaper one.
+        """
+        roadmap = self._workspace.roadmap
+        budget = self._workspace.budget
         if crowds.bytes_needed(roadmap, len(self._robots)) > budget.spare / 2:
             return
-        attempts, enough = crowds.attempts(roadmap, self._robots, budget), math.inf
+        attempts = crowds.attempts(roadmap, self._robots, budget)
+        enough = math.inf
         found: list[list[Steps]] = []
         while self._best() is None:
             if budget.work > enough:
-                self._turns[0], self._spent[0] = (
-                    self._lns.turns_from(min(found, key=sum_of_costs)),
-                    0.0,
-                )
+                self._lns_search.turns = self._lns.turns_from(min(found, key=sum_of_costs))
+                self._lns_search.charged = 0.0
                 return
-            if paths := next(attempts):
+            paths = next(attempts)
+            if paths:
                 found.append(paths)
                 self._is_solvable = True
                 enough = min(enough, budget.work + _MORE_ATTEMPTS)
             yield
 
     def _joint_turns(self) -> Iterator[None]:
-        """For all robots if they are few, and else for each pair that repairs cannot part."""
+        """Search jointly for all robots if they are few, or else for pairs that keep meeting."""
         if self._optimum is None:
             self._optimum = yield from self._jointly(range(len(self._robots)))
         tried: set[tuple[int, int]] = set()
@@ -177,8 +200,9 @@ class Solver:
             yield
 
     def _jointly(self, group: Sequence[int]) -> Generator[None, None, list[Steps] | None]:
-        """The group's optimum if it were alone, or None if that is too much to find."""
-        roadmap, budget = self._workspace.roadmap, self._workspace.budget
+        """Return the group's optimum if it were alone, or None if that is too much to find."""
+        roadmap = self._workspace.roadmap
+        budget = self._workspace.budget
         if len(group) > MAX_ROBOTS or (roadmap.size + 1) ** len(group) >= 1 << 63:
             return None
         robots = [self._robots[robot] for robot in group]
@@ -209,11 +233,14 @@ class Solver:
         return failure(Reason.UNREACHABLE, names, " have no room to get past each other")
 
     def _gave_up(self, error: PlanningError) -> FleetError:
+        """Return a timeout's error, with how far the searches had got and what might help."""
         remedy = ""
         lasting = self._lns.lasting.most_common()
         robots = {self._names[robot]: None for pair, _ in lasting for robot in pair}
-        if best := self._best():
-            cost, bound = sum_of_costs(best), self._lower_bound()
+        best = self._best()
+        if best:
+            cost = sum_of_costs(best)
+            bound = self._lower_bound()
             state = f"the best schedule so far costs {cost}, and none costs less than {bound}"
             remedy = f", or suboptimality to {math.ceil(100 * cost / bound + 0.5) / 100:g}"
         elif robots:

@@ -39,7 +39,7 @@ _TOLL_OF_RIGHT_ANGLE = cython.declare(cython.double, 24.0)
 @cython.final
 @cython.cclass
 class SpaceTime:
-    """A workspace for one search at a time. Each takes `Constraints`, and may return None."""
+    """A workspace for one space-time search at a time. A search with no path returns None."""
 
     _roadmap: object
     _budget: Any
@@ -59,38 +59,43 @@ class SpaceTime:
     _tolls: cython.p_int
     _earliest: cython.int
     _latest: cython.int
-    _hoped: cython.int
+    _goal_free_from: cython.int
     _horizon: cython.int
     _most_conflicts: cython.int
     _tried: cython.int
 
     def __init__(self, roadmap: Any, budget: Any) -> None:
-        self._roadmap, self._floor, self._budget = roadmap, floor_of(roadmap), budget
+        self._roadmap = roadmap
+        self._floor = floor_of(roadmap)
+        self._budget = budget
         self._widest = int(roadmap.degrees.max()) + 1
         self._bans = ConstraintTable(roadmap.size)
-        self._states, self._visitors, self._best, self._open = Vector(), Vector(), Table(), Heap()
+        self._states = Vector()
+        self._visitors = Vector()
+        self._best = Table()
+        self._open = Heap()
 
     def shortest(self, constraints: Any, reservations: ReservationTable, robot: int) -> Any:
-        """A cheapest path, and of those one that meets the traffic least."""
+        """Return a cheapest path, and of those one that meets the other robots least."""
         self._begin(constraints, reservations, robot, _SHORTEST, FOREVER)
         return self._search(constraints.start)
 
     def clearest(
         self, constraints: Any, reservations: ReservationTable, robot: int, slack: int
     ) -> Any:
-        """A path that meets the traffic least, and of those a cheapest one.
+        """Return a path that meets the other robots least, and of those a cheapest one.
 
         It ends at most `slack` steps after the robot could be there and the last other has left.
         """
         self._begin(constraints, reservations, robot, _CLEAREST, FOREVER)
-        soonest = max(self._hoped, self._distances[constraints.start])
+        soonest = max(self._goal_free_from, self._distances[constraints.start])
         self._latest = min(self._latest, soonest + slack)
         return self._search(constraints.start)
 
     def clear(
         self, constraints: Any, reservations: ReservationTable, robot: int, latest: int, tolls: Any
     ) -> Any:
-        """A path that meets nobody and costs at most `latest`.
+        """Return a path that meets no other robot and costs at most `latest`.
 
         It is a cheapest one or, given an array with a toll for each move, one with little toll
         and few turns.
@@ -98,7 +103,7 @@ class SpaceTime:
         self._begin(constraints, reservations, robot, _SHORTEST if tolls is None else _SMOOTHEST, 0)
         if tolls is not None:
             self._tolls = ints_of(tolls)
-        self._earliest = self._hoped
+        self._earliest = self._goal_free_from
         self._latest = min(self._latest, latest)
         return self._search(constraints.start)
 
@@ -111,26 +116,27 @@ class SpaceTime:
         order: cython.int,
         most: cython.int,
     ) -> cython.int:
-        self._reservations, self._robot, self._order, self._most_conflicts = (
-            reservations,
-            robot,
-            order,
-            most,
-        )
-        self._goal, self._distances = constraints.goal, ints_of(constraints.distances)
-        self._earliest, self._latest = constraints.earliest, min(constraints.latest, MAX_STEPS)
+        """Set up a search that ranks paths by `order`, with at most `most` conflicts a step."""
+        self._reservations = reservations
+        self._robot = robot
+        self._order = order
+        self._most_conflicts = most
+        self._goal = constraints.goal
+        self._distances = ints_of(constraints.distances)
+        self._earliest = constraints.earliest
+        self._latest = min(constraints.latest, MAX_STEPS)
         self._bans.impose(constraints.rows)
         still: cython.int = reservations.horizon()
         self._horizon = max(self._bans.horizon, self._earliest, still) + 1
         # By time of arrival, how often the robot would then be met at its goal.
         self._visitors.fill(still + 1, 0)
-        self._hoped = self._earliest
+        self._goal_free_from = self._earliest
         time: cython.int
         for time in range(still, 0, -1):
             met: cython.int = reservations.count(robot, self._goal, self._goal, time)
             self._visitors.data[time - 1] = self._visitors.data[time] + met
             if met and (order != _SHORTEST or most == 0):
-                self._hoped = max(self._hoped, time)
+                self._goal_free_from = max(self._goal_free_from, time)
         return 0
 
     @cython.cfunc
@@ -161,7 +167,7 @@ class SpaceTime:
     @cython.nogil
     @cython.exceptval(check=False)
     def _advance(self) -> cython.int:
-        """Search for a while. Returns the last state of the path, or -1 if there is none."""
+        """Search for one slice. Return the path's last state, -1 if none, or _UNFINISHED."""
         self._tried = 0
         while self._tried < _MOVES_BETWEEN_POLLS:
             index: cython.int = self._open.pop_below(0x7FFFFFFFFFFFFFFF)
@@ -214,7 +220,7 @@ class SpaceTime:
             rival: cython.p_int = self._state(slot[0])
             if self._rank(time, penalty) >= self._rank(rival[_TIME], rival[_PENALTY]):
                 return
-        cost = max(cost, self._hoped)
+        cost = max(cost, self._goal_free_from)
         # Among equals, the state nearest to the goal goes first, and then the latest.
         near: cython.longlong = min(self._distances[vertex], 0x1FFF)
         idle: cython.longlong = min(cost - time - self._distances[vertex], 0xFF)
@@ -244,7 +250,7 @@ class SpaceTime:
     @cython.nogil
     @cython.exceptval(check=False)
     def _turning(self, index: cython.int, target: cython.int) -> cython.int:
-        """The toll for the change of direction, from the way in which a state was reached."""
+        """Return the toll for turning toward `target` from the way that a state was reached."""
         vertex: cython.int = self._state(index)[_VERTEX]
         while index >= 0 and self._state(index)[_VERTEX] == vertex:
             index = self._state(index)[_PARENT]
@@ -282,7 +288,9 @@ class SpaceTime:
         self, vertex: cython.int, time: cython.int, penalty: cython.int, parent: cython.int
     ) -> cython.int:
         state: cython.p_int = self._states.data + self._states.size
-        state[_VERTEX], state[_TIME], state[_PENALTY] = vertex, time, penalty
+        state[_VERTEX] = vertex
+        state[_TIME] = time
+        state[_PENALTY] = penalty
         state[_PARENT] = parent
         self._states.size = self._states.size + _FIELDS
         return self._states.size // _FIELDS - 1

@@ -13,7 +13,7 @@ _MOST_TRIES = 2000
 
 
 def least_cover(edges: list[Edge]) -> int:
-    """The edge-weighted minimum vertex cover, or a lower bound where that takes too long."""
+    """Return the edge-weighted minimum vertex cover, or a lower bound if that takes too long."""
     return sum(_cover(part) for part in _parts(edges))
 
 
@@ -29,8 +29,9 @@ def _parts(edges: list[Edge]) -> Iterator[tuple[Edge, ...]]:
 
 @lru_cache(maxsize=1024)
 def _cover(edges: tuple[Edge, ...]) -> int:
-    """Deepens from a lower bound, so that it still has one if it gives up."""
-    total, tries = _matching(edges, {}), 0
+    """Return the cover of a connected part. It counts up from a lower bound, and may stop early."""
+    total = _matching(edges, {})
+    tries = 0
 
     def fits(paid: dict[int, int], left: int) -> bool:
         nonlocal tries
@@ -40,18 +41,15 @@ def _cover(edges: tuple[Edge, ...]) -> int:
         if _matching(edges, paid) > left:
             return False
         for one, other, weight in edges:
-            if (short := weight - paid.get(one, 0) - paid.get(other, 0)) > 0:
-                return any(
-                    fits(
-                        paid
-                        | {
-                            one: paid.get(one, 0) + share,
-                            other: paid.get(other, 0) + short - share,
-                        },
-                        left - short,
-                    )
-                    for share in range(short + 1)
-                )
+            short = weight - paid.get(one, 0) - paid.get(other, 0)
+            if short <= 0:
+                continue
+            # Try each way in which the two robots can share what is missing.
+            for share in range(short + 1):
+                raised = {one: paid.get(one, 0) + share, other: paid.get(other, 0) + short - share}
+                if fits(paid | raised, left - short):
+                    return True
+            return False
         return True
 
     while not fits({}, total):
@@ -60,9 +58,10 @@ def _cover(edges: tuple[Edge, ...]) -> int:
 
 
 def _matching(edges: tuple[Edge, ...], paid: dict[int, int]) -> int:
-    """What is still owed on some edges that share no robot."""
+    """Return a lower bound on the cover: what is still owed on edges that share no robot."""
     owed = [(weight - paid.get(a, 0) - paid.get(b, 0), a, b) for a, b, weight in edges]
-    total, used = 0, set()
+    total = 0
+    used: set[int] = set()
     for short, one, other in sorted(owed, reverse=True):
         if short > 0 and one not in used and other not in used:
             total += short

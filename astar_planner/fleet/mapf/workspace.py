@@ -22,7 +22,10 @@ _BYTES_PER_ENTRY = 300
 
 
 class MapfWorkspace:
-    """For one search at a time. Its cache is emptied whenever it is full."""
+    """The kernels and the cache for one roadmap, which serve one search at a time.
+
+    The cache is emptied whenever it is full.
+    """
 
     def __init__(self, roadmap: Roadmap, budget: FleetBudget) -> None:
         self.roadmap = roadmap
@@ -37,12 +40,13 @@ class MapfWorkspace:
     def cached(
         self, key: Hashable, make: Callable[[], T], size: Callable[[T], int] = lambda _: 0
     ) -> T:
-        """What `make` gives, which takes `size` bytes."""
+        """Return the cached value for a key, or `make` it. `size` gives a value's bytes."""
         if key in self._cache:
             return self._cache[key]
         if self._cached_bytes > min(self.budget.room / 4, _MOST_CACHED_BYTES):
             self.budget.held -= self._cached_bytes
-            self._cache, self._cached_bytes = {}, 0
+            self._cache = {}
+            self._cached_bytes = 0
         value = self._cache[key] = make()
         added = _BYTES_PER_ENTRY + size(value)
         self._cached_bytes += added
@@ -50,14 +54,14 @@ class MapfWorkspace:
         return value
 
     def mdd(self, constraints: Constraints, path: Steps) -> Mdd:
-        """All the paths within a robot's limits that are as cheap as its cheapest, `path`."""
+        """Return the diagram of all of a robot's paths that are as cheap as its best, `path`."""
         cost = len(path) - 1
         return self.cached(
             constraints, lambda: self.mdds.build(constraints, cost), lambda it: it.nbytes
         )
 
     def soonest(self, constraints: Constraints, vertex: int, rule: ConstraintSet) -> int:
-        """The first time at which a robot can be at a vertex, under one more rule; or FOREVER."""
+        """Return the first time that a robot can be at a vertex under an extra rule, or FOREVER."""
         distances = self.cached(
             vertex, lambda: steps_from(self.roadmap.backward, vertex), lambda it: 4 * len(it)
         )
@@ -67,7 +71,7 @@ class MapfWorkspace:
         return FOREVER if path is None else len(path) - 1
 
     def moves_near(self, vertex: int) -> Ints:
-        """Among discs, every move that could meet one from this vertex, as (source, target)."""
+        """Return every move of a disc that could meet one from a vertex, as (source, target)."""
         tree, reach = self._sources
         first = self.roadmap.first
         near = sorted(tree.query_ball_point(self.roadmap.points[vertex], reach))
