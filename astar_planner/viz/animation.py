@@ -28,7 +28,8 @@ from astar_planner.viz.canvas import (
 from astar_planner.viz.flight import Cuts
 
 _MAX_FRAMES = 80
-_CUTS_INCHES, _CUTS_DPI = 8.0, 90
+_CUTS_INCHES = 8.0
+_CUTS_DPI = 90
 
 
 class _Moment(NamedTuple):
@@ -41,7 +42,10 @@ class _Moment(NamedTuple):
 
 
 class Animation:
-    """Keeps ever fewer of the steps, so that any drive takes about the same memory."""
+    """Records a simulation, and saves it as a GIF.
+
+    It keeps ever fewer of the steps, so that any drive takes about the same memory.
+    """
 
     def __init__(self, simulation: Simulation) -> None:
         self._simulation = simulation
@@ -51,12 +55,13 @@ class Animation:
         self._voxels = simulation.planner.frame.axes == 3 and simulation.robot.world.voxels.copy()
 
     def record(self) -> None:
-        """Call this after each step."""
+        """Note the simulation's present state. Call this after each step."""
         if self._steps % self._stride == 0:
             self._moments.append(self._now())
         self._steps += 1
         if len(self._moments) > _MAX_FRAMES:
-            self._moments, self._stride = self._moments[::2], 2 * self._stride
+            self._moments = self._moments[::2]
+            self._stride *= 2
 
     def save(self, file: os.PathLike[str]) -> None:
         """Draw the frames, ending on the present."""
@@ -68,7 +73,8 @@ class Animation:
         save_gif(map(draw, (*self._moments, self._now())), file)
 
     def _now(self) -> _Moment:
-        simulation, outcome = self._simulation, self._simulation.outcome
+        simulation = self._simulation
+        outcome = simulation.outcome
         report = simulation.navigator.report
         caption = (
             f"{outcome.seconds:.0f} s, {outcome.distance:.1f} m: {report.state}; "
@@ -102,8 +108,9 @@ class Animation:
         return render(figure)
 
     def _draw_flight(self, cuts: Cuts, moment: _Moment) -> Image.Image:
-        """Every frame has the same two cuts: those through the true world, along the flight."""
-        simulation, steps = self._simulation, moment.trail_length
+        """Draw one frame of a flight, on the same two cuts through the true world as the rest."""
+        simulation = self._simulation
+        steps = moment.trail_length
         for axes in (cuts.above, cuts.beside):
             for artist in (*axes.lines, *axes.patches):
                 artist.remove()
@@ -112,7 +119,8 @@ class Animation:
             under = ((cuts.line >= low) & (cuts.line <= high))[:, :2].all(axis=1)
             if under.any():
                 first, last = cuts.flown[under][[0, -1]]
-                cuts.beside.fill([first, last, last, first], [low[2]] * 2 + [high[2]] * 2, FAULT)
+                bottom, top = low[2], high[2]
+                cuts.beside.fill([first, last, last, first], [bottom, bottom, top, top], FAULT)
         if moment.path:
             draw_path(cuts.above, moment.path)
         cuts.trace(slice(steps), color=START, linewidth=1.6)

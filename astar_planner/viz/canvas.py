@@ -22,7 +22,11 @@ from astar_planner.robot import placed_outline
 from astar_planner.settings import Settings
 from astar_planner.zones import Zone
 
-START, VIA, GOAL, PATH, FAULT = "#12833b", "#8a4fbf", "#d9730d", "#1456c4", "#d1121f"
+START = "#12833b"
+VIA = "#8a4fbf"
+GOAL = "#d9730d"
+PATH = "#1456c4"
+FAULT = "#d1121f"
 REVERSING = "#c2188f"
 
 _COLOURS = {
@@ -34,15 +38,18 @@ _COLOURS = {
     "open": "#1fa187",
     "closed": "#f3d060",
 }
-REACHABLE, OPEN, CLOSED = 256, 257, 258
-"""Drawn like further costs."""
+# These shades follow the costs 0 to 255 in the palette, so that they are drawn in the same way.
+REACHABLE = 256
+OPEN = 257
+CLOSED = 258
 
 ANIMATION_PIXELS = 720
-_FRAME_MS, _LAST_FRAME_MS = 100, 2000
+_FRAME_MS = 100
+_LAST_FRAME_MS = 2000
 
 
 def thinned(costs: NDArray[Any], pixels: int) -> NDArray[Any]:
-    """Every nth row and column, so that neither side has more than `pixels`."""
+    """Return every nth row and column of some costs, so that no side has more than `pixels`."""
     step = math.ceil(max(costs.shape) / pixels)
     result = costs[::step, ::step].copy()
     # Sampling alone would lose thin walls, and show a way where there is none.
@@ -51,7 +58,7 @@ def thinned(costs: NDArray[Any], pixels: int) -> NDArray[Any]:
 
 
 def pooled(mask: NDArray[np.bool_], pixels: int) -> NDArray[np.bool_]:
-    """For each cell that `thinned` keeps, whether any of those it stands for is set."""
+    """Return, for each cell that `thinned` keeps, whether any cell that it stands for is set."""
     step = math.ceil(max(mask.shape) / pixels)
     for axis, size in enumerate(mask.shape):
         mask = np.logical_or.reduceat(mask, np.arange(0, size, step), axis=axis)
@@ -67,7 +74,7 @@ def draw_image(axes: Axes, frame: GridFrame, colours: NDArray[Any], **style: Any
 
 
 def draw_costmap(axes: Axes, frame: GridFrame, shades: NDArray[Any]) -> list[Any]:
-    """Stretch costs, among which may be REACHABLE, over the map. Returns the legend's entries."""
+    """Draw costs, or further shades such as REACHABLE, and return the legend's entries."""
     draw_image(axes, frame, _palette()[shades])
     corners = np.array(frame.corners())
     axes.fill(*corners.T, fill=False, edgecolor="#777777", linewidth=0.6)
@@ -77,10 +84,11 @@ def draw_costmap(axes: Axes, frame: GridFrame, shades: NDArray[Any]) -> list[Any
 
 
 def draw_zones(axes: Axes, zones: Iterable[Zone]) -> None:
-    """Each with its label, and an arrow for one way. Only one of each kind is in the legend."""
+    """Draw each zone with its label, and an arrow if one-way. The legend has each kind once."""
     kinds = set()
     for zone in zones:
-        label = "" if zone.kind in kinds else zone.kind.replace("_", " ").replace("pout", "p out")
+        name = "keep out" if zone.kind == "keepout" else zone.kind.replace("_", " ")
+        label = "" if zone.kind in kinds else name
         kinds.add(zone.kind)
         axes.add_patch(
             Polygon(
@@ -115,12 +123,12 @@ def draw_zones(axes: Axes, zones: Iterable[Zone]) -> None:
 
 
 def swatches(*names: str) -> list[Any]:
-    """Legend entries for some of the costmap's colours."""
+    """Return legend entries for some of the costmap's colours."""
     return [Patch(color=_COLOURS[name], label=name) for name in names]
 
 
 def draw_path(axes: Axes, path: Path) -> None:
-    """A line, in another colour where it reverses."""
+    """Draw a path as a line, in another colour where it reverses."""
     labels = {1: "path", -1: "reversing"}
     for gear, run in runs(path.directions):
         colour = PATH if gear > 0 else REVERSING
@@ -128,14 +136,14 @@ def draw_path(axes: Axes, path: Path) -> None:
 
 
 def body_patch(settings: Settings, pose: Sequence[float], **style: Any) -> Patch:
-    """The robot's outline at a pose; the circle that it sweeps, if there is no yaw."""
+    """Return the robot's outline at a pose, or the circle that it sweeps if there is no yaw."""
     if settings.footprint is None or len(pose) < 3:
         return Circle((pose[0], pose[1]), settings.robot.radius, **style)
     return Polygon(placed_outline(settings.footprint, pose), **style)
 
 
 def fit_view(axes: Axes, points: NDArray[np.float64]) -> float:
-    """Show all of some (N, 2) points. Returns the view's height over its width."""
+    """Set the axes to show some (N, 2) points, and return the view's height over its width."""
     low, high = points.min(axis=0), points.max(axis=0)
     border = 0.02 * (high - low).max()
     axes.set_xlim(low[0] - border, high[0] + border)
@@ -154,14 +162,14 @@ def _palette() -> NDArray[np.uint8]:
 
 
 def render(figure: Figure) -> Image.Image:
-    """The figure as it is now."""
+    """Return an image of the figure as it is now."""
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
     return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
 
 
 def save_gif(frames: Iterable[Image.Image], file: os.PathLike[str]) -> None:
-    """It loops, and lingers on the last frame. All frames share one palette."""
+    """Write a GIF that loops, and lingers on the last frame. All frames share one palette."""
     frames = list(frames)
     sample = np.concatenate([np.asarray(frames[at]) for at in (0, len(frames) // 2, -1)])
     palette = Image.fromarray(sample).quantize(128, Image.Quantize.MAXCOVERAGE)
@@ -171,7 +179,7 @@ def save_gif(frames: Iterable[Image.Image], file: os.PathLike[str]) -> None:
 
 
 def map_figure(frame: GridFrame, costs: Costs) -> tuple[Figure, Axes]:
-    """The backdrop of an animation: the whole map, `ANIMATION_PIXELS` wide."""
+    """Return the backdrop of an animation: the whole map, `ANIMATION_PIXELS` wide."""
     figure = Figure(dpi=90)
     axes = figure.add_axes((0.08, 0.11, 0.9, 0.81))
     draw_costmap(axes, frame, costs)

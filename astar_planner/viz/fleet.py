@@ -21,7 +21,8 @@ from astar_planner.viz.canvas import (
     thinned,
 )
 
-_MAX_FRAMES, _FRAMES_PER_STEP = 150, 3
+_MAX_FRAMES = 150
+_FRAMES_PER_STEP = 3
 _MOST_NAMED = 30
 _RADIUS_ON_CELLS = 0.35
 _BACKING = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 0.5}
@@ -34,17 +35,18 @@ def animate_fleet(
     settings: Settings,
     schedule: Schedule,
 ) -> None:
-    """Discs are drawn to scale, and each goal as a cross in its robot's colour."""
+    """Write a GIF of a schedule, with discs to scale and each goal as a cross in its colour."""
     save_gif(_frames(frame, cells, settings, schedule), file)
 
 
 def _frames(
     frame: GridFrame, cells: Cells, settings: Settings, schedule: Schedule
 ) -> Iterator[Image.Image]:
-    """The map is drawn once, and the robots over a copy of it."""
+    """Yield the frames. The map is drawn once, and the robots over a copy of it each time."""
     on_cells = not schedule.tracks
     shades = np.zeros(cells.shape, dtype=np.uint8)
-    shades[cells < FREE], shades[cells >= settings.lethal_threshold] = NO_INFORMATION, LETHAL
+    shades[cells < FREE] = NO_INFORMATION
+    shades[cells >= settings.lethal_threshold] = LETHAL
     if on_cells:
         frame = GridFrame(frame.rows, frame.columns, 1.0, (-0.5, -0.5, 0.0))
     figure, axes = map_figure(frame, thinned(shades, ANIMATION_PIXELS))

@@ -22,22 +22,34 @@ from astar_planner.paths.polyline import subdivided
 from astar_planner.planner import Planner
 from astar_planner.viz.canvas import FAULT, GOAL, PATH, START, VIA, fit_view
 
-_SHADES = {"free": "#ffffff", "obstacle above or below": "#e3ebf5"}
-_SHADES |= {"unknown": "#b3b7bb", "obstacle": "#22262b"}
+_SHADES = {
+    "free": "#ffffff",
+    "obstacle above or below": "#e3ebf5",
+    "unknown": "#b3b7bb",
+    "obstacle": "#22262b",
+}
+# These are indices into _SHADES.
+_FREE_SHADE = 0
+_UNKNOWN_SHADE = 2
+_OBSTACLE_SHADE = 3
 _STYLE: dict[str, Any] = {"cmap": ListedColormap(list(_SHADES.values())), "vmin": 0, "vmax": 3}
 _MAX_PIXELS = 1400
 _GUIDE_POINTS = 300
 
 
 class Cuts:
-    """Above, the map at the height of the nearest part of a line. Below, what is along the line."""
+    """A figure with two cuts through a 3-D map, which both hold the whole of a line.
+
+    The upper one shows the map from above, at the height of the nearest part of the line. The lower
+    one shows the vertical section along the line.
+    """
 
     def __init__(self, voxels: VoxelMap, line: Floats, inches: float, text_lines: int) -> None:
         frame = voxels.frame
         corners = np.array([frame.origin, frame.far_corner])
         self.line = np.clip(line, *corners)
         self.flown = distances_along(self.line)
-        """Metres along the line, for each of its points."""
+        """The distance along the line to each of its points, in metres."""
         tall = inches * min(max(frame.size[1] / frame.size[0], 0.25), 0.8)
         size = inches, tall + 0.25 * inches + 1.2 + 0.2 * text_lines
         self.figure = Figure(size, dpi=130, layout="constrained")
@@ -89,13 +101,17 @@ class Cuts:
 def draw_flight(
     planner: Planner, stops: Sequence[Pose], outcome: Path | PlanningError, title: str = ""
 ) -> Figure:
-    """`stops` are the start, any via points and the goal. With no path, the cuts run straight."""
+    """Draw a 3-D plan, whose `stops` are the start, any via points and the goal.
+
+    With no path, the cuts run straight from stop to stop.
+    """
     places = np.clip([stop[:3] for stop in stops], -1e15, 1e15)
     if isinstance(outcome, Path):
         line = outcome.poses[:, :3]
         texts = [f"{outcome.length:.2f} m, cost {outcome.cost:.2f}", *outcome.notes]
     else:
-        line, texts = places, [f"No path: {outcome.message}"]
+        line = places
+        texts = [f"No path: {outcome.message}"]
     texts = [part for text in (title, *texts) for part in textwrap.wrap(text, 110)]
     cuts = Cuts(planner.voxels, line, 10.0, len(texts))
     if isinstance(outcome, Path):
@@ -103,9 +119,12 @@ def draw_flight(
     else:
         cuts.trace(slice(None), color=FAULT, linewidth=0.8, linestyle=":", label="line of the cuts")
     for number, place in enumerate(places):
-        colour, label = {0: (START, "start"), len(places) - 1: (GOAL, "goal")}.get(
-            number, (VIA, "")
-        )
+        if number == len(places) - 1:
+            colour, label = GOAL, "goal"
+        elif number == 0:
+            colour, label = START, "start"
+        else:
+            colour, label = VIA, ""
         index = int(np.linalg.norm(line - place, axis=1).argmin())
         cuts.mark(index, place, "o", color=colour, markersize=6, label=label)
         if isinstance(outcome, PlanningError) and outcome.position == tuple(place):
@@ -126,7 +145,9 @@ def draw_flight(
 
 def _shades(voxels: VoxelMap, where: np.ndarray) -> np.ndarray:
     values = voxels.values_at(where)
-    return 3 * (values == OCCUPIED) + 2 * (values == UNKNOWN)
+    return np.select(
+        [values == OCCUPIED, values == UNKNOWN], [_OBSTACLE_SHADE, _UNKNOWN_SHADE], _FREE_SHADE
+    )
 
 
 def _show(axes: Axes, shades: np.ndarray, corners: Floats) -> None:

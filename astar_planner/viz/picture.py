@@ -53,9 +53,20 @@ _BORDER_M = 0.6
 def draw_plan(
     planner: Planner, stops: Sequence[Pose], outcome: Path | PlanningError, title: str = ""
 ) -> Figure:
-    """`stops` are the start, any via points and the goal, in the order of the path.
+    """Draw a path on its costmap, or the reason that there is none.
 
-    A tour's stops get the numbers that they were given, from 1.
+    A tour's stops get the numbers that they were given, from 1. On a 3-D map, the picture has a cut
+    from above and a cut along the path.
+
+    Args:
+        planner: The planner that was asked, whose map, zones and robot are drawn.
+        stops: The start, any via points and the goal, in the order of the path. Each is a pose in
+            metres and radians in the map's frame.
+        outcome: The path that the planner returned, or the error that it raised.
+        title: A line of text to put above the picture.
+
+    Returns:
+        A Matplotlib figure, which `savefig` writes to a file.
     """
     if planner.frame.axes == 3:
         return draw_flight(planner, stops, outcome, title)
@@ -76,7 +87,7 @@ def draw_plan(
 
     draw_stop(axes, stops[0], planner.settings, START, "start")
     for number, stop in enumerate(stops[1:-1]):
-        draw_stop(axes, stop, planner.settings, VIA, "" if number else "via")
+        draw_stop(axes, stop, planner.settings, VIA, "via" if number == 0 else "")
     if isinstance(outcome, Tour):
         for index, (x, y, *_) in zip(outcome.order, stops[1:], strict=False):
             axes.annotate(
@@ -110,7 +121,9 @@ def finish(figure: Figure, legend: list[Any], lines: list[str], shown: NDArray[A
 
 
 def with_reach(planner: Planner, start: Pose) -> NDArray[np.uint16]:
-    shades, regions = planner.costmap.astype(np.uint16), planner.regions()
+    """Return the costmap with the cells that can be reached from `start` shaded as REACHABLE."""
+    shades = planner.costmap.astype(np.uint16)
+    regions = planner.regions()
     cell = planner.frame.cell_at(start[0], start[1])
     if cell is not None and regions[cell]:
         shades[regions == regions[cell]] = REACHABLE
@@ -118,7 +131,7 @@ def with_reach(planner: Planner, start: Pose) -> NDArray[np.uint16]:
 
 
 def _draw_sweep(axes: Axes, settings: Settings, path: Path) -> None:
-    """The floor that the body passes over, and its outline at each cusp."""
+    """Draw the floor that the body passes over, and its outline at each cusp."""
     poses = path.poses[:: math.ceil(len(path.poses) / _MAX_OUTLINES)]
     bodies = [body_patch(settings, pose) for pose in poses]
     axes.add_collection(PatchCollection(bodies, color=_SWEPT, linewidth=0, zorder=0.5))
@@ -127,6 +140,7 @@ def _draw_sweep(axes: Axes, settings: Settings, path: Path) -> None:
 
 
 def draw_stop(axes: Axes, pose: Pose, settings: Settings, colour: str, label: str) -> None:
+    """Draw a pose as a dot inside the robot's outline, with an arrow if it has a yaw."""
     x, y = pose[:2]
     axes.add_patch(body_patch(settings, pose, fill=False, edgecolor=colour, linewidth=1.2))
     axes.plot(x, y, "o", color=colour, markersize=5, label=label)
@@ -138,7 +152,10 @@ def draw_stop(axes: Axes, pose: Pose, settings: Settings, colour: str, label: st
 def draw_errand(
     planner: Planner, places: Mapping[str, Pose], moves: Sequence[Path], title: str = ""
 ) -> Figure:
-    """Each place has its name, and the numbers of the moves that end there. There must be one."""
+    """Draw the moves of a task's plan, of which there must be at least one.
+
+    Each place is labelled with its name, and the numbers of the moves that end there.
+    """
     ends = [move.poses[-1].tolist() for move in moves]
     figure = draw_plan(planner, [moves[0].poses[0].tolist(), *ends], reduce(joined, moves), title)
     for name, (x, y, *_) in places.items():
@@ -162,18 +179,32 @@ def draw_cover(
     outcome: CoveragePath | PlanningError,
     title: str = "",
 ) -> Figure:
-    """`stops` are the start and, if there is one, the dock."""
+    """Draw a cleaning route on its map, or the reason that there is none.
+
+    Args:
+        planner: The planner that was asked, whose map, zones and robot are drawn.
+        stops: The start and, if there is one, the dock. Each is a pose in metres and radians in the
+            map's frame.
+        zone: The polygons that were to be cleaned, in metres, or None for the whole floor.
+        outcome: The route that `Planner.cover` returned, or the error that it raised.
+        title: A line of text to put above the picture.
+
+    Returns:
+        A Matplotlib figure, which `savefig` writes to a file.
+    """
     figure = Figure(dpi=130, layout="constrained")
-    axes, costs = figure.subplots(), planner.costmap
+    axes = figure.subplots()
+    costs = planner.costmap
     shown = [
         *(stop[:2] for stop in stops),
         *(corner for polygon in zone or () for corner in polygon),
     ]
     if isinstance(outcome, PlanningError):
-        shades, lines = with_reach(planner, stops[0]), [f"No route: {outcome.message}"]
+        shades = with_reach(planner, stops[0])
+        lines = [f"No route: {outcome.message}"]
         shown += planner.frame.corners()
     else:
-        shades = costs.astype(np.uint16) * np.isin(costs, (LETHAL, NO_INFORMATION))
+        shades = np.where(np.isin(costs, (LETHAL, NO_INFORMATION)), costs, 0).astype(np.uint16)
         shades[outcome.floor] = REACHABLE
         _draw_route(axes, planner, outcome)
         shares = (
@@ -188,17 +219,17 @@ def draw_cover(
         legend = [entry for entry in legend if entry.get_label() not in ("costly", "too near")]
         for entry in legend:
             entry.set_label(entry.get_label().replace("reachable", "floor"))
-    for number, polygon in enumerate(zone or ()):
-        axes.fill(
-            *np.transpose(polygon),
-            fill=False,
-            edgecolor=VIA,
-            linestyle="--",
-            label="zone" * (not number),
-        )
+    _draw_outlines(axes, zone or ())
     for stop, colour, label in zip(stops, (START, GOAL), ("start", "dock"), strict=False):
         draw_stop(axes, stop, planner.settings, colour, label)
     return finish(figure, legend, [title, *lines], np.array(shown))
+
+
+def _draw_outlines(axes: Axes, zone: Sequence[Polygon]) -> None:
+    """Draw the polygons of the zone to be cleaned as dashed lines, with one legend entry."""
+    for number, polygon in enumerate(zone):
+        label = "zone" if number == 0 else ""
+        axes.fill(*np.transpose(polygon), fill=False, edgecolor=VIA, linestyle="--", label=label)
 
 
 def _draw_route(axes: Axes, planner: Planner, route: CoveragePath) -> None:
@@ -209,7 +240,8 @@ def _draw_route(axes: Axes, planner: Planner, route: CoveragePath) -> None:
         # Matplotlib lifts the pen at a NaN.
         points = np.insert(route.poses[:, :2], np.flatnonzero(~steps[:-1]) + 1, np.nan, axis=0)
         axes.plot(*points.T, color=colour, linewidth=0.9, label=label)
-    if (count := route.rooms.max()) > 1:
+    count = route.rooms.max()
+    if count > 1:
         _draw_rooms(axes, planner, route, count)
     if route.patches:
         cells = np.concatenate([patch.cells for patch in route.patches])
@@ -217,7 +249,7 @@ def _draw_route(axes: Axes, planner: Planner, route: CoveragePath) -> None:
 
 
 def _draw_rooms(axes: Axes, planner: Planner, route: CoveragePath, count: int) -> None:
-    """Each has a tint, and its number."""
+    """Give each room a tint, and write its number in it."""
     tints = colormaps["Pastel1"](np.arange(count + 1) % 8, alpha=0.85)
     tints[0] = 0
     step = math.ceil(max(route.rooms.shape) / MAX_PIXELS)

@@ -16,7 +16,8 @@ from astar_planner.routes.graph import NodeId, Point, RouteGraph
 from astar_planner.routes.planning import GraphRoute
 from astar_planner.viz.canvas import GOAL, PATH, START
 
-_EDGE, _ONE_WAY = "#b3b7bb", "#555b62"
+_EDGE = "#b3b7bb"
+_ONE_WAY = "#555b62"
 _MAX_LABELS = 150
 _ARROW: dict[str, Any] = {
     "units": "inches",
@@ -32,7 +33,7 @@ _Placing = Callable[[Sequence[Point]], NDArray[np.float64]]
 def draw_route(
     graph: RouteGraph, start: NodeId, goal: NodeId, outcome: GraphRoute | PlanningError, title: str
 ) -> Figure:
-    """One-way edges have an arrow. Nodes are named if they are few."""
+    """Draw a graph with a route on it. One-way edges get an arrow, and nodes their ids if few."""
     figure = Figure(figsize=(10, 8), dpi=130, layout="constrained")
     axes = figure.subplots()
     placed = _set_up(axes, graph)
@@ -58,7 +59,7 @@ def draw_route(
 
 
 def _set_up(axes: Axes, graph: RouteGraph) -> _Placing:
-    """Label and scale the axes. Returns what turns points into (N, 2) positions on them."""
+    """Label and scale the axes, and return a function that places points on them as (N, 2)."""
     axes.ticklabel_format(useOffset=False)
     if graph.coordinates == "metres":
         axes.set(xlabel="x (m)", ylabel="y (m)", aspect="equal", adjustable="datalim")
@@ -86,7 +87,8 @@ def _draw_edges(axes: Axes, graph: RouteGraph, placed: _Placing) -> None:
         for edge, line in zip(edges, lines, strict=True)
         if (edge.end, edge.start) not in joined
     ]
-    if pieces := [piece for piece in pieces if (piece[0] != piece[1]).any()]:
+    pieces = [piece for piece in pieces if (piece[0] != piece[1]).any()]
+    if pieces:
         tails, heads = np.array(pieces).transpose(1, 0, 2)
         along = (heads - tails) / np.linalg.norm(heads - tails, axis=1, keepdims=True)
         axes.quiver(*((tails + heads) / 2).T, *along.T, angles="xy", color=_ONE_WAY, **_ARROW)

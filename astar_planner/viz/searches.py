@@ -22,8 +22,10 @@ from astar_planner.viz import canvas
 from astar_planner.viz.canvas import render, save_gif
 
 _FRAMES = 40
-_FILM_PIXELS, _PANEL_PIXELS = 720, 600
-_PANEL_INCHES, _LINE_INCHES = 4.6, 0.18
+_FILM_PIXELS = 720
+_PANEL_PIXELS = 600
+_PANEL_INCHES = 4.6
+_LINE_INCHES = 0.18
 _FOOT_INCHES = 0.85
 _SPARSE_PIXELS = 150
 
@@ -39,13 +41,16 @@ def animate_search(
     planner: Planner, stops: Sequence[Pose], recording: Recording, file: os.PathLike[str]
 ) -> None:
     """Write a GIF that ends on the path, or on the reason that there is none."""
-    outcome, total, frames = recording.outcome, len(recording), []
+    outcome = recording.outcome
+    total = len(recording)
+    frames = []
     ending = f", cost {outcome.cost:.2f}" if isinstance(outcome, Path) else f". No path: {outcome}"
     algorithm = planner.settings.chosen_algorithm
     last_caption = textwrap.fill(f"{algorithm}: {total} expansions{ending}", 85)
     caption_inches = _LINE_INCHES * (last_caption.count("\n") + 2)
     for steps in np.linspace(0, total, min(total, _FRAMES) + 1).astype(int).tolist():
-        path, caption = None, f"{algorithm}: {steps} expansions"
+        path = None
+        caption = f"{algorithm}: {steps} expansions"
         if steps == total:
             path = outcome if isinstance(outcome, Path) else None
             caption = last_caption
@@ -63,14 +68,14 @@ def animate_search(
 
 
 class Sheet:
-    """Keeps a small picture of each trial, so that its planner can go."""
+    """A sheet of searches side by side. It keeps a small picture of each, and not its planner."""
 
     def __init__(self, stops: Sequence[Pose]) -> None:
         self._stops = stops
         self._panels: list[_Panel] = []
 
     def add(self, trial: Trial) -> None:
-        """Record its search once more. The panel and its caption both show that recording."""
+        """Run a trial's search again to record it, and add a panel that shows that recording."""
         assert trial.planner is not None
         recording = trial.planner.record(self._stops[0], self._stops[1])
         path = recording.outcome if isinstance(recording.outcome, Path) else None
@@ -80,8 +85,9 @@ class Sheet:
         self._panels.append(_Panel(trial.planner.frame, shades, path, "\n".join(lines)))
 
     def draw(self) -> Figure:
-        """The panels, in rows. There must be one at least."""
-        count, aspect = len(self._panels), 1.0
+        """Return a figure with the panels in rows. At least one must have been added."""
+        count = len(self._panels)
+        aspect = 1.0
         columns = min(count, math.ceil(math.sqrt(1.5 * count)))
         rows = math.ceil(count / columns)
         figure = Figure(dpi=110, layout="compressed")
@@ -98,9 +104,9 @@ class Sheet:
 
 
 def _figures(trial: Trial, recording: Recording) -> list[str]:
-    """Lines that give the expansions which are drawn, and those of the timed plan if they differ.
+    """Return caption lines with the expansions that are drawn, and the timed plan's if different.
 
-    They do for A*, which takes no strides while it is recorded.
+    They differ for A*, which takes no strides while it is recorded.
     """
     drawn = f"{len(recording)} expansions"
     if not recording.complete:
@@ -115,7 +121,7 @@ def _figures(trial: Trial, recording: Recording) -> list[str]:
 
 
 def _shades(planner: Planner, sets: NDArray[np.uint8], pixels: int) -> NDArray[np.uint16]:
-    """Scattered cells, such as jump points, are drawn large enough to be seen."""
+    """Return the costmap with the open and closed sets on it, and scattered cells enlarged."""
     shades = canvas.thinned(planner.costmap, pixels).astype(np.uint16)
     dot = max(shades.shape) // _SPARSE_PIXELS if planner.settings.traits.sparse else 1
     for kind, shade in ((CLOSED, canvas.CLOSED), (OPEN, canvas.OPEN)):
@@ -125,7 +131,7 @@ def _shades(planner: Planner, sets: NDArray[np.uint8], pixels: int) -> NDArray[n
 
 
 def _draw(axes: Axes, panel: _Panel, stops: Sequence[Pose]) -> float:
-    """Returns the height over the width that suits it."""
+    """Draw one panel, and return the ratio of height to width that suits it."""
     canvas.draw_costmap(axes, panel.frame, panel.shades)
     if panel.path:
         canvas.draw_path(axes, panel.path)

@@ -8,7 +8,15 @@ from astar_planner.viz.canvas import FAULT, PATH
 
 
 def draw_speeds(trajectory: Trajectory, limits: MotionLimits | None = None) -> Figure:
-    """The limits are drawn as dashed lines."""
+    """Plot a trajectory's speed (m/s) and turn rate (rad/s) against time (s).
+
+    Args:
+        trajectory: The trajectory, from `Planner.trajectory`.
+        limits: The robot's limits, whose top speed and turn rate are drawn as dashed lines.
+
+    Returns:
+        A Matplotlib figure, which `savefig` writes to a file.
+    """
     figure = Figure((9, 5), dpi=130, layout="constrained")
     above, below = figure.subplots(2, sharex=True)
     times = trajectory.times
