@@ -36,27 +36,25 @@ def register(commands: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    """0 if any of the searches found a path, else 1. It is bad input if none could be run."""
-    for name in ("algorithm", "heuristic"):
-        if getattr(arguments, f"{name}s"):
-            options.refuse_flags(arguments, [name], f"cannot go with --{name}s; add it to those")
-    # Smoothing would hide the differences between the searches.
-    settings = options.settings_from(arguments, Settings)
-    settings = settings if arguments.smooth else replace(settings, smooth=False)
-    on_cells = (name for name in ALGORITHMS if not ALGORITHMS[name].steers)
-    usual = [settings.algorithm] if arguments.algorithm else on_cells
-    algorithms = _names("algorithm", arguments.algorithms or usual)
+    """Run the searches, and return 0 if any found a path, or else 1.
+
+    Raise InputError if none of them could be run.
+    """
+    settings = _settings(arguments)
+    algorithms = _algorithms(arguments, settings)
     heuristics = _names("heuristic", arguments.heuristics or [settings.heuristic])
     stops = parse_pose("start", arguments.start), parse_pose("goal", arguments.goal)
     grid = load_grid(arguments.map, settings.max_memory)
-    sheet = arguments.plot and outputs.viz("searches").Sheet(stops)
+    sheet = outputs.viz("searches").Sheet(stops) if arguments.plot else None
     rows: list[dict[str, Any]] = []
     for trial in trials(grid, settings, stops, algorithms, heuristics):
         if sheet and trial.planner:
             outputs.protect_inputs(arguments, *trial.planner.files)
             sheet.add(trial)
         if not arguments.json:
-            print(*([] if rows else [_ROW.format(*_HEADINGS).rstrip()]), _line(trial), sep="\n")
+            if not rows:
+                print(_ROW.format(*_HEADINGS).rstrip())
+            print(_line(trial))
         rows.append(_as_json(trial))
         del trial  # Its planner must go before the next is made.
     if all(row.get("reason") == "bad_input" for row in rows):
@@ -68,14 +66,34 @@ def run(arguments: argparse.Namespace) -> int:
     return 0 if any("cost" in row for row in rows) else 1
 
 
+def _settings(arguments: argparse.Namespace) -> Settings:
+    """Return the settings that all the searches share. Raise InputError for flags that clash."""
+    for name in ("algorithm", "heuristic"):
+        if getattr(arguments, f"{name}s"):
+            options.refuse_flags(arguments, [name], f"cannot go with --{name}s; add it to those")
+    settings = options.settings_from(arguments, Settings)
+    # Smoothing would hide the differences between the searches.
+    return settings if arguments.smooth else replace(settings, smooth=False)
+
+
+def _algorithms(arguments: argparse.Namespace, settings: Settings) -> list[str]:
+    """Return the algorithms that the flags name, or else all that do not steer."""
+    if arguments.algorithms:
+        return _names("algorithm", arguments.algorithms)
+    if arguments.algorithm:
+        return _names("algorithm", [settings.algorithm])
+    return _names("algorithm", [name for name in ALGORITHMS if not ALGORITHMS[name].steers])
+
+
 def _names(setting: str, words: Any) -> list[str]:
-    """Separated by spaces or by commas."""
+    """Return the checked values of a setting, from words that may be joined by commas."""
     spec = next(spec_of(item) for item in fields(Settings) if item.name == setting)
     return [spec.parse(setting, name) for word in words for name in word.strip(",").split(",")]
 
 
 def _line(trial: Trial) -> str:
-    path, figures = trial.outcome, ["-"] * 5
+    path = trial.outcome
+    figures = ["-"] * 5
     if isinstance(path, Path):
         figures = [f"{path.cost:.3f}", f"{path.length:.3f}", f"{path.bound:.3g}"]
         figures += [str(path.expanded), f"{1000 * path.planning_time:.2f}"]

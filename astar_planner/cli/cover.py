@@ -50,9 +50,10 @@ def register(commands: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    """0 with a route, 1 with none."""
+    """Plan a cleaning route, and return the exit code: 0 with a route, and 1 with none."""
     settings_of = partial(options.settings_from, arguments, read=read_cleaning_params)
-    settings, job = settings_of(Settings), settings_of(CoverageSettings)
+    settings = settings_of(Settings)
+    job = settings_of(CoverageSettings)
     planner = Planner(load_grid(arguments.map, settings.max_memory), settings)
     outputs.protect_inputs(arguments, *planner.files)
     dock = arguments.start if arguments.return_to_dock else arguments.dock
@@ -63,7 +64,8 @@ def run(arguments: argparse.Namespace) -> int:
     except PlanningError as error:
         outcome = error
     if arguments.plot:
-        stops, draw = [arguments.start, *[dock] * bool(dock)], outputs.viz("picture").draw_cover
+        stops = [arguments.start, dock] if dock else [arguments.start]
+        draw = outputs.viz("picture").draw_cover
         outputs.plot(arguments.plot, draw(planner, stops, job.zone, outcome, arguments.map.name))
     if isinstance(outcome, PlanningError):
         return outputs.report_failure(outcome, arguments.json)
@@ -76,7 +78,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def run_simulation(arguments: argparse.Namespace) -> int:
-    """0 if the job was done without a collision, otherwise 1."""
+    """Simulate a cleaning job, and return 0 if it was done without a collision, or else 1."""
     groups: tuple[Any, ...] = (Settings, *_SIMULATED)
     planning, *others = (
         options.settings_from(arguments, group, read_cleaning_params) for group in groups

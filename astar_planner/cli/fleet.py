@@ -36,7 +36,7 @@ def register(commands: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    """0 with a schedule, 1 with none."""
+    """Plan for a fleet, and return the exit code: 0 with a schedule, and 1 with none."""
     settings = options.settings_from(arguments, Settings, _read_params)
     options.refuse_flags(arguments, _FOR_ONE_ROBOT, "is for one robot's search, not a fleet's")
     fleet = options.settings_from(arguments, FleetSettings, _read_params)
@@ -45,10 +45,12 @@ def run(arguments: argparse.Namespace) -> int:
     outputs.protect_inputs(arguments, *layers.files, arguments.scenario)
     trips = _trips(arguments, grid)
 
-    in_cells, is_movingai = isinstance(trips, list), arguments.map.suffix.lower() == ".map"
+    in_cells = isinstance(trips, list)
+    is_movingai = arguments.map.suffix.lower() == ".map"
     is_small = 2 * settings.robot.radius + fleet.gap(settings) <= NEAREST_ON_CELLS
     on_cells = in_cells and is_movingai and is_small
-    values, pixels = asdict(settings) | asdict(fleet), _Pixels(grid.frame, is_movingai)
+    values = asdict(settings) | asdict(fleet)
+    pixels = _Pixels(grid.frame, is_movingai)
     try:
         if on_cells:
             schedule = plan_on_cells(grid, trips, **values)
@@ -69,14 +71,15 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 class _Pixels:
-    """A scenario counts rows from the top of the map's file or image."""
+    """Converts between metres and a scenario's cells, whose rows count from the file's top."""
 
     def __init__(self, frame: GridFrame, is_movingai: bool) -> None:
         self._frame = frame
         self._is_movingai = is_movingai
 
     def to_world(self, pixel: Any) -> tuple[float, float]:
-        return self._frame.centre(self._flipped(pixel[1]), pixel[0])
+        column, row = pixel
+        return self._frame.centre(self._flipped(row), column)
 
     def from_world(self, points: Any) -> list[list[int]]:
         columns, rows = np.floor(self._frame.to_grid(*points.T)).astype(int)
@@ -87,13 +90,14 @@ class _Pixels:
 
 
 def _read_params(file: Path) -> dict[str, Any]:
-    """The parameters of either node will do."""
+    """Read a parameter file that is meant for the fleet's node or for the planner's."""
     return read_params(file, node="fleet_node", groups=(*FLEET_GROUPS, *NODE_GROUPS))
 
 
 def _trips(arguments: argparse.Namespace, grid: OccupancyMap) -> list[Any] | dict[str, Any]:
-    """A list is in cells, and a dict in metres."""
-    file, count = arguments.scenario, arguments.agents
+    """Read the scenario, and return a list of trips in cells or a dict of trips in metres."""
+    file = arguments.scenario
+    count = arguments.agents
     in_metres = file.suffix.lower() in (".yaml", ".yml")
     trips: list[Any] = (
         [*read_trips(file).items()] if in_metres else read_scen(file, grid.cells.shape)

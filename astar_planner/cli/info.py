@@ -25,12 +25,13 @@ def register(commands: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    """Always 0."""
+    """Print a description of the map, and return the exit code 0."""
     grid, settings = options.load(arguments)
     if isinstance(grid, VoxelMap):
         _describe_voxels(grid, arguments.json)
         return 0
-    frame, cells = grid.frame, grid.cells
+    frame = grid.frame
+    cells = grid.cells
     counts = {
         "free": int(np.count_nonzero(cells == FREE)),
         "occupied": int(np.count_nonzero(cells >= settings.occupied_threshold)),
@@ -56,7 +57,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _describe_voxels(voxels: VoxelMap, in_json: bool) -> None:
-    frame, counts = voxels.frame, voxels.counts()
+    frame = voxels.frame
+    counts = voxels.counts()
     if in_json:
         print(json.dumps(asdict(frame) | counts))
         return
@@ -73,6 +75,7 @@ def _shares(counts: dict[str, int]) -> str:
 
 
 def _room(planner: Planner) -> dict[str, Any]:
+    """Return the number of regions in which the robot fits, and the largest's area and a point."""
     regions = planner.regions().ravel()
     sizes = np.bincount(regions, minlength=2)[1:]
     if not sizes.any():

@@ -24,7 +24,9 @@ from astar_planner.cli import (
 )
 from astar_planner.errors import InputError
 
-_BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
+_BAD_INPUT = 2
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
 
 
 class _Parser(argparse.ArgumentParser):
@@ -37,14 +39,20 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message} (see {self.prog} --help)")
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Exit 0 with a path, 1 with none, 2 on bad input."""
-    words = sys.argv[1:] if argv is None else argv
+def build_parser() -> argparse.ArgumentParser:
+    """Return the parser of the whole command line, with a subparser for each command."""
     parser = _Parser(prog="astar-planner", description="Plan safe paths on occupancy grids.")
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND", title="commands")
     for module in (plan, compare, route, simulate, cover, fleet, task, info, world):
         module.register(commands)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return the exit code: 0 with a result, 1 with none, 2 on bad input."""
+    words = sys.argv[1:] if argv is None else argv
+    parser = build_parser()
     logging.basicConfig(format="warning: %(message)s")
     try:
         arguments = parser.parse_args(words)

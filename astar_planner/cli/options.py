@@ -23,7 +23,7 @@ Group = TypeVar("Group", bound=SettingGroup)
 
 
 class _Once(argparse.Action):
-    """For a file of which a second would seem to add to the first, but would replace it."""
+    """The action of a flag that takes one file. It refuses a second, which would replace it."""
 
     def __call__(self, parser: Any, namespace: Any, value: Any, flag: str | None = None) -> None:
         if getattr(namespace, self.dest) not in (None, value):
@@ -34,7 +34,10 @@ class _Once(argparse.Action):
 def add_command(
     commands: Any, name: str, about: str, run: Callable[[Any], int], **files: str
 ) -> argparse.ArgumentParser:
-    """A command with `--json`. Each of `files` is a flag for one to write, with its help."""
+    """Add a command with `--json`, and return its parser.
+
+    Each keyword of `files` becomes a flag for a file to write, and its value is the flag's help.
+    """
     parser = commands.add_parser(name, help=about, conflict_handler="resolve")
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     for flag, text in files.items():
@@ -45,7 +48,7 @@ def add_command(
 
 
 def add_map(parser: argparse.ArgumentParser, *poses: str, required: bool = True) -> None:
-    """The map, and some poses that must be given on it."""
+    """Add the MAP argument, and a flag for each of the named poses on that map."""
     parser.add_argument("map", type=Path, metavar="MAP", help=MAP_HELP)
     for name in poses:
         about = "metres and radians in the map's frame; in 3-D, X Y Z [YAW]"
@@ -53,19 +56,19 @@ def add_map(parser: argparse.ArgumentParser, *poses: str, required: bool = True)
 
 
 def add_via(parser: argparse.ArgumentParser) -> None:
-    """`--via`."""
+    """Add the `--via` flag, which may be repeated."""
     about = "a waypoint to pass through; repeat it for more"
     parser.add_argument("--via", action="append", default=[], help=about, **POSE)
 
 
 def add_flight(parser: argparse.ArgumentParser) -> None:
-    """`--fly`. The command must take the flags of `FlightSettings` and `MappingSettings` too."""
+    """Add `--fly`. The command must also take the flags of the `FLYING` groups of settings."""
     about = "raise a 2-D map into walls; there, as on a 3-D map, a pose is X Y Z [YAW]"
     parser.add_argument("--fly", action="store_true", help=about)
 
 
 def add_settings(parser: argparse.ArgumentParser, *groups: type[SettingGroup]) -> None:
-    """`--params`, and a flag for each setting."""
+    """Add `--params`, and a flag for each setting of the groups."""
     parser.add_argument(
         "--params",
         action=_Once,
@@ -83,12 +86,13 @@ def add_settings(parser: argparse.ArgumentParser, *groups: type[SettingGroup]) -
 
 
 def _add_flag(section: Any, item: Field[Any]) -> None:
-    spec, flag = spec_of(item), item.name.replace("_", "-")
+    spec = spec_of(item)
+    flag = item.name.replace("_", "-")
     details: dict[str, Any] = {"metavar": spec.unit.upper() or "VALUE"}
     if spec.kind is bool:
         details = {"nargs": "?", "const": True, "metavar": "BOOL"}
     elif spec.choices and spec.kind is not list:
-        choices = (*[AUTO] * spec.automatic, *spec.choices)
+        choices = (AUTO, *spec.choices) if spec.automatic else spec.choices
         details = {"metavar": "{" + ",".join(map(str, choices)) + "}"}
     elif item.name in FILES:
         details["action"] = _Once
@@ -106,14 +110,14 @@ def _add_flag(section: Any, item: Field[Any]) -> None:
 
 
 def refuse_flags(arguments: argparse.Namespace, names: Iterable[str], why: str) -> None:
-    """Raise InputError if any of some flags is given, rather than pass it over."""
+    """Raise InputError if any of the named flags is given, rather than ignore it."""
     for name in names:
         if getattr(arguments, name, None) is not None:
             raise InputError(f"--{name.replace('_', '-')} {why}")
 
 
 def names_of(group: type[SettingGroup], but: Iterable[str] = ()) -> list[str]:
-    """Those of a group's settings."""
+    """Return the names of a group's settings, without those in `but`."""
     return [item.name for item in fields(group) if item.name not in but]
 
 
@@ -122,14 +126,14 @@ def settings_from(
     group: type[Group],
     read: Callable[[Path], dict[str, Any]] = read_params,
 ) -> Group:
-    """The defaults, overridden by `--params`, overridden by flags."""
+    """Return a group's settings: the defaults, overridden by `--params` and then by flags."""
     values = read(arguments.params) if arguments.params else {}
     values |= {name: value for name, value in vars(arguments).items() if value is not None}
     return group.picked_from(values)
 
 
 def flies(arguments: argparse.Namespace) -> bool:
-    """Whether the map is to be 3-D. Raises InputError for a flag that would be passed over."""
+    """Return whether the map is to be 3-D. Raise InputError for a flag that would be ignored."""
     of_flight = names_of(FlightSettings, but=names_of(Settings))
     of_raising = names_of(MappingSettings, but=names_of(FlightSettings))
     refuse_flags(arguments, ["map_reach"], "is for the flight node, which makes a map from clouds")
@@ -145,7 +149,7 @@ def flies(arguments: argparse.Namespace) -> bool:
 def load(
     arguments: argparse.Namespace, read: Callable[[Path], dict[str, Any]] = read_params
 ) -> tuple[Any, Settings]:
-    """The map, in 2-D or in 3-D, and the settings to plan on it with."""
+    """Return the map, in 2-D or in 3-D, and the settings to plan on it with."""
     if not flies(arguments):
         settings = settings_from(arguments, Settings, read)
         return load_grid(arguments.map, settings.max_memory), settings

@@ -25,25 +25,31 @@ _PICTURES = {"plot": _PICTURE_TYPES, "plot_speed": _PICTURE_TYPES, "animate": ("
 def require_drawable(arguments: argparse.Namespace) -> None:
     """Raise InputError if the pictures that are asked for could not be drawn."""
     for flag, suffixes in _PICTURES.items():
-        if file := getattr(arguments, flag, None):
-            if file.suffix.lower() not in suffixes:
-                raise InputError(f"cannot write {file}: its name must end in {', '.join(suffixes)}")
-            if find_spec("matplotlib") is None:
-                raise InputError("pictures need Matplotlib: pip install matplotlib")
+        file = getattr(arguments, flag, None)
+        if not file:
+            continue
+        if file.suffix.lower() not in suffixes:
+            raise InputError(f"cannot write {file}: its name must end in {', '.join(suffixes)}")
+        if find_spec("matplotlib") is None:
+            raise InputError("pictures need Matplotlib: pip install matplotlib")
 
 
 def protect_inputs(arguments: argparse.Namespace, *inputs: Path) -> None:
     """Raise InputError rather than overwrite a file that was read, or another output."""
     files = filter(None, (*inputs, arguments.params))
     taken = {os.path.realpath(file): "one of the inputs" for file in files}
-    for file in filter(None, map(vars(arguments).get, (*_PICTURES, "csv", "output"))):
-        if use := taken.get(os.path.realpath(file)):
-            raise InputError(f"cannot write {file}: it is {use}")
-        taken[os.path.realpath(file)] = "named for two outputs"
+    for flag in (*_PICTURES, "csv", "output"):
+        file = getattr(arguments, flag, None)
+        if not file:
+            continue
+        real_path = os.path.realpath(file)
+        if real_path in taken:
+            raise InputError(f"cannot write {file}: it is {taken[real_path]}")
+        taken[real_path] = "named for two outputs"
 
 
 def report_failure(error: PlanningError, in_json: bool, wanted: str = "path", **more: Any) -> int:
-    """Say why there is no `wanted`; in JSON, with `more` fields. Returns the exit code."""
+    """Print why there is no `wanted`, with `more` fields in JSON, and return the exit code 1."""
     if in_json:
         print(json.dumps({"reason": error.reason, "message": error.message, **more}))
     else:
@@ -52,7 +58,7 @@ def report_failure(error: PlanningError, in_json: bool, wanted: str = "path", **
 
 
 def as_json(result: Any) -> dict[str, Any]:
-    """A dataclass's fields in JSON's types. It has no infinity, so that becomes null."""
+    """Return a dataclass's fields in JSON's types. JSON has no infinity, so that becomes null."""
     return {name: _plain(value) for name, value in asdict(result).items()}
 
 
@@ -64,7 +70,7 @@ def _plain(value: Any) -> Any:
 
 @contextmanager
 def writing(file: Path, announce: bool = True) -> Iterator[None]:
-    """Turns a failure to write into an InputError."""
+    """Turn a failure to write a file into an InputError, and otherwise announce the file."""
     try:
         yield
     except OSError as error:
@@ -74,7 +80,7 @@ def writing(file: Path, announce: bool = True) -> Iterator[None]:
 
 
 def write_text(file: Path, text: str) -> None:
-    """The name - stands for standard output."""
+    """Write text to a file, or to standard output if the file's name is `-`."""
     if file == STANDARD_OUTPUT:
         sys.stdout.write(text)
     else:
@@ -83,7 +89,7 @@ def write_text(file: Path, text: str) -> None:
 
 
 def viz(module: str) -> Any:
-    """One of `astar_planner.viz`. Matplotlib is optional, and slow to import."""
+    """Import a module of `astar_planner.viz` only now, since Matplotlib is optional and slow."""
     return import_module(f"astar_planner.viz.{module}")
 
 

@@ -66,25 +66,18 @@ def register(commands: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    """0 with a path, 1 with none."""
-    if arguments.json and arguments.csv == outputs.STANDARD_OUTPUT:
-        raise InputError("--json and --csv - cannot both print; give --csv a file name")
-    steps = 0 if arguments.trace is None else _STEPS.parse("--trace", arguments.trace)
+    """Plan a path or a tour, and return the exit code: 0 with a path, and 1 with none."""
+    steps = _checked_steps(arguments)
     watched = steps or arguments.animate
-    if watched and options.flies(arguments):
-        raise InputError("--trace and --animate show a 2-D search; in 3-D, use --plot")
-    if arguments.trajectory and not arguments.csv:
-        raise InputError("--trajectory is for --csv; the JSON always has it")
     planner: Planner = Planner(*options.load(arguments))
     read = read_flight_params if options.flies(arguments) else read_params
     limits = options.settings_from(arguments, MotionLimits, read)
     outputs.protect_inputs(arguments, *planner.files)
     outcome = _watch(arguments, planner, steps) if watched else _plan(arguments, planner)
     if arguments.plot:
-        stops, title = _stops(arguments, outcome), arguments.map.name
-        outputs.plot(
-            arguments.plot, outputs.viz("picture").draw_plan(planner, stops, outcome, title)
-        )
+        draw_plan = outputs.viz("picture").draw_plan
+        figure = draw_plan(planner, _stops(arguments, outcome), outcome, arguments.map.name)
+        outputs.plot(arguments.plot, figure)
     if isinstance(outcome, PlanningError):
         return outputs.report_failure(outcome, arguments.json)
     try:
@@ -97,11 +90,27 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def _checked_steps(arguments: argparse.Namespace) -> int:
+    """Return how many steps to trace. Raise InputError for output flags that do not go together."""
+    if arguments.json and arguments.csv == outputs.STANDARD_OUTPUT:
+        raise InputError("--json and --csv - cannot both print; give --csv a file name")
+    steps = 0 if arguments.trace is None else _STEPS.parse("--trace", arguments.trace)
+    if (steps or arguments.animate) and options.flies(arguments):
+        raise InputError("--trace and --animate show a 2-D search; in 3-D, use --plot")
+    if arguments.trajectory and not arguments.csv:
+        raise InputError("--trajectory is for --csv; the JSON always has it")
+    return steps
+
+
 def _stops(arguments: argparse.Namespace, outcome: Path | PlanningError) -> list[Any]:
+    """Return the poses that the path goes through, in its order."""
     if not arguments.stop:
         return [arguments.start, *arguments.via, arguments.goal]
     order = outcome.order if isinstance(outcome, Tour) else range(len(arguments.stop))
-    return [arguments.start, *(arguments.stop[it] for it in order), *filter(None, [arguments.end])]
+    stops = [arguments.start, *(arguments.stop[index] for index in order)]
+    if arguments.end:
+        stops.append(arguments.end)
+    return stops
 
 
 def _plan(arguments: argparse.Namespace, planner: Planner) -> Path | PlanningError:
@@ -120,6 +129,7 @@ def _plan(arguments: argparse.Namespace, planner: Planner) -> Path | PlanningErr
 
 
 def _watch(arguments: argparse.Namespace, planner: Planner, steps: int) -> Path | PlanningError:
+    """Plan while recording the search, and print its first steps or film it."""
     recording = planner.record(arguments.start, arguments.goal, arguments.via)
     if not recording.complete:
         logging.warning("max_memory had room for only the first %d steps", len(recording))
@@ -139,7 +149,7 @@ def _describe(visit: Visit) -> str:
 
 
 def _prose_stream(arguments: argparse.Namespace) -> TextIO:
-    """Words keep off standard output while that carries data."""
+    """Return the stream for text, which is standard error while standard output carries data."""
     return sys.stderr if arguments.json or arguments.csv == outputs.STANDARD_OUTPUT else sys.stdout
 
 
@@ -170,7 +180,8 @@ def _report(arguments: argparse.Namespace, path: Path, trajectory: Trajectory) -
 
 
 def _as_csv(route: Path | Trajectory) -> str:
-    axes, rows = "xyz"[: route.poses.shape[1] - 1], route.poses
+    rows = route.poses
+    axes = "xyz"[: rows.shape[1] - 1]
     names = [*axes, "yaw"]
     if isinstance(route, Trajectory):
         names = ["t", *names, *(f"v{axis}" for axis in axes), "yaw_rate"]

@@ -19,8 +19,8 @@ from astar_planner.routes.settings import GraphSettings, RouteSettings
 
 def register(commands: Any) -> None:
     """Add the command to argparse's subparsers."""
-    about, plot = "plan a route on a GeoJSON graph", "draw the graph and the route"
-    parser = options.add_command(commands, "route", about, run, plot=plot)
+    about = "plan a route on a GeoJSON graph"
+    parser = options.add_command(commands, "route", about, run, plot="draw the graph and the route")
     parser.add_argument("graph", type=Path, metavar="GRAPH", help="a Nav2 route graph (.geojson)")
     for name in ("start", "goal"):
         parser.add_argument(
@@ -43,12 +43,13 @@ def _read_params(file: Path) -> dict[str, Any]:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    """0 with a route, 1 with none."""
+    """Plan a route, and return the exit code: 0 with a route, and 1 with none."""
     settings = options.settings_from(arguments, RouteSettings, _read_params)
     outputs.protect_inputs(arguments, arguments.graph)
     reading = options.settings_from(arguments, GraphSettings, _read_params)
     graph = load_route_graph(arguments.graph, **asdict(reading))
-    start, goal = (words if words[1:] else words[0] for words in (arguments.start, arguments.goal))
+    start = _place(arguments.start)
+    goal = _place(arguments.goal)
     show = partial(print, file=sys.stderr if arguments.json else sys.stdout)
 
     outcome: GraphRoute | PlanningError
@@ -58,13 +59,20 @@ def run(arguments: argparse.Namespace) -> int:
     except PlanningError as error:
         outcome = error
     if arguments.plot:
-        ends = locate(graph, start, "start")[0], locate(graph, goal, "goal")[0]
-        figure = outputs.viz("routes").draw_route(graph, *ends, outcome, arguments.graph.name)
+        start_node, _ = locate(graph, start, "start")
+        goal_node, _ = locate(graph, goal, "goal")
+        draw_route = outputs.viz("routes").draw_route
+        figure = draw_route(graph, start_node, goal_node, outcome, arguments.graph.name)
         outputs.plot(arguments.plot, figure)
     if isinstance(outcome, GraphRoute):
         print(json.dumps(outputs.as_json(outcome)) if arguments.json else _summary(outcome))
         return 0
     return outputs.report_failure(outcome, arguments.json, "route")
+
+
+def _place(words: list[str]) -> Any:
+    """Return one word as a node's id, and several as a point."""
+    return words[0] if len(words) == 1 else words
 
 
 def _summary(route: GraphRoute) -> str:

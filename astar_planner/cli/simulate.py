@@ -37,7 +37,7 @@ def register(commands: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    """0 if the robot got there without a collision, otherwise 1."""
+    """Run the simulation, and return 0 if the robot arrived without a collision, or else 1."""
     if arguments.robots is not None:
         return _run_fleet(arguments)
     for group in _OF_FLEETS:
@@ -46,7 +46,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError("simulate needs --start and --goal, or else --robots")
     read: Any = _read_params
     if options.flies(arguments):
-        read, names = read_flight_params, ["pose_noise", "delay", *options.names_of(DriverSettings)]
+        read = read_flight_params
+        names = ["pose_noise", "delay", *options.names_of(DriverSettings)]
         options.refuse_flags(arguments, names, "is for a drive, not for a flight")
     source, planning = options.load(arguments, read)
     groups: Any = NavigationSettings, FollowerSettings, Scenario, DriverSettings
@@ -57,6 +58,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _run_fleet(arguments: argparse.Namespace) -> int:
+    """Simulate a fleet's shift, and return 0 if there was no collision, or else 1."""
     alone = options.names_of(Scenario, but=("pose_noise", "delay", "seed"))
     alone += ["start", "goal", "animate", *options.names_of(NavigationSettings)]
     options.refuse_flags(arguments, alone, "is for one robot, not for --robots")
@@ -64,10 +66,16 @@ def _run_fleet(arguments: argparse.Namespace) -> int:
         raise InputError("a fleet drives on a 2-D map, with no --via")
     read = partial(read_params, node="fleet_node", groups=(*FOLLOWER_GROUPS, *FLEET_GROUPS))
     grid, planning = options.load(arguments, read)
-    groups: Any = FleetScenario, FollowerSettings, Scenario, DriverSettings, *_OF_FLEETS[1:]
-    shift = FleetSimulation(
-        grid, planning, *(options.settings_from(arguments, it, read) for it in groups)
+    groups: Any = (
+        FleetScenario,
+        FollowerSettings,
+        Scenario,
+        DriverSettings,
+        FleetSettings,
+        DispatchSettings,
     )
+    others: Any = [options.settings_from(arguments, group, read) for group in groups]
+    shift = FleetSimulation(grid, planning, *others)
     for _ in tqdm(iter(shift.step, False), disable=None, leave=False):
         pass
     outcome = shift.outcome
@@ -76,12 +84,12 @@ def _run_fleet(arguments: argparse.Namespace) -> int:
         f"collisions {outcome.collisions}, longest wait {outcome.longest_wait:.0f} s"
     )
     print(json.dumps(outputs.as_json(outcome)) if arguments.json else summary)
-    return int(outcome.collisions > 0)
+    return 1 if outcome.collisions > 0 else 0
 
 
 def play(simulation: Simulation, arguments: argparse.Namespace) -> int:
-    """Run to the end, printing and filming as the arguments say. Returns the exit code."""
-    animation = arguments.animate and outputs.viz("animation").Animation(simulation)
+    """Run a simulation to its end, print and film it as asked, and return the exit code."""
+    animation = outputs.viz("animation").Animation(simulation) if arguments.animate else None
     outcome = simulation.outcome
     with tqdm(total=1e-9, bar_format=_PROGRESS, disable=None, leave=False) as progress:
         while simulation.step():
@@ -98,7 +106,7 @@ def play(simulation: Simulation, arguments: argparse.Namespace) -> int:
 
 
 def _read_params(path: Path) -> dict[str, Any]:
-    """The planner's, and what the file gives the follower's own settings."""
+    """Read the planner's parameters, with the follower's own from its section of the file."""
     values = read_params(path, groups=FOLLOWER_GROUPS)
     if has_section(path, "follower_node"):
         own = read_params(path, node="follower_node", groups=FOLLOWER_GROUPS)

@@ -29,7 +29,7 @@ def register(commands: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    """0 with a plan, 1 with none."""
+    """Solve a task, and return the exit code: 0 with a plan, and 1 with none."""
     if arguments.map is None and arguments.places is None:
         own = ("max_planning_time", "max_memory", *options.names_of(TaskSettings))
         for_maps = [*options.names_of(Settings, but=own), "distance_function", "plot"]
@@ -52,7 +52,8 @@ def run(arguments: argparse.Namespace) -> int:
         )
     except PlanningError as error:
         return outputs.report_failure(error, arguments.json, "plan")
-    if arguments.plot and (moves := [path for path in result.paths if path]):
+    moves = [path for path in result.paths if path]
+    if arguments.plot and moves:
         draw = outputs.viz("picture").draw_errand
         outputs.plot(arguments.plot, draw(planner, places, moves, arguments.problem.name))
     elif arguments.plot:

@@ -29,7 +29,7 @@ def register(commands: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    """Always 0."""
+    """Write the map as a world for Gazebo, and return the exit code 0."""
     unused = options.names_of(Settings, but=_USED)
     options.refuse_flags(arguments, unused, "is for planning, and would not change the world")
     settings = options.settings_from(arguments, Settings)
