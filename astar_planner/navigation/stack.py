@@ -180,13 +180,14 @@ class NavigationStack:
         halfway = time + _NUMBER.parse("time_increment", time_increment) * (len(ranges) - 1) / 2
         mount = _with_yaw("mount", mount)
         name = "lidar at ({:g}, {:g}, {:g})".format(*mount)
-        limits = _NUMBER.parse("range_min", range_min), _RANGE.parse("range_max", range_max)
+        nearest = _NUMBER.parse("range_min", range_min)
+        farthest = _RANGE.parse("range_max", range_max)
         robot = self._poses.at(halfway)
         if robot is None:
             # Until the robot knows where it is, it stands, and has nowhere to put what it sees.
             return
         scan = Scan(
-            time, robot, sensor_matrix(compose(robot, mount)), angles, ranges, *limits, name
+            time, robot, sensor_matrix(compose(robot, mount)), angles, ranges, nearest, farthest, name
         )
         self._navigator.add_scan(scan)
         self._supervisor.add_scan(scan)

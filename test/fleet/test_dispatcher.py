@@ -225,10 +225,12 @@ def test_a_goal_that_the_map_bars_is_blocked_until_that_changes():
 
 def test_nobody_moves_without_a_map_that_fits():
     floor = Floor(CROSSING, None, planning=Settings(max_memory=1000)).go(ada=(9, 4))
-    assert floor.status("ada").message == "there is no map"
-    floor.dispatcher.set_map(HALL)
-    assert "too large" in floor.tick(2).status("ada").message
+    with pytest.raises(InputError, match="too large"):
+        floor.dispatcher.set_map(HALL)
+    assert "no map" in floor.tick(2).status("ada").message
+    assert floor.places == CROSSING
     floor.dispatcher.configure(Settings(), FleetSettings(), DispatchSettings())
+    floor.dispatcher.set_map(HALL)
     floor.until_arrived("ada")
 
 
