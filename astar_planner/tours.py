@@ -24,17 +24,27 @@ Place = tuple[float, ...]
 
 @dataclass(frozen=True, eq=False)
 class Tour(Path):
-    """A path through some stops. Its notes number them from 1, as they were given."""
+    """A path through some stops, as `Planner.tour` returns it.
+
+    It has all the members of a `Path`. Its notes number the stops from 1, as they were given.
+    """
 
     order: tuple[int, ...]
-    """Indices into the stops as they were given."""
+    """The stops in the order of their visits, as indices from 0 into the stops that were given."""
 
 
 def tour(
     backend: PlannerBackend, start: Place, stops: Poses, end: Place | None, budget: Budget
 ) -> Tour:
-    """The order goes by the grid's costs, whatever the algorithm. Raises PlanningError."""
-    if not 0 < len(stops) + bool(end) <= MOST_STOPS + bool(end):
+    """Plan a path from `start` through all the stops, and on to `end` if there is one.
+
+    The order goes by the grid's costs, whatever the algorithm.
+
+    Raises:
+        InputError: There are too many stops, or neither a stop nor an end.
+        PlanningError: A stop cannot be reached, or the budget has run out.
+    """
+    if len(stops) > MOST_STOPS or not (len(stops) or end):
         raise InputError(f"a tour needs 1 to {MOST_STOPS} stops, not {len(stops)}")
     cells = backend.on_cells() if isinstance(backend, PlanarBackend) else backend
     tolerance = backend.settings.goal_tolerance
@@ -51,11 +61,7 @@ def tour(
             raise PlanningError(error.reason, message, error.position) from error
 
     costs = _costs(cells, places, len(stops), between, budget)
-    never = 2 * len(costs) * costs.max(where=np.isfinite(costs), initial=1.0)
-    order = best_order(np.minimum(costs, never), budget)
-    for leg in pairwise([0, *order, len(stops) + 1]):
-        if costs[leg] == np.inf:
-            between(*leg)
+    order = _order(costs, between, budget)
     poses = [start, *(places[each] for each in order), *places[len(stops) + 1 :]]
     try:
         path = pipeline.plan(backend, poses, tolerance, budget)
@@ -67,8 +73,20 @@ def tour(
     return Tour(**values, order=tuple(each - 1 for each in order))
 
 
+def _order(costs: Floats, between: Callable[[int, int], Path], budget: Budget) -> list[int]:
+    """Return the stops in a cheap order, or raise PlanningError if one of its legs has no path."""
+    # This finite cost of a missing leg is more than that of any order without one.
+    prohibitive = 2 * len(costs) * costs.max(where=np.isfinite(costs), initial=1.0)
+    order = best_order(np.minimum(costs, prohibitive), budget)
+    for leg in pairwise([0, *order, len(costs) - 1]):
+        if costs[leg] == np.inf:
+            # Planning the leg raises the error that says why it is missing.
+            between(*leg)
+    return order
+
+
 def _naming_stops(text: str, order: list[int], end: Place | None) -> str:
-    """A note or an error of the whole path, in which each stop has the number that it was given."""
+    """Rewrite a note or an error of the whole path, so that it numbers the stops as given."""
     text = re.sub(r"(?:the )?via point (\d+)", lambda via: f"stop {order[int(via[1]) - 1]}", text)
     if end:
         return text
@@ -82,7 +100,7 @@ def _costs(
     between: Callable[[int, int], Path],
     budget: Budget,
 ) -> Floats:
-    """By [from, to]. With no end, the last place is free to get to."""
+    """Return the costs between the places, by [from, to]. A missing end costs 0 to reach."""
     costs = np.zeros((stops + 2, stops + 2))
     is_two_way = isinstance(cells, PlanarBackend) and not cells.costmap.one_way_checker
     for number in range(stops + 1):
@@ -97,15 +115,19 @@ def _costs(
             if error.reason in (Reason.TIMEOUT, Reason.CANCELLED):
                 raise
             # A stop is moved as a goal is, and a start may first have a keep-out zone to leave.
-            there = tuple(between(0, number).poses[-1]) if number else _clear_of(between(0, 1))
+            is_start = number == 0
+            there = _clear_of(between(0, 1)) if is_start else tuple(between(0, number).poses[-1])
             found = cells.costs_to(there, places[first:], budget)
         costs[number, first : len(places)] = found
-        for lost in np.flatnonzero(np.isinf(found))[: number == 0].tolist():
-            between(0, first + lost)
+        unreached = np.flatnonzero(np.isinf(found))
+        if number == 0 and len(unreached):
+            # Planning to a place that the start cannot reach raises the error that says why.
+            between(0, first + int(unreached[0]))
     return costs
 
 
 def _clear_of(path: Path) -> Place:
-    """Where a path has got once its start is clear."""
+    """Return the first pose of a path at which the robot has got clear of its blocked start."""
     along = distances_along(path.poses[:, :-1])
-    return tuple(path.poses[min(int(along.searchsorted(path.start_moved - 1e-9)), len(along) - 1)])
+    index = int(along.searchsorted(path.start_moved - 1e-9))
+    return tuple(path.poses[min(index, len(along) - 1)])

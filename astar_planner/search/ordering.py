@@ -1,4 +1,4 @@
-"""Kernel: the cheapest order of some stops. The way back need not cost what the way there does.
+"""Kernel: the cheapest order of some stops, for costs that need not be symmetric.
 
 Place 0 is the start and the last place the end. Up to `MOST_EXACT` stops, it is the optimum (Held
 and Karp 1962). More get a local search that swaps and reverses stretches, and is kicked out of each
@@ -26,13 +26,18 @@ _LEAST_GAIN = cython.declare(cython.double, 1e-7)
 
 
 def best_order(costs: np.ndarray, budget: Budget) -> list[int]:
-    """The places from 1 to the last but one. `costs` is by [from, to], and finite."""
+    """Return the stops in a cheap order, as indices from 1 to `len(costs) - 2`.
+
+    `costs[a, b]` is the finite cost from place a to place b. Place 0 is the start, and the last
+    place is the end.
+    """
     if len(costs) - 2 <= MOST_EXACT:
         return _exact(costs)
     return _LocalSearch(costs).run(budget)
 
 
 def _exact(costs: cython.double[:, ::1]) -> list[int]:
+    """Return the optimal order, by dynamic programming over the subsets of the stops."""
     count: cython.int = costs.shape[0] - 2
     least: cython.double[:, ::1] = np.full((1 << count, count + 1), INFINITY)
     before: cython.int[:, ::1] = np.zeros((1 << count, count + 1), dtype=np.intc)
@@ -42,34 +47,43 @@ def _exact(costs: cython.double[:, ::1]) -> list[int]:
     least[0, 0] = 0
     for visited in range(1 << count):
         for last in range(count + 1):
-            for stop in range(1, count + 1 if least[visited, last] < INFINITY else 0):
+            if not least[visited, last] < INFINITY:
+                continue
+            for stop in range(1, count + 1):
                 more: cython.int = visited | 1 << (stop - 1)
                 cost: cython.double = least[visited, last] + costs[last, stop]
                 if more != visited and cost < least[more, stop]:
-                    least[more, stop], before[more, stop] = cost, last
-    visited, order = (1 << count) - 1, []
+                    least[more, stop] = cost
+                    before[more, stop] = last
+    visited = (1 << count) - 1
+    order = []
     last = np.add(least[visited], costs[: count + 1, count + 1]).argmin()
     while last:
         order.append(last)
-        last, visited = before[visited, last], visited ^ 1 << (last - 1)
+        previous: cython.int = before[visited, last]
+        visited ^= 1 << (last - 1)
+        last = previous
     return order[::-1]
 
 
 @cython.final
 @cython.cclass
 class _LocalSearch:
-    """An index is a position in the order. A cut at an index breaks the link that leaves it."""
+    """An iterated local search over the order of the places.
+
+    An index is a position in the order. A cut at an index breaks the link that leaves it.
+    """
 
     _costs: cython.double[:, ::1]
     _nearest: cython.int[:, ::1]
-    """For each place, those that are cheapest to go to, in that order. None is the start."""
+    """For each place, the cheapest places to go to, cheapest first. The start is left out."""
     _order: cython.int[::1]
     _index: cython.int[::1]
     _scratch: cython.int[::1]
     _sums: cython.double[:, ::1]
-    """Up to each index, the cost of the order forward, and of the same links backward."""
+    """The cost of the order up to each index: row 0 forward, and row 1 with each link reversed."""
     _tried: cython.int[:, ::1]
-    """For each place, those before and after it when no move from it gained."""
+    """For each place, its predecessor and its successor when last no move from it gained."""
     _last: cython.int
     _draws: cython.ulonglong
 
@@ -88,6 +102,7 @@ class _LocalSearch:
         self._draws = 0
 
     def run(self, budget: Budget) -> list[int]:
+        """Return the stops in the cheapest order that is found within a fixed number of kicks."""
         self._descend()
         best = np.array(self._order)
         least: cython.double = self._sums[0, self._last]
@@ -119,7 +134,7 @@ class _LocalSearch:
     @cython.nogil
     @cython.exceptval(check=False)
     def _random(self, count: cython.int) -> cython.int:
-        """One of the numbers from 0 to `count` - 1."""
+        """Return the next pseudo-random number from 0 to `count` - 1."""
         self._draws += 1
         return scrambled(self._draws) % count
 
@@ -159,7 +174,7 @@ class _LocalSearch:
         cut: cython.int = 0
         at: cython.int
         for at in range(end):
-            detour: cython.double = self._costs[self._order[at], stop] - self._link(at, at + 1)
+            detour: cython.double = self._costs[self._order[at], stop] - self._link_cost(at, at + 1)
             detour += self._costs[stop, self._order[at + 1]]
             if detour < least:
                 least = detour
@@ -173,7 +188,7 @@ class _LocalSearch:
     @cython.exceptval(check=False)
     def _descend(self) -> cython.void:
         """Make moves that gain. A place is tried again only once it has other neighbours."""
-        self._count()
+        self._reindex()
         at: cython.int = 0
         idle: cython.int = 0
         while idle < self._last:
@@ -181,8 +196,8 @@ class _LocalSearch:
             before: cython.int = self._order[max(at - 1, 0)]
             after: cython.int = self._order[at + 1]
             is_new: cython.bint = self._tried[place, 0] != before or self._tried[place, 1] != after
-            if is_new and self._improves(at):
-                self._count()
+            if is_new and self._try_moves(at):
+                self._reindex()
                 idle = 0
                 continue
             self._tried[place, 0] = before
@@ -193,8 +208,8 @@ class _LocalSearch:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def _improves(self, cut: cython.int) -> cython.bint:
-        """Whether a move that begins with a cheaper link from this index gains, and was made.
+    def _try_moves(self, cut: cython.int) -> cython.bint:
+        """Make a move that gains and begins with a cheaper link from `cut`. Return False if none.
 
         Any swap that gains can be begun at one of its cuts so that it gains after each new link
         (Lin and Kernighan 1973). So the search stops at the first place that is too far.
@@ -202,29 +217,29 @@ class _LocalSearch:
         rank: cython.int
         for rank in range(self._nearest.shape[1]):
             joined: cython.int = self._index[self._nearest[self._order[cut], rank]]
-            gain: cython.double = self._link(cut, cut + 1) - self._link(cut, joined)
+            gain: cython.double = self._link_cost(cut, cut + 1) - self._link_cost(cut, joined)
             if gain <= _LEAST_GAIN:
                 break
             if joined == cut:
                 continue
-            if self._reverses(cut, joined) or self._reverses(cut - 1, joined - 1):
+            if self._try_reversal(cut, joined) or self._try_reversal(cut - 1, joined - 1):
                 return True
-            if self._swaps(cut, joined - 1, gain):
+            if self._try_swap(cut, joined - 1, gain):
                 return True
         return False
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def _reverses(self, one: cython.int, other: cython.int) -> cython.bint:
-        """Whether reversing the stretch between two cuts gains, and was done."""
+    def _try_reversal(self, one: cython.int, other: cython.int) -> cython.bint:
+        """Reverse the stretch between two cuts if that gains, and return whether it did."""
         first: cython.int = min(one, other)
         second: cython.int = max(one, other)
         if first < 0 or second == self._last:
             return False
         old: cython.double = self._sums[0, second + 1] - self._sums[0, first]
         new: cython.double = self._sums[1, second] - self._sums[1, first + 1]
-        new += self._link(first, second) + self._link(first + 1, second + 1)
+        new += self._link_cost(first, second) + self._link_cost(first + 1, second + 1)
         # Both come from running sums, whose rounding grows with the cost of the whole order.
         if old - new > _LEAST_GAIN + 1e-12 * (self._sums[0, self._last] + self._sums[1, second]):
             self._reverse(first + 1, second)
@@ -234,21 +249,22 @@ class _LocalSearch:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def _swaps(self, first: cython.int, second: cython.int, gain: cython.double) -> cython.bint:
-        """Whether a third cut completes a swap that gains, which was then made.
+    def _try_swap(self, first: cython.int, second: cython.int, gain: cython.double) -> cython.bint:
+        """Make a swap that gains, if a third cut completes one, and return whether it did.
 
         `gain` is from linking the first cut to what follows the second.
         """
-        gain += self._link(second, second + 1)
+        gain += self._link_cost(second, second + 1)
         rank: cython.int
         for rank in range(self._nearest.shape[1]):
             third: cython.int = self._index[self._nearest[self._order[second], rank]] - 1
-            left: cython.double = gain - self._link(second, third + 1)
+            left: cython.double = gain - self._link_cost(second, third + 1)
             if left <= _LEAST_GAIN:
                 break
             if not (first < second < third or second < third < first or third < first < second):
                 continue
-            if left + self._link(third, third + 1) - self._link(third, first + 1) > _LEAST_GAIN:
+            left = left + self._link_cost(third, third + 1) - self._link_cost(third, first + 1)
+            if left > _LEAST_GAIN:
                 lowest: cython.int = min(first, second, third)
                 highest: cython.int = max(first, second, third)
                 self._swap(lowest, first + second + third - lowest - highest, highest)
@@ -259,24 +275,26 @@ class _LocalSearch:
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def _link(self, index: cython.int, other: cython.int) -> cython.double:
+    def _link_cost(self, index: cython.int, other: cython.int) -> cython.double:
+        """Return the cost from the place at one index to the place at another."""
         return self._costs[self._order[index], self._order[other]]
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def _count(self) -> cython.void:
+    def _reindex(self) -> cython.void:
+        """Update each place's index and the running costs, after the order has changed."""
         at: cython.int
         for at in range(1, self._last + 1):
             self._index[self._order[at]] = at
-            self._sums[0, at] = self._sums[0, at - 1] + self._link(at - 1, at)
-            self._sums[1, at] = self._sums[1, at - 1] + self._link(at, at - 1)
+            self._sums[0, at] = self._sums[0, at - 1] + self._link_cost(at - 1, at)
+            self._sums[1, at] = self._sums[1, at - 1] + self._link_cost(at, at - 1)
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
     def _swap(self, first: cython.int, second: cython.int, third: cython.int) -> cython.void:
-        """The stretch after `first` up to `second` changes places with that up to `third`."""
+        """Exchange two adjacent stretches, which lie between three cuts in ascending order."""
         count: cython.int = third - first
         at: cython.int
         for at in range(count):
