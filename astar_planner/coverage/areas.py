@@ -26,9 +26,11 @@ _OTHER_WALL_RAD = math.radians(9)
 _SQUARE_RAD = math.radians(0.1)
 # Walls in a further direction must amount to this share of those in the main one.
 _LEAST_SHARE = 0.08
-_LEAST_BLOCK_CELLS, _MOST_BLOCKS = 6, 20_000
+_LEAST_BLOCK_CELLS = 6
+_MOST_BLOCKS = 20_000
 # Besides its lane ends, a border between areas costs this much, for the lanes that overlap there.
-_BORDER_PRICE = 0.5
+_BORDER_COST = 0.5
+# SciPy's maximum flow needs whole numbers, so costs are multiplied by this and rounded.
 _CUT_UNITS = 8
 
 
@@ -40,9 +42,10 @@ class Area(NamedTuple):
 
 
 def wall_angles(sides: NDArray[np.complex128]) -> list[float]:
-    """The directions in which most of some vectors point, each followed by its perpendicular."""
+    """Return the main directions of some vectors in radians, each followed by its perpendicular."""
     sides = sides[sides != 0]
-    angles, weights = np.angle(sides), np.abs(sides)
+    angles = np.angle(sides)
+    weights = np.abs(sides)
     found: list[float] = []
     least = 0.0
     while len(found) < _MOST_WALL_DIRECTIONS and len(angles):
@@ -57,12 +60,13 @@ def wall_angles(sides: NDArray[np.complex128]) -> list[float]:
         angle = float(peak + np.average(off[near], weights=weights[near] ** 2))
         found.append(0.0 if abs(math.remainder(angle, math.pi / 2)) < _SQUARE_RAD else angle)
         others = np.abs(off) > _OTHER_WALL_RAD
-        angles, weights = angles[others], weights[others]
-    return [angle + turn for angle in found or [0.0] for turn in (0, math.pi / 2)]
+        angles = angles[others]
+        weights = weights[others]
+    return [angle + turn for angle in (found or [0.0]) for turn in (0, math.pi / 2)]
 
 
 def split(mask: Mask, angles: list[float], spacing: float, budget: Budget) -> list[Area]:
-    """The areas of a mask, largest first."""
+    """Split a mask into areas that each take one of `angles`, and return them largest first."""
     choices = np.zeros(mask.shape, dtype=np.int8)
     if len(angles) > 1 and mask.any():
         blocks = _Blocks(mask, np.array(angles), spacing, budget)
@@ -97,23 +101,26 @@ class _Blocks:
         borders = [self._borders(lines, side) for lines in (block.T, block)]
         self._one = np.concatenate([border.row for border in borders])
         self._other = np.concatenate([border.col for border in borders])
-        across = np.abs([np.cos(angles), np.sin(angles)]) + _BORDER_PRICE / 2
+        across = np.abs([np.cos(angles), np.sin(angles)]) + _BORDER_COST / 2
         self._border = np.concatenate(
-            [border.data[:, None] * price for border, price in zip(borders, across, strict=True)]
+            [border.data[:, None] * cost for border, cost in zip(borders, across, strict=True)]
         )
-        """By [border, direction], what one side pays if the other's direction differs."""
+        """By [border, direction], the cost to one side if the other side's direction differs."""
 
     def _edge_costs(self, mask: Mask, angles: Floats) -> Floats:
+        """Return the cost of the lanes' ends at the mask's edge, by [block, direction]."""
         blurred = ndimage.gaussian_filter(np.pad(mask, 1).astype(np.float32), 1.5, mode="constant")
         du = (blurred[1:-1, 2:] - blurred[1:-1, :-2])[mask]
         dv = (blurred[2:, 1:-1] - blurred[:-2, 1:-1])[mask]
         edge = np.flatnonzero((du != 0) | (dv != 0))
-        du, dv, blocks = du[edge], dv[edge], self.of_cell[edge]
+        du = du[edge]
+        dv = dv[edge]
+        blocks = self.of_cell[edge]
         slopes = (np.abs(du * math.cos(angle) + dv * math.sin(angle)) for angle in angles)
         return np.column_stack([np.bincount(blocks, slope, self._count) for slope in slopes])
 
     def _borders(self, block: NDArray[np.intc], side: int) -> sparse.coo_matrix:
-        """How many cells each block shares with the one above it."""
+        """Return how many cells of border each block shares with the block above it."""
         above = block[side::side]
         below = block[side - 1 :: side][: len(above)]
         both = (above >= 0) & (below >= 0)
@@ -121,25 +128,30 @@ class _Blocks:
         return sparse.csr_matrix(entries, shape=(self._count, self._count)).tocoo()
 
     def best_for_each_piece(self) -> Indices:
-        """By block, the one direction that is best for all the blocks that it is joined to."""
+        """Return for each block the one direction that is best for its whole connected piece."""
         entries = np.ones(len(self._one)), (self._one, self._other)
         graph = sparse.csr_matrix(entries, shape=(self._count, self._count))
         pieces = csgraph.connected_components(graph, directed=False)[1]
         return np.argmin([np.bincount(pieces, costs) for costs in self._own.T], axis=0)[pieces]
 
     def should_take(self, labels: Indices, label: int) -> Indices:
-        """The blocks whose change to one direction lowers the cost the most."""
-        count, one, other = self._count, self._one, self._other
+        """Return the blocks whose change to direction `label` lowers the cost the most."""
+        count = self._count
+        one = self._one
+        other = self._other
         neither = self._border_costs(labels[one], labels[other])
         only_one = self._border_costs(label, labels[other])
         only_other = self._border_costs(labels[one], label)
-        price = self._own[:, label] - self._own[np.arange(count), labels]
-        price += np.bincount(one, only_one - neither, count) - np.bincount(other, only_one, count)
+        cost = self._own[:, label] - self._own[np.arange(count), labels]
+        cost += np.bincount(one, only_one - neither, count) - np.bincount(other, only_one, count)
 
-        source, sink, blocks = count, count + 1, np.arange(count)
-        tails = np.concatenate((one, np.where(price > 0, source, blocks))).astype(np.intc)
-        heads = np.concatenate((other, np.where(price > 0, blocks, sink))).astype(np.intc)
-        sizes = np.concatenate((only_one + only_other - neither, np.abs(price)))
+        # The minimum cut parts the blocks that keep their direction from those that change.
+        source = count
+        sink = count + 1
+        blocks = np.arange(count)
+        tails = np.concatenate((one, np.where(cost > 0, source, blocks))).astype(np.intc)
+        heads = np.concatenate((other, np.where(cost > 0, blocks, sink))).astype(np.intc)
+        sizes = np.concatenate((only_one + only_other - neither, np.abs(cost)))
         entries = np.rint(sizes * _CUT_UNITS).astype(np.intc), (tails, heads)
         graph = sparse.csr_matrix(entries, shape=(count + 2, count + 2))
         spare = (graph - csgraph.maximum_flow(graph, source, sink).flow) > 0
@@ -147,4 +159,5 @@ class _Blocks:
 
     def _border_costs(self, one: Indices | int, other: Indices | int) -> Floats:
         borders = np.arange(len(self._border))
-        return (self._border[borders, one] + self._border[borders, other]) * (one != other)
+        both_sides = self._border[borders, one] + self._border[borders, other]
+        return np.where(one != other, both_sides, 0.0)

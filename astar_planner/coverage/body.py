@@ -15,15 +15,19 @@ from astar_planner.maps.frame import Floats, Pose
 from astar_planner.paths.drive_checker import DriveChecker
 from astar_planner.paths.outline_checker import OutlineChecker
 
-_SPACING, _STATION, _HALVINGS = 0.9, 3, 7
-# In cells. A pass keeps this much more off the wall than the body needs, and more if that fails.
+# The poses of a wall pass are at most this many cells apart.
+_SPACING = 0.9
+# The room beside the wall is measured at one pose in so many, by a bisection of so many steps.
+_STATION = 3
+_HALVINGS = 7
+# A pass keeps this many more cells off the wall than the body needs. Each is tried in turn.
 _PLAY = (0.05, 0.4, 1.0)
-# In cells, for the difference between an arc and its chords.
+# This many cells allow for the difference between an arc and its chords.
 _CHORDS = 0.15
 
 
 def outline_of(grid: Costmap) -> Costmap | None:
-    """The costmap for a body's own outline, if it heads where it goes and that is worth having."""
+    """Return the costmap for the body's exact outline, or None if it has none or is holonomic."""
     robot = grid.settings.robot
     if robot.holonomic:
         return None
@@ -32,18 +36,19 @@ def outline_of(grid: Costmap) -> Costmap | None:
 
 @contextmanager
 def body_cleared(grid: Costmap, pose: Pose) -> Iterator[None]:
-    """For a while, the unknown cells under the robot are free, for its circle and its outline."""
+    """Treat the unknown cells under the robot as free, for both its circle and its outline."""
     for_outline = grid.outline.body_cleared(pose) if grid.outline else nullcontext()
     with grid.body_cleared(pose), for_outline:
         yield
 
 
 def first_fault(grid: Costmap, poses: Floats, gears: NDArray[np.int8], budget: Budget) -> int:
-    """The first unsafe step between some grid poses, or -1.
+    """Return the index of the first unsafe step between some grid poses, or -1.
 
     Where a footprint's circle has no room, its outline must, along each step and in each turn.
     """
-    settings, exact = grid.settings, grid.outline
+    settings = grid.settings
+    exact = grid.outline
     escape = settings.start_tolerance / grid.frame.resolution
     if settings.plans_headings:
         poses = np.column_stack((poses[:, :2], np.unwrap(poses[:, 2])))
@@ -52,7 +57,8 @@ def first_fault(grid: Costmap, poses: Floats, gears: NDArray[np.int8], budget: B
     fault = grid.checker.first_fault(points, escape, budget)
     if fault < 0 or exact is None:
         return fault
-    if (fault := exact.checker.first_fault(points, escape, budget)) >= 0:
+    fault = exact.checker.first_fault(points, escape, budget)
+    if fault >= 0:
         return fault
     needed = grid.model.clearance_cells
     # Between two points that are a cell apart, the circle is less than half of one nearer.
@@ -66,16 +72,21 @@ def first_fault(grid: Costmap, poses: Floats, gears: NDArray[np.int8], budget: B
     else:
         swept = _turning_at_each(poses, gears)
     for first, stop in runs(is_tight[:-1]):
-        at = checker.first_fault(
-            swept[2 * first + bool(first) : 2 * stop + 1], escape * (not first), budget
-        )
+        if first == 0:
+            at = checker.first_fault(swept[: 2 * stop + 1], escape, budget)
+        else:
+            # Only the start may be too near an obstacle.
+            at = checker.first_fault(swept[2 * first + 1 : 2 * stop + 1], 0.0, budget)
         if at >= 0:
             return first + at // 2
     return -1
 
 
 def _turning_at_each(poses: Floats, gears: NDArray[np.int8]) -> Floats:
-    """The first pose, and the body at both ends of each step. Off an arc, it faces its way."""
+    """Return the first pose, and then the body's pose at both ends of each step.
+
+    On a step that is not an arc, the body faces along the step.
+    """
     steps = np.diff(poses[:, :2] @ (1, 1j)) * gears[1:]
     yaws = np.unwrap(np.column_stack((poses[:-1, 2], poses[1:, 2])))
     is_straight = np.abs((steps * np.exp(-1j * yaws.mean(axis=1))).imag) > 1e-4
@@ -92,7 +103,9 @@ class WallPasses:
     """
 
     def __init__(self, grid: Costmap, exact: Costmap, budget: Budget) -> None:
-        self._budget, robot, metres = budget, exact.settings.robot, grid.frame.resolution
+        self._budget = budget
+        robot = exact.settings.robot
+        metres = grid.frame.resolution
         self._checker = _checker(grid, exact.model.margin_cells + _CHORDS)
         # The outline may hang over the map's edge, or over a speck, where the centre may not go.
         self._centre_checker = exact.checker
@@ -101,9 +114,10 @@ class WallPasses:
         self._radius = robot.turning_radius / metres
 
     def along(self, begin: complex, end: complex) -> Floats | None:
-        """(N, 3) poses, joined by arcs. None if they would gain less than a cell."""
+        """Return the (N, 3) grid poses of a pass, or None if no safe pass gains a whole cell."""
         count = math.ceil(abs(end - begin) / _SPACING)
-        step, heading = abs(end - begin) / count, np.angle(end - begin)
+        step = abs(end - begin) / count
+        heading = np.angle(end - begin)
         stations = np.linspace(begin, end, count + 1)[::_STATION].tolist()
         room = np.repeat([self._room(each, heading) for each in stations], _STATION)[: count + 1]
         room = ndimage.minimum_filter1d(room, 2 * math.ceil(self._overhang / 2 / step) + 1)
@@ -122,6 +136,7 @@ class WallPasses:
         return None
 
     def _room(self, place: complex, heading: float) -> float:
+        """Return how many cells the body can move to its right from a place, facing either way."""
         self._budget.check()
         low, high = 0.0, self._most
         for _ in range(_HALVINGS):
@@ -130,16 +145,24 @@ class WallPasses:
             fits = self._centre_checker.passes(centre, centre, self._budget) and all(
                 self._checker.fits(*centre, yaw) for yaw in (heading, heading + math.pi)
             )
-            low, high = ((low + high) / 2, high) if fits else (low, (low + high) / 2)
+            if fits:
+                low = (low + high) / 2
+            else:
+                high = (low + high) / 2
         return low
 
     def _offsets(self, room: Floats, step: float) -> Floats:
-        offsets, share = room.tolist(), min(step / self._overhang, 1)
+        """Return a smooth offset toward the wall for each pose, which is 0 at both ends."""
+        offsets = room.tolist()
+        share = min(step / self._overhang, 1)
         for _ in range(2):
-            offsets[0], reach = 0.0, 0.0
+            offsets[0] = 0.0
+            reach = 0.0
             for index, most in enumerate(room.tolist()[1:], 1):
-                reach = offsets[index] = min(offsets[index], reach + share * max(most - reach, 0))
-            offsets, room = offsets[::-1], room[::-1]
+                reach = min(offsets[index], reach + share * max(most - reach, 0))
+                offsets[index] = reach
+            offsets = offsets[::-1]
+            room = room[::-1]
         width = 2 + math.ceil(self._radius / 8)
         ends = np.pad(offsets, 4 * width, mode="reflect", reflect_type="odd")
         return ndimage.gaussian_filter1d(ends, width)[4 * width : -4 * width]
@@ -151,12 +174,12 @@ class WallPasses:
 
 
 def drive_checker(grid: Costmap) -> DriveChecker:
-    """For a body that steers."""
+    """Return the checker for the paths of a body that steers."""
     return DriveChecker(grid.cells, grid.settings, grid.model, grid.frame, grid.one_way_checker)
 
 
 def turned_round(poses: Floats) -> Floats:
-    """The same line, driven forward the other way."""
+    """Return the poses of the same line, driven forward in the other direction."""
     return poses[::-1] + np.array((0, 0, math.pi))
 
 

@@ -23,7 +23,7 @@ _LONGEST = cython.declare(cython.int, 400)
 
 
 def outlines(mask: np.ndarray, budget: Budget) -> list[np.ndarray]:
-    """Closed polylines of straight steps between cell centres, with the outside on their right."""
+    """Return a mask's outlines: closed polylines of cell centres, with the outside on the right."""
     area: Area = area_of(mask)
     # Each outline has cells whose southern side is on it. They are struck off as it is traced.
     untraced = mask.copy()
@@ -55,7 +55,7 @@ def _trace(
     first: cython.Py_ssize_t,
     points: cython.p_double,
 ) -> cython.Py_ssize_t:
-    """Keeps its right hand on the edge, from a cell's southern side until it is back there."""
+    """Follow an edge on the right from a cell's southern side. Return the number of points."""
     row: cython.Py_ssize_t = first // area.columns
     column: cython.Py_ssize_t = first % area.columns
     north: cython.Py_ssize_t = 0
@@ -97,9 +97,10 @@ def straightened(
     stretch: cython.int,
     budget: Budget,
 ) -> np.ndarray:
-    """The indices of an outline's corners, whose open chords pass each point within its slack.
+    """Return the indices of the corners of an outline, pulled straight.
 
-    At most `stretch` points in a row are passed by at more than a third of it.
+    The chords between them are open, and pass each point within its `slack`. At most `stretch`
+    points in a row are passed at more than a third of their slack.
     """
     area: Area = area_of(mask)
     kept: cython.Py_ssize_t[::1] = np.zeros(line.shape[0], dtype=np.intp)
@@ -122,6 +123,7 @@ def _farthest(
     stretch: cython.int,
     first: cython.Py_ssize_t,
 ) -> cython.Py_ssize_t:
+    """Return the farthest point of a line to which an open chord from `first` stays near it."""
     best: cython.Py_ssize_t = first + 1
     last: cython.Py_ssize_t = first + 2
     while last < line.shape[0] and last - best <= _PATIENCE and last - first <= _LONGEST:

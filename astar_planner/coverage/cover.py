@@ -1,7 +1,6 @@
 """One cleaning job, from a start to a `CoveragePath`: laps, lanes, spots, order, links, check."""
 
 import math
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -36,12 +35,16 @@ from astar_planner.paths import polyline
 from astar_planner.pipeline import failed_check, locate, snap_start
 from astar_planner.registry import Cell
 
-# Bytes for each cell: for the masks and the searches, and for the poses if lanes are a cell apart.
-_WORK_BYTES, _POSE_BYTES = 80, 200
+# The bytes for each cell of the masks and the searches.
+_WORK_BYTES = 80
+# The bytes for each cell of the poses, if lanes are one cell apart.
+_POSE_BYTES = 200
 _LONGEST_TURN_LANES = 3
 
 
 class _Drive(NamedTuple):
+    """The parts of a route before they are joined and checked, and how they were found."""
+
     floor: Floor
     parts: list[Part]
     notes: list[str]
@@ -59,12 +62,15 @@ def cover(
     cleaned: ArrayLike | None,
     budget: Budget,
 ) -> CoveragePath:
-    """A checked route over the floor that is not `cleaned`, and on to any `dock`."""
-    grid, frame, settings = backend.costmap, backend.frame, backend.settings
+    """Plan a checked route over the floor that is not `cleaned`, and on to `dock` if given."""
+    grid = backend.costmap
+    frame = backend.frame
+    settings = backend.settings
     job.require_fit(settings, frame)
     poses_bytes = _POSE_BYTES * frame.resolution / (job.width(settings) - job.lane_overlap)
     require_room(frame.rows, frame.columns, settings.max_memory, _WORK_BYTES + int(poses_bytes))
-    done, steers = _parse_cleaned(cleaned, frame), settings.plans_headings
+    done = _parse_cleaned(cleaned, frame)
+    steers = settings.plans_headings
     locate(frame, Role.START, start)
     if steers and len(start) == 2:
         start = (*start, 0.0)
@@ -76,9 +82,11 @@ def cover(
         floor = drive.floor
         points, poses, gears, cleaning = joined(drive.parts, frame)
         on_grid = np.column_stack((points, poses[:, 2] - frame.origin[2]))
-        if (fault := first_fault(grid, on_grid, gears, budget)) >= 0:
+        fault = first_fault(grid, on_grid, gears, budget)
+        if fault >= 0:
             raise failed_check(tuple(poses[fault, :2]))
-        left, working = floor.free & ~done, cleaning[:-1]
+        left = floor.free & ~done
+        working = cleaning[:-1]
         floor.tool.sweep(left, points[:-1][working], points[1:][working], budget)
         # A wall may hide a cell from the nearest point of a step, but not from the spot before it.
         floor.tool.sweep(left, points[cleaning], points[cleaning], budget)
@@ -87,7 +95,7 @@ def cover(
     length = polyline.length(points)
     poses[0, :2] = start[:2]
     if length == 0:
-        poses[:] = (*start, 0.0)[:3]
+        poses[:] = start if len(start) == 3 else (*start, 0.0)
     if dock:
         cleaning[-1] = False
     if drive.dock and dock:
@@ -105,7 +113,7 @@ def cover(
         expanded=drive.expanded,
         smoothed=drive.smoothed,
         start_moved=drive.start_moved,
-        goal_moved=moved * (moved > 1e-6),
+        goal_moved=moved if moved > 1e-6 else 0.0,
         notes=tuple(drive.notes),
         cleaning=cleaning,
         rooms=floor.rooms,
@@ -126,18 +134,23 @@ def _pivoting(
     done: Mask,
     budget: Budget,
 ) -> _Drive:
-    backend, grid, exact = planar.on_cells(), planar.costmap, outline_of(planar.costmap)
+    """Plan the route of a robot that turns on the spot: wall passes, laps, lanes and spots."""
+    backend = planar.on_cells()
+    grid = planar.costmap
+    exact = outline_of(planar.costmap)
     links = Links(backend, budget)
     parts, first = links.set_off(start, dock or start, planar.outline)
     last = links.dock(dock, first) if dock else None
     floor = _floor(backend, first.cell, job, done, budget)
-    edges, passes = outlines(floor.workable, budget), []
+    edges = outlines(floor.workable, budget)
+    passes = []
     if exact:
         walls = chords(floor, edges, 3 * grid.body_reach)
         passes = wall_strokes(floor, walls, WallPasses(grid, exact, budget))
     strokes = [poses[:, :2].copy() for poses in passes] + lap_strokes(floor, edges)
     strokes += _lanes(floor, edges, job) + spot_strokes(floor)
-    finish, here = centre_of(last.cell) if last else None, first
+    finish = centre_of(last.cell) if last else None
+    here = first
     for visit in ordered(floor, by_room(floor.rooms, strokes), centre_of(first.cell), finish):
         parts.append((links.between(here, links.anchor(visit[0][0])), False))
         own = floor.workable & (floor.rooms == room_at(floor.rooms, visit[0])[0])
@@ -161,28 +174,43 @@ def _steered(
     done: Mask,
     budget: Budget,
 ) -> _Drive:
-    grid, frame, links = backend.costmap, backend.frame, SteeredLinks(backend, budget)
+    """Plan the route of a robot with a turning radius: in each room, headlands and then lanes."""
+    grid = backend.costmap
+    frame = backend.frame
+    links = SteeredLinks(backend, budget)
     here = locate(frame, Role.START, start)
     snap_start(backend, here, here, 0.0, budget)
     cell = backend.on_cells().snap_start(here, here, budget).cell
-    floor, fence = _floor(backend.on_cells(), cell, job, done, budget), fenced(grid, job)
+    floor = _floor(backend.on_cells(), cell, job, done, budget)
+    fence = fenced(grid, job)
     keep_clear(floor, fence)
-    edges, shortest = outlines(floor.workable, budget), floor.radius + 3
+    edges = outlines(floor.workable, budget)
+    shortest = floor.radius + 3
     passes = WallPasses(fence, fence, budget) if grid.settings.footprint else None
     headlands = wall_strokes(floor, chords(floor, edges, shortest), passes)
     floor.unlaned &= floor.workable
     lanes = [straight(it) for it in _lanes(floor, edges, job) if len(it) > shortest]
     turns = Turns(floor, fence, links, np.array(frame.pose_to_grid(tuple(start))))
-    kinds = [
-        [(int(room_at(floor.rooms, it)[len(it) // 2]), it) for it in kind]
-        for kind in (headlands, lanes)
-    ]
-    numbers = sorted({number for kind in kinds for number, _ in kind})
-    for room, kind in product(room_order(floor, numbers, centre_of(cell), None), kinds):
-        turns.drive([stroke for number, stroke in kind if number == room])
+    headlands_in = _by_middle_room(floor, headlands)
+    lanes_in = _by_middle_room(floor, lanes)
+    numbers = sorted(headlands_in.keys() | lanes_in.keys())
+    for room in room_order(floor, numbers, centre_of(cell), None):
+        turns.drive(headlands_in.get(room, []))
+        turns.drive(lanes_in.get(room, []))
     parts = turns.finish(None if dock is None else np.array(frame.pose_to_grid(tuple(dock))))
-    notes = [f"no turn fits to {turns.left_out} of the lanes and headlands"] * bool(turns.left_out)
+    notes = []
+    if turns.left_out:
+        notes.append(f"no turn fits to {turns.left_out} of the lanes and headlands")
     return _Drive(floor, parts, notes, links.expanded, grid.settings.smooth)
+
+
+def _by_middle_room(floor: Floor, strokes: list[Floats]) -> dict[int, list[Floats]]:
+    """Group whole strokes by the number of the room that each one's middle is in."""
+    found: dict[int, list[Floats]] = {}
+    for stroke in strokes:
+        room = int(room_at(floor.rooms, stroke)[len(stroke) // 2])
+        found.setdefault(room, []).append(stroke)
+    return found
 
 
 def _floor(
@@ -206,12 +234,18 @@ def _no_floor(job: CoverageSettings, frame: GridFrame) -> PlanningError:
     if job.zone and not inside(job.zone, frame).any():
         message = f"the zone holds no cell of the map ({frame.describe_extent()})"
         return PlanningError(Reason.GOAL_OUTSIDE_MAP, message, job.zone[0][0])
-    where = " in the zone" if job.zone else " in those rooms" if job.rooms else ""
+    where = ""
+    if job.zone:
+        where = " in the zone"
+    elif job.rooms:
+        where = " in those rooms"
     return PlanningError(Reason.UNREACHABLE, f"no free cell{where} can be reached from the start")
 
 
 def _lanes(floor: Floor, edges: list[Floats], job: CoverageSettings) -> list[Floats]:
-    fixed, strokes = job.lane_angle, []
+    """Split the floor that is left into areas, and return the lanes of them all."""
+    fixed = job.lane_angle
+    strokes = []
     angles = (
         wall_angles(wall_sides(floor, edges))
         if fixed is None

@@ -26,7 +26,7 @@ def detoured(
     rejoin: bool,
     budget: Budget,
 ) -> CoveragePath | None:
-    """A route whose first `steps` are safe for a robot at its beginning; itself, if they are.
+    """Return a route whose first `steps` are safe. It is `route` itself if they are already.
 
     With `rejoin` the robot is elsewhere, and gets a link to the route. Cleaning poses that are
     blocked or cut off are left out, and None says that this leaves nothing. A route that ends in
@@ -34,7 +34,8 @@ def detoured(
     """
     if not isinstance(route, CoveragePath):
         raise InputError(f"a detour needs a route from cover, not {type(route).__name__}")
-    grid, frame = backend.costmap, backend.frame
+    grid = backend.costmap
+    frame = backend.frame
     escape = grid.settings.start_tolerance / frame.resolution
     # The checker wants a line to end clear, which it may not do while the robot is getting clear.
     steps = max(_STEPS.parse("steps", steps), 4 * math.ceil(escape) + 1)
@@ -63,9 +64,10 @@ def _past(
     fault: int,
     budget: Budget,
 ) -> CoveragePath | None:
-    """Links the last cleaning step before a fault, or the robot, to the first one after it."""
+    """Link the last cleaning step before a fault, or else the robot, to the first one after it."""
     backend = planar.on_cells()
-    frame, links = backend.frame, Links(backend, budget)
+    frame = backend.frame
+    links = Links(backend, budget)
     head, robot = links.set_off(pose, pose, planar.outline)
     points = frame.points_to_grid(route.poses)
     usable = open_lines(backend.costmap.regions.holding(robot.cell), points[:-1], points[1:])
@@ -75,16 +77,20 @@ def _past(
     begin = links.anchor(points[leaves]) if leaves else robot
     if leaves:
         head = []
-    elif head and (leaves := max(fault - math.ceil(2 * backend.costmap.body_reach), fault // 2, 0)):
-        # It is under way along a wall, and needs some of what is left to stop in.
-        there = tuple(route.poses[leaves])
-        head, begin = links.set_off(there, there, planar.outline)
+    elif head:
+        # The robot is under way along a wall, and needs some of what is left to stop in.
+        leaves = max(fault - math.ceil(2 * backend.costmap.body_reach), fault // 2, 0)
+        if leaves:
+            there = tuple(route.poses[leaves])
+            head, begin = links.set_off(there, there, planar.outline)
     if len(after):
-        joins, end = int(after[0]), links.anchor(points[after[0]])
+        joins = int(after[0])
+        end = links.anchor(points[after[0]])
     elif route.cleaning[-1]:
         return route.part(0, leaves) if leaves else None
     else:
-        joins, end = len(points), links.dock(tuple(route.poses[-1]), robot)
+        joins = len(points)
+        end = links.dock(tuple(route.poses[-1]), robot)
     way = links.between(begin, end)
     if len(way) == 1 and joins == len(points):
         return route.part(0, leaves) if leaves else None
@@ -94,13 +100,18 @@ def _past(
 def _steered_past(
     backend: PlanarBackend, route: CoveragePath, pose: tuple[float, ...], fault: int, budget: Budget
 ) -> CoveragePath | None:
-    """The same for a machine that needs room to swerve, before the fault and after it."""
-    frame, links = backend.frame, SteeredLinks(backend, budget)
-    poses, robot = _on_grid(route.poses, frame), np.array(frame.pose_to_grid(pose))
+    """Link a route past a fault, for a machine that needs room to swerve before and after it."""
+    frame = backend.frame
+    links = SteeredLinks(backend, budget)
+    poses = _on_grid(route.poses, frame)
+    robot = np.array(frame.pose_to_grid(pose))
     radius = math.ceil(backend.settings.robot.turning_radius / frame.resolution)
     leaves = max(fault - _SWERVE_RADII * radius, 0)
-    begin, steps = poses[leaves] if leaves else robot, np.flatnonzero(route.cleaning[:-1])
-    for joins in steps[steps > fault][radius * (fault >= 0) :: radius].tolist():
+    begin = poses[leaves] if leaves else robot
+    steps = np.flatnonzero(route.cleaning[:-1])
+    # Behind an obstacle, the machine needs a turning radius to get back onto its lane.
+    skipped = radius if fault >= 0 else 0
+    for joins in steps[steps > fault][skipped::radius].tolist():
         ahead = slice(joins, joins + radius + 1)
         if first_fault(backend.costmap, poses[ahead], route.directions[ahead], budget) >= 0:
             continue
@@ -114,12 +125,18 @@ def _steered_past(
 def _spliced(
     route: CoveragePath, leaves: int, way: list[Part], joins: int, frame: GridFrame
 ) -> CoveragePath:
-    """With a way in place of the steps from one pose to another, or to the end."""
+    """Return a route with `way` in place of the steps from pose `leaves` to pose `joins`.
+
+    If `joins` is the number of poses, the way replaces all the rest of the route.
+    """
     _, poses, gears, _ = joined(way, frame)
-    if joins == len(route.poses):
-        poses[-1, 2] = poses[-1, 2] if route.turning_radius else route.poses[-1, 2]
-    gears[0] = route.directions[leaves] if leaves else gears[0]
-    count = len(poses) - (joins < len(route.poses))
+    ends_route = joins == len(route.poses)
+    if ends_route and not route.turning_radius:
+        poses[-1, 2] = route.poses[-1, 2]
+    if leaves:
+        gears[0] = route.directions[leaves]
+    # Where the way joins the route, the route's own pose is kept.
+    count = len(poses) if ends_route else len(poses) - 1
     return route.along(
         np.concatenate((route.poses[:leaves], poses[:count], route.poses[joins:])),
         np.concatenate(

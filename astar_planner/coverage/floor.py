@@ -24,7 +24,7 @@ RIM_CELLS = 0.125
 
 
 class Floor:
-    """Masks are (rows, columns), and lengths are in cells."""
+    """The state of one job's floor. Masks are (rows, columns), and lengths are in cells."""
 
     def __init__(
         self,
@@ -34,25 +34,28 @@ class Floor:
         cleaned: Mask,
         budget: Budget,
     ) -> None:
-        grid, self.workspace = backend.costmap, backend.workspace
-        frame, lethal = grid.frame, grid.settings.lethal_threshold
+        grid = backend.costmap
+        self.workspace = backend.workspace
+        frame = grid.frame
+        lethal = grid.settings.lethal_threshold
         width = job.width(grid.settings)
-        self.grid, self.budget = grid, budget
+        self.grid = grid
+        self.budget = budget
         self.radius = width / 2 / frame.resolution
         self.spacing = (width - job.lane_overlap) / frame.resolution
         self.tool = Tool(grid.cells, lethal, self.radius)
 
         self.reachable = grid.regions.holding(start)
-        """Where the robot's centre can get to."""
+        """The cells that the robot's centre can reach."""
         mapped = grid.layers.unmarked
         pieces, _ = label(((mapped != UNKNOWN) & (mapped < lethal)) | self.reachable)
         connected = pieces == pieces[start]
         rooms = rooms_of(connected, mapped >= lethal, frame.resolution, job.door_width, budget)
         self.rooms = within_reach(rooms, self.reachable, budget) if rooms.max() > 1 else rooms
         self.order = list(dict.fromkeys(self._number(*each) for each in job.places()))
-        """The rooms that the job has chosen, if it has."""
+        """The numbers of the rooms that the job has chosen, in order, or empty for all."""
         self.free = free = connected & (grid.cells >= FREE) & (grid.cells < lethal)
-        """All that the job asks for, within reach or not."""
+        """The cells that the job asks for, within reach or not."""
         if job.zone:
             free &= inside(job.zone, frame)
         if self.order:
@@ -64,31 +67,32 @@ class Floor:
         edge = centres(np.argwhere(self.reachable & ~ndimage.binary_erosion(self.reachable)))
         # One cell is left for the difference between cells and the lines that a robot drives.
         Tool(grid.cells, lethal, max(self.radius - 1, 0.0)).sweep(beyond, edge, edge, budget)
-        if (exact := outline_of(grid)) and exact is not grid:
+        exact = outline_of(grid)
+        if exact and exact is not grid:
             self._add_wall_strips(beyond, exact)
         self.cells = free & ~beyond
-        """What there is to clean."""
+        """The cells to clean: those of `free` that the tool can reach."""
         self.dirty = self.cells & ~cleaned
-        """What no stroke has swept so far."""
+        """The cells to clean that no stroke has swept so far."""
         self.unlaned = self.workable & ~cleaned
-        """What lanes have yet to cover, with their overlap."""
+        """The cells that lanes have yet to cover, with their overlap."""
 
     def _add_wall_strips(self, beyond: Mask, exact: Costmap) -> None:
-        """A footprint gets nearer to a wall than its circle. Takes what that gains off `beyond`."""
+        """Take off `beyond` the strips along walls that a footprint reaches but not its circle."""
         gain = self.grid.model.body_cells - exact.model.body_cells + 1
-        near = (ndimage.distance_transform_edt(~self.reachable) <= gain) & exact.model.passable(
-            exact.costs
-        )
+        near = ndimage.distance_transform_edt(~self.reachable) <= gain
+        near &= exact.model.passable(exact.costs)
         edge = centres(np.argwhere(near & ~ndimage.binary_erosion(near)))
         tool = Tool(self.grid.cells, exact.settings.lethal_threshold, max(self.radius - 1, 0.0))
         tool.sweep(beyond, edge, edge, self.budget)
         beyond &= ~near
 
     def is_begun(self, room: int) -> bool:
-        """Whether some of a room was clean before."""
+        """Return whether some of a room was clean before this route."""
         return bool((self._cleaned & (self.rooms == room)).any())
 
     def _number(self, name: str, place: Pose | None) -> int:
+        """Return the number of the room at `place`, or with None, the number that `name` is."""
         count = self.rooms.max()
         if place is None:
             if not 1 <= int(name) <= count:
@@ -110,18 +114,18 @@ class Floor:
 
 
 def centres(cells: np.ndarray) -> Floats:
-    """The (N, 2) grid points in the middle of some rows and columns."""
+    """Return the centres of cells, given as (N, 2) rows and columns, as (N, 2) grid points."""
     return np.ascontiguousarray(cells[:, ::-1] + 0.5)
 
 
 def steps_along(line: Floats) -> Floats:
-    """The same polyline, as two or more points that are at most a cell apart."""
+    """Return a polyline as two or more points that are at most a cell apart."""
     points = subdivide(line, 1.0)
     return points if len(points) > 1 else points.repeat(2, axis=0)
 
 
 def inside(zones: tuple[Polygon, ...], frame: GridFrame) -> Mask:
-    """The cells whose centres lie in any of some polygons of world points."""
+    """Return the mask of the cells whose centres lie in any of some polygons of world points."""
     cells = np.zeros((frame.rows, frame.columns), dtype=np.bool_)
     for polygon in zones:
         cells |= polygons.filled(frame.points_to_grid(np.array(polygon)), cells.shape)

@@ -93,7 +93,10 @@ class Tool:
     @cython.nogil
     @cython.exceptval(check=False)
     def _reaches(self, arm: Line) -> cython.bint:
-        """Walks back from a cell's centre through each cell on the way to the tool's middle."""
+        """Return whether the tool reaches a cell along `arm`, a line from the tool's middle.
+
+        It walks back from the cell's centre through each cell on the way, looking for an obstacle.
+        """
         if length_of(arm) > self._radius:
             return False
         du: cython.double = fabs(arm.u0 - arm.u1)
@@ -122,14 +125,14 @@ class Tool:
 @cython.nogil
 @cython.exceptval(check=False)
 def _cut(position: cython.double, size: cython.Py_ssize_t) -> cython.Py_ssize_t:
-    """How many of a line of cells have their centres before a position."""
+    """Return how many cells of a row or column of `size` have their centres before a position."""
     return cython.cast(cython.Py_ssize_t, fmin(fmax(floor(position + 0.5), 0), size))
 
 
 def open_lines(
     mask: np.ndarray, begins: cython.double[:, ::1], ends: cython.double[:, ::1]
 ) -> np.ndarray:
-    """For each straight line, whether every cell centre around it is in the mask."""
+    """Return for each straight line whether every cell centre around it is in the mask."""
     area: Area = area_of(mask)
     result = np.zeros(begins.shape[0], dtype=np.bool_)
     flags: cython.uchar[::1] = result.view(np.uint8)
@@ -146,10 +149,14 @@ def open_lines(
 def territories(
     mask: np.ndarray, sites: np.ndarray, budget: Budget
 ) -> tuple[np.ndarray, np.ndarray]:
-    """By cell: which of some cell numbers is nearest within a mask, or -1, and the steps to it."""
+    """Return for each cell the index of its nearest site within a mask, and the steps to that.
+
+    `sites` holds cell numbers. The index is -1 for a cell that no site can reach.
+    """
     moves = legal_moves(~mask * np.uint8(LETHAL), False, 4)
     legal: cython.uchar[::1] = moves.reshape(-1)
-    owner, distance = np.full(moves.size, -1, np.intc), np.zeros(moves.size, np.intc)
+    owner = np.full(moves.size, -1, np.intc)
+    distance = np.zeros(moves.size, np.intc)
     owner[sites] = np.arange(len(sites))
     owners: cython.int[::1] = owner
     steps: cython.int[::1] = distance
@@ -168,7 +175,8 @@ def territories(
                 for bit in range(4):
                     near: cython.int = cell + offsets[bit]
                     if legal[cell] & (1 << bit) and owners[near] < 0:
-                        owners[near], steps[near] = owners[cell], steps[cell] + 1
+                        owners[near] = owners[cell]
+                        steps[near] = steps[cell] + 1
                         queue[tail] = near
                         tail += 1
     return owner.reshape(moves.shape), distance.reshape(moves.shape)

@@ -22,20 +22,25 @@ from astar_planner.maps.frame import Floats
 
 Labels = NDArray[np.intc]
 
-# What stands free is furniture if it is shorter than this, or if it fills half of its bounding box
-# and is narrower than that.
-_FURNITURE_LENGTH_M, _FURNITURE_WIDTH_M = 3.0, 1.6
+# A thing that stands free is furniture if it is shorter than this.
+_FURNITURE_LENGTH_M = 3.0
+# It is furniture too if it is narrower than this, and fills half of its bounding box.
+_FURNITURE_WIDTH_M = 1.6
 # A doorway is narrower than this share of the widest place on each side.
 _NARROWING = 0.66
-# A wall is thinner than this, and sticks out by more. Two face each other to within an angle.
-_WALL_M, _WIDEST_OPENING_M, _FACING_RAD = 0.3, 7.0, 0.2
-_LEAST_ROOM_M2, _LEAST_ROOM_WIDTH_M = 3.0, 1.2
+# The end of a wall is thinner than this, and sticks out by more.
+_WALL_M = 0.3
+# Two ends make a doorway if they are this near, and face each other to within this angle.
+_WIDEST_OPENING_M = 7.0
+_FACING_RAD = 0.2
+_LEAST_ROOM_M2 = 3.0
+_LEAST_ROOM_WIDTH_M = 1.2
 
 
 def rooms_of(
     free: Mask, occupied: Mask, resolution: float, door_width: float, budget: Budget
 ) -> Labels:
-    """For one connected piece of floor: each cell's room, from 1 and row by row; 0 off it."""
+    """Return each cell's room on one connected floor, numbered from 1 row by row, or 0 off it."""
     rooms = free.astype(np.intc)
     if not (door_width and free.any()):
         return rooms
@@ -47,16 +52,15 @@ def rooms_of(
     budget.check()
     basins, peaks = _watershed(widths, floor)
     budget.check()
-    merged = _merged(basins, peaks, widths, resolution, door_width)[basins][1:-1, 1:-1][
-        free[window]
-    ]
+    room_of_basin = _merged(basins, peaks, widths, resolution, door_width)
+    merged = room_of_basin[basins[1:-1, 1:-1]][free[window]]
     _, firsts, numbers = np.unique(merged, return_index=True, return_inverse=True)
     rooms[window][free[window]] = firsts.argsort().argsort()[numbers] + 1
     return rooms
 
 
 def within_reach(rooms: Labels, reachable: Mask, budget: Budget) -> Labels:
-    """The same rooms, but a part that a robot can reach only from another now belongs to that."""
+    """Return the rooms, with each part that is reached only from another room given to that."""
     kept = np.zeros(rooms.shape, dtype=np.bool_)
     for number, window in enumerate(ndimage.find_objects(rooms * reachable), 1):
         if window:
@@ -68,8 +72,10 @@ def within_reach(rooms: Labels, reachable: Mask, budget: Budget) -> Labels:
 
 
 def _without_furniture(free: Mask, resolution: float) -> Mask:
+    """Return the mask of the floor, with free-standing furniture counted as floor."""
     things, _ = ndimage.label(~free, ALL_AROUND)
-    cells, is_furniture = np.bincount(things.ravel()), [True]
+    cells = np.bincount(things.ravel())
+    is_furniture = [True]
     for number, window in enumerate(ndimage.find_objects(things), 1):
         short, long = sorted(part.stop - part.start for part in window)
         is_small = long * resolution < _FURNITURE_LENGTH_M
@@ -79,7 +85,7 @@ def _without_furniture(free: Mask, resolution: float) -> Mask:
 
 
 def _openings(floor: Mask, occupied: Mask, resolution: float, budget: Budget) -> Mask:
-    """The cells on the straight lines between such ends."""
+    """Return the mask of the straight lines between the ends of walls that face each other."""
     size = math.ceil(min(_WALL_M / resolution, max(floor.shape))) | 1
     ends = list(_wall_ends(~floor, occupied, size, budget))
     lines = np.zeros_like(floor)
@@ -87,12 +93,10 @@ def _openings(floor: Mask, occupied: Mask, resolution: float, budget: Budget) ->
     for tip, way in ends:
         budget.check()
         gaps = tips - tip
-        facing = (np.abs(np.angle(gaps / way)) < _FACING_RAD) & (
-            np.abs(np.angle(-gaps / ways)) < _FACING_RAD
-        )
-        for gap in gaps[
-            facing & (np.abs(gaps) > size) & (np.abs(gaps) * resolution < _WIDEST_OPENING_M)
-        ]:
+        is_ahead = np.abs(np.angle(gaps / way)) < _FACING_RAD
+        points_back = np.abs(np.angle(-gaps / ways)) < _FACING_RAD
+        is_door_sized = (np.abs(gaps) > size) & (np.abs(gaps) * resolution < _WIDEST_OPENING_M)
+        for gap in gaps[is_ahead & points_back & is_door_sized]:
             points = np.rint(tip + gap * np.linspace(0, 1, math.ceil(2 * abs(gap))))
             line = points.imag.astype(np.intp), points.real.astype(np.intp)
             lines[line] |= floor[line][size:-size].all()
@@ -102,48 +106,59 @@ def _openings(floor: Mask, occupied: Mask, resolution: float, budget: Budget) ->
 def _wall_ends(
     solid: Mask, occupied: Mask, size: int, budget: Budget
 ) -> Iterator[tuple[complex, complex]]:
-    """The tip of each thin, straight wall that ends in the open, and the way that it points."""
-    reach, weights = np.arange(-size, size + 1), solid.astype(np.float32)
+    """Yield the tip of each thin, straight wall that ends in the open, and its direction."""
+    reach = np.arange(-size, size + 1)
+    weights = solid.astype(np.float32)
     mass, east, north = (
         ndimage.correlate1d(ndimage.correlate1d(weights, reach**up, 0), reach**right, 1)
         for up, right in ((0, 0), (0, 1), (1, 0))
     )
     # Round a tip, the little that is solid lies to one side.
-    is_tip = (
-        solid & occupied & (mass < 0.8 * size * size) & (np.hypot(east, north) > 0.35 * size * mass)
-    )
+    is_sparse = mass < 0.8 * size * size
+    is_lopsided = np.hypot(east, north) > 0.35 * size * mass
+    is_tip = solid & occupied & is_sparse & is_lopsided
     tips, _ = ndimage.label(is_tip, ALL_AROUND)
     for number, window in enumerate(ndimage.find_objects(tips), 1):
         budget.check()
-        row, column = np.argwhere(tips[window] == number).mean(axis=0) + [
-            part.start for part in window
-        ]
-        low = np.maximum((int(row) - 4 * size, int(column) - 4 * size), 0)
-        near = (
-            np.argwhere(solid[low[0] : int(row) + 4 * size, low[1] : int(column) + 4 * size]) + low
-        )
-        offsets = near @ (1j, 1) - complex(column, row)
+        corner = [part.start for part in window]
+        row, column = np.argwhere(tips[window] == number).mean(axis=0) + corner
+        bottom, left = np.maximum((int(row) - 4 * size, int(column) - 4 * size), 0)
+        around = solid[bottom : int(row) + 4 * size, left : int(column) + 4 * size]
+        near = np.argwhere(around) + np.array((bottom, left))
+        tip = complex(column, row)
+        offsets = near @ (1j, 1) - tip
         for length in (4, 2, 1):
             wall = offsets[np.abs(offsets) <= length * size]
-            way = np.exp(0.5j * np.angle(((wall - wall.mean()) ** 2).sum()))
-            if np.abs(((wall - wall.mean()) / way).imag).max() < size / 2:
-                yield complex(column, row), complex(-way * (np.sign((wall.mean() / way).real) or 1))
+            centred = wall - wall.mean()
+            axis = np.exp(0.5j * np.angle((centred**2).sum()))
+            if np.abs((centred / axis).imag).max() < size / 2:
+                # The wall points from its bulk toward its tip.
+                side_of_bulk = np.sign((wall.mean() / axis).real) or 1
+                yield tip, complex(-axis * side_of_bulk)
+                break
                 break
 
 
 def _watershed(heights: Floats, floor: Mask) -> tuple[NDArray[np.intp], Floats]:
-    """Each cell climbs to a peak. Returns its basin, which is 0 off the floor, and their peaks."""
+    """Return each cell's basin, which is 0 off the floor, and the height of each basin's peak.
+
+    A basin is the cells from which the steepest ascent leads to one peak.
+    """
     cells = np.flatnonzero(floor)
-    best, above = np.zeros(len(cells)), np.arange(heights.size, dtype=np.intc)
+    best = np.zeros(len(cells))
+    above = np.arange(heights.size, dtype=np.intc)
     for row, column in STEPS:
         offset = row * heights.shape[1] + column
         # Level ridges drain one way.
-        slopes = (heights.flat[cells + offset] - heights.flat[cells] + 1e-9 * offset) / np.hypot(
-            row, column
-        )
+        rises = heights.flat[cells + offset] - heights.flat[cells] + 1e-9 * offset
+        slopes = rises / np.hypot(row, column)
         above[cells[slopes > best]] = cells[slopes > best] + offset
         best = np.maximum(best, slopes)
-    while (above[cells] != (higher := above[above[cells]])).any():
+    # Pointer jumping: each round doubles how far uphill a cell points, until that is its peak.
+    while True:
+        higher = above[above[cells]]
+        if np.array_equal(higher, above[cells]):
+            break
         above[cells] = higher
     tops = cells[best == 0]
     basins = np.zeros(heights.shape, dtype=np.intp)
@@ -154,7 +169,7 @@ def _watershed(heights: Floats, floor: Mask) -> tuple[NDArray[np.intp], Floats]:
 def _merged(
     basins: NDArray[np.intp], peaks: Floats, widths: Floats, resolution: float, door_width: float
 ) -> NDArray[np.intp]:
-    """By basin, the one that stands for its room."""
+    """Merge the basins that no door parts, and return for each the basin that leads its room."""
     borders = []
     for own, heights in ((basins, widths), (basins.T, widths.T)):
         meet = (own[:-1] != own[1:]) & (own[:-1] > 0) & (own[1:] > 0)
@@ -162,9 +177,12 @@ def _merged(
             (own[:-1][meet], own[1:][meet], np.minimum(heights[:-1][meet], heights[1:][meet]))
         )
     ones, others, saddles = map(np.concatenate, zip(*borders, strict=True))
+    # Each pair of basins keeps only its widest saddle, and the widest are merged first.
     order = np.argsort(-saddles, kind="stable")
-    order = order[np.sort(np.unique((ones * len(peaks) + others)[order], return_index=True)[1])]
-    leader, widest = list(range(len(peaks))), peaks.tolist()
+    _, firsts = np.unique((ones * len(peaks) + others)[order], return_index=True)
+    order = order[np.sort(firsts)]
+    leader = list(range(len(peaks)))
+    widest = peaks.tolist()
     areas = (np.bincount(basins.ravel()) * resolution**2).tolist()
 
     def find(basin: int) -> int:

@@ -19,42 +19,57 @@ class Patch(NamedTuple):
     """A connected piece of floor that is left."""
 
     position: Point
-    """The mean of its cells' centres."""
+    """The mean of the centres of the patch's cells, as (x, y) in metres."""
     area: float
-    """Square metres."""
+    """The patch's area in square metres."""
     cells: NDArray[np.intp]
-    """(N, 2): row and column."""
+    """The row and the column of each of the patch's cells, as an (N, 2) array."""
 
 
 @dataclass(frozen=True, eq=False)
 class CoveragePath(Path):
-    """A cleaning route. It may pass one place several times."""
+    """A cleaning route, as `Planner.cover` returns it.
+
+    It has all the members of a `Path`, and may pass one place several times. Its masks and `rooms`
+    have the shape of the map, (rows, columns).
+    """
 
     cleaning: Mask
-    """For each pose: True if the tool works on the way to the next, and False in transit.
+    """For each pose, True if the tool works on the way to the next pose, and False in transit.
 
     The last is False if the route ends at a dock.
     """
     rooms: NDArray[np.intc]
-    """(rows, columns): each cell's room, from 1; 0 for what is not floor that is joined to it."""
+    """Each cell's room number, from 1. It is 0 off the floor that is connected to the start."""
     free: Mask
-    """(rows, columns): all the free floor in the job's zone and rooms, within reach or not."""
+    """The mask of all the free floor in the job's zone and rooms, within reach or not."""
     covered_of_free: float
-    """The share of that which the cleaning poses sweep, or that was clean before."""
+    """The share of `free`, from 0 to 1, that the route cleans or that was clean before."""
     floor: Mask
-    """(rows, columns): those of its cells that the tool can get to."""
+    """The mask of the cells of `free` that the tool can reach."""
     covered: float
-    """The share of `floor` that the cleaning poses sweep, or that was clean before."""
+    """The share of `floor`, from 0 to 1, that the route cleans or that was clean before."""
     patches: tuple[Patch, ...]
-    """The rest of `floor`, largest first."""
+    """The connected pieces of `floor` that the route leaves uncleaned, largest first."""
 
     @property
     def cleaning_length(self) -> float:
-        """Metres of `length` that are not transit."""
+        """The distance in metres that is driven with the tool on."""
         return float(step_lengths(self.poses)[self.cleaning[:-1]].sum())
 
     def along(self, poses: Floats, cleaning: Mask, gears: NDArray[np.int8]) -> "CoveragePath":
-        """Other poses for the same job, at the same cost per metre."""
+        """Return a copy of the route with other poses, at the same cost per metre.
+
+        The masks, the shares and the patches are kept, and not worked out again.
+
+        Args:
+            poses: An (N, 3) array of x and y in metres and yaw in radians.
+            cleaning: For each pose, whether the tool works on the way to the next.
+            gears: The new `directions`: for each pose, 1 for forward or -1 for reverse.
+
+        Returns:
+            The new route, which has not been checked against the map.
+        """
         length = float(step_lengths(poses).sum())
         return replace(
             self,
@@ -66,19 +81,27 @@ class CoveragePath(Path):
         )
 
     def part(self, first: int, last: int) -> "CoveragePath":
-        """From one pose up to and including another."""
+        """Return a stretch of the route.
+
+        Args:
+            first: The index of the stretch's first pose.
+            last: The index of its last pose, which is included.
+
+        Returns:
+            A route with those poses, and with the masks, shares and patches of the whole.
+        """
         ending = self.cleaning[last if last == len(self.poses) - 1 else last - 1]
         cleaning = np.append(self.cleaning[first:last], ending)
         return self.along(self.poses[first : last + 1], cleaning, self.directions[first : last + 1])
 
 
 def step_lengths(poses: Floats) -> Floats:
-    """From each of some points or poses to the next."""
+    """Return the distance in the plane from each of some points or poses to the next."""
     return np.hypot(*np.diff(poses[:, :2], axis=0).T)
 
 
 def patches_of(left: Mask, frame: GridFrame) -> tuple[Patch, ...]:
-    """The connected pieces of a mask, largest first."""
+    """Return the connected pieces of a mask as patches, largest first."""
     patches = []
     for cells in pieces_of(left):
         x, y = frame.centre(*cells.mean(axis=0))
@@ -87,7 +110,7 @@ def patches_of(left: Mask, frame: GridFrame) -> tuple[Patch, ...]:
 
 
 def pieces_of(mask: Mask) -> list[NDArray[np.intp]]:
-    """The (N, 2) rows and columns of each connected piece of a mask, largest first."""
+    """Return the (N, 2) rows and columns of each connected piece of a mask, largest first."""
     labels, count = ndimage.label(mask, ALL_AROUND)
     if count == 0:
         return []
@@ -97,10 +120,11 @@ def pieces_of(mask: Mask) -> list[NDArray[np.intp]]:
 
 
 def runs(flags: Mask, gap: float = 0) -> list[tuple[int, int]]:
-    """The start and the stop of each run of True, going on across up to `gap` False."""
+    """Return the start and stop index of each run of True. A run may bridge up to `gap` False."""
     places = np.flatnonzero(flags)
     if len(places) == 0:
         return []
     breaks = np.flatnonzero(np.diff(places) > gap + 1)
-    starts, lasts = places[[0, *(breaks + 1)]], places[[*breaks, -1]]
+    starts = places[[0, *(breaks + 1)]]
+    lasts = places[[*breaks, -1]]
     return list(zip(starts.tolist(), (lasts + 1).tolist(), strict=True))

@@ -17,9 +17,11 @@ from astar_planner.zones import load_zones, of_kind
 
 
 def _polygons(value: Any) -> tuple[Polygon, ...] | None:
+    """Parse the `zone` setting, which is one polygon or a list of polygons."""
     parse = partial(Spec(tuple, "").parse, "zone")
     try:
-        return (polygon,) if (polygon := parse(value)) else None
+        polygon = parse(value)
+        return (polygon,) if polygon else None
     except InputError:
         with suppress(TypeError, ValueError):
             several = tuple(map(parse, json.loads(value) if isinstance(value, str) else value))
@@ -29,6 +31,7 @@ def _polygons(value: Any) -> tuple[Polygon, ...] | None:
 
 
 def _names(value: Any) -> str:
+    """Parse the `room_names` setting, and return it as JSON."""
     if isinstance(value, str):
         value = parse_yaml("room_names", value.encode(errors="replace"))
     if value and not isinstance(value, Mapping):
@@ -45,15 +48,22 @@ def _names(value: Any) -> str:
 
 
 def _rooms(value: Any) -> str:
-    words = (
-        value if isinstance(value, list | tuple) else str("" if value is None else value).split(",")
-    )
+    """Parse the `rooms` setting, and return its names with commas between them."""
+    if value is None:
+        return ""
+    words = value if isinstance(value, list | tuple) else str(value).split(",")
     return ",".join(filter(None, (str(word).strip(" []\"'") for word in words)))
 
 
 @dataclass(frozen=True)
 class CoverageSettings(SettingGroup):
-    """What to clean, and with what."""
+    """The settings that say what to clean, and with what tool.
+
+    `Planner.cover` takes each of them by name.
+
+    Raises:
+        InputError: A value has the wrong form, or is out of range.
+    """
 
     tool_width: float | None = setting(
         None,
@@ -63,44 +73,58 @@ class CoverageSettings(SettingGroup):
         unit="m",
         limits=(1e-6, 10_000.0),
     )
+    """The width in metres of the strip that the tool cleans. None takes the body's width."""
     lane_overlap: float = setting(
         0.0, "How far each lane overlaps the next, to allow for drift.", **DISTANCE
     )
+    """How far each lane overlaps the next, in metres."""
     lane_angle: float | None = setting(
         None,
-        "The direction of every lane, in the map's frame. auto gives each area its own.",
+        "The direction of every lane, in the map's frame. auto picks a direction for each area.",
         float,
         automatic=True,
         unit="rad",
         limits=(-7.0, 7.0),
     )
+    """The direction of every lane in radians, in the map's frame. None gives each area its own."""
     zone: tuple[Polygon, ...] | None = setting(
         None,
-        "Clean only inside this polygon, or these, in the map's frame.",
+        "Clean only inside this polygon, or list of polygons, in the map's frame.",
         tuple,
         parser=_polygons,
         form="[[x, y], ...] in metres, or a list of such polygons",
     )
+    """The polygons to clean inside, with corners in metres. None cleans the whole floor."""
     door_width: float = setting(
         1.6,
         "The floor is split into rooms at gaps up to this wide. 0 makes it all one room.",
         **DISTANCE,
     )
+    """The widest gap in metres that counts as a door between rooms. 0 makes one room."""
     room_names: str = setting(
         "",
-        "A name for each room that needs one, with any point in it.",
+        "Names for rooms, for use in the rooms setting. Give each name any point in its room.",
         parser=_names,
         form="YAML like {kitchen: [x, y]}",
     )
+    """Names for rooms, each with a point in the room. It is given as a mapping or as YAML."""
     rooms: str = setting(
         "",
         "Clean only these rooms, in this order.",
         parser=_rooms,
         form="names or numbers, with commas between",
     )
+    """The names or numbers of the rooms to clean, in order. If it is empty, all are cleaned."""
 
     def width(self, planning: Settings) -> float:
-        """The tool's width in metres."""
+        """Return the tool's width.
+
+        Args:
+            planning: The planner's settings, whose body gives the width if `tool_width` is None.
+
+        Returns:
+            The width in metres. For a footprint, it is twice the reach of its narrower side.
+        """
         if self.tool_width is not None:
             return self.tool_width
         if planning.footprint is None:
@@ -109,7 +133,14 @@ class CoverageSettings(SettingGroup):
         return 2 * max(min(max(sides), -min(sides)), 0.0)
 
     def places(self) -> list[tuple[str, Pose | None]]:
-        """Each of `rooms`, with its point unless it is a number. Raises InputError."""
+        """Look up the rooms that `rooms` lists.
+
+        Returns:
+            Each room's name with its point in metres, or with None if the name is a number.
+
+        Raises:
+            InputError: A name is neither a number nor in `room_names`.
+        """
         named = {name.lower(): at for name, at in json.loads(self.room_names or "{}").items()}
         chosen = [name for name in self.rooms.split(",") if name]
         for name in chosen:
@@ -119,16 +150,25 @@ class CoverageSettings(SettingGroup):
         return [(name, named.get(name.lower())) for name in chosen]
 
     def require_fit(self, planning: Settings, frame: GridFrame | None) -> None:
-        """Raise InputError if no route could be planned for this robot or, if given, this map."""
+        """Check that a route could be planned with these settings.
+
+        Args:
+            planning: The planner's settings, which describe the robot and the zones.
+            frame: The map's frame, or None to leave out the checks that need its resolution.
+
+        Raises:
+            InputError: The tool, the overlap, the rooms, the algorithm or a one-way zone rules out
+                any route.
+        """
         if planning.plans_headings and not planning.robot.turning_radius:
             raise InputError(
                 "a robot that turns on the spot is not planned for with hybrid_astar when it "
                 "cleans; set algorithm to auto"
             )
         self.places()
-        for zone in of_kind(load_zones(planning.zones), "one_way"):
+        if one_way := of_kind(load_zones(planning.zones), "one_way"):
             raise InputError(
-                f"a cleaning route runs its lanes both ways, so it cannot keep to {zone}"
+                f"a cleaning route runs its lanes both ways, so it cannot keep to {one_way[0]}"
             )
         width = self.width(planning)
         if width == 0:

@@ -22,9 +22,11 @@ from astar_planner.maps.frame import Floats
 
 # How far from the outermost cells a lap may run. It lets a staircase become a slanted line.
 _WALL_SLACK_CELLS = 1.0
-# For so many cells in a row. Along a wall that is nearly square to the grid, it keeps closer.
+# A lap may use much of that slack for only so many cells in a row. So along a wall that is nearly
+# square to the grid, it keeps closer.
 _SLACK_STRETCH = 3
-_STRAIGHT_WALL_CELLS, _SHORTEST_WALL_CELLS = 1.5, 12
+_STRAIGHT_WALL_CELLS = 1.5
+_SHORTEST_WALL_CELLS = 12
 # A lap is cut this often, in lane spacings, so that the tour can leave it for the lanes nearby.
 _STROKE_LANES = 8
 # A stretch of lap that cleans nothing is still driven if it is this short, in lane spacings.
@@ -33,13 +35,13 @@ _IDLE_LANES = 3
 # A lane can lie in this many places within one lane spacing.
 _PLACES = 8
 # What one more stroke costs, in lane spacings of driving.
-_STROKE_PRICE = 1.5
+_STROKE_COST = 1.5
 # A lane goes on across so many spacings of floor that is clean already.
 _BRIDGED = 1.5
 
 
 def wall_sides(floor: Floor, outlines: list[Floats]) -> NDArray[np.complex128]:
-    """The length and the direction of each straight stretch of the outlines."""
+    """Return each straight stretch of some outlines, as a complex vector in cells."""
     sides = [np.empty(0, dtype=np.complex128)]
     for line in outlines:
         if len(line) <= _SHORTEST_WALL_CELLS:
@@ -49,7 +51,8 @@ def wall_sides(floor: Floor, outlines: list[Floats]) -> NDArray[np.complex128]:
         counts = np.diff(corners)
         firsts, counts = (each[counts >= _SHORTEST_WALL_CELLS] for each in (corners[:-1], counts))
         # A chord's ends lie round the corners, which would tilt it. Its two inner thirds do not.
-        sums, third = (line @ (1, 1j)).cumsum(), counts // 3
+        sums = (line @ (1, 1j)).cumsum()
+        third = counts // 3
         middles = firsts + counts // 2
         sides.append(
             (sums[middles + third] - 2 * sums[middles] + sums[middles - third]) * 3 / third
@@ -58,8 +61,9 @@ def wall_sides(floor: Floor, outlines: list[Floats]) -> NDArray[np.complex128]:
 
 
 def chords(floor: Floor, outlines: list[Floats], shortest: float) -> list[Floats]:
-    """The straight stretches of the outlines that are at least so long, and each in one room."""
-    lines, near = [], ndimage.binary_dilation(floor.workable, ALL_AROUND, 2)
+    """Return the outlines' straight stretches of `shortest` cells or more, each in one room."""
+    lines = []
+    near = ndimage.binary_dilation(floor.workable, ALL_AROUND, 2)
     for outline in outlines:
         slack = np.full(len(outline), _STRAIGHT_WALL_CELLS)
         for first, last in pairwise(straightened(near, outline, slack, len(outline), floor.budget)):
@@ -70,16 +74,20 @@ def chords(floor: Floor, outlines: list[Floats], shortest: float) -> list[Floats
 
 
 def _fitted(floor: Floor, edge: NDArray[np.complexfloating]) -> list[Floats]:
-    """The open parts of a line along an edge. Its ends lie round the corners, and would tilt it."""
+    """Fit a straight line along an edge, and return its open parts.
+
+    The edge's ends lie round the corners and would tilt the line, so the fit leaves them out.
+    """
     middle = edge[len(edge) // 8 : len(edge) - len(edge) // 8]
-    way = cmath.rect(1, cmath.phase(((middle - middle.mean()) ** 2).sum()) / 2)
+    centre = middle.mean()
+    # This is the principal axis of the points, as a unit vector toward the edge's end.
+    way = cmath.rect(1, cmath.phase(((middle - centre) ** 2).sum()) / 2)
     way *= np.sign(((edge[-1] - edge[0]) / way).real)
-    local = (edge - middle.mean()) / way
-    ends = (
-        np.array((local.real.min(), local.real.max()))
-        + 1j * ((middle - middle.mean()) / way).imag.max()
-    )
-    ends = middle.mean() + (ends + 0.4j * abs((way * way).imag) ** 0.25) * way
+    along = ((edge - centre) / way).real
+    innermost = ((middle - centre) / way).imag.max()
+    # A line that is slanted to the grid needs up to 0.4 cells more to clear the staircase.
+    inset = 0.4 * abs((way * way).imag) ** 0.25
+    ends = centre + (np.array((along.min(), along.max())) + 1j * (innermost + inset)) * way
     line = steps_along(np.column_stack((ends.real, ends.imag)))
     return [
         line[start : stop + 1]
@@ -88,7 +96,7 @@ def _fitted(floor: Floor, edge: NDArray[np.complexfloating]) -> list[Floats]:
 
 
 def wall_strokes(floor: Floor, lines: list[Floats], passes: WallPasses | None) -> list[Floats]:
-    """For each line that cleans something, (N, 3) poses along its wall. They are swept off.
+    """Return (N, 3) poses along the wall of each line that cleans something, and sweep them.
 
     For a robot that can turn on the spot, a line that cannot get nearer is left to the laps.
     """
@@ -106,12 +114,13 @@ def wall_strokes(floor: Floor, lines: list[Floats], passes: WallPasses | None) -
 
 
 def straight(line: Floats) -> Floats:
-    """The (N, 3) poses along a straight line of points."""
-    return np.column_stack((line, np.full(len(line), cmath.phase(complex(*(line[-1] - line[0]))))))
+    """Return the (N, 3) poses along a straight line of points."""
+    yaw = cmath.phase(complex(*(line[-1] - line[0])))
+    return np.column_stack((line, np.full(len(line), yaw)))
 
 
 def lap_strokes(floor: Floor, outlines: list[Floats]) -> list[Floats]:
-    """The parts of the workable cells' outlines that clean something. They are swept off."""
+    """Return the parts of some outlines that clean something, and mark them as swept."""
     # At the edge of the map or of what is known, the tool need only reach the outermost cells.
     beyond = floor.cells & ~floor.workable
     beyond |= floor.grid.costs == INSCRIBED
@@ -142,7 +151,7 @@ class _Layout(NamedTuple):
 
 
 def lane_strokes(floor: Floor, area: Area, fixed: bool) -> list[Floats]:
-    """Lanes over what is left of an area. They are swept off the floor.
+    """Return lanes over what is left of an area, and mark them as swept.
 
     Unless its angle is `fixed`, they run along the area's own long axis if that is shorter.
     """
@@ -155,7 +164,8 @@ def lane_strokes(floor: Floor, area: Area, fixed: bool) -> list[Floats]:
     if not fixed and len(layout.heights) > 1:
         axis = cmath.phase(((points - points.mean()) ** 2).sum()) / 2
         other = _lay_out(points, axis, floor.spacing)
-        layout = other if other.cost < 0.9 * layout.cost else layout
+        if other.cost < 0.9 * layout.cost:
+            layout = other
     floor.budget.check()
     strokes = []
     for ends in _lanes(layout, floor.spacing):
@@ -167,8 +177,10 @@ def lane_strokes(floor: Floor, area: Area, fixed: bool) -> list[Floats]:
 
 
 def _lay_out(points: NDArray[np.complex128], angle: float, spacing: float) -> _Layout:
-    """The cheapest lanes that are at most `spacing` apart, by dynamic programming."""
-    turn, pitch, stride = cmath.rect(1, angle), spacing / _PLACES, max(spacing / 2, 1.5)
+    """Return the cheapest lanes that are at most `spacing` apart, by dynamic programming."""
+    turn = cmath.rect(1, angle)
+    pitch = spacing / _PLACES
+    stride = max(spacing / 2, 1.5)
     points = points / turn
     # Centres on the border between two places would fall to either side of it by rounding.
     bottom = points.imag.min() - pitch * (_PLACES - 1 + 0.4321)
@@ -177,18 +189,21 @@ def _lay_out(points: NDArray[np.complex128], angle: float, spacing: float) -> _L
     taken = np.zeros((rows.max() + _PLACES + 1, columns.max() + 2), dtype=np.intc)
     taken[rows + 1, columns + 1] = 1
     below = taken.cumsum(axis=0, dtype=np.intc)
+    # For a lane at each place, these are the strides along it in which it has a point to clean.
     needed = below[_PLACES:] > below[:-_PLACES]
     strokes = (needed[:, 1:] & ~needed[:, :-1]).sum(axis=1)
-    prices = (needed.sum(axis=1) * stride + strokes * _STROKE_PRICE * spacing).tolist()
+    costs = (needed.sum(axis=1) * stride + strokes * _STROKE_COST * spacing).tolist()
 
-    totals, before = prices[:_PLACES], [-1] * _PLACES
-    for place in range(_PLACES, len(prices)):
+    totals = costs[:_PLACES]
+    before = [-1] * _PLACES
+    for place in range(_PLACES, len(costs)):
         options = totals[-_PLACES:]
         least = min(options)
-        totals.append(least + prices[place])
+        totals.append(least + costs[place])
         before.append(place - _PLACES + options.index(least))
     place = min(range(len(totals) - _PLACES, len(totals)), key=totals.__getitem__)
-    cost, chosen = totals[place], []
+    cost = totals[place]
+    chosen = []
     while place >= 0:
         chosen.append(place)
         place = before[place]
@@ -196,11 +211,13 @@ def _lay_out(points: NDArray[np.complex128], angle: float, spacing: float) -> _L
 
 
 def _lanes(layout: _Layout, spacing: float) -> Iterator[NDArray[np.complex128]]:
-    """The two ends of each lane, which stops as soon as the tool has reached its last point."""
-    points, heights = layout.points, layout.heights
+    """Return the two ends of each lane. A lane stops once the tool has reached its last point."""
+    points = layout.points
+    heights = layout.heights
     lane = np.searchsorted((heights[1:] + heights[:-1]) / 2, points.imag)
     order = np.argsort(lane * (np.ptp(points.real) + 1) + points.real)
-    lane, along = lane[order], points.real[order]
+    lane = lane[order]
+    along = points.real[order]
     beside = points.imag[order] - heights[lane]
     reach = np.sqrt(np.maximum((spacing / 2 - RIM_CELLS) ** 2 - beside**2, 0))
     apart = (np.diff(lane) > 0) | (np.diff(along) > max(_BRIDGED * spacing, 3))
@@ -213,7 +230,7 @@ def _lanes(layout: _Layout, spacing: float) -> Iterator[NDArray[np.complex128]]:
 
 
 def spot_strokes(floor: Floor) -> list[Floats]:
-    """For each cell that is still dirty, the nearest place from which the tool reaches it."""
+    """Return a spot for each cell that is still dirty: the nearest place that reaches it."""
     strokes = []
     for row, column in np.argwhere(floor.dirty).tolist():
         if not floor.dirty[row, column]:

@@ -2,6 +2,10 @@
 
 It takes the nearest stroke each time, and then exchanges up to five links at once for as long as
 that shortens the tour (Lin and Kernighan 1973). The tour is good, but has no bound.
+
+`search/ordering.py` solves another problem: stops with no direction, under a full matrix of costs
+that may be asymmetric. A room may have hundreds of strokes, so this kernel has no matrix. It
+measures a distance only when it needs one, and relies on that being the same in both directions.
 """
 
 # mypy: disable-error-code="valid-type, attr-defined"
@@ -31,7 +35,7 @@ _NO_LIMIT = cython.declare(cython.longlong, 1 << 62)
 @cython.final
 @cython.cclass
 class _Distances:
-    """Between two points: straight if that is open, and otherwise over a sparse graph of them."""
+    """The distances between points, in cells: straight where that is open, or else by roads."""
 
     _mask: np.ndarray
     _area: Area
@@ -44,10 +48,13 @@ class _Distances:
     _visits: cython.longlong[::1]
     """`_search` for a point that this search has reached, and one more once it is settled."""
     _search: cython.longlong
+    """`_search` for each point that this search has reached, plus 1 once the point is settled."""
     _target: cython.int
 
     def __init__(self, mask: np.ndarray, points: np.ndarray, roads: tuple[np.ndarray, ...]) -> None:
-        self._mask, self._area, self._points = mask, area_of(mask), points
+        self._mask = mask
+        self._area = area_of(mask)
+        self._points = points
         self._first_road, self._road_ends, self._road_lengths = roads
         self._heap = Heap()
         self._spent = np.zeros(len(points))
@@ -66,7 +73,7 @@ class _Distances:
     @cython.nogil
     @cython.exceptval(check=False)
     def between(self, one: cython.int, other: cython.int, limit: cython.double) -> cython.double:
-        """The same in both directions. It may be infinity if it is more than `limit`."""
+        """Return the symmetric distance between two points. Above `limit`, it may be infinity."""
         one, other = min(one, other), max(one, other)
         if is_open(cython.address(self._area), self.line(one, other)):
             return length_of(self.line(one, other))
@@ -92,7 +99,7 @@ class _Distances:
     @cython.nogil
     @cython.exceptval(check=False)
     def next_nearest(self) -> cython.int:
-        """Settle one more point, the source first. -1 if there is none."""
+        """Settle the next point and return it, the source first. Return -1 if none is left."""
         point: cython.int = self._heap.pop_below(_NO_LIMIT)
         while point >= 0 and self._visits[point] > self._search:
             point = self._heap.pop_below(_NO_LIMIT)
@@ -110,7 +117,8 @@ class _Distances:
     def _relax(self, point: cython.int, spent: cython.double) -> cython.void:
         visit: cython.longlong = self._visits[point]
         if visit < self._search or (visit == self._search and spent < self._spent[point]):
-            self._visits[point], self._spent[point] = self._search, spent
+            self._visits[point] = self._search
+            self._spent[point] = spent
             if self._target >= 0:
                 spent += length_of(self.line(point, self._target))
             self._heap.push(cython.cast(cython.longlong, spent * _KEYS_PER_CELL), point)
@@ -118,25 +126,29 @@ class _Distances:
 
 @cython.final
 @cython.cclass
-class Tour:
-    """Points 0 and 1 are the start and the finish, and 2k and 2k + 1 the two ends of a stroke.
+class StrokeTour:
+    """A search for the order and the direction of some strokes.
 
+    Points 0 and 1 are the start and the finish, and 2k and 2k + 1 are the two ends of a stroke.
     `roads` joins neighbouring points, as the index pointers, indices and data of a CSR matrix.
-    Unless it `must_finish`, the tour may end anywhere. In `_order`, link k joins places 2k and
+    Unless `must_finish` is set, the tour may end anywhere. In `_order`, link k joins places 2k and
     2k + 1.
     """
 
     _distances: _Distances
     _anywhere: cython.int
+    """The point that costs nothing to reach: the finish if the tour may end anywhere, or -1."""
     _order: cython.int[::1]
     _scratch: cython.int[::1]
     _place: cython.int[::1]
+    """The index of each point in `_order`, or -1 until it has one."""
     _link_length: cython.double[::1]
     _near: cython.int[:, ::1]
     _near_length: cython.double[:, ::1]
     _awake: cython.uchar[::1]
+    """For each point, whether an exchange that begins there is still to be tried."""
     _chain: cython.int[::1]
-    """An exchange drops the links (0, 1), (2, 3), ... of these, and adds (1, 2), ... (last, 0)."""
+    """The points of an exchange. It drops links (0, 1), (2, 3)... and adds (1, 2)... (last, 0)."""
     _added_length: cython.double[::1]
 
     def __init__(
@@ -155,10 +167,12 @@ class Tour:
         self._added_length = np.zeros(_MOST_LINKS)
 
     def solve(self, budget: Budget) -> np.ndarray:
-        """The points in the order of the tour, from 0 to 1."""
+        """Return the points in the order of the tour, from point 0 to point 1."""
         count: cython.int = self._order.shape[0]
         point: cython.int
-        self._place[0], self._place[1], self._order[count - 1] = 0, count - 1, 1
+        self._place[0] = 0
+        self._place[1] = count - 1
+        self._order[count - 1] = 1
         for point in range(count):
             budget.check()
             with cython.nogil:
@@ -185,11 +199,13 @@ class Tour:
     @cython.nogil
     @cython.exceptval(check=False)
     def _find_neighbours(self, point: cython.int) -> cython.void:
+        """Record the points of other strokes that are nearest to a point, and their distances."""
         if point == self._anywhere:
             return
         found: cython.int = 0
         if self._anywhere >= 0:
-            self._near[point, 0], found = self._anywhere, 1
+            self._near[point, 0] = self._anywhere
+            found = 1
         self._distances.spread_from(point, -1)
         other: cython.int = self._distances.next_nearest()
         while other >= 0 and found < _NEIGHBOURS:
@@ -212,23 +228,29 @@ class Tour:
             self._distances.spread_from(last, -1)
             while self._place[point] >= 0:
                 point = self._distances.next_nearest()
-            self._order[place], self._order[place + 1] = point, point ^ 1
-            self._place[point], self._place[point ^ 1] = place, place + 1
+            self._order[place] = point
+            self._order[place + 1] = point ^ 1
+            self._place[point] = place
+            self._place[point ^ 1] = place + 1
         self._link_length[last] = self._link_length[point] = self._between(last, point, INFINITY)
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
     def _improve(self, point: cython.int) -> cython.bint:
-        """Whether it found an exchange that begins by dropping a point's link, and made it."""
-        self._chain[0], self._chain[1] = self._order[self._place[point] ^ 1], point
+        """Make an exchange that gains and begins by dropping a point's link, or return False."""
+        self._chain[0] = self._order[self._place[point] ^ 1]
+        self._chain[1] = point
         return self._deepen(1, self._link_length[point])
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
     def _deepen(self, links: cython.int, gain: cython.double) -> cython.bint:
-        """So many links are dropped, for that gain. Try each way to add one and drop the next."""
+        """Try each way to add one more link and drop the next. Return whether an exchange was made.
+
+        So far the chain has dropped `links` links, and has saved `gain` cells.
+        """
         loose: cython.int = self._chain[2 * links - 1]
         rank: cython.int
         for rank in range(_NEIGHBOURS):
@@ -250,7 +272,7 @@ class Tour:
     @cython.nogil
     @cython.exceptval(check=False)
     def _close(self, links: cython.int, gain: cython.double) -> cython.bint:
-        """Join the chain's two ends, if that gives one tour, and a shorter one."""
+        """Join the chain's two ends if that gives a single, shorter tour. Return whether it did."""
         first: cython.int = self._chain[0]
         last: cython.int = self._chain[2 * links - 1]
         free: cython.bint = first == self._anywhere or last == self._anywhere
@@ -265,14 +287,15 @@ class Tour:
         index: cython.int
         for index in range(2 * links):
             point: cython.int = self._chain[(index + 1) % (2 * links)]
-            self._link_length[point], self._awake[point] = self._added_length[index >> 1], True
+            self._link_length[point] = self._added_length[index >> 1]
+            self._awake[point] = True
         return True
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
     def _rejoin(self, links: cython.int, commit: cython.bint) -> cython.bint:
-        """Whether the tour would take in every stretch between the dropped links."""
+        """Return whether the exchange leaves a single tour. With `commit`, also make it."""
         lowest: cython.int = self._cut_beyond(-1, 1, links)
         highest: cython.int = self._cut_beyond(self._order.shape[0], -1, links)
         filled: cython.int = lowest + 1
@@ -282,13 +305,15 @@ class Tour:
             end: cython.int = self._cut_beyond(place, step, links)
             size: cython.int = (end - place) * step + 1
             index: cython.int
-            for index in range(size if commit else 0):
-                self._scratch[filled + index] = self._order[place + index * step]
+            if commit:
+                for index in range(size):
+                    self._scratch[filled + index] = self._order[place + index * step]
             filled += size
             place = self._across(end, links)
-        for place in range(lowest + 1, highest if commit else 0):
-            self._order[place] = self._scratch[place]
-            self._place[self._order[place]] = place
+        if commit:
+            for place in range(lowest + 1, highest):
+                self._order[place] = self._scratch[place]
+                self._place[self._order[place]] = place
         return filled == highest
 
     @cython.cfunc
@@ -296,7 +321,7 @@ class Tour:
     @cython.nogil
     @cython.exceptval(check=False)
     def _across(self, place: cython.int, links: cython.int) -> cython.int:
-        """The place to which an added link leads."""
+        """Return the place at the other end of the link that the exchange adds at `place`."""
         index: cython.int = self._in_chain(self._order[place], links)
         index += 1 if index & 1 else 2 * links - 1
         return self._place[self._chain[index % (2 * links)]]
@@ -306,7 +331,7 @@ class Tour:
     @cython.nogil
     @cython.exceptval(check=False)
     def _cut_beyond(self, place: cython.int, step: cython.int, links: cython.int) -> cython.int:
-        """The next place of a point of the chain, going forward (1) or back (-1)."""
+        """Return the next place that holds a point of the chain, going forward (1) or back (-1)."""
         nearest: cython.int = self._order.shape[0]
         index: cython.int
         for index in range(2 * links):
@@ -320,6 +345,7 @@ class Tour:
     @cython.nogil
     @cython.exceptval(check=False)
     def _in_chain(self, point: cython.int, links: cython.int) -> cython.int:
+        """Return a point's index in the chain, or -1 if it is not among the first `links` links."""
         index: cython.int
         for index in range(2 * links):
             if self._chain[index] == point:

@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 from astar_planner.budget import Budget
-from astar_planner.coverage.tour import Tour
+from astar_planner.coverage.tour import StrokeTour
 
 
 @pytest.mark.parametrize("must_finish", [True, False])
@@ -21,7 +21,9 @@ def test_small_tours_are_whole_and_near_the_best(must_finish):
         gaps = np.linalg.norm(points[:, None] - points, axis=2)
         graph = sparse.csr_matrix(gaps)
         roads = graph.indptr, graph.indices, graph.data.copy()
-        order = Tour(np.ones((50, 50), dtype=bool), points, roads, must_finish).solve(Budget())
+        order = StrokeTour(np.ones((50, 50), dtype=bool), points, roads, must_finish).solve(
+            Budget()
+        )
         assert sorted(order) == list(range(12))
         assert (order[0], order[-1]) == (0, 1)
         assert (order[1:-1:2] ^ 1 == order[2:-1:2]).all()
