@@ -30,7 +30,7 @@ _JUMP_M = 2.0
 
 class _Sample(NamedTuple):
     value: float
-    """As the driver gave it: a share or a percentage."""
+    """The charge as the driver gave it: a share or a percentage."""
     time: float | None
 
 
@@ -39,11 +39,15 @@ class Battery:
 
     def __init__(self) -> None:
         self.charge: float | None = None
-        """From 0 to 1, or None before the first reading."""
+        """The charge from 0 to 1, or None before the first reading."""
         self._samples: deque[_Sample] = deque(maxlen=_MOST_READINGS)
         self._in_percent = False
-        self._highest = self._lowest = self._metres = 0.0
-        """Since it was last charged."""
+        self._highest = 0.0
+        """The highest level since the battery was last charged."""
+        self._lowest = 0.0
+        """The lowest level since the battery was last charged."""
+        self._metres = 0.0
+        """The distance driven since the battery was last charged."""
         self._per_metre = 1 / _CAUTIOUS_RANGE_M
         self._pose: Pose | None = None
 
@@ -70,7 +74,7 @@ class Battery:
         self._estimate()
 
     def follow(self, pose: Pose) -> None:
-        """Call this often while the robot drives."""
+        """Add the way to a new pose to the distance driven. Call this often while driving."""
         moved = math.dist(pose[:2], self._pose[:2]) if self._pose else math.inf
         if moved >= _LEAST_MOVE_M:
             self._pose = pose
@@ -78,12 +82,15 @@ class Battery:
                 self._metres += moved
 
     def is_low(self, metres_home: float, reserve: float) -> bool:
-        """Whether there is only just enough to get home with the reserve left."""
+        """Return whether the charge only just covers `metres_home` and the share `reserve`."""
         needed = reserve + self._per_metre * (_DETOUR * metres_home + _SLACK_M)
         return self.charge is not None and self.charge <= needed
 
     def _estimate(self) -> None:
-        """Levels over full count toward the cost of a metre, or those metres would seem free."""
+        """Update the charge and the charge used per metre from the recent readings.
+
+        Levels over full count toward the use per metre, or those metres would seem free.
+        """
         value = statistics.median_high(sample.value for sample in self._samples)
         in_percent = self._in_percent or value > _HIGHEST_LEVEL
         if len(self._samples) >= _FEWEST_READINGS:

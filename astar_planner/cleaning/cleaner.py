@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from enum import StrEnum
 from threading import Event
+from typing import NamedTuple
 
 from astar_planner.cleaning.battery import Battery
 from astar_planner.cleaning.job import CleaningSettings, Job
@@ -22,7 +23,15 @@ from astar_planner.navigation.states import Report, State
 from astar_planner.navigation.world import World
 from astar_planner.planner import Planner
 
+# The way to the dock is planned again whenever the robot has moved this far.
 _RECKONING_M = 1.0
+
+
+class _WayHome(NamedTuple):
+    """The length in metres of the way to the dock, and the pose from which it was measured."""
+
+    origin: Pose
+    length: float
 
 
 class Phase(StrEnum):
@@ -37,7 +46,7 @@ class Phase(StrEnum):
 
 
 class Cleaner(Mission):
-    """The mission of its `navigator` while it cleans. The dock is an ordinary goal.
+    """Runs cleaning jobs, as the mission of its `navigator`. The dock is an ordinary goal.
 
     A command that cannot be obeyed raises InputError, and changes nothing.
     """
@@ -46,30 +55,43 @@ class Cleaner(Mission):
         self, world: World, settings: NavigationSettings, publish: Callable[[Report], None]
     ) -> None:
         self.navigator = Navigator(world, settings, self._hear)
-        self._publish, self._lock = publish, self.navigator.lock
-        self.coverage, self.cleaning = CoverageSettings(), CleaningSettings()
+        self._publish = publish
+        self._lock = self.navigator.lock
+        self.coverage = CoverageSettings()
+        self.cleaning = CleaningSettings()
         self.phase = Phase.IDLE
         self.job: Job | None = None
         self.battery = Battery()
         self._dock: Pose | None = None
         self._recharging = False
-        """Whether it will resume by itself, once it is charged."""
-        self._way_home: tuple[Pose, float] | None = None
-        """From where it was last worked out, and its length."""
-        self._share_when_charged, self._was_on_its_way = -1.0, False
+        """Whether the job resumes by itself once the battery is charged."""
+        self._way_home: _WayHome | None = None
+        self._share_when_charged = -1.0
+        """The share of the floor that was clean when the job last resumed after a charge."""
+        self._was_on_its_way = False
 
     def snapshot(self) -> Saved:
-        """For the thread that plans."""
+        """Return the job's state, for saving. Call this only on the thread that plans."""
         with self._lock:
-            job, world = self.job, self.navigator.world
+            job = self.job
+            world = self.navigator.world
             if job is None:
                 return Saved(Phase.IDLE, self._dock)
-            grid, track, lethal = world.source, job.track, world.settings.lethal_threshold
+            grid = world.source
+            track = job.track
+            lethal = world.settings.lethal_threshold
             if track and track.frame != grid.frame:
                 track = track.moved_to(grid.frame)
             record = track.as_record(grid, lethal) if track else None
-            details = job.began_at, job.passes, job.finished, self._recharging
-            return Saved(self.phase, self._dock, *details, record)
+            return Saved(
+                phase=self.phase,
+                dock=self._dock,
+                began_at=job.began_at,
+                passes=job.passes,
+                finished=job.finished,
+                recharging=self._recharging,
+                record=record,
+            )
 
     def restore(self, saved: Saved) -> None:
         """Take up a job where it was saved. Its record must fit the map."""
@@ -78,7 +100,9 @@ class Cleaner(Mission):
             if saved.phase == Phase.IDLE:
                 return
             job = self.job = Job()
-            job.began_at, job.passes, job.finished = saved.began_at, saved.passes, saved.finished
+            job.began_at = saved.began_at
+            job.passes = saved.passes
+            job.finished = saved.finished
             job.track = saved.record and Track.restored(saved.record)
             if saved.phase == Phase.DOCKING and (self._dock or job.began_at):
                 self._head_for_dock()
@@ -109,18 +133,20 @@ class Cleaner(Mission):
         return progress.cleans_within(self.cleaning.tool_lead)
 
     def configure_job(self, coverage: CoverageSettings, cleaning: CleaningSettings) -> None:
-        """Other `coverage` brings a new route, over what is not clean yet."""
+        """Take new settings. A change of `coverage` brings a new route over what is left."""
         with self._lock:
             if coverage != self.coverage and self.phase == Phase.CLEANING:
                 self.navigator.start_over()
-            self.coverage, self.cleaning = coverage, cleaning
+            self.coverage = coverage
+            self.cleaning = cleaning
 
     def start(self) -> None:
         """Begin a new job, with nothing counted as clean."""
         world = self.navigator.world
         self.coverage.require_fit(world.settings, world.frame)
         with self._lock:
-            self.job, self._share_when_charged = Job(), -1.0
+            self.job = Job()
+            self._share_when_charged = -1.0
             self._enter(Phase.CLEANING, "starting to clean")
 
     def pause(self) -> None:
@@ -146,7 +172,7 @@ class Cleaner(Mission):
                 self._enter(Phase.CLEANING, "resuming")
 
     def set_dock(self, pose: Pose) -> None:
-        """Until this is called, the dock is where the job began."""
+        """Set the dock's pose. Until this is called, the dock is where the job began."""
         with self._lock:
             self._dock = parse_pose("dock", pose)
             if self.phase == Phase.DOCKING:
@@ -164,37 +190,45 @@ class Cleaner(Mission):
             self._enter(Phase.IDLE, message, reason)
 
     def steer(self, situation: Situation) -> Order | None:
-        """Keeps the record, and hands over the next piece if it is due."""
+        """Record what was cleaned, and return the route's next piece if one is due."""
+        job = self.job
+        grid = self.navigator.world.source
+        coverage = self.coverage
+        planner = situation.planner
+        cancel = situation.cancel
+        has_piece = situation.path is not None
+        # A newer map than the planner's has come, and with it another round.
+        if job is None or cancel.is_set() or grid.frame != planner.frame:
+            return None
+        job.record(grid, planner.settings, situation.pose, situation.now, driving=has_piece)
+        if not job.finished and self._is_running_down(planner, situation.pose, cancel):
+            self._break_off(cancel)
+            return None
+        if not has_piece and not situation.due:
+            return None
+        return self._next_order(job, coverage, situation)
+
+    def _next_order(
+        self, job: Job, coverage: CoverageSettings, situation: Situation
+    ) -> Order | None:
+        """Return the piece to drive, planning routes as needed. None leaves the robot as it is."""
         planner = situation.planner
         settings = situation.settings
         pose = situation.pose
         now = situation.now
         cancel = situation.cancel
-        path = situation.path
-        job, grid, coverage = self.job, self.navigator.world.source, self.coverage
-        # A newer map than the planner's has come, and with it another round.
-        if job is None or cancel.is_set() or grid.frame != planner.frame:
-            return None
-        job.record(grid, planner.settings, pose, now, driving=path is not None)
-        if not job.finished and self._is_running_down(planner, pose, cancel):
-            self._break_off(cancel)
-            return None
-        if path is None and not situation.due:
-            return None
         changed = False
         while not job.finished:
             if job.needs_route(coverage):
                 self.navigator.stand_by("planning what is left", cancel)
                 job.plan(planner, pose, coverage, self.cleaning, cancel)
                 continue
-            # One that is stuck is brought back to its lane, as after a stop.
+            # A robot that is stuck is brought back to its lane, as after a stop.
             has_path = self.navigator.report.path is not None
             driving = has_path and not situation.stuck
             near = situation.tolerance if has_path and not changed else settings.arrival_tolerance
-            limits, recheck = (
-                replace(settings, arrival_tolerance=near),
-                situation.due or not driving,
-            )
+            limits = replace(settings, arrival_tolerance=near)
+            recheck = situation.due or not driving
             changed |= job.steer(
                 planner, pose, now, limits, cancel, driving=driving, recheck=recheck
             )
@@ -204,44 +238,54 @@ class Cleaner(Mission):
                     return None
                 message = f"cleaning; {progress.rest.length:.1f} m of the route are left"
                 return Order(progress.piece, not changed, message)
-        with self._lock:
-            if self.cleaning.return_to_dock and not cancel.is_set():
-                self._head_for_dock()
-            elif not cancel.is_set():
-                self._enter(Phase.DONE, self._summary())
+        self._finish(cancel)
         return None
+
+    def _finish(self, cancel: Event) -> None:
+        """Send the robot to the dock after its last route, or end the job where it is."""
+        with self._lock:
+            if cancel.is_set():
+                return
+            if self.cleaning.return_to_dock:
+                self._head_for_dock()
+            else:
+                self._enter(Phase.DONE, self._summary())
+
+    @property
+    def _home(self) -> Pose | None:
+        """The dock that was set, or else the pose at which the job began."""
+        if self._dock:
+            return self._dock
+        return self.job.began_at if self.job else None
 
     @property
     def _share(self) -> float:
         return self.job.track.share if self.job and self.job.track else 0.0
 
     def _is_running_down(self, planner: Planner, pose: Pose, cancel: Event) -> bool:
+        """Return whether the robot must leave now to reach the dock with its reserve."""
         self.battery.follow(pose)
-        if self.battery.charge is None or not (
-            dock := self._dock or (self.job and self.job.began_at)
-        ):
+        dock = self._home
+        if self.battery.charge is None or not dock:
             return False
-        if not self._way_home or math.dist(pose[:2], self._way_home[0][:2]) > _RECKONING_M:
-            metres = (
-                self._way_home[1] + _RECKONING_M
-                if self._way_home
-                else math.dist(pose[:2], dock[:2])
-            )
+        way = self._way_home
+        if way is None or math.dist(pose[:2], way.origin[:2]) > _RECKONING_M:
+            metres = way.length + _RECKONING_M if way else math.dist(pose[:2], dock[:2])
             # A way that is blocked for now is taken to be as long as it was.
             with suppress(PlanningError):
                 metres = planner.plan(pose, dock, time_limit=REPLAN_BUDGET_S, cancel=cancel).length
-            self._way_home = pose, metres
-        return self.battery.is_low(self._way_home[1], self.cleaning.battery_reserve)
+            way = self._way_home = _WayHome(pose, metres)
+        return self.battery.is_low(way.length, self.cleaning.battery_reserve)
 
     def _break_off(self, cancel: Event) -> None:
-        """If a whole charge has cleaned nothing, another would not either."""
+        """Go to charge. The job will resume, unless a whole charge has cleaned nothing."""
         with self._lock:
             if not cancel.is_set():
                 self._head_for_dock(f"the battery is at {self.battery.charge:.0%}; ")
                 self._recharging = self._share != self._share_when_charged
 
     def _head_for_dock(self, why: str = "") -> None:
-        dock = self._dock or (self.job and self.job.began_at)
+        dock = self._home
         if not dock:
             raise InputError("there is no dock: give one, or begin a job there")
         recharging = self._recharging and self.phase == Phase.DOCKING
@@ -251,10 +295,11 @@ class Cleaner(Mission):
 
     def _reach_dock(self) -> str:
         self.phase = Phase.DONE if self.job and self.job.finished else Phase.DOCKED
-        return f"at the dock{', until it is charged' * self._recharging}; {self._summary()}"
+        place = "at the dock, until it is charged" if self._recharging else "at the dock"
+        return f"{place}; {self._summary()}"
 
     def _hear(self, report: Report) -> None:
-        """Taken off the dock, a robot is not docked."""
+        """Publish a report of the navigator's. A robot that was sent off its dock is not docked."""
         if report.state == State.IDLE and self.phase == Phase.DOCKED and self._was_on_its_way:
             self.phase = Phase.PAUSED if self.job else Phase.IDLE
         self._was_on_its_way = report.state != State.IDLE
@@ -267,8 +312,11 @@ class Cleaner(Mission):
         summary = f"{track.share:.1%} of the floor is clean"
         if lost := track.lost_area:
             summary += f", apart from {lost:.2f} m^2 that went out of reach"
-        return f"{summary}; {track.share_of_free:.1%} with what the tool cannot reach"
+        return f"{summary}; that is {track.share_of_free:.1%} of all free floor, in reach or not"
 
     def _enter(self, phase: Phase, message: str, reason: str = "") -> None:
-        self.phase, self.goal, self._recharging, self._way_home = phase, None, False, None
+        self.phase = phase
+        self.goal = None
+        self._recharging = False
+        self._way_home = None
         self.navigator.assign(self if phase == Phase.CLEANING else None, reason, message)

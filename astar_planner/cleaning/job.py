@@ -34,7 +34,7 @@ _BESIDE_M = 0.1
 
 
 class Progress:
-    """The robot is at pose `index` of `route`, and has been given the poses up to `end`.
+    """A robot's progress: it is at pose `index` of `route`, and has the poses up to `end`.
 
     No piece turns back on itself, so a controller that looks for its nearest pose, or for the
     last, cannot take the next lane for this one.
@@ -48,17 +48,17 @@ class Progress:
 
     @property
     def index(self) -> int:
-        """The pose of the route that the robot has got to."""
+        """The index of the route's pose that the robot has got to."""
         return self._tracker.at
 
     @property
     def piece(self) -> CoveragePath:
-        """What the controller should have."""
+        """The piece of the route that the controller should be following."""
         return self.route.part(self.index, self.end)
 
     @property
     def rest(self) -> CoveragePath:
-        """All that is still to be driven."""
+        """The part of the route that is still to be driven."""
         return self.route.part(self.index, len(self.route.poses) - 1)
 
     def advance(self, pose: Pose, now: float) -> bool:
@@ -72,18 +72,18 @@ class Progress:
         return bool(self.route.cleaning[first : self.index + 1].any())
 
     def cleans_within(self, distance: float) -> bool:
-        """Whether a cleaning step begins at the robot's pose, or at most that far along."""
+        """Return whether a cleaning step begins within `distance` metres along the route."""
         ahead = slice(self.index, self.index + _MOST_STEPS)
         steps = np.searchsorted(step_lengths(self.route.poses[ahead]).cumsum(), distance, "right")
         return bool(self.route.cleaning[ahead][: steps + 1].any())
 
     def is_astray(self, pose: Pose, distance: float) -> bool:
-        """Whether the robot is farther than that from the step that it is on."""
+        """Return whether the robot is over `distance` metres from both ends of its present step."""
         step = self.route.poses[self.index : self.index + 2, :2]
         return min(math.dist(pose[:2], end) for end in step) > distance
 
     def is_through(self, pose: Pose, now: float, tolerance: float) -> bool:
-        """Whether the piece is done, for a controller that may stop `tolerance` short of it."""
+        """Return whether the piece is done, if the controller may stop `tolerance` m short."""
         near = self._near(now, tolerance)
         left = self.route.poses[self.index : self.end + 1]
         return self._is_within(pose, near) and step_lengths(left[1:]).sum() <= 4 * near
@@ -108,6 +108,7 @@ class Progress:
         return math.dist(pose[:2], self.route.poses[self.end, :2]) <= near
 
     def _near(self, now: float, tolerance: float) -> float:
+        """Return how near counts as the piece's end. A robot that stands gets `tolerance` more."""
         return _AT_END_M + (tolerance if now - self._advanced_at >= _STANDING_S else 0.0)
 
 
@@ -123,11 +124,14 @@ class CleaningSettings(SettingGroup):
     return_to_dock: bool = setting(True, "Drive to the dock once the floor is clean.")
     mop_up_passes: int = setting(
         2,
-        "At the end of the route, how many times to plan another over what was missed.",
+        "At the end of the route, plan another over what was missed, up to this many times.",
         limits=(0, 1000),
     )
     min_patch_area: float = setting(
-        0.02, "A missed patch smaller than this is left.", unit="m^2", limits=(0.0, 1e9)
+        0.02,
+        "Leave a missed patch of floor that is smaller than this.",
+        unit="m^2",
+        limits=(0.0, 1e9),
     )
     battery_reserve: float = setting(
         0.15,
@@ -135,7 +139,9 @@ class CleaningSettings(SettingGroup):
         limits=(0.0, 1.0),
     )
     battery_resume: float = setting(
-        0.9, "It goes on once it has been charged to this.", limits=(0.0, 1.0)
+        0.9,
+        "A robot that broke off to charge resumes its job at this share of a full charge.",
+        limits=(0.0, 1.0),
     )
 
     def __post_init__(self) -> None:
@@ -150,29 +156,30 @@ class CleaningNodeSettings(SettingGroup):
 
     job_file: str = setting(
         AUTO,
-        "auto is astar_planner/NAMESPACE/cleaning_job.json in ROS_HOME, or in ~/.ros. If empty, "
+        "The file that keeps the job across a restart. auto is "
+        "astar_planner/NAMESPACE/cleaning_job.json in ROS_HOME, or in ~/.ros. If it is empty, "
         "nothing is saved.",
         automatic=True,
     )
 
 
 CLEANING_GROUPS = (*NODE_GROUPS, CoverageSettings, CleaningSettings, CleaningNodeSettings)
-"""Together, the parameters of the cleaning node."""
+"""The groups of settings that make up the cleaning node's parameters."""
 
 
 def read_cleaning_params(path: Path, namespace: str | None = None) -> dict[str, Any]:
-    """As `read_params`, for the cleaning node. The file may describe its follower too."""
+    """Read the cleaning node's parameters from a file, which may describe its follower too."""
     groups = (*FOLLOWER_GROUPS, *CLEANING_GROUPS)
     return read_params(path, namespace, "cleaning_node", groups)
 
 
 class Job:
-    """Its methods are for the thread that plans."""
+    """One cleaning job. Only the thread that plans may call its methods, except `reopen`."""
 
     def __init__(self) -> None:
         self.track: Track | None = None
         self.progress: Progress | None = None
-        """None between two routes."""
+        """The progress along the present route, or None between two routes."""
         self.began_at: Pose | None = None
         self.finished = False
         self._planned_for: CoverageSettings | None = None
@@ -184,7 +191,9 @@ class Job:
         """Note where the robot has got to, and what it cleaned if it was `driving` a piece."""
         self.began_at = self.began_at or pose
         track = self.track or Track(grid.frame)
-        track = self.track = track if track.frame == grid.frame else track.moved_to(grid.frame)
+        if track.frame != grid.frame:
+            track = track.moved_to(grid.frame)
+        self.track = track
         if driving and self.progress and self._planned_for and self.progress.advance(pose, now):
             track.follow(pose, grid, planning.lethal_threshold, self._planned_for.width(planning))
         else:
@@ -193,10 +202,11 @@ class Job:
 
     def reopen(self) -> None:
         """Give a finished job its passes anew. Any thread may call this."""
-        self.passes, self.finished = 0, False
+        self.passes = 0
+        self.finished = False
 
     def needs_route(self, coverage: CoverageSettings) -> bool:
-        """Whether `plan` is due."""
+        """Return whether `plan` must be called: there is no route, or it is for other settings."""
         return self.progress is None or coverage != self._planned_for
 
     def plan(
@@ -230,25 +240,28 @@ class Job:
         driving: bool,
         recheck: bool,
     ) -> bool:
-        """Make the piece the right one, and safe. Returns whether it is another.
+        """Advance to the right piece of the route and make it safe. Return whether it changed.
 
         At the end of the route, `progress` becomes None.
         """
-        progress, tolerance = self.progress, settings.arrival_tolerance
+        progress = self.progress
+        tolerance = settings.arrival_tolerance
         assert progress is not None
         changed = progress.end == 0 or (driving and progress.is_through(pose, now, tolerance))
         if changed and not progress.extend(pose, now, tolerance):
             return self._end_pass()
         astray = progress.is_astray(pose, settings.stray_distance if driving else _BESIDE_M)
         while changed or recheck or astray:
-            rest, steps = progress.rest, progress.end - progress.index + _STEPS_AHEAD
+            rest = progress.rest
+            steps = progress.end - progress.index + _STEPS_AHEAD
             mended = planner.detour(rest, pose, steps, rejoin=astray, cancel=cancel)
             if mended is None:
                 return self._end_pass()
             if mended is rest:
                 break
             progress = self.progress = Progress(mended)
-            changed, astray = progress.extend(pose, now, tolerance), False
+            changed = progress.extend(pose, now, tolerance)
+            astray = False
         return changed
 
     def _end_pass(self) -> bool:

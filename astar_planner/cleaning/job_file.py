@@ -26,8 +26,10 @@ from astar_planner.maps.overlay import regridded
 VERSION = 1
 
 _MAX_BYTES = 100_000_000
-# SLAM moves walls a little, and people move furniture.
-_LEAST_AGREEMENT, _SHIFT_M = 0.9, 0.1
+# A map is of the same place if this share of it agrees, since people move furniture.
+_LEAST_AGREEMENT = 0.9
+# SLAM may move a wall by this much.
+_SHIFT_M = 0.1
 
 
 class Record(NamedTuple):
@@ -40,21 +42,25 @@ class Record(NamedTuple):
     swept: Mask
 
     def fits(self, grid: OccupancyMap, lethal: int) -> bool:
-        """Whether a map shows the same place."""
-        values = np.select((grid.cells >= lethal, grid.cells >= FREE), (2, 1)).astype(np.int8)
-        values = regridded(values, grid.frame, self.frame)
+        """Return whether a map shows the place that the record was made in."""
+        unknown = 0
+        free = 1
+        wall = 2
+        kinds = np.select((grid.cells >= lethal, grid.cells >= FREE), (wall, free), unknown)
+        kinds = regridded(kinds.astype(np.int8), grid.frame, self.frame)
         size = 2 * max(round(_SHIFT_M / self.frame.resolution), 1) + 1
-        walls, old_walls = (ndimage.maximum_filter(it, size) for it in (values == 2, self.walls))
-        lost = np.count_nonzero(self.walls & ~walls)
-        new = np.count_nonzero((values == 2) & self.free & ~old_walls)
-        is_floor = (
-            np.count_nonzero(self.floor & (values > 0)) >= _LEAST_AGREEMENT * self.floor.sum()
-        )
-        return bool(is_floor and lost + new <= (1 - _LEAST_AGREEMENT) * self.walls.sum())
+        near_walls = ndimage.maximum_filter(kinds == wall, size)
+        near_old_walls = ndimage.maximum_filter(self.walls, size)
+        lost = np.count_nonzero(self.walls & ~near_walls)
+        new = np.count_nonzero((kinds == wall) & self.free & ~near_old_walls)
+        known_floor = np.count_nonzero(self.floor & (kinds != unknown))
+        floor_agrees = known_floor >= _LEAST_AGREEMENT * self.floor.sum()
+        walls_agree = lost + new <= (1 - _LEAST_AGREEMENT) * self.walls.sum()
+        return bool(floor_agrees and walls_agree)
 
 
 class Saved(NamedTuple):
-    """All that a restart needs."""
+    """The state of a job that a restart needs."""
 
     phase: str
     dock: Pose | None
@@ -66,7 +72,7 @@ class Saved(NamedTuple):
 
 
 def write(file: Path, saved: Saved) -> None:
-    """Whatever happens meanwhile, the file holds either the old job or this. Raises InputError."""
+    """Save a job, or raise InputError. The file always holds either the old job or the new one."""
     job = saved._asdict()
     if record := saved.record:
         frame, *masks = record
@@ -85,7 +91,7 @@ def write(file: Path, saved: Saved) -> None:
 
 
 def read(file: Path) -> Saved | None:
-    """None if there is no such file. Raises InputError."""
+    """Return the job in a file, or None if there is no file. Raise InputError for a bad one."""
     with reading(file):
         if not file.exists():
             return None

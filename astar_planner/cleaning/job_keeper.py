@@ -12,12 +12,14 @@ _PERIOD_S = 0.5
 
 
 class JobKeeper:
-    """A file that it refuses is not written over."""
+    """Keeps a cleaner's job in a file. A file that it refuses to load is not written over."""
 
     def __init__(self, cleaner: Cleaner, file: Path) -> None:
         self.problem: InputError | None = None
         """Why the file was refused, or could not be written."""
-        self._cleaner, self._file, self._lock = cleaner, file, threading.Lock()
+        self._cleaner = cleaner
+        self._file = file
+        self._lock = threading.Lock()
         self._is_refused = self._is_closed = False
         self._waiting: job_file.Saved | None = None
         self._written: tuple[object, ...] = ()
@@ -30,7 +32,7 @@ class JobKeeper:
             self._refuse(error)
 
     def poll(self) -> None:
-        """Call this often, on the thread that plans."""
+        """Restore or save the job, as is due. Call this often, on the thread that plans."""
         with self._lock:
             if self._waiting:
                 self._take_up(self._waiting)
@@ -38,12 +40,14 @@ class JobKeeper:
                 self._save(time.monotonic() - self._written_at >= _PERIOD_S)
 
     def make_way(self) -> str:
-        """For a new job. Returns what became of a file that was refused."""
+        """Make way for a new job. Return a note of where a refused file was moved, if one was."""
         with self._lock:
             if self._waiting:
                 self._cleaner.restore(job_file.Saved(Phase.IDLE, self._waiting.dock))
             kept = job_file.set_aside(self._file) if self._is_refused else None
-            self._waiting, self._is_refused, self.problem = None, False, None
+            self._waiting = None
+            self._is_refused = False
+            self.problem = None
         return f"the file that was refused is now {kept}" if kept else ""
 
     def close(self) -> None:
@@ -54,7 +58,7 @@ class JobKeeper:
             self._is_closed = True
 
     def _take_up(self, saved: job_file.Saved) -> None:
-        """It waits for a map."""
+        """Restore a saved job once there is a map, or refuse it if it is for another map."""
         world = self._cleaner.navigator.world
         if saved.record and world.source is None:
             return
@@ -65,11 +69,14 @@ class JobKeeper:
             self._waiting = None
 
     def _save(self, is_due: bool) -> None:
-        """A change of phase is saved at once."""
+        """Write the job if it has changed, and either a save is due or its phase is new."""
         if not is_due and self._written[:1] == (self._cleaner.phase,):
             return
-        saved, self._written_at = self._cleaner.snapshot(), time.monotonic()
-        state = *saved[:-1], saved.record and (saved.record.frame, int(saved.record.swept.sum()))
+        saved = self._cleaner.snapshot()
+        self._written_at = time.monotonic()
+        # Of the record, the frame and the count of swept cells are enough to show a change.
+        record = saved.record and (saved.record.frame, int(saved.record.swept.sum()))
+        state = (*saved._replace(record=None), record)
         is_blank = saved == job_file.Saved(Phase.IDLE, None) and not self._file.exists()
         if (state != self._written or self.problem) and not is_blank:
             try:
@@ -80,5 +87,6 @@ class JobKeeper:
         self._written = state
 
     def _refuse(self, error: InputError) -> None:
-        self._waiting, self._is_refused = None, True
+        self._waiting = None
+        self._is_refused = True
         self.problem = InputError(f"{error}; it is kept, and start begins a new job")
