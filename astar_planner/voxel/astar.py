@@ -26,7 +26,7 @@ _BLOCKS_KEPT = cython.declare(cython.int, 256)
 _CLOSED = cython.declare(cython.int, 32)
 _NO_MOVE = cython.declare(cython.int, 26)
 
-# `numbers` and `costs` are how far it moves in a brick's states and in its costs.
+# `numbers` and `costs` are the step's offsets in a brick's block of states and in that of costs.
 Step = cython.struct(
     x=cython.int,
     y=cython.int,
@@ -48,6 +48,7 @@ class Front:
     source: cython.int[3]
     target: cython.int[3]
     blocks: cython.size_t[::1]
+    """For each brick, the address of its block of states, or 0 if it has none."""
     """By brick, the address of its states, or 0."""
     _pool: cython.size_t[::1]
     _entered: cython.int[::1]
@@ -63,7 +64,7 @@ class Front:
         self.clear(0)
 
     def clear(self, kept: cython.int) -> None:
-        """Forget the search, and give back all but so many blocks."""
+        """Forget the search, and free all but `kept` blocks of states."""
         while self._used:
             self._used -= 1
             self.blocks[self._entered[self._used]] = 0
@@ -94,13 +95,15 @@ class Front:
     @cython.nogil
     @cython.exceptval(check=False)
     def _enter(self, brick: cython.int) -> cython.bint:
+        """Give a brick a block of unseen states. Return False if there is no memory for one."""
         if self._used == self.held:
             self._pool[self.held] = cython.cast(cython.size_t, malloc(_STATE_BYTES))
             if not self._pool[self.held]:
                 self.open.out_of_memory = True
                 return False
             self.held += 1
-        self.blocks[brick], self._entered[self._used] = self._pool[self._used], brick
+        self.blocks[brick] = self._pool[self._used]
+        self._entered[self._used] = brick
         self._used += 1
         memset(cython.cast(cython.p_void, self.blocks[brick]), 0, _STATE_BYTES)
         return True
@@ -116,7 +119,7 @@ class Front:
 @cython.final
 @cython.cclass
 class VoxelAStar:
-    """One search at a time: `begin`, `advance` until it is over, then `route` and `clear`."""
+    """A bidirectional A*. Call `begin`, `advance` until it is over, `route`, and then `clear`."""
 
     expanded = cython.declare(cython.longlong, visibility="readonly")
 
@@ -135,39 +138,48 @@ class VoxelAStar:
     def __init__(self, bricks: Bricks, moves: Moves) -> None:
         self._bricks = bricks
         count: cython.int = bricks.counts[0] * bricks.counts[1] * bricks.counts[2]
-        self._forward, self._backward = Front(count), Front(count)
-        self._halves, self._onward, self._forces = moves.halves, moves.onward, moves.forces
-        self._slopes, self._greedy = moves.slopes, moves.greedy
+        self._forward = Front(count)
+        self._backward = Front(count)
+        self._halves = moves.halves
+        self._onward = moves.onward
+        self._forces = moves.forces
+        self._slopes = moves.slopes
+        self._greedy = moves.greedy
         move: cython.int
         for move, (x, y, z) in enumerate(moves.steps):
             step: cython.pointer(Step) = cython.address(self._steps[move])
             step.x, step.y, step.z = x, y, z
-            step.numbers, step.costs = x + 16 * y + 256 * z, x + ROW * y + LAYER * z
-            step.bars, step.climb = moves.bars[move], moves.vertical * abs(z)
+            step.numbers = x + 16 * y + 256 * z
+            step.costs = x + ROW * y + LAYER * z
+            step.bars = moves.bars[move]
+            step.climb = moves.vertical * abs(z)
             axes: cython.int = abs(x) + abs(y) + abs(z)
             step.halves = cython.address(self._halves[axes, 0])
 
     @property
     def held_bytes(self) -> int:
-        """The memory of both fronts."""
+        """The memory that both fronts hold, in bytes."""
         queued = self._forward.open.capacity + self._backward.open.capacity
         return (self._forward.held + self._backward.held) * int(_STATE_BYTES) + 16 * queued
 
     @property
     def least_cost(self) -> int:
-        """In the units of `Moves`, at most the optimum, or that times a weight above 1."""
+        """A lower bound on the optimum, times any weight above 1, in the units of `Moves`."""
         return min((self._forward.least_key() + self._backward.least_key()) >> 1, self._best)
 
     def begin(self, start: object, goal: object) -> None:
-        """Both must be passable voxels."""
-        self._forward.source, self._forward.target = start, goal
-        self._backward.source, self._backward.target = goal, start
-        self._best, self.expanded = _NEVER, 0
+        """Begin a search between two passable voxels."""
+        self._forward.source = start
+        self._forward.target = goal
+        self._backward.source = goal
+        self._backward.target = start
+        self._best = _NEVER
+        self.expanded = 0
         self._seed(self._forward, self._backward)
         self._seed(self._backward, self._forward)
 
     def advance(self) -> bool:
-        """Search for a while. True once it is over."""
+        """Search for a short while, and return whether the search is over."""
         over: cython.bint = False
         self._bricks.work = 0
         with cython.nogil:
@@ -179,14 +191,14 @@ class VoxelAStar:
         return over
 
     def route(self) -> np.ndarray | None:
-        """The (N, 3) voxels of the best route, or None if there is none."""
+        """Return the (N, 3) voxels of the best route, or None if there is none."""
         if self._best == _NEVER:
             return None
         voxels = self._trace(self._forward)[::-1] + self._trace(self._backward)[1:]
         return np.array(voxels, dtype=np.intp)
 
     def clear(self, kept_bytes: cython.double) -> None:
-        """Forget the search, and keep no more of its states' memory than that for the next."""
+        """Forget the search, and keep at most `kept_bytes` of its memory for the next one."""
         blocks: cython.int = int(min(kept_bytes / 2 / _STATE_BYTES, _BLOCKS_KEPT))
         self._forward.clear(blocks)
         self._backward.clear(blocks)
@@ -196,6 +208,7 @@ class VoxelAStar:
         self._relax(front, other, at, _NO_MOVE, self._bricks.number(at[0], at[1], at[2]), 0)
 
     def _trace(self, front: Front) -> list[tuple[int, int, int]]:
+        """Return the voxels from where the fronts met back to one front's source."""
         at = cython.declare(cython.int[3])
         self._locate(self._meeting, at)
         voxels = []
@@ -211,7 +224,7 @@ class VoxelAStar:
     @cython.nogil
     @cython.exceptval(check=False)
     def _take_turn(self, front: Front, other: Front) -> cython.bint:
-        """True once no route can be cheaper than the best, or by more than the weight."""
+        """Expand a few voxels of one front. Return True once the best route is good enough."""
         _pop: cython.int
         for _pop in range(_TURN):
             ours: cython.longlong = front.least_key()
@@ -260,9 +273,10 @@ class VoxelAStar:
     @cython.nogil
     @cython.exceptval(check=False)
     def _moves_from(self, own: cython.p_uchar, arrival: cython.int) -> cython.int:
-        """Among level costs, a route that takes its most diagonal steps first is a cheapest.
+        """Return the moves to try from a voxel that was reached by move `arrival`, as bits.
 
-        Other steps are only tried next to a change in cost (Sturtevant and Rabin 2016).
+        Among level costs, a route that takes its most diagonal steps first is a cheapest one. Other
+        steps are only tried next to a change in cost (Sturtevant and Rabin 2016).
         """
         tried: cython.int = self._onward[arrival]
         if _is_level(own):
@@ -271,6 +285,7 @@ class VoxelAStar:
         near: cython.int
         for near in range(26):
             cost: cython.int = own[self._steps[near].costs]
+            # Multiplying by a comparison keeps branches out of this hot loop.
             tried |= self._forces[arrival, near] * (cost != own[0])
             barred |= self._steps[near].bars * (cost == BLOCKED)
         return tried & ~barred
@@ -299,14 +314,15 @@ class VoxelAStar:
         front.open.push(key, number)
         state: cython.longlong = other.state(number)
         if state and cost + (state >> 6) < self._best:
-            self._best, self._meeting = cost + (state >> 6), number
+            self._best = cost + (state >> 6)
+            self._meeting = number
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
     def _estimate(self, a: cython.p_int, b: cython.p_int) -> cython.longlong:
-        """The cost between two voxels with nothing in the way, times the weight."""
+        """Return the cost between two voxels with nothing in the way, times the weight."""
         x: cython.int = max(a[0] - b[0], b[0] - a[0])
         y: cython.int = max(a[1] - b[1], b[1] - a[1])
         z: cython.int = max(a[2] - b[2], b[2] - a[2])
@@ -321,6 +337,7 @@ class VoxelAStar:
     @cython.nogil
     @cython.exceptval(check=False)
     def _locate(self, number: cython.int, at: cython.p_int) -> cython.void:
+        """Write the x, y and z of the voxel with a number into `at`."""
         self._bricks.place(number >> 12, at)
         at[0] += number & 15
         at[1] += number >> 4 & 15
@@ -332,7 +349,7 @@ class VoxelAStar:
 @cython.nogil
 @cython.exceptval(check=False)
 def _is_level(own: cython.p_uchar) -> cython.bint:
-    """Whether a voxel's 26 neighbours all cost what it does."""
+    """Return whether a voxel's 26 neighbours all have the same cost as the voxel."""
     differences: cython.int = 0
     y: cython.int
     z: cython.int

@@ -67,7 +67,7 @@ class VoxelBackend(PlannerBackend):
         settings = self.settings
         self._exact = exact
         self._escape_voxels = 0.0
-        """How far the start of the last segment that passed the checker travels to get clear."""
+        """How many voxels the start travels to get clear, by the last check that passed."""
         self.smooths = settings.smooth and not exact
         weight = 0 if settings.grid_heuristic == "zero" else settings.heuristic_weight
         self._search = VoxelSearch(costmap, 1 if exact else weight)
@@ -121,24 +121,26 @@ class VoxelBackend(PlannerBackend):
     def leave(
         self, start: Waypoint, toward: Waypoint, tolerance: float, budget: Budget
     ) -> Waypoint | None:
-        """Between two regions, it leaves toward the next waypoint's if that can be done."""
-        costmap, end = self.costmap, None
+        """Join the start to the grid, in the next waypoint's region if there is a choice."""
+        costmap = self.costmap
+        end = None
         self._reach = reach = Reachability(costmap)
 
         def may_join(voxel: Voxel) -> bool:
             return end is None or not reach.known_apart(voxel, end.cell)
 
         ways = in_place(costmap, start, budget)
-        if (first := next(ways, None)) is None and not costmap.is_occupied(start.cell):
+        first = next(ways, None)
+        if first is None and not costmap.is_occupied(start.cell):
             ways = escapes(costmap, start, may_join, budget)
             first = next(ways, None)
         if first is None or first is start:
             return first
-        if end := next(self._candidates(toward, tolerance, budget), None):
-            leading_there = (
-                way for way in chain([first], ways) if reach.joins(way.cell, end.cell, budget)
-            )
-            return next(leading_there, first)
+        end = next(self._candidates(toward, tolerance, budget), None)
+        if end is not None:
+            for way in chain([first], ways):
+                if reach.joins(way.cell, end.cell, budget):
+                    return way
         return first
 
     def search(
@@ -158,7 +160,8 @@ class VoxelBackend(PlannerBackend):
     def smooth(
         self, route: RawRoute, begin: Waypoint, end: Waypoint, budget: Budget
     ) -> Iterator[Segment]:
-        costmap, centres = self.costmap, route.states.astype(float) + 0.5
+        costmap = self.costmap
+        centres = route.states.astype(float) + 0.5
         raw = np.concatenate(((begin.point, *begin.escape), centres, end.point[None]))
         if self.smooths:
             yield self._along(trimmed(costmap, straightened(costmap.bricks, raw, budget), budget))
@@ -172,7 +175,7 @@ class VoxelBackend(PlannerBackend):
         return fault
 
     def assemble(self, segments: list[Segment], stops: list[Waypoint], budget: Budget) -> Assembly:
-        """Each leg ends at a via point's yaw, as the whole path ends at its goal's."""
+        """Join the segments into poses. A leg that ends at a via point ends at that point's yaw."""
         metres = self.frame.resolution
         start = stops[0]
         if start.role is Role.START and self._escape_voxels:
@@ -217,7 +220,8 @@ class VoxelBackend(PlannerBackend):
         """
         if self.settings.floor is None or not self.settings.lands:
             return start
-        frame, (x, y, z, *yaw) = self.frame, start
+        frame = self.frame
+        x, y, z, *yaw = start
         height = max(z, self.settings.floor, frame.origin[2])
         while height < self.settings.floor + frame.resolution:
             point, voxel = frame.locate((x, y, height))
@@ -248,7 +252,8 @@ class VoxelBackend(PlannerBackend):
     def trajectory(
         self, path: Path, limits: MotionLimits, start: float | Motion, budget: Budget
     ) -> Trajectory:
-        costmap, frame = self.costmap, self.frame
+        costmap = self.costmap
+        frame = self.frame
         costmap.settle()
         if not isinstance(start, Motion):
             course = path.poses[1, :3] - path.poses[0, :3]
@@ -257,10 +262,14 @@ class VoxelBackend(PlannerBackend):
         ground = self._lifted(tuple(start.pose))
 
         def check(places: Floats) -> int:
-            first = int((places[:, 2] >= ground[2]).argmax()) if ground[2] > start.pose[2] else 0
+            """Return the first unsafe step, or -1. Any climb from below the ground is let off."""
+            first = 0
+            if ground[2] > start.pose[2]:
+                first = int((places[:, 2] >= ground[2]).argmax())
             points = frame.to_grid(places[first:])
             steps = subdivided(points.clip(-1, np.add(frame.size, 1)))
-            if (fault := self._first_fault(steps, budget)) < 0:
+            fault = self._first_fault(steps, budget)
+            if fault < 0:
                 return fault
             gone = spans(steps[: fault + 2]).sum() - 1e-9
             return first + int(spans(points).cumsum().searchsorted(gone))
@@ -307,7 +316,8 @@ class VoxelBackend(PlannerBackend):
 
     def costs_to(self, start: tuple[float, ...], goals: Poses, budget: Budget) -> Floats:
         """Return the least cost to each goal, by a search for each."""
-        exact, costs = VoxelBackend(self.costmap, exact=True), np.full(len(goals) + 1, np.inf)
+        exact = VoxelBackend(self.costmap, exact=True)
+        costs = np.full(len(goals) + 1, np.inf)
         # The first is to the start itself, so that a fault of its own is never hidden.
         for index, goal in enumerate((start, *goals)):
             try:
@@ -318,8 +328,9 @@ class VoxelBackend(PlannerBackend):
         return costs[1:]
 
     def prepare(self, lock: threading.Lock, budget: Budget) -> None:
-        """Works out the costs that plans would as they go, in up to half of the spare memory."""
-        costmap, corners = self.costmap, BRICK * voxels_in(((0, 0, 0), self.frame.bricks))
+        """Work out the voxels' costs ahead of any plan, in up to half of the spare memory."""
+        costmap = self.costmap
+        corners = BRICK * voxels_in(((0, 0, 0), self.frame.bricks))
         for some in np.array_split(corners, math.ceil(len(corners) / _BRICKS_BETWEEN_POLLS)):
             budget.check()
             with budget.holding(lock):
@@ -329,7 +340,7 @@ class VoxelBackend(PlannerBackend):
                 costmap.passable(some)
 
     def _rejoined(self, path: Path, start: Waypoint, budget: Budget) -> Path | None:
-        """The rest of a path, leg by leg, so that no via pose that lies ahead is cut off."""
+        """Return the safe rest of a path, or None. Going leg by leg keeps each via pose ahead."""
         nearest = path.nearest(start.world).at
         rest = None
         via_poses = []
@@ -353,29 +364,30 @@ class VoxelBackend(PlannerBackend):
         return self.costmap.settings.lands and 0 <= point[2] - model.floor + 1e-9 < model.clearance
 
     def _above(self, point: Floats) -> Floats | None:
-        """The lowest voxel's centre, in height, at which the body is clear over a point."""
+        """Return the lowest point above `point`, level with a voxel's centre, that is clear."""
         checker = self.costmap.checker
         highest = min(point[2] + checker.longest_escape + 1, self.frame.size[2])
         tops = (np.array((*point[:2], z)) for z in np.arange(int(point[2]) + 1.5, highest))
         return next((top for top in tops if checker.is_clear(top)), None)
 
     def _first_fault(self, points: Floats, budget: Budget) -> int:
-        """The checker's verdict. It is given a landing backwards, as the take-off that it is."""
+        """Return the first unsafe step, or -1. A landing is checked backwards, as a take-off."""
         checker = self.costmap.checker
         if not self._is_landed(points[-1]):
             return checker.first_fault(points, True, budget)
         clear = (index for index in reversed(range(len(points))) if checker.is_clear(points[index]))
-        if (last := next(clear, 0)) and (
-            fault := checker.first_fault(points[: last + 1], True, budget)
-        ) >= 0:
-            return fault
+        last = next(clear, 0)
+        if last > 0:
+            fault = checker.first_fault(points[: last + 1], True, budget)
+            if fault >= 0:
+                return fault
         climb = points[last:][::-1]
-        if not checker.is_clear(climb[-1]) and (top := self._above(climb[-1])) is not None:
+        top = None if checker.is_clear(climb[-1]) else self._above(climb[-1])
+        if top is not None:
             climb = np.vstack((climb, top))
-        excused, fault = (
-            checker.excused * bool(last),
-            checker.first_fault(subdivided(climb), True, budget),
-        )
+        # Checking the landing must not change how far the start is known to travel to get clear.
+        excused = checker.excused if last > 0 else 0.0
+        fault = checker.first_fault(subdivided(climb), True, budget)
         checker.excused = excused
         return -1 if fault < 0 else max(len(points) - 2 - fault, last)
 
@@ -391,11 +403,16 @@ class VoxelBackend(PlannerBackend):
             is_level &= lengths.cumsum() > start.moved / self.frame.resolution + 1
         level = np.flatnonzero(is_level)
         courses = np.arctan2(steps[level, 1], steps[level, 0])
-        # It begins at its own yaw if that is given, or else at the first that it would have.
-        first, *_ = *start.yaw, *courses[:1], *last, 0.0
+        if start.yaw:
+            first = start.yaw[0]
+        elif len(courses):
+            first = courses[0]
+        else:
+            first = last[0] if last else 0.0
         return np.append(first, courses)[level.searchsorted(np.arange(len(points)), "right")]
 
     def _candidates(self, stop: Waypoint, tolerance: float, budget: Budget) -> Iterator[Waypoint]:
+        """Yield the ways to end at a stop: at its own place first, and then within `tolerance`."""
         yield from in_place(self.costmap, stop, budget)
         yield from substitutes(self.costmap, stop, tolerance, budget)
 
@@ -404,6 +421,6 @@ class VoxelBackend(PlannerBackend):
         return Segment(points, self._cost(points), True)
 
     def _cost(self, points: Floats) -> float:
-        """The weighted length of a polyline, and the price of what it climbs."""
+        """Return the weighted length of a polyline, plus the cost of what it climbs."""
         unpaid = self.costmap.model.climb_cost / 2 * (points.item(-1, 2) - points.item(0, 2))
-        return self.costmap.bricks.prices(points).item(-1) + unpaid
+        return self.costmap.bricks.costs_along(points).item(-1) + unpaid

@@ -49,5 +49,5 @@ cdef class Bricks:
     cdef void _measure(self, int* corner) noexcept nogil
     cdef bint _measure_row(self, int* corner, int y, int z) noexcept nogil
     cdef int _cost(self, int x, int y, int z, int square) noexcept nogil
-    cdef double _price(self, double* a, double* b, bint strict) noexcept nogil
+    cdef double _line_cost(self, double* a, double* b, bint strict) noexcept nogil
     cdef double _weight(self, double* point, bint strict) noexcept nogil

@@ -23,16 +23,23 @@ _SLIVER = cython.declare(cython.double, 1e-9)
 @cython.final
 @cython.cclass
 class Bricks:
-    """Reads a live map. Whoever changes that must call `forget`."""
+    """The costs of a live map's voxels. Whoever changes the map must call `forget`."""
 
     def __init__(self, voxels: VoxelMap, specks: np.ndarray, model: FlightModel) -> None:
         self.held_bytes = 0
-        self._bits, self._size, self.counts = voxels.bits, voxels.frame.size, voxels.frame.bricks
+        self._bits = voxels.bits
+        self._size = voxels.frame.size
+        self.counts = voxels.frame.bricks
         self.low, self.high = model.flyable[0], model.flyable[1]
-        self._specks, self._lowest, self._highest = specks, model.bounds[0], model.bounds[1]
-        self._reach, self._profile = model.reach, model.profile
-        self._weights, self._vertical = model.weights, model.climb_cost / 2
-        self._unknown_cost, self._unknown_is_solid = model.unknown_cost, model.unknown_is_solid
+        self._specks = specks
+        self._lowest = model.bounds[0]
+        self._highest = model.bounds[1]
+        self._reach = model.reach
+        self._profile = model.profile
+        self._weights = model.weights
+        self._vertical = model.climb_cost / 2
+        self._unknown_cost = model.unknown_cost
+        self._unknown_is_solid = model.unknown_is_solid
         count = self.counts[0] * self.counts[1] * self.counts[2]
         self._contents = np.zeros(count, dtype=np.uint8)
         self._blocks = np.zeros(count, dtype=np.uintp)
@@ -44,7 +51,7 @@ class Bricks:
             self._drop(brick)
 
     def forget(self, bricks: cython.Py_ssize_t[::1]) -> None:
-        """Drop what is known of some bricks, by number."""
+        """Drop the costs of some bricks, which are given by number."""
         index: cython.Py_ssize_t
         for index in range(bricks.shape[0]):
             self._drop(bricks[index])
@@ -59,11 +66,11 @@ class Bricks:
         self._blocks[brick] = self._contents[brick] = 0
 
     def cost_at(self, x: cython.int, y: cython.int, z: cython.int) -> int:
-        """The cost of one voxel, which must be on the map."""
+        """Return the cost of one voxel, which must be on the map."""
         return self.at(x, y, z)[0]
 
     def costs_at(self, voxels: cython.Py_ssize_t[:, ::1]) -> np.ndarray:
-        """The costs of some (N, 3) voxels, which must be on the map."""
+        """Return the costs of some (N, 3) voxels, which must be on the map."""
         result = np.empty(voxels.shape[0], dtype=np.uint8)
         costs: cython.uchar[::1] = result
         index: cython.Py_ssize_t
@@ -72,35 +79,35 @@ class Bricks:
                 costs[index] = self.at(voxels[index, 0], voxels[index, 1], voxels[index, 2])[0]
         return result
 
-    def prices(self, line: cython.double[:, ::1]) -> np.ndarray:
-        """For each point of a polyline, the cost up to it. A climb and a descent each pay half."""
+    def costs_along(self, line: cython.double[:, ::1]) -> np.ndarray:
+        """Return the cost up to each point of a polyline. Climb and descent each pay half."""
         result = np.zeros(line.shape[0])
         sums: cython.double[::1] = result
         index: cython.Py_ssize_t
         with cython.nogil:
             for index in range(1, line.shape[0]):
                 end: cython.p_double = cython.address(line[index, 0])
-                sums[index] = sums[index - 1] + self._price(end - 3, end, False)
+                sums[index] = sums[index - 1] + self._line_cost(end - 3, end, False)
         return result
 
     def shortcut(self, line: cython.double[:, ::1], first: cython.int, last: cython.int) -> float:
-        """The price of going straight between two points of a polyline; inf if it may be unsafe."""
+        """Return the cost straight between two points of a polyline, or inf if it may be unsafe."""
         axis: cython.int
         for axis in range(3):
             lower: cython.double = fmin(line[first, axis], line[last, axis])
             upper: cython.double = fmax(line[first, axis], line[last, axis])
             if lower < self._lowest[axis] or upper > self._highest[axis]:
                 return INFINITY
-        return self._price(cython.address(line[first, 0]), cython.address(line[last, 0]), True)
+        return self._line_cost(cython.address(line[first, 0]), cython.address(line[last, 0]), True)
 
     def costs(self, brick: cython.int) -> cython.p_uchar:
-        """A brick's block of costs, rim and all."""
+        """Return a brick's block of costs, which includes a rim of one voxel."""
         if not self._blocks[brick]:
             self._blocks[brick] = cython.cast(cython.size_t, self._build(brick))
         return cython.cast(cython.p_uchar, self._blocks[brick])
 
     def place(self, brick: cython.int, corner: cython.p_int) -> cython.void:
-        """Write down a brick's first voxel."""
+        """Write the x, y and z of a brick's first voxel into `corner`."""
         rest: cython.int = brick // self.counts[0]
         corner[0] = 16 * (brick - rest * self.counts[0])
         corner[1], corner[2] = 16 * (rest % self.counts[1]), 16 * (rest // self.counts[1])
@@ -110,11 +117,15 @@ class Bricks:
         return brick << 12 | (z & 15) << 8 | (y & 15) << 4 | x & 15
 
     def at(self, x: cython.int, y: cython.int, z: cython.int) -> cython.p_uchar:
+        """Return the address of a voxel's cost, from which its neighbours' can be reached too."""
         block: cython.p_uchar = self.costs(self.number(x, y, z) >> 12)
         return block + ((z & 15) + 1) * LAYER + ((y & 15) + 1) * ROW + (x & 15) + 1
 
     def plain_cost(self, brick: cython.int) -> cython.int:
-        """The one cost of a brick that is far from everything, but for its bounds; else MIXED."""
+        """Return the uniform cost of a brick that is far from everything, or else MIXED.
+
+        The floor, the ceiling and the map's edge are not taken into account.
+        """
         corner = cython.declare(cython.int[3])
         self.place(brick, corner)
         reach: cython.int = self._reach + 1
@@ -136,7 +147,7 @@ class Bricks:
         return 0 if found == SOME_FREE else MIXED
 
     def _survey(self, y: cython.int, z: cython.int) -> cython.void:
-        """Note what each of a row of bricks holds. One alone would miss the cache as often."""
+        """Note what each brick of a row holds. One brick alone would miss the cache as often."""
         count: cython.int = self.counts[0]
         contents: cython.p_uchar = cython.address(self._contents[(z * self.counts[1] + y) * count])
         last_width: cython.int = self._size[0] - 16 * (count - 1)
@@ -155,6 +166,7 @@ class Bricks:
         self.work += 4 * count
 
     def _build(self, brick: cython.int) -> cython.p_uchar:
+        """Work out a brick's block of costs. A uniform block is shared, and not allocated."""
         corner = cython.declare(cython.int[3])
         self.place(brick, corner)
         plain: cython.int = self.plain_cost(brick)
@@ -199,7 +211,7 @@ class Bricks:
         return cost
 
     def _measure(self, corner: cython.p_int) -> cython.void:
-        """From each centre of a block to the nearest solid cube, squared, in half voxels.
+        """Fill `_squares` with each centre's squared distance to a solid cube, in half voxels.
 
         That is a sum over the axes, so it is found for one axis after another.
         """
@@ -220,7 +232,7 @@ class Bricks:
                 _spread(self._plane, self._squares, LAYER, z - corner[2], reach)
 
     def _measure_row(self, corner: cython.p_int, y: cython.int, z: cython.int) -> cython.bint:
-        """Lower the plane by the solid voxels of one row. Returns whether there are any."""
+        """Lower `_plane` by the solid voxels of one row. Return whether there are any."""
         first: cython.int = max(corner[0] - self._reach, 0)
         stop: cython.int = min(corner[0] + ROW + self._reach, self._size[0])
         occupied: cython.p_uchar = cython.address(self._bits[0, z, y, 0])
@@ -252,14 +264,20 @@ class Bricks:
         _spread(row, self._plane, ROW, y - corner[1], self._reach)
         return True
 
-    def _price(self, a: cython.p_double, b: cython.p_double, strict: cython.bint) -> cython.double:
-        """The length in each voxel times its weight. The line is cut at every half voxel."""
+    def _line_cost(
+        self, a: cython.p_double, b: cython.p_double, strict: cython.bint
+    ) -> cython.double:
+        """Return a segment's cost: its length in each voxel times that voxel's weight.
+
+        The segment is cut at every half voxel. With `strict`, one that may be unsafe costs inf.
+        """
         change = cython.declare(cython.double[3])
         crossing = cython.declare(cython.double[3])
         middle = cython.declare(cython.double[3])
         axis: cython.int
         for axis in range(3):
-            change[axis], crossing[axis] = b[axis] - a[axis], INFINITY
+            change[axis] = b[axis] - a[axis]
+            crossing[axis] = INFINITY
             if change[axis] != 0:
                 ahead: cython.double = 2 * a[axis] if change[axis] > 0 else -2 * a[axis]
                 crossing[axis] = (floor(ahead) + 1 - ahead) / fabs(2 * change[axis])
@@ -278,7 +296,10 @@ class Bricks:
         return total
 
     def _weight(self, point: cython.p_double, strict: cython.bint) -> cython.double:
-        """A point is safe if the centres around it are: one of them is as near to any cube."""
+        """Return the cost per unit of length at a point. With `strict`, it is inf if unsafe.
+
+        A point is safe if the centres around it are, since one of them is as near to any cube.
+        """
         voxel = cython.declare(cython.int[3])
         side = cython.declare(cython.int[3])
         axis: cython.int
@@ -286,6 +307,7 @@ class Bricks:
             inside: cython.double = fmin(fmax(point[axis], 0.5), self._size[axis] - 0.5)
             voxel[axis] = cython.cast(cython.int, inside)
             offset: cython.double = inside - voxel[axis] - 0.5
+            # This is the offset's sign, or 0 within a sliver of the centre, without a branch.
             side[axis] = (offset > _SLIVER) - (offset < -_SLIVER)
         own: cython.p_uchar = self.at(voxel[0], voxel[1], voxel[2])
         if strict:
@@ -303,11 +325,14 @@ class Bricks:
 @cython.nogil
 @cython.exceptval(check=False)
 def _contents_of(solid: cython.p_uchar, unseen: cython.p_uchar, ignored: cython.int) -> cython.int:
-    """What 16 voxels hold."""
+    """Return the SOME_ flags for a row of 16 voxels. Those in the bits `ignored` are not free."""
     occupied: cython.int = solid[0] | solid[1] << 8
     unknown: cython.int = unseen[0] | unseen[1] << 8
-    clear: cython.bint = occupied | unknown | ignored != 0xFFFF
-    return (occupied != 0) * SOME_OCCUPIED | (unknown != 0) * SOME_UNKNOWN | clear * SOME_FREE
+    clear: cython.bint = (occupied | unknown | ignored) != 0xFFFF
+    flags: cython.int = SOME_FREE if clear else 0
+    flags |= SOME_OCCUPIED if occupied else 0
+    flags |= SOME_UNKNOWN if unknown else 0
+    return flags
 
 
 @cython.cfunc
@@ -315,7 +340,7 @@ def _contents_of(solid: cython.p_uchar, unseen: cython.p_uchar, ignored: cython.
 @cython.nogil
 @cython.exceptval(check=False)
 def _gap_squared(voxels: cython.int) -> cython.int:
-    """Along one axis, from a centre to the face of the cube so many voxels away."""
+    """Return the squared gap in half voxels, along one axis, from a centre to a cube's face."""
     halves: cython.int = max(2 * max(voxels, -voxels) - 1, 0)
     return halves * halves
 

@@ -26,15 +26,16 @@ from astar_planner.voxel.settings import FlightSettings
 from astar_planner.voxel.specks import Specks
 
 _GRAZE = 1e-6
-# The most that the grey of unmapped space reads as, on a mask that is a copy of the map.
+# On a mask that is a copy of the map, the grey of unmapped space reads as this at most.
 _UNMAPPED_SHADE = 30
 
 
 class VoxelCostmap:
-    """The map's bits change in place and are never replaced, so kernels may hold on to them.
+    """The occupancy, the costs and the checker of one 3-D map.
 
-    Each change is one assignment to them. Should Ctrl-C cut short what goes with it, `settle`
-    finishes that.
+    The map's bits change in place and are never replaced, so kernels may hold on to them. Each
+    change is one assignment to them. Should Ctrl-C cut short what goes with it, `settle` finishes
+    that.
     """
 
     def __init__(self, voxels: VoxelMap, settings: FlightSettings) -> None:
@@ -60,19 +61,22 @@ class VoxelCostmap:
         self._unsettled: list[Box] = []
         self._borrowed: tuple[Box, Bits] | None = None
         self.spare_bytes = spare_bytes(0, settings.max_memory) - self.frame.planner_bytes
-        self.spare_bytes -= self._specks.plane.nbytes * bool(self._specks.side)
+        if self._specks.side:
+            self.spare_bytes -= self._specks.plane.nbytes
         self._adopt(settings, model)
 
     def _adopt(self, settings: FlightSettings, model: FlightModel) -> None:
-        self.settings, self.model = settings, model
-        specks, heights = self._specks.plane, (model.floor, model.ceiling)
+        self.settings = settings
+        self.model = model
+        specks = self._specks.plane
+        heights = (model.floor, model.ceiling)
         self.bricks = Bricks(self.voxels, specks, model)
         self.checker = FlightChecker(
             self.voxels, specks, self._keepout, settings, settings.margin, heights
         )
 
     def under(self, settings: FlightSettings) -> "VoxelCostmap":
-        """The same map under other rules, for as long as it does not change."""
+        """Return a view of the map under other settings, valid until the map changes."""
         other = copy.copy(self)
         other.spare_bytes -= self.bricks.held_bytes
         other._adopt(settings, FlightModel(settings, self.frame))
@@ -94,14 +98,16 @@ class VoxelCostmap:
         boxes: list[Box] = []
         first_rows = np.arange(0, self.frame.size[1], BRICK)
         for z in range(0, self.frame.size[2], BRICK):
-            ours, theirs = self.voxels.bits[:, z : z + BRICK], self._layers_of(voxels, z, z + BRICK)
+            ours = self.voxels.bits[:, z : z + BRICK]
+            theirs = self._layers_of(voxels, z, z + BRICK)
             differences = (ours.view(np.uint16) != theirs.view(np.uint16)).any(axis=(0, 1))
             patches, _ = ndimage.label(np.logical_or.reduceat(differences, first_rows, axis=0))
             for y, x in ndimage.find_objects(patches):
                 low = BRICK * x.start, BRICK * y.start, z
                 boxes.append((low, (BRICK * x.stop, BRICK * y.stop, z + BRICK)))
         if boxes:
-            bottom, top = boxes[0][0][2], boxes[-1][1][2]
+            (_, _, bottom), _ = boxes[0]
+            _, (_, _, top) = boxes[-1]
             layers = self._layers_of(voxels, bottom, top)
             self._write(boxes, self.voxels.bits[:, bottom:top], layers)
         return bool(boxes)
@@ -120,20 +126,20 @@ class VoxelCostmap:
             self._unsettled.pop()
 
     def occupancy_at(self, voxel: Voxel) -> int:
-        """100, 0 or -1."""
+        """Return a voxel's occupancy: 100 if occupied, 0 if free, or -1 if unknown."""
         return int(self.voxels.values_at(np.array([voxel])).item())
 
     def is_occupied(self, voxel: Voxel) -> bool:
-        """Whether a voxel is an obstacle."""
+        """Return whether a voxel is an obstacle."""
         return self.occupancy_at(voxel) == OCCUPIED
 
     def is_over_unknown(self, point: Floats) -> bool:
-        """Whether a robot at a grid point is in any unknown voxel."""
+        """Return whether the body, at a grid point, overlaps any unknown voxel."""
         return self.checker.gap(point, self._body, True) < self._body
 
     @contextmanager
     def body_cleared(self, pose: Pose) -> Iterator[None]:
-        """For a while, the unknown voxels that a robot at a world pose is in are free."""
+        """Treat the unknown voxels that the body overlaps at a world pose as free, for a while."""
         point = self.frame.to_grid(pose[:3])
         if not self.is_over_unknown(point):
             yield
@@ -143,8 +149,10 @@ class VoxelCostmap:
             np.maximum(np.abs(np.arange(first, stop) + 0.5 - at) - 0.5, 0) ** 2
             for first, stop, at in zip(low, high, point, strict=True)
         )
-        under = np.pad(z[:, None, None] + y[:, None] + x < self._body**2, [(0, 0)] * 2 + [(8, 0)])
-        mask = np.packbits(under[..., 8 - low[0] % 8 :], axis=2, bitorder="little")
+        under = z[:, None, None] + y[:, None] + x < self._body**2
+        # The padding lines the mask up with the map's bytes, which hold 8 voxels along x.
+        aligned = np.pad(under, [(0, 0), (0, 0), (low[0] % 8, 0)])
+        mask = np.packbits(aligned, axis=2, bitorder="little")
         unknown = self.voxels.rows(box)[1]
         try:
             self._borrowed = box, unknown.copy()
@@ -156,23 +164,24 @@ class VoxelCostmap:
 
     @property
     def _body(self) -> float:
+        """The body's radius in voxels, with a little more so that a touch counts."""
         return self.settings.robot.radius / self.frame.resolution + _GRAZE
 
     def passable(self, voxels: NDArray[np.intp]) -> NDArray[np.bool_]:
-        """For (N, 3) voxels of the map, whether the robot may be at their centres."""
+        """Return for each of some (N, 3) voxels whether the robot may be at its centre."""
         return self.bricks.costs_at(voxels) != BLOCKED_COST
 
     def links(self, begin: ArrayLike, end: ArrayLike, escape: bool, budget: Budget) -> bool:
-        """Whether the checker passes a straight line between two grid points."""
+        """Return whether the checker passes a straight line between two grid points."""
         return self.checker.first_fault(subdivided(np.array((begin, end))), escape, budget) < 0
 
     def grazes(self, point: Floats) -> bool:
-        """Whether a grid point is on a voxel that the centre may not enter. Only an end may be."""
+        """Return whether a grid point touches a voxel that the robot's centre may not enter."""
         kinds = (False,) if self.settings.crosses_unknown else (False, True)
         return any(self.checker.gap(point, _GRAZE, unknown) < _GRAZE for unknown in kinds)
 
     def poll(self, budget: Budget, held_bytes: int) -> None:
-        """Raise PlanningError if it is time to stop, or a search that holds so much has to."""
+        """Raise PlanningError if time is up, or if a search of `held_bytes` is out of memory."""
         budget.check()
         if self.bricks.out_of_memory:
             self.forget_costs()
@@ -183,7 +192,10 @@ class VoxelCostmap:
             raise budget.out_of_memory()
 
     def coarser(self, held_bytes: int) -> "VoxelCostmap | None":
-        """The same with voxels twice the size, if it fits and leaves room between the limits."""
+        """Return a costmap with voxels twice the size, or None if there is no room for one.
+
+        It may lack the memory, or leave no room between the floor and the ceiling.
+        """
         memory = self.spare_bytes - held_bytes - self.bricks.held_bytes
         try:
             settings = replace(self.settings, keepout_mask="", max_memory=memory)
@@ -192,12 +204,12 @@ class VoxelCostmap:
             return None
 
     def make_room(self) -> None:
-        """Before a request: earlier ones must not have left it too little memory."""
+        """Forget the costs before a request, if earlier ones have left it too little memory."""
         if self.bricks.held_bytes > 0.75 * self.spare_bytes:
             self.forget_costs()
 
     def forget_costs(self) -> None:
-        """Give back their memory. They are worked out again when they are needed."""
+        """Free the memory of the costs. They are worked out again when they are needed."""
         self.bricks.forget(np.arange(math.prod(self.frame.bricks)))
 
     def _write(self, boxes: list[Box], ours: Bits, theirs: Bits) -> None:
@@ -211,14 +223,17 @@ class VoxelCostmap:
         return tuple(low), tuple(high)
 
     def _forget(self, box: Box) -> None:
-        counts, (low, high) = self.frame.bricks, np.array(self._widened(box, self.model.reach + 1))
+        """Drop the costs of every brick that a change within a box may affect."""
+        counts = self.frame.bricks
+        low, high = np.array(self._widened(box, self.model.reach + 1))
         bricks = voxels_in((low // BRICK, (high - 1) // BRICK + 1))
         self.bricks.forget(bricks @ (1, counts[0], counts[0] * counts[1]))
 
     def _layers_of(self, voxels: VoxelMap, bottom: int, top: int) -> Bits:
         layers = voxels.bits[:, bottom:top]
         if self.settings.keepout_mask:
-            self._apply_keepout(layers := layers.copy())
+            layers = layers.copy()
+            self._apply_keepout(layers)
         return layers
 
     def _apply_keepout(self, bits: Bits, rows: slice = slice(None)) -> None:
@@ -227,7 +242,7 @@ class VoxelCostmap:
 
 
 def voxels_in(box: Box) -> NDArray[np.intp]:
-    """(N, 3): the x, y and z of each voxel, in the order of a [z, y, x] array."""
+    """Return the (N, 3) x, y and z of a box's voxels, in the order of a [z, y, x] array."""
     low, high = box
     offsets = np.indices(np.subtract(high, low)[::-1].tolist(), dtype=np.intp).reshape(3, -1)
     return np.ascontiguousarray(offsets[::-1].T + low)

@@ -19,16 +19,19 @@ from astar_planner.voxel.model import BLOCKED_COST
 # A clear point that cannot go straight to its own voxel's centre tries the voxels around it.
 _NEIGHBOURHOOD = 1.9
 _VOXELS_BETWEEN_POLLS = 1 << 15
-# An escape that must bend goes by steps: so many to the radius, but no more in all than the second.
-_STEPS_PER_RADIUS, _MOST_STEPS = 5, 16
+# An escape that is not straight goes by steps, this many to the body's radius.
+_STEPS_PER_RADIUS = 5
+# Its steps are made longer if the longest escape would otherwise take more than this many.
+_MOST_STEPS = 16
 _DIRECTIONS = [(step, math.hypot(*step)) for step in product((-1, 0, 1), repeat=3) if any(step)]
 
 
 def in_place(space: VoxelCostmap, stop: Waypoint, budget: Budget) -> Iterator[Waypoint]:
-    """Each way of joining a stop to the grid, nearest first. None, if the body does not fit."""
+    """Yield each way to join a stop to the grid, nearest first, if the body fits there."""
     if stop.role is Role.VIA and space.grazes(stop.point):
         return
-    own, centre = space.bricks.cost_at(*stop.cell), [index + 0.5 for index in stop.cell]
+    own = space.bricks.cost_at(*stop.cell)
+    centre = [index + 0.5 for index in stop.cell]
     if own != BLOCKED_COST and space.links(stop.point, centre, False, budget):
         yield stop
     for voxel, _ in nearest(space, stop.point, _NEIGHBOURHOOD, budget):
@@ -39,15 +42,21 @@ def in_place(space: VoxelCostmap, stop: Waypoint, budget: Budget) -> Iterator[Wa
 def escapes(
     space: VoxelCostmap, start: Waypoint, wanted: Callable[[Voxel], bool], budget: Budget
 ) -> Iterator[Waypoint]:
-    """The same for a start that is too near, by ways that get no nearer. Straight ones first."""
-    reach, unjoined = space.checker.longest_escape + _NEIGHBOURHOOD, set()
+    """Yield the ways to join a start that is too near an obstacle, straight ones first.
+
+    No way gets nearer to the obstacle. Each leads to a voxel that `wanted` accepts.
+    """
+    reach = space.checker.longest_escape + _NEIGHBOURHOOD
+    unjoined = set()
     for voxel, _ in nearest(space, start.point, reach, budget):
         if wanted(voxel):
             if space.links(start.point, np.add(voxel, 0.5), True, budget):
                 yield replace(start, cell=voxel)
             else:
                 unjoined.add(voxel)
-    for line in _ways_clear(space, start.point, budget) if any(map(wanted, unjoined)) else ():
+    if not any(map(wanted, unjoined)):
+        return
+    for line in _ways_clear(space, start.point, budget):
         for voxel, _ in nearest(space, line[-1], _NEIGHBOURHOOD, budget):
             if voxel in unjoined and wanted(voxel):
                 points = subdivided(np.array((*line, np.add(voxel, 0.5))))
@@ -57,7 +66,7 @@ def escapes(
 
 
 def _ways_clear(space: VoxelCostmap, point: Floats, budget: Budget) -> Iterator[tuple[Floats, ...]]:
-    """Dijkstra's search over a lattice through a point: the lines that end clear, shortest first.
+    """Yield the lines from a point that end clear, shortest first, by Dijkstra on a lattice.
 
     So a drone can rise straight up a shaft, or slide from under a shelf before it climbs.
     """
@@ -74,7 +83,8 @@ def _ways_clear(space: VoxelCostmap, point: Floats, budget: Budget) -> Iterator[
             yield line
             continue
         for (u, v, w), length in _DIRECTIONS:
-            node, farther = (x + u, y + v, z + w), gone + stride * length
+            node = (x + u, y + v, z + w)
+            farther = gone + stride * length
             if farther < lengths.get(node, math.inf) - 1e-9:
                 step = np.array((line[-1], point + np.multiply(node, stride)))
                 if checker.backs_away(step, gone):
@@ -85,7 +95,7 @@ def _ways_clear(space: VoxelCostmap, point: Floats, budget: Budget) -> Iterator[
 def substitutes(
     space: VoxelCostmap, stop: Waypoint, tolerance: float, budget: Budget
 ) -> Iterator[Waypoint]:
-    """The centres to which a stop may be moved, nearest first: out of things, never through."""
+    """Yield the centres to which a stop may move, nearest first, but never through a thing."""
     frame = space.frame
     for voxel, distance in nearest(space, stop.point, tolerance / frame.resolution, budget):
         if space.checker.leads_out(stop.point, stop.cell, voxel):
@@ -97,7 +107,7 @@ def substitutes(
 def nearest(
     space: VoxelCostmap, point: Floats, reach: float, budget: Budget
 ) -> Iterator[tuple[Voxel, float]]:
-    """The passable voxels within `reach` of a point, nearest first.
+    """Yield each passable voxel within `reach` of a point with its distance, nearest first.
 
     It looks in widening shells, so that a generous tolerance costs nothing unless it is needed.
     """
@@ -115,6 +125,7 @@ def nearest(
 def _shell(
     space: VoxelCostmap, point: Floats, inner: float, outer: float, budget: Budget
 ) -> Iterator[np.ndarray]:
+    """Yield, in batches, the passable voxels between two distances from a point."""
     (x, y, bottom), (end_x, end_y, top) = space.frame.around(point, outer + 0.5)
     layers = max(_VOXELS_BETWEEN_POLLS // ((end_x - x) * (end_y - y)), 1)
     for z in range(bottom, top, layers):

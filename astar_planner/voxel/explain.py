@@ -19,23 +19,28 @@ from astar_planner.voxel.costmap import VoxelCostmap
 from astar_planner.voxel.search import Reachability, VoxelSearch
 from astar_planner.voxel.settings import FlightSettings
 
-# Of a voxel. Less is an error of rounding.
+# Lengths in voxels are rounded to this many decimals, since less is an error of rounding.
 _DECIMALS = 6
-# The search for the widest gap halves the body's radius so often, or down to a share of a voxel.
-_HALVINGS, _FINEST = 6, 0.2
-# Any route through that gap will do.
+# The bisection for the widest gap takes this many steps at most.
+_HALVINGS = 6
+# It stops sooner once it has the radius to within this share of a voxel.
+_FINEST = 0.2
+# Any route through the widest gap will do, so its search may be greedy.
 _HEURISTIC_WEIGHT = 3
 _AROUND = np.array(sorted(product((-1.0, 0.0, 1.0), repeat=3), key=np.count_nonzero))
 
 
 def why_blocked(space: VoxelCostmap, stop: Waypoint) -> str:
-    """Completes "the goal is ...", for a place at which the robot may not be."""
-    settings, model = space.settings, space.model
-    if (occupancy := space.occupancy_at(stop.cell)) == OCCUPIED:
+    """Return the words that complete "the goal is ...", for a place where the body cannot be."""
+    settings = space.settings
+    model = space.model
+    occupancy = space.occupancy_at(stop.cell)
+    if occupancy == OCCUPIED:
         return f"inside {_obstacle(space)}"
     if occupancy == UNKNOWN and not settings.crosses_unknown:
         return f"in unknown space ({unknown_advice(settings)})"
-    reach, height = model.clearance + 3, stop.point[2]
+    reach = model.clearance + 3
+    height = stop.point[2]
     gaps = {
         _obstacle(space): space.checker.gap(stop.point, reach, False),
         "the floor": height - model.floor,
@@ -55,7 +60,7 @@ def why_blocked(space: VoxelCostmap, stop: Waypoint) -> str:
 
 
 def why_apart(space: VoxelCostmap, start: Voxel, goal: Voxel, budget: Budget) -> str:
-    """Completes "the goal cannot be reached: ...", by trying with one rule less at a time."""
+    """Return the words after "the goal cannot be reached: ", by relaxing one rule at a time."""
     why = f"there is no way to it for {_body(space.settings)}"
     try:
         for cause, settings in _relaxations(space):
@@ -78,6 +83,7 @@ def why_apart(space: VoxelCostmap, start: Voxel, goal: Voxel, budget: Budget) ->
 
 
 def _relaxations(space: VoxelCostmap) -> Iterator[tuple[str, FlightSettings]]:
+    """Yield each cause that may cut a goal off, with the settings that would remove it."""
     settings = replace(space.settings, inflation_radius=0)
     if not settings.crosses_unknown and space.voxels.bits[1].any():
         cause = f"the only way is through unknown space ({unknown_advice(settings)})"
@@ -92,12 +98,16 @@ def _relaxations(space: VoxelCostmap) -> Iterator[tuple[str, FlightSettings]]:
 
 
 def _widest_gap(space: VoxelCostmap, start: Voxel, goal: Voxel, budget: Budget) -> Gap | None:
-    """Where the largest sphere that can get through has least room. None if none can."""
-    fits, jams, radius, found = 0.0, space.model.clearance, 0.0, False
+    """Return the tightest place for the largest sphere that gets through, or None if none does."""
+    fits = 0.0
+    jams = space.model.clearance
+    radius = 0.0
+    found = False
     for _ in range(_HALVINGS + 1):
         smaller = space.under(_sphere(space, radius))
         if Reachability(smaller).joins(start, goal, budget):
-            fits, found = radius, True
+            fits = radius
+            found = True
         else:
             jams = radius
         if jams - fits < _FINEST:
@@ -128,6 +138,7 @@ def _widest_gap(space: VoxelCostmap, start: Voxel, goal: Voxel, budget: Budget) 
 
 
 def _sphere(space: VoxelCostmap, voxels: float) -> FlightSettings:
+    """Return the settings for a bare sphere with a radius of some voxels."""
     radius = voxels * space.frame.resolution
     bare = replace(space.settings, footprint=None, safety_margin=0, inflation_radius=0)
     return replace(bare, robot_radius=radius)

@@ -19,7 +19,7 @@ _BYTES = cython.declare(cython.int, 512)
 @cython.final
 @cython.cclass
 class Flood:
-    """Spreads from a passable voxel, first through the bricks that are nearest to a target.
+    """A flood fill from a passable voxel, which takes the bricks nearest to a target first.
 
     A brick is 256 rows of 16 bits, by 16 z + y. Open bricks share one set of rows.
     """
@@ -39,7 +39,9 @@ class Flood:
 
     def __init__(self, bricks: Bricks, source: object, target: object) -> None:
         count: cython.int = bricks.counts[0] * bricks.counts[1] * bricks.counts[2]
-        self._bricks, self._open, self._target = bricks, Heap(), target
+        self._bricks = bricks
+        self._open = Heap()
+        self._target = target
         self._reached = np.zeros(count, dtype=np.uintp)
         self._queued = np.zeros(count, dtype=np.uint8)
         memset(self._all, 255, _BYTES)
@@ -54,16 +56,16 @@ class Flood:
 
     @property
     def complete(self) -> bool:
-        """Whether it has got everywhere that it can."""
+        """Whether the flood has reached every voxel that it can."""
         return self._open.size == 0
 
     def has_reached(self, voxel: object) -> bool:
-        """Whether it has got to a passable voxel yet."""
+        """Return whether the flood has reached a passable voxel yet."""
         number: cython.int = self._bricks.number(voxel[0], voxel[1], voxel[2])
         return bool(self._rows_of(number >> 12)[number >> 4 & 255] >> (number & 15) & 1)
 
     def advance(self) -> None:
-        """Spread for a while."""
+        """Spread the flood for a short while."""
         self._bricks.work = 0
         with cython.nogil:
             while self._open.size and self._bricks.work < _WORK_BETWEEN_POLLS:
@@ -75,6 +77,7 @@ class Flood:
     @cython.nogil
     @cython.exceptval(check=False)
     def _visit(self, brick: cython.int) -> cython.void:
+        """Flood one brick, and queue its neighbours if that reached any new voxel."""
         corner = cython.declare(cython.int[3])
         self._bricks.place(brick, corner)
         self._queued[brick] = False
@@ -94,7 +97,7 @@ class Flood:
             near: cython.int = self._beyond(corner, face)
             if near >= 0 and not self._queued[near] and self._rows_of(near) != self._all:
                 self._queued[near] = True
-                self._open.push(self._remoteness(near), near)
+                self._open.push(self._distance_squared(near), near)
 
     @cython.cfunc
     @cython.nogil
@@ -102,6 +105,7 @@ class Flood:
     def _read_passable(
         self, brick: cython.int, corner: cython.p_int, plain: cython.int
     ) -> cython.void:
+        """Fill `_passable` with the bits of a brick's passable voxels."""
         row: cython.int
         x: cython.int
         if plain == MIXED:
@@ -116,8 +120,9 @@ class Flood:
         low: cython.p_int = self._bricks.low
         high: cython.p_int = self._bricks.high
         across: cython.int = 0
-        for x in range(16 if plain != BLOCKED else 0):
-            across |= (low[0] <= corner[0] + x < high[0]) << x
+        if plain != BLOCKED:
+            for x in range(16):
+                across |= (low[0] <= corner[0] + x < high[0]) << x
         for row in range(256):
             level: cython.bint = low[2] <= corner[2] + (row >> 4) < high[2]
             inside: cython.bint = level and low[1] <= corner[1] + (row & 15) < high[1]
@@ -127,7 +132,7 @@ class Flood:
     @cython.nogil
     @cython.exceptval(check=False)
     def _seed(self, brick: cython.int, corner: cython.p_int) -> cython.void:
-        """Start from what had been reached, here and just beyond each face."""
+        """Fill `_rows` with what has been reached in a brick, or just beyond one of its faces."""
         near = cython.declare(cython.p_ushort[6])
         index: cython.int
         for index in range(6):
@@ -149,7 +154,7 @@ class Flood:
     @cython.nogil
     @cython.exceptval(check=False)
     def _sweep(self, first: cython.int, step: cython.int) -> cython.bint:
-        """Let each row take from those before it, and spread along itself. Did anything change?"""
+        """Spread each row from the rows before it and along itself. Return whether any changed."""
         changed: cython.bint = False
         count: cython.int
         for count in range(256):
@@ -162,7 +167,8 @@ class Flood:
             wider: cython.int = bits & self._passable[row]
             bits = 0
             while wider != bits:
-                bits, wider = wider, (wider | wider << 1 | wider >> 1) & self._passable[row]
+                bits = wider
+                wider = (wider | wider << 1 | wider >> 1) & self._passable[row]
             changed |= bits != self._rows[row]
             self._rows[row] = bits
         return changed
@@ -192,7 +198,7 @@ class Flood:
     @cython.nogil
     @cython.exceptval(check=False)
     def _beyond(self, corner: cython.p_int, face: cython.int) -> cython.int:
-        """The brick past a face (-x, +x, -y, +y, -z, +z), or -1 at the edge of the map."""
+        """Return the brick past a face (-x, +x, -y, +y, -z, +z), or -1 at the map's edge."""
         at = cython.declare(cython.int[3])
         at[0], at[1], at[2] = corner[0], corner[1], corner[2]
         at[face >> 1] += 16 if face & 1 else -16
@@ -203,7 +209,8 @@ class Flood:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def _remoteness(self, brick: cython.int) -> cython.longlong:
+    def _distance_squared(self, brick: cython.int) -> cython.longlong:
+        """Return the squared distance from a brick to the target's, in bricks."""
         corner = cython.declare(cython.int[3])
         self._bricks.place(brick, corner)
         total: cython.longlong = 0

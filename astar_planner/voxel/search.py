@@ -24,26 +24,30 @@ _GUIDE_STRIDE = 16
 
 
 class Reachability:
-    """Which passable voxels are joined to which. It holds only while the map stays as it is."""
+    """Finds which passable voxels are connected. It is valid only until the map changes."""
 
     def __init__(self, space: VoxelCostmap) -> None:
         self._space = space
         self._regions: list[Flood] = []
 
     def known_apart(self, a: Voxel, b: Voxel) -> bool:
-        """Whether an earlier flood has shown that there is no way between two voxels."""
+        """Return whether an earlier flood has shown that there is no way between two voxels."""
         return any(flood.has_reached(a) != flood.has_reached(b) for flood in self._regions)
 
     def joins(self, a: Voxel, b: Voxel, budget: Budget, held_bytes: int = 0) -> bool:
-        """It floods from both, so an answer of no takes as long as the smaller region does."""
+        """Return whether there is a way between two voxels.
+
+        It floods from both, so an answer of no takes only as long as the smaller region does.
+        """
         if self.known_apart(a, b):
             return False
         bricks = self._space.bricks
-        floods = (Flood(bricks, b, a), a), (Flood(bricks, a, b), b)
+        from_b = Flood(bricks, b, a)
+        from_a = Flood(bricks, a, b)
         while True:
-            for flood, target in floods:
+            for flood, target in ((from_b, a), (from_a, b)):
                 flood.advance()
-                others = (*self._regions, floods[0][0], floods[1][0])
+                others = (*self._regions, from_b, from_a)
                 self._space.poll(budget, held_bytes + sum(each.held_bytes for each in others))
                 if flood.has_reached(target):
                     return True
@@ -53,18 +57,19 @@ class Reachability:
 
 
 class VoxelSearch:
-    """For one caller at a time."""
+    """Finds routes through one costmap, for one caller at a time."""
 
     def __init__(self, space: VoxelCostmap, heuristic_weight: float) -> None:
-        self._space, self._weight = space, heuristic_weight
+        self._space = space
+        self._weight = heuristic_weight
         self._astar = VoxelAStar(space.bricks, Moves(space.model, heuristic_weight))
         self.expanded = 0
-        """Over all searches, until it is reset."""
+        """The number of voxels that all searches have expanded, since a caller last reset it."""
 
     def find(
         self, start: Voxel, goal: Voxel, reach: Reachability, budget: Budget, patience: float
     ) -> RawRoute | None:
-        """A cheapest route, or None if there is none.
+        """Return a cheapest route, or None if there is none.
 
         After `patience` expansions it settles for a good route, if a coarser map has one.
         """
@@ -92,19 +97,20 @@ class VoxelSearch:
     def _guided(
         self, start: Voxel, goal: Voxel, reach: Reachability, budget: Budget, patience: float
     ) -> RawRoute | None:
-        """Short exact searches between points of the route through voxels twice the size."""
+        """Return a good route, by short searches along that of a coarser map, or else None."""
         space = self._space
         coarse = space.coarser(self._astar.held_bytes)
         if coarse is None:
             return None
-        ends = [
-            next(nearest(coarse, np.divide(end, 2), _COARSE_REACH, budget), None)
-            for end in (start, goal)
-        ]
-        if ends[0] is None or ends[1] is None:
+        near_start = next(nearest(coarse, np.divide(start, 2), _COARSE_REACH, budget), None)
+        near_goal = next(nearest(coarse, np.divide(goal, 2), _COARSE_REACH, budget), None)
+        if near_start is None or near_goal is None:
             return None
-        rough, fine = VoxelSearch(coarse, self._weight), VoxelSearch(space, self._weight)
-        guide = rough.find(ends[0][0], ends[1][0], Reachability(coarse), budget, patience / 2)
+        coarse_start, _ = near_start
+        coarse_goal, _ = near_goal
+        rough = VoxelSearch(coarse, self._weight)
+        fine = VoxelSearch(space, self._weight)
+        guide = rough.find(coarse_start, coarse_goal, Reachability(coarse), budget, patience / 2)
         self.expanded += rough.expanded
         if guide is None:
             return None
@@ -119,10 +125,9 @@ class VoxelSearch:
         voxels = np.concatenate(pieces)
         least = self._astar.least_cost / UNITS_PER_VOXEL / max(self._weight, 1)
         rise = space.model.climb_cost / 2 * (goal[2] - start[2])
-        bound = (space.bricks.prices(voxels + 0.5)[-1] + rise) / max(
-            least + rise, math.dist(start, goal)
-        )
-        bound = max(float(bound), 1.0)
+        cost = space.bricks.costs_along(voxels + 0.5)[-1] + rise
+        lower_bound = max(least + rise, math.dist(start, goal))
+        bound = max(float(cost / lower_bound), 1.0)
         note = (
             "an exact search would be long, so the route follows a coarser map's and costs at "
             f"most {bound:.3f} times the best; for the best, raise max_planning_time or turn "

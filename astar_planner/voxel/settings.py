@@ -22,38 +22,52 @@ _ONLY_IN_2D = {
 
 @dataclass(frozen=True)
 class FlightSettings(Settings):
-    """How to fly."""
+    """The settings of a planner on a 3-D map: those of `Settings`, and four for a drone.
+
+    `Planner` takes each of them by name when it is given a `VoxelMap`.
+
+    Raises:
+        InputError: A value is out of range, a setting that is only for 2-D maps is changed, `land`
+            is set without `floor`, or `floor` is not below `ceiling`.
+    """
 
     floor: float | None = setting(
         None,
-        "The z that the whole body stays above. With auto, the map sets the limit.",
+        "The height (z) that the drone's whole body stays above. With auto, the map sets the "
+        "limit.",
         float,
         **_HEIGHT,
     )
+    """The z in metres that the whole body stays above. With None, the map sets the limit."""
     ceiling: float | None = setting(
         None,
-        "The z that the whole body stays below. With auto, the map sets the limit.",
+        "The height (z) that the drone's whole body stays below. With auto, the map sets the "
+        "limit.",
         float,
         **_HEIGHT,
     )
+    """The z in metres that the whole body stays below. With None, the map sets the limit."""
     land: bool | None = setting(
         None,
-        "Descend straight to a goal that is too near the floor, and do not refuse it. auto does "
-        "so if floor is 0, and thus the ground.",
+        "Land on a goal that is too near the floor, by a straight descent, instead of refusing it. "
+        "auto does so if floor is 0, which is taken to be the ground.",
         bool,
         automatic=True,
     )
+    """Whether to descend to a goal that is too near `floor`. None does so if `floor` is 0."""
     climb_cost: float = setting(
         0.0, "What each metre gained in height adds to a path's cost.", limits=(0.0, 1000.0)
     )
+    """The cost, in metres of travel, that each metre of climb adds to a path."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.robot.turning_radius:
             raise InputError("a turning radius is for 2-D maps; a drone is taken to hover")
-        flies = {"algorithm": self.traits.in_3d, "heuristic": self.heuristic == "zero"}
+        works_in_3d = {"algorithm": self.traits.in_3d, "heuristic": self.heuristic == "zero"}
         for name, advice in _ONLY_IN_2D.items():
-            if (value := getattr(self, name)) != getattr(Settings, name) and not flies.get(name):
+            value = getattr(self, name)
+            if value != getattr(Settings, name) and not works_in_3d.get(name):
                 raise InputError(f"{name} {value} is for 2-D maps; {advice}")
         if self.land and self.floor is None:
             raise InputError("land needs a floor, which is the ground to land on")
@@ -62,5 +76,5 @@ class FlightSettings(Settings):
 
     @property
     def lands(self) -> bool:
-        """`land`, with auto resolved."""
+        """Whether the drone lands on a goal near the floor: `land`, with None resolved."""
         return self.floor == 0 if self.land is None else self.land

@@ -17,14 +17,14 @@ _WIDEST_VOXELS = 4
 @cython.final
 @cython.cclass
 class Specks:
-    """Reads a live map. Whoever changes that must call `find` within `side` of the change.
+    """The specks of a live map. After a change, call `find` on all within `side` of it.
 
     A speck is a group of unknown voxels that fits in a cube of `side`, and touches only free ones.
     """
 
     side = cython.declare(cython.int, visibility="readonly")
     plane = cython.declare(object, visibility="readonly")
-    """A plane of bits like the map's. It is seldom written, and so takes little memory."""
+    """One bit for each voxel of a speck. It is seldom written, and so takes little memory."""
 
     _bits: cython.uchar[:, :, :, ::1]
     _plane: cython.uchar[:, :, ::1]
@@ -34,7 +34,8 @@ class Specks:
 
     def __init__(self, voxels: VoxelMap, wanted: bool) -> None:
         self.side = min(int(1.001 * _WIDEST_M / voxels.resolution), _WIDEST_VOXELS) if wanted else 0
-        self._bits, self._size = voxels.bits, voxels.frame.size
+        self._bits = voxels.bits
+        self._size = voxels.frame.size
         self._plane = self.plane = np.zeros(voxels.bits.shape[1:], np.uint8)
         self.find(((0, 0, 0), voxels.frame.size))
 
@@ -44,8 +45,10 @@ class Specks:
         high = cython.declare(cython.int[3], box[1])
         y: cython.int
         z: cython.int
+        if not self.side:
+            return
         with cython.nogil:
-            for z in range(low[2], high[2] if self.side else 0):
+            for z in range(low[2], high[2]):
                 for y in range(low[1], high[1]):
                     self._find_in_row(low[0] >> 3, (high[0] + 7) >> 3, y, z)
 
@@ -60,10 +63,11 @@ class Specks:
         for byte in range(first, stop):
             unknown: cython.int = self._bits[1, z, y, byte]
             found: cython.int = 0
-            # Eight in a row are too many.
-            for bit in range(8 if 0 < unknown < 255 else 0):
-                if unknown >> bit & 1:
-                    found |= self._is_speck(8 * byte + bit, y, z) << bit
+            # Eight unknown voxels in a row are too many for a speck.
+            if 0 < unknown < 255:
+                for bit in range(8):
+                    if unknown >> bit & 1:
+                        found |= self._is_speck(8 * byte + bit, y, z) << bit
             if self._plane[z, y, byte] != found:
                 self._plane[z, y, byte] = found
 
@@ -91,7 +95,7 @@ class Specks:
     @cython.nogil
     @cython.exceptval(check=False)
     def _add(self, at: cython.p_int, count: cython.int) -> cython.int:
-        """The size of the group once it has met a voxel, or -1 if that shows it to be no speck."""
+        """Add a voxel to the group if it is unknown. Return the group's size, or -1 if no speck."""
         axis: cython.int
         member: cython.int
         for axis in range(3):

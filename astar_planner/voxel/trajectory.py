@@ -27,22 +27,22 @@ from astar_planner.paths.path import Path
 _PERIOD_S = 0.05
 _STRAIGHT = 1e-6
 _SMALLEST_BLEND_M = 0.02
-# A drone that moves flies on for a share of its braking distance, and then heads for the place on
-# the path that is so many metres farther.
+# A moving drone flies on for a share of its braking distance, and then heads for the place that is
+# `ahead` metres farther along the path. These are the pairs to try, best first.
 _JOINS = [(share, ahead) for ahead in (1.0, 0.3, 0.0) for share in (0.5, 0.15, 1.001)]
 
 Check = Callable[[Floats], int]
-"""The index of the first unsafe step between some world points, or -1."""
+"""A function that returns the first unsafe step between some world points, or -1."""
 
 
 class _Line(NamedTuple):
     corners: Floats
     caps: Floats
-    """The top speed at each."""
+    """The top speed at each corner, in m/s."""
 
 
 def legs_of(path: Path) -> list[slice]:
-    """The rows of a path's poses from each stop to the next. A via pose is in both of its legs."""
+    """Return the rows of a path's poses for each leg. A via pose is in both of its legs."""
     last = len(path.poses) - 1
     stops = []
     if via_poses := set(path.via_poses):
@@ -54,12 +54,13 @@ def legs_of(path: Path) -> list[slice]:
 def timed_flight(
     path: Path, caps: Floats, limits: MotionLimits, check: Check, start: Motion, budget: Budget
 ) -> Trajectory | None:
-    """The quickest flight along a path that `check` passes, with a stop at each via pose.
+    """Return the quickest flight along a path that `check` passes, stopping at each via pose.
 
     `caps` has a top speed, in m/s, for each pose. Returns None if there is no safe way from the
     motion `start` onto the path.
     """
-    poses, velocities = [], []
+    poses = []
+    velocities = []
     for leg in legs_of(path):
         timing = _LegTiming(replace(path, poses=path.poses[leg]), caps[leg], limits, check)
         flight = timing.trajectory(start, budget)
@@ -78,14 +79,17 @@ class _LegTiming:
     """Times a path that has no stop before its end. `caps` has a top speed for each pose."""
 
     def __init__(self, path: Path, caps: Floats, limits: MotionLimits, check: Check) -> None:
-        self._path, self._caps, self._limits, self._check = path, caps, limits, check
+        self._path = path
+        self._caps = caps
+        self._limits = limits
+        self._check = check
         self._along = distances_along(path.poses[:, :3])
         self._window = math.ceil(2 * limits.max_acceleration / limits.jerk / _PERIOD_S - 1e-9)
         sideways = limits.max_lateral_acceleration or math.inf
         self._cornering = min(limits.max_acceleration, sideways)
 
     def trajectory(self, start: Motion, budget: Budget) -> Trajectory | None:
-        """None if there is no safe way from that motion onto the path."""
+        """Return the leg's trajectory, or None if there is no safe way from `start` onto it."""
         past = self._past(start)
         velocity = (past[-1] - past[-2]) / _PERIOD_S
         for line, joined_at in self._lines(past[-1], velocity):
@@ -94,11 +98,12 @@ class _LegTiming:
         return None
 
     def _past(self, start: Motion) -> Floats:
-        """Where the point must have been, for the drone to have this motion now.
+        """Return where the point must have been, for the drone to have the motion `start` now.
 
         Its acceleration ended as long ago as can be, so that the drone's dies away soonest.
         """
-        count, acceleration = self._window, start.acceleration[:3]
+        count = self._window
+        acceleration = start.acceleration[:3]
         pushed = min(
             math.ceil(count * math.hypot(*acceleration) / self._limits.max_acceleration), count
         )
@@ -110,7 +115,7 @@ class _LegTiming:
         return past + start.pose[:3] - self._spline(past)[0][0]
 
     def _spline(self, samples: Floats) -> tuple[Floats, Floats]:
-        """The places and the velocities at the knots."""
+        """Return the positions and the velocities at the knots of the spline on some samples."""
         count = self._window
         sums = np.concatenate((np.zeros((1, 3)), (samples - samples[0]).cumsum(axis=0)))
         control = (sums[count:] - sums[:-count]) / count
@@ -118,13 +123,16 @@ class _LegTiming:
         return places, (control[2:] - control[:-2]) / (2 * _PERIOD_S)
 
     def _lines(self, point: Floats, velocity: Floats) -> Iterator[tuple[_Line, float]]:
-        """Ways onto the path and along it, best first, and how far along it each joins it."""
-        points, speed = self._path.poses[:, :3], math.hypot(*velocity)
+        """Yield lines onto the path and along it, best first, each with where it joins, in m."""
+        points = self._path.poses[:, :3]
+        speed = math.hypot(*velocity)
         if speed < STILL_M and math.dist(point, points[0]) < STILL_M:
             yield _simplified(points, self._caps), 0.0
             return
         braking = velocity * speed / (2 * self._limits.max_acceleration)
-        for share, ahead in _JOINS if speed >= STILL_M else _JOINS[::3]:
+        # At rest there is no braking distance, so one share of it is as good as another.
+        joins = _JOINS if speed >= STILL_M else _JOINS[::3]
+        for share, ahead in joins:
             corner = point + share * braking
             near = self._along <= 1.5 * math.dist(corner, points[0])
             nearest = int(norms(points[near] - corner).argmin())
@@ -137,16 +145,24 @@ class _LegTiming:
     def _flown(
         self, line: _Line, past: Floats, speed: float, budget: Budget
     ) -> tuple[Floats, Floats] | None:
-        """The knots of the quickest flight along a line that the checker passes."""
-        reaches, delay = np.full(len(line.corners), np.inf), (self._window + 3) * _PERIOD_S
+        """Return the knots of the quickest flight along a line that passes the check, or None."""
+        reaches = np.full(len(line.corners), np.inf)
+        delay = (self._window + 3) * _PERIOD_S
         sines = np.pad(spans(_courses(line.corners)) / 2, 1)
-        while (squares := self._squares(line, sines, reaches, speed)) is not None:
+        while True:
+            squares = self._squared_speeds(line, sines, reaches, speed)
+            if squares is None:
+                return None
             budget.check()
-            samples, passes = self._samples(line, squares, sines, (reaches == 0) * delay)
+            # At a corner with no parabola, the point waits for the moving average to catch up.
+            waits = np.where(reaches == 0, delay, 0.0)
+            samples, passes = self._samples(line, squares, sines, waits)
             places, velocities = self._spline(np.concatenate((past, samples)))
-            places[-1], velocities[-1] = line.corners[-1], 0
+            places[-1] = line.corners[-1]
+            velocities[-1] = 0
             can_slow = (sines > _STRAIGHT) & (reaches > 0)
-            is_safe = (fault := self._check(places)) < 0
+            fault = self._check(places)
+            is_safe = fault < 0
             faults = self._swerves(places) if is_safe else np.array([fault])
             times = (faults[:, None] + 1) * _PERIOD_S
             is_near = (passes[:, 0] <= times) & (times <= passes[:, 1] + delay + _PERIOD_S)
@@ -155,10 +171,9 @@ class _LegTiming:
                 return (places, velocities) if is_safe else None
             halves = (squares * sines / self._cornering / 2)[blamed]
             reaches[blamed] = np.where(halves < _SMALLEST_BLEND_M, 0, halves)
-        return None
 
     def _swerves(self, places: Floats) -> NDArray[np.intp]:
-        """The steps after which some knots break the lateral limit.
+        """Return the steps after which some knots break the limit on lateral acceleration.
 
         The average mixes the braking before a corner into the course after it.
         """
@@ -168,7 +183,9 @@ class _LegTiming:
         sideways = norms(np.cross(accelerations, means)) / norms(means).clip(STILL_M)
         return np.flatnonzero(sideways > 1.001 * (self._limits.max_lateral_acceleration or np.inf))
 
-    def _squares(self, line: _Line, sines: Floats, reaches: Floats, speed: float) -> Floats | None:
+    def _squared_speeds(
+        self, line: _Line, sines: Floats, reaches: Floats, speed: float
+    ) -> Floats | None:
         """Return the squared speed at each corner, or None if the drone begins too fast for them.
 
         `sines` holds the sine of half of each corner's angle, and `reaches` how many metres of the
@@ -180,8 +197,7 @@ class _LegTiming:
         # A parabola takes this many metres of each leg for each unit of the squared speed.
         takes = sines / self._cornering
         shares = 2 * acceleration * takes
-        # It may have half of a leg that it shares with another corner, and all of the first or
-        # last.
+        # It may have half of a leg that it shares with another corner, and all of an outer leg.
         rooms = np.concatenate(([np.inf], legs / 2, [np.inf]))
         rooms[[1, -2]] *= 2
         room = np.minimum(np.minimum(rooms[:-1], rooms[1:]), reaches)
@@ -200,53 +216,59 @@ class _LegTiming:
     def _samples(
         self, line: _Line, squares: Floats, sines: Floats, waits: Floats
     ) -> tuple[Floats, Floats]:
-        """Where the point is after each period, and when it begins and ends each corner."""
-        most, speeds = self._limits.max_acceleration, np.sqrt(squares)
-        legs, courses = spans(line.corners), _courses(line.corners)
+        """Return the point's place after each period, and the times that it is in each corner."""
+        most = self._limits.max_acceleration
+        speeds = np.sqrt(squares)
+        entering = speeds[:-1]
+        leaving = speeds[1:]
+        legs = spans(line.corners)
+        courses = _courses(line.corners)
+
+        # Between the parabolas, each leg is straight, and has a peak speed within its caps.
         reaches = squares * sines / self._cornering
         straights = np.maximum(legs - reaches[:-1] - reaches[1:], 0)
         peaks = np.sqrt((squares[:-1] + squares[1:]) / 2 + most * straights)
         peaks = np.minimum(peaks, np.minimum(line.caps[:-1], line.caps[1:]))
-        is_over = speeds[:-1] > peaks
-        peaks = np.maximum(
-            peaks, np.where(is_over, speeds[1:], np.maximum(speeds[:-1], speeds[1:]))
-        )
-        rising, falling = np.abs(peaks - speeds[:-1]) / most, (peaks - speeds[1:]) / most
-        level = straights - (rising * (peaks + speeds[:-1]) + falling * (peaks + speeds[1:])) / 2
-        turning = 2 * speeds[1:] * sines[1:] / self._cornering
+        enters_too_fast = entering > peaks
+        peaks = np.maximum(peaks, np.where(enters_too_fast, leaving, np.maximum(entering, leaving)))
+
         # Each leg has four pieces: speeding up, level, braking, and the corner at its end.
-        periods = np.column_stack(
-            (rising, level.clip(0) / peaks.clip(1e-12), falling, turning + waits[1:])
-        )
-        begins = (
-            np.column_stack((speeds[:-1], peaks, peaks, speeds[1:]))[..., None] * courses[:, None]
-        )
-        onward = np.concatenate((courses[1:], courses[-1:])) * speeds[1:, None]
+        rising = np.abs(peaks - entering) / most
+        falling = (peaks - leaving) / most
+        level_metres = straights - (rising * (peaks + entering) + falling * (peaks + leaving)) / 2
+        level = level_metres.clip(0) / peaks.clip(1e-12)
+        turning = 2 * leaving * sines[1:] / self._cornering + waits[1:]
+        durations = np.column_stack((rising, level, falling, turning))
+
+        # The velocity changes evenly within a piece. After the last, the point rests for ever.
+        begins = np.column_stack((entering, peaks, peaks, leaving))[..., None] * courses[:, None]
+        onward = np.concatenate((courses[1:], courses[-1:])) * leaving[:, None]
         ends = np.concatenate((begins[:, 1:], onward[:, None]), axis=1).reshape(-1, 3)
-        periods, begins = np.append(periods, 1e9), np.vstack((begins.reshape(-1, 3), np.zeros(3)))
+        durations = np.append(durations, 1e9)
+        begins = np.vstack((begins.reshape(-1, 3), np.zeros(3)))
         changes = np.vstack((ends, np.zeros(3))) - begins
-        moves = (begins + changes / 2) * periods[:, None]
-        places, times = (
-            line.corners[0] + moves.cumsum(axis=0) - moves,
-            np.append(0, periods[:-1].cumsum()),
-        )
+        moves = (begins + changes / 2) * durations[:, None]
+        places = line.corners[0] + moves.cumsum(axis=0) - moves
+        times = np.append(0, durations[:-1].cumsum())
+
+        # Each sample is the place where its piece begins, plus the way since then.
         moments = _PERIOD_S * np.arange(1, math.ceil(times[-1] / _PERIOD_S) + self._window + 2)
         piece = times.searchsorted(moments, "right") - 1
         elapsed = (moments - times[piece])[:, None]
-        velocities = begins[piece] + changes[piece] * elapsed / (2 * periods[piece, None])
+        mean_velocities = begins[piece] + changes[piece] * elapsed / (2 * durations[piece, None])
         passes = np.vstack(((0, 0), np.column_stack((times[3::4], times[4::4]))))
-        return places[piece] + elapsed * velocities, passes
+        return places[piece] + elapsed * mean_velocities, passes
 
     def _with_yaws(
         self, places: Floats, velocities: Floats, start: Floats, joined_at: float
     ) -> Trajectory:
-        """The drone turns toward the path's yaw at its top rate, and waits for that at the end."""
+        """Add yaws that turn toward the path's at the top rate. The drone waits for the last."""
         left = np.append(spans(places)[::-1].cumsum()[::-1], 0)
         along = np.maximum(self._along[-1] - left, min(joined_at, self._along[-1]))
-        wanted = self._path.poses[
-            self._along.searchsorted(along + STILL_M, "right") - 1, 3
-        ].tolist()
-        most, yaws = self._limits.max_turn_rate * _PERIOD_S, [(*start, wanted[0])[3]]
+        rows = self._along.searchsorted(along + STILL_M, "right") - 1
+        wanted = self._path.poses[rows, 3].tolist()
+        most = self._limits.max_turn_rate * _PERIOD_S
+        yaws = [start[3] if len(start) > 3 else wanted[0]]
         while (
             len(yaws) < len(wanted) or abs(math.remainder(wanted[-1] - yaws[-1], math.tau)) > 1e-9
         ):
@@ -263,13 +285,15 @@ class _LegTiming:
 
 
 def _courses(corners: Floats) -> Floats:
+    """Return the unit vector along each leg of a polyline."""
     return np.diff(corners, axis=0) / np.maximum(spans(corners), 1e-12)[:, None]
 
 
 def _simplified(points: Floats, caps: Floats) -> _Line:
-    """Only the ends, and the points where the course or the top speed changes."""
+    """Return a line of only the ends, and the points where the course or the top speed changes."""
     moved = np.append(True, spans(points) > STILL_M)
-    points, caps = np.vstack((points[moved][:-1], points[-1])), caps[moved]
+    points = np.vstack((points[moved][:-1], points[-1]))
+    caps = caps[moved]
     if len(points) == 1:
         return _Line(points.repeat(2, axis=0), caps.repeat(2))
     changes = np.diff(caps) != 0
