@@ -20,7 +20,7 @@ from astar_planner.sim.simulation import NODE_DEFAULTS, Outcome, Simulation
 
 @dataclass(frozen=True)
 class CleaningScenario(Scenario):
-    """What the robot is up against."""
+    """The conditions of a simulated cleaning job, which gets more time than a drive."""
 
     time_limit: float = setting(
         86400.0, "Simulated time after which the job is given up.", unit="s", limits=(0.0, 1e9)
@@ -29,15 +29,16 @@ class CleaningScenario(Scenario):
 
 @dataclass
 class CleaningOutcome(Outcome):
-    """`reached` says that the job is done, and `replans` counts detours and further passes."""
+    """How a cleaning job went. `reached` means done, and `replans` counts detours and passes."""
 
     covered: float = 0.0
     """The share of the floor that the robot has cleaned, by its own record."""
     covered_of_free: float = 0.0
+    """The share of all the free floor that the robot has cleaned, within its reach or not."""
 
 
 class CleaningSimulation(Simulation):
-    """The dock is the start. Between two steps, `cleaner` takes commands such as `pause`."""
+    """One cleaning job, with the dock at the start. Between steps, `cleaner` takes commands."""
 
     def __init__(
         self,
@@ -59,17 +60,16 @@ class CleaningSimulation(Simulation):
 
     @property
     def metres_left(self) -> float:
-        """Along the present route, as of its latest piece."""
+        """The metres left along the present route, as of its latest piece."""
         return max(self._metres_by_the_end - self.outcome.distance, 0.0)
 
     def step(self) -> bool:
-        """One scan's worth of time. Returns whether the job goes on."""
-        going, job = super().step(), self.cleaner.job
+        """Advance by one scan's period, and return whether the job goes on."""
+        going = super().step()
+        job = self.cleaner.job
         if not going and job and job.track:
-            self.outcome.covered, self.outcome.covered_of_free = (
-                job.track.share,
-                job.track.share_of_free,
-            )
+            self.outcome.covered = job.track.share
+            self.outcome.covered_of_free = job.track.share_of_free
         return going
 
     def _set_off(self, settings: NavigationSettings) -> Navigator:
@@ -86,7 +86,7 @@ class CleaningSimulation(Simulation):
         return progress.rest.poses if progress else np.empty((0, 3))
 
     def _count_route(self, route: Path) -> None:
-        """A further piece of the same route is no replan."""
+        """Count a new route as a replan, but not a further piece of the same route."""
         if progress := self.cleaner.job and self.cleaner.job.progress:
             self._metres_by_the_end = self.outcome.distance + progress.rest.length
             if progress is not self._route_followed:

@@ -23,14 +23,14 @@ from astar_planner.sim.robot import Scenario, SimRobot
 from astar_planner.voxel.costmap import voxels_in
 
 _BEAMS = 6000
-# As often as the node sends them.
+# The flight node sends setpoints this often.
 _SETPOINT_PERIOD_S = 0.05
-# In voxels.
+# An overlap of less than this many voxels is only a touch.
 _TOUCH = 1e-7
 
 
 class SimWorld3D:
-    """The map's occupied voxels are solid, and so are boxes. The rest is open air."""
+    """The true 3-D world. Occupied voxels and boxes are solid, and the rest is air."""
 
     def __init__(self, voxels: VoxelMap, radius: float, rng: np.random.Generator) -> None:
         self.voxels = voxels.copy()
@@ -41,7 +41,7 @@ class SimWorld3D:
         self._rng = rng
 
     def partly_known(self, share: float) -> VoxelMap:
-        """The map, with all but a share of its bricks unknown."""
+        """Return the map with a random `share` of its bricks known, and the rest unknown."""
         known = self.voxels.copy()
         corners = BRICK * voxels_in(((0, 0, 0), self.frame.bricks))
         for corner in corners[self._rng.random(len(corners)) >= share]:
@@ -55,35 +55,38 @@ class SimWorld3D:
         self.boxes.append(self.frame.to_world(box))
 
     def meets(self, before: Pose, after: Pose) -> tuple[bool, bool]:
-        """For a straight move: whether it took the body deeper into any thing, and is in one.
+        """Return whether a straight move went deeper into an obstacle, and whether it ends in one.
 
         A voxel behind another does not count, so that sliding along a wall goes no deeper.
         """
         begin, end = self.frame.to_grid((before[:3], after[:3]))
-        radius, deeper = self._radius / self.frame.resolution, False
+        radius = self._radius / self.frame.resolution
+        deeper = False
         # No two points are more than half a voxel apart.
         for point in np.linspace(begin, end, math.ceil(2 * math.dist(begin, end)) + 2)[1:]:
             box = self.frame.around(point, radius)
             solid = np.argwhere(self.voxels.window(box) == OCCUPIED)[:, ::-1] + box[0]
             away = point - np.clip(point, solid, solid + 1)
             inside = np.linalg.norm(away, axis=1) < radius - _TOUCH
-            solid, away = solid[inside], away[inside]
+            solid = solid[inside]
+            away = away[inside]
             if len(solid):
-                toward = np.sign(np.floor(point) - solid).astype(int)[:, None] * np.eye(
-                    3, dtype=int
-                )
-                hidden = (self.voxels.values_at(solid[:, None] + toward) == OCCUPIED) & toward.any(
-                    2
-                )
-                entered = (np.abs(solid + 0.5 - point) < 0.5 - _TOUCH).all(axis=1)
-                deeper |= ((away @ (end - begin) < -_TOUCH) & ~hidden.any(axis=1) | entered).any()
+                # These are the steps, one for each axis, from each solid voxel toward the centre.
+                signs = np.sign(np.floor(point) - solid).astype(int)
+                toward = signs[:, None] * np.eye(3, dtype=int)
+                is_solid_between = self.voxels.values_at(solid[:, None] + toward) == OCCUPIED
+                is_hidden = (is_solid_between & toward.any(axis=2)).any(axis=1)
+                is_approached = away @ (end - begin) < -_TOUCH
+                holds_centre = (np.abs(solid + 0.5 - point) < 0.5 - _TOUCH).all(axis=1)
+                deeper |= ((is_approached & ~is_hidden) | holds_centre).any()
         return bool(deeper), len(solid) > 0
 
     def scan(self, pose: Pose, reach: float) -> Floats:
-        """Beams in random directions from the drone's centre. A miss is a point beyond reach."""
+        """Return the ends of random beams from the drone's centre. A miss ends beyond `reach`."""
         beams = self._rng.normal(size=(_BEAMS, 3))
         beams /= np.linalg.norm(beams, axis=1, keepdims=True)
-        sensor, voxels = self.frame.to_grid(pose[:3]), reach / self.frame.resolution
+        sensor = self.frame.to_grid(pose[:3])
+        voxels = reach / self.frame.resolution
         ranges = Canvas(self.voxels.bits, self.frame.size).first_hits(
             sensor, sensor + voxels * beams
         )
@@ -91,7 +94,7 @@ class SimWorld3D:
 
 
 class Drone(SimRobot):
-    """It tracks its setpoint exactly."""
+    """A simulated drone with a lidar, which tracks its setpoint exactly."""
 
     world: SimWorld3D
 
@@ -109,12 +112,15 @@ class Drone(SimRobot):
         if scenario.known < 1:
             voxels = self.world.partly_known(scenario.known)
             planning = replace(planning, allow_unknown=True)
-        limits = within_sight(flying[0], planning, flying[1])
+        follower, navigation = flying
+        limits = within_sight(follower, planning, navigation)
         braking = limits.max_speed / (2 * limits.max_acceleration)
         self.stopping_distance = limits.max_speed * (limits.reaction_time + braking)
         self.belief = VoxelWorld(planning)
         self.belief.set_map(voxels)
-        self._setpoints, self._margin, self._moves = SetpointGenerator(limits), planning.margin, 0
+        self._setpoints = SetpointGenerator(limits)
+        self._margin = planning.margin
+        self._moves = 0
         self._setpoints.setpoint(pose, 0.0)
 
     def follow(self, path: Path | None) -> None:
@@ -129,14 +135,15 @@ class Drone(SimRobot):
         navigator.add_scan(Cloud(now, points, place, place))
 
     def track(self, setpoint: Motion) -> tuple[float, ...]:
-        """Where the drone is after following a setpoint for a period."""
+        """Return the drone's pose after it has followed a setpoint for one period."""
         return tuple(setpoint.pose.tolist())
 
     def move_until(self, time: float) -> bool:
         self._setpoints.join(self.belief.require_planner())
         while round(self._moves * _SETPOINT_PERIOD_S, 6) < time:
             setpoint = self._setpoints.setpoint(self.pose, _SETPOINT_PERIOD_S)
-            before, self.pose = self.pose, self.track(setpoint)
+            before = self.pose
+            self.pose = self.track(setpoint)
             self.distance += math.dist(before[:3], self.pose[:3])
             self._count(*self.world.meets(before, self.pose))
             self._moves += 1

@@ -27,16 +27,19 @@ from astar_planner.sim.robot import Scenario
 from astar_planner.sim.wheels import Wheels
 
 _PERIOD_S = 0.1
-# In separations: between two stations, so that a robot can pass between those that stand there.
+# Stations are this many separations apart, so that a robot can pass between two that stand there.
 _STATION_GAP = 2.2
+# A stall lasts for a random time between these.
 _STALL_S = 2.0, 12.0
 
 
 @dataclass(frozen=True)
 class FleetScenario(SettingGroup):
-    """A fleet's shift, for --robots."""
+    """The conditions of a simulated fleet's shift."""
 
-    robots: int = setting(1, "Simulate a fleet of so many, on random jobs.", limits=(1, 1000))
+    robots: int = setting(
+        1, "Simulate a fleet of this many robots, on random jobs.", limits=(1, 1000)
+    )
     stations: int | None = setting(
         None,
         "How many random places the jobs lead to. auto is three for each robot, if they fit.",
@@ -44,20 +47,23 @@ class FleetScenario(SettingGroup):
         automatic=True,
         limits=(2, 10_000),
     )
-    duration: float = setting(120.0, "How long new jobs come.", unit="s", limits=(0.1, 1e6))
+    duration: float = setting(
+        120.0, "How long the fleet is given new jobs.", unit="s", limits=(0.1, 1e6)
+    )
     min_speed: float | None = setting(
         None,
-        "Each robot's top speed is drawn from this up to max_speed. auto is max_speed.",
+        "Each robot's top speed is drawn at random between this and max_speed. auto gives every "
+        "robot max_speed.",
         float,
         automatic=True,
         unit="m/s",
         limits=(0.01, 100.0),
     )
     stalls: float = setting(
-        0.0, "How often in a minute a robot stalls, for 2 to 12 s.", limits=(0.0, 60.0)
+        0.0, "How many times a minute each robot stalls, for 2 to 12 s.", limits=(0.0, 60.0)
     )
     dead_robots: int = setting(
-        0, "So many break down for good, 2 m into their first job.", limits=(0, 1000)
+        0, "How many robots break down for good, once they have driven 2 m.", limits=(0, 1000)
     )
 
 
@@ -69,15 +75,15 @@ class FleetOutcome:
     jobs: int = 0
     jobs_per_minute: float = 0.0
     collisions: int = 0
-    """Times that two bodies came to overlap."""
+    """The number of times that two bodies came to overlap."""
     least_gap: float = math.inf
-    """Metres between two bodies."""
+    """The smallest gap between two bodies, in metres."""
     longest_wait: float = 0.0
-    """The most seconds for which a robot with a job has stood."""
+    """The longest time for which a robot with a job has stood, in seconds."""
 
 
 class FleetSimulation:
-    """The robots have no lidars, so only the dispatcher keeps them apart."""
+    """One shift of a fleet. The robots have no lidars, so only the dispatcher keeps them apart."""
 
     def __init__(
         self,
@@ -90,7 +96,8 @@ class FleetSimulation:
         fleet: FleetSettings,
         dispatch: DispatchSettings,
     ) -> None:
-        if (slowest := shift.min_speed or limits.max_speed) > limits.max_speed:
+        slowest = shift.min_speed or limits.max_speed
+        if slowest > limits.max_speed:
             raise InputError(f"min_speed must not be above max_speed {limits.max_speed:g} m/s")
         refuse_off_map(grid.frame, planning)
         self.outcome = FleetOutcome()
@@ -126,9 +133,11 @@ class FleetSimulation:
         dispatcher.set_robots(self.robots)
 
     def step(self) -> bool:
-        """A tenth of a second. Returns whether the shift goes on."""
-        outcome, dispatcher = self.outcome, self.dispatcher
-        now, before = outcome.seconds, self._places()
+        """Advance by a tenth of a second, and return whether the shift goes on."""
+        outcome = self.outcome
+        dispatcher = self.dispatcher
+        now = outcome.seconds
+        before = self._places()
         for name, wheels in self.robots.items():
             if name in self._dead and wheels.distance >= 2:
                 self._stalled_until[name] = math.inf
@@ -150,19 +159,22 @@ class FleetSimulation:
         return outcome.seconds < self._shift.duration
 
     def _give_job(self, name: str, now: float) -> None:
-        robot, wheels = self.dispatcher.robots[name], self.robots[name]
+        """Note how long a robot has stood, and give it a new job if it has none that is open."""
+        robot = self.dispatcher.robots[name]
+        wheels = self.robots[name]
         since, distance = self._last_moved[name]
         if robot.goal is None or wheels.distance > distance + 0.1:
             self._last_moved[name] = now, wheels.distance
         self.outcome.longest_wait = max(self.outcome.longest_wait, now - since)
         if robot.goal is None or list(robot.goal) not in self.stations.tolist():
-            self.outcome.jobs += robot.status.state == State.ARRIVED
+            if robot.status.state == State.ARRIVED:
+                self.outcome.jobs += 1
             others = self.stations[np.hypot(*(self.stations - wheels.pose[:2]).T) > self._width]
             if len(others):
                 self.dispatcher.set_goal(name, tuple(self._jobs[name].choice(others).tolist()))
 
     def _close_stations(self, dead: Robot) -> None:
-        """Jobs are sent elsewhere than to where a dead robot may be."""
+        """Close the stations near where a dead robot may be, so that no job leads there."""
         distances = cdist(self.stations, dead.points[dead.at : dead.cleared + 1]).min(axis=1)
         self.stations = self.stations[distances >= self._fleet.separation]
 
@@ -174,30 +186,29 @@ class FleetSimulation:
         return np.array([wheels.pose[:2] for wheels in self.robots.values()])
 
     def _count_touches(self, before: Floats, after: Floats) -> None:
-        if len(before) > 1:
-            gaps = (
-                np.min(
-                    [pdist(before + (after - before) * it) for it in (0.25, 0.5, 0.75, 1)], axis=0
-                )
-                - self._width
-            )
-            self.outcome.collisions += int(((gaps < 0) & ~self._touching).sum())
-            self.outcome.least_gap, self._touching = (
-                min(self.outcome.least_gap, float(gaps.min())),
-                gaps < 0,
-            )
+        """Count the new overlaps and the least gap, at four moments of the robots' last move."""
+        if len(before) < 2:
+            return
+        distances = [pdist(before + (after - before) * share) for share in (0.25, 0.5, 0.75, 1)]
+        gaps = np.min(distances, axis=0) - self._width
+        touching = gaps < 0
+        self.outcome.collisions += int((touching & ~self._touching).sum())
+        self.outcome.least_gap = min(self.outcome.least_gap, float(gaps.min()))
+        self._touching = touching
 
 
 def _stations(fleet: Fleet, shift: FleetScenario, rng: np.random.Generator) -> Floats:
-    """At random in the largest region, where a robot that stands can be passed."""
-    grid, gap = fleet.backend.costmap, fleet.separation
+    """Return random places in the largest region, at which a standing robot can be passed."""
+    grid = fleet.backend.costmap
+    gap = fleet.separation
     regions = grid.regions.at(grid.frame.whole)
-    largest = np.pad(
-        regions == np.bincount(regions.ravel(), regions.ravel() > 0).argmax(), 1
-    ) & np.pad(regions > 0, 1)
+    sizes = np.bincount(regions.ravel(), regions.ravel() > 0)
+    largest = np.pad((regions == sizes.argmax()) & (regions > 0), 1)
     room = ndimage.distance_transform_edt(largest)[1:-1, 1:-1] * grid.frame.resolution
-    places = np.dot((1, 1j), grid.frame.centre(*rng.permutation(np.argwhere(room >= gap / 2)).T))
-    wanted, chosen = max(shift.stations or 3 * shift.robots, shift.robots), list[Point]()
+    cells = rng.permutation(np.argwhere(room >= gap / 2))
+    places = np.dot((1, 1j), grid.frame.centre(*cells.T))
+    wanted = max(shift.stations or 3 * shift.robots, shift.robots)
+    chosen = list[Point]()
     while len(places) and len(chosen) < wanted:
         chosen.append((places[0].real, places[0].imag))
         places = places[np.abs(places - places[0]) >= _STATION_GAP * gap]

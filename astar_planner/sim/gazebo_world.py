@@ -17,11 +17,12 @@ _SYSTEMS = {
 }
 # Ten times Gazebo's default. It is enough for wheels on a flat floor, and /clock ticks with it.
 _STEP_S = 0.01
-_FLOOR_COLOUR, _WALL_COLOUR = (0.8, 0.8, 0.8, 1), (0.35, 0.4, 0.5, 1)
+_FLOOR_COLOUR = (0.8, 0.8, 0.8, 1)
+_WALL_COLOUR = (0.35, 0.4, 0.5, 1)
 
 
 def rectangles(solid: NDArray[np.bool_]) -> Iterator[Window]:
-    """Windows that cover each solid cell once: runs along a row, stacked while they repeat."""
+    """Yield windows that cover each solid cell once: runs along a row, stacked while equal."""
     first_rows: dict[tuple[int, int], int] = {}
     for row, cells in enumerate([*solid, np.zeros(0, dtype=bool)]):
         edges = np.flatnonzero(np.diff(cells, prepend=False, append=False)).tolist()
@@ -33,7 +34,7 @@ def rectangles(solid: NDArray[np.bool_]) -> Iterator[Window]:
 
 
 def world_sdf(frame: GridFrame, solid: NDArray[np.bool_], wall_height: float = 1.0) -> str:
-    """A world with a wall on each solid cell, in the map's own frame. It needs no other file."""
+    """Return a self-contained SDF world with a wall on each solid cell, in the map's frame."""
     root = Element("sdf", version="1.9")
     # The name becomes part of Gazebo's topics, which few file names would be fit for.
     world = SubElement(root, "world", name="map")
@@ -65,7 +66,7 @@ def world_sdf(frame: GridFrame, solid: NDArray[np.bool_], wall_height: float = 1
 def _place(
     frame: GridFrame, window: Window, height: float
 ) -> tuple[tuple[float, ...], tuple[float, float]]:
-    """The SDF pose of a window's middle, and the lengths of its sides."""
+    """Return the SDF pose of a window's middle, and the lengths of its sides in metres."""
     rows, columns = window
     x, y = frame.to_world((columns.start + columns.stop) / 2, (rows.start + rows.stop) / 2)
     across, up = columns.stop - columns.start, rows.stop - rows.start
@@ -73,7 +74,7 @@ def _place(
 
 
 def _add_fixture(world: Element, name: str) -> Element:
-    """The only link of a new model that never moves."""
+    """Add a model that never moves, and return its only link."""
     model = SubElement(world, "model", name=name)
     SubElement(model, "static").text = "true"
     return SubElement(model, "link", name=name)
@@ -82,7 +83,7 @@ def _add_fixture(world: Element, name: str) -> Element:
 def _add_shape(
     link: Element, name: str, kind: str, pose: tuple[float, ...], colour: tuple[float, ...]
 ) -> list[Element]:
-    """Two shapes for the caller to size: wheels meet the collision, and a lidar the visual."""
+    """Add a collision shape for wheels and a visual one for lidars. Return both, to be sized."""
     collision = SubElement(link, "collision", name=f"{name}_collision")
     visual = SubElement(link, "visual", name=f"{name}_visual")
     material = SubElement(visual, "material")

@@ -12,7 +12,7 @@ from astar_planner.settings import DISTANCE, SettingGroup, setting
 
 @dataclass(frozen=True)
 class Scenario(SettingGroup):
-    """What the robot is up against."""
+    """The conditions of a simulated trip: what the robot knows, and what hinders it."""
 
     known: float = setting(
         1.0,
@@ -25,11 +25,14 @@ class Scenario(SettingGroup):
         "in SLAM. 0 gives it the whole map.",
         **DISTANCE,
     )
-    boxes: int = setting(0, "How many boxes fall on the path ahead of it.", limits=(0, 10_000))
-    box_size: float = setting(0.5, "The side of a box.", **DISTANCE)
+    boxes: int = setting(
+        0, "How many boxes fall on the path ahead of the robot.", limits=(0, 10_000)
+    )
+    box_size: float = setting(0.5, "The length of a falling box's side.", **DISTANCE)
     pose_noise: float = setting(
         0.0,
-        "The standard deviation of each reading of x and of y, and in radians, of the yaw.",
+        "The standard deviation of the noise on each reading of x and y. The yaw gets the same "
+        "number in radians.",
         unit="m",
         limits=(0.0, 1.0),
     )
@@ -37,7 +40,9 @@ class Scenario(SettingGroup):
         0.0, "How long a command takes to reach the wheels.", unit="s", limits=(0.0, 10.0)
     )
     seed: int = setting(
-        0, "Picks what is known, when the boxes fall, and the noise.", limits=(0, 2**32)
+        0,
+        "The random seed for what is known, when the boxes fall, and the noise.",
+        limits=(0, 2**32),
     )
     time_limit: float = setting(
         3600.0, "Simulated time after which the drive is given up.", unit="s", limits=(0.0, 1e9)
@@ -53,15 +58,16 @@ class SimRobot(ABC):
     """A body with its lidar and its controller, in the world as it really is."""
 
     world: Any
-    """It has the `boxes` that have been dropped, and a method `drop_box`."""
+    """The true world, with the `boxes` that have been dropped and a method `drop_box`."""
     belief: World
-    """What the robot knows of that."""
+    """What the robot knows of the world."""
     stopping_distance = 0.0
-    """No box falls nearer than this to the body, since nothing could avoid it."""
+    """The stopping distance in metres. No box falls nearer, since it could not be avoided."""
 
     def __init__(self, pose: tuple[float, ...]) -> None:
         self.pose = pose
-        self.distance, self.collisions = 0.0, 0
+        self.distance = 0.0
+        self.collisions = 0
         self._colliding = False
 
     @abstractmethod
@@ -70,18 +76,22 @@ class SimRobot(ABC):
 
     @abstractmethod
     def sense(self, navigator: Navigator, now: float) -> None:
-        """Tell the navigator its pose, and what its lidar sees."""
+        """Give the navigator the robot's pose, and what its lidar sees."""
 
     @abstractmethod
     def move_until(self, time: float) -> bool:
-        """Returns whether it has come to rest at the end of its path."""
+        """Move until a time in seconds, and return whether it is at rest at the end of its path."""
 
     @property
     def stall(self) -> str:
-        """Why its controller has given up, if it has."""
+        """The reason why the robot's controller has given up, or an empty string."""
         return ""
 
     def _count(self, deeper: bool, overlaps: bool) -> None:
-        """A robot that starts too near is let off for as long as it only gets clearer."""
-        self.collisions += deeper and not self._colliding
+        """Count a collision if the body has begun to go deeper into an obstacle.
+
+        A robot that starts too near is let off for as long as it only gets clearer.
+        """
+        if deeper and not self._colliding:
+            self.collisions += 1
         self._colliding = overlaps and (deeper or self._colliding)

@@ -39,9 +39,9 @@ class Outcome:
     distance: float = 0.0
     seconds: float = 0.0
     replans: int = 0
-    """Paths that were published after the first."""
+    """The number of paths that were published after the first."""
     collisions: int = 0
-    """Times that the body came to overlap something solid, or went deeper at the start."""
+    """How often the body came to overlap something solid, or went deeper into it at the start."""
     boxes: int = 0
 
 
@@ -62,12 +62,18 @@ class Simulation:
     ) -> None:
         frame = source.frame
         refuse_off_map(frame, planning)
-        pose = (*parse_pose("start", start, frame.axes), 0.0)[: frame.axes + 1]
-        if frame.locate(pose)[1] is None:
+        pose = parse_pose("start", start, frame.axes)
+        if len(pose) == frame.axes:
+            pose = (*pose, 0.0)
+        _, cell = frame.locate(pose)
+        if cell is None:
             raise InputError(f"the start is outside the map ({frame.describe_extent()})")
-        self.goal, self.via = parse_pose("goal", goal, frame.axes), via
-        self.outcome, self.trail = Outcome(), [pose]
-        self._scenario, self._rng = scenario, np.random.default_rng(scenario.seed)
+        self.goal = parse_pose("goal", goal, frame.axes)
+        self.via = via
+        self.outcome = Outcome()
+        self.trail = [pose]
+        self._scenario = scenario
+        self._rng = np.random.default_rng(scenario.seed)
         self._box_distances: list[float] | None = None
         self.robot: SimRobot
         if isinstance(source, VoxelMap):
@@ -85,35 +91,41 @@ class Simulation:
 
     @property
     def planner(self) -> Planner:
-        """The robot's, which is a new one whenever its map has changed size."""
+        """The robot's planner, which is a new one whenever its map has changed size."""
         return self.robot.belief.require_planner()
 
     @property
     def metres_left(self) -> float:
-        """Along the present path."""
-        path, mission = self.navigator.report.path, self.navigator.mission
+        """The metres left along the present path."""
+        path = self.navigator.report.path
+        mission = self.navigator.mission
         return mission.metres_left(path, self.robot.pose) if path and mission else 0.0
 
     def step(self) -> bool:
-        """One scan's worth of time. Returns whether the trip goes on."""
-        robot, navigator, outcome = self.robot, self.navigator, self.outcome
+        """Advance by one scan's period, and return whether the trip goes on."""
+        robot = self.robot
+        navigator = self.navigator
+        outcome = self.outcome
         self._drop_box_if_due()
         robot.sense(navigator, outcome.seconds)
         navigator.watch(outcome.seconds)
         navigator.work(outcome.seconds)
         outcome.seconds = round(outcome.seconds + _SCAN_PERIOD_S, 6)
         outcome.reached = robot.move_until(outcome.seconds) and self._is_done()
-        outcome.distance, outcome.collisions = robot.distance, robot.collisions
-        outcome.reason, outcome.message = navigator.report.reason, navigator.report.message
+        outcome.distance = robot.distance
+        outcome.collisions = robot.collisions
+        outcome.reason = navigator.report.reason
+        outcome.message = navigator.report.message
         self.trail.append(robot.pose)
         # Nothing here moves but the robot, so what blocks it will go on blocking it.
         if outcome.reached or navigator.report.state == State.BLOCKED:
             return False
         if robot.stall:
-            outcome.reason, outcome.message = "stalled", robot.stall
-        elif outcome.seconds >= (limit := self._scenario.time_limit):
+            outcome.reason = "stalled"
+            outcome.message = robot.stall
+        elif outcome.seconds >= self._scenario.time_limit:
             outcome.reason = "time_limit"
-            outcome.message = f"still under way after time_limit {limit:g} s"
+            outcome.message = f"still under way after time_limit {self._scenario.time_limit:g} s"
         return outcome.reason not in ("stalled", "time_limit")
 
     def _set_off(self, settings: NavigationSettings) -> Navigator:
@@ -136,6 +148,7 @@ class Simulation:
                 self._count_route(report.path)
 
     def _count_route(self, route: Path) -> None:
+        """Count a replan. For the first route, choose instead how far along the boxes fall."""
         if self._box_distances is None:
             distances = self._rng.uniform(0, 0.8 * route.length, self._scenario.boxes)
             self._box_distances = sorted(distances.tolist(), reverse=True)
@@ -143,16 +156,17 @@ class Simulation:
             self.outcome.replans += 1
 
     def _drop_box_if_due(self) -> None:
-        """On the path ahead, but neither on the robot nor on the goal."""
-        path, size, frame = self.navigator.report.path, self._scenario.box_size, self.planner.frame
+        """Drop a box if one is due: on the path ahead, but clear of the robot and the goal."""
+        path = self.navigator.report.path
+        size = self._scenario.box_size
+        frame = self.planner.frame
         if not (path and self._box_distances and self._box_distances[-1] <= self.outcome.distance):
             return
         self._box_distances.pop()
         room = size + self.planner.settings.robot.radius + 2 * frame.resolution
         ahead = self._poses_ahead(path)[:, :-1]
-        fits = norms(ahead - self.robot.pose[:-1]) >= max(
-            _BOX_LEAD_M + size / 2, room + self.robot.stopping_distance
-        )
+        lead = max(_BOX_LEAD_M + size / 2, room + self.robot.stopping_distance)
+        fits = norms(ahead - self.robot.pose[:-1]) >= lead
         fits &= norms(ahead - self.goal[: frame.axes]) >= room
         if fits.any():
             self.robot.world.drop_box(ahead[fits.argmax()], size)

@@ -78,15 +78,15 @@ class Wheels:
 
     def move_until(self, time: float) -> bool:
         """Drive until a time in seconds. Returns whether it is at rest at the end of its path."""
-        while (due := round(self._commands_given * self._period, 6)) < time:
-            self._roll_until(due)
+        while self._next_command_time < time:
+            self._roll_until(self._next_command_time)
             self._control()
         self._roll_until(time)
         return not self.supervisor.has_path and self._stop_reason in (NO_PATH, DRIVEN)
 
     @property
     def stall(self) -> str:
-        """Why its controller has given up, if it has."""
+        """The reason why the base has been kept stopped for too long, or an empty string."""
         if self._stop_reason and self._time - self._unhindered_at >= _PATIENCE_S:
             return self._stop_reason.message
         return ""
@@ -95,6 +95,10 @@ class Wheels:
         """Return its pose, with noise."""
         x, y, yaw = (self.pose + self._scenario.pose_noise * self._noise.normal(size=3)).tolist()
         return x, y, yaw
+
+    @property
+    def _next_command_time(self) -> float:
+        return round(self._commands_given * self._period, 6)
 
     @property
     def _path_name(self) -> str:
@@ -144,4 +148,4 @@ class Wheels:
         self._curvature += max(-most, min(wanted - self._curvature, most))
 
     def _moved(self) -> None:
-        """A subclass may override this, which is called after each move."""
+        """Do nothing. This is called after each move, for a subclass to override."""

@@ -31,7 +31,7 @@ _GROWTH_CELLS = 20
 
 
 class SimWorld:
-    """The map's occupied cells are solid, and so are boxes. The rest is open floor."""
+    """The true world. The map's occupied cells and any boxes are solid, and the rest is floor."""
 
     def __init__(self, grid: OccupancyMap, settings: Settings) -> None:
         self._settings = settings
@@ -51,11 +51,12 @@ class SimWorld:
         self.boxes.append([self.frame.to_world(us[right], vs[top]) for right, top in corners])
 
     def overlap(self, pose: Pose) -> float:
-        """How many metres the body reaches into something solid; 0 if it is clear.
+        """Return how many metres the body reaches into something solid, or 0 if it is clear.
 
         A polygon is held against the corners and the centres of the solid cells.
         """
-        frame, settings = self.frame, self._settings
+        frame = self.frame
+        settings = self._settings
         point = frame.to_grid(pose[0], pose[1])
         window = frame.around(point, settings.robot.radius / frame.resolution)
         if settings.footprint is None:
@@ -68,7 +69,7 @@ class SimWorld:
         return float(settings.robot.depth(pose, points).max(initial=0))
 
     def scan(self, pose: Pose, now: float) -> Scan:
-        """A full circle from the robot's centre, without noise."""
+        """Return a scan of a full circle from the robot's centre, without noise."""
         x, y, yaw = pose
         reach = max(_LIDAR_RANGE_M, 20 * self.frame.resolution)
         u, v = self.frame.to_grid(x, y)
@@ -80,7 +81,7 @@ class SimWorld:
 
 
 def drive(pose: Pose, command: Command, seconds: float) -> tuple[float, ...]:
-    """Where a robot gets to, along an exact arc."""
+    """Return the pose that a robot reaches by obeying a command, along an exact arc."""
     turn = command.turn_rate * seconds
     chord = command.velocity * seconds * float(np.sinc(turn / math.tau))
     step = chord * cmath.rect(1, pose[2] + turn / 2)
@@ -88,7 +89,7 @@ def drive(pose: Pose, command: Command, seconds: float) -> tuple[float, ...]:
 
 
 class Mapper:
-    """At first it knows the share `known` of the map, in square tiles picked at random.
+    """A stand-in for SLAM. At first it knows the share `known` of the map, in random tiles.
 
     With `first_map` it knows only a square round the robot, and its map spans what it knows.
     """
@@ -101,7 +102,8 @@ class Mapper:
         side = math.ceil(_TILE_M / frame.resolution)
         tiles = rng.random((frame.rows // side + 1, frame.columns // side + 1)) < scenario.known
         shown = tiles[np.ix_(np.arange(frame.rows) // side, np.arange(frame.columns) // side)]
-        self._window, self._cells = frame.whole, np.full_like(truth.cells, UNKNOWN)
+        self._window = frame.whole
+        self._cells = np.full_like(truth.cells, UNKNOWN)
         if scenario.first_map:
             self._window = frame.around(
                 frame.to_grid(*pose[:2]), scenario.first_map / 2 / frame.resolution
@@ -109,8 +111,9 @@ class Mapper:
         np.copyto(self._cells[self._window], truth.cells[self._window], where=shown[self._window])
 
     def as_map(self) -> OccupancyMap:
-        """What it knows."""
-        frame, (rows, columns) = self._frame, self._window
+        """Return what is known so far, as a map."""
+        frame = self._frame
+        rows, columns = self._window
         origin = *frame.to_world(columns.start, rows.start), frame.origin[2]
         return OccupancyMap.of_percentages(self._cells[rows, columns], frame.resolution, origin)
 
