@@ -38,6 +38,8 @@ def copy_changes(new: cython.uchar[:, ::1], copy: cython.uchar[:, ::1]) -> list[
         first: cython.Py_ssize_t = row
         if windows and row - windows[len(windows) - 1][0].stop <= _GAP_ROWS:
             band, span = windows.pop()
-            first, left, right = band.start, min(left, span.start), max(right, span.stop)
+            first = band.start
+            left = min(left, span.start)
+            right = max(right, span.stop)
         windows.append((slice(first, row + 1), slice(left, right)))
     return windows

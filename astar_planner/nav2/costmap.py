@@ -28,7 +28,7 @@ class Layout(NamedTuple):
     resolution: float
     origin: Point
     footprint: Polygon
-    """With Nav2's padding. For `robot_radius`, Nav2 gives 16 corners."""
+    """The robot's outline with Nav2's padding. For `robot_radius`, Nav2 gives 16 corners."""
     by_outline: bool
     """Whether Nav2 checks a path by drawing the footprint on the cells, or only by its centre."""
 
@@ -41,25 +41,25 @@ class CostmapSettings(Settings):
 
     @property
     def margin(self) -> float:
-        """As in `Settings`, but auto is never less than `drawing_error`."""
+        """The safety margin in metres. If it is automatic, it is at least `drawing_error`."""
         if self.safety_margin is None:
             return max(self.tracking_margin, self.drawing_error)
         return self.safety_margin
 
     @cached_property
     def outline(self) -> Self | None:
-        """Whichever grid search is named, a footprint goes wherever it fits."""
+        """The settings to plan for the exact footprint where its circle fails, if that applies."""
         falls_back = self.footprint and not self.traits.steers
         return self._for_outline() if falls_back else None
 
     @property
     def barred_threshold(self) -> int:
-        """Whichever layer made a cell inscribed, Nav2 refuses a path whose centre is in it."""
+        """The occupancy from which a cell is barred. Nav2 refuses a centre in an inscribed cell."""
         return min(_BARRED, self.lethal_threshold)
 
 
 class CostmapPlanner(Planner[GridFrame]):
-    """Lethal and unknown cells are its map, and every other cost is a layer.
+    """A planner whose map is a costmap's lethal and unknown cells. Other costs are a layer.
 
     So the body's clearance is checked exactly, whatever the inflation layer did or left undone.
     """
@@ -77,8 +77,9 @@ class CostmapPlanner(Planner[GridFrame]):
         self.follow(costs, whole)
 
     def follow(self, costs: Costs, window: Window) -> None:
-        """Take a window of the whole costmap."""
-        cells, terrain = self._cells_of(costs, window), _looked_up(self._to_terrain, costs[window])
+        """Update the planner from one window of `costs`, which is the whole costmap."""
+        cells = self._cells_of(costs, window)
+        terrain = _looked_up(self._to_terrain, costs[window])
         costmap = self.planar.costmap
         with self._lock:
             costmap.layers.set_costs("Nav2's costmap", window, terrain)
@@ -97,16 +98,15 @@ class CostmapPlanner(Planner[GridFrame]):
 
 
 def _looked_up(table: bytes, costs: Costs) -> Costs:
-    """`table[costs]`, several times as fast as NumPy, which first widens each index."""
+    """Return `table[costs]`, several times as fast as NumPy, which first widens each index."""
     values = bytearray(costs.tobytes()).translate(table)
     return np.frombuffer(values, dtype=np.uint8).reshape(costs.shape)
 
 
 def settings_for(section: Section, layout: Layout) -> CostmapSettings:
-    """With the costmap's footprint, unless the section gives a body."""
-    body: dict[str, Any] = {
-        "drawing_error": layout.by_outline * _DRAWING_ERROR_CELLS * layout.resolution
-    }
+    """Return a section's settings, with the costmap's footprint unless the section has a body."""
+    drawing_error = _DRAWING_ERROR_CELLS * layout.resolution if layout.by_outline else 0.0
+    body: dict[str, Any] = {"drawing_error": drawing_error}
     if not section.has_body and len(layout.footprint) > 2:
         body["footprint"] = layout.footprint
     elif not section.has_body:
@@ -115,7 +115,7 @@ def settings_for(section: Section, layout: Layout) -> CostmapSettings:
 
 
 def describe(planner: CostmapPlanner) -> str:
-    """For the log."""
+    """Return a line for the log that names the planner's algorithms and the robot's body."""
     costmap = planner.planar.costmap
     return ", or else ".join(_describe(it.settings) for it in (costmap, costmap.outline) if it)
 

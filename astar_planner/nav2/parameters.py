@@ -16,7 +16,7 @@ _FIELDS = {item.name: item for item in fields(Settings)}
 _FIELDS |= {item.name: item for item in fields(NavigationSettings) if item.name in _OF_ROUTES}
 OURS = frozenset(_FIELDS)
 OF_THE_NODE = frozenset(item.name for group in NODE_GROUPS for item in fields(group)) - OURS
-"""Settings for jobs that, inside Nav2, are Nav2's."""
+"""The settings of planner_node for jobs that Nav2 does itself."""
 
 # Nav2's own default, and what leaves obstacles and their costs to its costmap.
 _DEFAULTS = {"allow_unknown": True, "occupied_threshold": 100, "inflation_radius": 0.0}
@@ -26,7 +26,11 @@ _DERIVED |= {"algorithm", "min_turning_radius", "allow_reverse", "reverse_penalt
 
 
 class Section:
-    """Raises InputError for a value that is not allowed, or a name that is a slip for ours."""
+    """The plugin's parameters, parsed into settings.
+
+    Raises:
+        InputError: A value is not allowed, or a name looks like a misspelling of a setting.
+    """
 
     def __init__(self, values: stock.Values) -> None:
         self.values = dict(values)
@@ -34,17 +38,18 @@ class Section:
         self._replaced = replaced = stock.replaced_planner(given)
         self._of_nav2 = {"replaces", *stock.SYNONYMS, *stock.VEHICLE.get(replaced, ())}
         self.notes: list[str] = []
-        """What the user should hear of, once."""
+        """The notes about the parameters that should be logged once."""
         if unused := sorted(given.keys() - OURS - self._of_nav2 - {"plugin"}):
             _require_foreign(unused)
             self.notes.append(f"not used, since they tune another planner: {', '.join(unused)}")
 
         own = {name: value for name, value in given.items() if name in OURS}
-        if isinstance(penalty := own.get("reverse_penalty"), float | int) and 0 <= penalty < 1:
+        penalty = own.get("reverse_penalty")
+        if isinstance(penalty, float | int) and 0 <= penalty < 1:
             self.notes.append(f"reverse_penalty {penalty:g} is taken as 1, the least there is")
             own["reverse_penalty"] = 1.0
         self.has_body = bool(own.get("footprint")) or "robot_radius" in own
-        """Whether it gives a body in place of the costmap's."""
+        """Whether the section describes a body, to be used in place of the costmap's footprint."""
         vehicle = stock.vehicle_of(replaced, given)
         for name in _overridden_by(own):
             vehicle.pop(name, None)
@@ -52,15 +57,15 @@ class Section:
         self.settings = Settings.picked_from(defaults | vehicle | _synonyms(given) | own)
         self.navigation = NavigationSettings.picked_from(own)
         require_files(self.settings)
-        for limit in (*of_kind(zones_for(self.settings), "speed"), self.settings.speed_mask):
-            if limit:
-                raise InputError(
-                    f"{limit} cannot be kept to, since Nav2's paths have no speeds; use its "
-                    "SpeedFilter"
-                )
+        speed_zones = of_kind(zones_for(self.settings), "speed")
+        limit = speed_zones[0] if speed_zones else self.settings.speed_mask
+        if limit:
+            raise InputError(
+                f"{limit} cannot be kept to, since Nav2's paths have no speeds; use its SpeedFilter"
+            )
 
     def declarations(self) -> list[tuple[str, Any, str]]:
-        """The name, default and description of each parameter that has an effect."""
+        """Return the name, the default and the description of each parameter that has an effect."""
         found = []
         for name, item in _FIELDS.items():
             default = AUTO if name in _DERIVED else _DEFAULTS.get(name, item.default)
@@ -73,7 +78,7 @@ class Section:
 
 
 def _overridden_by(own: stock.Values) -> tuple[str, ...]:
-    """What our own settings say of the motion stands in place of what the old planner's say."""
+    """Return the names of the replaced planner's motion settings that `own` overrides."""
     settings = Settings.picked_from(own)
     if settings.robot.turning_radius:
         return "motion_model", "reverse_penalty"
@@ -89,7 +94,7 @@ def _synonyms(given: stock.Values) -> dict[str, Any]:
 
 
 def _require_foreign(names: list[str]) -> None:
-    """The old planner's tuning may stay in the file, but nothing that was meant for us."""
+    """Raise InputError if an unused name was meant for this planner, and not for the old one."""
     for name in names:
         if name in OF_THE_NODE:
             raise InputError(

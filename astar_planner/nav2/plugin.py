@@ -21,8 +21,9 @@ from astar_planner.nav2.stock import Values
 from astar_planner.navigation.world import require_fit
 
 _POLL_S = 0.1
-# After building landmarks it rests this many times as long, since a growing map voids them.
-_REST = 9
+# After building landmarks, the background thread rests this many times as long as that took, since
+# a growing map soon makes them useless.
+_REST_FACTOR = 9
 
 # Nav2's stock trees clear the costmap, spin, wait and back up only after NoValidPathCouldBeFound,
 # PlannerTimedOut or an unknown error. Any of those may free a start or a goal, so neither is ever
@@ -38,11 +39,11 @@ _EXCEPTIONS = {
 }
 
 Reader = Callable[[Any, tuple[Any, ...], bool], None]
-"""Takes the costs as a buffer, the fields of a `Layout`, and whether all layers are up to date."""
+"""A callback for the costs as a buffer, the fields of a `Layout`, and whether all is current."""
 
 
 def explain(error: BaseException) -> tuple[str, str]:
-    """The name of the exception in nav2_core that stands for an error, and its message."""
+    """Return the name of the exception in nav2_core that stands for an error, and its message."""
     if isinstance(error, PlanningError):
         return _EXCEPTIONS[error.reason], error.message
     if isinstance(error, InputError):
@@ -52,25 +53,34 @@ def explain(error: BaseException) -> tuple[str, str]:
 
 
 class _Polled(threading.Event):
-    """An event that a function of Nav2's sets."""
+    """An event whose `is_set` asks a function of Nav2's."""
 
     def __init__(self, is_set: Callable[[], bool]) -> None:
         self.is_set = is_set  # type: ignore[method-assign]
 
 
 class Plugin:
-    """Any thread may call it. While it is active, a thread of its own keeps the planner ready.
+    """One planner of Nav2's planner server. Any thread may call its methods.
 
-    `read` calls a `Reader` with the costmap locked, and the buffer is good only until that returns.
+    While it is active, a background thread follows the costmap and builds landmarks.
+
+    Args:
+        values: The parameters in the plugin's section.
+        read: Calls a `Reader` with the costmap locked. The buffer is valid only during that call.
+        log: Writes a line to the server's log.
     """
 
     def __init__(
         self, values: Values, read: Callable[[Reader], None], log: Callable[[str], None]
     ) -> None:
-        self._read, self._log = read, log
+        self._read = read
+        self._log = log
         self._lock = threading.Lock()
-        """Set while a caller waits for the lock, so that work in the background gives way."""
-        self._stop, self._outdated = threading.Event(), threading.Event()
+        """Guards the planner and the copy of the costs. Landmarks are built without it."""
+        self._stop = threading.Event()
+        """Set to end the background thread."""
+        self._outdated = threading.Event()
+        """Set to cancel a build of landmarks, when the planner is dropped or the thread ends."""
         self._thread: threading.Thread | None = None
         self._layout: Layout | None = None
         self._costs: Costs = np.empty((0, 0), dtype=np.uint8)
@@ -81,7 +91,7 @@ class Plugin:
         self._adopt(Section(values), [])
 
     def declarations(self) -> list[tuple[str, Any, str]]:
-        """The name, default and description of each parameter."""
+        """Return the name, the default and the description of each parameter."""
         return self._section.declarations()
 
     def check(self, changes: Values) -> None:
@@ -92,7 +102,7 @@ class Plugin:
             require_fit(frame, settings_for(section, layout))
 
     def change(self, changes: Values) -> None:
-        """Take values that have passed `check`. The routes are forgotten."""
+        """Apply parameter values that have passed `check`, and forget the routes."""
         section = Section(self._section.values | dict(changes))
         with self._lock:
             self._adopt(section, self._section.notes)
@@ -101,25 +111,29 @@ class Plugin:
         """Begin to follow the costmap."""
         if self._thread is None:
             self._stop.clear()
-            self._thread = threading.Thread(target=self._tend, name="astar_planner", daemon=True)
+            self._thread = threading.Thread(
+                target=self._run_in_background, name="astar_planner", daemon=True
+            )
             self._thread.start()
 
     def deactivate(self) -> None:
-        """Once this returns, nothing reads the costmap, and the planner's memory is free."""
+        """Stop following the costmap. Once this returns, the planner's memory is free."""
         if self._thread is not None:
-            for event in (self._stop, self._outdated):
-                event.set()
+            self._stop.set()
+            self._outdated.set()
             self._thread.join()
             self._thread = None
         with self._lock:
             self._adopt(self._section, self._section.notes)
 
     def plan(self, stops: Sequence[Pose], cancelled: Callable[[], bool]) -> Floats:
-        """The (N, 3) poses of a path from the first stop to the last, on the costmap as it is."""
+        """Return the (N, 3) poses of a path through some stops, on the costmap as it is now."""
         stops = [_parsed(number, stop) for number, stop in enumerate(stops)]
-        # Before Nav2 1.5 a via point comes as a goal, and only its unset yaw gives it away.
-        if self._section.settings.free_via_headings and len(stops) == 2 and stops[1][2:] == (0,):
-            stops[1] = stops[1][:2]
+        if self._section.settings.free_via_headings and len(stops) == 2:
+            goal = stops[1]
+            # Before Nav2 1.5 a via point comes as a goal, and only its unset yaw gives it away.
+            if goal[2:] == (0,):
+                stops[1] = goal[:2]
         with self._lock:
             try:
                 self._read(self._take)
@@ -137,7 +151,8 @@ class Plugin:
         return np.ascontiguousarray(path.poses)
 
     def _adopt(self, section: Section, known_notes: list[str]) -> None:
-        self._section, self._routes = section, Routes(section.navigation)
+        self._section = section
+        self._routes = Routes(section.navigation)
         self._drop_planner()
         for note in section.notes:
             if note not in known_notes:
@@ -149,22 +164,30 @@ class Plugin:
         self._outdated.set()
 
     def _take(self, buffer: Any, fields: tuple[Any, ...], current: bool) -> None:
-        """Nav2 cannot update its costmap meanwhile, so this only copies."""
+        """Copy the costmap's changes, or all of it if its layout is new or there is no planner.
+
+        This runs under Nav2's lock on the costmap, so the planner is updated or built later, in
+        `_catch_up`. A new layout does drop the old planner here, which may free its memory while
+        Nav2 waits.
+        """
         layout = Layout(*fields)
         costs = np.frombuffer(buffer, dtype=np.uint8).reshape(layout.rows, layout.columns)
         if layout == self._layout and self._planner:
             self._changed += copy_changes(costs, self._costs)
         else:
             self._drop_planner()
-            self._layout, self._costs = layout, costs.copy()
+            self._layout = layout
+            self._costs = costs.copy()
 
     def _take_if_current(self, buffer: Any, fields: tuple[Any, ...], current: bool) -> None:
-        """A costmap that has just been cleared is blank, and not worth following."""
+        """Copy the costmap, unless it is not current: one that was just cleared is blank."""
         if current:
             self._take(buffer, fields, current)
 
     def _catch_up(self) -> None:
-        changed, self._changed = self._changed, []
+        """Pass the copied changes on to the planner, or build a planner if there is none."""
+        changed = self._changed
+        self._changed = []
         if self._planner:
             for window in changed:
                 self._planner.follow(self._costs, window)
@@ -173,12 +196,15 @@ class Plugin:
         settings = settings_for(self._section, self._layout)
         self._planner = CostmapPlanner(self._costs, self._layout, settings)
         self._off_map.check(self._planner.frame, settings)
-        if (description := describe(self._planner)) != self._description:
+        description = describe(self._planner)
+        if description != self._description:
             self._description = description
             self._log(description)
 
-    def _tend(self) -> None:
-        due, last_fault = 0.0, ""
+    def _run_in_background(self) -> None:
+        """Follow the costmap and build landmarks until the plugin is deactivated."""
+        due = 0.0
+        last_fault = ""
         while not self._stop.is_set():
             try:
                 # A request reports such errors, if they last.
@@ -189,8 +215,10 @@ class Plugin:
             except Exception as error:
                 with self._lock:
                     self._drop_planner()
-                if (fault := explain(error)[1]) != last_fault:
-                    self._log(last_fault := fault)
+                _, fault = explain(error)
+                if fault != last_fault:
+                    last_fault = fault
+                    self._log(fault)
             self._stop.wait(_POLL_S)
 
     def _keep_up(self) -> None:
@@ -199,7 +227,7 @@ class Plugin:
             self._catch_up()
 
     def _build_landmarks(self) -> float:
-        """Returns when the next build may begin."""
+        """Build the planner's landmarks, and return the time at which the next build may begin."""
         with self._lock:
             planner = self._planner
             self._outdated.clear()
@@ -207,11 +235,11 @@ class Plugin:
         with suppress(PlanningError):
             if planner and not self._stop.is_set():
                 planner.prepare(self._outdated)
-        return time.monotonic() + _REST * (time.monotonic() - began)
+        return time.monotonic() + _REST_FACTOR * (time.monotonic() - began)
 
 
 def _parsed(number: int, stop: Pose) -> tuple[float, ...]:
-    """No recovery helps with a pose that is not finite, so it is off the map."""
+    """Parse a stop. One that is not finite counts as off the map, since no recovery helps it."""
     try:
         return parse_pose("goal" if number else "start", stop)
     except InputError as error:

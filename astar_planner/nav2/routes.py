@@ -14,22 +14,23 @@ _GOALS = 32
 
 
 class Routes:
-    """Paths are in the world's frame, so they outlive the planner when a window rolls."""
+    """The last path to each recent goal. Paths are in the world frame, and outlive a planner."""
 
     def __init__(self, settings: NavigationSettings) -> None:
         self._settings = settings
         self._held: dict[Pose, Path] = {}
         self._policy: ReplanPolicy | None = None
-        """Only the latest goal keeps a search, which may be as large as the map."""
+        """The latest goal's policy. No other is kept, as its search may be as large as the map."""
 
     def plan(self, planner: Planner, stops: Sequence[Pose], cancel: Event) -> tuple[Path, bool]:
-        """A path, and whether it is just the rest of the last one."""
+        """Return a path through some stops, and whether it is just the rest of the last one."""
         start, *via, goal = stops
         # A path through via points may cross itself, and taking it up again could skip one.
         if via:
             self._held.pop(goal, None)
             return planner.plan(start, goal, via, cancel=cancel), False
-        held, policy = self._held.get(goal), self._policy
+        held = self._held.get(goal)
+        policy = self._policy
         if held and held.nearest(start).distance > self._settings.stray_distance:
             held = None
         if not policy or (policy.planner, policy.goal) != (planner, goal):

@@ -10,8 +10,11 @@ from astar_planner.settings import DISTANCE, Spec
 
 Values = Mapping[str, Any]
 
-NAVFN, THETA, SMAC_2D = "NavfnPlanner", "ThetaStarPlanner", "SmacPlanner2D"
-HYBRID, LATTICE = "SmacPlannerHybrid", "SmacPlannerLattice"
+NAVFN = "NavfnPlanner"
+THETA = "ThetaStarPlanner"
+SMAC_2D = "SmacPlanner2D"
+HYBRID = "SmacPlannerHybrid"
+LATTICE = "SmacPlannerLattice"
 TOLERANCES = {NAVFN: 0.5, THETA: 0.25, SMAC_2D: 0.125, HYBRID: 0.25, LATTICE: 0.25}
 """Each planner's default `tolerance`. Theta* has none, and gets ours."""
 
@@ -25,7 +28,7 @@ VEHICLE = {
     HYBRID: ("minimum_turning_radius", "motion_model_for_search"),
     LATTICE: ("lattice_filepath", "allow_reverse_expansion"),
 }
-"""By planner, the parameters that describe the vehicle."""
+"""For each of Nav2's planners, the parameters that describe the vehicle."""
 
 _STEERED_TUNING = (
     "angle_quantization_bins",
@@ -34,7 +37,7 @@ _STEERED_TUNING = (
     "non_straight_penalty",
 )
 LOOK_ALIKES = (*_STEERED_TUNING, *VEHICLE[HYBRID], *VEHICLE[LATTICE], "max_planning_time_ms")
-"""Names of Nav2's that are no misspelling of ours."""
+"""Nav2's parameter names that must not be taken for misspellings of this planner's."""
 
 _MOTION_MODEL = Spec(str, "", choices=("dubin", "reeds_shepp"))
 _LATTICE_MODEL = Spec(str, "", choices=("ackermann", "diff", "omni"))
@@ -43,13 +46,13 @@ _RADIUS = Spec(float, "", **DISTANCE)
 
 
 def stock_planner(plugin: Any) -> str | None:
-    """Which of Nav2's planners a `plugin` is, in the spelling of any release."""
+    """Return which of Nav2's planners `plugin` names, in any release's spelling, or None."""
     package, _, name = str(plugin).replace("::", "/").partition("/")
     return name if package.startswith("nav2_") and name in TOLERANCES else None
 
 
 def replaced_planner(values: Values) -> str:
-    """The planner that a section was written for. Without `replaces`, its parameters tell."""
+    """Return the planner that a section was written for, by `replaces` or by its parameters."""
     if named := values.get("replaces"):
         if planner := stock_planner(named):
             return planner
@@ -71,7 +74,7 @@ def replaced_planner(values: Values) -> str:
 
 
 def vehicle_of(planner: str, values: Values) -> dict[str, Any]:
-    """Our settings for the vehicle that one of Nav2's planners assumed, with its defaults."""
+    """Return the settings for the vehicle that one of Nav2's planners assumed."""
     if planner == HYBRID:
         model = values.get("motion_model_for_search", "DUBIN")
         reverses = _MOTION_MODEL.parse("motion_model_for_search", model) == "reeds_shepp"
@@ -93,7 +96,7 @@ def _car(radius: float, reverses: bool) -> dict[str, Any]:
 
 
 def _read_lattice(file: Any) -> tuple[str, float]:
-    """The motion model and the turning radius. Nav2's default file is a car's."""
+    """Return a lattice file's motion model and turning radius. Nav2's default is a car's."""
     if not file:
         return "ackermann", 0.5
     try:

@@ -11,11 +11,12 @@ from astar_planner.nav2.parameters import OF_THE_NODE, OURS
 from astar_planner.nav2.stock import stock_planner
 
 PLUGIN = "astar_planner::Planner"
-_SERVER, _PARAMETERS = "planner_server", "ros__parameters"
+_SERVER = "planner_server"
+_PARAMETERS = "ros__parameters"
 
 
 def swapped_file(file: Path) -> dict[str, Any]:
-    """The contents of a parameter file, after `swap_planners`."""
+    """Return the contents of a parameter file, after `swap_planners`."""
     try:
         # As Nav2's own launch files read it.
         tree = yaml.safe_load(file.read_bytes())
@@ -32,7 +33,7 @@ def swapped_file(file: Path) -> dict[str, Any]:
 
 
 def swap_planners(tree: dict[str, Any]) -> None:
-    """Each of Nav2's planners becomes ours, which `replaces` it. Other plugins stay.
+    """Replace each of Nav2's planners with this plugin, in place. Other plugins stay.
 
     A setting of ours that stands beside `planner_plugins` goes to each planner that lacks it.
     """
@@ -62,7 +63,7 @@ def swap_planners(tree: dict[str, Any]) -> None:
 
 
 def _servers(tree: dict[Any, Any], node: str) -> Iterator[dict[str, Any]]:
-    """The server's sections, under any namespace or wildcard."""
+    """Yield the planner server's sections, under any namespace or wildcard."""
     for key, value in tree.items():
         if not isinstance(value, dict):
             continue
@@ -73,7 +74,7 @@ def _servers(tree: dict[Any, Any], node: str) -> Iterator[dict[str, Any]]:
 
 
 def _flatten(values: dict[str, Any]) -> None:
-    """ROS reads `a: {b: 1}` as `a.b: 1`."""
+    """Flatten nested parameters in place, as ROS does: `a: {b: 1}` becomes `a.b: 1`."""
     for name, value in list(values.items()):
         if isinstance(value, dict):
             inner = dict(values.pop(name))
