@@ -4,6 +4,8 @@ import gc
 import itertools
 import math
 import os
+import subprocess
+import sys
 import time
 import tracemalloc
 
@@ -369,3 +371,11 @@ def test_a_change_is_checked_against_the_costmap_and_changes_nothing():
             plugin.check(change)
     plugin.check({"tolerance": 1})
     assert length(plan(plugin)) == pytest.approx(3, 0.01)
+
+
+def test_importing_the_plugin_loads_no_coverage_cleaning_or_flight():
+    code = "import sys, astar_planner.nav2.plugin; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "astar_planner.nav2.plugin" in loaded
+    unwanted = ("astar_planner.coverage", "astar_planner.cleaning", "astar_planner.voxel")
+    assert [name for name in loaded if name.startswith(unwanted)] == []
