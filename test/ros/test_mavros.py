@@ -24,7 +24,7 @@ from support.voxels import hall, save_octomap
 
 ODOM_ON_MAP = (1, 1, 0, 0.6)
 START_NED = (0.5, 1, -1)
-PLUGINS = ["sys_status", "imu", "local_position", "setpoint_position", "setpoint_trajectory"]
+PLUGINS = ["imu", "local_position", "setpoint_position", "setpoint_trajectory"]
 
 
 @pytest.fixture
@@ -44,7 +44,9 @@ def mavros(drone, autopilot, tmp_path):
     program = Path(get_packages_with_prefixes()["mavros"], "lib", "mavros", "mavros_node")
     words = ["--ros-args", "-r", f"__ns:={drone.namespace}/mavros", "--params-file", file]
     with (tmp_path / "mavros.log").open("w") as log:
-        process = subprocess.Popen([program, *words], stdout=log, stderr=log)
+        process = subprocess.Popen(
+            [program, *words], stdout=log, stderr=log, start_new_session=True
+        )
     yield process
     process.kill()
     process.wait()

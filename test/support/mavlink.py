@@ -19,6 +19,7 @@ IGNORE_VELOCITY, IGNORE_YAW_RATE = 0b111000, 1 << 11
 QUADROTOR, GENERIC_AUTOPILOT, ACTIVE = 2, 0, 4
 POSITION_GAIN, YAW_GAIN = 2.0, 2.8
 PERIOD_S = 0.02
+STEPS_PER_REPORT = 5
 
 
 class Target(NamedTuple):
@@ -73,7 +74,8 @@ class MavlinkAutopilot:
                 now = time.monotonic()
                 self._fly(min(now - before, 0.2))
                 step, before = step + 1, now
-                link.sendall(self._reports(step))
+                if step % STEPS_PER_REPORT == 0:
+                    link.sendall(self._reports(step))
 
     def _read(self, unread):
         """Take the whole MAVLink 2 packets off the front. Their payloads lack trailing zeros."""
@@ -102,6 +104,6 @@ class MavlinkAutopilot:
         milliseconds = round(1000 * step * PERIOD_S)
         data = packet(ATTITUDE, step, milliseconds, 0, 0, self.yaw, 0, 0, 0)
         data += packet(LOCAL_POSITION_NED, step, milliseconds, *self.position, 0, 0, 0)
-        if step % 25 == 1:
+        if step % 50 == 0:
             data += packet(HEARTBEAT, step, 0, QUADROTOR, GENERIC_AUTOPILOT, 0, ACTIVE, 3)
         return data
