@@ -13,7 +13,7 @@ from astar_planner.errors import InputError
 from astar_planner.maps.frame import Floats, Pose
 from astar_planner.navigation.autopilot import Fix, Setpoint, alignment
 from astar_planner.navigation.pose_sources import MAVROS_ODOMETRY, ODOMETRY
-from astar_planner.navigation.watchdog import Reading
+from astar_planner.paths.freshness import PoseReading
 from astar_planner.ros.frames import NoTransformError
 from astar_planner.ros.localisation import NEWEST
 from astar_planner.ros.messages import frame_of, matrix_of, pose_message, pose_of
@@ -45,7 +45,7 @@ class AutopilotFrame:
         """The setting `setpoint_frame`."""
         self._node = node
         self._reports: dict[str, deque[_Report]] = {}
-        self._readings: dict[str, Reading] = {}
+        self._readings: dict[str, PoseReading] = {}
         self._full_names: dict[str, str] = {}
         for topic in (MAVROS_ODOMETRY, ODOMETRY):
             self._reports[topic] = deque(maxlen=_REPORTS_KEPT)
@@ -66,7 +66,8 @@ class AutopilotFrame:
             pose = matrix_of(topic, message.pose.pose.position, message.pose.pose.orientation)
             self._reports[topic].append(_Report(message, pose))
             time = self._node.time_of(message.header)
-            self._readings.setdefault(topic, Reading(time)).renew(time)
+            place = pose_of(pose, 3)
+            self._readings.setdefault(topic, PoseReading(time, place)).move(time, place)
 
     def _frame_of(self, report: _Report) -> str:
         return frame_of(report.message.header) or self._node.frames.map_frame

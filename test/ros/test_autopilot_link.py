@@ -119,7 +119,7 @@ def test_the_autopilot_is_sent_nothing_until_its_frame_is_known(drone):
         reported.header.stamp = drone.header("").stamp
         return reported
 
-    drone.every(0.05, MAVROS_ODOMETRY, report)
+    timer = drone.every(0.05, MAVROS_ODOMETRY, report)
     drone.until(lambda: "no TF transform from frame 'autopilot'" in drone.status("inputs").message)
     reported.header.frame_id = "map"
     drone.reported("the autopilot's pose is 2.83 m and 0.00 rad from the drone's", "inputs")
@@ -128,6 +128,10 @@ def test_the_autopilot_is_sent_nothing_until_its_frame_is_known(drone):
     reported.pose.pose = goal_at(2.1, 2, 0).pose
     drone.until(lambda: located.setpoints)
     assert located.setpoints[0].pose.position.x == pytest.approx(2.1)
+
+    timer.cancel()
+    assert drone.set("pose_timeout", "auto", "flight_node").successful
+    drone.until(lambda: f"given no pose on {MAVROS_ODOMETRY} for" in drone.status("inputs").message)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
