@@ -119,7 +119,7 @@ class Easing:
         return [stretch for stretch in stretches if stretch.arcs]
 
     @cython.cfunc
-    def _ease(self, pose: Pose, stretch: object, budget: object) -> list[np.ndarray]:
+    def _ease(self, pose: Pose, stretch: "_Stretch", budget: object) -> list[np.ndarray]:
         """Return the eased motions of a stretch, in parts.
 
         If it cannot be eased whole, it is cut at a cusp. With no cusp, an end gives up the
@@ -146,7 +146,7 @@ class Easing:
         return self._ease(pose, head, budget) + self._ease(_after(pose, head.arcs), tail, budget)
 
     @cython.cfunc
-    def _eased_whole(self, pose: Pose, stretch: object, budget: object) -> object:
+    def _eased_whole(self, pose: Pose, stretch: "_Stretch", budget: object) -> object:
         """Return a stretch's motions with whole ramps, else short ones; None if neither fit."""
         end: Pose = _after(pose, stretch.arcs)
         cost: cython.double = self._cost(pose, _motions(stretch.arcs), True)
