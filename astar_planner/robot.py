@@ -1,6 +1,5 @@
 """The robot's shape and motion model."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -8,15 +7,17 @@ from enum import StrEnum
 import numpy as np
 from numpy.typing import NDArray
 
+from astar_planner import polygons
+
 Polygon = tuple[tuple[float, float], ...]
 
 TRACKING_ERROR_M = 0.02
 """The farthest that the default follower strays from a path, given 1 cm of noise in its pose and
 100 ms of delay."""
 HEADING_ERROR_RAD = 0.035
-"""The most that the same follower's heading is off, along a path that prescribes headings."""
+"""The most that the default follower's heading is off, along a path that prescribes headings."""
 CAR_HEADING_ERROR_RAD = 0.05
-"""That heading error for a car, whose wheels take time to steer."""
+"""The most that the default follower's heading is off for a car, which takes time to steer."""
 
 
 class MotionModel(StrEnum):
@@ -71,16 +72,11 @@ class Robot:
         local = (points[:, 0] - pose[0] + 1j * (points[:, 1] - pose[1])) * np.exp(-1j * pose[2])
         if self.footprint is None:
             return self.radius - np.abs(local)
-        corners = np.dot(self.footprint, (1, 1j))
-        begins = corners - local[:, None]
-        edges = np.roll(corners, -1) - corners
-        winding = np.angle((begins + edges) * begins.conj()).sum(axis=1)
-        along = -(begins * edges.conj()).real / np.maximum(np.abs(edges) ** 2, 1e-18)
-        distances = np.abs(begins + along.clip(0, 1) * edges).min(axis=1)
-        return np.where(np.abs(winding) > math.pi, distances, -distances)
+        corners = np.array(self.footprint, dtype=np.float64)
+        return polygons.depths(corners, np.column_stack((local.real, local.imag)))
 
 
 def placed_outline(outline: Polygon, pose: Sequence[float]) -> NDArray[np.float64]:
-    """The (N, 2) corners of a footprint at an (x, y, yaw)."""
+    """Return the (N, 2) world corners of a footprint at an (x, y, yaw)."""
     corners = np.dot(outline, (1, 1j)) * np.exp(1j * pose[2]) + complex(pose[0], pose[1])
     return np.column_stack((corners.real, corners.imag))
