@@ -1,4 +1,4 @@
-"""The algorithms and the layers that can be chosen by name: ours, and other packages'."""
+"""The algorithms and layers that can be chosen by name, including those of other packages."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -12,56 +12,99 @@ from astar_planner.errors import InputError, shown
 Entry = TypeVar("Entry")
 Cell = tuple[int, int]
 Neighbours = Callable[[Cell], list[tuple[Cell, float]]]
-"""The cells that are one legal step away, each with that step's cost."""
+"""A function that lists the cells one legal step from a cell, each with that step's cost."""
 CellSearch = Callable[[Cell, Cell, Neighbours, Callable[[Cell], float]], Sequence[Cell] | None]
-"""From the start, the goal, the neighbours and the heuristic: the cells of a route, or None."""
+"""A function of (start, goal, neighbours, heuristic) that returns a route's cells, or None."""
 
 
 @dataclass(frozen=True)
 class Algorithm:
-    """All that the planner knows of a search. One in plain Python needs only the first two."""
+    """The description of a search, for `ALGORITHMS.register`.
+
+    A search written in plain Python sets only `search`, and perhaps `optimal`. The other fields
+    describe the compiled searches. Their classes are named as "module:Class".
+
+    Example:
+        >>> from astar_planner.search import astar
+        >>> def plain(start, goal, neighbours, heuristic):
+        ...     return astar(start, neighbours, lambda cell: cell == goal, heuristic).states
+        >>> algorithm = Algorithm(search=plain, optimal=True)
+    """
 
     search: CellSearch | None = None
+    """A search in plain Python, which is called as `search(start, goal, neighbours, heuristic)`.
+
+    Cells are (row, column). `neighbours(cell)` lists the (cell, cost) pairs one legal step away,
+    and `heuristic(cell)` estimates the cost to the goal. Costs are in weighted cells. The search
+    returns the cells from the start to the goal, or None if it finds no route.
+    """
     optimal: bool = False
     """Whether `search` finds the cheapest route, given a heuristic that never overestimates."""
 
     kernel: str = "astar_planner.grid.astar:AStar"
+    """The class of the compiled search."""
     weighted_kernel: str = ""
-    """In place of `kernel` for a `heuristic_weight` above 1."""
+    """The class that replaces `kernel` when `heuristic_weight` is above 1, if there is one."""
     strides: bool = False
-    """Whether it crosses open floor in strides, unless it is recorded or given a heuristic."""
+    """Whether the search crosses open floor in strides, unless recorded or given a heuristic."""
     precompute: str = ""
-    """Is made once from the costmap, and given to each kernel."""
+    """The class, if any, of an object that is made once from the costmap for every kernel."""
     backend: str = "astar_planner.grid.backend:GridBackend"
+    """The class that carries out the steps of a request."""
     bytes_per_cell: int = 0
-    """Beyond what A* takes."""
+    """The memory that the search takes for each cell, beyond what A* takes."""
     weight: float | None = None
-    """In place of `heuristic_weight`."""
+    """A fixed weight on the heuristic, which replaces the setting `heuristic_weight`."""
     heuristic: str = "auto"
-    """What auto stands for."""
+    """The heuristic that is used when the setting `heuristic` is "auto"."""
     fixed_heuristic: bool = False
+    """Whether the search always uses its own heuristic, whatever the settings say."""
     uses_costs: bool = True
-    """If not, it knows only free and blocked cells, 8-connected."""
+    """Whether the search weighs costs.
+
+    If not, it knows only free and blocked cells, 8-connected.
+    """
     any_angle: bool = False
+    """Whether a route's cells are joined by straight lines at any angle, instead of by steps."""
     sparse: bool = False
-    """Whether the cells that it expands lie far apart."""
+    """Whether the expanded cells lie far apart, so that pictures must draw them larger."""
     anytime: bool = False
+    """Whether the search finds a first path quickly, and then improves it while time remains."""
     incremental: bool = False
-    """Whether it keeps its work for as long as the goal stays the same."""
+    """Whether the search keeps its work for as long as the goal stays the same."""
     repairable: bool = False
-    """Whether D* Lite may take a route over from it."""
+    """Whether D* Lite may take over the repair of this search's routes."""
     steers: bool = False
+    """Whether the search plans headings as well as positions, as a car needs."""
     in_3d: bool = False
+    """Whether the search can also plan on a `VoxelMap`."""
 
 
 class Registry(Generic[Entry]):
-    """What is not registered is looked for among the installed packages' entry points."""
+    """A table of algorithms or layers by lower-case name. It supports `in`, `[]` and iteration.
+
+    A name that was not registered is looked for among the installed packages' entry points.
+    Looking up one that is unknown, or that fails to load, raises InputError.
+
+    Args:
+        group: The entry point group, such as "astar_planner.layers".
+        entries: The built-in entries, by name.
+    """
 
     def __init__(self, group: str, entries: dict[str, Entry]) -> None:
-        self._group, self._entries = group, entries
+        self._group = group
+        self._entries = entries
 
     def register(self, name: str, entry: Entry) -> None:
-        """Make it known to this program. Raises InputError if the name is taken."""
+        """Add an entry, so that the settings of this process can choose it by name.
+
+        Args:
+            name: The name to choose it by. It is stored in lower case.
+            entry: An `Algorithm` for `ALGORITHMS`, or a subclass of `Layer` for `LAYERS`.
+
+        Raises:
+            InputError: A different entry is already registered under the name.
+        """
         if self._entries.setdefault(name.lower(), entry) != entry:
             raise InputError(f"{shown(name)} is taken in {self._group}; choose another name")
 
@@ -118,5 +161,9 @@ ALGORITHMS = Registry(
         ),
     },
 )
+"""The searches that the setting `algorithm` can name. Add one with `ALGORITHMS.register`."""
 LAYERS: Registry[Any] = Registry("astar_planner.layers", {})
-"""Subclasses of `Layer`."""
+"""The subclasses of `Layer` that the setting `layers` can name.
+
+Add one with `LAYERS.register`.
+"""

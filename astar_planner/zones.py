@@ -1,4 +1,4 @@
-"""A site's rules as polygons: keep out, one way, a speed limit or a cost. Reads and checks them."""
+"""Reads and checks a site's rules as polygons: keep out, one way, a speed limit or a cost."""
 
 import json
 import math
@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,17 +15,27 @@ from astar_planner.errors import InputError, shown
 from astar_planner.files import parse_file, parse_yaml, read_yaml
 from astar_planner.robot import Polygon
 
-MOST_ZONES, MOST_CORNERS = 1000, 1000
+MOST_ZONES = 1000
+MOST_CORNERS = 1000
 MOST_CORNERS_IN_ALL = 200_000
 
-# By kind: its name in a sentence, and its number with that one's limits.
-_KINDS: dict[str, tuple[str, dict[str, tuple[float, float]]]] = {
-    "keepout": ("keep-out", {}),
-    "one_way": ("one-way", {"direction": (-math.tau - 0.01, math.tau + 0.01)}),
-    "speed": ("speed", {"max_speed": (0.01, 100.0)}),
-    "cost": ("cost", {"cost": (0.0, 100.0)}),
+
+class _Kind(NamedTuple):
+    """What differs between the kinds of zone."""
+
+    in_words: str
+    """The kind's name in a sentence."""
+    limits: dict[str, tuple[float, float]]
+    """The lowest and highest value of the number that this kind needs, by the number's name."""
+    colour: str
+
+
+_KINDS = {
+    "keepout": _Kind("keep-out", {}, "#d1121f"),
+    "one_way": _Kind("one-way", {"direction": (-math.tau - 0.01, math.tau + 0.01)}, "#0b7f8c"),
+    "speed": _Kind("speed", {"max_speed": (0.01, 100.0)}, "#b98500"),
+    "cost": _Kind("cost", {"cost": (0.0, 100.0)}, "#7a5c3e"),
 }
-_COLOURS = {"keepout": "#d1121f", "one_way": "#0b7f8c", "speed": "#b98500", "cost": "#7a5c3e"}
 # Between directions that differ by more than this, a grid may have no step that keeps to both.
 _MOST_DIFFERENT_RAD = math.radians(135.01)
 _SAMPLES = 200
@@ -34,51 +44,78 @@ _TOUCHING_M = 1e-6
 
 @dataclass(frozen=True)
 class Zone:
-    """Of its three numbers, only the one that goes with its kind counts."""
+    """A polygon of a 2-D map in which a traffic rule holds.
+
+    Give zones to a planner in the setting `zones`, as these records or as mappings with the same
+    keys. They are checked then, not when the record is made. Of `direction`, `max_speed` and
+    `cost`, only the one that goes with the zone's kind counts.
+
+    Example:
+        >>> ramp = Zone("speed", ((0, 0), (2, 0), (2, 1), (0, 1)), "ramp", max_speed=0.3)
+        >>> ramp.label
+        'ramp, 0.3 m/s'
+    """
 
     kind: str
+    """The rule: "keepout", "one_way", "speed" or "cost"."""
     polygon: Polygon
+    """The (x, y) corners in order, in metres in the map's frame. The edges must not cross."""
     name: str
-    """As it was given; by default, its place in the list."""
+    """The name in messages.
+
+    A zone that is read without one gets its number in the list, from 1.
+    """
     direction: float = 0.0
+    """For a one-way zone, the direction of travel, in radians anticlockwise from the x axis."""
     max_speed: float = math.inf
+    """For a speed zone, the speed limit in m/s."""
     cost: float = 0.0
+    """For a cost zone, the least cost of its cells, from 0 to 100."""
 
     def __str__(self) -> str:
-        return (
-            f"{_KINDS[self.kind][0]} zone {self.name if self.name.isdigit() else shown(self.name)}"
-        )
+        name = self.name if self.name.isdigit() else shown(self.name)
+        return f"{_KINDS[self.kind].in_words} zone {name}"
 
     @property
     def label(self) -> str:
-        """For a picture: any name that it was given, and its limit."""
-        limits = {"speed": f"{self.max_speed:g} m/s", "cost": f"cost {self.cost:g}"}
-        return ", ".join(
-            filter(None, (self.name * (not self.name.isdigit()), limits.get(self.kind)))
-        )
+        """The zone's caption in a picture: any name that it was given, and its speed or cost."""
+        parts = []
+        if self.name and not self.name.isdigit():
+            parts.append(self.name)
+        if self.kind == "speed":
+            parts.append(f"{self.max_speed:g} m/s")
+        elif self.kind == "cost":
+            parts.append(f"cost {self.cost:g}")
+        return ", ".join(parts)
 
     @property
     def colour(self) -> str:
-        """That of its kind, in pictures and in RViz."""
-        return _COLOURS[self.kind]
+        """The colour of this kind of zone in pictures and in RViz, as "#rrggbb"."""
+        return _KINDS[self.kind].colour
 
     @property
     def middle(self) -> tuple[float, float]:
-        """A point that lies well inside it."""
-        corners, shares = np.array(self.polygon), np.linspace(0, 1, 11)[1:-1]
+        """An (x, y) in metres that lies well inside the polygon, where a label can go."""
+        corners = np.array(self.polygon)
+        shares = np.linspace(0, 1, 11)[1:-1]
         points = np.stack(np.meshgrid(shares, shares), -1).reshape(-1, 2) - 0.5
+        # Nearest the centre first, so that the most central of equally deep points is chosen.
         points = points[np.hypot(*points.T).argsort(kind="stable")] + 0.5
         points = corners.min(axis=0) + points * np.ptp(corners, axis=0)
-        return tuple(points[polygons.depths(corners, points).round(6).argmax()].tolist())
+        deepest = polygons.depths(corners, points).round(6).argmax()
+        return tuple(points[deepest].tolist())
 
     def as_dict(self) -> dict[str, Any]:
-        """As a user would write it."""
-        keys = "kind", "name", "polygon", *_KINDS[self.kind][1]
+        """Return the zone as a mapping, with the keys that it would have in a zones file."""
+        keys = "kind", "name", "polygon", *_KINDS[self.kind].limits
         return {key: getattr(self, key) for key in keys}
 
 
 def zones_setting(value: Any) -> str:
-    """The name of a file as it is, and a list as checked JSON. Raises InputError."""
+    """Return the stored form of the setting `zones`: a file's name, or a list as checked JSON.
+
+    Raises InputError for a bad list.
+    """
     if isinstance(value, str | os.PathLike) and not is_inline(os.fsdecode(value)):
         return os.fsdecode(value)
     return _checked_text(value) if isinstance(value, str) else _as_json(parse_zones(value))
@@ -86,7 +123,7 @@ def zones_setting(value: Any) -> str:
 
 @lru_cache(maxsize=4)
 def _checked_text(text: str) -> str:
-    """Every change of any setting asks for this again."""
+    """Return zones in YAML as checked JSON. It is cached, as every change of settings asks."""
     return _as_json(_from_text(text))
 
 
@@ -95,15 +132,16 @@ def _as_json(zones: tuple[Zone, ...]) -> str:
 
 
 def is_inline(setting: str) -> bool:
-    """Whether some text is YAML, and not the name of a file."""
+    """Tell whether the setting `zones` holds YAML itself, and not the name of a file."""
     return setting.lstrip().startswith(("[", "{", "- ")) or "\n" in setting
 
 
 def load_zones(setting: str) -> tuple[Zone, ...]:
-    """Those that the setting `zones` holds or names. Raises InputError."""
+    """Return the zones that the setting `zones` holds or names. Raises InputError."""
     if not setting or is_inline(setting):
         return _from_text(setting or "[]")
-    document = read_yaml(file := parse_file("zones", setting))
+    file = parse_file("zones", setting)
+    document = read_yaml(file)
     if document is None:
         raise InputError(f"{file}: it is empty; for no zones, write []")
     try:
@@ -118,7 +156,7 @@ def _from_text(text: str) -> tuple[Zone, ...]:
 
 
 def parse_zones(entries: Any) -> tuple[Zone, ...]:
-    """From a list of mappings, which may be under the key `zones`."""
+    """Return checked zones from a list of mappings, which may be under the key `zones`."""
     if isinstance(entries, Mapping) and [str(key).lower() for key in entries] == ["zones"]:
         (entries,) = entries.values()
     if entries is None or (isinstance(entries, str) and not entries):
@@ -162,7 +200,7 @@ def _require_agreement(lanes: list[Zone]) -> None:
 
 
 def of_kind(zones: Iterable[Zone], kind: str) -> list[Zone]:
-    """In their order."""
+    """Return the zones of one kind, in their order."""
     return [zone for zone in zones if zone.kind == kind]
 
 
@@ -173,11 +211,12 @@ def _parse_zone(number: int, entry: Any) -> Zone:
     given = {str(key).lower(): value for key, value in entry.items()}
     name = str(given.get("name", number))
     which = f"zone {shown(name) if 'name' in given else number}"
-    if (kind := str(given.get("kind")).lower()) not in _KINDS:
+    kind = str(given.get("kind")).lower()
+    if kind not in _KINDS:
         raise InputError(
             f"{which}: kind must be one of {', '.join(_KINDS)}, not {shown(given.get('kind'))}"
         )
-    limits = _KINDS[kind][1]
+    limits = _KINDS[kind].limits
     if given.keys() - {"name"} != {"kind", "polygon", *limits} or len(given) < len(entry):
         raise InputError(
             f"{which}: a {kind} zone has {', '.join(('kind', 'polygon', *limits))} and perhaps a "
@@ -185,7 +224,7 @@ def _parse_zone(number: int, entry: Any) -> Zone:
         )
     numbers = {key: _number(f"{which}: {key}", given[key], *limits[key]) for key in limits}
     if "direction" in numbers:
-        numbers["direction"] = _squared(numbers["direction"])
+        numbers["direction"] = _snapped_direction(numbers["direction"])
     return Zone(kind, _polygon(f"{which}: its polygon", given["polygon"]), name, **numbers)
 
 
@@ -199,12 +238,16 @@ def _number(what: str, value: Any, low: float, high: float) -> float:
     raise InputError(f"{what} must be {allowed}, not {shown(value)}")
 
 
-def _squared(direction: float) -> float:
-    """Whoever typed 1.57 meant a right angle, across which the robot may go both ways."""
+def _snapped_direction(direction: float) -> float:
+    """Return a typed direction as the multiple of 45 degrees that it is very near, if any.
+
+    Whoever typed 1.57 meant a right angle, across which the robot may go both ways.
+    """
     exact = round(direction / (math.pi / 4)) * math.pi / 4
-    return (
-        exact if abs(direction - exact) < 0.005 and round(direction, 5) == direction else direction
-    )
+    was_typed = round(direction, 5) == direction
+    if was_typed and abs(direction - exact) < 0.005:
+        return exact
+    return direction
 
 
 def _polygon(what: str, value: Any) -> Polygon:
@@ -227,7 +270,7 @@ def _polygon(what: str, value: Any) -> Polygon:
 
 
 def _overlap(one: np.ndarray, other: np.ndarray) -> bool:
-    """Whether two polygons, whose bounding boxes overlap, share more than an edge."""
+    """Tell whether two polygons, whose bounding boxes overlap, share more than an edge."""
     low = np.maximum(np.min(one, axis=0), np.min(other, axis=0))
     size = np.minimum(np.max(one, axis=0), np.max(other, axis=0)) - low
     rows, columns = polygons.filled((one - low) / size * _SAMPLES, (_SAMPLES,) * 2).nonzero()

@@ -1,4 +1,4 @@
-"""A search, step by step."""
+"""Keeps a search step by step, for playing back."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -14,40 +14,50 @@ from astar_planner.maps.frame import GridFrame
 from astar_planner.paths.path import Path
 from astar_planner.settings import Spec
 
-UNSEEN, OPEN, CLOSED = 0, 1, 2
+UNSEEN = 0
+OPEN = 1
+CLOSED = 2
 BYTES_PER_EVENT = 100
-"""The log's own, which grows by doubling, and the copy that a `Recording` keeps."""
+"""The memory for one event: in the log, which grows by doubling, and in a `Recording`'s copy."""
 _EVENT = np.dtype([("g", "f8"), ("h", "f8"), ("f", "f8"), ("cell", "i4"), ("closed", "i4")])
 _STEPS = Spec(int, "", limits=(0, 1e18))
 
 
 class Visit(NamedTuple):
-    """A cell's centre, and its costs at the time in weighted metres."""
+    """A cell that a search reached, with its costs at that moment in weighted metres."""
 
     x: float
+    """The x of the cell's centre, in metres."""
     y: float
+    """The y of the cell's centre, in metres."""
     g: float
-    """The cost so far."""
+    """The cost from where the search began to this cell."""
     h: float
-    """The heuristic, before any weight."""
+    """The heuristic's estimate of the cost that remains, before any weight."""
     f: float
-    """What the search orders its queue by."""
+    """The key by which the search orders its queue."""
 
 
 class Step(NamedTuple):
-    """One expansion, and the cells to which it found a cheaper way."""
+    """One expansion of a search."""
 
     expanded: Visit
+    """The cell that was taken from the queue."""
     opened: list[Visit]
+    """The cells to which this expansion found a cheaper way."""
 
 
 class Recording:
-    """What the searches of one plan did. Make one with `Planner.record`."""
+    """The steps of the searches of one plan. Make one with `Planner.record`.
+
+    It supports `len`, iteration and indexing by a number, and holds a `Step` for each expansion.
+    """
 
     def __init__(self, frame: GridFrame, log: Log, outcome: Path | PlanningError) -> None:
         self.outcome = outcome
+        """The `Path` that the plan found, or the `PlanningError` that it ended in."""
         self.complete = not log.full
-        """False if `max_memory` had room only for the first steps."""
+        """Whether every step was kept. It is False if `max_memory` had room only for the first."""
         self._frame = frame
         self._events = np.frombuffer(log.events(), _EVENT)
 
@@ -61,10 +71,21 @@ class Recording:
         return self._step(range(len(self))[index(number)])
 
     def sets(self, steps: int) -> NDArray[np.uint8]:
-        """(rows, columns) of 0 for unseen, 1 for open and 2 for closed, after so many steps."""
+        """Return the open and closed sets as they were part of the way through the search.
+
+        Args:
+            steps: The number of expansions to play. More than were recorded plays them all.
+
+        Returns:
+            A (rows, columns) array, with 0 for an unseen cell, 1 for an open one and 2 for a closed
+                one.
+
+        Raises:
+            InputError: `steps` is negative, or is not a whole number.
+        """
         events = self._events[: self._end_of(_STEPS.parse("steps", steps))]
         sets = np.zeros(self._frame.rows * self._frame.columns, dtype=np.uint8)
-        sets[events["cell"]] = events["closed"] + OPEN
+        sets[events["cell"]] = np.where(events["closed"], CLOSED, OPEN)
         return sets.reshape(self._frame.rows, self._frame.columns)
 
     @cached_property

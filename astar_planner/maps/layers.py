@@ -35,44 +35,69 @@ FILES = (*MASKS, "zones")
 """The settings that may name a file."""
 
 Change = tuple[Window, Cells]
-"""What a window of the merged layers must become."""
+"""A window of the merged layers, and the occupancy that it must get."""
 
 
 class Layer:
-    """A source of keep-out zones or of costs. Each planner makes one, for its map's frame.
+    """The base class of a costmap layer, which adds keep-out areas or costs to a 2-D map.
 
-    A subclass overrides either method or both. Each returns a (rows, columns) array.
+    Override `keepout`, `costs` or both. Register the subclass with `LAYERS.register`, and name it
+    in the setting `layers`. A planner makes one instance for its map, and calls both methods then.
+
+    Args:
+        frame: Where the map lies in the world, with its rows, columns and resolution.
+        settings: The planner's settings.
+
+    Example:
+        >>> class EastIsCostly(Layer):
+        ...     def costs(self):
+        ...         x, y = self.frame.centres()
+        ...         return np.where(x > 5.0, 100, 0)
     """
 
     def __init__(self, frame: GridFrame, settings: Settings) -> None:
-        self.frame, self.settings = frame, settings
+        self.frame = frame
+        """Where the map lies in the world. `frame.centres()` gives each cell's x and y."""
+        self.settings = settings
+        """The settings of the planner that made this layer."""
         self.files: tuple[Path, ...] = ()
-        """What it was read from."""
+        """The files that the layer was read from, if any."""
 
     def keepout(self) -> ArrayLike | None:
-        """Booleans or occupancy. The whole body stays out, as it does of an obstacle."""
+        """Return the cells that the whole body must stay out of, as it does of an obstacle.
+
+        Returns:
+            A (rows, columns) array of booleans, or of occupancy from 0 to 100. None, which is the
+                default, keeps the robot out of nothing.
+        """
         return None
 
     def costs(self) -> ArrayLike | None:
-        """The least that each cell costs, from 0 to 252. They block nothing."""
+        """Return the least cost of each cell. A cost makes paths avoid a cell, but never blocks it.
+
+        Returns:
+            A (rows, columns) array of numbers from 0 to 252. None, which is the default, adds no
+                costs.
+        """
         return None
 
     def _resampled(self, name: str) -> Cells | None:
-        if not (mask := load_mask(name, self.settings)):
+        mask = load_mask(name, self.settings)
+        if mask is None:
             return None
         self.files += mask.files
         return resample_highest(mask, self.frame)
 
 
 class KeepoutLayer(Layer):
-    """`keepout_mask`."""
+    """The layer for the setting `keepout_mask`."""
 
     def keepout(self) -> Cells | None:
         return self._resampled("keepout_mask")
 
 
 class TerrainLayer(Layer):
-    """`terrain_mask`."""
+    """The layer for the setting `terrain_mask`."""
 
     def costs(self) -> Costs | None:
         values = self._resampled("terrain_mask")
@@ -80,7 +105,7 @@ class TerrainLayer(Layer):
 
 
 class ZoneLayer(Layer):
-    """The keep-out and cost zones of `zones`."""
+    """The layer for the keep-out and cost zones of the setting `zones`."""
 
     def __init__(self, frame: GridFrame, settings: Settings) -> None:
         super().__init__(frame, settings)
@@ -98,7 +123,7 @@ class ZoneLayer(Layer):
 
 
 class Layers:
-    """In order: the map, each `Layer`, and live obstacles. One that is unused takes no memory.
+    """The stack of the map, each `Layer` and the live obstacles. An unused one takes no memory.
 
     The setters leave the writing of `merged` to the owner, who has costs to redo. One that was
     interrupted may be called again.
@@ -107,8 +132,9 @@ class Layers:
     def __init__(self, occupancy: OccupancyMap, settings: Settings) -> None:
         self.files = self._map_files = occupancy.files
         self.keepouts: dict[str, Cells] = {}
+        """The occupancy that each layer adds, by the layer's name."""
         self.costs: dict[str, Costs] = {}
-        """Both are by the layer's name."""
+        """The least costs that each layer sets, by the layer's name."""
         self._frame = frame = occupancy.frame
         self._threshold = settings.barred_threshold
         overlooks_specks = settings.avoids_unknown and settings.inflate_unknown is None
@@ -118,22 +144,24 @@ class Layers:
         self.zones: tuple[Zone, ...] = self._add("zones", ZoneLayer, settings).zones
         for name in settings.layers:
             self._add(name, LAYERS[name], settings)
-        lanes, mask = of_kind(self.zones, "one_way"), load_mask("speed_mask", settings)
+        lanes = of_kind(self.zones, "one_way")
+        mask = load_mask("speed_mask", settings)
         self.one_ways = OneWays(lanes, frame) if lanes else None
         self.speeds = SpeedLimits(self.zones, mask, frame, settings)
-        self.files += mask.files if mask else ()
+        if mask:
+            self.files += mask.files
         cells = parse_cells(occupancy.cells)
         self._map = cells if self.keepouts else None
         self.merged = self._masked(cells, frame.whole)
-        """Occupancy, in which some unknown cells may be `SPECK`."""
+        """The occupancy of all the layers together, in which some unknown cells may be `SPECK`."""
         if self._speck_cells:
             self.merged = with_specks(self.merged, self._speck_cells, self._threshold)
         self.unmarked = self.merged
-        """The same, without live obstacles."""
+        """The merged occupancy without the live obstacles."""
         self.marks: NDArray[np.bool_] | None = None
 
     def as_map(self, marked: bool = False) -> OccupancyMap:
-        """A copy of the map itself as it is now, with or without the live obstacles."""
+        """Return a copy of the map itself as it is now, with the live obstacles if `marked`."""
         cells = np.maximum(self.unmarked, UNKNOWN) if self._map is None else self._map
         if marked and self.marks is not None:
             cells = np.where(self.marks, np.int8(OCCUPIED), cells)
@@ -172,7 +200,8 @@ class Layers:
         if not (isinstance(kind, type) and issubclass(kind, Layer)):
             raise InputError(f"layer {name} must be a subclass of Layer, not {shown(kind)}")
         layer = kind(self._frame, settings)
-        if (keepout := layer.keepout()) is not None:
+        keepout = layer.keepout()
+        if keepout is not None:
             cells = self._checked(f"the keepout of layer {name}", keepout, UNKNOWN, OCCUPIED)
             cells = parse_cells(cells)
             if name in settings.layers:
@@ -181,7 +210,8 @@ class Layers:
                 raw = replace(settings, map_is_costmap=False, allow_unknown=True)
                 cells = PUBLISHED_VALUE[CostModel(raw, self._frame).costs(cells)]
             self.keepouts[name] = cells
-        if (costs := layer.costs()) is not None:
+        costs = layer.costs()
+        if costs is not None:
             settings.require_costs(f"layer {name}")
             costs = self._checked(f"the costs of layer {name}", costs, 0, MAX_FREE_COST)
             self.costs[name] = (np.ceil(costs) if costs.dtype.kind == "f" else costs).astype("u1")
@@ -189,7 +219,8 @@ class Layers:
         return layer
 
     def _checked(self, what: str, given: ArrayLike, low: int, high: int) -> NDArray[Any]:
-        values, shape = np.asarray(given), (self._frame.rows, self._frame.columns)
+        values = np.asarray(given)
+        shape = (self._frame.rows, self._frame.columns)
         if values.shape != shape or values.dtype.kind not in "biuf":
             raise InputError(
                 f"{what} must be numbers in the map's shape {shape}, not {shown(given)}"
@@ -200,14 +231,20 @@ class Layers:
         return values
 
     def _masked(self, cells: Cells, window: Window) -> Cells:
-        """A zone can forbid an unknown cell, but cannot make it known."""
+        """Return a window's cells with the keep-out layers laid over them.
+
+        A layer can forbid an unknown cell, but cannot make it known.
+        """
         for keepout in self.keepouts.values():
             stays_unknown = (cells == UNKNOWN) & (keepout[window] < self._threshold)
             cells = np.where(stays_unknown, cells, np.maximum(cells, keepout[window]))
         return cells
 
     def _with_specks(self, window: Window, cells: Cells) -> Change:
-        """A change can make or unmake a speck as far off as a speck is long."""
+        """Return a change with its specks marked, in a window that may be wider.
+
+        A change can make or unmake a speck as far off as a speck is long.
+        """
         affected = self._frame.grown(window, self._speck_cells)
         sources = self._frame.grown(affected, self._speck_cells + 1)
         if min(extremes(self.unmarked[sources]) + extremes(cells)) >= 0:
@@ -219,7 +256,10 @@ class Layers:
 
 
 def zones_for(settings: Settings) -> tuple[Zone, ...]:
-    """Raises InputError for a bad file, or a zone that the algorithm cannot keep to."""
+    """Return the zones of some settings.
+
+    Raises InputError for a bad file, or for a zone that the algorithm cannot keep to.
+    """
     zones = load_zones(settings.zones)
     for zone in zones:
         if zone.kind in ("one_way", "cost"):
@@ -236,7 +276,7 @@ def require_files(settings: Settings, known: Settings | None = None) -> None:
 
 
 def load_mask(name: str, settings: Settings) -> OccupancyMap | None:
-    """The file that one of `MASKS` names, if it names one."""
+    """Read the file that one of the settings in `MASKS` names. Return None if it names none."""
     file = getattr(settings, name)
     role: Role = "keepout" if name == "keepout_mask" else "values"
     try:

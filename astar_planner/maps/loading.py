@@ -23,10 +23,24 @@ Map = TypeVar("Map", OccupancyMap, VoxelMap)
 
 
 def load_map(path: File, max_memory: float | None = None) -> OccupancyMap | VoxelMap:
-    """Read a map_server `.yaml` or a MovingAI `.map`; in 3-D, an OctoMap or a MovingAI `.3dmap`.
+    """Read a 2-D or 3-D map from a file, whose suffix gives its format.
 
-    A map whose planner would need more than `max_memory` bytes (by default, half of the
-    machine's) is refused before it is decoded. Raises InputError.
+    Args:
+        path: A map_server `.yaml` or a MovingAI `.map`, for a 2-D map. An OctoMap `.bt` or `.ot`,
+            or a MovingAI `.3dmap`, for a 3-D one.
+        max_memory: The most bytes that a planner on the map may need. A larger map is refused
+            before its cells are allocated. By default it is half of the machine's memory.
+
+    Returns:
+        An `OccupancyMap` for a 2-D file, or a `VoxelMap` for a 3-D one.
+
+    Raises:
+        InputError: The file is missing, damaged, too large or of an unknown format.
+
+    Example:
+        >>> from astar_planner import samples
+        >>> isinstance(load_map(samples.OFFICE), OccupancyMap)
+        True
     """
     file = parse_file("a map", path)
     if is_voxel_file(file):
@@ -35,7 +49,21 @@ def load_map(path: File, max_memory: float | None = None) -> OccupancyMap | Voxe
 
 
 def load_grid(path: File, max_memory: float | None = None, role: Role = "map") -> OccupancyMap:
-    """As `load_map`, for callers that need a 2-D map. Its `role` says if it is a mask."""
+    """Read a 2-D map or mask from a file. Unlike `load_map`, it refuses a 3-D one.
+
+    Args:
+        path: A map_server `.yaml` or a MovingAI `.map`.
+        max_memory: The most bytes that a planner on the map may need. By default it is half of the
+            machine's memory.
+        role: How to read a map_server image: "map" for a map, "keepout" for a keep-out mask, on
+            which any paint is occupied, or "values" for a mask of costs or speeds.
+
+    Returns:
+        The map.
+
+    Raises:
+        InputError: The file is missing, damaged, too large, 3-D or of an unknown format.
+    """
     file = parse_file("a map", path)
     if is_voxel_file(file):
         raise InputError(f"{file} is a 3-D map, but a 2-D one is needed: {_GRID_ADVICE}")
@@ -50,7 +78,7 @@ def load_grid(path: File, max_memory: float | None = None, role: Role = "map") -
 
 
 def is_voxel_file(path: File) -> bool:
-    """Whether its name is that of a 3-D map."""
+    """Tell whether a file's suffix is that of a 3-D map."""
     return Path(path).suffix.lower() in _VOXEL_READERS
 
 

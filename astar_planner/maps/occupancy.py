@@ -10,19 +10,41 @@ from numpy.typing import ArrayLike, NDArray
 from astar_planner.errors import InputError, shown
 from astar_planner.maps.frame import GridFrame, parse_pose
 
-UNKNOWN, FREE, OCCUPIED = -1, 0, 100
+UNKNOWN = -1
+FREE = 0
+OCCUPIED = 100
 RESOLUTION_LIMITS = (1e-6, 1e6)
 
 Cells = NDArray[np.int8]
 
 
 class OccupancyMap:
-    """A grid of occupancy, as in `nav_msgs/OccupancyGrid`.
+    """A 2-D map, as a grid of occupancy like that of `nav_msgs/OccupancyGrid`.
 
-    `cells` is (rows, columns): -1 unknown, and 0 (free) to 100 (occupied). Row 0 is at the origin.
-    `origin` is the (x, y, yaw) of the outer corner of cell [0, 0]. The cells are copied.
-    Raises InputError, also for numbers of which the highest is 1, since those may mean walls.
+    Args:
+        cells: A (rows, columns) array, which is copied. Its values are -1 for unknown, or whole
+            numbers from 0 (free) to 100 (occupied). In an array of booleans, True is occupied. Row
+            0 is at the origin, so an image must be flipped.
+        resolution: The side of a cell, in metres.
+        origin: The (x, y) or (x, y, yaw) of the outer corner of cell [0, 0], in metres and radians.
+
+    Raises:
+        InputError: An argument is malformed or out of range. Numbers of which the highest is 1 are
+            refused too, since 1 may have been meant as a wall.
+
+    Example:
+        >>> cells = np.zeros((40, 60), dtype=bool)
+        >>> cells[:30, 20] = True
+        >>> OccupancyMap(cells, resolution=0.1)
+        <OccupancyMap 60 x 40 cells of 0.1 m, origin (0.0, 0.0, 0.0)>
     """
+
+    cells: Cells
+    """The (rows, columns) array of occupancy: -1 for unknown, or 0 (free) to 100 (occupied)."""
+    frame: GridFrame
+    """Where the map lies in the world. It converts between metres and cells."""
+    files: tuple[Path, ...]
+    """The files that the map was read from, if any."""
 
     def __init__(
         self, cells: ArrayLike, resolution: float = 0.05, origin: Sequence[float] = (0, 0, 0)
@@ -32,7 +54,21 @@ class OccupancyMap:
 
     @classmethod
     def of_percentages(cls, cells: ArrayLike, resolution: float, origin: Sequence[float]) -> Self:
-        """For cells that are known to run from 0 to 100, such as another map's: 1 is a low cost."""
+        """Make a map of cells that are known to run from 0 to 100, such as another map's.
+
+        Unlike the constructor, this accepts a highest value of 1, and reads it as a low cost.
+
+        Args:
+            cells: A (rows, columns) array of -1 for unknown, or 0 to 100. It is copied.
+            resolution: The side of a cell, in metres.
+            origin: The (x, y) or (x, y, yaw) of the outer corner of cell [0, 0].
+
+        Returns:
+            The new map.
+
+        Raises:
+            InputError: An argument is malformed or out of range.
+        """
         grid = cls.__new__(cls)
         grid._fill(cells, resolution, origin)
         return grid
@@ -40,10 +76,11 @@ class OccupancyMap:
     def _fill(self, cells: ArrayLike, resolution: float, origin: Sequence[float]) -> None:
         self.cells = parse_cells(cells)
         rows, columns = self.cells.shape
-        x, y, yaw, *_ = (*parse_pose("origin", origin), 0.0)
+        pose = parse_pose("origin", origin)
+        x, y = pose[:2]
+        yaw = pose[2] if len(pose) > 2 else 0.0
         self.frame = GridFrame(rows, columns, parse_resolution(resolution), (x, y, yaw))
-        self.files: tuple[Path, ...] = ()
-        """What it was read from."""
+        self.files = ()
 
     @property
     def resolution(self) -> float:
@@ -52,7 +89,7 @@ class OccupancyMap:
 
     @property
     def origin(self) -> tuple[float, float, float]:
-        """The (x, y, yaw) of the outer corner of cell [0, 0]."""
+        """The (x, y, yaw) of the outer corner of cell [0, 0], in metres and radians."""
         return self.frame.origin
 
     def __repr__(self) -> str:
@@ -61,7 +98,7 @@ class OccupancyMap:
 
 
 def parse_cells(cells: ArrayLike) -> Cells:
-    """A checked int8 copy of some occupancy values. In a boolean array, True is occupied."""
+    """Return a checked int8 copy of occupancy values. In a boolean array, True is occupied."""
     try:
         values = np.asarray(cells)
     except ValueError as error:
@@ -69,7 +106,7 @@ def parse_cells(cells: ArrayLike) -> Cells:
     if values.ndim != 2 or values.size == 0:
         raise InputError(f"cells must be a (rows, columns) array, not empty; got {values.shape}")
     if values.dtype.kind == "b":
-        values = values * np.int8(OCCUPIED)
+        values = np.where(values, np.int8(OCCUPIED), np.int8(FREE))
     if values.dtype.kind not in "iuf":
         raise InputError(f"cells must be numbers, not {values.dtype}")
     for extreme in extremes(values):
@@ -82,7 +119,10 @@ def parse_cells(cells: ArrayLike) -> Cells:
 
 
 def extremes(values: NDArray[Any]) -> tuple[float, float]:
-    """The least and the greatest. On a few values, `min` and `max` take several times as long."""
+    """Return an array's least and greatest values.
+
+    On a few values, `min` and `max` take several times as long.
+    """
     flat = values.ravel("K")
     return flat.item(flat.argmin()), flat.item(flat.argmax())
 
@@ -97,7 +137,10 @@ def require_unambiguous(cells: NDArray[Any]) -> None:
 
 
 def parse_resolution(resolution: Any) -> float:
-    """A checked cell size. One that came through a float32 gets its decimal value back."""
+    """Return a checked cell size in metres.
+
+    One that came through a float32 gets its decimal value back.
+    """
     low, high = RESOLUTION_LIMITS
     try:
         metres = float(resolution)

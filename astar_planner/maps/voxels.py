@@ -33,22 +33,40 @@ _ANY_OF_PAIRS = np.packbits(
     np.arange(1 << 16, dtype=np.uint16)[:, None] & (3 << np.arange(0, 16, 2, dtype=np.uint16)) > 0,
     bitorder="little",
 )
-"""By 16 bits, a byte that says which of their pairs are not 0."""
+"""For each 16-bit word, a byte that says which of its eight pairs of bits are not 0."""
 
 
 class VoxelMap:
-    """A box of voxels, each free, occupied or unknown, in two bits.
+    """A 3-D map: a box of voxels that are each free, occupied or unknown.
 
-    `cells` is (layers, rows, columns), that is [z, y, x]: -1 unknown, or 0 to 100, of which 65 and
-    more is occupied. `origin` is the (x, y, z) of the outer corner of voxel [0, 0, 0].
-    In an array of booleans, true is occupied. Numbers whose highest is 1 are refused as ambiguous.
+    It takes two bits for each voxel. Use `VoxelMap.empty` to make a large one without an array.
+    Some methods take a box of voxels, which is the (x, y, z) indices of its first voxel and those
+    one past its last.
+
+    Args:
+        cells: A (layers, rows, columns) array, indexed as [z, y, x]. Its values are -1 for unknown,
+            or 0 to 100, of which 65 and more is occupied. In an array of booleans, True is
+            occupied.
+        resolution: The side of a voxel, in metres.
+        origin: The (x, y, z) of the outer corner of voxel [0, 0, 0], in metres.
+
+    Raises:
+        InputError: An argument is malformed, or the map is too large. Numbers of which the highest
+            is 1 are refused too, since 1 may have been meant as a wall.
+
+    Example:
+        >>> room = VoxelMap.empty((40, 40, 20), resolution=0.1)
+        >>> room.fill((1.0, 1.0, 0.0), (1.5, 1.5, 2.0))
+        >>> room.counts()["occupied"]
+        500
     """
 
     frame: VoxelFrame
+    """Where the map lies in the world. It converts between metres and voxels."""
     bits: Bits
-    """(2, layers, rows, bytes): the occupied voxels and the unknown ones, packed along x."""
+    """A (2, layers, rows, bytes) array of the occupied and the unknown voxels, packed along x."""
     files: tuple[Path, ...] = ()
-    """What it was read from."""
+    """The files that the map was read from, if any."""
 
     def __init__(
         self, cells: ArrayLike, resolution: float = 0.1, origin: Sequence[float] = (0, 0, 0)
@@ -66,7 +84,22 @@ class VoxelMap:
         unknown: bool = False,
         max_memory: float | None = None,
     ) -> Self:
-        """So many voxels along (x, y, z), all free or all unknown, with no array of that size."""
+        """Make a map that is all free or all unknown, without an unpacked array of its size.
+
+        Args:
+            size: The number of voxels along x, y and z.
+            resolution: The side of a voxel, in metres.
+            origin: The (x, y, z) of the outer corner of voxel [0, 0, 0], in metres.
+            unknown: Whether the voxels are unknown, instead of free.
+            max_memory: The most bytes that a planner on the map may need. By default it is half of
+                the machine's memory.
+
+        Returns:
+            The new map.
+
+        Raises:
+            InputError: An argument is malformed, or the map is too large.
+        """
         voxels = cls.__new__(cls)
         frame = _parse_frame(size, resolution, origin)
         voxels._allocate(frame, Settings(max_memory=max_memory).max_memory)
@@ -80,9 +113,13 @@ class VoxelMap:
         self.bits = np.zeros((2, frame.size[2], frame.size[1], 2 * frame.bricks[0]), np.uint8)
 
     def copy(self) -> Self:
-        """Parts that are all free are not written, so the system need not find memory for them."""
+        """Return an independent copy of the map.
+
+        Parts that are all free are not written, so the system need not find memory for them.
+        """
         twin = type(self).__new__(type(self))
-        twin.frame, twin.files = self.frame, self.files
+        twin.frame = self.frame
+        twin.files = self.files
         twin.bits = np.zeros(self.bits.shape, np.uint8)
         for ours, theirs in zip(_chunks(self.bits), _chunks(twin.bits), strict=True):
             if ours.max():
@@ -90,7 +127,10 @@ class VoxelMap:
         return twin
 
     def coarsened(self) -> Self:
-        """With voxels twice the size: occupied if any part is, or else unknown if any part is."""
+        """Return a copy of the map whose voxels are twice as wide.
+
+        Each is occupied if any of its parts is. Otherwise it is unknown if any of its parts is.
+        """
         size = [(side + 1) // 2 for side in self.frame.size]
         twin = type(self).empty(size, 2 * self.resolution, self.origin)
         for layer in range(size[2]):
@@ -108,18 +148,25 @@ class VoxelMap:
 
     @property
     def origin(self) -> tuple[float, ...]:
-        """The (x, y, z) of the outer corner of voxel [0, 0, 0]."""
+        """The (x, y, z) of the outer corner of voxel [0, 0, 0], in metres."""
         return self.frame.origin
 
     @property
     def cells(self) -> Cells:
-        """A read-only, unpacked copy of the whole map, at a byte for each voxel."""
+        """A read-only copy of the whole map, as a (layers, rows, columns) array of -1, 0 or 100."""
         cells = self.window(((0, 0, 0), self.frame.size))
         cells.flags.writeable = False
         return cells
 
     def window(self, box: Box) -> Cells:
-        """The (layers, rows, columns) of a box: -1, 0 or 100."""
+        """Unpack a part of the map.
+
+        Args:
+            box: The (x, y, z) indices of the first voxel, and those one past the last.
+
+        Returns:
+            A (layers, rows, columns) array of -1 (unknown), 0 (free) or 100 (occupied).
+        """
         (x, y, z), (end_x, end_y, end_z) = box
         packed = self.bits[:, z:end_z, y:end_y, x // 8 : (end_x + 7) // 8]
         planes = np.unpackbits(packed, axis=3, bitorder="little").view(np.int8)
@@ -127,14 +174,21 @@ class VoxelMap:
         return occupied * np.int8(OCCUPIED) - unknown
 
     def values_at(self, voxels: NDArray[np.int64]) -> Cells:
-        """For (..., 3) voxels: -1, 0 or 100. What is off the map is unknown."""
+        """Look up the occupancy of some voxels.
+
+        Args:
+            voxels: An integer array whose last axis holds (x, y, z) indices.
+
+        Returns:
+            For each voxel, -1 (unknown or off the map), 0 (free) or 100 (occupied).
+        """
         inside = np.clip(voxels, 0, np.subtract(self.frame.size, 1))
         x, y, z = np.moveaxis(inside, -1, 0)
         occupied, unknown = (self.bits[:, z, y, x >> 3] >> (x & 7) & 1).astype(np.int8)
         return np.where((inside == voxels).all(axis=-1), occupied * OCCUPIED - unknown, UNKNOWN)
 
     def counts(self) -> dict[str, int]:
-        """How many voxels are free, occupied and unknown."""
+        """Return the numbers of voxels that are "free", "occupied" and "unknown", by those keys."""
         occupied, unknown = (
             sum(int(_ONES_IN_BYTE[part].sum()) for part in _chunks(plane) if part.max())
             for plane in self.bits
@@ -143,7 +197,7 @@ class VoxelMap:
         return {"free": free, "occupied": occupied, "unknown": unknown}
 
     def occupied_points(self) -> Floats:
-        """(N, 3): the centres of the occupied voxels, in metres."""
+        """Return the centres of the occupied voxels, as an (N, 3) array in metres."""
         z, y, byte = np.nonzero(self.bits[0])
         ones = np.unpackbits(self.bits[0, z, y, byte][:, None], axis=1, bitorder="little")
         which, bit = np.nonzero(ones)
@@ -151,20 +205,40 @@ class VoxelMap:
         return self.frame.to_world(voxels + 0.5)
 
     def update(self, cells: ArrayLike, row: int = 0, column: int = 0, layer: int = 0) -> None:
-        """Replace a window whose first voxel is [layer, row, column]. Bad input changes nothing."""
+        """Replace a window of the map. A `Planner` has its own copy, which this does not change.
+
+        Args:
+            cells: The new (layers, rows, columns) values, as for the constructor.
+            row: The y index of the window's first voxel.
+            column: The x index of the window's first voxel.
+            layer: The z index of the window's first voxel.
+
+        Raises:
+            InputError: The values are malformed, or the window reaches off the map. Nothing has
+                changed then.
+        """
         box, rows = self.updated_rows(cells, row, column, layer)
         self.rows(box)[:] = rows
 
     def rows(self, box: Box) -> Bits:
-        """A view of the whole rows of `bits` that pass through a box."""
+        """Return a view of the whole rows of `bits` that pass through a box of voxels."""
         (_, y, z), (_, end_y, end_z) = box
         return self.bits[:, z:end_z, y:end_y]
 
     def updated_rows(self, cells: ArrayLike, row: int, column: int, layer: int) -> tuple[Box, Bits]:
-        """The box of a window, and what `update` would make of its `rows`."""
+        """Work out an `update` without making it. It takes the same arguments.
+
+        Returns:
+            The window's box of voxels, and what `rows` of that box would become.
+
+        Raises:
+            InputError: The values are malformed, or the window reaches off the map.
+        """
         values = parse_layers(cells)
-        box = (x, y, _), (end_x, end_y, _) = self.box_at(values.shape, row, column, layer)
-        rows, highest = self.rows(box) & ~self._row_mask(x, end_x), UNKNOWN
+        box = self.box_at(values.shape, row, column, layer)
+        (x, y, _), (end_x, end_y, _) = box
+        rows = self.rows(box) & ~self._row_mask(x, end_x)
+        highest = UNKNOWN
         planes = np.zeros((2, end_y - y, 8 * self.bits.shape[3]), dtype=np.bool_)
         for height, cut in enumerate(map(parse_cells, values)):
             planes[:, :, x:end_x] = cut >= Settings.occupied_threshold, cut == UNKNOWN
@@ -174,7 +248,17 @@ class VoxelMap:
         return box, rows
 
     def box_at(self, shape: Voxel, row: int, column: int, layer: int) -> Box:
-        """Where a window of some shape would lie. Raises InputError if it is not all on the map."""
+        """Return the box of voxels that a window would cover.
+
+        Args:
+            shape: The window's (layers, rows, columns).
+            row: The y index of its first voxel.
+            column: The x index of its first voxel.
+            layer: The z index of its first voxel.
+
+        Raises:
+            InputError: An index is not a whole number, or the window reaches off the map.
+        """
         low = _whole_numbers("column, row and layer", (column, row, layer))
         high = tuple(map(operator.add, low, shape[::-1]))
         if min(low) < 0 or any(map(operator.gt, high, self.frame.size)):
@@ -185,7 +269,16 @@ class VoxelMap:
         return low, high
 
     def fill(self, low: Sequence[float], high: Sequence[float], value: int = OCCUPIED) -> None:
-        """Give 100, 0 or -1 to every voxel that reaches into a box, by its corners in metres."""
+        """Set every voxel that reaches into a box. Any part of the box off the map is ignored.
+
+        Args:
+            low: The (x, y, z) of one corner of the box, in metres.
+            high: The (x, y, z) of the opposite corner, in metres.
+            value: 100 for occupied, 0 for free, or -1 for unknown.
+
+        Raises:
+            InputError: A corner is malformed, or the value is none of the three.
+        """
         if value not in (UNKNOWN, FREE, OCCUPIED):
             raise InputError(
                 f"a voxel is 100 (occupied), 0 (free) or -1 (unknown), not {shown(value)}"
@@ -197,9 +290,15 @@ class VoxelMap:
         self.fill_box(self.frame.around((a + b) / 2, np.maximum(np.abs(b - a) / 2, 1e-6)), value)
 
     def fill_box(self, box: Box, value: int) -> None:
-        """The same, for a box of voxels."""
+        """Set every voxel of a box that is given by indices. Unlike `fill`, it checks nothing.
+
+        Args:
+            box: The (x, y, z) indices of the first voxel, and those one past the last.
+            value: 100 for occupied, 0 for free, or -1 for unknown.
+        """
         (x, y, z), (end_x, end_y, end_z) = box
-        mask, span = self._row_mask(x, end_x), slice(x // 8, (end_x + 7) // 8)
+        mask = self._row_mask(x, end_x)
+        span = slice(x // 8, (end_x + 7) // 8)
         for plane, meaning in zip(self.bits, (OCCUPIED, UNKNOWN), strict=True):
             rows = plane[z:end_z, y:end_y, span]
             if value == meaning:
@@ -208,19 +307,33 @@ class VoxelMap:
                 rows &= ~mask[span]
 
     def occupy(self, voxels: NDArray[np.int64]) -> None:
-        """Make some (N, 3) voxels occupied. Those off the map are left out."""
+        """Make some voxels occupied.
+
+        Args:
+            voxels: An (N, 3) integer array of (x, y, z) indices. Any off the map are ignored.
+        """
         x, y, z = voxels[((voxels >= 0) & (voxels < self.frame.size)).all(axis=1)].T
-        where, masks = (z, y, x >> 3), (1 << (x & 7)).astype(np.uint8)
+        where = (z, y, x >> 3)
+        masks = (1 << (x & 7)).astype(np.uint8)
         np.bitwise_or.at(self.bits[0], where, masks)
         np.bitwise_and.at(self.bits[1], where, ~masks)
 
     def add_cloud(
         self, points: ArrayLike, sensor: Sequence[float], max_range: float = math.inf
     ) -> None:
-        """Occupy the voxels of some (N, 3) points, and free those between them and the sensor.
+        """Occupy the voxels of a point cloud, and free those between it and the sensor.
 
-        A point past `max_range` only frees the voxels up to there. One that is not finite is
-        dropped. A voxel that one ray ends in and another crosses is occupied.
+        A voxel that one ray ends in and another crosses is occupied.
+
+        Args:
+            points: An (N, 3) array in metres, in the map's frame. Points that are not finite are
+                dropped.
+            sensor: The (x, y, z) from which the points were seen, in metres.
+            max_range: The metres beyond which a point occupies nothing, and only frees the voxels
+                up to that range.
+
+        Raises:
+            InputError: `points` or `sensor` is malformed, or `max_range` is not above 0.
         """
         try:
             cloud = np.asarray(points, dtype=float)
@@ -246,7 +359,10 @@ class VoxelMap:
 
 
 def parse_layers(cells: ArrayLike) -> NDArray[Any]:
-    """A 3-D array, not copied. Its values are checked a layer at a time, to spare memory."""
+    """Return cells as a 3-D array, without copying.
+
+    The caller checks the values a layer at a time, to spare memory.
+    """
     try:
         values = np.asarray(cells)
     except ValueError as error:

@@ -20,10 +20,25 @@ def raise_walls(
     occupied_threshold: int = Settings.occupied_threshold,
     max_memory: float | None = None,
 ) -> VoxelMap:
-    """Each cell of the map as a column from z = 0 up to `height`, on a layer of solid ground.
+    """Make a 3-D map from a 2-D one, by raising each cell into a column.
 
-    A voxel is occupied if any cell under it is; otherwise it is unknown if any is, or if it is
-    off the map. `resolution` is by default the map's own.
+    The columns stand on one layer of solid ground, just below z = 0. A voxel is occupied if any
+    cell under it is. Otherwise it is unknown if any cell under it is, or if it is off the 2-D map.
+
+    Args:
+        grid: The 2-D map.
+        height: The height of the walls, and so of the new map, in metres above z = 0.
+        resolution: The side of a voxel, in metres. By default it is that of the map's cells.
+        occupied_threshold: The least occupancy, up to 100, at which a cell becomes a wall.
+        max_memory: The most bytes that a planner on the new map may need. By default it is half of
+            the machine's memory.
+
+    Returns:
+        The 3-D map.
+
+    Raises:
+        InputError: `height` or `resolution` is not a positive number, or the map would be too
+            large.
     """
     if not (isinstance(height, Real) and 0 < height < 1e9):
         raise InputError(
@@ -41,7 +56,9 @@ def raise_walls(
         u, v = grid.frame.to_grid(low[0] + metres * x, low[1] + metres * y)
         off_map = (u < 0) | (u > grid.frame.columns) | (v < 0) | (v > grid.frame.rows)
         unknown |= _packed(off_map, voxels.frame)
-    voxels.bits[0], voxels.bits[1], voxels.files = occupied, unknown & ~occupied, grid.files
+    voxels.bits[0] = occupied
+    voxels.bits[1] = unknown & ~occupied
+    voxels.files = grid.files
     voxels.fill_box(((0, 0, 0), (*size[:2], 1)), OCCUPIED)
     return voxels
 
@@ -62,8 +79,9 @@ def carry_obstacles(old: VoxelMap, new: VoxelMap) -> None:
 
 
 def columns_over(grid: OccupancyMap, chosen: np.ndarray, frame: VoxelFrame) -> Bits:
-    """A layer of bits: the voxels that stand over any of the chosen cells of a 2-D map."""
-    (columns, rows, _), (x, y, _) = frame.size, frame.origin
+    """Return a layer of bits: the voxels that stand over any of the chosen cells of a 2-D map."""
+    columns, rows, _ = frame.size
+    x, y, _ = frame.origin
     ground = GridFrame(rows, columns, frame.resolution, (x, y, 0.0))
     mask = OccupancyMap(chosen, grid.resolution, grid.origin)
     return _packed(resample_highest(mask, ground) > 0, frame)

@@ -1,4 +1,4 @@
-"""What a plan returns."""
+"""The `Path` that a plan returns, and functions of its poses and gears."""
 
 import math
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from astar_planner.motion.lines import STILL_M, distances_along, spans
 from astar_planner.motion.tracker import Match, PathTracker
 
 STOP_JUMP = 0.6
-"""Where the curvature jumps by more than this share of full lock, a car stops to steer."""
+"""A car stops to steer where the curvature jumps by more than this share of its greatest."""
 
 _LEAST_LEVER_M = 0.25
 _GEAR = np.dtype(np.int8)
@@ -22,34 +22,50 @@ _GEAR = np.dtype(np.int8)
 
 @dataclass(frozen=True, eq=False)
 class Path:
-    """A route that the checker has passed, in metres and radians in the map's frame."""
+    """A collision-free path, as `Planner.plan` returns it.
+
+    It has passed the safety checker. Positions are in metres and yaws in radians, in the map's
+    frame. `Planner.trajectory` adds times and speeds to it.
+    """
 
     poses: Floats
-    """(N, 3): x, y and yaw; in 3-D, (N, 4) with z. At least two, at most one cell apart."""
+    """An (N, 3) array of x, y and yaw. In 3-D it is (N, 4), of x, y, z and yaw.
+
+    There are at least two poses, and each is at most one cell from the next.
+    """
     directions: NDArray[np.int8]
-    """+1 or -1 for each pose: whether the robot gets there forward or in reverse."""
+    """The gear in which the robot reaches each pose: +1 for forward, and -1 for reverse."""
     turning_radius: float | None
-    """For a steered path, whose yaw is the body's heading; 0 if it may turn on the spot."""
+    """The least turning radius in metres, if the search planned the body's headings.
+
+    It is 0 for a robot that may turn on the spot, and None for a path from a grid search.
+    """
     length: float
-    """Metres along the poses."""
+    """The length along the poses, in metres."""
     cost: float
-    """Metres, each weighted by its cell's cost. Unsmoothed, the search's own cost."""
+    """The length in metres, with each part weighted by the cost of its cell.
+
+    For a path that was not smoothed, this is the search's own cost.
+    """
     expanded: int
-    """States that the search expanded."""
+    """The number of states that the search expanded."""
     planning_time: float
-    """Seconds that the whole call took."""
+    """The seconds that the whole call took."""
     smoothed: bool
-    """False if smoothing was off, or failed the checker somewhere."""
+    """Whether the path is smoothed: False if smoothing was off, or failed the checker somewhere."""
     start_moved: float
-    """Metres that a start too near an obstacle travels to get clear; otherwise 0."""
+    """The metres that the robot travels to get clear of an obstacle near its start; otherwise 0."""
     goal_moved: float
-    """Metres from the goal that was asked for to the last pose; 0 if it was reached."""
+    """The metres from the requested goal to the last pose; 0 if the path reaches the goal."""
     notes: tuple[str, ...]
-    """Each way in which the path departs from the request, in words."""
+    """A sentence for each way in which the path departs from the request."""
     bound: float = field(default=math.inf, kw_only=True)
-    """The search's route costs at most this many times the grid's optimum; inf if none is known."""
+    """The most by which the search's route may exceed the grid's optimal cost, as a factor.
+
+    It is infinite if no bound is known.
+    """
     holonomic: bool = field(default=False, kw_only=True)
-    """Whether each yaw is the body's, whichever way it slides."""
+    """Whether the robot may move sideways, so that a yaw need not point along the path."""
     via_poses: tuple[tuple[float, ...], ...] = field(default=(), kw_only=True)
     """The rows of `poses` at which a drone stops and turns to a via point's yaw. Empty in 2-D."""
     algorithm: str = field(default="", kw_only=True)
@@ -57,7 +73,7 @@ class Path:
 
     @cached_property
     def curvatures(self) -> Floats:
-        """(N,): the curvature at each pose, in 1/m.
+        """The curvature at each pose in 1/m, as an (N,) array.
 
         In 2-D it is positive where the wheels steer left, in either gear. A pose that is repeated
         for a stop has the curvature before the stop, and then that after it.
@@ -70,25 +86,41 @@ class Path:
 
     @property
     def is_steered(self) -> bool:
-        """Whether the body goes where it heads, on an arc from each pose to the next."""
+        """Whether the body moves along its heading, on an arc from each pose to the next."""
         return self.turning_radius is not None and not self.holonomic
 
     def tracker(self) -> PathTracker:
-        """Return a new tracker for this path. On a steered path, it goes by the heading too."""
+        """Return a new tracker, which follows a robot's progress along this path.
+
+        If the search planned headings, the tracker matches the yaw as well as the position.
+        """
         points = self.poses[:, :-1]
         if self.turning_radius is None:
             return PathTracker(points)
         return PathTracker(points, self.poses[:, -1], max(self.turning_radius, _LEAST_LEVER_M))
 
     def nearest(self, pose: Sequence[float]) -> Match:
-        """Return the index of the path's pose nearest to `pose`, and its distance in metres.
+        """Find the pose of the path that is nearest to a given one.
 
-        A steered path may pass one place several times, so there a yaw counts too.
+        A steered path may pass one place several times, so on such a path a yaw counts too.
+
+        Args:
+            pose: A position in metres, and optionally a yaw in radians.
+
+        Returns:
+            The index of the nearest row of `poses`, and its distance in metres.
         """
         return self.tracker().nearest(pose)
 
     def length_from(self, point: Sequence[float]) -> float:
-        """Return the metres along the path from the pose that is nearest to `point` to the end."""
+        """Measure how much of the path is left.
+
+        Args:
+            point: The robot's position in metres, and optionally its yaw in radians.
+
+        Returns:
+            The metres along the path, from the pose that is nearest to `point` to the end.
+        """
         return float(spans(self.poses[self.nearest(point).at :, :-1]).sum())
 
 
@@ -117,25 +149,28 @@ def path_through(
 
 
 def forward(count: int) -> NDArray[np.int8]:
-    """The `directions` of a path that never reverses."""
+    """Return the `directions` of a path of `count` poses that never reverses."""
     gears = np.empty(count, _GEAR)
     gears.fill(1)
     return gears
 
 
 def cusps(directions: NDArray[np.int8]) -> list[int]:
-    """The poses at which the gear changes."""
+    """Return the indices of the poses at which the gear changes."""
     return np.flatnonzero(np.diff(directions)).tolist()
 
 
 def runs(directions: NDArray[np.int8]) -> list[tuple[int, slice]]:
-    """The gear and the poses of each stretch between cusps. A cusp is in both of its stretches."""
+    """Return the gear and the slice of poses of each stretch between cusps.
+
+    A cusp is in both of its stretches.
+    """
     ends = pairwise([0, *cusps(directions), len(directions) - 1])
     return [(int(directions[end]), slice(begin, end + 1)) for begin, end in ends]
 
 
 def joined(head: Path, tail: Path) -> Path:
-    """One path after another, which begins where the first ends."""
+    """Return one path that follows `head` and then `tail`, which begins where `head` ends."""
     return replace(
         tail,
         poses=np.concatenate((head.poses, tail.poses[1:])),
@@ -146,15 +181,20 @@ def joined(head: Path, tail: Path) -> Path:
 
 
 def turning_evenly(line: Floats, first: float, last: float, reserved: float = 0.0) -> Floats:
-    """Yaws that go the short way from one to another along a line, but for its `reserved` end."""
+    """Return yaws that turn evenly along a line, the short way from `first` to `last`.
+
+    The turn is over before the last `reserved` of the line's length.
+    """
     along = distances_along(line)
     shares = np.minimum(along / max(along[-1] - reserved, 1e-9), 1)
     turn = math.remainder(last - first, math.tau)
-    return (first + turn * shares + math.pi) % math.tau - math.pi if turn else first + 0 * shares
+    if turn == 0:
+        return np.full_like(shares, first)
+    return (first + turn * shares + math.pi) % math.tau - math.pi
 
 
 def step_curvatures(poses: Floats, directions: NDArray[np.int8]) -> Floats:
-    """That of the arc from each pose of a steered path to the next; NaN if it goes nowhere."""
+    """Return the curvature in 1/m of each step of a steered path; NaN for a step of no length."""
     lengths = spans(poses[:, :2])
     lengths[lengths <= STILL_M] = np.nan
     turns = (np.diff(poses[:, 2]) + math.pi) % math.tau - math.pi
