@@ -4,7 +4,7 @@ from astar_planner.paths.polyline cimport Point
 
 cdef class LineCosts:
     # A factor on what cells cost, and the greatest weight above 1 on the last line that was costed.
-    cdef double wariness, peak
+    cdef double cost_factor, peak
     # -1 while lines run from their ends to their beginnings.
     cdef int way
     # Whether a step has passed beside a blocked cell, and how many squares have been walked.

@@ -29,9 +29,10 @@ _SQUARES_BETWEEN_STRIDES = cython.declare(cython.int, 4)
 @cython.final
 @cython.cclass
 class LineCosts:
-    """`weights` gives the price of travel by cost, with infinity for a blocked cell.
+    """The costs of straight lines between grid points.
 
-    `fits` tells whether the body has room along a step that passes close by one.
+    `weights` gives the weight of travel by a cell's cost, with infinity for a blocked cell. `fits`
+    tells whether the body has room along a step that passes close by a blocked cell.
     """
 
     def __init__(
@@ -43,23 +44,33 @@ class LineCosts:
         open_floor: Any,
     ) -> None:
         self._open_floor = open_floor
-        self._rows, self._columns = words_of(open_floor.rows), words_of(open_floor.columns)
-        self._one_ways, self._lanes = one_ways, lanes_of(one_ways)
-        self._costs, self._weights, self._fits = costs, weights, fits
+        self._rows = words_of(open_floor.rows)
+        self._columns = words_of(open_floor.columns)
+        self._one_ways = one_ways
+        self._lanes = lanes_of(one_ways)
+        self._costs = costs
+        self._weights = weights
+        self._fits = fits
 
     def is_plainly_blocked(self, begin: Point, end: Point) -> cython.bint:
-        """Most long shortcuts run into something, which a few samples show sooner than a walk."""
-        dearest: cython.double = 0
+        """Tell whether any of a few samples along a line is in a blocked cell.
+
+        Most long shortcuts run into something, which samples show sooner than a walk.
+        """
+        sum_of_weights: cython.double = 0
         index: cython.int
         for index in range(1, 8):
             at: Point = between(begin, end, index * index / 64.0)
             row: cython.int = min(cython.cast(cython.int, at.v), self._rows.lines - 1)
             column: cython.int = min(cython.cast(cython.int, at.u), self._columns.lines - 1)
-            dearest += self._weights[self._costs[row, column]]
-        return dearest == INFINITY
+            sum_of_weights += self._weights[self._costs[row, column]]
+        return sum_of_weights == INFINITY
 
     def weight_between(self, begin: Point, end: Point) -> cython.double:
-        """The greatest weight on a short step. Beside a blocked cell, its own cells' is taken."""
+        """Return the greatest weight on a short step, or infinity if the step is not allowed.
+
+        Beside a blocked cell, it is the mean weight of the cells under the step instead.
+        """
         if self._is_short_and_open(begin, end, 3):
             return 1
         if self.agreement(begin, end) < -_ROUNDING:
@@ -93,7 +104,7 @@ class LineCosts:
         return INFINITY
 
     def cost(self, begin: Point, end: Point, budget: cython.double) -> cython.double:
-        """The cost of a straight line; infinity if it is blocked, or once it exceeds `budget`.
+        """Return a straight line's cost; infinity if it is blocked, or once it exceeds `budget`.
 
         Off the open floor, it walks the squares whose corners are cell centres.
         """
@@ -108,20 +119,18 @@ class LineCosts:
         cost: cython.double = length
         done: cython.double = 0
         while done < 1:
-            done = (
-                across(self._rows, self._columns, begin.u, begin.v, du, dv, done)
-                if length
-                else done
-            )
+            if length:
+                done = across(self._rows, self._columns, begin.u, begin.v, du, dv, done)
             next_u: cython.double = done + to_edge(begin.u + done * du + 0.5, du) * per_u
             next_v: cython.double = done + to_edge(begin.v + done * dv + 0.5, dv) * per_v
             free: cython.int = 0
             while done < 1 and free < _SQUARES_BETWEEN_STRIDES:
                 until: cython.double = min(next_u, next_v, 1.0)
                 extra: cython.double = self._extra_weight(between(begin, end, (done + until) / 2))
-                free += extra == 0
-                if extra != 0 and (until - done) * length > _ROUNDING:
-                    cost += self.wariness * extra * (until - done) * length
+                if extra == 0:
+                    free += 1
+                elif (until - done) * length > _ROUNDING:
+                    cost += self.cost_factor * extra * (until - done) * length
                     self.peak = max(self.peak, extra)
                     if cost > budget or cost == INFINITY:
                         return INFINITY
@@ -134,7 +143,7 @@ class LineCosts:
         return cost if self.agreement(begin, end) >= -_ROUNDING else INFINITY
 
     def _is_short_and_open(self, begin: Point, end: Point, cells: cython.int) -> cython.bint:
-        """Whether a step spans at most so many cells, and has only open floor under it."""
+        """Tell whether a step spans at most so many cells, and has only open floor under it."""
         if max(fabs(end.u - begin.u), fabs(end.v - begin.v)) > cells:
             return False
         index: cython.int
@@ -149,7 +158,10 @@ class LineCosts:
         return True
 
     def agreement(self, begin: Point, end: Point) -> cython.double:
-        """Below 0 for a line that goes against a one-way zone, and 1 outside them all."""
+        """Return the least cosine between a line and the one-way zones that it is in.
+
+        It is below 0 for a line that goes against a zone, and 1 outside them all.
+        """
         if self._lanes.labels == cython.NULL:
             return 1
         du, dv = end.u - begin.u, end.v - begin.v
@@ -158,12 +170,14 @@ class LineCosts:
         )
 
     def _extra_weight(self, point: Point) -> cython.double:
-        """The weight above 1 at a point, from the four centres around it."""
+        """Return the weight above 1 at a point, from the four centres around it."""
         column: cython.Py_ssize_t = cython.cast(cython.Py_ssize_t, point.u - 0.5)
         row: cython.Py_ssize_t = cython.cast(cython.Py_ssize_t, point.v - 0.5)
-        right: cython.Py_ssize_t = column + 1 < self._costs.shape[1]
+        # The offsets to the next column and the next row, which are 0 at the map's edge.
+        right: cython.Py_ssize_t = 1 if column + 1 < self._costs.shape[1] else 0
+        up: cython.Py_ssize_t = self._costs.shape[1] if row + 1 < self._costs.shape[0] else 0
         lower: cython.p_uchar = cython.address(self._costs[row, column])
-        upper: cython.p_uchar = lower + (row + 1 < self._costs.shape[0]) * self._costs.shape[1]
+        upper: cython.p_uchar = lower + up
         if lower[0] | lower[right] | upper[0] | upper[right] == 0:
             return 0
         across: cython.double = point.u - 0.5 - column

@@ -23,16 +23,25 @@ _ROUNDING = cython.declare(cython.double, 1e-9)
 _WORK_BETWEEN_POLLS = cython.declare(cython.longlong, 1 << 18)
 _LONG_CELLS = cython.declare(cython.double, 48)
 # Each pass has the spacing, in cells, of the points that it may join, and a factor on the cells'
-# costs. A pass can only pull the line inward, so the first is made wary of costly cells.
+# costs. A pass can only pull the line inward, so the first exaggerates the costs.
 # Passes alternate in direction, so there must be an even number of them.
 _PASSES = ((2.0, 8.0), (3.0, 1.0))
 # A radian less of turning to and fro, beyond the least that makes a slalom, is worth this many
 # weighted metres.
-_TURN_PRICE_M = 1.5
+_TURN_COST_M = 1.5
 _LEAST_SLALOM = cython.declare(cython.double, 1.0)
 # The spline spreads a corner over a few times this length, where there is room.
 _SPREAD_M = 0.6
 _ALLOWANCE = cython.declare(cython.double, ALLOWANCE)
+
+# What is known of one point of a taut line, and of the segment that leaves it.
+Vertex = cython.struct(
+    cost_so_far=cython.double,  # The weighted cells from the start of the line to this point.
+    turning_so_far=cython.double,  # The radians turned, up to and including the turn here.
+    heading=cython.double,  # The direction of the segment.
+    peak=cython.double,  # The segment's greatest weight above 1.
+    must_follow=cython.bint,  # Whether no shortcut may begin here.
+)
 
 
 @cython.final
@@ -41,28 +50,33 @@ class Smoother:
     """Smooths polylines of grid points on a live costmap."""
 
     _lines: LineCosts
-    _turn_price: cython.double
+    _turn_cost: cython.double
     _spread: cython.double
     _spent: Buffer
     _looked_far: cython.double
     _saving: cython.double
 
     def __init__(self, lines: LineCosts, resolution: float) -> None:
-        self._lines, self._spent = lines, Buffer()
-        self._turn_price = _TURN_PRICE_M / resolution
+        self._lines = lines
+        self._spent = Buffer()
+        self._turn_cost = _TURN_COST_M / resolution
         self._spread = max(_SPREAD_M / resolution, 1.0)
 
     def taut(self, line: Floats, budget: Budget) -> np.ndarray:
-        """A line with the same ends. Any segment that it adds keeps the costmap's clearance."""
+        """Return a line pulled taut between the same ends.
+
+        Any segment that it adds keeps the costmap's clearance.
+        """
         self._lines.way = 1
-        for spacing, self._lines.wariness in _PASSES:
+        for spacing, cost_factor in _PASSES:
+            self._lines.cost_factor = cost_factor
             line = self._pull_taut(subdivide(line, spacing), budget)
             self._lines.way = -self._lines.way
         return self._straightened(line, budget)
 
     @cython.cfunc
     def _pull_taut(self, line: Any, budget: Any) -> object:
-        """The points that are kept, in the opposite order."""
+        """Return the points that one pass of shortcuts keeps, in the opposite order."""
         count: cython.Py_ssize_t = len(line)
         points: cython.pointer(Point) = cython.cast(cython.pointer(Point), data_of(line, 8))
         self._spent.grow(count, cython.sizeof(cython.double))
@@ -73,7 +87,8 @@ class Smoother:
         lines: LineCosts = self._lines
         index: cython.Py_ssize_t = 0
         free: cython.Py_ssize_t = count - 1
-        kept[free], self._looked_far = points[0], -INFINITY
+        kept[free] = points[0]
+        self._looked_far = -INFINITY
         with cython.nogil:
             self._accumulate(points, spent, count)
         while index < count - 1:
@@ -81,7 +96,8 @@ class Smoother:
             lines.work = 0
             with cython.nogil:
                 while index < count - 1 and lines.work < _WORK_BETWEEN_POLLS:
-                    index, free = self._farthest(points, spent, index, count - 1), free - 1
+                    index = self._farthest(points, spent, index, count - 1)
+                    free -= 1
                     kept[free] = points[index]
                     lines.work += 100
         return result[free:]
@@ -92,7 +108,10 @@ class Smoother:
     def _accumulate(
         self, points: cython.pointer(Point), spent: cython.p_double, count: cython.Py_ssize_t
     ) -> cython.void:
-        """The cost up to each point. An exact end may lie outside what counts as open."""
+        """Write the cost up to each point into `spent`.
+
+        A blocked segment counts by its length, since an exact end may lie outside open space.
+        """
         spent[0] = 0
         index: cython.Py_ssize_t
         for index in range(1, count):
@@ -111,7 +130,7 @@ class Smoother:
         first: cython.Py_ssize_t,
         last: cython.Py_ssize_t,
     ) -> cython.Py_ssize_t:
-        """The point to which a shortcut from `first` saves the most, and of those the farthest.
+        """Return the point to which a shortcut from `first` saves most; on a tie, the farthest.
 
         Taking any point that merely saves something would spend the saving on cutting close to
         walls. Strides double, and every so often all the way to the end, since a point may be in
@@ -124,12 +143,14 @@ class Smoother:
         while probe < last:
             probe = min(2 * probe - first, last)
             if self._saves_more(points[first], points[probe], spent[probe] - spent[first]):
-                good, bad = probe, last + 1
+                good = probe
+                bad = last + 1
                 continue
             bad = min(bad, probe)
             if spent[first] < self._looked_far + _LONG_CELLS:
                 break
-        self._looked_far = spent[first] if probe == last else self._looked_far
+        if probe == last:
+            self._looked_far = spent[first]
         while bad - good > 1:
             probe = (good + bad) // 2
             if self._saves_more(points[first], points[probe], spent[probe] - spent[first]):
@@ -143,7 +164,10 @@ class Smoother:
     @cython.nogil
     @cython.exceptval(check=False)
     def _saves_more(self, begin: Point, end: Point, replaced: cython.double) -> cython.bint:
-        """Whether a shortcut saves at least as much as the best so far, which it then becomes."""
+        """Tell whether a shortcut saves as much as the best so far.
+
+        If so, its saving is recorded.
+        """
         if replaced > _LONG_CELLS and self._lines.is_plainly_blocked(begin, end):
             return False
         budget: cython.double = replaced * (1 + _ROUNDING) - self._saving
@@ -154,9 +178,10 @@ class Smoother:
         return True
 
     def _straightened(self, line: cython.double[:, ::1], budget: Budget) -> np.ndarray:
-        """Takes the shortcuts that cost less once the turning that they save is priced.
+        """Return a taut line with its slaloms replaced by straight shortcuts. It overwrites `line`.
 
-        None goes much nearer to anything than the nearest point of what it replaces.
+        A shortcut is taken if it costs less, once the turning that it saves counts as a cost too.
+        None goes much nearer to an obstacle than the part of the line that it replaces.
         """
         points: cython.pointer(Point) = cython.cast(
             cython.pointer(Point), cython.address(line[0, 0])
@@ -164,54 +189,106 @@ class Smoother:
         last: cython.Py_ssize_t = line.shape[0] - 1
         if last < 3:
             return np.asarray(line)
-        sums: cython.double[:, ::1] = np.zeros((4, last + 1))
-        spent, headings, turned, peaks = sums[0], sums[1], sums[2], sums[3]
+        memory = np.zeros((last + 1) * cython.sizeof(Vertex), dtype=np.uint8)
+        vertices: cython.pointer(Vertex) = cython.cast(cython.pointer(Vertex), data_of(memory, 1))
+        self._measure(points, vertices, last)
+
+        here: cython.Py_ssize_t = 0
+        kept: cython.Py_ssize_t = 1
+        incoming: cython.double = 0
+        while here < last:
+            budget.check()
+            onward: cython.Py_ssize_t = self._best_shortcut(points, vertices, here, last, incoming)
+            incoming = _heading(points[here], points[onward])
+            points[kept] = points[onward]
+            kept += 1
+            here = onward
+        return np.asarray(line)[:kept]
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _measure(
+        self,
+        points: cython.pointer(Point),
+        vertices: cython.pointer(Vertex),
+        last: cython.Py_ssize_t,
+    ) -> cython.void:
+        """Fill in the zeroed `vertices` of a line. A blocked segment counts as costing nothing."""
+        vertex: cython.pointer(Vertex)
         index: cython.Py_ssize_t
         for index in range(last):
+            vertex = vertices + index
             cost: cython.double = self._lines.cost(points[index], points[index + 1], INFINITY)
-            spent[index + 1], peaks[index] = (
-                spent[index] + (cost if cost < INFINITY else 0),
-                self._lines.peak,
-            )
-            headings[index] = _heading(points[index], points[index + 1])
-            turned[index] = index and turned[index - 1] + _turn(
-                headings[index - 1], headings[index]
-            )
-        turned[last] = turned[last - 1]
-        # An end that lies beside a wall is no reason to follow that wall.
+            vertices[index + 1].cost_so_far = vertex.cost_so_far + (cost if cost < INFINITY else 0)
+            vertex.peak = self._lines.peak
+            vertex.heading = _heading(points[index], points[index + 1])
+            if index > 0:
+                turn: cython.double = _turn(vertices[index - 1].heading, vertex.heading)
+                vertex.turning_so_far = vertices[index - 1].turning_so_far + turn
+        vertices[last].turning_so_far = vertices[last - 1].turning_so_far
+
+        # An end that lies beside a wall is no reason to let a shortcut follow that wall.
         for index in range(last):
-            peaks[index] *= min(spent[index], spent[last] - spent[index + 1]) > self._spread
-        first: cython.Py_ssize_t = 0
-        count: cython.Py_ssize_t = 1
-        incoming: cython.double = 0
-        while first < last:
-            budget.check()
-            best: cython.Py_ssize_t = first + 1
-            probe: cython.Py_ssize_t = best
-            peak: cython.double = peaks[first]
-            most: cython.double = 0
-            while probe < last:
-                for index in range(probe, min(probe + 1 + (probe - first) // 3, last)):
-                    peak, probe = max(peak, peaks[index]), index + 1
-                heading: cython.double = _heading(points[first], points[probe])
-                saved: cython.double = turned[probe] - turned[first]
-                saved -= probe < last and _turn(heading, headings[probe])
-                saved += first and _turn(incoming, headings[first]) - _turn(incoming, heading)
-                price: cython.double = (saved - _LEAST_SLALOM) * self._turn_price
-                worth: cython.double = spent[probe] - spent[first] + price
-                if saved > _LEAST_SLALOM:
-                    cost = self._lines.cost(points[first], points[probe], worth - most)
-                    if worth - cost >= most and self._lines.peak <= peak + _ALLOWANCE:
-                        best, most = probe, worth - cost
-            incoming = _heading(points[first], points[best])
-            points[count], first = points[best], best
-            count += 1
-        return np.asarray(line)[:count]
+            vertex = vertices + index
+            cost_after: cython.double = vertices[last].cost_so_far - vertices[index + 1].cost_so_far
+            if min(vertex.cost_so_far, cost_after) <= self._spread:
+                vertex.must_follow = vertex.peak == INFINITY
+                vertex.peak = 0
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _best_shortcut(
+        self,
+        points: cython.pointer(Point),
+        vertices: cython.pointer(Vertex),
+        first: cython.Py_ssize_t,
+        last: cython.Py_ssize_t,
+        incoming: cython.double,
+    ) -> cython.Py_ssize_t:
+        """Return the point to which a shortcut from `first` saves the most, or else the next point.
+
+        `incoming` is the heading on which the straightened line arrives at `first`. The points
+        that are tried lie farther apart the farther away they are.
+        """
+        best: cython.Py_ssize_t = first + 1
+        if vertices[first].must_follow:
+            return best
+        best_saving: cython.double = 0
+        replaced_peak: cython.double = vertices[first].peak
+        end: cython.Py_ssize_t = first + 1
+        index: cython.Py_ssize_t
+        while end < last:
+            previous_end: cython.Py_ssize_t = end
+            end = min(end + 1 + (end - first) // 3, last)
+            for index in range(previous_end, end):
+                replaced_peak = max(replaced_peak, vertices[index].peak)
+
+            heading: cython.double = _heading(points[first], points[end])
+            turning_saved: cython.double = (
+                vertices[end].turning_so_far - vertices[first].turning_so_far
+            )
+            if end < last:
+                turning_saved -= _turn(heading, vertices[end].heading)
+            if first > 0:
+                turning_saved += _turn(incoming, vertices[first].heading) - _turn(incoming, heading)
+            if turning_saved <= _LEAST_SLALOM:
+                continue
+
+            replaced: cython.double = vertices[end].cost_so_far - vertices[first].cost_so_far
+            replaced += (turning_saved - _LEAST_SLALOM) * self._turn_cost
+            cost: cython.double = self._lines.cost(
+                points[first], points[end], replaced - best_saving
+            )
+            keeps_clear: cython.bint = self._lines.peak <= replaced_peak + _ALLOWANCE
+            if keeps_clear and replaced - cost >= best_saving:
+                best = end
+                best_saving = replaced - cost
+        return best
 
     def spline(
         self, taut: Floats, fine: cython.bint, even: bool, budget: Budget
     ) -> np.ndarray | None:
-        """A line with continuous curvature near a taut one, as `fit_spline` makes it."""
+        """Return a line with continuous curvature near a taut one, or None. See `fit_spline`."""
         return fit_spline(taut, self._lines, self._spread, fine, even, budget)
 
 

@@ -13,9 +13,10 @@ from astar_planner.paths.polyline import subdivide
 ALLOWANCE = 0.2
 """Smoothing may cross cells whose weight is this much more than that of the line beside them."""
 _ALLOWANCE = cython.declare(cython.double, ALLOWANCE)
-_SPACING, _COARSE = 0.95, 3
+_SPACING = 0.95
+_COARSE = 3
 _EVEN_SPACING = cython.declare(cython.double, 0.97)
-# A line that goes this nearly straight across a one-way zone has no room to bend.
+# A line that goes this nearly straight across a one-way zone has no room to curve.
 _ACROSS = cython.declare(cython.double, 0.05)
 _PINNED = cython.declare(cython.double, 1e3)
 _MOST_FITS = cython.declare(cython.int, 40)
@@ -40,12 +41,14 @@ def fit_spline(
     even: bool,
     budget: Budget,
 ) -> np.ndarray | None:
-    """Points at most a cell apart, with the same ends. A corner takes a few times `spread` cells.
+    """Return points at most a cell apart on a spline near a taut line, with the same ends.
 
-    Wherever it strays onto dearer cells, its farthest knot is held harder to the taut line,
-    and it is fitted again. So it swings wide of a corner that it may not cut. With no room
-    for that, the corner stays. Unless the knots are `fine`, it gives up beside a blocked cell.
-    `even` spacing clips such a corner.
+    A corner is spread over a few times `spread` cells. Wherever the spline strays onto costlier
+    cells, its farthest knot is held harder to the taut line, and it is fitted again. So it swings
+    wide of a corner that it may not cut. With no room for that, the corner stays, though `even`
+    spacing of the points clips it.
+
+    Returns None if the fits do not settle or, unless the knots are `fine`, beside a blocked cell.
     """
     line: cython.double[:, ::1] = subdivide(taut, _SPACING * (1 if fine else _COARSE))
     count: cython.Py_ssize_t = line.shape[0]
@@ -55,7 +58,9 @@ def fit_spline(
     memory: cython.uchar[::1] = np.zeros((count + 4) * cython.sizeof(Knot), dtype=np.uint8)
     knots: cython.pointer(Knot) = cython.cast(cython.pointer(Knot), cython.address(memory[0]))
     knots += 2
-    lines.wariness, lines.way, lines.is_tight = 1, 1, False
+    lines.cost_factor = 1
+    lines.way = 1
+    lines.is_tight = False
     with cython.nogil:
         _set_up(lines, spread, points, knots, count)
     strays: cython.bint = True
@@ -82,7 +87,10 @@ def _set_up(
     knots: cython.pointer(Knot),
     count: cython.Py_ssize_t,
 ) -> cython.int:
-    """What lies outside open space, as an exact end or a start's escape may, is pinned."""
+    """Fill in each knot's roughness, force, pull and allowed weight.
+
+    Whatever lies outside open space, as an exact end or a start's escape may, is pinned.
+    """
     terms = cython.declare(cython.double[3])
     looseness: cython.double = 1 / (spread * spread) ** 2
     behind: cython.double = 0
@@ -98,16 +106,18 @@ def _set_up(
         if weight == INFINITY or lines.agreement(points[index], points[index + 1]) < _ACROSS:
             knots[index].pull = knots[index + 1].pull = INFINITY
         if index > 0:
-            terms[0], terms[1], terms[2] = 1 / behind, -1 / behind - 1 / ahead, 1 / ahead
-            bend: Point = Point(0, 0)
+            terms[0] = 1 / behind
+            terms[1] = -1 / behind - 1 / ahead
+            terms[2] = 1 / ahead
+            kink: Point = Point(0, 0)
             for row in range(0, 3, 2):
-                bend.u += terms[row] * (points[index - 1 + row].u - points[index].u)
-                bend.v += terms[row] * (points[index - 1 + row].v - points[index].v)
+                kink.u += terms[row] * (points[index - 1 + row].u - points[index].u)
+                kink.v += terms[row] * (points[index - 1 + row].v - points[index].v)
             for row in range(3):
                 knot: cython.pointer(Knot) = knots + index - 1 + row
                 term: cython.double = 2 * terms[row] / (behind + ahead)
-                knot.force.u -= term * bend.u
-                knot.force.v -= term * bend.v
+                knot.force.u -= term * kink.u
+                knot.force.v -= term * kink.v
                 for column in range(row, 3):
                     knot.bands[column - row] += term * terms[column]
         behind = ahead
@@ -142,8 +152,11 @@ def _hold_strays(
         elif worst:
             worst.pull = max(worst.pull * (16 if blocked else 4), 8 / spread**3)
             if worst.pull > _PINNED:
-                worst.pull, lines.is_tight = INFINITY, True
-            strays, blocked, worst = True, False, cython.NULL
+                worst.pull = INFINITY
+                lines.is_tight = True
+            strays = True
+            blocked = False
+            worst = cython.NULL
     return strays
 
 
@@ -165,14 +178,14 @@ def _solve(knots: cython.pointer(Knot), count: cython.Py_ssize_t) -> cython.void
         inverse: cython.double = 1 / (own + knot.pull)
         knot.lower[0] = (knot.bands[1] - near * pivot * knot[-1].lower[1]) * inverse
         knot.lower[1] = knot.bands[2] * inverse
-        pivot_before, pivot = pivot, own + knot.pull if inverse else 0
-        passed_before, passed = (
-            passed,
-            Point(
-                knot.force.u - near * passed.u - far * passed_before.u,
-                knot.force.v - near * passed.v - far * passed_before.v,
-            ),
+        pivot_before = pivot
+        pivot = own + knot.pull if inverse else 0
+        remaining: Point = Point(
+            knot.force.u - near * passed.u - far * passed_before.u,
+            knot.force.v - near * passed.v - far * passed_before.v,
         )
+        passed_before = passed
+        passed = remaining
         knot.move = Point(passed.u * inverse, passed.v * inverse)
     for index in range(count - 1, -1, -1):
         knot = knots + index
@@ -187,36 +200,44 @@ def _sampled(
     count: cython.Py_ssize_t,
     even: cython.bint,
 ) -> object:
-    """Points on cubics between the knots. Unless they are `even`, each knot is one of them."""
+    """Return points on cubics between the knots.
+
+    Unless they are `even`, each knot is one of them.
+    """
     total: cython.double = 0
     index: cython.Py_ssize_t
     for index in range(count):
         points[index] = _moved(points[index], knots[index])
-        total += index and distance(points[index - 1], points[index])
+        if index > 0:
+            total += distance(points[index - 1], points[index])
     step: cython.double = total / ceil(total / _EVEN_SPACING)
     result = np.empty((count + cython.cast(cython.Py_ssize_t, total / min(step, 1)) + 2, 2))
     rows: cython.double[:, ::1] = result
     out: cython.pointer(Point) = cython.cast(cython.pointer(Point), cython.address(rows[0, 0]))
     size: cython.Py_ssize_t = 0
-    bend: Point = Point(0, 0)
+    curvature: Point = Point(0, 0)
     along: cython.double = 0
     for index in range(count - 1):
-        first, second = points[index], points[index + 1]
+        first = points[index]
+        second = points[index + 1]
         length: cython.double = distance(first, second)
-        before, bend = bend, Point(0, 0)
+        before = curvature
+        curvature = Point(0, 0)
         if index + 2 < count and knots[index + 1].pull < INFINITY:
             onward: cython.double = distance(second, points[index + 2])
-            bend.u = (points[index + 2].u - second.u) / onward - (second.u - first.u) / length
-            bend.v = (points[index + 2].v - second.v) / onward - (second.v - first.v) / length
-            bend = between(Point(0, 0), bend, 2 / (length + onward))
+            curvature.u = (points[index + 2].u - second.u) / onward - (second.u - first.u) / length
+            curvature.v = (points[index + 2].v - second.v) / onward - (second.v - first.v) / length
+            curvature = between(Point(0, 0), curvature, 2 / (length + onward))
         if not even:
-            along, step = 0, length / ceil(length)
+            along = 0
+            step = length / ceil(length)
         while along < length - 1e-6:
-            sag: Point = between(before, bend, (1 + along / length) / 3)
+            sag: Point = between(before, curvature, (1 + along / length) / 3)
             out[size] = between(first, second, along / length)
             out[size].u -= sag.u * along * (length - along) / 2
             out[size].v -= sag.v * along * (length - along) / 2
-            size, along = size + 1, along + step
+            size += 1
+            along += step
         along -= length
     out[size] = points[count - 1]
     return result[: size + 1]
@@ -235,10 +256,9 @@ def _moved(point: Point, knot: Knot) -> Point:
 @cython.nogil
 @cython.exceptval(check=False)
 def _farther(first: cython.pointer(Knot), second: cython.pointer(Knot)) -> cython.pointer(Knot):
-    """The one that has moved more. One that is pinned, or is not there, has not moved."""
+    """Return the knot that has moved more. One that is pinned, or is NULL, has not moved."""
     if first == cython.NULL or first.pull == INFINITY:
         return second
-    moved: cython.double = first.move.u * first.move.u + first.move.v * first.move.v
-    return (
-        second if second.move.u * second.move.u + second.move.v * second.move.v > moved else first
-    )
+    first_square: cython.double = first.move.u * first.move.u + first.move.v * first.move.v
+    second_square: cython.double = second.move.u * second.move.u + second.move.v * second.move.v
+    return second if second_square > first_square else first
