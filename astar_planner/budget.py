@@ -12,24 +12,32 @@ from cython.cimports.cpython.exc import PyErr_CheckSignals
 from astar_planner.errors import InputError, PlanningError, Reason, shown
 
 BYTES_PER_CELL = 50
-"""The most that one planner takes, landmarks included."""
+"""The most memory that one planner takes for each cell, landmarks included."""
 MAX_CELLS = 250_000_000
-"""Keeps a cell's index within 28 bits and the cost of any path within 63."""
+"""The most cells in a map.
+
+It keeps a cell's index within 28 bits, and any path's cost within 63.
+"""
 
 _LOCK_POLL_S = 0.002
 
 
 @cython.cclass
 class Budget:
-    """Starts running when it is made. Kernels work in short slices and call `check` between.
+    """The time limit and the cancel flag of one call. Its clock starts when it is made.
 
-    `seconds` comes from the settings, and a caller's own `time_limit` can lower it. `wanted` is
-    what a message says may still exist.
+    Kernels work in short slices, and call `check` between them.
+
+    Args:
+        seconds: The time limit from the settings.
+        cancel: An event that stops the work when it is set.
+        time_limit: The caller's own limit in seconds, which counts if it is the lower one.
+        wanted: The name of what is searched for, in "though a path may exist".
     """
 
     cancel = cython.declare(object, visibility="readonly")
     remedy = cython.declare(str, visibility="public")
-    """What to do about a timeout."""
+    """The advice in a timeout's message, such as "raise max_planning_time"."""
     advice = cython.declare(str, visibility="public")
     """What the stage at work adds to the remedy, such as ", or heuristic_weight"."""
 
@@ -44,12 +52,16 @@ class Budget:
         time_limit: Any = None,
         wanted: str = "path",
     ) -> None:
-        self._seconds, self.remedy = _parse_seconds(seconds), "raise max_planning_time"
+        self._seconds = _parse_seconds(seconds)
+        self.remedy = "raise max_planning_time"
         if _parse_seconds(time_limit) < self._seconds:
-            self._seconds, self.remedy = time_limit, "raise time_limit"
+            self._seconds = time_limit
+            self.remedy = "raise time_limit"
         if cancel is not None and not hasattr(cancel, "is_set"):
             raise InputError(f"cancel must be a threading.Event, not {shown(cancel)}")
-        self.cancel, self._wanted, self.advice = cancel, wanted, ""
+        self.cancel = cancel
+        self._wanted = wanted
+        self.advice = ""
         self._began = monotonic()
 
     @property
@@ -59,11 +71,11 @@ class Budget:
 
     @property
     def seconds_left(self) -> float:
-        """Negative once the time is up."""
+        """The seconds until the time limit; negative once it has passed."""
         return self._seconds - self.elapsed
 
     def expire(self) -> None:
-        """Take away the time that is left. Any thread may."""
+        """Take away the time that is left. Any thread may call this."""
         self._seconds = -math.inf
 
     def check(self) -> None:
@@ -76,18 +88,22 @@ class Budget:
             raise self.used_up(f"planning ran out of time after {self._seconds:g} s", self.remedy)
 
     def out_of_memory(self) -> PlanningError:
-        """The error of a search that has filled what `max_memory` leaves it."""
+        """Return the error for a search that has filled what `max_memory` leaves it."""
         return self.used_up("the search filled max_memory", "raise max_memory")
 
     def used_up(self, problem: str, remedy: str) -> PlanningError:
-        """The one wording for a limit that was reached."""
+        """Return the TIMEOUT error for any limit that was reached, with its remedy."""
         message = f"{problem}, though a {self._wanted} may exist; {remedy}{self.advice}"
         return PlanningError(Reason.TIMEOUT, message)
 
     def holding(self, lock: Any) -> "_Holding":
-        """For `with`: as the lock itself, but waiting for it counts, and can be cancelled."""
+        """Return a context manager that holds a lock.
+
+        The wait for the lock counts against the time limit, and can be cancelled.
+        """
         holding: _Holding = _Holding.__new__(_Holding)
-        holding.budget, holding.lock = self, lock
+        holding.budget = self
+        holding.lock = lock
         return holding
 
 
@@ -114,13 +130,16 @@ def _parse_seconds(value: Any) -> cython.double:
         seconds = math.inf if value is None else value
     except (TypeError, OverflowError):
         seconds = math.nan
-    if seconds != seconds:
+    if seconds != seconds:  # Only NaN differs from itself.
         raise InputError(f"a time limit must be a number of seconds, not {shown(value)}")
     return seconds
 
 
 def spare_bytes(cells: int, max_memory: float | None) -> Any:
-    """What a planner of so many cells leaves for a search. None is half of the machine's memory."""
+    """Return the bytes that a planner of so many cells leaves for a search.
+
+    A `max_memory` of None stands for half of the machine's memory.
+    """
     allowed = max_memory or os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2
     return allowed - cells * BYTES_PER_CELL
 
@@ -128,15 +147,20 @@ def spare_bytes(cells: int, max_memory: float | None) -> Any:
 def require_bytes(what: str, needed: Any, allowed: Any, remedy: str = "") -> None:
     """Raise InputError, before anything is allocated, for something that would not fit."""
     if needed > allowed:
+        advice = f"{remedy} or raise max_memory" if remedy else "raise max_memory"
         raise InputError(
             f"{what} is too large: it needs {int(needed):,} bytes of memory and max_memory leaves "
-            f"{max(allowed, 0):,.0f}; {remedy and remedy + ' or '}raise max_memory"
+            f"{max(allowed, 0):,.0f}; {advice}"
         )
 
 
 def require_room(rows: int, columns: int, max_memory: float | None, extra: int = 0) -> None:
-    """The same for a planner's map. `extra` is further bytes for each cell."""
-    what, remedy = f"a map of {columns} x {rows} cells", "crop the map, use larger cells"
+    """Raise InputError if a planner for a map of this size would not fit in `max_memory`.
+
+    `extra` is the further bytes that it needs for each cell.
+    """
+    what = f"a map of {columns} x {rows} cells"
+    remedy = "crop the map, use larger cells"
     needed = rows * columns * (BYTES_PER_CELL + extra)
     require_bytes(what, needed, spare_bytes(0, max_memory), remedy)
     if rows * columns > MAX_CELLS:

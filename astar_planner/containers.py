@@ -12,13 +12,16 @@ from cython.cimports.libc.string import memset
 
 @cython.cclass
 class Buffer:
-    """Memory that grows by doubling. If it cannot, it is `out_of_memory`, and `check` raises."""
+    """A block of memory that grows by doubling.
+
+    If it cannot grow, it sets `out_of_memory`, and `check` then raises.
+    """
 
     def __dealloc__(self) -> None:
         free(self.memory)
 
     def grow(self, items: cython.Py_ssize_t, item_bytes: cython.size_t) -> cython.bint:
-        """Make room for so many items in all. `memory` may move."""
+        """Make room for so many items in all, and tell whether that worked. `memory` may move."""
         if items <= self._reserved:
             return True
         used_bytes: cython.size_t = self._reserved * item_bytes
@@ -29,7 +32,8 @@ class Buffer:
             if grown == cython.NULL:
                 self.out_of_memory = True
                 return False
-            self.memory, self.capacity = grown, capacity
+            self.memory = grown
+            self.capacity = capacity
             spare = cython.cast(cython.p_char, self.memory) + used_bytes
             forbid_access(spare, capacity * item_bytes - used_bytes)  # noqa: F821
         spare = cython.cast(cython.p_char, self.memory) + used_bytes
@@ -38,7 +42,10 @@ class Buffer:
         return True
 
     def check(self) -> cython.int:
-        """Call this between slices, with the GIL."""
+        """Raise MemoryError if the buffer failed to grow.
+
+        Call this between slices, with the GIL.
+        """
         if self.out_of_memory:
             raise MemoryError("a search ran out of memory")
         return 0
@@ -91,11 +98,13 @@ class Heap(Queue):
         hole: cython.Py_ssize_t = 0
         child: cython.Py_ssize_t = 1
         while child < self.size:
+            # Step to the lesser child. Adding the comparison spares a branch that is unpredictable.
             child += self.entries[child + 1].key < self.entries[child].key
             if self.entries[child].key >= self.entries[self.size].key:
                 break
             self.entries[hole] = self.entries[child]
-            hole, child = child, 2 * child + 1
+            hole = child
+            child = 2 * child + 1
         self.entries[hole] = self.entries[self.size]
         return item
 
@@ -119,11 +128,11 @@ class BucketQueue(Queue):
         self._shift = shift
 
     def floor(self) -> cython.longlong:
-        """The lowest key of the bucket that is being emptied."""
+        """Return the lowest key of the bucket that is being emptied."""
         return self._current << self._shift
 
     def peek(self) -> cython.int:
-        """The next item of that bucket, or -1."""
+        """Return the next item of the bucket that is being emptied, or -1 if it has none."""
         slot: cython.int = self._tops[self._current & self._mask]
         return self.entries[slot].item if slot >= 0 else -1
 
@@ -153,7 +162,10 @@ class BucketQueue(Queue):
         self.size += 1
 
     def pop_below(self, limit: cython.longlong) -> cython.int:
-        """Entries of the last bucket that are not below the limit are dropped."""
+        """Take the next item whose key is below `limit`, or return -1 if there is none.
+
+        Entries of the last bucket that are not below the limit are dropped.
+        """
         while self.size > 0:
             bucket: cython.Py_ssize_t = self._current & self._mask
             slot: cython.int = self._tops[bucket]
@@ -177,13 +189,13 @@ class Vector(Buffer):
     """A growing row of ints. A search reserves between its slices, so its loop cannot fail."""
 
     def reserve(self, extra: cython.Py_ssize_t) -> cython.int:
-        """Make room for so many more."""
+        """Make room for `extra` more ints. Raises MemoryError."""
         self.grow(self.size + extra, cython.sizeof(cython.int))
         self.data = cython.cast(cython.p_int, self.memory)
         return self.check()
 
     def fill(self, size: cython.Py_ssize_t, value: cython.int) -> cython.int:
-        """Become `size` copies of a value."""
+        """Replace the contents with `size` copies of a value."""
         self.size = 0
         self.reserve(size)
         while self.size < size:
@@ -191,12 +203,12 @@ class Vector(Buffer):
         return 0
 
     def push(self, value: cython.int) -> cython.void:
-        """Append, in room that was reserved."""
+        """Append a value, in room that was reserved."""
         self.data[self.size] = value
         self.size += 1
 
     def exported(self) -> Any:
-        """A copy, as an `array`."""
+        """Return a copy of the contents as an `array`."""
         length: cython.Py_ssize_t = self.size * cython.sizeof(cython.int)
         return array("i", cython.cast(cython.p_char, self.data)[:length] if length else b"")
 
@@ -227,8 +239,11 @@ class Table:
         grown: cython.p_void = calloc(capacity, cython.sizeof(self._slots[0]))
         if grown == cython.NULL:
             raise MemoryError
-        old, count = self._slots, self._capacity
-        self._slots, self._capacity, self.size = cython.cast("Slot*", grown), capacity, 0
+        old = self._slots
+        count = self._capacity
+        self._slots = cython.cast("Slot*", grown)
+        self._capacity = capacity
+        self.size = 0
         index: cython.Py_ssize_t
         with cython.nogil:
             for index in range(count):
@@ -238,15 +253,16 @@ class Table:
         return 0
 
     def get(self, key: cython.longlong) -> cython.int:
-        """A key's value, or -1."""
+        """Return a key's value, or -1 if it has none."""
         index: cython.Py_ssize_t = self._find(key)
         return self._slots[index].value if self._slots[index].stamp == self._stamp else -1
 
     def at(self, key: cython.longlong) -> cython.p_int:
-        """Where a key's value is kept. That of a new key is -1."""
+        """Return a pointer to a key's value. A new key is added with the value -1."""
         index: cython.Py_ssize_t = self._find(key)
         if self._slots[index].stamp != self._stamp:
-            self._slots[index].key, self._slots[index].stamp = key, self._stamp
+            self._slots[index].key = key
+            self._slots[index].stamp = self._stamp
             self._slots[index].value = -1
             self.size += 1
         return cython.address(self._slots[index].value)
@@ -262,7 +278,10 @@ class Table:
 @cython.final
 @cython.cclass
 class Log(Buffer):
-    """The first `most` cells that a search queued or closed. If it drops any, it is `full`."""
+    """A record of the first `most` cells that a search queued or closed.
+
+    If it has to drop any, it sets `full`.
+    """
 
     def __init__(self, most: int) -> None:
         self._most = most
@@ -280,10 +299,10 @@ class Log(Buffer):
             self.size += 1
 
     def add(self, g: float, h: float, f: float, cell: int, closed: bool) -> None:
-        """The same from Python."""
+        """Add an event from Python. The costs are in cells."""
         self.note(Event(g, h, f, cell, closed))  # noqa: F821
 
     def events(self) -> bytes:
-        """As the C structs."""
+        """Return the bytes of the events, laid out as the C struct `Event`."""
         length: cython.Py_ssize_t = self.size * cython.sizeof(Event)  # noqa: F821
         return cython.cast(cython.p_char, self.memory)[:length] if length else b""

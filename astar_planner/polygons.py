@@ -1,4 +1,4 @@
-"""Kernel: what lies in a polygon. Its corners, like any points, are an (N, 2) array."""
+"""Kernel: finds what lies in a polygon. Corners, like any points, are an (N, 2) array."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ _TOUCH = cython.declare(cython.double, 1e-7)
 
 
 def depths(corners: cython.double[:, ::1], points: cython.double[:, ::1]) -> np.ndarray:
-    """How far inside each point is, by the even-odd rule; negative outside."""
+    """Return how far inside a polygon each point is, by the even-odd rule; negative outside."""
     result: cython.double[::1] = np.empty(points.shape[0])
     at: cython.Py_ssize_t
     with cython.nogil:
@@ -20,7 +20,10 @@ def depths(corners: cython.double[:, ::1], points: cython.double[:, ::1]) -> np.
 
 
 def entered(corners: cython.double[:, ::1], steps: cython.double[:, ::1]) -> np.ndarray:
-    """Which short steps, as rows of both ends, pass through the inside. To touch is not to."""
+    """Tell which short steps pass through the inside of a polygon.
+
+    Each step is a row of both its ends. A step that only touches the outline does not count.
+    """
     result: cython.uchar[::1] = np.zeros(steps.shape[0], dtype=np.uint8)
     low: cython.double[::1] = np.min(corners, axis=0)
     high: cython.double[::1] = np.max(corners, axis=0)
@@ -40,7 +43,7 @@ def entered(corners: cython.double[:, ::1], steps: cython.double[:, ::1]) -> np.
 
 
 def crosses_itself(corners: np.ndarray) -> bool:
-    """Whether two of its edges cross."""
+    """Tell whether two of a polygon's edges cross."""
     edges: cython.double[:, ::1] = np.hstack((corners, np.roll(corners, -1, axis=0)))
     outline: cython.double[:, ::1] = corners
     at: cython.Py_ssize_t
@@ -51,7 +54,7 @@ def crosses_itself(corners: np.ndarray) -> bool:
 
 
 def filled(corners: np.ndarray, shape: Any) -> np.ndarray:
-    """The cells of a grid whose centres lie in a polygon of grid points."""
+    """Return a mask of the cells of a grid whose centres lie in a polygon of grid points."""
     crossings = np.zeros((shape[0], shape[1] + 1), dtype=np.bool_)
     heights = np.arange(shape[0]) + 0.5
     for (u0, v0), (u1, v1) in zip(corners, np.roll(corners, -1, axis=0), strict=True):
@@ -62,17 +65,19 @@ def filled(corners: np.ndarray, shape: Any) -> np.ndarray:
 
 
 def overlapped(corners: np.ndarray, shape: Any) -> np.ndarray:
-    """The cells of which it covers any part."""
+    """Return a mask of the cells of a grid that a polygon covers any part of."""
     return filled(corners, shape) | _on_edges(corners, shape)
 
 
 def covered(corners: np.ndarray, shape: Any) -> np.ndarray:
-    """The cells of which it covers all."""
+    """Return a mask of the cells of a grid that a polygon covers completely."""
     return filled(corners, shape) & ~_on_edges(corners, shape)
 
 
 def _on_edges(corners: np.ndarray, shape: Any) -> np.ndarray:
-    cells, size = np.zeros(shape, dtype=np.bool_), np.array((shape[1], shape[0]))
+    """Return a mask of the cells that a polygon's outline passes through."""
+    cells = np.zeros(shape, dtype=np.bool_)
+    size = np.array((shape[1], shape[0]))
     for begin, step in zip(corners, np.roll(corners, -1, axis=0) - corners, strict=True):
         cuts = [
             (np.arange(size[axis] + 1) - begin[axis]) / step[axis] for axis in step.nonzero()[0]
@@ -109,11 +114,14 @@ def _depth(corners: cython.double[:, ::1], x: cython.double, y: cython.double) -
 @cython.nogil
 @cython.exceptval(check=False)
 def _crosses(corners: cython.double[:, ::1], step: cython.p_double) -> cython.bint:
+    """Tell whether a step, given as the four coordinates of its ends, crosses a polygon's edge."""
     before: cython.p_double = cython.address(corners[corners.shape[0] - 1, 0])
     at: cython.Py_ssize_t
     for at in range(corners.shape[0]):
         corner: cython.p_double = cython.address(corners[at, 0])
-        if _parts(before, corner, step, step + 2) and _parts(step, step + 2, before, corner):
+        if _separates(before, corner, step, step + 2) and _separates(
+            step, step + 2, before, corner
+        ):
             return True
         before = corner
     return False
@@ -122,10 +130,10 @@ def _crosses(corners: cython.double[:, ::1], step: cython.p_double) -> cython.bi
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _parts(
+def _separates(
     begin: cython.p_double, end: cython.p_double, one: cython.p_double, other: cython.p_double
 ) -> cython.bint:
-    """Whether two points are on opposite sides of a line."""
+    """Tell whether the line through `begin` and `end` separates `one` from `other`."""
     east, north = end[0] - begin[0], end[1] - begin[1]
     first: cython.double = east * (one[1] - begin[1]) - north * (one[0] - begin[0])
     second: cython.double = east * (other[1] - begin[1]) - north * (other[0] - begin[0])

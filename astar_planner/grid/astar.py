@@ -61,18 +61,20 @@ class Frontier:
     """
 
     def __init__(self, graph: Graph, expansions_between_polls: int = 1 << 15) -> None:
-        self.graph, self.states = graph, np.zeros(graph.costs.size, dtype=np.longlong)
+        self.graph = graph
+        self.states = np.zeros(graph.costs.size, dtype=np.longlong)
         states: cython.longlong[::1] = self.states
         self.state = cython.address(states[0])
         self.steps = steps_of(graph)
-        # No route is dearer than one that takes the dearest step at every cell.
+        # No route is costlier than one that takes the costliest step at every cell.
         self.max_cost = graph.max_step_cost * graph.costs.size
-        self.base, self.slice = 0, expansions_between_polls
+        self.base = 0
+        self.slice = expansions_between_polls
 
     def search(
         self, start: int, goal: int, weight: float, landmarks: Landmarks | None, budget: Budget
     ) -> np.ndarray | None:
-        """The cells of a route, or None if there is none. `weight` is on the heuristic."""
+        """Return the cells of a route, or None if there is none. `weight` is on the heuristic."""
         self.begin(goal, weight, landmarks)
         self.seed(start)
         self.finish(budget)
@@ -80,12 +82,17 @@ class Frontier:
 
     def take_over(self, other: "Frontier") -> None:
         """Use the memory of another search of the same graph, which must not be used again."""
-        self.states, self.state, self.base = other.states, other.state, other.base
+        self.states = other.states
+        self.state = other.state
+        self.base = other.base
 
     def is_better_backwards(
         self, start: cython.Py_ssize_t, goal: cython.Py_ssize_t, landmarks: Landmarks | None
     ) -> bool:
-        """Steps cost the same both ways, so search toward the end that is easier to aim at."""
+        """Tell whether to search from the goal, because the start is the easier end to aim at.
+
+        Steps cost the same both ways, so either direction finds as cheap a route.
+        """
         if self.steps.costs[start] == self.steps.costs[goal] and landmarks is not None:
             # A landmark behind the target draws the search in; one behind the source does not.
             table: cython.p_int = ints_of(landmarks.table)
@@ -96,22 +103,23 @@ class Frontier:
                 nearer: cython.int = (
                     table[LANDMARKS * start + index] - table[LANDMARKS * goal + index]
                 )
-                least, most = min(least, nearer), max(most, nearer)
+                least = min(least, nearer)
+                most = max(most, nearer)
             return most < -least
         # Cost that the heuristic misses near the target is made up for by searching wider.
         return self.steps.costs[goal] > self.steps.costs[start]
 
     def ends(self, start: int, goal: int, backwards: bool) -> tuple[int, int]:
-        """The source and the target of the searches from now on."""
+        """Set the direction of the searches from now on, and return their source and target."""
         self.face(backwards)
         return (goal, start) if backwards else (start, goal)
 
     def reached(self) -> np.ndarray:
-        """By cell number, whether the last search got there."""
+        """Return a mask, by cell number, of the cells that the last search reached."""
         return self.states > 2 * (self.base - self.max_cost) + 1
 
     def has_reached(self, cell: int) -> bool:
-        """Whether the last search got to a cell."""
+        """Tell whether the last search got to a cell."""
         return is_reached(self, cell)
 
     def begin(self, target: cython.int, weight: cython.double, landmarks: Any) -> cython.void:
@@ -120,12 +128,16 @@ class Frontier:
             self.states.fill(0)
             self.base = 0
         self.base += self.max_cost
-        self.expanded, self.limit, self.slack = 0, NEVER, 0
-        self.target, self.weight, self.landmarks = target, weight, landmarks
+        self.expanded = 0
+        self.limit = NEVER
+        self.slack = 0
+        self.target = target
+        self.weight = weight
+        self.landmarks = landmarks
         self.aim = aim_at(cython.address(self.steps), target, landmarks)
 
     def face(self, backwards: cython.bint) -> cython.void:
-        """From now on, search from where routes end, or from where they begin."""
+        """Make later searches run from the goal to the start if `backwards`, or else forward."""
         exits: cython.p_uchar = cython.cast(cython.p_uchar, data_of(self.graph.exits, 1))
         entries: cython.p_uchar = cython.cast(cython.p_uchar, data_of(self.graph.entries, 1))
         self.steps.ahead = entries if backwards else exits
@@ -151,7 +163,7 @@ class Frontier:
         budget.check()
 
     def advance(self) -> cython.bint:
-        """Search for one slice. True once no open cell could lead to a cheaper route."""
+        """Search for one slice. Return True once no open cell could lead to a cheaper route."""
         _pop: cython.int
         for _pop in range(self.slice):
             item: cython.int = take(self)
@@ -164,7 +176,7 @@ class Frontier:
         """Offer routes to a cell's successors, and lower `limit` if it is the target."""
 
     def key_of(self, cell: cython.int) -> cython.longlong:
-        """A cell's place in the queue."""
+        """Return the key by which a cell is ordered in the queue."""
         return cost_of(self, cell) + heuristic(self, cell)
 
     def note(self, cell: cython.int, closed: cython.bint) -> cython.void:
@@ -179,7 +191,7 @@ class Frontier:
         self.log.note(event)
 
     def trace(self, cell: cython.int) -> Any:
-        """The route from a cell back to the source."""
+        """Return the route from a cell back to the source."""
         most_steps: cython.Py_ssize_t = cost_of(self, cell) // self.steps.straight
         result = np.empty(min(most_steps, len(self.states)) + _SPARE_CELLS, _CELL)
         route: cython.int[::1] = result
@@ -203,12 +215,16 @@ class Frontier:
                 through: cython.longlong = cost_of(self, near)
                 through += step_cost(cython.address(self.steps), cell, bit)
                 if through < least:
-                    route[0], least = near, through
+                    route[0] = near
+                    least = through
         return 1
 
 
 class Field(NamedTuple):
-    """A cell's cost is `base` less half of its state, if that is below `span`."""
+    """A view of a search's costs.
+
+    A cell's cost is `base` less half of its state, if that is below `span`.
+    """
 
     states: np.ndarray
     base: int
@@ -231,7 +247,7 @@ class AStar(Frontier):
     def search(
         self, start: int, goal: int, weight: float, landmarks: Landmarks | None, budget: Budget
     ) -> np.ndarray | None:
-        """The cells of a cheapest route, or None if there is none."""
+        """Return the cells of a cheapest route, or None if there is none."""
         self.open = self._buckets
         backwards = weight != 0 and self.is_better_backwards(start, goal, landmarks)
         route = Frontier.search(self, *self.ends(start, goal, backwards), weight, landmarks, budget)
@@ -247,7 +263,7 @@ class AStar(Frontier):
         self.seed(source)
 
     def widen(self, slack: cython.longlong, budget: Budget) -> Field:
-        """Go on until every route that is at most `slack` dearer than the best has been found."""
+        """Search on until every route that costs at most `slack` more than the best is found."""
         self.slack = slack
         if self.limit != NEVER:
             self.limit = self._limit_for(cost_of(self, self.target))
@@ -266,13 +282,19 @@ class AStar(Frontier):
             self.finish(budget)
 
     def read_costs(self, first: int, last: int) -> np.ndarray:
-        """After `flood`, the costs of the cells from `first` up to `last`; 0 where it never got."""
+        """Return the costs that `flood` found for the cells from `first` up to `last`.
+
+        A cell that it never reached gets 0.
+        """
         costs = self.base - (self.states[first:last] >> 1)
-        costs *= costs < self.max_cost
+        costs[costs >= self.max_cost] = 0
         return costs
 
     def costs_to(self, source: int, targets: np.ndarray, budget: Budget) -> np.ndarray:
-        """The costs of some cells, or infinity. It floods only as far as they need."""
+        """Return the costs from a source to some cells, or infinity where there is no way.
+
+        It floods only as far as those cells need.
+        """
         self._begin_flood()
         self.seed(source)
         finished: cython.bint = False
@@ -295,7 +317,7 @@ class AStar(Frontier):
     @cython.nogil
     @cython.exceptval(check=False)
     def advance(self) -> cython.bint:
-        """Frontier's loop, with the expansion inlined: a call would add a tenth to the time."""
+        """Run `Frontier.advance` with the expansion inlined, since a call would add a tenth."""
         _pop: cython.int
         for _pop in range(self.slice):
             item: cython.int = take(self)
@@ -340,7 +362,10 @@ class AStar(Frontier):
     @cython.nogil
     @cython.exceptval(check=False)
     def _limit_for(self, cost: cython.longlong) -> cython.longlong:
-        """With slack it ends on a bucket's edge, so that the queue drops nothing."""
+        """Return the key at which to stop, once the target has a cost.
+
+        With slack it is a bucket's edge, so that the queue drops nothing.
+        """
         if self.slack == 0:
             return just_below(cost)
         return ((cost + self.slack >> _BUCKET_SHIFT) + 1) << _BUCKET_SHIFT
@@ -357,21 +382,27 @@ class WeightedAStar(Frontier):
     def __init__(self, graph: Graph) -> None:
         Frontier.__init__(self, graph)
         # An inflated heuristic makes keys fall as well as rise, which buckets cannot follow.
-        self.open, self._waiting = Heap(), Heap()
+        self.open = Heap()
+        self._waiting = Heap()
         self._expanded_in = np.zeros(graph.costs.size, dtype=np.uint8)
 
     def search(
         self, start: int, goal: int, weight: float, landmarks: Landmarks | None, budget: Budget
     ) -> np.ndarray | None:
-        """The first round."""
+        """Run the first round. Return the cells of a route, or None if there is none."""
         self._begin_round()
         return Frontier.search(self, start, goal, weight, landmarks, budget)
 
     def tighten(self, weight: float, budget: Budget) -> np.ndarray:
-        """Another round, after one that found a route. It expands only what it must."""
+        """Run another round with a lower weight, and return its route.
+
+        The round before must have found a route. This one expands only the cells that it must.
+        """
         cells: cython.int[::1] = self._unsettled()
         self._begin_round()
-        self.expanded, self.weight, self.limit = 0, weight, cost_of(self, self.target)
+        self.expanded = 0
+        self.weight = weight
+        self.limit = cost_of(self, self.target)
         self.open.reset(0)
         index: cython.Py_ssize_t
         with cython.nogil:
@@ -383,7 +414,7 @@ class WeightedAStar(Frontier):
         return self.trace(self.target)[::-1]
 
     def _unsettled(self) -> np.ndarray:
-        """In order, the cells that have yet to pass on their costs. Some are there twice."""
+        """Return the sorted cells that have yet to pass on their costs. Some are there twice."""
         result = np.empty(self.open.size + self._waiting.size, dtype=np.intc)
         cells: cython.int[::1] = result
         count: cython.Py_ssize_t = 0
@@ -393,7 +424,9 @@ class WeightedAStar(Frontier):
             queue.check()
             for index in range(queue.size):
                 cells[count] = queue.entries[index].item >> 3
-                count += queue is self._waiting or self.state[cells[count]] & 1
+                is_open: cython.bint = self.state[cells[count]] & 1
+                if is_open or queue is self._waiting:
+                    count += 1
         return np.sort(result[:count])
 
     @cython.cfunc

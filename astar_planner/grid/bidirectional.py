@@ -63,19 +63,17 @@ class Side(Frontier):
     @cython.nogil
     @cython.exceptval(check=False)
     def floor(self) -> cython.longlong:
-        """No open cell has a lower key."""
+        """Return a lower bound on the keys of this side's open cells."""
         return max(self.first_key, cython.cast(BucketQueue, self.open).floor())
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
     def key_of(self, cell: cython.int) -> cython.longlong:
-        ahead: cython.longlong = estimate(
-            cython.address(self.steps), cython.address(self.aim), cell
-        )
-        lead: cython.longlong = ahead - estimate(
-            cython.address(self.steps), cython.address(self.behind), cell
-        )
+        steps = cython.address(self.steps)
+        to_target: cython.longlong = estimate(steps, cython.address(self.aim), cell)
+        to_source: cython.longlong = estimate(steps, cython.address(self.behind), cell)
+        lead: cython.longlong = to_target - to_source
         if self.weight < 1:
             lead = cython.cast(cython.longlong, lead * self.weight)
         return cost_of(self, cell) + (lead >> 1)
@@ -104,7 +102,7 @@ class Side(Frontier):
 @cython.final
 @cython.cclass
 class Bidirectional:
-    """Has the interface of a `Frontier`, and takes twice its memory."""
+    """A search from both ends. It has the interface of a `Frontier`, and takes twice its memory."""
 
     log = cython.declare(object, visibility="public")
 
@@ -113,23 +111,25 @@ class Bidirectional:
     _weight: cython.double
 
     def __init__(self, graph: Graph) -> None:
-        self._forward, self._backward = Side(graph), Side(graph)
+        self._forward = Side(graph)
+        self._backward = Side(graph)
         self._backward.face(True)
-        self._forward.other, self._backward.other = self._backward.state, self._forward.state
+        self._forward.other = self._backward.state
+        self._backward.other = self._forward.state
 
     @property
     def expanded(self) -> int:
-        """By both sides."""
+        """The number of cells that both sides expanded in the last search."""
         return self._forward.expanded + self._backward.expanded
 
     def reached(self) -> np.ndarray:
-        """By cell number, whether either side got there."""
+        """Return a mask, by cell number, of the cells that either side reached."""
         return self._forward.reached() | self._backward.reached()
 
     def search(
         self, start: int, goal: int, weight: float, landmarks: Landmarks | None, budget: Budget
     ) -> np.ndarray | None:
-        """The cells of a route, or None if there is none."""
+        """Return the cells of a route, or None if there is none."""
         self._forward.log = self._backward.log = self.log
         self._forward.start(start, goal, min(weight, 1.0), landmarks)
         self._backward.start(goal, start, min(weight, 1.0), landmarks)
@@ -148,7 +148,10 @@ class Bidirectional:
     @cython.nogil
     @cython.exceptval(check=False)
     def _advance(self) -> cython.bint:
-        """The side with the shorter queue goes next (Pohl 1971). True once the search is over."""
+        """Search for one slice, and return True once the search is over.
+
+        The side with the shorter queue goes next (Pohl 1971).
+        """
         _turn: cython.int
         for _turn in range(_TURNS_BETWEEN_POLLS):
             if self._forward.open.size <= self._backward.open.size:

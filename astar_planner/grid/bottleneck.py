@@ -41,9 +41,9 @@ class Gap(NamedTuple):
     """The narrowest place on a way."""
 
     middle: tuple[float, ...]
-    """In metres, on the map."""
+    """The gap's middle, in metres in the map's frame."""
     width: float
-    """In metres. NaN if nothing solid lies on both sides of it."""
+    """The gap's width in metres. It is NaN unless something solid lies on both sides."""
     fits: bool
     """Whether it is known to be as wide as the body and its margins."""
 
@@ -53,7 +53,7 @@ class Gap(NamedTuple):
 
 
 def needed_width(grid: Costmap) -> float:
-    """The metres that the body takes up where it is slimmest, with its margin on both sides.
+    """Return the body's width in metres where it is slimmest, with its margin on both sides.
 
     A search that does not steer takes a footprint for the circle round it.
     """
@@ -68,12 +68,13 @@ def needed_width(grid: Costmap) -> float:
 
 
 def widest_gap(grid: Costmap, one: Cell, other: Cell, budget: Budget) -> Gap | None:
-    """The narrowest place on the widest way between two passable cells, if there is any way.
+    """Return the narrowest place on the widest way between two passable cells; None with no way.
 
     If the body fits all along that way, and yet the cells are in different regions, this is
     instead a gap on it through which no chain of passable cells leads.
     """
-    frame, settings = grid.frame, grid.settings
+    frame = grid.frame
+    settings = grid.settings
     needed = needed_width(grid) / frame.resolution - _ROUNDING_CELLS
     longest = 2 * (settings.robot.radius / frame.resolution + grid.model.margin_cells)
     longest += _SPARE_CELLS
@@ -96,7 +97,7 @@ def widest_gap(grid: Costmap, one: Cell, other: Cell, budget: Budget) -> Gap | N
 
 
 def _kinds_of(grid: Costmap) -> np.ndarray:
-    """The kind of each cell, with a border of one cell for what lies beyond the map."""
+    """Return the kind of each cell, with a border of one cell for what lies beyond the map."""
     is_tight = ~grid.model.passable(grid.costs)
     kinds = np.pad(is_tight.view(np.uint8), 1, constant_values=_FENCE)
     if not grid.model.crosses_unknown:
@@ -108,9 +109,9 @@ def _kinds_of(grid: Costmap) -> np.ndarray:
 @cython.final
 @cython.cclass
 class _Spans:
-    """For each cell, the shortest span that runs through it.
+    """A table of the shortest span that runs through each cell.
 
-    It has those of up to `longest` between two solid cells, and those of less than `overhang`
+    It has the spans of up to `longest` between two solid cells, and those of less than `overhang`
     between a solid cell and a fence.
     """
 
@@ -143,7 +144,7 @@ class _Spans:
     def flood(
         self, source: np.ndarray, target: np.ndarray, wide_enough: float, budget: Budget
     ) -> Cell | None:
-        """The narrowest cell on the widest way between two rows and columns; None with no way.
+        """Return the narrowest cell on the widest way between two cells; None if there is no way.
 
         It always spreads to the widest cell, and uses the kinds up. Where the spans are
         `wide_enough`, only tight cells hold it back.
@@ -174,7 +175,8 @@ class _Spans:
                 if cell == goal:
                     return divmod(neck, columns)
                 for side in range(4):
-                    near: cython.int = cell + (1 - (side & 2)) * (columns if side & 1 else 1)
+                    offset: cython.int = columns if side & 1 else 1
+                    near: cython.int = cell - offset if side & 2 else cell + offset
                     if kinds[near] >= _FENCE:
                         continue
                     narrowness = kinds[near]
@@ -187,7 +189,7 @@ class _Spans:
         return None
 
     def at(self, cell: Cell, wide_enough: float) -> tuple[Point, float]:
-        """The middle, as row and column, and the length of the span that holds a flood back.
+        """Return the (row, column) middle and the length of the span that holds a flood back.
 
         With no such span, they are the cell itself and NaN.
         """
@@ -211,7 +213,7 @@ class _Spans:
     @cython.nogil
     @cython.exceptval(check=False)
     def _draw_from(self, row: cython.int, column: cython.int, side: cython.int) -> cython.void:
-        """The spans from one cell to those above it and to one `side`, which is 1 or -1.
+        """Draw the spans from a cell to those above it and to one `side`, which is 1 or -1.
 
         Only a pair with nothing else in the rectangle between them counts. Any other pair is
         joined by shorter spans.
@@ -235,7 +237,7 @@ class _Spans:
     def _draw_span(
         self, row: cython.int, column: cython.int, up: cython.int, right: cython.int
     ) -> cython.void:
-        """From one cell to that at an offset from it."""
+        """Draw the span from one cell to the cell at an offset from it, if it is short enough."""
         height: cython.int = max(up - 1, 0)
         width: cython.int = max(abs(right) - 1, 0)
         square: cython.int = height * height + width * width

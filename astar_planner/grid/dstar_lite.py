@@ -41,7 +41,9 @@ class DStarLite:
     expanded = cython.declare(cython.longlong, visibility="readonly")
     log = cython.declare(Log, visibility="public")
 
-    _arrays: tuple[Graph, np.ndarray]
+    # These two own the memory that `_steps` and `_states` point into.
+    _graph: object
+    _state_array: object
     _landmarks: object
     _steps: Steps
     _aim: Aim
@@ -54,8 +56,9 @@ class DStarLite:
     _head_start: cython.longlong
 
     def __init__(self, graph: Graph, goal: int) -> None:
-        self._arrays = graph, np.zeros((graph.costs.size, 2), dtype=np.longlong)
-        memory: cython.longlong[:, ::1] = self._arrays[1]
+        self._graph = graph
+        self._state_array = np.zeros((graph.costs.size, 2), dtype=np.longlong)
+        memory: cython.longlong[:, ::1] = self._state_array
         self._steps = steps_of(graph)
         self._states = cython.cast(cython.pointer(State), cython.address(memory[0, 0]))
         self._open = Heap()
@@ -77,7 +80,7 @@ class DStarLite:
             self._requeue()
 
     def revise(self, cells: cython.int[::1]) -> None:
-        """Take in that the steps from these cells have changed."""
+        """Update the search for a change in the steps from some cells."""
         index: cython.Py_ssize_t
         with cython.nogil:
             for index in range(cells.shape[0]):
@@ -88,7 +91,7 @@ class DStarLite:
                 self._update_rhs(cells[index])
 
     def search(self, allowance: float, spare: cython.longlong, budget: Budget) -> bool:
-        """Settle the start's cost, and all routes up to `spare` dearer. It can be resumed.
+        """Settle the start's cost, and all routes that cost up to `spare` more. It can be resumed.
 
         Returns False, unfinished, if that takes more than about `allowance` expansions.
         """
@@ -104,15 +107,15 @@ class DStarLite:
         return finished
 
     def reached(self) -> np.ndarray:
-        """By cell number, whether it has a cost."""
-        return self._arrays[1][:, 0] != 0
+        """Return a mask, by cell number, of the cells that have a cost."""
+        return self._state_array[:, 0] != 0
 
     def route(self) -> np.ndarray | None:
-        """After a finished `search`, the cells from the start to the goal, if there is a way."""
+        """Return the cells from the start to the goal, or None. `search` must have finished."""
         cost: cython.longlong = _NEVER - self._states[self._start].cost
         if cost == _NEVER:
             return None
-        result = np.empty(min(cost // self._steps.straight, len(self._arrays[1])) + 1, np.intc)
+        result = np.empty(min(cost // self._steps.straight, len(self._state_array)) + 1, np.intc)
         cells: cython.int[::1] = result
         count: cython.Py_ssize_t = 1
         cells[0] = self._start
@@ -140,7 +143,7 @@ class DStarLite:
     @cython.nogil
     @cython.exceptval(check=False)
     def _advance(self, spare: cython.longlong) -> cython.bint:
-        """Search for a while. True once nothing queued could change the start's cost."""
+        """Search for one slice. Return True once nothing queued could change the start's cost."""
         _pop: cython.int
         for _pop in range(_POPS_BETWEEN_POLLS):
             limit: cython.longlong = self._lower(self._start) + self._drift + spare
@@ -210,7 +213,10 @@ class DStarLite:
     @cython.nogil
     @cython.exceptval(check=False)
     def _set_rhs(self, cell: cython.int, rhs: cython.longlong) -> cython.void:
-        """A cell that is in the queue needs another entry only if its key falls."""
+        """Set a cell's rhs.
+
+        A cell that is in the queue gets another entry only if its key falls.
+        """
         before: State = self._states[cell]
         self._states[cell].rhs = rhs
         still_rising: cython.bint = before.cost > before.rhs and before.cost > rhs
@@ -224,10 +230,9 @@ class DStarLite:
     @cython.exceptval(check=False)
     def _note(self, cell: cython.int, closed: cython.bint) -> cython.void:
         if self.log is not None:
-            g: cython.double = self._lower(cell) / cython.cast(cython.double, self._steps.straight)
-            h: cython.double = self._estimate(cell) / cython.cast(
-                cython.double, self._steps.straight
-            )
+            units_per_cell: cython.double = self._steps.straight
+            g: cython.double = self._lower(cell) / units_per_cell
+            h: cython.double = self._estimate(cell) / units_per_cell
             self.log.note(Event(g, h, g + h, cell, closed))
 
     @cython.cfunc
@@ -264,7 +269,7 @@ class DStarLite:
     @cython.nogil
     @cython.exceptval(check=False)
     def _lower(self, cell: cython.int) -> cython.longlong:
-        """The lower of a cell's cost and rhs, as a plain number."""
+        """Return the lower of a cell's cost and rhs, as a plain number."""
         return _NEVER - max(self._states[cell].cost, self._states[cell].rhs)
 
     @cython.cfunc
@@ -272,7 +277,7 @@ class DStarLite:
     @cython.nogil
     @cython.exceptval(check=False)
     def _through(self, cell: cython.int, bit: cython.int) -> cython.longlong:
-        """The rhs by way of one neighbour."""
+        """Return the rhs by way of one neighbour."""
         return self._states[cell + self._steps.offsets[bit]].cost - self._step(cell, bit)
 
     @cython.cfunc

@@ -39,7 +39,7 @@ Table = cython.struct(
 @cython.final
 @cython.cclass
 class JumpSearch(Frontier):
-    """Its `JumpRows` must be in step with the graph."""
+    """A workspace for Jump Point Search. Its `JumpRows` must be in step with the graph."""
 
     _rows: JumpRows
     _leads: cython.uchar[::1]
@@ -51,7 +51,8 @@ class JumpSearch(Frontier):
         # An expansion may cross the whole map.
         Frontier.__init__(self, graph, max(1, (1 << 20) // max(graph.costs.shape)))
         self.open = Heap()
-        self._rows, self._leads = rows, rows.leads.reshape(-1)
+        self._rows = rows
+        self._leads = rows.leads.reshape(-1)
         self._parents = np.zeros(graph.costs.size, dtype=np.intc)
         self._diagonal = 2 * graph.half_steps[1, 0]
         bits: cython.uchar[:, :, ::1]
@@ -102,7 +103,10 @@ class JumpSearch(Frontier):
         row: cython.int,
         column: cython.int,
     ) -> cython.void:
-        """Go diagonally and jump both ways from each cell. If that leads astray, the rest waits."""
+        """Go diagonally, and jump both ways from each cell.
+
+        If the diagonal leads away from the target, the rest of it is queued for later.
+        """
         up: cython.int = 1 if bit < 6 else -1
         right: cython.int = 1 if bit == 4 or bit == 7 else -1
         level: cython.int = 1 - right
@@ -112,7 +116,9 @@ class JumpSearch(Frontier):
         count: cython.int = 0
         while self.steps.moves[cell] & (1 << bit):
             cell += self.steps.offsets[bit]
-            row, column, cost = row + up, column + right, cost + self._diagonal
+            row += up
+            column += right
+            cost += self._diagonal
             count += 1
             if cell == self.target or (count & 7 == 0 and cost + heuristic(self, cell) > astray):
                 self._queue(parent, cell, cost, bit)
@@ -127,7 +133,7 @@ class JumpSearch(Frontier):
     @cython.nogil
     @cython.exceptval(check=False)
     def _place(self, way: cython.int, row: cython.int, column: cython.int) -> cython.int:
-        """A cell's bit within its row of a table."""
+        """Return a cell's bit within its row of a table."""
         place: cython.int = row if way & 1 else column
         return self._tables[way].last - place if way & 2 else place
 
@@ -136,7 +142,7 @@ class JumpSearch(Frontier):
     @cython.nogil
     @cython.exceptval(check=False)
     def _jump(self, way: cython.int, row: cython.int, column: cython.int) -> cython.int:
-        """How many straight steps lead to the target or to a turn; 0 if a wall comes first."""
+        """Count the straight steps to the target or to a turn; 0 if a wall comes first."""
         table: cython.pointer(Table) = cython.address(self._tables[way])
         line: cython.int = column if way & 1 else row
         here: cython.int = self._place(way, row, column)
@@ -178,7 +184,10 @@ class JumpSearch(Frontier):
     @cython.nogil
     @cython.exceptval(check=False)
     def step_back(self, cell: cython.int, route: cython.p_int) -> cython.int:
-        """Every cell back to the parent, which was left diagonally and then straight."""
+        """Write every cell back to the parent, and count them.
+
+        The way from the parent goes diagonally first, and then straight.
+        """
         columns: cython.int = self.steps.columns
         up: cython.int = self._parents[cell] // columns - cell // columns
         right: cython.int = self._parents[cell] % columns - cell % columns
@@ -198,7 +207,7 @@ class JumpSearch(Frontier):
 @cython.nogil
 @cython.exceptval(check=False)
 def _onward(moves: cython.uint, arrival: cython.int) -> cython.uint:
-    """The steps from a queued cell: straight on, and round each corner just passed."""
+    """Return the steps from a queued cell: straight on, and round each corner just passed."""
     left: cython.int = (arrival + 1) & 3
     if arrival >= 4:
         return 1 << arrival | 1 << (arrival - 4) | 1 << left
@@ -218,7 +227,7 @@ def _onward(moves: cython.uint, arrival: cython.int) -> cython.uint:
 @cython.nogil
 @cython.exceptval(check=False)
 def _next_set(bits: cython.p_uchar, place: cython.int) -> cython.int:
-    """The first set bit from `place` on. There must be one."""
+    """Return the first set bit from `place` on. There must be one."""
     word: cython.ulonglong = 0
     while True:
         memcpy(cython.address(word), bits + (place >> 3), 8)

@@ -19,11 +19,12 @@ _LARGEST = np.iinfo(np.intc).max
 
 
 def build_landmarks(search: AStar, regions: Regions, budget: Budget) -> Landmarks | None:
-    """Landmarks for the graph of `search`, or None if no cell is passable.
+    """Return landmarks for the graph of `search`, or None if no cell is passable.
 
     `regions` only guides the choice, so the bounds hold even if it changes meanwhile.
     """
-    labels, region_of = regions.labels.reshape(-1), regions.region_of
+    labels = regions.labels.reshape(-1)
+    region_of = regions.region_of
     slices = [(at, at + _CELLS_PER_SLICE) for at in range(0, labels.size, _CELLS_PER_SLICE)]
     table = _aligned_table(labels.size)
     shift = 0
@@ -49,7 +50,7 @@ def build_landmarks(search: AStar, regions: Regions, budget: Budget) -> Landmark
 
 
 def _aligned_table(cells: int) -> np.ndarray:
-    """A table in which no cell's row straddles two cache lines."""
+    """Return a table in which no cell's row straddles two cache lines."""
     spare = np.zeros((cells + 1) * LANDMARKS, dtype=np.intc)
     skip = -spare.ctypes.data % (LANDMARKS * spare.itemsize) // spare.itemsize
     return spare[skip : skip + cells * LANDMARKS].reshape(cells, LANDMARKS)
@@ -63,7 +64,10 @@ def _track_farthest(
     first: cython.int,
     farthest: cython.double[:, ::1],
 ) -> cython.void:
-    """By region, keep (product, cell) of the greatest product of costs to the landmarks so far."""
+    """Keep each region's cell with the greatest product of costs to the landmarks so far.
+
+    A region's row of `farthest` holds that product and the cell's number.
+    """
     index: cython.int
     landmark: cython.int
     with cython.nogil:
@@ -79,13 +83,15 @@ def _track_farthest(
 def count_cheaper(
     costs: cython.uchar[:, :], built_on: cython.uchar[:, :], weights: cython.double[::1]
 ) -> int:
-    """How many cells weigh less than when the landmarks were built."""
+    """Count the cells that weigh less than when the landmarks were built."""
     count: cython.Py_ssize_t = 0
     row: cython.Py_ssize_t
     column: cython.Py_ssize_t
     with cython.nogil:
         for row in range(costs.shape[0]):
             for column in range(costs.shape[1]):
-                if costs[row, column] != built_on[row, column]:
-                    count += weights[costs[row, column]] < weights[built_on[row, column]]
+                cost: cython.uchar = costs[row, column]
+                former: cython.uchar = built_on[row, column]
+                if cost != former and weights[cost] < weights[former]:
+                    count += 1
     return count

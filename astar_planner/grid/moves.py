@@ -8,7 +8,10 @@ STEPS = ((0, 1), (1, 0), (0, -1), (-1, 0), (1, 1), (1, -1), (-1, -1), (-1, 1))
 
 
 def legal_moves(costs: np.ndarray, crosses_unknown: bool, connectivity: int) -> np.ndarray:
-    """A step needs both of its ends passable, and a diagonal both cells beside it as well."""
+    """Return a byte for each cell, with a bit set for each of `STEPS` that is legal from it.
+
+    A step needs both of its ends passable, and a diagonal needs both cells beside it as well.
+    """
     source: cython.uchar[:, ::1] = np.ascontiguousarray(costs)
     rows: cython.Py_ssize_t = source.shape[0]
     columns: cython.Py_ssize_t = source.shape[1]

@@ -16,12 +16,15 @@ _GATHER = cython.declare(cython.ulonglong, 0x0102040810204080)
 @cython.final
 @cython.cclass
 class OpenFloor:
-    """It holds each bit twice, so that one word covers 64 cells in either direction."""
+    """The bits of the open floor.
+
+    Each is held twice, so that one word covers 64 cells along a row or along a column.
+    """
 
     rows = cython.declare(object, visibility="readonly")
-    """By [column // 64, row]."""
+    """The words that run along the rows, indexed by [column // 64, row]."""
     columns = cython.declare(object, visibility="readonly")
-    """By [row // 64, column]."""
+    """The words that run along the columns, indexed by [row // 64, column]."""
     _costs: cython.uchar[:, ::1]
     _moves: cython.uchar[:, ::1]
     _one_ways: object
@@ -33,7 +36,9 @@ class OpenFloor:
 
     def __init__(self, costs: np.ndarray, moves: np.ndarray, one_ways: Any) -> None:
         height, width = costs.shape
-        self._costs, self._moves, self._one_ways = costs, moves, one_ways
+        self._costs = costs
+        self._moves = moves
+        self._one_ways = one_ways
         self._labels = lanes_of(one_ways).labels
         self._rows = self.rows = np.zeros((width // 64 + 1, height), dtype=np.ulonglong)
         self._columns = self.columns = np.zeros((height // 64 + 1, width), dtype=np.ulonglong)
@@ -58,6 +63,7 @@ class OpenFloor:
     def _mark(
         self, row: cython.Py_ssize_t, left: cython.Py_ssize_t, right: cython.Py_ssize_t
     ) -> cython.void:
+        """Set `_line` to 1 for each open cell in part of a row, and to 0 for the others."""
         width: cython.Py_ssize_t = self._costs.shape[1]
         line: cython.p_uchar = cython.address(self._line[0])
         moves: cython.p_uchar = cython.address(self._moves[row, 0])
@@ -68,9 +74,11 @@ class OpenFloor:
         for at in range(left - 1, right + 1):
             unions[at] = costs[at - width] | costs[at] | costs[at + width]
         for at in range(left, right):
-            line[at] = (moves[at] ^ 255) | unions[at - 1] | unions[at] | unions[at + 1] == 0
+            line[at] = ((moves[at] ^ 255) | unions[at - 1] | unions[at] | unions[at + 1]) == 0
+        if self._labels == cython.NULL:
+            return
         near: cython.Py_ssize_t
-        for near in range(9 if self._labels else 0):
+        for near in range(9):
             labels: cython.p_ushort = self._labels + (row - 1 + near // 3) * width + near % 3 - 1
             for at in range(left, right):
                 line[at] &= labels[at] == 0
@@ -81,6 +89,7 @@ class OpenFloor:
     def _pack(
         self, row: cython.Py_ssize_t, left: cython.Py_ssize_t, right: cython.Py_ssize_t
     ) -> cython.void:
+        """Copy part of `_line` into the bits of one row, in both tables."""
         line: cython.p_uchar = cython.address(self._line[0])
         words: cython.p_ulonglong = cython.address(self._columns[row >> 6, 0])
         bit: cython.ulonglong = cython.cast(cython.ulonglong, 1) << (row & 63)

@@ -14,8 +14,15 @@ from cython.cimports.libc.string import memset
 
 _INT = np.dtype(np.intc)
 
-# They have 16 bits each or, if they are wide, 32.
+# A map's labels, which have 16 bits each or, if they are wide, 32.
 Labels = cython.struct(data=cython.p_void, is_wide=cython.bint)
+# A window in a map: the number of its first cell, the map's width, and its own size.
+Place = cython.struct(
+    corner=cython.Py_ssize_t,
+    width=cython.Py_ssize_t,
+    rows=cython.Py_ssize_t,
+    columns=cython.Py_ssize_t,
+)
 
 
 def succession(
@@ -25,12 +32,16 @@ def succession(
     weights: np.ndarray,
     are_joined: Any,
 ) -> Any:
-    """How a window's `labels` must change. A cell is passable if its cost's weight is finite.
+    """Find how a window's `labels` must change. A cell is passable if its cost's weight is finite.
 
-    None if the ways out of one piece have come apart, and `are_joined`, given a cell of each, finds
-    no way round. True if cells have only been lost, which it then gives the label 0. Otherwise the
-    new pieces by cell, numbered from 1, their count, and a (label, new piece) for what is left of
-    each old piece. A pocket that was cut off is in no such pair.
+    Returns:
+        None if the ways out of one piece have come apart, and `are_joined`, given a cell of each,
+        finds no way round.
+
+        True if nothing is left to do: cells have at most been lost, and now have the label 0.
+
+        Otherwise the new pieces by cell, numbered from 1, their count, and a (label, new piece) for
+        what is left of each old piece. A pocket that was cut off is in no such pair.
     """
     bottom: cython.Py_ssize_t = window[0].start
     left: cython.Py_ssize_t = window[1].start
@@ -57,31 +68,16 @@ def succession(
             new[at] = weight[cost[row * width + column]] < INFINITY
             gained |= new[at] > old[at]
             lost |= new[at] < old[at]
-    if not gained | lost:
+    if not (gained or lost):
         return True
-    old_count, count = _number(old, rows, columns, parents), _number(new, rows, columns, parents)
+    old_count = _number(old, rows, columns, parents)
+    count = _number(new, rows, columns, parents)
 
-    heirs = parents
-    memset(heirs, 0, (old_count + 1) * cython.sizeof(cython.int))
-    pairs, known = [], set()
-    firsts: dict[int, int] = {}
-    # What leads out of the window does so through its outermost cells, which have not changed.
-    for row in range(rows):
-        column = 0
-        while column < columns:
-            at = row * columns + column
-            if old[at] and new[at] and heirs[old[at]] != new[at]:
-                heirs[old[at]], cell = new[at], corner + row * width + column
-                if (old[at], new[at]) not in known:
-                    if not are_joined(firsts.setdefault(old[at], cell), cell):
-                        return None
-                    known.add((old[at], new[at]))
-                    pairs.append((_label(before, cell), new[at]))
-            column += max(columns - 1, 1) if 0 < row < rows - 1 else 1
-    for at in range(rows * columns if len(firsts) < old_count else 0):
-        if old[at] and new[at] and not heirs[old[at]]:
-            heirs[old[at]] = new[at]
-            pairs.append((_label(before, corner + at // columns * width + at % columns), new[at]))
+    place: Place = Place(corner, width, rows, columns)
+    # The union-find is done with `parents`, so its memory is used again.
+    pairs = _pair_pieces(before, place, old, new, old_count, parents, are_joined)
+    if pairs is None:
+        return None
     if gained or count != len(pairs):
         return memory[0, :rows], count, pairs
     for row in range(rows):
@@ -89,6 +85,52 @@ def succession(
             if not new[row * columns + column]:
                 _erase(before, corner + row * width + column)
     return True
+
+
+@cython.cfunc
+def _pair_pieces(
+    labels: Labels,
+    place: Place,
+    old: cython.p_int,
+    new: cython.p_int,
+    old_count: cython.int,
+    heirs: cython.p_int,
+    are_joined: Any,
+) -> object:
+    """Return a (label, new piece) for what is left of each old piece; None if one has come apart.
+
+    `old` and `new` hold each cell's piece. `heirs` is scratch memory, for each old piece's new one.
+    """
+    memset(heirs, 0, (old_count + 1) * cython.sizeof(cython.int))
+    pairs = []
+    known = set()
+    first_cells: dict[int, int] = {}
+    row: cython.Py_ssize_t
+    at: cython.Py_ssize_t
+    cell: cython.Py_ssize_t
+    # What leads out of the window does so through its outermost cells, which have not changed.
+    for row in range(place.rows):
+        stride: cython.Py_ssize_t = max(place.columns - 1, 1) if 0 < row < place.rows - 1 else 1
+        column: cython.Py_ssize_t = 0
+        while column < place.columns:
+            at = row * place.columns + column
+            if old[at] and new[at] and heirs[old[at]] != new[at]:
+                heirs[old[at]] = new[at]
+                cell = place.corner + row * place.width + column
+                if (old[at], new[at]) not in known:
+                    if not are_joined(first_cells.setdefault(old[at], cell), cell):
+                        return None
+                    known.add((old[at], new[at]))
+                    pairs.append((_label(labels, cell), new[at]))
+            column += stride
+    if len(first_cells) < old_count:
+        # Some old pieces lie wholly inside the window.
+        for at in range(place.rows * place.columns):
+            if old[at] and new[at] and not heirs[old[at]]:
+                heirs[old[at]] = new[at]
+                cell = place.corner + at // place.columns * place.width + at % place.columns
+                pairs.append((_label(labels, cell), new[at]))
+    return pairs
 
 
 @cython.cfunc
@@ -115,7 +157,7 @@ def _erase(labels: Labels, cell: cython.Py_ssize_t) -> cython.void:
 def _number(
     cells: cython.p_int, rows: cython.Py_ssize_t, columns: cython.Py_ssize_t, parents: cython.p_int
 ) -> cython.int:
-    """Gives each cell that is not 0 the number of its piece, and counts the pieces."""
+    """Give each cell that is not 0 the number of its piece, and count the pieces."""
     runs: cython.int = 0
     row: cython.Py_ssize_t
     column: cython.Py_ssize_t
@@ -129,8 +171,10 @@ def _number(
                 run = 0
                 continue
             if not run:
-                run = runs = runs + 1
-                parents[run], joined = run, 0
+                runs += 1
+                run = runs
+                parents[run] = run
+                joined = 0
             line[column] = run
             if row and line[column - columns] != 0 and line[column - columns] != joined:
                 joined = line[column - columns]
@@ -138,8 +182,11 @@ def _number(
     count: cython.int = 0
     for run in range(1, runs + 1):
         # A parent comes before its children, so it has its number by now.
-        count += parents[run] == run
-        parents[run] = count if parents[run] == run else parents[parents[run]]
+        if parents[run] == run:
+            count += 1
+            parents[run] = count
+        else:
+            parents[run] = parents[parents[run]]
     for column in range(rows * columns):
         cells[column] = parents[cells[column]]
     return count
@@ -149,7 +196,8 @@ def _number(
 @cython.inline
 @cython.exceptval(check=False)
 def _join(parents: cython.p_int, one: cython.int, other: cython.int) -> cython.void:
-    one, other = _root(parents, one), _root(parents, other)
+    one = _root(parents, one)
+    other = _root(parents, other)
     parents[max(one, other)] = min(one, other)
 
 

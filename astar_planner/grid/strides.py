@@ -47,8 +47,10 @@ from astar_planner.grid.graph import BUCKET_SHIFT, FLOOD_SHIFT, UNITS_PER_CELL, 
 from astar_planner.grid.moves import STEPS
 
 # A dash pays only on a long way without landmarks. It may expand so many cells for each of those.
-_LEAST_DASH_CELLS, _DASH_EFFORT = 2500, 3
-_LEAST_DASH_WEIGHT, _MOST_DASH_WEIGHT = 1.1, 3.0
+_LEAST_DASH_CELLS = 2500
+_DASH_EFFORT = 3
+_LEAST_DASH_WEIGHT = 1.1
+_MOST_DASH_WEIGHT = 3.0
 # On a longer way without landmarks, the search is as large as a flood.
 _VAST_CELLS = cython.declare(cython.int, 4000)
 _LONGEST_RUN = cython.declare(cython.int, 64)
@@ -66,7 +68,7 @@ Offer = cython.struct(
 @cython.final
 @cython.cclass
 class StridingAStar(Frontier):
-    """Only the cells at which a stride ends get a cost."""
+    """An A* that crosses open floor in strides. Only the cells at which one ends get a cost."""
 
     _queues: tuple[BucketQueue, BucketQueue]
     _buckets: BucketQueue
@@ -76,7 +78,7 @@ class StridingAStar(Frontier):
     _columns: Words
     _bit_back: cython.int
     _known: Table
-    """By cell, its index in an earlier route, whose cost from there on is in `_rest`."""
+    """Each cell's index in an earlier route, whose cost from there on is in `_rest`."""
     _memory: Buffer
     _rest: cython.p_longlong
     _joined: cython.int
@@ -87,41 +89,43 @@ class StridingAStar(Frontier):
         Frontier.__init__(self, graph, 1 << 12)
         span = 3 * graph.max_step_cost + 2 * _LONGEST_RUN * UNITS_PER_CELL
         self._queues = BucketQueue(BUCKET_SHIFT, span), BucketQueue(FLOOD_SHIFT, span)
-        self._rows, self._columns = (
-            words_of(graph.open_floor.rows),
-            words_of(graph.open_floor.columns),
-        )
-        self._known, self._memory = Table(), Buffer()
+        self._rows = words_of(graph.open_floor.rows)
+        self._columns = words_of(graph.open_floor.columns)
+        self._known = Table()
+        self._memory = Buffer()
         for bit, step in enumerate(STEPS):
             self._rises[bit], self._shifts[bit] = step
 
     def search(
         self, start: int, goal: int, weight: float, landmarks: Landmarks | None, budget: Budget
     ) -> np.ndarray | None:
-        """The cells of a route, or None if there is none."""
+        """Return the cells of a route, or None if there is none."""
         backwards = self.is_better_backwards(start, goal, landmarks)
         return self._between(start, goal, backwards, weight, landmarks, budget)
 
     def least_cost(
         self, start: int, goal: int, limit: int, landmarks: Landmarks | None, budget: Budget
     ) -> int:
-        """Between two cells, or `limit` if that is less. A low one makes the search quick."""
+        """Return the least cost between two cells, or `limit` if that is less.
+
+        A low limit makes the search quick.
+        """
         source, target = self.ends(start, goal, self.is_better_backwards(start, goal, landmarks))
         return self._bounded(source, target, 1.0, limit, landmarks, budget)
 
     def rejoin(
         self, start: int, earlier: np.ndarray, landmarks: Landmarks | None, budget: Budget
     ) -> np.ndarray | None:
-        """A cheapest route to where an earlier one ends, along that if none is cheaper.
+        """Return a cheapest route to the end of an earlier one, which it joins if none is cheaper.
 
-        What is left of that one bounds the cost from above, as in Path-Adaptive A* (Hernandez and
-        others), so the search need not go all the way.
+        What is left of the earlier route bounds the cost from above, as in Path-Adaptive A*
+        (Hernandez and others), so the search need not go all the way.
         """
         cells: cython.int[::1] = np.ascontiguousarray(earlier)
         goal: cython.int = cells[cells.shape[0] - 1]
         self.face(False)
         self.begin(goal, 1.0, landmarks)
-        if self._is_better_from_the_goal(cells, self._price(cells)):
+        if self._is_better_from_the_goal(cells, self._cost_the_rest(cells)):
             return self._between(start, goal, True, 1.0, landmarks, budget)
         self._joined = -1
         self._set_out(start)
@@ -131,8 +135,11 @@ class StridingAStar(Frontier):
         return np.concatenate((self.trace(cells[self._joined])[::-1], earlier[self._joined + 1 :]))
 
     @cython.cfunc
-    def _price(self, cells: cython.int[::1]) -> cython.int:
-        """Note the cost of the rest of a route, back to where it is blocked. Returns that index."""
+    def _cost_the_rest(self, cells: cython.int[::1]) -> cython.int:
+        """Note the cost from each cell of a route to its end, back to where it is blocked.
+
+        Return the index of the first cell from which the route is still open.
+        """
         steps = cython.address(self.steps)
         self._known.clear()
         self._known.reserve(cells.shape[0])
@@ -141,7 +148,8 @@ class StridingAStar(Frontier):
         self._rest = cython.cast(cython.p_longlong, self._memory.memory)
         index: cython.int = cells.shape[0] - 1
         bit: cython.int = 0
-        self._rest[index], self._known.at(cells[index])[0] = 0, index
+        self._rest[index] = 0
+        self._known.at(cells[index])[0] = index
         while index > 0:
             cell: cython.int = cells[index - 1]
             prefetch(steps.ahead + cells[max(index - _LOOK_AHEAD, 0)])
@@ -150,7 +158,8 @@ class StridingAStar(Frontier):
             while tries < 8 and not (
                 cell + steps.offsets[bit] == cells[index] and steps.ahead[cell] & 1 << bit
             ):
-                bit, tries = (bit + 1) & 7, tries + 1
+                bit = (bit + 1) & 7
+                tries += 1
             if tries == 8:
                 break
             index -= 1
@@ -160,7 +169,10 @@ class StridingAStar(Frontier):
 
     @cython.cfunc
     def _is_better_from_the_goal(self, cells: cython.int[::1], first: cython.int) -> cython.bint:
-        """A search is as wide as the heuristic is short, which a known route shows."""
+        """Tell whether a search from the goal would be smaller than one that rejoins a route.
+
+        A search widens as the heuristic falls short of the true cost, which the known route shows.
+        """
         steps = cython.address(self.steps)
         back: Aim = aim_at(steps, cells[first], self.landmarks)
         gain: cython.longlong = 0
@@ -181,9 +193,12 @@ class StridingAStar(Frontier):
         budget: Budget,
     ) -> np.ndarray | None:
         source, target = self.ends(start, goal, backwards)
-        route, limit, dashed = None, NEVER, 0
+        route = None
+        limit = NEVER
+        dashed = 0
         if weight >= _LEAST_DASH_WEIGHT and landmarks is None:
-            route, dashed = self._dash(source, target, weight, budget), self.expanded
+            route = self._dash(source, target, weight, budget)
+            dashed = self.expanded
             limit = NEVER if route is None else int(cost_of(self, target) / weight)
         if self._bounded(source, target, min(weight, 1.0), limit, landmarks, budget) < limit:
             route = self.trace(target)
@@ -210,7 +225,7 @@ class StridingAStar(Frontier):
     @cython.cfunc
     def _set_out(self, source: cython.int) -> cython.void:
         is_vast: cython.bint = not self.aim.table and self._cells_left(source) > _VAST_CELLS
-        self.open = self._buckets = self._queues[is_vast]
+        self.open = self._buckets = self._queues[1 if is_vast else 0]
         self._bit_back = 0
         self.seed(source)
 
@@ -222,21 +237,24 @@ class StridingAStar(Frontier):
         )
 
     def reached(self) -> np.ndarray:
-        """With the cells that its strides crossed."""
+        """Return a mask, by cell number, of the cells that the search reached or strode over."""
         result = Frontier.reached(self)
         ends: cython.Py_ssize_t[::1] = np.flatnonzero(result)
         crossed: cython.uchar[::1] = result.view(np.uint8)
         run: cython.int[::1] = np.empty(_LONGEST_RUN, dtype=np.intc)
         index: cython.Py_ssize_t
         place: cython.int
-        for index in range(4 * ends.shape[0]):
-            for place in range(self._run_back(ends[index >> 2], index & 3, cython.address(run[0]))):
-                crossed[run[place]] = True
+        bit: cython.int
+        for index in range(ends.shape[0]):
+            for bit in range(4):
+                for place in range(self._run_back(ends[index], bit, cython.address(run[0]))):
+                    crossed[run[place]] = True
         return result
 
     def _dash(self, source: int, target: int, weight: float, budget: Budget) -> np.ndarray | None:
-        """Any route that a short, greedy search finds. It expands no cell twice."""
-        self.open, self._bit_back = Heap(), 0
+        """Return any route that a short, greedy search finds, or None. It expands no cell twice."""
+        self.open = Heap()
+        self._bit_back = 0
         self._known.clear()
         self.begin(target, min(weight, _MOST_DASH_WEIGHT), None)
         cells = self._cells_left(source)
@@ -254,12 +272,17 @@ class StridingAStar(Frontier):
     @cython.nogil
     @cython.exceptval(check=False)
     def advance(self) -> cython.bint:
-        """A long search mostly waits for memory, so it asks for that of several cells at once."""
+        """Search for one slice.
+
+        Return True once no open cell could lead to a cheaper route. A long search mostly waits for
+        memory, so it prefetches that of several cells at once.
+        """
         until: cython.longlong = self.expanded + self.slice
         index: cython.int
         while self.expanded < until:
             self._offer_count = 0
-            for index in range(_BATCH if self.expanded > _SHORT_SEARCH and self.weight <= 1 else 1):
+            is_long: cython.bint = self.expanded > _SHORT_SEARCH and self.weight <= 1
+            for index in range(_BATCH if is_long else 1):
                 if index and self._buckets.peek() < 0:
                     break
                 item: cython.int = take(self)
@@ -283,7 +306,8 @@ class StridingAStar(Frontier):
     def _try_joining(self, cell: cython.int) -> cython.void:
         index: cython.int = self._known.get(cell)
         if index >= 0 and cost_of(self, cell) + self._rest[index] < self.limit:
-            self.limit, self._joined = just_below(cost_of(self, cell) + self._rest[index]), index
+            self.limit = just_below(cost_of(self, cell) + self._rest[index])
+            self._joined = index
 
     @cython.cfunc
     @cython.inline
@@ -309,9 +333,13 @@ class StridingAStar(Frontier):
     @cython.nogil
     @cython.exceptval(check=False)
     def _undominated(self, cell: cython.int, arrival: cython.int) -> cython.uint:
-        """The steps from a cell for which the one before it has no better way."""
+        """Return the bits of the steps from a cell for which the cell before has no better way.
+
+        A comparison is shifted straight into its step's bit, which spares the hot loop a branch.
+        """
         steps = cython.address(self.steps)
-        straight, diagonal = steps.half_steps, steps.half_steps + 256
+        straight = steps.half_steps
+        diagonal = steps.half_steps + 256
         costs: cython.p_uchar = steps.costs + cell
         own: cython.uchar = costs[0]
         before: cython.uchar = costs[-steps.offsets[arrival]]
@@ -326,7 +354,8 @@ class StridingAStar(Frontier):
                 turn: cython.int = 4 + ((arrival + 3 + 2 * side) & 3)
                 moves |= 1 << onward
                 if steps.moves[cell] & 1 << turn:
-                    beside, beyond = costs[steps.offsets[outward]], costs[steps.offsets[turn]]
+                    beside = costs[steps.offsets[outward]]
+                    beyond = costs[steps.offsets[turn]]
                     other: cython.longlong = (
                         straight[before] + 2 * straight[beside] + straight[beyond]
                     )
@@ -334,7 +363,8 @@ class StridingAStar(Frontier):
                         other >= diagonal[before] + 2 * diagonal[own] + diagonal[beyond]
                     ) << turn
                 continue
-            outward, turn = (arrival + 1 + 2 * side) & 3, 4 + ((arrival + 3 * side) & 3)
+            outward = (arrival + 1 + 2 * side) & 3
+            turn = 4 + ((arrival + 3 * side) & 3)
             if not steps.moves[cell - steps.offsets[arrival]] & 1 << turn:
                 moves |= 1 << outward | 1 << turn
                 continue
@@ -359,13 +389,11 @@ class StridingAStar(Frontier):
         cost: cython.longlong,
         bit: cython.int,
     ) -> cython.void:
-        """One step, which brings the cost to `cost`, and the run that follows it."""
+        """Offer the end of one step and of the run that follows it. `cost` includes the step."""
         steps = cython.address(self.steps)
-        cell, row, column = (
-            cell + steps.offsets[bit],
-            row + self._rises[bit],
-            column + self._shifts[bit],
-        )
+        cell += steps.offsets[bit]
+        row += self._rises[bit]
+        column += self._shifts[bit]
         run: cython.int = 0
         if bit < 4 and bit & 1:
             run = open_run(word_at(self._columns, column, row), row, bit < 2)
@@ -377,8 +405,10 @@ class StridingAStar(Frontier):
             if (columns if bit & 1 else rows) == 0:
                 ahead: cython.int = rows * self._rises[bit] + columns * self._shifts[bit]
                 run = ahead if 0 <= ahead < run else run
-            cell, cost = cell + run * steps.offsets[bit], cost + run * steps.straight
-            row, column = row + run * self._rises[bit], column + run * self._shifts[bit]
+            cell += run * steps.offsets[bit]
+            cost += run * steps.straight
+            row += run * self._rises[bit]
+            column += run * self._shifts[bit]
         self._expect(cell)
         self._offers[self._offer_count] = Offer(cost, cell, row, column, bit)
         self._offer_count += 1
@@ -388,9 +418,9 @@ class StridingAStar(Frontier):
     @cython.nogil
     @cython.exceptval(check=False)
     def _relax(self, offer: Offer) -> cython.void:
-        if (self.weight > 1 and is_closed(self, offer.cell)) or not improves(
-            self, offer.cell, offer.cost
-        ):
+        if self.weight > 1 and is_closed(self, offer.cell):
+            return
+        if not improves(self, offer.cell, offer.cost):
             return
         left: cython.longlong = estimate_at(
             cython.address(self.steps),
@@ -420,7 +450,10 @@ class StridingAStar(Frontier):
     @cython.nogil
     @cython.exceptval(check=False)
     def step_back(self, cell: cython.int, route: cython.p_int) -> cython.int:
-        """A step or a stride that accounts for a cell's cost, straight on if that can be."""
+        """Write the cells of a step or a stride that accounts for a cell's cost, and count them.
+
+        It goes straight on if it can.
+        """
         steps = cython.address(self.steps)
         turn: cython.int
         for turn in range(8):
@@ -428,7 +461,8 @@ class StridingAStar(Frontier):
             count: cython.int = self._run_back(cell, bit, route) if bit < 4 else 0
             if bit >= 4 and steps.behind[cell] & 1 << bit:
                 route[0] = cell + steps.offsets[bit]
-                count = cost_of(self, route[0]) + step_cost(steps, cell, bit) <= cost_of(self, cell)
+                through: cython.longlong = cost_of(self, route[0]) + step_cost(steps, cell, bit)
+                count = 1 if through <= cost_of(self, cell) else 0
             if count:
                 self._bit_back = bit
                 return count
@@ -438,18 +472,22 @@ class StridingAStar(Frontier):
     @cython.nogil
     @cython.exceptval(check=False)
     def _run_back(self, cell: cython.int, bit: cython.int, route: cython.p_int) -> cython.int:
+        """Write the cells of a straight run that accounts for a cell's cost, and count them.
+
+        Return 0 if no run in the direction `bit` does.
+        """
         steps = cython.address(self.steps)
         left: cython.longlong = cost_of(self, cell)
         row: cython.int = row_of(steps, cell)
         column: cython.int = cell - row * steps.columns
         count: cython.int
-        for count in range(_LONGEST_RUN * (steps.behind[cell] >> bit & 1)):
+        if not steps.behind[cell] & (1 << bit):
+            return 0
+        for count in range(_LONGEST_RUN):
             left -= step_cost(steps, cell, bit)
-            cell, row, column = (
-                cell + steps.offsets[bit],
-                row + self._rises[bit],
-                column + self._shifts[bit],
-            )
+            cell += steps.offsets[bit]
+            row += self._rises[bit]
+            column += self._shifts[bit]
             route[count] = cell
             if cost_of(self, cell) <= left:
                 return count + 1

@@ -37,7 +37,7 @@ Line = cython.struct(length=cython.int, rise=cython.int, along=cython.int, acros
 @cython.final
 @cython.cclass
 class ThetaStar(Frontier):
-    """Its routes are the cells at which they turn."""
+    """A workspace for Theta*. A route lists only the cells at which it turns."""
 
     _parents: cython.int[::1]
 
@@ -96,9 +96,8 @@ class ThetaStar(Frontier):
     def _try_line(self, parent: cython.int, cell: cython.int) -> cython.void:
         budget: cython.longlong = cost_of(self, cell) - cost_of(self, parent)
         cost: cython.longlong = self._line_cost(cell, parent, budget + _TIE_UNITS)
-        if cost <= budget + _TIE_UNITS and not _is_opposed(
-            cython.address(self.steps), parent, cell
-        ):
+        steps: cython.pointer(Steps) = cython.address(self.steps)
+        if cost <= budget + _TIE_UNITS and not _is_opposed(steps, parent, cell):
             self._parents[cell] = parent
             self.state[cell] += 2 * max(budget - cost, 0)
 
@@ -108,7 +107,7 @@ class ThetaStar(Frontier):
     def _line_cost(
         self, cell: cython.int, parent: cython.int, budget: cython.longlong
     ) -> cython.longlong:
-        """The cost between two centres; NEVER if the line is blocked, or once it is over budget.
+        """Return the cost between two centres; NEVER if the line is blocked or is over budget.
 
         The costmap assures the body's clearance only between passable centres. So, as for the
         smoother, the line may cross a square of four centres only if all four are passable.
@@ -130,9 +129,11 @@ class ThetaStar(Frontier):
                 return NEVER
             cost += _extra(steps, cell, 2 * height, line)
             cost += _extra(steps, cell + along, 2 * height + line.rise, line)
-            cell, height = cell + along, height + line.rise
+            cell += along
+            height += line.rise
             if height >= line.length:
-                cell, height = cell + across, height - line.length
+                cell += across
+                height -= line.length
             # Between two lines to the parent that are at most a cell apart, there is nothing new.
             if self._sees(cell, parent) and (height == 0 or self._sees(cell + across, parent)):
                 break
@@ -143,7 +144,7 @@ class ThetaStar(Frontier):
     @cython.nogil
     @cython.exceptval(check=False)
     def _sees(self, cell: cython.int, parent: cython.int) -> cython.bint:
-        """Whether a cell is known to have a line to this parent, over ground of no cost."""
+        """Tell whether a cell is known to have a line to this parent, over ground of no cost."""
         if self._parents[cell] != parent or not is_closed(self, cell):
             return False
         length: cython.double = _distance(_line_between(self.steps.columns, cell, parent))
@@ -201,8 +202,8 @@ def _distance(line: Line) -> cython.double:
 @cython.nogil
 @cython.exceptval(check=False)
 def _is_open(steps: cython.pointer(Steps), cell: cython.int, line: Line) -> cython.bint:
-    """Whether the square ahead of a centre is open; for a line that never rises, its edge."""
-    aside: cython.uchar = (line.rise > 0) << line.across
+    """Tell whether the square ahead of a centre is open; for a level line, just its edge."""
+    aside: cython.uchar = 1 << line.across if line.rise > 0 else 0
     needed: cython.uchar = 1 << line.along | aside
     if steps.moves[cell] & needed != needed:
         return False
@@ -216,13 +217,14 @@ def _is_open(steps: cython.pointer(Steps), cell: cython.int, line: Line) -> cyth
 def _extra(
     steps: cython.pointer(Steps), cell: cython.int, height: cython.int, line: Line
 ) -> cython.double:
-    """What half a step costs over one on free ground.
+    """Return how much more half a step costs than it would on free ground.
 
     It begins `height` above the centre of `cell`, in units of which a cell has twice `length`.
     """
     edge: cython.int = line.length
     if height >= edge:
-        cell, edge = cell + steps.offsets[line.across], 3 * edge
+        cell += steps.offsets[line.across]
+        edge = 3 * edge
     extra: cython.longlong = steps.half_steps[steps.costs[cell]] - steps.half_steps[0]
     if height + line.rise <= edge:
         return extra

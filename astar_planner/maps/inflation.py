@@ -11,7 +11,8 @@ from cython.cimports.libc.string import memset
 
 from astar_planner.maps.frame import Window
 
-_BYTE, _SHORT = np.dtype(np.uint8), np.dtype(np.uint16)
+_BYTE = np.dtype(np.uint8)
+_SHORT = np.dtype(np.uint16)
 
 
 def inflate(
@@ -22,7 +23,7 @@ def inflate(
     overrides_unknown: cython.int,
     window: Window | None = None,
 ) -> np.ndarray:
-    """The costmap of some occupancy values, read as unsigned bytes, or a window of it.
+    """Return the costmap of some occupancy values, read as unsigned bytes, or a window of it.
 
     `own_cost` and `is_source` are tables by that byte. `profile[dv, du]` is the cost at that
     offset from a source, and must not rise with distance. A cell whose own cost is 255 keeps
@@ -73,7 +74,7 @@ def _column_heights(
     far: cython.ushort,
     heights: cython.p_ushort,
 ) -> cython.void:
-    """Rows from each cell to the nearest source in its column, capped at `far`."""
+    """Write the rows from each cell to the nearest source in its column, capped at `far`."""
     rows: cython.Py_ssize_t = cells.shape[0]
     columns: cython.Py_ssize_t = cells.shape[1]
     row: cython.Py_ssize_t
@@ -96,6 +97,7 @@ def _column_heights(
 def _inherit(
     line: cython.p_ushort, beside: cython.p_ushort, columns: cython.Py_ssize_t
 ) -> cython.void:
+    """Lower each height in a row to one more than that in the row beside it."""
     column: cython.Py_ssize_t
     for column in range(columns):
         line[column] = min(line[column], cython.cast(cython.ushort, beside[column] + 1))
@@ -112,7 +114,10 @@ def _stamp_row(
     mirrored: cython.p_uchar,
     costs: cython.p_uchar,
 ) -> cython.void:
-    """A column stamps a side only if its neighbour there is farther from its own source."""
+    """Spread the cost profile of each column's nearest source along one row.
+
+    A column stamps a side only if its neighbour there is farther from its own source.
+    """
     reach: cython.Py_ssize_t = profile.shape[1] - 1
     column: cython.Py_ssize_t
     span: cython.Py_ssize_t
@@ -153,6 +158,7 @@ def _merge_row(
     spread: cython.p_uchar,
     costs: cython.p_uchar,
 ) -> cython.void:
+    """Write a row's costs: the higher of each cell's own cost and that spread to it."""
     column: cython.Py_ssize_t
     for column in range(columns):
         own: cython.uchar = own_cost[values[column]]

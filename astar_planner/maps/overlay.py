@@ -12,7 +12,7 @@ _SLIVER = cython.declare(cython.double, 1e-4)
 
 
 def resample_highest(mask: OccupancyMap, frame: GridFrame) -> Cells:
-    """For each cell of `frame`, the highest occupancy of the mask's cells under it, or 0.
+    """Return, for each cell of `frame`, the highest occupancy of the mask's cells under it, or 0.
 
     Where the two are at an angle, a cell reads all that its bounding box covers.
     """
@@ -20,7 +20,10 @@ def resample_highest(mask: OccupancyMap, frame: GridFrame) -> Cells:
 
 
 def regridded(values: Cells, source: GridFrame, frame: GridFrame) -> Cells:
-    """The same for any values in the frame `source`."""
+    """Return, for each cell of `frame`, the highest of the `values` under it, or 0.
+
+    The values are the cells of the frame `source`.
+    """
     result = np.zeros((frame.rows, frame.columns), dtype=np.int8)
     corner, across, up = (
         np.array(source.to_grid(*frame.to_world(u, v))) for u, v in ((0, 0), (1, 0), (0, 1))

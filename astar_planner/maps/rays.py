@@ -28,7 +28,7 @@ def crossed(
     v: cython.double,
     rays: cython.double[:, ::1],
 ) -> np.ndarray:
-    """Which cells of a grid some (du, dv) rays from (u, v) pass right through."""
+    """Return a mask of the cells that some (du, dv) rays from (u, v) pass right through."""
     result = np.zeros(shape, dtype=np.uint8)
     canvas: cython.uchar[:, ::1] = result
     ray: cython.Py_ssize_t
@@ -48,7 +48,7 @@ def first_hits(
     rays: cython.double[:, ::1],
     graze: cython.double,
 ) -> np.ndarray:
-    """How far along each (du, dv) ray a solid cell begins, from 0 to 1; infinity if none does.
+    """Return the share of each (du, dv) ray before its first solid cell; infinity if it has none.
 
     A ray goes on past a corner that holds no more than the share `graze` of it.
     """
@@ -73,7 +73,7 @@ def never_rising(
     v: cython.double,
     rays: cython.double[:, ::1],
 ) -> np.ndarray:
-    """Which (du, dv) rays from (u, v) never pass from a cell to one of a higher level."""
+    """Tell which (du, dv) rays from (u, v) never pass from a cell to one of a higher level."""
     result = np.ones(rays.shape[0], dtype=np.uint8)
     falls: cython.uchar[::1] = result
     ray: cython.Py_ssize_t
@@ -100,13 +100,15 @@ def _begin(
     rows: cython.longlong,
     columns: cython.longlong,
 ) -> Walk:
-    """At the first cell of the grid that the ray meets. `entered` is infinite if it meets none."""
+    """Start a walk at the first cell that a ray meets. `entered` is infinite if it meets none."""
     entered: cython.double = fmax(0, fmax(_entry(u, du, columns), _entry(v, dv, rows)))
     # A ray leaves where it would enter if it ran the other way.
     if entered > -fmax(_entry(u, -du, columns), _entry(v, -dv, rows)):
         entered = INFINITY
     row: cython.double = fmax(0, fmin(floor(v + entered * dv), rows - 1))
     column: cython.double = fmax(0, fmin(floor(u + entered * du), columns - 1))
+    next_row_edge: cython.double = row + 1 if dv > 0 else row
+    next_column_edge: cython.double = column + 1 if du > 0 else column
     return Walk(
         cython.cast(cython.longlong, row),
         cython.cast(cython.longlong, column),
@@ -115,8 +117,8 @@ def _begin(
         entered,
         rows,
         columns,
-        (row + (dv > 0) - v) / dv if dv != 0 else INFINITY,
-        (column + (du > 0) - u) / du if du != 0 else INFINITY,
+        (next_row_edge - v) / dv if dv != 0 else INFINITY,
+        (next_column_edge - u) / du if du != 0 else INFINITY,
         1 / fabs(dv),
         1 / fabs(du),
     )
@@ -127,10 +129,11 @@ def _begin(
 @cython.nogil
 @cython.exceptval(check=False)
 def _entry(position: cython.double, change: cython.double, size: cython.double) -> cython.double:
-    """The share of a ray at which it comes between 0 and `size` along one axis."""
+    """Return the share of a ray at which it comes between 0 and `size` along one axis."""
     if change == 0:
         return -INFINITY if 0 <= position < size else INFINITY
-    return ((change < 0) * size - position) / change
+    near_side: cython.double = size if change < 0 else 0
+    return (near_side - position) / change
 
 
 @cython.cfunc

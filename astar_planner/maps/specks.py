@@ -9,7 +9,10 @@ import numpy as np
 from astar_planner.maps.occupancy import UNKNOWN, Cells
 
 SPECK = -2
-"""Stands for UNKNOWN in such a cell. The body may cover it, though not with its centre."""
+"""The value that replaces UNKNOWN in a speck.
+
+The body may cover one, though not with its centre.
+"""
 
 _LARGEST_M2 = 0.01
 _MOST_CELLS = 64
@@ -18,12 +21,15 @@ _SPECK = cython.declare(cython.schar, SPECK)
 
 
 def speck_cells(resolution: float) -> int:
-    """The most cells that a speck has."""
+    """Return the most cells that a speck may have, on a map of this resolution."""
     return min(int(1.05 * _LARGEST_M2 / resolution**2), _MOST_CELLS)
 
 
 def with_specks(cells: Cells, largest: cython.int, lethal: cython.schar) -> np.ndarray:
-    """A copy in which SPECK marks each group of up to `largest` unknown cells among free ones."""
+    """Return a copy in which SPECK marks each small group of unknown cells among free ones.
+
+    A group is small if it has at most `largest` cells.
+    """
     result = np.maximum(cells, np.int8(UNKNOWN), order="C")
     values: cython.schar[:, ::1] = result
     group: cython.int[::1] = np.empty(largest + 9, dtype=np.intc)
@@ -49,7 +55,7 @@ def _try_group(
     largest: cython.int,
     lethal: cython.schar,
 ) -> cython.void:
-    """Marks the cells that touch `group[0]`, and takes the marks back if they are no speck."""
+    """Mark the unknown cells joined to `group[0]`, and undo that if they are not a speck."""
     flat: cython.p_schar = cython.address(values[0, 0])
     columns: cython.Py_ssize_t = values.shape[1]
     size: cython.int = 1
@@ -60,13 +66,17 @@ def _try_group(
     while is_speck and index < size:
         cell: cython.Py_ssize_t = group[index]
         is_speck = 0 < cell // columns < values.shape[0] - 1 and 0 < cell % columns < columns - 1
-        for side in range(9 * is_speck):
+        if not is_speck:
+            break
+        for side in range(9):
             near: cython.Py_ssize_t = cell + (side // 3 - 1) * columns + side % 3 - 1
             is_speck &= flat[near] < lethal
             if flat[near] == _UNKNOWN:
-                flat[near], group[size] = _SPECK, near
+                flat[near] = _SPECK
+                group[size] = near
                 size += 1
         is_speck &= size <= largest
         index += 1
-    for index in range(0 if is_speck else size):
-        flat[group[index]] = _UNKNOWN
+    if not is_speck:
+        for index in range(size):
+            flat[group[index]] = _UNKNOWN

@@ -33,7 +33,10 @@ Ray = cython.struct(
 @cython.final
 @cython.cclass
 class Canvas:
-    """Changes a map's bits in place. Points are in voxels; what is off the map is left out."""
+    """A view of a map's bits that changes them in place.
+
+    Points are in voxels, and whatever is off the map is left out.
+    """
 
     _bits: cython.uchar[:, :, :, ::1]
     _size: cython.int[3]
@@ -58,7 +61,7 @@ class Canvas:
                 self._hit(sensor, points, index, reach)
 
     def first_hits(self, sensor: cython.double[::1], tips: cython.double[:, ::1]) -> np.ndarray:
-        """How far it is toward each tip to an occupied voxel; inf if there is none before it."""
+        """Return the distance toward each tip to an occupied voxel, or inf if there is none."""
         result = np.full(tips.shape[0], np.inf)
         ranges: cython.double[::1] = result
         ray = cython.declare(Ray)
@@ -91,7 +94,8 @@ class Canvas:
         """Set a ray at the first voxel of the map that it meets (Amanatides and Woo 1987)."""
         length: cython.double = _range(sensor, tips, index)
         heading = cython.declare(cython.double[3])
-        ray.at, ray.until = 0, fmin(length, reach)
+        ray.at = 0
+        ray.until = fmin(length, reach)
         axis: cython.int
         for axis in range(3):
             heading[axis] = (tips[index, axis] - sensor[axis]) / length
@@ -104,7 +108,7 @@ class Canvas:
             ray.pace[axis] = ray.crossing[axis] = INFINITY
             if heading[axis] != 0:
                 ray.pace[axis] = 1 / fabs(heading[axis])
-                face: cython.int = ray.voxel[axis] + (heading[axis] > 0)
+                face: cython.int = ray.voxel[axis] + (1 if heading[axis] > 0 else 0)
                 ray.crossing[axis] = (face - sensor[axis]) / heading[axis]
 
     @cython.cfunc
@@ -117,6 +121,7 @@ class Canvas:
         index: cython.Py_ssize_t,
         reach: cython.double,
     ) -> cython.void:
+        """Occupy the voxel in which one ray ends, if that is within reach and on the map."""
         length: cython.double = _range(sensor, points, index)
         voxel = cython.declare(cython.int[3])
         axis: cython.int
@@ -160,7 +165,7 @@ class Canvas:
     def _write(
         self, byte: cython.int, y: cython.int, z: cython.int, mask: cython.int, solid: cython.bint
     ) -> cython.void:
-        self._bits[0, z, y, byte] = self._bits[0, z, y, byte] & ~mask | mask * solid
+        self._bits[0, z, y, byte] = self._bits[0, z, y, byte] & ~mask | (mask if solid else 0)
         self._bits[1, z, y, byte] &= ~mask
 
     @cython.cfunc
@@ -169,7 +174,7 @@ class Canvas:
     def _cube(
         self, x: cython.int, y: cython.int, z: cython.int, side: cython.int, solid: cython.bint
     ) -> cython.void:
-        """It must lie on the map."""
+        """Make a cube of voxels occupied or free. The cube must lie on the map."""
         layer: cython.int
         row: cython.int
         byte: cython.int
@@ -198,7 +203,7 @@ def _range(
 @cython.nogil
 @cython.exceptval(check=False)
 def _advance(ray: cython.pointer(Ray)) -> cython.void:
-    axis: cython.int = ray.crossing[1] < ray.crossing[0]
+    axis: cython.int = 1 if ray.crossing[1] < ray.crossing[0] else 0
     if ray.crossing[2] < ray.crossing[axis]:
         axis = 2
     ray.at = ray.crossing[axis]
@@ -217,8 +222,12 @@ class Octree:
 
     nodes = cython.declare(cython.longlong, visibility="readonly")
     low = cython.declare(cython.int[3], visibility="readonly")
+    """The first voxel of the box around the leaves."""
     high = cython.declare(cython.int[3], visibility="readonly")
-    """With `low`, the box around the leaves. It is inside out if there are none."""
+    """One past the last voxel of the box around the leaves.
+
+    With no leaves, it is below `low`.
+    """
 
     _stream: bytes
     _next: cython.p_uchar
@@ -230,8 +239,10 @@ class Octree:
     _too_deep: cython.bint
 
     def __init__(self, stream: bytes, payload: cython.int) -> None:
-        self._stream, self._payload = stream, payload
-        self.low, self.high = [1 << _DEPTH] * 3, [-(1 << _DEPTH)] * 3
+        self._stream = stream
+        self._payload = payload
+        self.low = [1 << _DEPTH] * 3
+        self.high = [-(1 << _DEPTH)] * 3
         if stream:
             self._walk()
         if self._cut_off:
@@ -241,12 +252,13 @@ class Octree:
 
     @property
     def bytes_left(self) -> int:
-        """How much of the stream follows the tree."""
+        """The number of bytes of the stream that follow the tree."""
         return self._end - self._next
 
     def paint(self, canvas: Canvas, corner: object) -> None:
         """Write the leaves on a canvas that holds them all, and whose first voxel is `corner`."""
-        self._canvas, self._corner = canvas, corner
+        self._canvas = canvas
+        self._corner = corner
         self._walk()
 
     def _walk(self) -> None:
@@ -293,7 +305,8 @@ class Octree:
         children: cython.int = 0
         child: cython.int
         for child in range(8):
-            children |= (record[self._payload] >> child & 1) * _INNER << (2 * child)
+            if record[self._payload] >> child & 1:
+                children |= _INNER << (2 * child)
         if not children:
             log_odds: cython.float = 0
             memcpy(cython.address(log_odds), record, 4)
@@ -310,6 +323,9 @@ class Octree:
             corner: cython.p_int = self._corner
             self._canvas._cube(x - corner[0], y - corner[1], z - corner[2], side, kind == _OCCUPIED)
             return
-        self.low[0], self.high[0] = min(self.low[0], x), max(self.high[0], x + side)
-        self.low[1], self.high[1] = min(self.low[1], y), max(self.high[1], y + side)
-        self.low[2], self.high[2] = min(self.low[2], z), max(self.high[2], z + side)
+        self.low[0] = min(self.low[0], x)
+        self.high[0] = max(self.high[0], x + side)
+        self.low[1] = min(self.low[1], y)
+        self.high[1] = max(self.high[1], y + side)
+        self.low[2] = min(self.low[2], z)
+        self.high[2] = max(self.high[2], z + side)

@@ -70,7 +70,7 @@ class Checker:
         self._slice = max(1, int(_CELLS_BETWEEN_POLLS / (2 * self._clearance + 3) ** 2))
 
     def first_fault(self, points: np.ndarray, escape: float, budget: Budget) -> int:
-        """The index of the first unsafe segment of an (N, 2) polyline, or -1 if it is safe.
+        """Return the index of the first unsafe segment of an (N, 2) polyline, or -1 if it is safe.
 
         A start that is too near an obstacle is excused for `escape` cells of travel, as long as
         its clearance never falls, and the body goes no farther into any cell than it already
@@ -100,7 +100,10 @@ class Checker:
         return -1
 
     def passes(self, begin: Any, end: Any, budget: Budget) -> bool:
-        """`first_fault` for one segment, with no excuse. Most have nothing near them at all."""
+        """Tell whether one segment is safe, with no excuse for a start that is too near.
+
+        This is quicker than `first_fault`, since most segments have nothing near them at all.
+        """
         segment: Segment = Segment(begin[0], begin[1], end[0], end[1])
         on_map = self._holds(segment.u0, segment.v0) and self._holds(segment.u1, segment.v1)
         if on_map and self._is_open(segment):
@@ -108,7 +111,7 @@ class Checker:
         return self.first_fault(np.array((begin, end)), 0, budget) < 0
 
     def clearances(self, line: cython.double[:, ::1], reach: cython.double) -> np.ndarray:
-        """From each point to the nearest obstacle, or `reach` if that is less."""
+        """Return the cells from each point to the nearest obstacle, or `reach` if that is less."""
         result: cython.double[::1] = np.empty(line.shape[0])
         index: cython.Py_ssize_t
         with cython.nogil:
@@ -117,7 +120,7 @@ class Checker:
         return np.asarray(result)
 
     def has_unknown(self, u: cython.double, v: cython.double, reach: cython.double) -> bool:
-        """Whether the square around a point on the map touches an unknown cell."""
+        """Tell whether the square around a point on the map touches an unknown cell."""
         if not self._holds(u, v):
             return False
         box: Box = self._box(Segment(u, v, u, v), reach)
@@ -143,7 +146,10 @@ class Checker:
     @cython.nogil
     @cython.exceptval(check=False)
     def _advance(self, line: cython.double[:, ::1], index: cython.Py_ssize_t) -> cython.Py_ssize_t:
-        """Check for a while. Returns the next segment, or -1 - i for a fault in segment i."""
+        """Check one slice of a line.
+
+        Return the next segment, or -1 - i for a fault in segment i.
+        """
         last: cython.Py_ssize_t = min(line.shape[0] - 1, index + self._slice)
         while index < last:
             stop: cython.Py_ssize_t = min(index + 16, last)
@@ -159,12 +165,17 @@ class Checker:
     def _fault_among(
         self, line: cython.double[:, ::1], first: cython.Py_ssize_t, stop: cython.Py_ssize_t
     ) -> cython.Py_ssize_t:
-        """Most stretches have nothing near them at all; the others are halved."""
+        """Return the first unsafe segment from `first` up to `stop`, or -1 if there is none.
+
+        Most stretches have nothing near them at all. The others are halved.
+        """
         span: Segment = self._point(line, first)
         index: cython.Py_ssize_t
         for index in range(first + 1, stop + 1):
-            span.u0, span.u1 = fmin(span.u0, line[index, 0]), fmax(span.u1, line[index, 0])
-            span.v0, span.v1 = fmin(span.v0, line[index, 1]), fmax(span.v1, line[index, 1])
+            span.u0 = fmin(span.u0, line[index, 0])
+            span.u1 = fmax(span.u1, line[index, 0])
+            span.v0 = fmin(span.v0, line[index, 1])
+            span.v1 = fmax(span.v1, line[index, 1])
         if self._is_open(span):
             return -1
         if stop - first == 1:
@@ -177,7 +188,7 @@ class Checker:
     @cython.nogil
     @cython.exceptval(check=False)
     def _escape(self, segment: Segment, left: cython.double) -> cython.double:
-        """The excused travel that is left after a segment; negative if it gets any nearer."""
+        """Return the excused travel left after a segment; negative if it gets any nearer."""
         length: cython.double = _length(segment)
         steps: cython.int = cython.cast(cython.int, ceil(length / _ESCAPE_STEP))
         step: cython.int
@@ -200,7 +211,7 @@ class Checker:
     @cython.nogil
     @cython.exceptval(check=False)
     def _presses_in(self, segment: Segment) -> cython.bint:
-        """Whether the body goes farther into any one cell, or farther over any one edge."""
+        """Tell whether the body goes farther into any one cell, or over any one edge of the map."""
         box: Box = self._box(segment, self._body)
         row: cython.int
         column: cython.int
@@ -231,7 +242,7 @@ class Checker:
     @cython.nogil
     @cython.exceptval(check=False)
     def _is_clear(self, point: Segment) -> cython.bint:
-        """Whether a robot at one point is not too near an obstacle."""
+        """Tell whether a robot at one point is not too near an obstacle."""
         if self._barred < self._lethal and self._enters(point, self._barred):
             return False
         return self._keeps(point, self._clearance)
@@ -247,7 +258,7 @@ class Checker:
     @cython.nogil
     @cython.exceptval(check=False)
     def _holds(self, u: cython.double, v: cython.double) -> cython.bint:
-        """Whether a point is on the map."""
+        """Tell whether a point is on the map."""
         rows: cython.double = self._cells.shape[0]
         return -_TOUCH <= u <= self._cells.shape[1] + _TOUCH and -_TOUCH <= v <= rows + _TOUCH
 
@@ -256,13 +267,14 @@ class Checker:
     @cython.nogil
     @cython.exceptval(check=False)
     def _keeps(self, segment: Segment, distance: cython.double) -> cython.bint:
+        """Tell whether a segment stays at least `distance` from every obstacle."""
         return distance == 0 or self._nearest(segment, distance) >= distance - _TOUCH
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
     def _enters(self, segment: Segment, threshold: cython.schar) -> cython.bint:
-        """Whether the centre touches a cell from `threshold` up, or one barred as unknown."""
+        """Tell whether the centre touches a cell from `threshold` up, or one barred as unknown."""
         box: Box = self._box(segment, 0)
         row: cython.int
         column: cython.int
@@ -277,7 +289,7 @@ class Checker:
     @cython.nogil
     @cython.exceptval(check=False)
     def _nearest(self, segment: Segment, reach: cython.double) -> cython.double:
-        """The distance from a segment to the nearest obstacle, or `reach` if that is less."""
+        """Return the distance from a segment to the nearest obstacle, or at most `reach`."""
         box: Box = self._box(segment, reach)
         nearest: cython.double = fmin(reach, self._to_edge(segment))
         half_length: cython.double = _length(segment) / 2
@@ -297,7 +309,7 @@ class Checker:
     @cython.nogil
     @cython.exceptval(check=False)
     def _to_edge(self, segment: Segment) -> cython.double:
-        """The distance to the map's edge, if that is an obstacle."""
+        """Return the distance to the map's edge, if that is an obstacle."""
         if not self._unknown_is_solid:
             return INFINITY
         low: cython.double = fmin(fmin(segment.u0, segment.u1), fmin(segment.v0, segment.v1))
@@ -316,7 +328,7 @@ class Checker:
     @cython.nogil
     @cython.exceptval(check=False)
     def _is_open(self, span: Segment) -> cython.bint:
-        """Whether nothing that could matter is near the box that a segment spans."""
+        """Tell whether nothing that could matter is near the box that a segment spans."""
         if self._to_edge(span) < self._clearance:
             return False
         box: Box = self._box(span, self._clearance)
@@ -343,7 +355,7 @@ class Checker:
     @cython.nogil
     @cython.exceptval(check=False)
     def _box(self, segment: Segment, reach: cython.double) -> Box:
-        """The cells of the map that may come within `reach` of a segment."""
+        """Return the cells of the map that may come within `reach` of a segment."""
         reach += 2 * _TOUCH
         rows: cython.double = self._cells.shape[0]
         columns: cython.double = self._cells.shape[1]
@@ -366,6 +378,7 @@ class Checker:
     @cython.nogil
     @cython.exceptval(check=False)
     def _segment(self, line: cython.double[:, ::1], index: cython.Py_ssize_t) -> Segment:
+        """Return one segment of a line. The line's own two ends are drawn in a little."""
         whole: Segment = Segment(
             line[index, 0], line[index, 1], line[index + 1, 0], line[index + 1, 1]
         )
@@ -380,14 +393,19 @@ class Checker:
 @cython.nogil
 @cython.exceptval(check=False)
 def _all_zero(values: cython.p_schar, first: cython.int, stop: cython.int) -> cython.bint:
-    """Reads eight at a time, and so up to eight past `stop`."""
+    """Tell whether the values from `first` up to `stop` are all 0.
+
+    It reads eight at a time, and so up to eight past `stop`.
+    """
     word: cython.ulonglong = 0
     union: cython.ulonglong = 0
     while first < stop:
         union |= word
         memcpy(cython.address(word), values + first, 8)
         first += 8
-    return union | word << 8 * (first - stop & 7) == 0
+    # The last word may reach past `stop`, so those bytes are shifted out of it.
+    surplus_bits: cython.int = 8 * ((first - stop) & 7)
+    return (union | (word << surplus_bits)) == 0
 
 
 @cython.cfunc
@@ -411,7 +429,7 @@ def _norm(du: cython.double, dv: cython.double) -> cython.double:
 @cython.nogil
 @cython.exceptval(check=False)
 def _part(segment: Segment, begin: cython.double, end: cython.double) -> Segment:
-    """The part of a segment between two fractions of its length."""
+    """Return the part of a segment between two fractions of its length."""
     du: cython.double = segment.u1 - segment.u0
     dv: cython.double = segment.v1 - segment.v0
     return Segment(
@@ -427,7 +445,7 @@ def _part(segment: Segment, begin: cython.double, end: cython.double) -> Segment
 @cython.nogil
 @cython.exceptval(check=False)
 def _point_to_square(du: cython.double, dv: cython.double) -> cython.double:
-    """The distance to a cell from a point at (du, dv) from its centre."""
+    """Return the distance to a cell from a point at (du, dv) from its centre."""
     return _norm(fmax(fabs(du) - 0.5, 0), fmax(fabs(dv) - 0.5, 0))
 
 
@@ -448,7 +466,7 @@ def _point_to_segment(segment: Segment, u: cython.double, v: cython.double) -> c
 @cython.nogil
 @cython.exceptval(check=False)
 def _meets(segment: Segment, u: cython.double, v: cython.double) -> cython.bint:
-    """Whether a segment touches the cell centred on (u, v), by the separating axis test."""
+    """Tell whether a segment touches the cell centred on (u, v), by the separating axis test."""
     half_u: cython.double = (segment.u1 - segment.u0) / 2
     half_v: cython.double = (segment.v1 - segment.v0) / 2
     du: cython.double = segment.u0 + half_u - u
@@ -464,7 +482,10 @@ def _meets(segment: Segment, u: cython.double, v: cython.double) -> cython.bint:
 @cython.nogil
 @cython.exceptval(check=False)
 def _distance(segment: Segment, u: cython.double, v: cython.double) -> cython.double:
-    """From a segment to the cell centred on (u, v). Apart, they are nearest at an end or corner."""
+    """Return the distance from a segment to the cell centred on (u, v).
+
+    If they do not meet, they are nearest at an end of the segment or a corner of the cell.
+    """
     if _meets(segment, u, v):
         return 0
     nearest: cython.double = fmin(

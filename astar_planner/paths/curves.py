@@ -44,7 +44,10 @@ _NEGLIGIBLE = cython.declare(cython.double, 1e-4)
 def shortest_curve(
     start: Sequence[float], goal: Sequence[float], radius: float, allow_reverse: bool
 ) -> np.ndarray:
-    """Rows of (length, turn) from one (x, y, yaw) to another. A length is negative in reverse."""
+    """Return the shortest curve from one (x, y, yaw) to another, as rows of (length, turn).
+
+    A length is negative in reverse, and a turn is in radians.
+    """
     curves: Curves = Curves(radius)
     begin: Pose = Pose(start[0], start[1], start[2])
     end: Pose = Pose(goal[0], goal[1], goal[2])
@@ -58,7 +61,8 @@ def shortest_curve(
         for part in range(curves.found[index].count):
             length += fabs(curves.found[index].motions[part].length)
         if length < least:
-            best, least = curves.found[index], length
+            best = curves.found[index]
+            least = length
     return np.array([(best.motions[at].length, best.motions[at].turn) for at in range(best.count)])
 
 
@@ -71,7 +75,7 @@ class Curves:
         self.radius = radius
 
     def to_pose(self, start: Pose, goal: Pose, gears: cython.int) -> cython.void:
-        """Those that stay in one of `gears`."""
+        """List the curves to a pose that stay in one of `gears` (Dubins)."""
         target: Pose = _relative(start, goal, self.radius)
         self.count = 0
         self._one_gear = True
@@ -84,7 +88,7 @@ class Curves:
                 self._three_arcs()
 
     def add_cusps(self, start: Pose, goal: Pose) -> cython.void:
-        """Also list those that change gear."""
+        """Add the curves to a pose that may change gear (Reeds and Shepp)."""
         target: Pose = _relative(start, goal, self.radius)
         self._one_gear = False
         symmetry: cython.int
@@ -100,7 +104,7 @@ class Curves:
             self._one_quarter()
 
     def to_point(self, start: Pose, goal: Pose, gears: cython.int) -> cython.void:
-        """An arc and a straight that end at the goal's position, with any heading."""
+        """List the curves of an arc and a straight that end at the goal, with any heading."""
         target: Pose = _relative(start, goal, self.radius)
         self.count = 0
         self._one_gear = True
@@ -118,7 +122,7 @@ class Curves:
     def add_pivots(
         self, start: Pose, goal: Pose, any_heading: cython.bint, gears: cython.int
     ) -> cython.void:
-        """Also list: turn on the spot, drive straight, and turn again."""
+        """Add the ways that turn on the spot, drive straight, and turn on the spot again."""
         target: Pose = _relative(start, goal, 1)
         distance: cython.double = sqrt(target.u * target.u + target.v * target.v)
         gear: cython.int
@@ -126,7 +130,8 @@ class Curves:
             if gears & (FORWARD if gear > 0 else REVERSE):
                 curve: cython.pointer(Curve) = cython.address(self.found[self.count])
                 first: cython.double = atan2(gear * target.v, gear * target.u)
-                first = first if distance > _ROUNDING else 0
+                if not distance > _ROUNDING:
+                    first = 0
                 curve.motions[0] = Motion(0, first, 0)
                 curve.motions[1] = Motion(gear * distance, 0, 0)
                 curve.motions[2] = Motion(0, _wrap(target.yaw - first), 0)
@@ -134,7 +139,7 @@ class Curves:
                 self.count += 1
 
     def slides(self, start: Pose, goal: Pose, any_heading: cython.bint) -> cython.void:
-        """A straight line sideways, with a turn on the spot after it or before it."""
+        """List the two ways that slide straight to the goal, with a turn after or before."""
         target: Pose = _relative(start, goal, 1)
         turn: cython.double = 0 if any_heading else _wrap(target.yaw)
         distance: cython.double = sqrt(target.u * target.u + target.v * target.v)
@@ -154,9 +159,13 @@ class Curves:
         y: cython.double = goal.v
         if backwards:
             x, y = x * cos(goal.yaw) + y * sin(goal.yaw), x * sin(goal.yaw) - y * cos(goal.yaw)
-        self._x, self._y, self._phi = gear * x, side * y, gear * side * goal.yaw
+        self._x = gear * x
+        self._y = side * y
+        self._phi = gear * side * goal.yaw
         self._sin, self._cos = sin(self._phi), cos(self._phi)
-        self._gear, self._side, self._backwards = gear, side, backwards
+        self._gear = gear
+        self._side = side
+        self._backwards = backwards
 
     def _add(
         self,
@@ -175,13 +184,17 @@ class Curves:
             curve.count += 1
         index: cython.int
         for index in range(curve.count):
-            bend: cython.int = (word[index] == b"L") - (word[index] == b"R")
-            length: cython.double = _wrap(lengths[index]) if bend else lengths[index]
+            steering: cython.int = 0
+            if word[index] == b"L":
+                steering = 1
+            elif word[index] == b"R":
+                steering = -1
+            length: cython.double = _wrap(lengths[index]) if steering else lengths[index]
             if self._one_gear and length < -_ROUNDING:
                 length += 2 * M_PI
             length *= self._gear
             place: cython.int = curve.count - 1 - index if self._backwards else index
-            curve.motions[place] = Motion(length * self.radius, length * bend * self._side, 0)
+            curve.motions[place] = Motion(length * self.radius, length * steering * self._side, 0)
         self.count += 1
 
     def _straight_between(self) -> cython.void:
@@ -272,9 +285,9 @@ def split(
     turn: cython.double,
     thinning: cython.double = 0,
 ) -> np.ndarray:
-    """The same drive, in pieces of at most `spacing` cells and `turn` radians.
+    """Return the motions cut into pieces of at most `spacing` cells and `turn` radians.
 
-    But a piece may be as long as `thinning` times the way to the nearest joint.
+    With `thinning`, a piece may be as long as that share of the way to its motion's nearer end.
     """
     counts: cython.double[::1] = np.empty(motions.shape[0])
     most: cython.double = 0
@@ -296,19 +309,22 @@ def split(
             pieces[size, 0] = motions[index, 0] * step / count
             pieces[size, 1] = motions[index, 1] * step / count
             pieces[size, 2] = motions[index, 2]
-            size, done = size + 1, done + step
+            size += 1
+            done += step
     return result[:size]
 
 
 def poses_along(start: tuple[float, ...], motions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(N, 3) poses at most a cell apart, among them every joint, and the gear that reaches each.
+    """Return (N, 3) poses along some motions, and the gear in which each pose is reached.
 
-    The first pose, and any reached by turning on the spot, has the gear in which it is left.
+    The poses are at most a cell apart, and include the end of every motion. The first pose, and any
+    reached by turning on the spot, has the gear in which it is left.
     """
     steps: cython.double[:, ::1] = split(motions, 1.0, _MAX_TURN)
-    result = np.empty((steps.shape[0] + 1, 3)), np.zeros(steps.shape[0] + 1, dtype=np.int8)
-    poses: cython.double[:, ::1] = result[0]
-    gears: cython.schar[::1] = result[1]
+    pose_array = np.empty((steps.shape[0] + 1, 3))
+    gear_array = np.zeros(steps.shape[0] + 1, dtype=np.int8)
+    poses: cython.double[:, ::1] = pose_array
+    gears: cython.schar[::1] = gear_array
     pose: Pose = Pose(start[0], start[1], start[2])
     poses[0, 0], poses[0, 1], poses[0, 2] = pose.u, pose.v, pose.yaw
     count: cython.Py_ssize_t = 1
@@ -321,11 +337,12 @@ def poses_along(start: tuple[float, ...], motions: np.ndarray) -> tuple[np.ndarr
             gears[count] = gear_of(motion)
             count += 1
     _fill_gears(gears[:count])
-    return result[0][:count], result[1][:count]
+    return pose_array[:count], gear_array[:count]
 
 
 @cython.cfunc
 def _fill_gears(gears: cython.schar[::1]) -> cython.void:
+    """Replace each 0 with the next gear that follows it or, at the end, with the last one used."""
     gear: cython.schar = 1
     index: cython.Py_ssize_t
     for index in range(gears.shape[0]):

@@ -38,10 +38,11 @@ class DriveChecker:
             outline = np.array(settings.footprint) / frame.resolution
             self._outline = OutlineChecker(cells, settings, outline, model.margin_cells)
         self._radius = settings.robot.turning_radius / frame.resolution
-        self._allow_reverse, self._slides = settings.allow_reverse, settings.robot.holonomic
+        self._allow_reverse = settings.allow_reverse
+        self._slides = settings.robot.holonomic
 
     def fits(self, pose: Sequence[float]) -> bool:
-        """Whether the robot may stand at a pose."""
+        """Tell whether the robot may stand at a pose."""
         u, v, yaw = pose
         on_the_spot = np.array(((u, v), (u, v)))
         if self._disc.first_fault(on_the_spot, 0, Budget()) >= 0:
@@ -51,7 +52,7 @@ class DriveChecker:
     def first_fault(
         self, poses: Floats, gears: NDArray[np.int8], escape: float, budget: Budget
     ) -> int:
-        """The index of the first move that is unsafe or cannot be steered, or else -1."""
+        """Return the index of the first move that is unsafe or cannot be steered, or else -1."""
         faults = [] if self._slides else [self._first_skid(poses, gears)]
         faults.append(self._disc.first_fault(poses[:, :2].copy(), escape, budget))
         faults.append(self._one_ways.first_fault(poses)[0])
@@ -60,7 +61,10 @@ class DriveChecker:
         return min((fault for fault in faults if fault >= 0), default=-1)
 
     def _first_skid(self, poses: cython.double[:, :], gears: cython.schar[:]) -> int:
-        """On an arc, the chord lies along the mean of the two headings."""
+        """Return the index of the first move that the wheels cannot roll along, or else -1.
+
+        On an arc, the chord lies along the mean of the two headings.
+        """
         radius: cython.double = self._radius
         slip: cython.double = _SLIP
         reverses: cython.bint = self._allow_reverse
@@ -71,9 +75,9 @@ class DriveChecker:
             du, dv = poses[at + 1, 0] - poses[at, 0], poses[at + 1, 1] - poses[at, 1]
             cosine, sine = cos(poses[at, 2] + turn / 2), sin(poses[at, 2] + turn / 2)
             ahead: cython.double = (du * cosine + dv * sine) * gears[at + 1]
-            rolls: cython.bint = fabs(dv * cosine - du * sine) <= slip and (
-                gears[at + 1] > 0 or reverses
-            )
-            if not (rolls and 2 * radius * sin(fabs(turn) / 2) <= ahead + slip):
+            sideways: cython.double = fabs(dv * cosine - du * sine)
+            is_gear_allowed: cython.bint = gears[at + 1] > 0 or reverses
+            shortest_chord: cython.double = 2 * radius * sin(fabs(turn) / 2)
+            if not (is_gear_allowed and sideways <= slip and shortest_chord <= ahead + slip):
                 return at
         return -1

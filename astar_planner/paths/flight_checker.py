@@ -42,9 +42,9 @@ class FlightChecker:
     """
 
     excused = cython.declare(cython.double, visibility="public")
-    """How far the last line that was checked went before its start was clear."""
+    """The voxels that the last line checked travelled before its start was clear."""
     longest_escape = cython.declare(cython.double, visibility="readonly")
-    """The most that can be."""
+    """The most voxels that a start may travel to get clear."""
 
     _bits: cython.uchar[:, :, :, ::1]
     _specks: cython.uchar[:, :, ::1]
@@ -67,8 +67,10 @@ class FlightChecker:
         margin: float,
         heights: Sequence[float],
     ) -> None:
-        self._bits, self._size = voxels.bits, voxels.frame.size
-        self._specks, self._keepout = specks, keepout
+        self._bits = voxels.bits
+        self._size = voxels.frame.size
+        self._specks = specks
+        self._keepout = keepout
         self._radius = (settings.robot.radius + margin) / voxels.resolution
         self._floor, self._ceiling = heights
         self._solid = _OCCUPIED | _HIDDEN if settings.avoids_unknown else _OCCUPIED
@@ -79,7 +81,7 @@ class FlightChecker:
             self.longest_escape += sqrt(3) * self._radius
 
     def first_fault(self, points: np.ndarray, escape: cython.bint, budget: Budget) -> int:
-        """The index of the first unsafe segment of two or more points, or -1 if all are safe.
+        """Return the index of the first unsafe segment of a polyline, or -1 if all are safe.
 
         With `escape`, a start that is too near is excused while it gets no nearer to each thing:
         for `start_tolerance`, or `longest_escape` if that is only unknown space. It must end clear.
@@ -106,12 +108,12 @@ class FlightChecker:
         return -1 if safe and not escaping else index - 1
 
     def is_clear(self, point: cython.double[::1]) -> bool:
-        """Whether the body and its margin fit at a point."""
+        """Tell whether the body and its margin fit at a point."""
         here: Segment = _between(cython.address(point[0]), cython.address(point[0]))
         return self._is_clear(here, self._solid)
 
     def backs_away(self, line: cython.double[:, ::1], gone: cython.double) -> bool:
-        """Whether two points make a step of an escape that has gone so far."""
+        """Tell whether two points make a safe next step of an escape `gone` voxels long."""
         step: Segment = _segment(line, 0)
         self.excused = gone
         return (
@@ -122,10 +124,11 @@ class FlightChecker:
         )
 
     def leads_out(self, point: cython.double[::1], first: object, last: object) -> bool:
-        """Whether no voxel is more solid than the last, from a point to the centre of another.
+        """Tell whether a line from a point to a voxel's centre never enters a more solid voxel.
 
-        An occupied voxel is more so than a barred unknown one, and that than a free one. Where the
-        line meets an edge it goes through a voxel beside it, and so cannot slip between two.
+        The point is in voxel `first`, and the line ends in voxel `last`. An occupied voxel is more
+        solid than a barred unknown one, which is more solid than a free one. Where the line meets
+        an edge it goes through a voxel beside it, and so cannot slip between two.
         """
         at = cython.declare(cython.int[3], first)
         end = cython.declare(cython.int[3], last)
@@ -133,28 +136,32 @@ class FlightChecker:
         axis: cython.int
         while True:
             before: cython.int = solidity
-            solidity = 2 * self._holds(_OCCUPIED, at) or self._holds(self._barred, at)
+            solidity = 2 if self._holds(_OCCUPIED, at) else self._holds(self._barred, at)
             if solidity > before:
                 return False
             soonest: cython.double = INFINITY
             turn: cython.int = -1
             for axis in range(3):
                 if at[axis] != end[axis]:
-                    face: cython.int = at[axis] + (end[axis] > at[axis])
+                    face: cython.int = at[axis] + 1 if end[axis] > at[axis] else at[axis]
                     share: cython.double = (face - point[axis]) / (end[axis] + 0.5 - point[axis])
                     if share < soonest:
-                        soonest, turn = share, axis
+                        soonest = share
+                        turn = axis
             if turn < 0:
                 return True
             at[turn] += 1 if end[turn] > at[turn] else -1
 
     def gap(self, point: cython.double[::1], reach: cython.double, unknown: cython.bint) -> float:
-        """From a point to the nearest occupied voxel, or unknown one; `reach` if that is less."""
+        """Return the distance from a point to the nearest occupied voxel, or at most `reach`.
+
+        With `unknown`, it is the distance to the nearest unknown voxel instead.
+        """
         here: Segment = _between(cython.address(point[0]), cython.address(point[0]))
         return self._nearest(here, reach, _UNKNOWN if unknown else _OCCUPIED)
 
     def room(self, point: cython.double[::1], reach: cython.double) -> float:
-        """The same, to anything that the body must keep off."""
+        """Return a point's distance from all that the body must keep off, up to `reach`."""
         here: Segment = _between(cython.address(point[0]), cython.address(point[0]))
         return self._room(here, reach, self._solid)
 
@@ -174,10 +181,12 @@ class FlightChecker:
     @cython.nogil
     @cython.exceptval(check=False)
     def _touches(self, line: cython.double[:, ::1], index: cython.Py_ssize_t) -> cython.bint:
-        """Whether the centre meets a voxel that it may not be in."""
+        """Tell whether the centre meets a voxel that it may not be in."""
         step: Segment = _segment(line, index)
         trim: cython.double = fmin(_DRAWN_IN / step.length, 0.5)
-        step = _part(step, trim * (index == 0), 1 - trim * (index == line.shape[0] - 2))
+        since: cython.double = trim if index == 0 else 0
+        until: cython.double = 1 - trim if index == line.shape[0] - 2 else 1
+        step = _part(step, since, until)
         return self._nearest(step, 2 * _TOUCH, self._barred) < _TOUCH
 
     @cython.cfunc
@@ -195,12 +204,15 @@ class FlightChecker:
     @cython.nogil
     @cython.exceptval(check=False)
     def _length_too_near(self, step: Segment, kinds: cython.int) -> cython.double:
+        """Return how far a step goes before the body is clear of the voxels of some kinds."""
         if self._is_clear(_part(step, 0, 0), kinds):
             return 0
+        if not self._is_clear(_part(step, 1, 1), kinds):
+            return step.length
         since: cython.double = 0
         until: cython.double = 1
         _halving: cython.int
-        for _halving in range(20 if self._is_clear(_part(step, 1, 1), kinds) else 0):
+        for _halving in range(20):
             share: cython.double = (since + until) / 2
             if self._is_clear(_part(step, share, share), kinds):
                 until = share
@@ -212,13 +224,17 @@ class FlightChecker:
     @cython.nogil
     @cython.exceptval(check=False)
     def _gets_no_nearer(self, step: Segment) -> cython.bint:
-        """To each thing that is within the radius. The step is cut where it changes voxel."""
+        """Tell whether a step gets no nearer to each thing that is within the radius.
+
+        The step is cut wherever it changes voxel.
+        """
         if self._nears_plane(step, 2, self._floor, self._ceiling):
             return False
         axis: cython.int
-        for axis in range(3 if self._solid & _HIDDEN else 0):
-            if self._nears_plane(step, axis, 0, self._size[axis]):
-                return False
+        if self._solid & _HIDDEN:
+            for axis in range(3):
+                if self._nears_plane(step, axis, 0, self._size[axis]):
+                    return False
         since: cython.double = 0
         while since < 1:
             until: cython.double = 1
@@ -249,7 +265,7 @@ class FlightChecker:
     @cython.nogil
     @cython.exceptval(check=False)
     def _nears(self, piece: Segment, kind: cython.int) -> cython.bint:
-        """Whether a piece that lies in one voxel gets nearer to a thing, within the radius.
+        """Tell whether a piece that lies in one voxel gets nearer to a thing, within the radius.
 
         A voxel stands for a thing if it has no neighbour of its own kind on the way to the piece.
         So a flat wall is one thing, and the ground and a box on it are two.
@@ -262,10 +278,13 @@ class FlightChecker:
         y: cython.int
         z: cython.int
         self._box_around(piece, self._radius, low, high)
-        for x in range(3):
-            middle: cython.double = piece.begin[x] + piece.change[x] / 2
-            own[x] = cython.cast(cython.int, fmin(fmax(middle, 0), self._size[x] - 1))
-        for z in range(low[2], high[2] if kind else 0):
+        if not kind:
+            return False
+        axis: cython.int
+        for axis in range(3):
+            middle: cython.double = piece.begin[axis] + piece.change[axis] / 2
+            own[axis] = cython.cast(cython.int, fmin(fmax(middle, 0), self._size[axis] - 1))
+        for z in range(low[2], high[2]):
             for y in range(low[1], high[1]):
                 for x in range(low[0], high[0]):
                     at[0], at[1], at[2] = x, y, z
@@ -309,7 +328,7 @@ class FlightChecker:
     @cython.nogil
     @cython.exceptval(check=False)
     def _room(self, step: Segment, reach: cython.double, kinds: cython.int) -> cython.double:
-        """The least distance to anything solid, up to `reach`. Under the floor, it is < 0."""
+        """Return the distance to anything solid, up to `reach`; negative under the floor."""
         room: cython.double = self._nearest(step, reach, kinds)
         axis: cython.int
         for axis in range(3):
@@ -325,7 +344,7 @@ class FlightChecker:
     @cython.nogil
     @cython.exceptval(check=False)
     def _nearest(self, step: Segment, reach: cython.double, kinds: cython.int) -> cython.double:
-        """The distance from a segment to the nearest voxel of some kinds, up to `reach`."""
+        """Return the distance from a segment to the nearest voxel of some kinds, up to `reach`."""
         low = cython.declare(cython.int[3])
         high = cython.declare(cython.int[3])
         y: cython.int
@@ -370,11 +389,12 @@ class FlightChecker:
     def _byte(
         self, kinds: cython.int, byte: cython.int, y: cython.int, z: cython.int
     ) -> cython.int:
-        """Which of eight voxels are of some kinds."""
+        """Return a bit for each of eight voxels, which is set if it is of one of some kinds."""
         unknown: cython.int = self._bits[1, z, y, byte] if kinds & (_UNKNOWN | _HIDDEN) else 0
         if unknown and not kinds & _UNKNOWN:
             unknown &= ~self._specks[z, y, byte]
-        return self._bits[0, z, y, byte] * (kinds & _OCCUPIED) | unknown
+        occupied: cython.int = self._bits[0, z, y, byte] if kinds & _OCCUPIED else 0
+        return occupied | unknown
 
 
 @cython.cfunc
@@ -392,7 +412,8 @@ def _between(begin: cython.p_double, end: cython.p_double) -> Segment:
     step = cython.declare(Segment)
     axis: cython.int
     for axis in range(3):
-        step.begin[axis], step.change[axis] = begin[axis], end[axis] - begin[axis]
+        step.begin[axis] = begin[axis]
+        step.change[axis] = end[axis] - begin[axis]
     step.length = sqrt(step.change[0] ** 2 + step.change[1] ** 2 + step.change[2] ** 2)
     return step
 
@@ -416,7 +437,7 @@ def _part(step: Segment, since: cython.double, until: cython.double) -> Segment:
 def _outside(
     step: Segment, share: cython.double, axis: cython.int, at: cython.int
 ) -> cython.double:
-    """Along one axis, how far a point of a segment is past a cube's faces, with its sign."""
+    """Return the signed distance along one axis by which a point of a segment is outside a cube."""
     offset: cython.double = step.begin[axis] + share * step.change[axis] - at
     return offset - fmin(fmax(offset, 0), 1)
 
@@ -439,11 +460,16 @@ def _gap_at(
 @cython.nogil
 @cython.exceptval(check=False)
 def _distance(step: Segment, x: cython.int, y: cython.int, z: cython.int) -> cython.double:
-    """The squared distance to a cube is convex along a segment, so its slope has one zero."""
+    """Return the distance from a segment to a voxel's cube, by bisection.
+
+    The squared distance is convex along a segment, so its slope has one zero.
+    """
+    if step.length == 0:
+        return _gap_at(step, 0, x, y, z)
     since: cython.double = 0
     until: cython.double = 1
     _halving: cython.int
-    for _halving in range(36 if step.length else 0):
+    for _halving in range(36):
         share: cython.double = (since + until) / 2
         slope: cython.double = (
             _outside(step, share, 0, x) * step.change[0]

@@ -48,12 +48,12 @@ class OutlineChecker:
         self._margin = margin
 
     def fits(self, u: float, v: float, yaw: float) -> bool:
-        """Whether the body is clear at one pose."""
+        """Tell whether the body is clear at one pose."""
         self._place(u, v, yaw)
         return self._room(1, self._unknown_is_solid) > _TOUCH
 
     def first_fault(self, poses: cython.double[:, ::1], escape: float, budget: Budget) -> int:
-        """The index of the first unsafe move between (N, 3) poses, or -1 if all are safe.
+        """Return the index of the first unsafe move between (N, 3) poses, or -1 if all are safe.
 
         A start that is too near an obstacle is excused for `escape` cells of travel, as long as
         it gets no nearer. The last pose must be clear.
@@ -86,7 +86,10 @@ class OutlineChecker:
     def _is_clear(
         self, move: cython.p_double, begin: cython.double, end: cython.double
     ) -> cython.bint:
-        """`move` points at two poses in a row; `begin` and `end` are shares of the way."""
+        """Tell whether the body is clear from the share `begin` of a move to the share `end`.
+
+        `move` points at two poses in a row.
+        """
         sweep: cython.double = _norm(move[3] - move[0], move[4] - move[1])
         sweep += self._reach * fabs(remainder(move[5] - move[2], 2 * M_PI))
         needed: cython.double = sweep * (end - begin) / 2 + _TOUCH / 2
@@ -99,7 +102,7 @@ class OutlineChecker:
 
     @cython.cfunc
     def _backs_off(self, move: cython.p_double) -> cython.bint:
-        """Whether the room to obstacles never falls, and nothing gets farther into the body.
+        """Tell whether the room to obstacles never falls, and nothing gets farther into the body.
 
         A tail swings out in any turn, so unknown space alongside may be neared, but not covered.
         """
@@ -107,9 +110,11 @@ class OutlineChecker:
         overlaps: dict[Any, float] = {}
         step: cython.int
         for step in range(_ESCAPE_STEPS + 1):
-            before, overlapped = room, overlaps
+            before = room
+            overlapped = overlaps
             self._place_during(move, step / (1.0 * _ESCAPE_STEPS))
-            room, overlaps = self._room(1, False), self._overlaps()
+            room = self._room(1, False)
+            overlaps = self._overlaps()
             if room <= _TOUCH and room < before - _ROUNDING:
                 return False
             for obstacle, depth in overlaps.items():
@@ -119,7 +124,7 @@ class OutlineChecker:
 
     @cython.cfunc
     def _overlaps(self) -> dict[Any, float]:
-        """How far inside the placed outline each cell's centre and each edge of the map is."""
+        """Return how far inside the placed outline each solid cell's centre and map edge is."""
         depths: dict[Any, float] = {}
         row: cython.int
         column: cython.int
@@ -130,9 +135,10 @@ class OutlineChecker:
                     if depth >= 0 or self._to_cell(column, row) == 0:
                         depths[row, column] = depth
         edge: cython.int
-        for edge in range(4 * self._unknown_is_solid):
-            if self._to_edge(edge) <= 0:
-                depths[edge] = -self._to_edge(edge)
+        if self._unknown_is_solid:
+            for edge in range(4):
+                if self._to_edge(edge) <= 0:
+                    depths[edge] = -self._to_edge(edge)
         return depths
 
     @cython.cfunc
@@ -148,11 +154,12 @@ class OutlineChecker:
     @cython.nogil
     @cython.exceptval(check=False)
     def _room(self, enough: cython.double, with_unknown: cython.bint) -> cython.double:
-        """From the placed outline to the nearest obstacle, less the margin, up to `enough`."""
+        """Return the placed outline's distance from obstacles, less the margin, up to `enough`."""
         nearest: cython.double = enough + self._margin
         edge: cython.int
-        for edge in range(4 * with_unknown):
-            nearest = min(nearest, max(self._to_edge(edge), 0))
+        if with_unknown:
+            for edge in range(4):
+                nearest = min(nearest, max(self._to_edge(edge), 0))
         left: cython.int = self._bound(0, -1, nearest)
         right: cython.int = self._bound(0, 1, nearest)
         row: cython.int
@@ -182,17 +189,19 @@ class OutlineChecker:
     @cython.nogil
     @cython.exceptval(check=False)
     def _bound(self, axis: cython.int, sign: cython.int, border: cython.double) -> cython.int:
-        """The first cell, or the one past the last, that the placed outline comes near."""
+        """Return the first cell, or the one past the last, that the placed outline comes near."""
         farthest: cython.double = self._extent(axis, sign) + sign * border
         size: cython.double = self._cells.shape[1 - axis]
-        return cython.cast(cython.int, min(max(farthest + (sign > 0), 0), size))
+        if sign > 0:
+            farthest += 1
+        return cython.cast(cython.int, min(max(farthest, 0), size))
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
     def _to_edge(self, edge: cython.int) -> cython.double:
-        """From the placed outline to one of the map's four edges; negative if it is over it."""
+        """Return the placed outline's distance from one edge of the map; negative if over it."""
         axis: cython.int = edge & 1
         if edge & 2:
             return self._cells.shape[1 - axis] - self._extent(axis, 1)
@@ -213,7 +222,10 @@ class OutlineChecker:
     @cython.nogil
     @cython.exceptval(check=False)
     def _signed_distance(self, u: cython.double, v: cython.double) -> cython.double:
-        """From a point to the placed outline; negative inside it."""
+        """Return the distance from a point to the placed outline; negative inside it.
+
+        This does not use `polygons`, so that the checker shares no code with what it checks.
+        """
         nearest: cython.double = INFINITY
         inside: cython.bint = False
         at: cython.Py_ssize_t
@@ -233,7 +245,10 @@ class OutlineChecker:
     @cython.nogil
     @cython.exceptval(check=False)
     def _to_cell(self, column: cython.int, row: cython.int) -> cython.double:
-        """From the placed outline to a cell. If apart, they are nearest at a corner of one."""
+        """Return the distance from the placed outline to a cell.
+
+        If they do not meet, they are nearest at a corner of one of them.
+        """
         nearest: cython.double = INFINITY
         at: cython.Py_ssize_t
         for at in range(4):

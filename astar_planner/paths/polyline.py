@@ -17,7 +17,7 @@ _NEGLIGIBLE = cython.declare(cython.double, 1e-9)
 
 
 def cell_centres(route: cython.int[:], columns: cython.int, spare: cython.Py_ssize_t = 0) -> Floats:
-    """The polyline through some cells, which are numbered row by row.
+    """Return the polyline through the centres of some cells, which are numbered row by row.
 
     It has `spare` unset points at each end.
     """
@@ -33,7 +33,7 @@ def cell_centres(route: cython.int[:], columns: cython.int, spare: cython.Py_ssi
 
 
 def length(line: cython.double[:, ::1]) -> cython.double:
-    """The sum of the segments."""
+    """Return the length of a polyline."""
     total: cython.double = 0
     index: cython.Py_ssize_t
     for index in range(line.shape[0] - 1):
@@ -42,7 +42,7 @@ def length(line: cython.double[:, ::1]) -> cython.double:
 
 
 def subdivide(line: cython.double[:, ::1], spacing: cython.double) -> Floats:
-    """The same line with no repeated point, and no segment longer than `spacing`."""
+    """Return a copy of a line with no repeated point, and no segment longer than `spacing`."""
     most: cython.Py_ssize_t = line.shape[0] + _pieces(length(line), spacing) + 1
     result = _empty((most, 2))
     points: cython.double[:, ::1] = result
@@ -68,7 +68,10 @@ def subdivide(line: cython.double[:, ::1], spacing: cython.double) -> Floats:
 
 
 def poses_of(line: cython.double[:, ::1], frame: GridFrame) -> Floats:
-    """(N, 3) world poses that each head for the next. The last keeps the heading before it."""
+    """Return a line as (N, 3) world poses that each head for the next.
+
+    The last keeps the heading before it.
+    """
     result = _empty((line.shape[0], 3))
     poses: cython.double[:, ::1] = result
     x: cython.double
@@ -86,7 +89,7 @@ def poses_of(line: cython.double[:, ::1], frame: GridFrame) -> Floats:
         if index + 1 < line.shape[0]:
             next_du: cython.double = line[index + 1, 0] - u
             next_dv: cython.double = line[index + 1, 1] - v
-            # Most poses carry nearly straight on, and atan2 would be the dearest part of a plan.
+            # Most poses carry nearly straight on, and atan2 would be the slowest part of a plan.
             cross: cython.double = next_dv * du - next_du * dv
             dot: cython.double = next_du * du + next_dv * dv
             if fabs(cross) >= _NEGLIGIBLE * dot:
@@ -107,9 +110,9 @@ def weighted_length(
     weights: cython.double[::1],
     so_far: cython.double[::1] = None,
 ) -> cython.double:
-    """The length of the line within each cell, times the weight of that cell's cost.
+    """Return the sum of a line's length within each cell, times the weight of that cell's cost.
 
-    `so_far` gets the same up to each point but the first.
+    If `so_far` is given, it gets the weighted length up to each point but the first.
     """
     total: cython.double = 0
     index: cython.Py_ssize_t
@@ -130,7 +133,7 @@ def mean_weight(
     costs: cython.uchar[:, ::1],
     weights: cython.double[::1],
 ) -> cython.double:
-    """That of the cells under one step."""
+    """Return the mean weight of the cells under one step, by the step's length in each."""
     du: cython.double = end_u - u
     dv: cython.double = end_v - v
     if fabs(du) <= 1 and fabs(dv) <= 1:
@@ -193,7 +196,10 @@ def _pieces(span: cython.double, spacing: cython.double) -> cython.Py_ssize_t:
 
 
 def subdivided(line: cython.double[:, :]) -> np.ndarray:
-    """`subdivide` in 3-D, with a spacing of 1. A line of no length keeps two points."""
+    """Return a copy of a 3-D line with no segment longer than 1.
+
+    A line of no length keeps two points.
+    """
     count: cython.Py_ssize_t = 1
     index: cython.Py_ssize_t
     for index in range(line.shape[0] - 1):
@@ -205,7 +211,9 @@ def subdivided(line: cython.double[:, :]) -> np.ndarray:
     count = 0
     for index in range(line.shape[0] - 1):
         pieces: cython.Py_ssize_t = _unit_steps(line, index)
-        for axis in range(3 if pieces else 0):
+        if pieces == 0:
+            continue
+        for axis in range(3):
             stride: cython.double = (line[index + 1, axis] - line[index, axis]) / pieces
             for piece in range(pieces):
                 points[count + piece, axis] = line[index, axis] + stride * piece

@@ -64,7 +64,8 @@ class Timing:
     _count: cython.Py_ssize_t
 
     def __init__(self, limits: Any, steering_rate: float) -> None:
-        self._acceleration, self._turn_rate = limits.max_acceleration, limits.max_turn_rate
+        self._acceleration = limits.max_acceleration
+        self._turn_rate = limits.max_turn_rate
         self._lateral = limits.max_lateral_acceleration or math.inf
         self._steering_rate = steering_rate
 
@@ -76,7 +77,8 @@ class Timing:
         poses: cython.double[:, ::1] = np.array(path.poses, order="C")
         most: cython.Py_ssize_t = _MOST_NODES_A_POSE * (poses.shape[0] + 1)
         memory: cython.uchar[::1] = np.empty(most * cython.sizeof(Node), dtype=np.uint8)
-        self._nodes, self._count = cython.cast(cython.pointer(Node), cython.address(memory[0])), 0
+        self._nodes = cython.cast(cython.pointer(Node), cython.address(memory[0]))
+        self._count = 0
         if path.holonomic and path.turning_radius is None:
             self._put_off_turning(poses, speed)
         self._read(path, poses, np.array(caps, dtype=float), speed == 0)
@@ -111,13 +113,17 @@ class Timing:
     def _read(
         self, path: Any, poses: cython.double[:, ::1], caps: cython.double[::1], rests: cython.bint
     ) -> cython.void:
+        """Turn a path's poses into nodes, and add those for its stops and its turns on the spot.
+
+        `rests` says whether the robot starts from a standstill.
+        """
         gears: cython.schar[::1] = np.array(path.directions, dtype=np.int8)
         steered: cython.bint = path.is_steered
         faces_its_way: cython.bint = not (steered or path.holonomic)
         jump: cython.double = STOP_JUMP / path.turning_radius if path.turning_radius else INFINITY
         node: cython.pointer(Node) = self._add(poses[0, 0], poses[0, 1], poses[0, 2], caps[0])
         behind: cython.double = 0
-        bend: cython.double = 0
+        curvature: cython.double = 0
         at: cython.Py_ssize_t
         for at in range(1, poses.shape[0]):
             east: cython.double = poses[at, 0] - poses[at - 1, 0]
@@ -125,41 +131,67 @@ class Timing:
             length: cython.double = sqrt(east * east + north * north)
             if length <= _STILL_M:
                 if not faces_its_way:
-                    node, behind = self._pivot(node, poses[at, 2]), 0
+                    node = self._pivot(node, poses[at, 2])
+                    behind = 0
                 continue
             course: cython.double = atan2(north, east)
-            turn: cython.double = _wrapped(poses[at, 2] - poses[at - 1, 2]) * steered
+            turn: cython.double = _wrapped(poses[at, 2] - poses[at - 1, 2]) if steered else 0
             kink: cython.double = _wrapped(course - turn / 2 - node.course)
-            steering: cython.double = fabs(gears[at] * turn / length - bend)
+            steering: cython.double = fabs(gears[at] * turn / length - curvature)
             if steered:
                 kink = 0
-                bend = gears[at] * turn / length
-            back: cython.double = M_PI * (gears[at] < 0)
+                curvature = gears[at] * turn / length
+            back: cython.double = M_PI if gears[at] < 0 else 0
             is_first: cython.bint = self._count == 1
+            must_stop: cython.bint = (
+                not behind or fabs(kink) > _KINK_RAD or gears[at] != node.gear or steering > jump
+            )
             if is_first and not rests:
-                pass
-            elif not behind or fabs(kink) > _KINK_RAD or gears[at] != node.gear or steering > jump:
-                node = self._pivot(
-                    node, course + back if faces_its_way and not is_first else node.yaw
-                )
+                pass  # A robot that starts in motion carries straight on.
+            elif must_stop:
+                must_face: cython.bint = faces_its_way and not is_first
+                node = self._pivot(node, course + back if must_face else node.yaw)
                 node = self._pause(node, steering / self._steering_rate)
             else:
-                stretch: cython.double = (behind + length) / 2
-                _slow(node, self._steering_rate * stretch / steering)
-                node.kink = fabs(kink)
-                _slow(node, sqrt(self._lateral * stretch / node.kink))
+                self._pass_through(node, kink, steering, behind, length, faces_its_way)
                 if faces_its_way:
-                    _slow(node, self._turn_rate * stretch / node.kink)
-                node.course += kink * behind / (behind + length)
-                node.yaw = node.course + back if faces_its_way else node.yaw
+                    node.yaw = node.course + back
             if is_first or node.bound == 0:
-                node.course, node.gear = course - turn / 2, gears[at]
-                node.yaw = course + back if faces_its_way else node.yaw
+                node.course = course - turn / 2
+                node.gear = gears[at]
+                if faces_its_way:
+                    node.yaw = course + back
             node.length = behind = length
             yaw: cython.double = course + back if faces_its_way else poses[at, 2]
             node = self._add(poses[at, 0], poses[at, 1], yaw, caps[at])
-            node.course, node.gear = course + turn / 2, gears[at]
+            node.course = course + turn / 2
+            node.gear = gears[at]
         self._pivot(node, path.poses[poses.shape[0] - 1, 2])
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _pass_through(
+        self,
+        node: cython.pointer(Node),
+        kink: cython.double,
+        steering: cython.double,
+        behind: cython.double,
+        ahead: cython.double,
+        faces_its_way: cython.bint,
+    ) -> cython.void:
+        """Limit the speed at a node where the robot does not stop, and set its course there.
+
+        The course changes by `kink` radians and the curvature by `steering`. `behind` and `ahead`
+        are the lengths of the steps on each side, in metres.
+        """
+        stretch: cython.double = (behind + ahead) / 2
+        _slow(node, self._steering_rate * stretch / steering)
+        node.kink = fabs(kink)
+        _slow(node, sqrt(self._lateral * stretch / node.kink))
+        if faces_its_way:
+            _slow(node, self._turn_rate * stretch / node.kink)
+        node.course += kink * behind / (behind + ahead)
 
     @cython.cfunc
     @cython.inline
@@ -174,7 +206,7 @@ class Timing:
     @cython.cfunc
     @cython.exceptval(check=False)
     def _pivot(self, node: cython.pointer(Node), yaw: cython.double) -> cython.pointer(Node):
-        """Stop, and turn on the spot if the yaw is another."""
+        """Stop at a node, and turn on the spot to `yaw` if that differs. Return the last node."""
         turn: cython.double = _wrapped(yaw - node.yaw)
         steps: cython.int = cython.cast(cython.int, ceil(fabs(turn) / _PIVOT_STEP_RAD - 1e-6))
         node.bound = 0
@@ -187,6 +219,7 @@ class Timing:
     @cython.cfunc
     @cython.exceptval(check=False)
     def _pause(self, node: cython.pointer(Node), seconds: cython.double) -> cython.pointer(Node):
+        """Wait at a node for some seconds. Return the node from which the robot goes on."""
         if seconds < 1e-7:
             return node
         node.wait = seconds
@@ -257,7 +290,7 @@ class Timing:
     @cython.cfunc
     @cython.exceptval(check=False)
     def _can_split(self, node: cython.pointer(Node), peak: cython.double) -> cython.bint:
-        """Whether poses within a step, where it reaches and leaves `peak`, keep the lateral limit.
+        """Tell whether poses where a step reaches and leaves `peak` keep to the lateral limit.
 
         They lie on the step's chord. So the robot has only the first piece in which to swerve onto
         the chord, and only the last in which to swerve off it. A cubic that swerves by an angle a
@@ -283,10 +316,11 @@ class Timing:
     @cython.inline
     @cython.exceptval(check=False)
     def _gain(self, node: cython.pointer(Node)) -> cython.double:
-        """By how much the square of the speed can change over a step."""
+        """Return the most by which the square of the speed can change over a node's step."""
         return 2 * self._acceleration * node.length
 
     def _written(self) -> np.ndarray:
+        """Return the trajectory as rows of time, x, y, yaw, and the rates of those three."""
         result = np.empty((3 * self._count, 7))
         rows: cython.double[:, ::1] = result
         row: cython.p_double = cython.address(rows[0, 0])
@@ -341,15 +375,21 @@ def _write(
     share: cython.double,
     speed: cython.double,
 ) -> cython.void:
-    """A row for the place that is a share of the way along a node's step."""
-    row[0], row[1], row[2], row[3], row[6] = time, node.x, node.y, _wrapped(node.yaw), 0
+    """Write the trajectory's row for the place that is a share of the way along a node's step."""
+    row[0] = time
+    row[1] = node.x
+    row[2] = node.y
+    row[3] = _wrapped(node.yaw)
+    row[6] = 0
     course: cython.double = node.course
     if node.length:
         turn: cython.double = _wrapped(node[1].yaw - node.yaw)
         row[1] += share * (node[1].x - node.x)
         row[2] += share * (node[1].y - node.y)
-        row[3], row[6] = _wrapped(node.yaw + share * turn), speed * turn / node.length
-        course = atan2(node[1].y - node.y, node[1].x - node.x) if share else course
+        row[3] = _wrapped(node.yaw + share * turn)
+        row[6] = speed * turn / node.length
+        if share:
+            course = atan2(node[1].y - node.y, node[1].x - node.x)
     row[4], row[5] = speed * cos(course), speed * sin(course)
 
 
@@ -357,7 +397,7 @@ def _write(
 @cython.inline
 @cython.exceptval(check=False)
 def _off_chord(node: cython.pointer(Node), end: cython.int) -> cython.double:
-    """The angle in radians from a step's chord to the course at its start (0) or its end (1)."""
+    """Return the radians from a step's chord to the course at its start (0) or its end (1)."""
     return _wrapped(node[end].course - atan2(node[1].y - node.y, node[1].x - node.x))
 
 
@@ -365,7 +405,8 @@ def _off_chord(node: cython.pointer(Node), end: cython.int) -> cython.double:
 @cython.inline
 @cython.exceptval(check=False)
 def _slow(node: cython.pointer(Node), speed: cython.double) -> cython.void:
-    node.bound, node.cruise = min(node.bound, speed), min(node.cruise, speed)
+    node.bound = min(node.bound, speed)
+    node.cruise = min(node.cruise, speed)
 
 
 @cython.cfunc
