@@ -1,4 +1,4 @@
-"""Many requests on one map at once."""
+"""Plans many requests on one map at once."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -16,7 +16,7 @@ from astar_planner.pipeline import plan
 def plan_many(
     backend: Backend, requests: Sequence[Poses], threads: int | None, cancel: Event | None
 ) -> list[Path | PlanningError]:
-    """The outcome of each request, as if they had been made one by one."""
+    """Return the path or the error of each request, as if they had been made one by one."""
     settings = backend.settings
     abandoned = Event()
     running: dict[int, Budget] = {}
@@ -24,7 +24,8 @@ def plan_many(
 
     def work(worker: Backend, numbers: Iterator[int]) -> None:
         for number in numbers:
-            running[id(worker)] = budget = Budget(settings.plan_time_limit, cancel)
+            budget = Budget(settings.plan_time_limit, cancel)
+            running[id(worker)] = budget
             if abandoned.is_set():
                 return
             try:

@@ -14,29 +14,31 @@ from astar_planner.registry import ALGORITHMS
 from astar_planner.settings import AUTO, Settings
 
 # A first plan also pays for its workspace, so a quick one is timed again.
-_TIMINGS, _QUICK_S = 3, 0.2
+_TIMINGS = 3
+_QUICK_S = 0.2
 
 
 class Trial(NamedTuple):
-    """How one search fared."""
+    """The result of one algorithm with one heuristic."""
 
     algorithm: str
     heuristic: str
     outcome: Path | PlanningError | InputError
-    """An InputError if the algorithm cannot follow the settings."""
+    """The path, or why there is none.
+
+    An InputError says the algorithm cannot obey the settings.
+    """
     planner: Planner | None
 
     @property
     def remark(self) -> str:
-        """Why there is no path, or why its cost is not like the others'."""
+        """A note on why there is no path, or why its cost is not comparable with the others."""
         if not isinstance(self.outcome, Path):
             return str(self.outcome)
-        blind = self.planner and self.planner.settings.cost_weight is None
-        return (
-            "without the cells' costs"
-            if blind and not ALGORITHMS[self.algorithm].uses_costs
-            else ""
-        )
+        has_default_weight = self.planner and self.planner.settings.cost_weight is None
+        if has_default_weight and not ALGORITHMS[self.algorithm].uses_costs:
+            return "without the cells' costs"
+        return ""
 
 
 def trials(
@@ -46,7 +48,7 @@ def trials(
     algorithms: Sequence[str],
     heuristics: Sequence[str],
 ) -> Iterator[Trial]:
-    """Each algorithm with each heuristic that it can use. Each trial has a planner of its own."""
+    """Run each algorithm with each heuristic that it can use, on a planner of its own."""
     pairs = [
         (algorithm, AUTO if ALGORITHMS[algorithm].fixed_heuristic else heuristic)
         for algorithm in algorithms

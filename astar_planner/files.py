@@ -1,4 +1,4 @@
-"""Reads users' files: their names, their faults, and YAML, whose values all stay text."""
+"""Reads users' files, and turns their faults into InputErrors. YAML's values all stay text."""
 
 import codecs
 import os
@@ -45,18 +45,19 @@ class _Document:
         self._deepest = 0
 
     def read(self) -> Any:
-        """The only document's value, or None if there is no document."""
+        """Return the only document's value, or None if there is no document."""
         self._next_event()  # The stream's start.
         if isinstance(self._next_event(), yaml.StreamEndEvent):
             return None
         value = self._value(self._next_event(), 0)
         self._next_event()  # The document's end.
-        if not isinstance(event := self._next_event(), yaml.StreamEndEvent):
+        event = self._next_event()
+        if not isinstance(event, yaml.StreamEndEvent):
             raise _fault("it has a second document", event)
         return value
 
     def _value(self, event: Any, depth: int) -> Any:
-        """The value that begins with an event, inside `depth` lists and mappings."""
+        """Return the value that begins with an event, inside `depth` lists and mappings."""
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 raise _fault(f"alias {shown(event.anchor)} names no earlier, whole value", event)
@@ -92,11 +93,15 @@ class _Document:
         return items
 
     def _mapping(self, depth: int) -> dict[str, Any]:
-        """Refuses a key with two values, since ROS and PyYAML would each take a different one."""
+        """Read a mapping.
+
+        A key with two values is refused, since ROS and PyYAML would each take a different one.
+        """
         mapping: dict[str, Any] = {}
         first_events: dict[str, Any] = {}
         while not isinstance(event := self._next_event(), yaml.MappingEndEvent):
-            if not isinstance(key := self._value(event, depth), str):
+            key = self._value(event, depth)
+            if not isinstance(key, str):
                 raise _fault("a key must be text, not a list or a mapping", event)
             value = self._value(self._next_event(), depth)
             first = first_events.setdefault(key, event)
@@ -122,7 +127,10 @@ def _fault(problem: str, event: Any) -> yaml.MarkedYAMLError:
 
 
 def _text_of(content: bytes) -> str:
-    """A stray byte does no harm, since it is mostly in a comment."""
+    """Decode a file's bytes.
+
+    A stray byte is replaced, which does no harm as it is mostly in a comment.
+    """
     is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     text = content.decode("utf-16" if is_utf16 else "utf-8-sig", "replace")
     # JSON writes an emoji as two escapes, which libyaml refuses.
@@ -132,14 +140,15 @@ def _text_of(content: bytes) -> str:
 
 
 def read_mapping(path: Path) -> dict[str, Any]:
-    """The `key: value` pairs of a YAML file."""
-    if not isinstance(document := read_yaml(path), dict):
+    """Return the `key: value` pairs of a YAML file. Raises InputError for anything else."""
+    document = read_yaml(path)
+    if not isinstance(document, dict):
         raise InputError(f"{path}: expected YAML with `key: value` lines")
     return document
 
 
 def read_yaml(path: Path) -> Any:
-    """Whatever a YAML file holds."""
+    """Return what a YAML file holds, as text, lists and dicts. Raises InputError."""
     content = bytearray()
     with reading(path), path.open("rb") as file:
         while len(content) <= MAX_BYTES and (block := file.read(1 << 16)):
@@ -148,7 +157,10 @@ def read_yaml(path: Path) -> Any:
 
 
 def parse_yaml(source: Path | str, content: bytes) -> Any:
-    """The same for some bytes. Errors begin with their `source`."""
+    """Return what some bytes of YAML hold, as text, lists and dicts.
+
+    Raises InputError, whose message begins with `source`.
+    """
     if len(content) > MAX_BYTES:
         raise InputError(f"{source}: a YAML file may hold {MAX_BYTES:,} bytes at most")
     text = _text_of(content)
@@ -170,7 +182,7 @@ def parse_yaml(source: Path | str, content: bytes) -> Any:
 
 
 def parse_file(name: str, file: Any) -> Path:
-    """The path, with `~` expanded. Raises InputError, which calls the file `name`."""
+    """Return a file's path, with `~` expanded. Raises InputError, which calls the file `name`."""
     try:
         if b"\0" not in os.fsencode(file):
             return Path(os.path.expanduser(os.fsdecode(file)))
@@ -181,7 +193,7 @@ def parse_file(name: str, file: Any) -> Path:
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Turns a failure to open, decode or parse into an InputError that begins with the path."""
+    """Turn a failure to open, decode or parse a file into an InputError that names the file."""
     try:
         yield
     except OSError as error:

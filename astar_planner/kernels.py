@@ -15,20 +15,23 @@ RECORD = f"kernels{Path(EXTENSION_SUFFIXES[0]).stem}.json"
 
 
 def find_kernels(package: Path) -> list[Path]:
-    """Their source files."""
+    """Return the source files of a package's kernels."""
     files = sorted(package.rglob("*.py"))
     return [file for file in files if file.read_bytes().startswith(b'"""Kernel:')]
 
 
 def write_record(package: Path, built: Path) -> None:
-    """Into the folder of the compiled package."""
+    """Record a digest of each kernel's source in `built`, the folder of the compiled package."""
     sources = [*find_kernels(package), *sorted(package.rglob("*.pxd"))]
     digests = {file.relative_to(package).as_posix(): _digest(file) for file in sources}
     (built / RECORD).write_text(json.dumps(digests, indent=0), encoding="utf-8")
 
 
 def edited_sources(package: Path) -> list[Path]:
-    """Those that differ from the record. Raises FileNotFoundError if there is none."""
+    """Return the sources that have changed since they were compiled.
+
+    Raises FileNotFoundError if there is no record of a build.
+    """
     digests = json.loads((package / RECORD).read_bytes())
     return [package / name for name in digests if _digest(package / name) != digests[name]]
 

@@ -24,11 +24,11 @@ class MotionModel(StrEnum):
     """How a base moves."""
 
     DIFFERENTIAL = "differential"
-    """It drives along its heading, and can turn on the spot."""
+    """A base that drives along its heading, and can turn on the spot."""
     ACKERMANN = "ackermann"
-    """It is a car, which drives along its heading and has a least turning radius."""
+    """A car, which drives along its heading and has a least turning radius."""
     OMNIDIRECTIONAL = "omnidirectional"
-    """It can also move sideways."""
+    """A base that can move sideways as well as along its heading."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Robot:
 
     @property
     def holonomic(self) -> bool:
-        """Whether it can move sideways."""
+        """Whether the robot can move sideways."""
         return self.motion_model is MotionModel.OMNIDIRECTIONAL
 
     @property

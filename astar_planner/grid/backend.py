@@ -54,7 +54,7 @@ _LONGEST_STEP = 2.0
 # A robot that is this near the line of the goal's approach, and heads along it, is on it.
 _ON_APPROACH_M = 0.03
 _ON_APPROACH_RAD = 0.1
-# How far to each side of a waypoint a path may bend to pass it smoothly. The widest is tried first.
+# How far to each side of a waypoint a path may curve to pass it smoothly, widest first.
 _BLENDS_M = (1.5, 0.75, 0.35, 0.15)
 # Each metre of that may add this much to the cost.
 _BLEND_COST = 0.3
@@ -63,7 +63,7 @@ _BYTES_PER_CELL_AND_THREAD = 16
 
 
 class PlanarBackend(PlannerBackend):
-    """What the backends for a 2-D map share: its landmarks, its regions and its diagnosis."""
+    """The base of the backends for a 2-D map, with its landmarks, regions and diagnosis."""
 
     costmap: Costmap
     frame: GridFrame
@@ -77,7 +77,8 @@ class PlanarBackend(PlannerBackend):
         self._escape_cells = self.settings.start_tolerance / self.frame.resolution
         self._others: list[PlanarBackend] = []
         fits = partial(costmap.checker.passes, budget=Budget())
-        graph, weights = costmap.graph, costmap.model.barred_weights
+        graph = costmap.graph
+        weights = costmap.model.barred_weights
         lines = LineCosts(costmap.costs, weights, fits, graph.one_ways, graph.open_floor)
         self._smoother = Smoother(lines, self.frame.resolution)
 
@@ -99,7 +100,8 @@ class PlanarBackend(PlannerBackend):
         except PlanningError as error:
             if error.reason != Reason.START_BLOCKED:
                 raise
-            if not (out := way_out(self.costmap, start, request.budget)):
+            out = way_out(self.costmap, start, request.budget)
+            if out is None:
                 raise
         head, zone = out
         tail = through(self, request._replace(poses=(tuple(head.poses[-1]), *others)))
@@ -124,7 +126,7 @@ class PlanarBackend(PlannerBackend):
         return why_blocked(self.costmap, waypoint.point, waypoint.cell)
 
     def explored(self) -> NDArray[np.bool_] | None:
-        """By cell number, where the last search got to, if that is still known."""
+        """Return a mask, by cell number, of where the last search got to; None if that is lost."""
         return self.workspace.reached()
 
     @property
@@ -137,7 +139,8 @@ class PlanarBackend(PlannerBackend):
             if cache.prepared:
                 return
             self.workspace.release()
-            graph, regions = cache.begin_build(), self.costmap.regions
+            graph = cache.begin_build()
+            regions = self.costmap.regions
         landmarks = build_landmarks(AStar(graph), regions, budget)
         with budget.holding(lock):
             cache.end_build(landmarks, graph.costs)
@@ -227,14 +230,14 @@ class PlanarBackend(PlannerBackend):
         return [max(metres / self.frame.resolution, 3) for metres in _BLENDS_M]
 
     def _cell_beside(self, stop: Waypoint, tolerance: float, budget: Budget) -> Cell | None:
-        """The nearest passable cell, of any region, to which a goal could be moved."""
+        """Return the nearest passable cell, of any region, to which a goal could be moved."""
         reach = tolerance / self.frame.resolution
         cells = self.costmap.nearest_cells(stop.point, reach, 0, budget, for_goal=True)
-        return next(cells, (None,))[0]
+        return next((cell for cell, _ in cells), None)
 
 
 class GridBackend(PlanarBackend):
-    """For a disc, and for a footprint wherever its circle has room."""
+    """The backend that searches over cells: for a disc, and for a footprint's circle."""
 
     def __init__(self, costmap: Costmap, workspace: SearchWorkspace | None = None) -> None:
         super().__init__(costmap, workspace)
@@ -317,7 +320,8 @@ class GridBackend(PlanarBackend):
             # Coarse knots are quickest. Fine ones get through tight places, and uneven spacing
             # keeps a corner that must stay sharp.
             for fine, even in ((False, True), (True, True), (True, False)):
-                if (points := self._smoother.spline(taut, fine, even, budget)) is not None:
+                points = self._smoother.spline(taut, fine, even, budget)
+                if points is not None:
                     yield self._along(points)
             yield self._along(taut)
         yield Segment(polyline.subdivide(line, 1.0), self.costmap.cost_along(centres), False)
@@ -335,7 +339,8 @@ class GridBackend(PlanarBackend):
         points = segments[0].points
         cost = segments[0].cost
         if len(segments) > 1:
-            segments = self._blended(segments, stops, budget) if self.smooths else segments
+            if self.smooths:
+                segments = self._blended(segments, stops, budget)
             points = np.concatenate([points[:1], *(each.points[1:] for each in segments)])
             cost = sum(each.cost for each in segments)
         stands_still = len(points) == 1
@@ -348,12 +353,13 @@ class GridBackend(PlanarBackend):
         return Assembly(poses, forward(len(poses)), length, cost * metres, start)
 
     def _set_yaws(self, poses: Floats, start: Waypoint, end: Waypoint, stands_still: bool) -> None:
-        """Each pose faces the next so far. Change that wherever the start or the goal has a say."""
+        """Change the yaws, which face along the path so far, where the start or goal gives one."""
         if stands_still:
             given = start.yaw or end.yaw
             poses[:, 2] = given[0] if given else 0.0
         goal_yaw = () if self.settings.use_final_approach_orientation else end.yaw
-        if self.settings.robot.holonomic and (yaws := start.yaw + goal_yaw):
+        yaws = start.yaw + goal_yaw
+        if self.settings.robot.holonomic and yaws:
             approach = self.settings.approach_distance
             poses[:, 2] = turning_evenly(poses[:, :2], yaws[0], yaws[-1], approach)
         if goal_yaw:
@@ -404,14 +410,17 @@ class GridBackend(PlanarBackend):
 
     def safe_part(self, path: Path, start: Waypoint, budget: Budget) -> tuple[Path | None, bool]:
         """Return all the rest of a grid path or none of it, since a `Route` does any repairing."""
-        if (maker := self.maker_of(path)) is not self:
+        maker = self.maker_of(path)
+        if maker is not self:
             return maker.safe_part(path, start, budget)
         with self.costmap.body_cleared(start.world + start.yaw):
             return rejoined(self, path, start, self._along, budget), True
 
     def costs_to(self, start: tuple[float, ...], goals: Poses, budget: Budget) -> Floats:
-        frame, tolerance = self.frame, self.settings.goal_tolerance
-        origin, costs = locate(frame, Role.START, start), np.full(len(goals), np.inf)
+        frame = self.frame
+        tolerance = self.settings.goal_tolerance
+        origin = locate(frame, Role.START, start)
+        costs = np.full(len(goals), np.inf)
         # A start that must first get clear may leave by different cells for different goals.
         targets: defaultdict[int, dict[int, int]] = defaultdict(dict)
         with self.costmap.body_cleared(start):
@@ -444,7 +453,8 @@ class GridBackend(PlanarBackend):
     def snap_goal(self, here: Waypoint, stop: Waypoint, budget: Budget) -> Waypoint:
         """Tie a goal to a cell that can be reached from `here`. Raises PlanningError."""
         tolerance = self.settings.goal_tolerance
-        source, directed = self.frame.number_of(here.cell), self.costmap.one_way_checker
+        source = self.frame.number_of(here.cell)
+        directed = self.costmap.one_way_checker
         reachable = self.workspace.reachable_from(source, budget) if directed else None
         if snapped := self._ends.candidate(here, stop, tolerance, budget, reachable):
             return snapped
@@ -454,7 +464,8 @@ class GridBackend(PlanarBackend):
         self, start: Waypoint, source: int, goals: Poses, budget: Budget
     ) -> Floats:
         """Return the costs to goals of which one-way zones cut some off. Those may be moved."""
-        frame, tolerance = self.frame, self.settings.goal_tolerance
+        frame = self.frame
+        tolerance = self.settings.goal_tolerance
         here = replace(start, cell=divmod(source, frame.columns))
         reachable = self.workspace.reachable_from(source, budget)
         ends = [
@@ -475,7 +486,7 @@ class GridBackend(PlanarBackend):
 
 
 class RepairingBackend(GridBackend):
-    """Keeps the search for the way to the goal between requests."""
+    """A grid backend that keeps its search for the way to the goal between requests."""
 
     def __init__(self, costmap: Costmap, workspace: SearchWorkspace) -> None:
         super().__init__(costmap, workspace)

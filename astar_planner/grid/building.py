@@ -15,11 +15,17 @@ from astar_planner.settings import Settings
 
 
 def backend_for(grid: OccupancyMap, settings: Settings) -> PlanarBackend:
-    """The algorithm's own. A footprint that is round to within half a cell needs no outline."""
-    frame, robot, exact = grid.frame, settings.robot, settings.outline
+    """Make the backend of the settings' algorithm for a map.
+
+    A footprint gets a second backend for its outline, unless it is round to within half a cell.
+    """
+    frame = grid.frame
+    robot = settings.robot
+    exact = settings.outline
     if exact and exact.robot.radius - robot.inscribed_radius < frame.resolution / 2:
         exact = None
-    require_room(frame.rows, frame.columns, settings.max_memory, BYTES_PER_CELL * bool(exact))
+    extra_bytes = BYTES_PER_CELL if exact else 0
+    require_room(frame.rows, frame.columns, settings.max_memory, extra_bytes)
     costmap = Costmap(grid, settings)
     backend = resolve_name(settings.traits.backend)(costmap)
     if exact:
@@ -29,13 +35,19 @@ def backend_for(grid: OccupancyMap, settings: Settings) -> PlanarBackend:
 
 
 def rebuilt(old: PlanarBackend, grid: OccupancyMap, settings: Settings) -> PlanarBackend:
-    """One for another frame or other zones, with the live obstacles, terrain and landmarks."""
+    """Make a backend for another frame or other zones, to take the place of an old one.
+
+    It keeps the old one's live obstacles, terrain and landmarks.
+    """
     new = backend_for(grid, settings)
-    costmap, frame, layers = new.costmap, grid.frame, old.costmap.layers
+    costmap = new.costmap
+    frame = grid.frame
+    layers = old.costmap.layers
     if layers.marks is not None:
         marks = regridded(layers.marks.view(np.int8), old.frame, frame) > 0
         costmap.update(partial(costmap.layers.set_marks, frame.whole, marks))
-    if (costs := layers.costs.get("terrain_mask")) is not None:
+    costs = layers.costs.get("terrain_mask")
+    if costs is not None:
         # One is added, so that 0 is what the old map did not cover.
         terrain = regridded(terrain_of(costs) + np.int8(1), old.frame, frame) - np.int8(1)
         own = costmap.layers.costs.get("terrain_mask")

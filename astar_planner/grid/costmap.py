@@ -52,21 +52,26 @@ class Watcher(Protocol):
     """Something worked out from the costs, which must hear when they change."""
 
     def costs_changed(self, window: Window, before: Costs | None) -> None:
-        """No cost, move or clearance has changed outside the window, whose costs were `before`.
+        """Hear of a change within a window, whose costs were `before`.
 
-        None says that an earlier call may have been missed, or cut short.
+        No cost, move or clearance has changed outside the window. `before` is None if an earlier
+        call may have been missed, or cut short.
         """
 
 
 class Costmap:
-    """Its arrays change in place and are never replaced, so kernels may hold on to them."""
+    """The occupancy, costs, legal moves and regions of one map under one set of settings.
+
+    Its arrays change in place and are never replaced, so kernels may hold on to them.
+    """
 
     def __init__(
         self, occupancy: OccupancyMap, settings: Settings, layers: Layers | None = None
     ) -> None:
         self.frame = occupancy.frame
         extra = settings.traits.bytes_per_cell + 2 * len(settings.layers)
-        extra += _ZONE_BYTES * bool(settings.zones)
+        if settings.zones:
+            extra += _ZONE_BYTES
         require_room(self.frame.rows, self.frame.columns, settings.max_memory, extra)
         self.settings = settings
         self.model = CostModel(settings, self.frame)
@@ -74,20 +79,25 @@ class Costmap:
         self.cells = layers.merged.copy() if layers else self.layers.merged
         self.files = self.layers.files
         self.outline: Costmap | None = None
-        """The same layers for a footprint's exact outline, if this is for its circle."""
+        """The costmap for a footprint's exact outline, if this one is for its circle."""
         self.costs = self.costs_of(self.cells)
-        steps = settings.connectivity, settings.grid_heuristic, self.layers.one_ways
-        self.graph = graph_of(self.costs, self.model, *steps)
+        self.graph = graph_of(
+            self.costs,
+            self.model,
+            settings.connectivity,
+            settings.grid_heuristic,
+            self.layers.one_ways,
+        )
         self.regions = Regions(self.model.passable(self.costs))
         self.checker = Checker(self.cells, settings, self.model)
         self.one_way_checker = OneWayChecker(self.layers.zones, self.frame)
         self.watchers: WeakSet[Watcher] = WeakSet()
         self.body_reach = settings.robot.radius / self.frame.resolution + _REACH_ROUNDING
         self.version = 0
-        """Counts the changes that last."""
+        """The number of lasting changes so far."""
 
     def costs_of(self, cells: Cells, window: Window | None = None) -> Costs:
-        """The costs of a window of some occupancy."""
+        """Return the costs of a window of some occupancy."""
         window = window or self.frame.whole
         costs = self.model.costs(cells, window)
         for layer in self.layers.costs.values():
@@ -95,27 +105,31 @@ class Costmap:
         return costs
 
     def without(self, zones: Collection[Zone]) -> "Costmap":
-        """Another, of the map and its live obstacles as they are, on which some zones are gone."""
+        """Return a new costmap of the current map and live obstacles, without some zones."""
         kept: Any = [zone for zone in self.layers.zones if zone not in zones]
         settings = replace(self.settings, zones=kept, approach_distance=0.0, speed_mask="")
         return Costmap(self.layers.as_map(marked=True), settings)
 
     def first_fault(self, points: Floats, escape: float, budget: Budget) -> int:
-        """As the checker's, and also for a step against a one-way zone."""
+        """Return the index of the first segment that is unsafe or against a one-way zone, or -1.
+
+        `escape` is the cells of travel for which a start that is too near an obstacle is excused.
+        """
         fault = self.checker.first_fault(points, escape, budget)
         return self.one_way_checker.first_fault(points)[0] if fault < 0 else fault
 
     def cost_along(self, points: Floats) -> float:
-        """The weighted length of a polyline, in cells."""
+        """Return the weighted length of a polyline, in cells."""
         return weighted_length(points, self.costs, self.model.weights)
 
     def is_occupied(self, cell: Cell) -> bool:
-        """Whether a cell is an obstacle."""
+        """Tell whether a cell is an obstacle."""
         return self.cells.item(cell) >= self.settings.lethal_threshold
 
     def set_terrain(self, window: Window, values: Cells) -> bool:
         """Give a window new terrain, from 0 to 100. Returns whether it differed."""
-        costs, terrain = least_costs(values), self.layers.costs.get("terrain_mask")
+        costs = least_costs(values)
+        terrain = self.layers.costs.get("terrain_mask")
         if not (costs if terrain is None else costs != terrain[window]).any():
             return False
         edit = partial(self.layers.set_costs, "terrain_mask", window, costs)
@@ -140,7 +154,8 @@ class Costmap:
                 )
             if not regions_hold:
                 self.regions = Regions(self.model.passable(self.costs))
-            self.version += bool(parts)
+            if parts:
+                self.version += 1
             if self.outline and lasts and parts:
                 self.outline.update(lambda: (window, cells), compare)
         except BaseException:
@@ -151,8 +166,12 @@ class Costmap:
         return bool(parts)
 
     def solid(self) -> Mask:
-        """What the body must keep off, with a border of one cell for what lies beyond the map."""
-        solid, fenced = self.cells >= self.settings.lethal_threshold, self.settings.avoids_unknown
+        """Return a mask of what the body must keep off.
+
+        It has a border of one cell, for what lies beyond the map.
+        """
+        solid = self.cells >= self.settings.lethal_threshold
+        fenced = self.settings.avoids_unknown
         if fenced:
             solid |= self.cells == UNKNOWN
         return np.pad(solid, 1, constant_values=fenced)
@@ -160,12 +179,14 @@ class Costmap:
     def nearest_cells(
         self, point: Point, reach: float, region: int, budget: Budget, for_goal: bool = False
     ) -> Iterator[tuple[Cell, float]]:
-        """The cells of a region (0: of any) within `reach` of a point, nearest first.
+        """Yield each cell of a region within `reach` of a point, and its distance, nearest first.
 
+        Region 0 stands for any. With `for_goal`, only the cells that `leads_out` accepts count.
         It looks in widening rings, so that a generous tolerance costs nothing unless it is needed.
         """
         reach = min(reach + 1e-9, math.hypot(*self.cells.shape))
-        inner, outer = -1.0, min(reach, 16.0)
+        inner = -1.0
+        outer = min(reach, 16.0)
         while inner < reach:
             budget.check()
             window = self.frame.around(point, outer)
@@ -173,33 +194,39 @@ class Costmap:
             rows, columns = np.nonzero(regions == region if region else regions)
             du, dv = offsets(window, point)
             distances = np.hypot(du[0, columns], dv[rows, 0])
-            within_ring = (distances > inner) & (distances <= outer)
-            ring = np.flatnonzero(within_ring)
-            for first in range(0, len(ring) * for_goal, _MOVES_BETWEEN_POLLS):
-                budget.check()
-                some = ring[first : first + _MOVES_BETWEEN_POLLS]
-                moves = np.column_stack((du[0, columns[some]], dv[rows[some], 0]))
-                within_ring[some] = self.leads_out(point, moves)
-            ring = ring[within_ring[ring]]
+            ring = np.flatnonzero((distances > inner) & (distances <= outer))
+            if for_goal:
+                is_allowed = np.empty(len(ring), dtype=np.bool_)
+                for first in range(0, len(ring), _MOVES_BETWEEN_POLLS):
+                    budget.check()
+                    batch = slice(first, first + _MOVES_BETWEEN_POLLS)
+                    some = ring[batch]
+                    moves = np.column_stack((du[0, columns[some]], dv[rows[some], 0]))
+                    is_allowed[batch] = self.leads_out(point, moves)
+                ring = ring[is_allowed]
             for index in ring[np.argsort(distances[ring], kind="stable")]:
                 budget.check()
                 cell = int(rows[index]) + window[0].start, int(columns[index]) + window[1].start
                 yield cell, float(distances[index])
-            inner, outer = outer, min(reach, 2 * outer)
+            inner = outer
+            outer = min(reach, 2 * outer)
 
     def leads_out(self, goal: Point, moves: Floats) -> Mask:
-        """Which (du, dv) moves take a goal out of any obstacle that it is in, and through none."""
-        rows, columns = window = self.frame.around(goal, np.abs(moves).max(initial=0) + 1)
+        """Tell which (du, dv) moves take a goal out of any obstacle it is in, and through none."""
+        window = self.frame.around(goal, np.abs(moves).max(initial=0) + 1)
+        rows, columns = window
         cells = self.cells[window]
-        solidity = (cells >= self.settings.lethal_threshold) * np.uint8(2)
+        # An obstacle is more solid than barred unknown space, and that more so than free floor.
+        solidity = np.zeros(cells.shape, dtype=np.uint8)
+        solidity[cells >= self.settings.lethal_threshold] = 2
         if not self.settings.crosses_unknown:
-            solidity += cells == UNKNOWN
+            solidity[cells == UNKNOWN] = 1
         u, v = goal[0] - columns.start + ROUNDING_CELLS, goal[1] - rows.start + ROUNDING_CELLS
         return never_rising(solidity, u, v, moves)
 
     @contextmanager
     def body_cleared(self, pose: Pose) -> Iterator[None]:
-        """For a while, the unknown cells under a robot at a world pose are free."""
+        """Free the unknown cells under a robot at a world pose, for the length of a `with`."""
         point = self.frame.to_grid(pose[0], pose[1])
         if not self.checker.has_unknown(point[0], point[1], self.body_reach):
             yield
@@ -211,7 +238,8 @@ class Costmap:
         # Putting the regions back is quicker than finding out that they have come apart again.
         affected = self.frame.grown(window, self.model.reach_cells + 1)
         regions = self.regions
-        labels, region_of = regions.labels[affected].copy(), regions.region_of
+        labels = regions.labels[affected].copy()
+        region_of = regions.region_of
         try:
             freed = np.where(cleared, np.int8(FREE), original)
             self.update(lambda: (window, freed), lasts=False)
@@ -220,14 +248,16 @@ class Costmap:
             try:
                 if cleared.any():
                     self._write(window, original)
-                regions.labels[affected], regions.region_of = labels, region_of
-                self.regions, self.version = regions, version
+                regions.labels[affected] = labels
+                regions.region_of = region_of
+                self.regions = regions
+                self.version = version
             except BaseException:
                 self._redo(lambda: (window, original))
                 raise
 
     def _under_body(self, pose: Pose, window: Window) -> Mask:
-        """The cells of a window that a robot at a world pose is sure to cover some part of.
+        """Return a mask of a window's cells that a robot at a world pose surely covers part of.
 
         Of a footprint whose yaw is not given, only the circle inside it is sure.
         """
@@ -241,7 +271,7 @@ class Costmap:
         return gaps(window, self.frame.to_grid(pose[0], pose[1])) < radius
 
     def _redo(self, edit: Callable[[], Change]) -> None:
-        """After an interruption, trust nothing that the edit may have begun to change."""
+        """Make an interrupted edit again, trusting nothing that it may have begun to change."""
         while True:
             with suppress(KeyboardInterrupt):
                 self._write(*edit(), afresh=True)
@@ -250,7 +280,10 @@ class Costmap:
                 return
 
     def _are_joined(self, cell: int, other: int) -> bool:
-        """A gap that closes seldom cuts a region in two, and a short search mostly shows that."""
+        """Tell whether a short search finds a way between two cells, given by number.
+
+        A gap that closes seldom cuts a region in two, and this is the quickest way to show that.
+        """
         if cell == other:
             return True
         limit = _WAY_ROUND * math.isqrt(self.cells.size) * UNITS_PER_CELL
@@ -260,7 +293,8 @@ class Costmap:
         """Set a window's occupancy and redo what depends on it. Returns how far that reached."""
         self.cells[window] = cells
         inflated = self.frame.grown(window, self.model.reach_cells)
-        stepped, beside = self.frame.grown(inflated, 1), self.frame.grown(inflated, 2)
+        stepped = self.frame.grown(inflated, 1)
+        beside = self.frame.grown(inflated, 2)
         before = None if afresh else self.costs[stepped].copy()
         self.costs[inflated] = self.costs_of(self.cells, inflated)
         moves = legal_moves(self.costs[beside], self.model.crosses_unknown, self.graph.connectivity)

@@ -21,26 +21,29 @@ _ESCAPE_SKIP = 3
 
 
 class Ends:
-    """A waypoint is joined to its cell's centre by a straight line."""
+    """Joins each waypoint to the centre of a cell by a straight line."""
 
     def __init__(self, costmap: Costmap, escape_cells: float) -> None:
-        self._costmap, self._frame, self._escape_cells = costmap, costmap.frame, escape_cells
+        self._costmap = costmap
+        self._frame = costmap.frame
+        self._escape_cells = escape_cells
 
     def leave(self, start: Waypoint, toward: Waypoint, budget: Budget) -> Waypoint | None:
-        """The start, snapped. One that is too near goes straight to a cell nearby."""
-        costmap, reach = self._costmap, self._escape_cells
-        if (snapped := self.in_place(start, budget, leaving=True)) or costmap.is_occupied(
-            start.cell
-        ):
+        """Return the start tied to a cell, or None if it cannot be.
+
+        A start that is too near an obstacle goes straight to a cell nearby.
+        """
+        costmap = self._costmap
+        reach = self._escape_cells
+        snapped = self.in_place(start, budget, leaving=True)
+        if snapped or costmap.is_occupied(start.cell):
             return snapped
         # Between two regions, leave toward the goal's if that can be done.
         for region in (costmap.regions.of(toward.cell), 0):
             for cell, distance in costmap.nearest_cells(start.point, reach, region, budget):
                 if self._links(start.point, centre_of(cell), reach, budget):
-                    moved, problem = (
-                        distance * self._frame.resolution,
-                        why_blocked(costmap, start.point, start.cell),
-                    )
+                    moved = distance * self._frame.resolution
+                    problem = why_blocked(costmap, start.point, start.cell)
                     return replace(start, cell=cell, moved=moved, problem=f"is {problem}")
         return None
 
@@ -52,9 +55,15 @@ class Ends:
         budget: Budget,
         reachable: Mask | None = None,
     ) -> Waypoint | None:
-        """A goal that cannot be reached moves to the nearest centre that can, through nothing."""
-        costmap, metres = self._costmap, self._frame.resolution
-        region, fits = costmap.regions.of(here.cell), self.in_place(stop, budget)
+        """Return a goal tied to a cell that can be reached from `here`, or None.
+
+        A goal that cannot be reached moves, through no obstacle, to the nearest centre within
+        `tolerance` metres that can.
+        """
+        costmap = self._costmap
+        metres = self._frame.resolution
+        region = costmap.regions.of(here.cell)
+        fits = self.in_place(stop, budget)
         if (
             fits
             and costmap.regions.of(stop.cell) == region
@@ -65,17 +74,19 @@ class Ends:
         for cell, distance in cells:
             if reachable is not None and not reachable[cell]:
                 continue
-            problem = (
-                "cannot be reached" if fits else f"is {why_blocked(costmap, stop.point, stop.cell)}"
-            )
+            if fits:
+                problem = "cannot be reached"
+            else:
+                problem = f"is {why_blocked(costmap, stop.point, stop.cell)}"
             moved = replace(stop, world=self._frame.centre(*cell), point=centre_of(cell), cell=cell)
             return replace(moved, moved=distance * metres, problem=problem)
         return None
 
     def in_place(self, stop: Waypoint, budget: Budget, leaving: bool = False) -> Waypoint | None:
-        """None if the exact point is too near an obstacle."""
+        """Tie a waypoint to a cell without moving it. Return None if it is too near an obstacle."""
         costmap = self._costmap
-        if not (region := costmap.regions.of(stop.cell)):
+        region = costmap.regions.of(stop.cell)
+        if not region:
             return None
         if self._ties(stop.point, stop.cell, leaving, budget):
             return stop
@@ -90,7 +101,7 @@ class Ends:
         return self._links(centre_of(cell), point, 0, budget)
 
     def _links(self, begin: Point, end: Point, escape: float, budget: Budget) -> bool:
-        """Whether the checker passes a straight line between two grid points."""
+        """Tell whether the checker passes a straight line between two grid points."""
         one_ways = self._costmap.one_way_checker
         if one_ways and one_ways.first_fault(np.array((begin, end)))[0] >= 0:
             return False
@@ -103,11 +114,12 @@ class Ends:
     def with_exact_ends(
         self, line: Floats, begin: Waypoint, end: Waypoint, budget: Budget
     ) -> Floats:
-        """Sets a line's two spare points.
+        """Put the exact ends into a line's two spare points, and return the part between them.
 
         It leaves out the first and last centres where it can: a detour to one may double back.
         """
-        escape, last = self._escape_cells if begin.moved else 0, len(line) - 1
+        escape = self._escape_cells if begin.moved else 0
+        last = len(line) - 1
         first = min(_ESCAPE_SKIP if escape else 1, last - 1)
         line[last] = end.point
         while first > 0 and not self._links(begin.point, line[first + 1].tolist(), escape, budget):
@@ -121,15 +133,22 @@ class Ends:
     def within_reach(
         self, here: Waypoint, stop: Waypoint, tolerance: float, budget: Budget
     ) -> Waypoint | None:
-        """In a one-way zone, a stop so near that the cells' centres would make a loop of it."""
+        """Return a stop that is so near that it needs no search, or else None.
+
+        In a one-way zone, the way through the cells' centres would make a loop of such a stop.
+        """
         cells = math.dist(here.point, stop.point)
-        if cells > 2 * _NEIGHBOURHOOD_CELLS or not (end := self.in_place(stop, budget)):
+        if cells > 2 * _NEIGHBOURHOOD_CELLS:
+            return None
+        end = self.in_place(stop, budget)
+        if end is None:
             return None
         if (here.cell, end.cell) == (self._frame.cell_at(*here.world), stop.cell) and cells > 0.99:
             return None
         if self._links(here.point, stop.point, 0, budget):
             return end
-        metres, problem = cells * self._frame.resolution, "is just behind, in a one-way zone"
+        metres = cells * self._frame.resolution
+        problem = "is just behind, in a one-way zone"
         if cells > 0.99 or metres > tolerance or here.moved:
             return None
         moved = replace(stop, world=here.world, point=here.point, cell=here.cell)

@@ -23,22 +23,32 @@ _INFLATED_FOR = "the robot that the costmap was inflated for"
 
 
 def why_blocked(grid: Costmap, point: Point, cell: Cell) -> str:
-    """Completes "the goal is ...", for a grid point at which the robot may not be."""
+    """Complete the sentence "the goal is ...", for a grid point where the robot may not be."""
     settings = grid.settings
     for name, keepout in grid.layers.keepouts.items():
-        if keepout[cell] >= settings.lethal_threshold and name == "zones":
+        if keepout[cell] < settings.lethal_threshold:
+            continue
+        if name == "zones":
             return f"in {_nearest_keepout(grid, cell)}"
-        if keepout[cell] >= settings.lethal_threshold:
-            return "in a keep-out zone" + f" of layer {name}" * (name in settings.layers)
+        if name in settings.layers:
+            return f"in a keep-out zone of layer {name}"
+        return "in a keep-out zone"
     if grid.costs[cell] == LETHAL:
         return f"inside {_obstacle(grid, cell)}"
     if grid.cells[cell] < FREE and not settings.crosses_unknown:
         return f"in unknown space ({unknown_advice(settings)})"
     if settings.map_is_costmap:
         return f"too near an obstacle for {describe_body(grid)}"
+    return _why_too_near(grid, point, cell)
+
+
+def _why_too_near(grid: Costmap, point: Point, cell: Cell) -> str:
+    """Complete the sentence "the goal is ...", for a free point where the body has no room."""
+    settings = grid.settings
     frame = grid.frame
     window = frame.around(point, grid.model.clearance_cells + 2)
-    cells, distances = grid.cells[window], gaps(window, point) * frame.resolution
+    cells = grid.cells[window]
+    distances = gaps(window, point) * frame.resolution
     to_obstacle = distances.min(where=cells >= settings.lethal_threshold, initial=np.inf)
     to_unknown = distances.min(where=cells < FREE, initial=np.inf)
     to_edge = (
@@ -59,7 +69,10 @@ def why_blocked(grid: Costmap, point: Point, cell: Cell) -> str:
 
 
 class UnreachableDiagnosis:
-    """Says what lies between two regions. Finding out takes a pass over the map, so it is kept."""
+    """Says what lies between two regions.
+
+    Finding out takes a pass over the map, so answers are kept.
+    """
 
     def __init__(self, grid: Costmap) -> None:
         self._grid = grid
@@ -71,7 +84,7 @@ class UnreachableDiagnosis:
         self._known.clear()
 
     def why_apart(self, start: Cell, goal: Cell, budget: Budget) -> str:
-        """Completes "the goal cannot be reached: ..."."""
+        """Complete the sentence "the goal cannot be reached: ..."."""
         key = self._grid.regions.at(start), self._grid.regions.at(goal)
         if key[0] == key[1]:
             return self._against_a_zone(start, goal, budget)
@@ -107,13 +120,15 @@ class UnreachableDiagnosis:
             labels, _ = label(passable)
             return labels[start] == labels[goal]
 
-        grid, settings = self._grid, self._grid.settings
+        grid = self._grid
+        settings = self._grid.settings
         unmarked = grid.layers.unmarked
         if unmarked is not grid.cells and joins(grid.model.passable(grid.model.costs(unmarked))):
             return "live obstacles are in the way; if they are gone, call clear_obstacles"
         if why := self._across_a_zone(start, goal, budget):
             return why
-        gap, unknown = widest_gap(grid, start, goal, budget), ""
+        gap = widest_gap(grid, start, goal, budget)
+        unknown = ""
         if not settings.crosses_unknown and (gap or grid.cells.min() < FREE):
             bold = CostModel(
                 replace(settings, allow_unknown=True, inflate_unknown=None), grid.frame
@@ -129,7 +144,7 @@ class UnreachableDiagnosis:
 
 
 def _why_impassable(grid: Costmap, gap: Gap, unknown: str) -> str:
-    """For the narrowest place on the widest way. `unknown` names another way, if there is one."""
+    """Say why the body cannot pass a gap. `unknown` names another way, if there is one."""
     body = describe_body(grid)
     if grid.settings.map_is_costmap and not gap.width < needed_width(grid):
         body = _INFLATED_FOR
@@ -141,7 +156,7 @@ def _why_impassable(grid: Costmap, gap: Gap, unknown: str) -> str:
 
 
 def too_coarse(cells: str, resolution: float, gap: Gap, needed: float, body: str) -> str:
-    """Why a body that needs only `needed` metres finds no path through a gap that is wider.
+    """Say why a body that needs only `needed` metres finds no path through a wider gap.
 
     `cells` is what the map's cells are called, and `body` describes the robot.
     """
@@ -153,7 +168,7 @@ def too_coarse(cells: str, resolution: float, gap: Gap, needed: float, body: str
 
 
 def _last_step_out(graph: Graph, start: Cell, goal: Cell, reached: Mask, budget: Budget) -> Floats:
-    """The two grid points between which a graph's route leaves what can be reached, for good."""
+    """Return the two grid points between which a graph's route leaves `reached` for good."""
     columns = graph.costs.shape[1]
     source, target = (row * columns + column for row, column in (start, goal))
     route = AStar(graph).search(source, target, 1.0, None, budget)
@@ -175,7 +190,7 @@ def _obstacle(grid: Costmap, cell: Cell) -> str:
 
 
 def describe_body(grid: Costmap) -> str:
-    """Completes "too near for ..."."""
+    """Describe the robot and its margin, to complete the words "too near for ..."."""
     if grid.settings.map_is_costmap and not grid.model.clearance_cells:
         return _INFLATED_FOR
     margin = grid.model.margin_cells * grid.frame.resolution
@@ -191,6 +206,7 @@ def describe_body(grid: Costmap) -> str:
 
 
 def unknown_advice(settings: Settings) -> str:
-    """How to let a path into unknown space."""
-    first = "turn inflate_unknown off and " * bool(settings.inflate_unknown)
-    return f"to go there, {first}set allow_unknown"
+    """Return the advice on how to let a path into unknown space."""
+    if settings.inflate_unknown:
+        return "to go there, turn inflate_unknown off and set allow_unknown"
+    return "to go there, set allow_unknown"

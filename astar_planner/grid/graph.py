@@ -15,12 +15,18 @@ from astar_planner.maps.frame import Window
 from astar_planner.maps.zoning import OneWays
 
 UNITS_PER_CELL = 1 << 23
-"""Searches add whole numbers, so that equal routes tie exactly. A step is right to 1.2e-7."""
+"""The whole-number cost of one straight step on free floor.
+
+Searches add whole numbers, so that equal routes tie exactly. A step is right to 1.2e-7.
+"""
 
 BUCKET_SHIFT = (UNITS_PER_CELL // 16).bit_length() - 1
-"""For a bucket queue whose order is right to a sixteenth of a cell."""
+"""The shift for a bucket queue whose order is right to a sixteenth of a cell."""
 FLOOD_SHIFT = (UNITS_PER_CELL * 4).bit_length() - 1
-"""Buckets four cells wide expand a few cells twice, but keep a large flood in the cache."""
+"""The shift for buckets four cells wide.
+
+They expand a few cells twice, but keep a large flood in the cache.
+"""
 
 CellRoute = NDArray[np.intc]
 """Cells in order, by their numbers. Each is beside the last or, for Theta*, in sight of it."""
@@ -30,7 +36,7 @@ class Landmarks(NamedTuple):
     """Lower bounds on costs. They hold for as long as no cell costs less than it did."""
 
     table: NDArray[np.intc]
-    """By [cell, landmark], the cost between them, shifted right to fit 31 bits."""
+    """The cost between each cell and each landmark, shifted right by `shift` to fit 31 bits."""
     shift: int
 
 
@@ -38,36 +44,46 @@ class Metric(NamedTuple):
     """A consistent estimate of the cost between two cells, from how far apart they are."""
 
     per_longer: int = 0
-    """For each cell of the greater of the differences in row and in column."""
+    """The cost for each cell of the greater of the differences in row and in column."""
     per_shorter: int = 0
+    """The cost for each cell of the lesser of those two differences."""
     per_distance: float = 0.0
-    """For each cell of the straight line, in place of the others."""
+    """The cost for each cell of the straight line.
+
+    If it is not 0, it replaces the other two.
+    """
 
 
 @dataclass(frozen=True)
 class Graph:
-    """Cells are nodes, numbered row by row. A step costs the same in both directions."""
+    """A graph whose nodes are cells, numbered row by row.
+
+    A step costs the same in both directions.
+    """
 
     costs: Costs
     moves: NDArray[np.uint8]
-    """By cell, the steps that the body has room for, as `legal_moves` packs them."""
+    """Each cell's steps that the body has room for, as `legal_moves` packs them."""
     exits: NDArray[np.uint8]
-    """Those of them that no one-way zone bars. Without such zones, it is the same array."""
+    """Each cell's moves that no one-way zone bars.
+
+    Without such zones, this is `moves` itself.
+    """
     entries: NDArray[np.uint8]
-    """The same for those that may be taken toward the cell."""
+    """Each cell's moves whose reverse, toward the cell, no one-way zone bars."""
     one_ways: OneWays | None
     half_steps: NDArray[np.int64]
-    """By [is diagonal, cell cost], that cell's share of a step's cost."""
+    """A cell's share of a step's cost, indexed by [is diagonal, the cell's cost]."""
     connectivity: int
     heuristic: str
 
     @cached_property
     def open_floor(self) -> OpenFloor:
-        """From its first use on, which for a graph that is only flooded never comes."""
+        """The bits of the open floor. They are made on first use, since a flood needs none."""
         return OpenFloor(self.costs, self.moves, self.one_ways)
 
     def set_moves(self, window: Window, moves: NDArray[np.uint8]) -> None:
-        """Change those of a window."""
+        """Replace the legal moves of a window, and update what depends on them."""
         self.moves[window] = moves
         self.open_floor.refresh(*window)
         if self.one_ways:
@@ -76,7 +92,7 @@ class Graph:
 
     @cached_property
     def _allowed(self) -> NDArray[np.uint8]:
-        """A step is barred by the zones at either of its ends."""
+        """The exits and the entries that the one-way zones at both ends of a step allow."""
         assert self.one_ways
         rows, columns = self.costs.shape
         allowed = np.full((2, rows, columns), 255, dtype=np.uint8)
@@ -90,7 +106,7 @@ class Graph:
 
     @cached_property
     def metric(self) -> Metric:
-        """The heuristic, over its `excess`."""
+        """The heuristic, divided by its `excess` so that it never overestimates."""
         straight, diagonal = (2 * self.half_steps[:, 0]).tolist()
         taxicab = straight if self.connectivity == 4 else diagonal // 2
         metrics = {
@@ -111,12 +127,12 @@ class Graph:
 
     @property
     def max_step_cost(self) -> int:
-        """No step costs more."""
+        """The greatest cost that one step can have."""
         return 2 * int(self.half_steps.max())
 
     @cached_property
     def offsets(self) -> tuple[int, ...]:
-        """By bit of a cell's moves, what the step adds to the cell's number."""
+        """The change in a cell's number for each step, indexed by the step's bit."""
         return tuple(row * self.costs.shape[1] + column for row, column in STEPS)
 
 
@@ -127,11 +143,12 @@ def graph_of(
     heuristic: str = "auto",
     one_ways: OneWays | None = None,
 ) -> Graph:
-    """The graph of a costmap, which it shares rather than copies."""
+    """Return the graph of a costmap, which it shares rather than copies."""
     lengths = np.array([[1.0], [math.sqrt(2)]])
     half_steps = np.rint(lengths * model.weights * (UNITS_PER_CELL / 2)).astype(np.int64)
     moves = legal_moves(costs, model.crosses_unknown, connectivity)
-    exits, entries = (moves.copy() if one_ways else moves for _ in range(2))
+    exits = moves.copy() if one_ways else moves
+    entries = moves.copy() if one_ways else moves
     graph = Graph(costs, moves, exits, entries, one_ways, half_steps, connectivity, heuristic)
     if one_ways:
         graph.set_moves(np.s_[0 : len(costs), 0 : costs.shape[1]], moves)

@@ -12,8 +12,9 @@ _ROWS_AT_ONCE = 64
 
 
 class JumpRows:
-    """`tables[bit]` is for travel by the straight step with that bit in a cell's moves.
+    """The tables in which Jump Point Search scans for the ends of its straight jumps.
 
+    `tables[bit]` is for travel by the straight step with that bit in a cell's moves.
     In it, the map is turned so that this travel runs along the rows and up through the bits. It
     is [row, 0] for the cells that stop a jump, and [row, 1] for those of them that are passable:
     the ones where a wall at the side has just ended. The bit after a row's last is a stop.
@@ -42,13 +43,16 @@ class JumpRows:
                 self._pack_rows(way, slice(first, min(first + _ROWS_AT_ONCE, rows.stop)))
 
     def _pack_rows(self, way: int, rows: slice) -> None:
-        costs, leads = _turned(self._grid.costs)[way], _turned(self.leads)[way]
-        first, last = max(rows.start - 1, 0), min(rows.stop + 1, len(costs))
+        costs = _turned(self._grid.costs)[way]
+        leads = _turned(self.leads)[way]
+        first = max(rows.start - 1, 0)
+        last = min(rows.stop + 1, len(costs))
         # It has a border of blocked cells where the map ends.
         free = np.zeros((rows.stop - rows.start + 2, costs.shape[1] + 2), dtype=np.bool_)
         top = first - rows.start + 1
         free[top : top + last - first, 1:-1] = self._grid.model.passable(costs[first:last])
-        opens, here = free[:, 1:] & ~free[:, :-1], free[1:-1, 1:]
+        opens = free[:, 1:] & ~free[:, :-1]
+        here = free[1:-1, 1:]
         turns = here & (opens[:-2] | opens[2:])
         stops = turns | ~here
         bits = np.packbits(np.stack((stops, turns), axis=1), axis=2, bitorder="little")

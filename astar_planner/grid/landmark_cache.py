@@ -1,6 +1,7 @@
 """What is worked out from a costmap to guide its searches: landmarks, and an algorithm's own."""
 
 from pkgutil import resolve_name
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,25 +11,32 @@ from astar_planner.grid.landmarks import count_cheaper
 from astar_planner.maps.costs import Costs
 from astar_planner.maps.frame import Window
 
-# If more of the cells than this have got dearer, it is the map itself that has changed.
+# If more of the cells than this have got costlier, it is the map itself that has changed.
 _PASSING_SHARE = 0.05
 
 
+class _Build(NamedTuple):
+    """Some landmarks, and the costs that they were built on."""
+
+    landmarks: Landmarks | None
+    costs: Costs
+
+
 class LandmarkCache:
-    """Counts the cells that cost less than when the landmarks were built.
+    """A costmap's landmarks, and a count of the cells that cost less than when they were built.
 
     The landmarks are used while there are none, so they survive obstacles that come and go.
     """
 
     def __init__(self, grid: Costmap) -> None:
         self._grid = grid
-        self._built: tuple[Landmarks | None, Costs] | None = None
+        self._built: _Build | None = None
         self._cheaper_cells = 0
         self.landmarks: Landmarks | None = None
         """Landmarks that hold for the costs as they are."""
         name = grid.settings.traits.precompute
         self.precomputed = resolve_name(name)(grid) if name else None
-        """Made here, so that no plan spends its time on it and no two threads race to."""
+        """The algorithm's own tables, made here so that no plan waits and no threads race."""
         grid.watchers.add(self)
 
     @property
@@ -40,23 +48,24 @@ class LandmarkCache:
     def begin_build(self) -> Graph:
         """Make room for new landmarks. Returns a graph of its own, without live obstacles.
 
-        A map may have those in it, as a costmap does. So the few cells that have got dearer since
-        the last build keep their old costs, and the landmarks will hold when they get them back.
+        A map may have those in it, as a costmap does. So the few cells that have got costlier
+        since the last build keep their old costs, and the landmarks hold when they get them back.
         """
-        grid, built_on = self._grid, self._built and self._built[1]
+        grid = self._grid
+        built_on = self._built.costs if self._built else None
         self._built = self.landmarks = None
         costs = grid.costs_of(grid.layers.unmarked)
         if built_on is not None:
             cells = np.flatnonzero(costs != built_on)
             weights = grid.model.barred_weights
-            dearer = cells[weights[costs.flat[cells]] > weights[built_on.flat[cells]]]
-            if len(dearer) <= _PASSING_SHARE * costs.size:
-                costs.flat[dearer] = built_on.flat[dearer]
+            costlier = cells[weights[costs.flat[cells]] > weights[built_on.flat[cells]]]
+            if len(costlier) <= _PASSING_SHARE * costs.size:
+                costs.flat[costlier] = built_on.flat[costlier]
         return graph_of(costs, grid.model, grid.graph.connectivity)
 
     def end_build(self, landmarks: Landmarks | None, costs: Costs) -> None:
         """Take landmarks that were built on `costs`, which may be out of date by now."""
-        self._built = landmarks, costs
+        self._built = _Build(landmarks, costs)
         self._cheaper_cells = self._count_cheaper(self._grid.costs, costs)
         self.landmarks = None if self._cheaper_cells else landmarks
 
@@ -66,15 +75,17 @@ class LandmarkCache:
             self.end_build(*other._built)
 
     def costs_changed(self, window: Window, before: Costs | None) -> None:
-        """Keep the count."""
-        if self._built and before is None:
+        """Update the count of cheaper cells, after a change within a window."""
+        if self._built is None:
+            return
+        if before is None:
             self.end_build(*self._built)
-        elif self._built and before is not None:
-            landmarks, built_on = self._built[0], self._built[1][window]
-            if self._cheaper_cells:
-                self._cheaper_cells -= self._count_cheaper(before, built_on)
-            self._cheaper_cells += self._count_cheaper(self._grid.costs[window], built_on)
-            self.landmarks = None if self._cheaper_cells else landmarks
+            return
+        built_on = self._built.costs[window]
+        if self._cheaper_cells:
+            self._cheaper_cells -= self._count_cheaper(before, built_on)
+        self._cheaper_cells += self._count_cheaper(self._grid.costs[window], built_on)
+        self.landmarks = None if self._cheaper_cells else self._built.landmarks
 
     def _count_cheaper(self, costs: Costs, built_on: Costs) -> int:
         return count_cheaper(costs, built_on, self._grid.model.barred_weights)

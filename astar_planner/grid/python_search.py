@@ -18,28 +18,39 @@ from astar_planner.settings import Settings
 
 
 class PythonSearch:
-    """Each call of `neighbours` counts as an expansion, and polls the budget."""
+    """Gives a user's search the interface of a kernel.
+
+    Each call of `neighbours` counts as an expansion, and polls the budget.
+    """
 
     def __init__(self, graph: Graph, settings: Settings) -> None:
         self.expanded = 0
         self.log: Log | None = None
-        self._graph, self._name, self._search = graph, settings.algorithm, settings.traits.search
+        self._graph = graph
+        self._name = settings.algorithm
+        self._search = settings.traits.search
         self._reached = np.zeros(graph.costs.shape, dtype=np.bool_)
 
     def search(
         self, start: int, goal: int, weight: float, landmarks: Landmarks | None, budget: Budget
     ) -> CellRoute | None:
-        """Raises InputError if what the search returns is not a route of legal steps."""
+        """Return the cells of the route that the user's search finds.
+
+        Raises InputError if what it returns is not a route of legal steps.
+        """
         columns = self._graph.costs.shape[1]
-        first, last = divmod(start, columns), divmod(goal, columns)
-        self.expanded, costs_so_far = 0, {first: 0.0}
+        first = divmod(start, columns)
+        last = divmod(goal, columns)
+        self.expanded = 0
+        costs_so_far = {first: 0.0}
         self._reached.fill(False)
 
         def heuristic(cell: Cell) -> float:
             return weight * self._estimate(cell, last, landmarks)
 
         def note(cell: Cell, closed: bool) -> None:
-            g, number = costs_so_far.get(cell, math.inf), cell[0] * columns + cell[1]
+            g = costs_so_far.get(cell, math.inf)
+            number = cell[0] * columns + cell[1]
             if self.log is not None:
                 h = self._estimate(cell, last, landmarks)
                 self.log.add(g, h, g + weight * h, number, closed)
@@ -47,9 +58,12 @@ class PythonSearch:
         def neighbours(cell: Cell) -> list[tuple[Cell, float]]:
             budget.check()
             steps = self._steps(cell)
-            self.expanded, self._reached[cell] = self.expanded + 1, True
+            self.expanded += 1
+            self._reached[cell] = True
             note(cell, True)
-            for near, cost in steps if self.log is not None else ():
+            if self.log is None:
+                return steps
+            for near, cost in steps:
                 cost += costs_so_far.get(cell, math.inf)
                 if cost < costs_so_far.get(near, math.inf):
                     costs_so_far[near] = cost
@@ -68,7 +82,7 @@ class PythonSearch:
         )
 
     def reached(self) -> NDArray[np.bool_]:
-        """By cell number, whether the last search expanded it."""
+        """Return a mask, by cell number, of the cells that the last search expanded."""
         return self._reached.flatten()
 
     def _checked(self, cells: Any, start: Cell, goal: Cell) -> list[Cell]:
@@ -85,17 +99,20 @@ class PythonSearch:
         return route
 
     def _steps(self, cell: Cell) -> list[tuple[Cell, float]]:
-        graph, steps = self._graph, []
-        moves, own = graph.exits.item(cell), graph.costs.item(cell)
+        graph = self._graph
+        steps = []
+        moves = graph.exits.item(cell)
+        own = graph.costs.item(cell)
         for bit, (rows, columns) in enumerate(STEPS):
             if moves >> bit & 1:
-                near, halves = (cell[0] + rows, cell[1] + columns), graph.half_steps[bit // 4]
+                near = (cell[0] + rows, cell[1] + columns)
+                halves = graph.half_steps[bit // 4]
                 units = halves.item(own) + halves.item(graph.costs.item(near))
                 steps.append((near, units / UNITS_PER_CELL))
         return steps
 
     def _estimate(self, cell: Cell, goal: Cell, landmarks: Landmarks | None) -> float:
-        """As `estimate` in steps.pxd."""
+        """Return a lower bound on the cost to the goal, as `estimate` in steps.pxd does."""
         shorter, longer = sorted((abs(cell[0] - goal[0]), abs(cell[1] - goal[1])))
         metric = self._graph.metric
         units = longer * metric.per_longer + shorter * metric.per_shorter

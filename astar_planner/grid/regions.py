@@ -19,7 +19,7 @@ Mask = NDArray[np.bool_]
 
 
 def label(passable: Mask) -> tuple[NDArray[Any], int]:
-    """Numbers the 4-connected regions from 1, in 16 bits if they fit, and counts them."""
+    """Number the 4-connected regions from 1, in 16 bits if they fit, and count them."""
     try:
         return ndimage.label(passable, output=np.uint16)
     except RuntimeError:
@@ -27,23 +27,23 @@ def label(passable: Mask) -> tuple[NDArray[Any], int]:
 
 
 class Regions:
-    """Each cell's region; 0 for a blocked cell. Regions merge through `region_of`."""
+    """The region of each cell, which is 0 for a blocked one. Regions merge through `region_of`."""
 
     def __init__(self, passable: Mask) -> None:
         self.labels, count = label(passable)
         self.region_of = np.arange(count + 1, dtype=np.intc)
-        """By label. It is replaced, never changed in place."""
+        """The region of each label. The array is replaced, never changed in place."""
 
     def at(self, where: Cell | Window) -> Any:
-        """The region of one cell, or an array of them for a window."""
+        """Return the region of one cell, or an array of them for a window."""
         return self.region_of[self.labels[where]]
 
     def of(self, cell: Cell) -> int:
-        """`at` for one cell, and quicker."""
+        """Return the region of one cell, more quickly than `at` does."""
         return self.region_of.item(self.labels.item(cell))
 
     def holding(self, cell: Cell) -> Mask:
-        """The region of a passable cell."""
+        """Return a mask of the region that a passable cell is in."""
         return (self.region_of == self.of(cell))[self.labels]
 
     def repair(
@@ -59,7 +59,8 @@ class Regions:
             return bool(found)
         pieces, count, heirs = found
         region_of, piece_labels = self._merged(heirs, count)
-        if len(region_of) >> min(8 * self.labels.itemsize, 31):
+        label_bits = min(8 * self.labels.itemsize, 31)
+        if len(region_of) >= 1 << label_bits:
             return False
         self.region_of = region_of
         self.labels[window] = piece_labels.take(pieces)
@@ -68,13 +69,14 @@ class Regions:
     def _merged(
         self, heirs: list[tuple[int, int]], count: int
     ) -> tuple[NDArray[np.intc], NDArray[np.intc]]:
-        """A new `region_of` in which each region joins its piece, and a label for each piece."""
+        """Return a new `region_of` in which each region joins its piece, and each piece's label."""
         region_of = self.region_of
         piece_labels = np.zeros(count + 1, dtype=np.intc)
         for heir, piece in heirs:
             if piece_labels[piece] == 0:
                 piece_labels[piece] = heir
-            kept, absorbed = region_of[piece_labels[piece]], region_of[heir]
+            kept = region_of[piece_labels[piece]]
+            absorbed = region_of[heir]
             if kept != absorbed:
                 region_of = np.where(region_of == absorbed, kept, region_of)
         islands = np.flatnonzero(piece_labels == 0)[1:]

@@ -22,7 +22,7 @@ _SPARE_RADII = 3
 
 
 class RepairingSearch:
-    """Has the same `find` as `SearchWorkspace`, but reuses its work while the goal stays the same.
+    """A search like `SearchWorkspace.find` that reuses its work while the goal stays the same.
 
     The rule: if A* last needed over 30,000 expansions, D* Lite goes first with three quarters as
     many, and A* answers only if D* Lite has not finished. D* Lite keeps its unfinished work, so
@@ -72,7 +72,7 @@ class RepairingSearch:
             self._allowance = 0
 
     def find(self, start: int, goal: int, weight: float | None, budget: Budget) -> RawRoute:
-        """A cheapest route between two cells of one region, whatever the weight."""
+        """Return a cheapest route between two cells of one region, whatever the weight."""
         if goal != self._goal:
             self._route = None
             self._dstar_lite = None
@@ -94,7 +94,7 @@ class RepairingSearch:
         return RawRoute(route, 1.0, algorithm=self._algorithm)
 
     def reached(self) -> NDArray[np.bool_] | None:
-        """By cell number, where the search that answered last has got to."""
+        """Return a mask, by cell number, of where the search that answered last has got to."""
         if self._dstar_lite and self._algorithm == "dstar_lite":
             return self._dstar_lite.kernel.reached()
         return self._astar.reached()

@@ -37,7 +37,7 @@ _BORDER_CELLS = 1.5 * math.sqrt(2)
 
 
 def way_out(costmap: Costmap, start: Pose, budget: Budget) -> tuple[Path, Zone] | None:
-    """A path to where the body is clear of the keep-out zones, and the zone that it leaves.
+    """Return a path to where the body is clear of the keep-out zones, and the zone it leaves.
 
     Returns None if no zone holds the robot, or if it cannot leave by the nearest side.
     """
@@ -49,7 +49,9 @@ def way_out(costmap: Costmap, start: Pose, budget: Budget) -> tuple[Path, Zone] 
     if not holding:
         return None
     route = _Surroundings(costmap, point, holding, room).route_out(start, budget)
-    path = route and _drive_along(costmap, start, route, room, budget)
+    if not route:
+        return None
+    path = _drive_along(costmap, start, route, room, budget)
     return (path, max(holding, key=depths.__getitem__)) if path else None
 
 
@@ -75,7 +77,7 @@ class _Surroundings:
         self._distances = ndimage.distance_transform_edt(~self._inside)
 
     def route_out(self, start: Pose, budget: Budget) -> list[Cell] | None:
-        """The cells from the start, over the nearest side, to where the body is clear."""
+        """Return the cells from the start, over the nearest side, to where the body is clear."""
         frame = self._floor.frame
         with self._floor.body_cleared(start):
             reach = self._floor.settings.start_tolerance / frame.resolution + _BORDER_CELLS
@@ -91,7 +93,7 @@ class _Surroundings:
         return None
 
     def _window_round(self, in_zones: Mask) -> Window:
-        """All of each group of touching zones that is near the robot, and the floor round it."""
+        """Return a window round each group of touching zones that is near the robot."""
         frame = self._costmap.frame
         groups, _ = ndimage.label(in_zones, _EIGHT_CONNECTED)
         extents = ndimage.find_objects(groups)
@@ -102,13 +104,14 @@ class _Surroundings:
         return frame.grown(window, 2 * math.ceil(self._room) + 2)
 
     def _crossings(self, source: Cell, budget: Budget) -> Iterator[Cell]:
-        """The cells at which the robot's centre may come out of the zones, nearest first.
+        """Yield the cells at which the robot's centre may come out of the zones, nearest first.
 
         A robot whose body is still partly outside came in from that side, and gets no other.
         """
         regions = self._floor.regions
         is_candidate = ndimage.binary_dilation(self._inside, _EIGHT_CONNECTED)
-        if (source_here := self._in_window(source)) is not None:
+        source_here = self._in_window(source)
+        if source_here is not None:
             is_candidate[source_here] = True
         is_candidate &= ~self._inside & (regions.at(self._window) == regions.of(source))
         cells = np.argwhere(is_candidate) + self._corner
@@ -123,7 +126,7 @@ class _Surroundings:
             yield row, column
 
     def _travel_to(self, cells: NDArray[np.intp], source: Cell, budget: Budget) -> Floats:
-        """The straight distance from the robot to each cell, plus any detour round obstacles."""
+        """Return the straight distance to each cell, plus any detour round obstacles."""
         frame = self._floor.frame
         numbers = cells @ (frame.columns, 1)
         on_grid = self._workspace.costs_to(frame.number_of(source), numbers, budget)
@@ -133,7 +136,7 @@ class _Surroundings:
         return np.hypot(*(_centres(cells) - self._point).T) + detour
 
     def _outside_polygons(self, cells: NDArray[np.intp]) -> Floats:
-        """How far each cell's centre lies outside the zones as they were drawn.
+        """Return how far each cell's centre lies outside the zones as they were drawn.
 
         A zone takes every cell that it touches, which can shift its middle by half a cell.
         """
@@ -142,7 +145,7 @@ class _Surroundings:
         return np.minimum(-np.max(depths, axis=0), _BORDER_CELLS)
 
     def _away_from_zones(self, cell: Cell) -> list[Cell] | None:
-        """The steepest way from a cell to where the body is clear. None if it ends too soon."""
+        """Return the steepest way from a cell to where the body is clear; None at a dead end."""
         cells = [cell]
         while not self._is_clear(cells[-1]):
             row, column = cells[-1]
@@ -158,13 +161,16 @@ class _Surroundings:
         return cells
 
     def _is_clear(self, cell: Cell) -> bool:
-        """Whether the robot may stand in a cell. One that steers must have room at any heading."""
+        """Tell whether the robot may stand in a cell.
+
+        A robot that steers must have room at any heading.
+        """
         if self._costmap.settings.plans_headings or not self._costmap.regions.of(cell):
             return self._distance(cell) > self._room + 1
         return True
 
     def _distance(self, cell: Cell) -> float:
-        """From a cell to the nearest cell of a zone; 0 where the robot's centre cannot be."""
+        """Return a cell's distance from the zones; 0 where the robot's centre cannot be."""
         here = self._in_window(cell)
         if here is None or not self._floor.regions.of(cell):
             return 0.0
@@ -179,7 +185,10 @@ class _Surroundings:
 def _drive_along(
     costmap: Costmap, start: Pose, route: list[Cell], room: float, budget: Budget
 ) -> Path | None:
-    """A path that this robot can drive to a route's end. In a zone, it keeps near the route."""
+    """Plan a path that the robot can drive to a route's end, or return None.
+
+    In a zone, it keeps near the route.
+    """
     frame = costmap.frame
     opened = _with_strip_opened(costmap, [frame.locate(start)[1], *route], room)
     backend = resolve_name(opened.settings.traits.backend)(opened)
@@ -198,7 +207,7 @@ def _drive_along(
 
 
 def _with_strip_opened(costmap: Costmap, route: list[Any], room: float) -> Costmap:
-    """The costmap with its keep-out zones as obstacles, but for their cells near a route."""
+    """Return a costmap whose keep-out zones are obstacles, except for their cells near a route."""
     frame = costmap.frame
     closed = _in_zones(costmap)
     for row, column in route:
@@ -222,5 +231,5 @@ def _in_zones(costmap: Costmap) -> Mask:
 
 
 def _centres(cells: NDArray[np.intp]) -> Floats:
-    """The grid points at the centres of some (row, column) cells."""
+    """Return the grid points at the centres of some (row, column) cells."""
     return np.ascontiguousarray(cells[:, ::-1] + 0.5)

@@ -13,7 +13,10 @@ from astar_planner.maps.occupancy import OCCUPIED, UNKNOWN, Cells
 from astar_planner.maps.specks import SPECK
 from astar_planner.settings import Settings
 
-MAX_FREE_COST, INSCRIBED, LETHAL, NO_INFORMATION = 252, 253, 254, 255
+MAX_FREE_COST = 252
+INSCRIBED = 253
+LETHAL = 254
+NO_INFORMATION = 255
 MAX_REACH_CELLS = 10_000
 
 Costs = NDArray[np.uint8]
@@ -24,7 +27,7 @@ _TOUCH_CELLS = 1e-9
 
 
 class CostModel:
-    """Turns occupancy into costs, and costs into the price of a metre of travel.
+    """Turns occupancy into costs, and costs into the weight of a metre of travel.
 
     A cell is blocked if the robot cannot stand in it and keep its margin from every obstacle's
     square. A grid search stands at the cell's centre. A steered robot may stand anywhere in it.
@@ -37,7 +40,7 @@ class CostModel:
         radius = robot.inscribed_radius if settings.plans_headings else robot.radius
         self.margin_cells = settings.margin / frame.resolution
         self.body_cells = max(radius, 0.0) / frame.resolution
-        """The disc that stands for the body: around it for a grid search, else inside it."""
+        """The radius of the disc for the body: around it for a grid search, else inside it."""
         self.clearance_cells = max(radius / frame.resolution + self.margin_cells, 0.0)
         """The distance from the robot's centre to an obstacle's square that every path keeps."""
         inflation_radius = settings.inflation_for(self.clearance_cells * frame.resolution)
@@ -49,7 +52,7 @@ class CostModel:
         self._inflated_cells = math.ceil(inflation_radius / frame.resolution * (1 - _ROUNDING))
         # A square's side is half a cell nearer than its centre.
         self.reach_cells = max(self._inflated_cells, int(self.clearance_cells + 0.5))
-        """How far one obstacle changes the costmap."""
+        """The distance in cells up to which one obstacle changes the costmap."""
         widest = max(self.reach_cells, int(settings.robot.radius / frame.resolution))
         if widest > MAX_REACH_CELLS:
             raise InputError(
@@ -58,40 +61,42 @@ class CostModel:
             )
         self._decay_per_cell = settings.cost_scaling_factor * frame.resolution
         offsets = np.arange(self.reach_cells + 1)
-        rows, columns = offsets[: frame.rows].tolist(), offsets[: frame.columns]
+        rows = offsets[: frame.rows].tolist()
+        columns = offsets[: frame.columns]
         self._profile = np.array([self._spread(row, columns) for row in rows])
         self._profile[0, 0] = LETHAL
         self.costly_cells = int(np.count_nonzero(self._spread(0, offsets[1:])))
-        """A cell that costs nothing is farther than this from every obstacle, centre to centre."""
+        """The reach of an obstacle's cost, in cells from centre to centre."""
         blocked_rim = np.count_nonzero(self._spread(0, offsets[1:]) == INSCRIBED)
         self._rim_cells = int(blocked_rim) if settings.avoids_unknown else 0
-        """How far in from the map's edge the body would reach over it, into unknown space."""
+        """The cells in from the map's edge within which the body would overhang unknown space."""
         self._own_cost = _own_costs(settings)
         self._is_source = (self._own_cost == LETHAL).astype(np.uint8)
         self._is_source[UNKNOWN] = settings.avoids_unknown
         self._overrides_unknown = NO_INFORMATION if settings.avoids_unknown else INSCRIBED
 
         self.weights: Floats = 1 + settings.cost_factor * np.arange(256) / MAX_FREE_COST
-        """By cost, the price of a unit of travel."""
+        """The weight of a unit of travel, indexed by the cell's cost."""
         self.crosses_unknown = settings.crosses_unknown
         self.barred_weights: Floats = np.where(
             self.passable(np.arange(256, dtype=np.uint8)), self.weights, np.inf
         )
-        """The same, but infinite where the robot's centre may not be."""
+        """The weights by cost, with infinity wherever the robot's centre may not be."""
 
     def passable(self, costs: Costs) -> NDArray[np.bool_]:
-        """Where the robot's centre may be."""
+        """Return a mask of the costs at which the robot's centre may be."""
         if self.crosses_unknown:
             return (costs < INSCRIBED) | (costs == NO_INFORMATION)
         return costs < INSCRIBED
 
     def costs(self, cells: Cells, window: Window | None = None) -> Costs:
-        """The costs of a window of the map's occupancy."""
+        """Return the costs of a window of the map's occupancy, by default all of it."""
         window = window or self._frame.whole
         values = np.ascontiguousarray(cells).view(np.uint8)
         costs = inflate(
             values, self._own_cost, self._is_source, self._profile, self._overrides_unknown, window
         )
+        # Block the rim of the map: along its first and last rows, and then its columns.
         for lines, part, size in zip((costs, costs.T), window, cells.shape, strict=True):
             if min(part.start, size - part.stop) >= self._rim_cells:
                 continue
@@ -102,7 +107,7 @@ class CostModel:
         return costs
 
     def _spread(self, row: int, columns: NDArray[np.intp]) -> Costs:
-        """The costs at some offsets from an obstacle."""
+        """Return the costs at some offsets from an obstacle."""
         between_centres = np.sqrt(row * row + columns * columns)
         beyond = np.maximum(between_centres - self.clearance_cells, 0)
         costs = (MAX_FREE_COST * np.exp(-self._decay_per_cell * beyond)).astype(np.uint8)
@@ -118,21 +123,21 @@ class CostModel:
 
 
 def least_costs(values: NDArray[Any]) -> Costs:
-    """252 v / 100, rounded up, for values v from 0 to 100. Unknown ones cost nothing."""
-    return (
-        (-(-MAX_FREE_COST * np.arange(OCCUPIED + 1) // OCCUPIED))
-        .astype(np.uint8)
-        .take(values, mode="clip")
-    )
+    """Return the costs for occupancy values from 0 to 100: 252 v / 100, rounded up.
+
+    Unknown values cost nothing.
+    """
+    rounded_up = (MAX_FREE_COST * np.arange(OCCUPIED + 1) + OCCUPIED - 1) // OCCUPIED
+    return rounded_up.astype(np.uint8).take(values, mode="clip")
 
 
 def terrain_of(costs: Costs) -> Cells:
-    """The inverse of `least_costs`."""
+    """Return the values from 0 to 100 for some costs. This is the inverse of `least_costs`."""
     return (np.arange(256) * OCCUPIED // MAX_FREE_COST).astype(np.int8)[costs]
 
 
 def _own_costs(settings: Settings) -> Costs:
-    """A cell's cost before inflation, by its value in the map as an unsigned byte."""
+    """Return a table of a cell's cost before inflation, by its map value as an unsigned byte."""
     values = np.arange(256)
     if settings.map_is_costmap:
         costs = np.searchsorted(PUBLISHED_VALUE[:NO_INFORMATION], values.clip(max=OCCUPIED))
@@ -152,4 +157,4 @@ def _published_values() -> Cells:
 
 
 PUBLISHED_VALUE = _published_values()
-"""By cost, the value in the `OccupancyGrid` that Nav2 publishes for a costmap."""
+"""The value in the `OccupancyGrid` that Nav2 publishes for a costmap, indexed by cost."""

@@ -37,9 +37,13 @@ class GridFrame:
 
     axes: ClassVar[int] = 2
     rows: int
+    """The number of cells along v."""
     columns: int
+    """The number of cells along u."""
     resolution: float
+    """The side of a cell, in metres."""
     origin: tuple[float, float, float]
+    """The (x, y, yaw) of the outer corner of cell [0, 0], in metres and radians."""
 
     @cached_property
     def placement(self) -> tuple[float, float, float, float]:
@@ -49,7 +53,7 @@ class GridFrame:
 
     @property
     def size(self) -> tuple[int, ...]:
-        """Cells along u and v."""
+        """The numbers of cells along u and v, that is (columns, rows)."""
         return self.columns, self.rows
 
     @property
@@ -58,7 +62,7 @@ class GridFrame:
         return slice(0, self.rows), slice(0, self.columns)
 
     def to_grid(self, x: Any, y: Any) -> tuple[Any, Any]:
-        """Metres to (u, v), for numbers or arrays."""
+        """Convert a world (x, y) in metres to a grid (u, v) in cells, for numbers or arrays."""
         left, bottom, yaw = self.origin
         east, north = x - left, y - bottom
         if yaw:
@@ -67,74 +71,80 @@ class GridFrame:
         return east / self.resolution, north / self.resolution
 
     def to_world(self, u: Any, v: Any) -> tuple[Any, Any]:
-        """(u, v) to metres, for numbers or arrays."""
+        """Convert a grid (u, v) in cells to a world (x, y) in metres, for numbers or arrays."""
         x, y, cos, sin = self.placement
         if sin == 0:
             return x + cos * u, y + cos * v
         return x + cos * u - sin * v, y + sin * u + cos * v
 
     def points_to_grid(self, poses: Floats) -> Floats:
-        """The (N, 2) grid points of some world poses."""
+        """Return the (N, 2) grid points of some world poses."""
         return np.column_stack(self.to_grid(poses[:, 0], poses[:, 1]))
 
     def position_of(self, point: Any) -> tuple[float, ...]:
-        """The world position of one grid point or pose."""
+        """Return the world position of one grid point or pose."""
         return self.to_world(point[0], point[1])
 
     def pose_to_grid(self, pose: tuple[Any, ...]) -> tuple[Any, ...]:
-        """(x, y) or (x, y, yaw) to the grid, for numbers or arrays."""
-        return *self.to_grid(pose[0], pose[1]), *(yaw - self.origin[2] for yaw in pose[2:])
+        """Convert a world (x, y) or (x, y, yaw) to the grid's frame, for numbers or arrays."""
+        point = self.to_grid(pose[0], pose[1])
+        if len(pose) == 2:
+            return point
+        return *point, pose[2] - self.origin[2]
 
     def poses_to_world(self, poses: Floats) -> Floats:
-        """(N, 3) grid poses to the world, with yaw from -pi to pi."""
+        """Convert (N, 3) grid poses to world poses, with yaws from -pi to pi."""
         yaw = (poses[:, 2] + self.origin[2] + math.pi) % math.tau - math.pi
         return np.column_stack((*self.to_world(poses[:, 0], poses[:, 1]), yaw))
 
     def cell_at(self, x: float, y: float) -> Cell | None:
-        """The [row, column] that holds a world point, or None if that is off the map."""
+        """Return the (row, column) that holds a world point, or None if that is off the map."""
         return self.locate((x, y))[1]
 
     def locate(self, pose: Pose) -> tuple[Point, Cell | None]:
-        """A world pose's (u, v), and its cell."""
+        """Return a world pose's grid point (u, v), and its cell, which is None off the map."""
         point = self.to_grid(pose[0], pose[1])
         u, v = point[0] + ROUNDING_CELLS, point[1] + ROUNDING_CELLS
-        return point, (int(v), int(u)) if 0 <= u < self.columns and 0 <= v < self.rows else None
+        if 0 <= u < self.columns and 0 <= v < self.rows:
+            return point, (int(v), int(u))
+        return point, None
 
     def number_of(self, cell: Cell) -> int:
-        """Cells are numbered row by row."""
+        """Return the number of a (row, column) cell. Cells are numbered row by row."""
         return cell[0] * self.columns + cell[1]
 
     def centre(self, row: Any, column: Any) -> Point:
-        """The world point in the middle of a cell."""
+        """Return the world (x, y) of a cell's centre, in metres."""
         return self.to_world(column + 0.5, row + 0.5)
 
     def centres(self) -> tuple[Floats, Floats]:
-        """The x and the y of every cell's centre, each as (rows, columns)."""
+        """Return the x and y in metres of every cell's centre, as two (rows, columns) arrays."""
         rows, columns = np.indices((self.rows, self.columns))
         return self.to_world(columns + 0.5, rows + 0.5)
 
     def corners(self) -> list[Point]:
-        """The map's four corners in the world, anticlockwise from the origin."""
+        """Return the map's four corners in the world, anticlockwise from the origin."""
         corners = ((0, 0), (self.columns, 0), (self.columns, self.rows), (0, self.rows))
         return [self.to_world(u, v) for u, v in corners]
 
     def describe_extent(self) -> str:
-        """The area that the map covers, for messages."""
+        """Describe the area that the map covers, for a message."""
         corners = self.corners()
         if self.origin[2] != 0:
             return "corners at " + ", ".join(describe_point(corner) for corner in corners)
         (left, bottom), _, (right, top), _ = corners
-        return f"x from {describe_metres(left)} to {describe_metres(right)} m and y from " + (
-            f"{describe_metres(bottom)} to {describe_metres(top)} m"
+        return (
+            f"x from {describe_metres(left)} to {describe_metres(right)} m and "
+            f"y from {describe_metres(bottom)} to {describe_metres(top)} m"
         )
 
     def around(self, point: Point, radius_cells: float) -> Window:
-        """The cells of the map that a square around a grid point touches."""
+        """Return the window of the cells that a square around a grid point touches."""
         u, v = point
         return _spanning(v, radius_cells, self.rows), _spanning(u, radius_cells, self.columns)
 
     def grown(self, window: Window, cells: int) -> Window:
-        """The window with a border of `cells`, as far as the map goes."""
+        """Return a window widened by `cells` on every side, as far as the map goes."""
         rows, columns = window
         return (
             slice(max(0, rows.start - cells), min(self.rows, rows.stop + cells)),
@@ -143,12 +153,12 @@ class GridFrame:
 
 
 def centre_of(cell: Cell) -> Point:
-    """The grid point in the middle of a cell."""
+    """Return the grid point in the middle of a cell."""
     return cell[1] + 0.5, cell[0] + 0.5
 
 
 def offsets(window: Window, point: Point) -> tuple[Floats, Floats]:
-    """(du, dv) from a grid point to the window's cell centres, shaped to broadcast."""
+    """Return the (du, dv) from a grid point to a window's cell centres, shaped to broadcast."""
     rows, columns = window
     du = np.arange(columns.start, columns.stop, dtype=np.float64) + (0.5 - point[0])
     dv = np.arange(rows.start, rows.stop, dtype=np.float64) + (0.5 - point[1])
@@ -156,13 +166,13 @@ def offsets(window: Window, point: Point) -> tuple[Floats, Floats]:
 
 
 def gaps(window: Window, point: Point) -> Floats:
-    """The distance, in cells, from a grid point to each of the window's cells as a square."""
+    """Return the distance in cells from a grid point to the square of each cell of a window."""
     du, dv = offsets(window, point)
     return np.hypot(np.maximum(np.abs(du) - 0.5, 0), np.maximum(np.abs(dv) - 0.5, 0))
 
 
 def parse_pose(name: str, pose: Any, axes: int = 2) -> tuple[float, ...]:
-    """A position and perhaps a yaw, as floats. Raises InputError, which calls the pose `name`."""
+    """Return a position and any yaw as floats. Raises InputError, which calls the pose `name`."""
     try:
         values = () if isinstance(pose, _TEXT) else tuple(map(float, pose))
     except (TypeError, ValueError, OverflowError):
@@ -178,17 +188,20 @@ def parse_pose(name: str, pose: Any, axes: int = 2) -> tuple[float, ...]:
 
 
 def describe_point(point: Pose) -> str:
-    """A world point, for messages."""
+    """Format a world point for a message, such as "(1.5, 2) m"."""
     return f"({', '.join(map(describe_metres, point))}) m"
 
 
 def describe_metres(value: float) -> str:
-    """To the millimetre, and with no unit."""
+    """Format a length to the millimetre, without a unit."""
     return f"{round(float(value), 3) + 0.0:.12g}"
 
 
 def window_at(frame: GridFrame, shape: tuple[int, ...], row: Any, column: Any) -> Window:
-    """The window of a (rows, columns) shape. Raises InputError unless all of it is on the map."""
+    """Return the window of a (rows, columns) shape whose first cell is at `row` and `column`.
+
+    Raises InputError unless all of it is on the map.
+    """
     try:
         row, column = operator.index(row), operator.index(column)
     except TypeError as error:
@@ -205,17 +218,17 @@ def window_at(frame: GridFrame, shape: tuple[int, ...], row: Any, column: Any) -
 
 
 def within(inner: Window, outer: Window) -> Window:
-    """Where `inner` lies in an array that holds only `outer`."""
+    """Return the slices at which `inner` lies in an array that holds only the window `outer`."""
     return _shifted(inner, -outer[0].start, -outer[1].start)
 
 
 def placed(part: Window, outer: Window) -> Window:
-    """The inverse of `within`."""
+    """Return the map's window for a `part` of an array that holds only the window `outer`."""
     return _shifted(part, outer[0].start, outer[1].start)
 
 
 def spanning(first: Window | None, second: Window) -> Window:
-    """The smallest window that holds both."""
+    """Return the smallest window that holds two windows, of which the first may be None."""
     rows, columns = (
         slice(min(one.start, other.start), max(one.stop, other.stop))
         for one, other in zip(first or second, second, strict=True)
@@ -224,11 +237,11 @@ def spanning(first: Window | None, second: Window) -> Window:
 
 
 def changed_windows(changed: NDArray[np.bool_], gap: int) -> list[Window]:
-    """Separate windows that cover a mask, parted wherever more than `gap` lines are clear."""
+    """Return separate windows that cover a mask, split where more than `gap` lines are clear."""
     if max(changed.shape) <= 2 * gap:
-        return [(slice(0, len(changed)), slice(0, changed.shape[1]))] * bool(
-            np.count_nonzero(changed)
-        )
+        if not np.count_nonzero(changed):
+            return []
+        return [(slice(0, len(changed)), slice(0, changed.shape[1]))]
     parts = [
         (rows, columns)
         for rows in _runs(changed.any(axis=1), gap)
@@ -248,8 +261,10 @@ def _spanning(middle: float, radius: float, size: int) -> slice:
 def _runs(flags: Any, gap: int) -> list[slice]:
     runs: list[slice] = []
     for index in flags.nonzero()[0].tolist():
-        joined = runs and index - runs[-1].stop <= gap
-        runs.append(slice(runs.pop().start if joined else index, index + 1))
+        if runs and index - runs[-1].stop <= gap:
+            runs[-1] = slice(runs[-1].start, index + 1)
+        else:
+            runs.append(slice(index, index + 1))
     return runs
 
 

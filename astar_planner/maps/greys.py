@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 Counts = NDArray[np.intp]
-"""The pixels of each grey level, where 0 is occupied."""
+"""The number of pixels of each grey level, where level 0 is occupied."""
 
-UNMAPPED, FLOOR = 205, 254
+UNMAPPED = 205
+FLOOR = 254
 NEARER_FLOOR = 230
 """The darkest grey that is more like floor than like unmapped space."""
 
@@ -18,12 +19,12 @@ _NEAR_UNMAPPED = np.arange(200, 211)
 _BESIDE_UNMAPPED = np.r_[170:191, 220:241]
 _NEAR_SAVED = np.r_[0:11, _NEAR_UNMAPPED, 245:256]
 _EDITED_DRIFT = 2
-"""How far a colour profile, or a spell as a JPEG, moves a level grey."""
+"""The most levels by which a colour profile, or saving as a JPEG, moves a flat grey."""
 _ZONE_SHARE = 0.01
 
 
 def unmapped_grey(counts: Counts, is_lossy: bool) -> int | None:
-    """What grey 205 has become in a saved map. None for any other image.
+    """Return the level that grey 205 has become in a saved map, or None for any other image.
 
     Most of a saved map is near the three greys, and 205 is a peak. In a gradient, or along the
     soft edges of a drawing, it is one grey among its neighbours.
@@ -37,12 +38,12 @@ def unmapped_grey(counts: Counts, is_lossy: bool) -> int | None:
 
 
 def saved_share(counts: Counts) -> float:
-    """How much of an image is near the three greys."""
+    """Return the share of an image's pixels that are near map_saver's three greys."""
     return float(counts[_NEAR_SAVED].sum() / counts.sum())
 
 
 def zones(grey: NDArray[np.uint8]) -> NDArray[np.bool_]:
-    """By level, the other greys in which whole areas are painted, as in a mask of speeds.
+    """Return a mask, by level, of the other greys that fill whole areas, as in a mask of speeds.
 
     A blurred edge has other greys too, but is not level on both sides of a pixel.
     """

@@ -37,16 +37,19 @@ class Pixels(NamedTuple):
 
     grey: NDArray[np.uint8]
     transparent: NDArray[np.bool_] | None
-    """Which pixels are not opaque. None if all are."""
+    """A mask of the pixels that are not opaque, or None if all are."""
     is_lossy: bool
     coloured: NDArray[np.bool_] | None = None
-    """Which pixels of a mask are plainly not grey. None if its format has only greys."""
+    """The pixels of a mask that are plainly not grey; None if its format has only greys."""
     invisible: NDArray[np.bool_] | None = None
-    """Which pixels of a mask are wholly transparent. None if all are opaque."""
+    """The pixels of a mask that are wholly transparent; None if all are opaque."""
 
 
 def read_image(path: Path, max_memory: float | None, is_mask: bool = False) -> Pixels:
-    """The pixels of an image file. Raises InputError if it is damaged or exceeds `max_memory`."""
+    """Read the pixels of an image file.
+
+    Raises InputError if it is damaged or exceeds `max_memory`.
+    """
     try:
         with path.open("rb") as file:
             image = _read_header(_without_png_metadata(file, max_memory))
@@ -81,7 +84,10 @@ def _read_header(file: BinaryIO) -> ImageFile:
 
 
 def _without_png_metadata(file: BinaryIO, max_memory: float | None) -> BinaryIO:
-    """Pillow would unpack a PNG's texts and colour profile, and refuse any over 1 MB."""
+    """Return a PNG without its texts and colour profile, and any other file as it is.
+
+    Pillow would unpack those, and refuse any over 1 MB.
+    """
     if file.read(len(_PNG_START)) != _PNG_START:
         return file
     columns, rows = struct.unpack(">II", file.read(8))
@@ -100,12 +106,17 @@ def _without_png_metadata(file: BinaryIO, max_memory: float | None) -> BinaryIO:
 
 
 def _aligned(image: ImageFile, file: BinaryIO) -> ImageFile:
-    """A binary PGM's pixels begin one byte after its header, so any further byte shifts them."""
+    """Return a binary PGM with its pixels in place, even if its header ends in CR LF.
+
+    The pixels begin one byte after the header, so any further byte shifts them. Raises InputError
+    if their places are in doubt.
+    """
     decoder, _, offset, details = image.tile[0]
     if decoder == "ppm_plain":
         return image
     file.seek(0)
-    header, body = file.read(offset), file.read()
+    header = file.read(offset)
+    body = file.read()
     is_deep = image.mode == "I" or (isinstance(details, tuple) and details[1] > 255)
     row = image.width * len(image.getbands()) * (2 if is_deep else 1)
     length = image.height * (-(-row // 8) if image.mode == "1" else row)
@@ -137,7 +148,7 @@ def _decode(image: Image.Image) -> tuple[NDArray[np.uint8], NDArray[np.bool_] | 
 
 
 def _with_paint(pixels: Pixels, image: Image.Image) -> Pixels:
-    """The same pixels, with `coloured` and `invisible`."""
+    """Return a copy of `pixels` with `coloured` and `invisible` filled in from the image."""
     if image.mode in ("1", "L") or image.mode.startswith("I"):
         return pixels._replace(invisible=pixels.transparent)
     *colours, alpha = (np.asarray(band) for band in image.convert("RGBA").split())

@@ -33,9 +33,9 @@ _MODE = Spec(str, "How grey becomes occupancy.", choices=("trinary", "scale", "r
 _NEGATE = Spec(bool, "Whether white is occupied.")
 _THRESHOLD = Spec(float, "A probability of being occupied.", limits=(0.0, 1.0))
 _SHADED_BELOW = 0.75
-"""With less of it in the three greys, a scale image is one of costs."""
+"""A scale image is one of costs if less than this share of it is in map_saver's three greys."""
 _DARKEST_USUAL_FLOOR = 192
-"""Under a free_thresh of 0.25, the highest that map_saver writes unless told."""
+"""The darkest grey that is free under a free_thresh of 0.25, map_saver's highest default."""
 
 Role = Literal["map", "keepout", "values"]
 """What a file is read as: a map, a keep-out mask, or a mask of costs or speeds."""
@@ -55,7 +55,7 @@ class _Metadata:
 
 
 def read_map_server(path: Path, max_memory: float | None, role: Role = "map") -> OccupancyMap:
-    """The map that a YAML file describes. In a mask, grey 205 is a shade like any other."""
+    """Read the map that a YAML file describes. In a mask, grey 205 is a shade like any other."""
     document = read_mapping(path)
     try:
         metadata = _parse(document)
@@ -92,7 +92,8 @@ def _cells(pixels: Pixels, metadata: _Metadata, is_mask: bool) -> Cells:
 
     # Both are views in which black is occupied.
     upright = slice(None, None, -1 if metadata.negate else 1)
-    occupancy, counts = table[upright], counts[upright]
+    occupancy = table[upright]
+    counts = counts[upright]
     _require_walls(occupancy, counts, metadata)
     if not is_mask:
         occupancy[_unmapped_levels(pixels, metadata.negate, occupancy, counts)] = UNKNOWN
@@ -105,7 +106,7 @@ def _cells(pixels: Pixels, metadata: _Metadata, is_mask: bool) -> Cells:
 def _unmapped_levels(
     pixels: Pixels, negate: bool, occupancy: Cells, counts: greys.Counts
 ) -> list[int]:
-    """The greys of a saved map's unmapped space, if its thresholds would let a robot in."""
+    """Return the greys of a saved map's unmapped space, if its thresholds would let a robot in."""
     unmapped = greys.unmapped_grey(counts, pixels.is_lossy)
     if unmapped is None or occupancy[unmapped] == OCCUPIED:
         return []
@@ -173,7 +174,7 @@ def _parse(document: dict[str, Any]) -> _Metadata:
 
 
 def _find_image(yaml_path: Path, name: str) -> Path:
-    """The named image or, for an absolute path from another machine, its namesake nearby."""
+    """Return the named image or, for an absolute path from another machine, its namesake nearby."""
     parse_file("image", name)
     named = yaml_path.parent / name
     foreign = PureWindowsPath(name)  # Splits on both kinds of slash.
@@ -191,13 +192,14 @@ def _find_image(yaml_path: Path, name: str) -> Path:
 
 
 def _occupancy_by_grey(metadata: _Metadata) -> Cells:
-    """The occupancy of each grey level. map_server works in float32, so thresholds do here."""
+    """Return the occupancy of each grey level. The thresholds are float32, as in map_server."""
     grey = np.arange(256)
     if metadata.mode == "raw":
         return np.where(grey <= OCCUPIED, grey, UNKNOWN).astype(np.int8)
     brightness = grey.astype(np.float32) / np.float32(255)
     probability = brightness if metadata.negate else np.float32(1) - brightness
-    free, occupied = np.float32(metadata.free_thresh), np.float32(metadata.occupied_thresh)
+    free = np.float32(metadata.free_thresh)
+    occupied = np.float32(metadata.occupied_thresh)
 
     table = np.full(256, UNKNOWN, dtype=np.int8)
     table[probability >= occupied] = OCCUPIED

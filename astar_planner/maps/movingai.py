@@ -23,7 +23,7 @@ _BATCH = 1 << 16
 
 
 def read_movingai(path: Path, max_memory: float | None) -> OccupancyMap:
-    """The map at resolution 1, with the file's line y as row y."""
+    """Read a `.map` file as a map of resolution 1, with the file's line y as row y."""
     with reading(path), path.open(encoding="utf-8-sig") as file:
         numbered = ((number, line.strip().upper()) for number, line in enumerate(file, 1))
         lines = ((number, line) for number, line in numbered if line)
@@ -61,9 +61,9 @@ def _read_rows(lines: _Lines, rows: int, columns: int) -> Cells:
             raise InputError(f"line {number}: more rows than the height of {rows}")
         if len(line) != columns:
             raise InputError(f"line {number}: {len(line)} cells, but the width is {columns}")
-        if strangers := set(line) - _TERRAIN.keys():
+        if unexpected := set(line) - _TERRAIN.keys():
             raise InputError(
-                f"line {number}: {shown(min(strangers))} is not one of the terrains "
+                f"line {number}: {shown(min(unexpected))} is not one of the terrains "
                 + "".join(_TERRAIN)
             )
         cells[row] = np.frombuffer(line.translate(_TO_OCCUPANCY).encode(), dtype=np.int8)
@@ -74,7 +74,10 @@ def _read_rows(lines: _Lines, rows: int, columns: int) -> Cells:
 
 
 def read_3dmap(path: Path, max_memory: float | None) -> VoxelMap:
-    """The map at resolution 1, with its origin at 0. Voxels that are not listed are free."""
+    """Read a `.3dmap` file as a map of resolution 1, with its origin at 0.
+
+    Voxels that are not listed are free.
+    """
     with reading(path), path.open(encoding="utf-8-sig") as file:
         split = ((number, line.split()) for number, line in enumerate(file, 1))
         lines = ((number, words) for number, words in split if words)

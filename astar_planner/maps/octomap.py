@@ -13,14 +13,15 @@ from astar_planner.maps.voxel_bits import Canvas, Octree
 from astar_planner.maps.voxel_frame import VoxelFrame
 from astar_planner.maps.voxels import VoxelMap
 
-_BINARY, _FULL = "# Octomap OcTree binary file", "# Octomap OcTree file"
+_BINARY = "# Octomap OcTree binary file"
+_FULL = "# Octomap OcTree file"
 # The bytes of a node's own data in the full form: its log-odds, and perhaps a colour.
 _PAYLOADS = {"OcTree": 4, "OcTreeStamped": 4, "ColorOcTree": 7}
 _LONGEST_LINE = 4096
 
 
 def read_octomap(path: Path, max_memory: float | None) -> VoxelMap:
-    """The box around all that the file knows. The rest of that box is unknown."""
+    """Read an OctoMap file as the box around all that it knows. The rest of the box is unknown."""
     with reading(path):
         with path.open("rb") as file:
             binary, header = _read_header(file)
@@ -35,7 +36,10 @@ def read_octomap(path: Path, max_memory: float | None) -> VoxelMap:
 
 
 def parse_octree(stream: bytes, binary: bool, kind: str) -> Octree:
-    """`kind` is OctoMap's id for the tree. The binary form is the same for all."""
+    """Parse an octree's stream of nodes.
+
+    `kind` is OctoMap's id for the tree, which matters only if it is not `binary`.
+    """
     if not binary and kind not in _PAYLOADS:
         raise InputError(
             f"cannot read a full {shown(kind)}; use the binary form, or {', '.join(_PAYLOADS)}"
@@ -49,7 +53,7 @@ def voxels_of(
     max_memory: float | None,
     including: Sequence[Sequence[float]] = (),
 ) -> VoxelMap:
-    """The box around a tree's leaves, widened to take in some world points."""
+    """Return a map of the box around a tree's leaves, widened to take in some world points."""
     metres = parse_resolution(resolution)
     corners = list(including)
     if tree.low[0] < tree.high[0]:

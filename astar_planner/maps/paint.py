@@ -20,7 +20,7 @@ _FEWEST_PIXELS = 8
 
 
 def painted_pixels(pixels: Pixels, negate: bool) -> NDArray[np.bool_]:
-    """The pixels that are coloured or darker than unmapped space, unless they are invisible.
+    """Return a mask of the visible pixels that are coloured, or darker than unmapped space.
 
     With `negate`, white stands for occupied, so paint is lighter instead.
     """
@@ -63,7 +63,7 @@ def require_values(cells: Cells, painted: NDArray[np.bool_]) -> None:
 
 
 def _strokes(chosen: NDArray[np.bool_], fewest: int) -> NDArray[np.bool_]:
-    """Those of the chosen pixels that are in a connected group of at least `fewest`."""
+    """Return a mask of the chosen pixels that are in a connected group of at least `fewest`."""
     if not chosen.any():
         return chosen
     groups, _ = ndimage.label(chosen, np.ones((3, 3)))

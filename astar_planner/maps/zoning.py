@@ -20,12 +20,15 @@ _MOST_LABELS = 1 << 16
 
 
 def corners_of(zone: Zone, frame: GridFrame) -> Floats:
-    """As grid points."""
+    """Return a zone's corners as (N, 2) grid points."""
     return frame.points_to_grid(np.array(zone.polygon))
 
 
 def cells_of(zone: Zone, frame: GridFrame) -> tuple[Window, NDArray[np.bool_]]:
-    """A window round a zone, which is empty for one off the map, and the zone's cells in that."""
+    """Return a window round a zone, and a mask of the zone's cells in that window.
+
+    The window is empty for a zone that is off the map.
+    """
     corners = corners_of(zone, frame)
     low = np.floor(corners.min(axis=0)).clip(0, frame.size).astype(int)
     high = np.ceil(corners.max(axis=0)).clip(0, frame.size).astype(int)
@@ -34,21 +37,21 @@ def cells_of(zone: Zone, frame: GridFrame) -> tuple[Window, NDArray[np.bool_]]:
 
 
 def painted(values: dict[Zone, int], frame: GridFrame) -> NDArray[np.uint8] | None:
-    """For each cell, the highest value of the zones that it is in. None if there are no zones."""
+    """Return, for each cell, the highest value of the zones that it is in; None with no zones."""
     cells = np.zeros((frame.rows, frame.columns), dtype=np.uint8)
     for zone, value in values.items():
         window, inside = cells_of(zone, frame)
-        np.maximum(cells[window], inside * np.uint8(value), out=cells[window])
+        np.maximum(cells[window], np.uint8(value), out=cells[window], where=inside)
     return cells if values else None
 
 
 def depth_in(zone: Zone, point: Point, frame: GridFrame) -> float:
-    """How many cells a grid point is inside a zone; negative outside."""
+    """Return how many cells a grid point is inside a zone; negative outside."""
     return float(polygons.depths(corners_of(zone, frame), np.array([point], dtype=float))[0])
 
 
 class OneWays:
-    """Cells in the same one-way zones have the same label, which is 0 for none."""
+    """A label for each cell, shared by the cells in the same one-way zones; 0 outside them all."""
 
     def __init__(self, zones: Iterable[Zone], frame: GridFrame) -> None:
         self.labels = np.zeros((frame.rows, frame.columns), dtype=np.uint16)
@@ -62,10 +65,10 @@ class OneWays:
             way = cmath.rect(1, zone.direction - frame.origin[2])
             ways += [_extremes([*ways[label], way]) for label in before.tolist()]
         self.directions: Floats = np.array([[0j, 0j], *ways[1:]]).view(float)
-        """By label, the (u, v) of the two directions that differ most; zeros if none is left."""
+        """The (u, v) of each label's two most different directions; zeros if no way is left."""
 
     def barred(self, steps: Iterable[tuple[int, int]]) -> NDArray[np.uint8]:
-        """By label, a bit for each (row, column) step that goes against it."""
+        """Return a byte for each label, with a bit for each (row, column) step that it bars."""
         along = self.directions.reshape(-1, 2, 2) @ np.array(list(steps)).T[::-1]
         against = (along.min(axis=1) < -1e-8) | ~self.directions.any(axis=1, keepdims=True)
         against[0] = False
@@ -73,8 +76,11 @@ class OneWays:
 
 
 def _extremes(ways: list[complex]) -> list[complex]:
-    """Two of some directions between which all the others lie."""
-    for one, other in combinations(ways * 2, 2) if all(ways) else ():
+    """Return the two of some directions between which all the others lie; zeros if none do."""
+    if not all(ways):
+        return [0j, 0j]
+    # The list is doubled so that a direction can pair with itself.
+    for one, other in combinations(ways * 2, 2):
         span = abs(cmath.phase(one / other))
         angles = [sorted(abs(cmath.phase(it / end)) for end in (one, other)) for it in ways]
         # Between opposite directions lie both halves of the circle.
@@ -104,20 +110,21 @@ class SpeedLimits:
                 )
             falling, ranks = np.unique(-limits, return_inverse=True)
             ranked = OccupancyMap.of_percentages(ranks[mask.cells], mask.resolution, mask.origin)
-            self._limits, self._ranks = -falling, resample_highest(ranked, frame)
+            self._limits = -falling
+            self._ranks = resample_highest(ranked, frame)
 
     def __bool__(self) -> bool:
         return bool(self._zones) or self._ranks is not None
 
     def along(self, points: Floats, max_speed: float) -> Floats:
-        """The top speed on each step between grid points that are at most a cell apart."""
-        caps, steps = np.full(len(points) - 1, max_speed), np.hstack((points[:-1], points[1:]))
+        """Return the top speed in m/s on each step between grid points at most a cell apart."""
+        caps = np.full(len(points) - 1, max_speed)
+        steps = np.hstack((points[:-1], points[1:]))
         for corners, limit in self._zones:
             np.minimum(caps, limit, out=caps, where=polygons.entered(corners, steps))
         if self._ranks is not None:
             cells = steps.clip(0, np.tile(self._ranks.shape[::-1], 2) - 1).astype(np.intp)
             ranks = self._ranks[cells[:, [1, 1, 3, 3]], cells[:, [0, 2, 0, 2]]].max(axis=1)
-            caps = np.minimum(
-                caps, self._limits[ranks] * (max_speed / 100 if self._is_percent else 1)
-            )
+            scale = max_speed / 100 if self._is_percent else 1
+            caps = np.minimum(caps, self._limits[ranks] * scale)
         return caps

@@ -14,7 +14,7 @@ _ROUNDING_CELLS = 1e-7
 
 
 class OneWayChecker:
-    """It is false where there are no such zones."""
+    """Finds steps that go against a one-way zone. It tests false if there are no such zones."""
 
     def __init__(self, zones: Iterable[Zone], frame: GridFrame) -> None:
         self._zones = of_kind(zones, "one_way")
@@ -26,7 +26,10 @@ class OneWayChecker:
         return bool(self._zones)
 
     def against(self, steps: Floats) -> NDArray[np.intp]:
-        """For rows of the grid points at both ends: which zone each goes against, or else -1."""
+        """Return the index of the zone that each step goes against, or -1 where there is none.
+
+        A step is a row of the grid points at both of its ends.
+        """
         found = np.full(len(steps), -1)
         opposed = self._ways @ (steps[:, 2:] - steps[:, :2]).T < -_ROUNDING_CELLS
         for index in np.flatnonzero(opposed.any(axis=1)):
@@ -35,9 +38,14 @@ class OneWayChecker:
         return found
 
     def first_fault(self, points: Floats) -> tuple[int, Zone | None]:
-        """The first step of a polyline that goes against a zone, and that zone; else -1."""
+        """Return the index of a polyline's first step against a zone, and that zone.
+
+        If there is none, return (-1, None).
+        """
         if self._zones:
             found = self.against(np.hstack((points[:-1, :2], points[1:, :2])))
-            for step in np.flatnonzero(found >= 0)[:1].tolist():
+            faults = np.flatnonzero(found >= 0)
+            if len(faults):
+                step = int(faults[0])
                 return step, self._zones[found[step]]
         return -1, None
