@@ -9,6 +9,8 @@ That head start also absorbs the landmarks' rounding. Outdated entries stay in t
 swept out when they have doubled its size.
 """
 
+from typing import Any
+
 import cython
 import numpy as np
 from cython.cimports.astar_planner.containers import Event, Heap, Log
@@ -43,7 +45,7 @@ class DStarLite:
 
     # These two own the memory that `_steps` and `_states` point into.
     _graph: object
-    _state_array: object
+    _state_array: Any
     _landmarks: object
     _steps: Steps
     _aim: Aim
