@@ -16,7 +16,7 @@ from astar_planner.registry import Cell
 from astar_planner.robot import TRACKING_ERROR_M
 
 _FREE_HEADINGS = 36
-# The curvatures of the arcs by which a start may get clear, as shares of full lock.
+# The curvatures of the arcs by which a start may get clear, as shares of the greatest curvature.
 _ESCAPE_STEERING = (0, 1, -1, 0.5, -0.5)
 # Nearby goals lie where this many rings round the goal meet this many spokes.
 _RINGS = 8
@@ -40,11 +40,15 @@ class Ends:
         return cell or (min(int(pose[1]), frame.rows - 1), min(int(pose[0]), frame.columns - 1))
 
     def has_room(self, pose: GridPose) -> bool:
-        """Whether a search can begin or end at a pose."""
+        """Tell whether a search can begin or end at a pose."""
         return self._steering.body.can_drive(pose, 0, 0) and self._checker.fits(pose)
 
     def escape(self, pose: GridPose, budget: Budget) -> Floats | None:
-        """The shortest single motion that gets clear, never nearer. Empty if it is clear."""
+        """Return the motions of a short move that gets clear, without nearing an obstacle.
+
+        The move is one arc or slide, after a turn on the spot if need be. The result is empty if
+        the pose is clear already, and None if no such move is found.
+        """
         if self.has_room(pose):
             return np.empty((0, 3))
         settings = self._grid.settings
@@ -54,12 +58,13 @@ class Ends:
         pivots = [0.0]
         if self._steering.pivots:
             pivots += [side * eighth * math.pi / 4 for eighth in (1, 2, 3, 4) for side in (1, -1)]
-        ways = [
-            (gear, side / self._steering.radius, 0.0) for gear in gears for side in _ESCAPE_STEERING
-        ]
+        # Each is a gear, a curvature, and the angle between the heading and the way it moves.
         if self._steering.slides:
-            ways = [(1, 0.0, spoke * math.tau / _SPOKES) for spoke in range(_SPOKES)]
-        for pivot, length, (gear, curvature, slip) in product(pivots, lengths, ways):
+            moves = [(1, 0.0, spoke * math.tau / _SPOKES) for spoke in range(_SPOKES)]
+        else:
+            curvatures = [share / self._steering.radius for share in _ESCAPE_STEERING]
+            moves = [(gear, curvature, 0.0) for gear in gears for curvature in curvatures]
+        for pivot, length, (gear, curvature, slip) in product(pivots, lengths, moves):
             motions = np.array([(0, pivot, 0), (gear * length, curvature * length, slip)])
             poses, directions = poses_along(pose, motions)
             passes = self._checker.first_fault(poses, directions, reach, budget) < 0
@@ -68,18 +73,22 @@ class Ends:
         return None
 
     def exact_goals(self, goal: GridPose) -> Floats:
-        """Rows of (u, v, yaw, 0): the goal, at each heading that it allows and that has room."""
+        """Return rows of (u, v, yaw, 0): the goal, at each allowed heading that has room."""
         poses = [(*goal[:2], yaw) for yaw in self._headings(goal, 0)]
         return np.reshape([(*pose, 0.0) for pose in poses if self.has_room(pose)], (-1, 4))
 
     def nearby_goals(self, goal: GridPose, reach: float, region: int, budget: Budget) -> Floats:
-        """Rows of (u, v, yaw, cost), cheapest first: poses of a region within the tolerances."""
+        """Return rows of (u, v, yaw, cost), cheapest first, for poses that may replace a goal.
+
+        They lie in `region`, within `reach` cells and `yaw_tolerance` of the goal.
+        """
         rings = np.linspace(0, 1 - 1e-9, _RINGS + 1)[1:] * min(reach, sum(self._grid.cells.shape))
         goal_yaw = goal[2] if len(goal) == 3 else 0.0
         bearings = goal_yaw + np.arange(_SPOKES) * math.tau / _SPOKES
         offsets = np.array([0j, *np.outer(rings, np.exp(1j * bearings)).flat] if reach else [])
         moves = np.column_stack((offsets.real, offsets.imag))
-        frame, rows = self._grid.frame, []
+        frame = self._grid.frame
+        rows = []
         # A car that stops a little inside its margin, along a wall, could never leave again.
         spare = min(self._grid.settings.margin, TRACKING_ERROR_M) / frame.resolution
         for offset in offsets[self._grid.leads_out((goal[0], goal[1]), moves)].tolist():
@@ -96,9 +105,9 @@ class Ends:
         return np.reshape(sorted(rows, key=lambda row: row[3]), (-1, 4))
 
     def _headings(self, goal: GridPose, tolerance: float) -> list[float]:
+        """Return the yaws to try: all round for a goal with none, or else within `tolerance`."""
         if len(goal) == 2:
             return [index * math.tau / _FREE_HEADINGS for index in range(_FREE_HEADINGS)]
         steps = math.ceil(tolerance / (math.tau / _FREE_HEADINGS))
-        return (
-            goal[2] + (1 - 1e-9) * tolerance * np.arange(-steps, steps + 1) / max(steps, 1)
-        ).tolist()
+        offsets = (1 - 1e-9) * tolerance * np.arange(-steps, steps + 1) / max(steps, 1)
+        return (goal[2] + offsets).tolist()

@@ -280,7 +280,7 @@ class HybridSearch:
     def _expand_analytically(self, index: cython.int) -> cython.void:
         """Drive the cheapest of the curves just costed, and keep one that gives a better path."""
         spent: cython.double = self._nodes[index].cost
-        cost: cython.double = self._steering.choose(self._best_cost - spent, 3)
+        cost: cython.double = self._steering.choose_curve(self._best_cost - spent, 3)
         if spent + cost >= self._best_cost:
             return
         if self._best_node < 0:
@@ -354,8 +354,8 @@ class HybridSearch:
         parent: cython.pointer(Node) = self._nodes + index
         driven: Motion = Motion(self._time_sign * motion.length, motion.turn, motion.slip)
         gear: cython.int = gear_of(driven) or parent.gear
-        cost: cython.double = self._steering.price(driven, weighted)
-        cost += parent.cost + self._steering.shift(parent.gear, gear)
+        cost: cython.double = self._steering.motion_cost(driven, weighted)
+        cost += parent.cost + self._steering.gear_change_cost(parent.gear, gear)
         pose: Pose = advance(parent.pose, motion)
         on_guide: cython.int = parent.on_guide
         while on_guide + 1 < self._guide_size and self._distance_to_guide(

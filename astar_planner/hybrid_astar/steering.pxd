@@ -10,15 +10,15 @@ cdef class Steering:
     cdef Curve best
     cdef Curves _curves
     cdef Pose _start
-    cdef double _prices[72]
+    cdef double _open_costs[72]
     cdef double _reverse_penalty, _gear_penalty, _turn_penalty, _pivot_penalty
-    cdef double price(self, Motion motion, double weighted_length) noexcept nogil
-    cdef double shift(self, int gear, int next_gear) noexcept nogil
+    cdef double motion_cost(self, Motion motion, double weighted_length) noexcept nogil
+    cdef double gear_change_cost(self, int gear, int next_gear) noexcept nogil
     cdef double analytic_expansions(
         self, Pose start, Pose goal, bint any_heading, int gears, int gear_in, int gear_out
     ) noexcept nogil
-    cdef double choose(self, double budget, int tries) noexcept nogil
+    cdef double choose_curve(self, double budget, int tries) noexcept nogil
     cdef void write_best(self, double[:, ::1] rows) noexcept nogil
-    cdef double _price_from(self, int first, int gear_in, int gear_out) noexcept nogil
-    cdef double _open_price(self, Curve* curve, int gear, int gear_out) noexcept nogil
-    cdef double _drive(self, Curve* curve, double price, double budget) noexcept nogil
+    cdef double _cost_curves_from(self, int first, int gear_in, int gear_out) noexcept nogil
+    cdef double _open_cost(self, Curve* curve, int gear, int gear_out) noexcept nogil
+    cdef double _swept_cost(self, Curve* curve, double cost, double budget) noexcept nogil

@@ -1,6 +1,6 @@
-"""Kernel: what driving costs, and the cheapest open curve between two poses.
+"""Kernel: what driving costs, and the cheapest collision-free curve between two poses.
 
-The search, its closed-form finish and the shortcuts all pay these same prices.
+The search, its analytic expansions and the shortcuts all use these costs. Lengths are in cells.
 """
 
 import cython
@@ -25,11 +25,17 @@ _LEAST_PIVOT_RADIUS_CELLS = 4.0
 @cython.final
 @cython.cclass
 class Steering:
-    """A gear is +1, -1, or 0 for either. Its C types are in steering.pxd."""
+    """The robot's steering limits and driving costs.
+
+    A gear is +1 for forward, -1 for reverse, or 0 for either. A curve's open cost is what it would
+    cost on empty floor. The C types are in steering.pxd.
+    """
 
     def __init__(self, grid: Costmap, body: SweptFootprint, reverse_penalty: float) -> None:
-        settings, resolution = grid.settings, grid.frame.resolution
-        self.body, self.slides = body, settings.robot.holonomic
+        settings = grid.settings
+        resolution = grid.frame.resolution
+        self.body = body
+        self.slides = settings.robot.holonomic
         self.pivots = settings.robot.turning_radius == 0
         self.radius = settings.robot.turning_radius / resolution
         if self.pivots:
@@ -43,25 +49,25 @@ class Steering:
         self._pivot_penalty = self.radius * (2 if self.slides else 0.5)
 
     def penalties(self, poses: cython.double[:, ::1], gears: cython.schar[::1]) -> float:
-        """What steering and changing gear add to the cost of some poses."""
+        """Return what steering and changing gear add to the cost of a sequence of poses."""
         total: cython.double = 0
         at: cython.Py_ssize_t
         for at in range(1, poses.shape[0]):
             moved: cython.double = fabs(poses[at, 0] - poses[at - 1, 0])
             moved += fabs(poses[at, 1] - poses[at - 1, 1])
-            total += self.price(Motion(moved, poses[at, 2] - poses[at - 1, 2], 0), 0)
-            total += self.shift(gears[at - 1], gears[at])
+            total += self.motion_cost(Motion(moved, poses[at, 2] - poses[at - 1, 2], 0), 0)
+            total += self.gear_change_cost(gears[at - 1], gears[at])
         return total
 
-    def price(self, motion: Motion, weighted_length: cython.double) -> cython.double:
-        """The cost of a motion, given its length weighted by the cells."""
+    def motion_cost(self, motion: Motion, weighted_length: cython.double) -> cython.double:
+        """Return the cost of a motion, given its length weighted by the costs of the cells."""
         gear: cython.int = gear_of(motion)
         turning: cython.double = self._turn_penalty + (self._pivot_penalty if gear == 0 else 0)
         driving: cython.double = self._reverse_penalty if gear < 0 else 1
         return driving * weighted_length + turning * fabs(motion.turn)
 
-    def shift(self, gear: cython.int, next_gear: cython.int) -> cython.double:
-        """The cost of going from one gear to the next."""
+    def gear_change_cost(self, gear: cython.int, next_gear: cython.int) -> cython.double:
+        """Return the penalty for changing between forward and reverse, or 0 if there is none."""
         return self._gear_penalty if gear * next_gear < 0 else 0
 
     def analytic_expansions(
@@ -73,7 +79,11 @@ class Steering:
         gear_in: cython.int,
         gear_out: cython.int,
     ) -> cython.double:
-        """List the curves between two poses, for `choose`. Returns their least cost in the open."""
+        """List the curves between two poses for `choose_curve`, and return the least open cost.
+
+        `gears` has the bits of the gears that may be used. `gear_in` is the gear in which the robot
+        arrives at `start`, and `gear_out` is the one in which it leaves `goal`.
+        """
         if self.slides:
             self._curves.slides(start, goal, any_heading)
         elif any_heading:
@@ -83,30 +93,35 @@ class Steering:
         if self.pivots and not self.slides:
             self._curves.add_pivots(start, goal, any_heading, gears)
         self._start = start
-        least: cython.double = self._price_from(0, gear_in, gear_out)
+        least: cython.double = self._cost_curves_from(0, gear_in, gear_out)
         # Changing gear takes most of the work, and cannot pay if the way is nearly straight.
         straight: cython.double = sqrt((goal.u - start.u) ** 2 + (goal.v - start.v) ** 2)
         if gears == FORWARD | REVERSE and not any_heading and least > straight + self._gear_penalty:
             listed: cython.int = self._curves.count
             self._curves.add_cusps(start, goal)
-            least = min(least, self._price_from(listed, gear_in, gear_out))
+            least = min(least, self._cost_curves_from(listed, gear_in, gear_out))
         return least
 
-    def _price_from(
+    def _cost_curves_from(
         self, first: cython.int, gear_in: cython.int, gear_out: cython.int
     ) -> cython.double:
+        """Store the open costs of the listed curves from index `first` on. Return the least."""
         least: cython.double = INFINITY
         index: cython.int
         for index in range(first, self._curves.count):
             curve: cython.pointer(Curve) = cython.address(self._curves.found[index])
-            self._prices[index] = self._open_price(curve, gear_in, gear_out)
-            # `choose` takes curves of one price for one curve, which two slides are not.
-            self._prices[index] += 1e-6 * index * self.slides
-            least = min(least, self._prices[index])
+            self._open_costs[index] = self._open_cost(curve, gear_in, gear_out)
+            if self.slides:
+                # `choose_curve` takes equal costs for duplicates, but two slides may differ.
+                self._open_costs[index] += 1e-6 * index
+            least = min(least, self._open_costs[index])
         return least
 
-    def choose(self, budget: cython.double, tries: cython.int) -> cython.double:
-        """Drive the most promising curves. If one is in budget, it is `best`: its cost."""
+    def choose_curve(self, budget: cython.double, tries: cython.int) -> cython.double:
+        """Sweep up to `tries` of the listed curves, in order of open cost, to find the cheapest.
+
+        Return its cost and store it as `best`. Return infinity if none is clear within `budget`.
+        """
         least: cython.double = INFINITY
         tried: cython.double = -1
         _try: cython.int
@@ -114,50 +129,60 @@ class Steering:
         for _try in range(tries):
             pick: cython.int = -1
             for index in range(self._curves.count):
-                # Several words can describe the same curve, which shows in its price.
-                fresh: cython.bint = tried + 1e-7 < self._prices[index] <= budget
-                if fresh and (pick < 0 or self._prices[index] < self._prices[pick]):
+                # Several Reeds-Shepp words can describe one curve. They then have the same cost.
+                is_untried: cython.bint = tried + 1e-7 < self._open_costs[index] <= budget
+                if is_untried and (pick < 0 or self._open_costs[index] < self._open_costs[pick]):
                     pick = index
             if pick < 0:
                 break
-            tried = self._prices[pick]
-            cost: cython.double = self._drive(
+            tried = self._open_costs[pick]
+            cost: cython.double = self._swept_cost(
                 cython.address(self._curves.found[pick]), tried, budget
             )
             if cost <= budget and cost < INFINITY:
-                self.best, least, budget = self._curves.found[pick], cost, cost
+                self.best = self._curves.found[pick]
+                least = cost
+                budget = cost
         return least
 
     def write_best(self, rows: cython.double[:, ::1]) -> cython.void:
-        """`best`, as five rows of motions."""
+        """Write the curve `best` as five rows of (length, turn, slip), padded with zeros."""
         at: cython.int
         for at in range(5):
             motion: Motion = self.best.motions[at] if at < self.best.count else Motion(0, 0, 0)
-            rows[at, 0], rows[at, 1], rows[at, 2] = motion.length, motion.turn, motion.slip
+            rows[at, 0] = motion.length
+            rows[at, 1] = motion.turn
+            rows[at, 2] = motion.slip
 
-    def _open_price(
+    def _open_cost(
         self, curve: cython.pointer(Curve), gear: cython.int, gear_out: cython.int
     ) -> cython.double:
+        """Return a curve's cost on empty floor, with any gear changes at its two ends."""
         total: cython.double = 0
         index: cython.int
         for index in range(curve.count):
             motion: Motion = curve.motions[index]
-            total += self.price(motion, fabs(motion.length)) + self.shift(gear, gear_of(motion))
+            total += self.motion_cost(motion, fabs(motion.length)) + self.gear_change_cost(
+                gear, gear_of(motion)
+            )
             gear = gear_of(motion) or gear
-        return total + self.shift(gear, gear_out)
+        return total + self.gear_change_cost(gear, gear_out)
 
-    def _drive(
-        self, curve: cython.pointer(Curve), price: cython.double, budget: cython.double
+    def _swept_cost(
+        self, curve: cython.pointer(Curve), cost: cython.double, budget: cython.double
     ) -> cython.double:
-        """Adds to a curve's price in the open what the cells under it cost."""
+        """Return a curve's open `cost` plus what the cells under it add, or infinity if blocked.
+
+        The sweep also gives up, with infinity, once the cost is sure to exceed `budget`.
+        """
         pose: Pose = self._start
         index: cython.int
         for index in range(curve.count):
             motion: Motion = curve.motions[index]
             length: cython.double = fabs(motion.length)
-            weighted: cython.double = self.body.sweep(pose, motion, budget - price + length, False)
+            weighted: cython.double = self.body.sweep(pose, motion, budget - cost + length, False)
             if weighted == INFINITY:
                 return INFINITY
-            price += self.price(motion, weighted) - self.price(motion, length)
+            cost += self.motion_cost(motion, weighted) - self.motion_cost(motion, length)
             pose = advance(pose, motion)
-        return price
+        return cost

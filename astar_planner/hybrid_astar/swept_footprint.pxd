@@ -22,15 +22,15 @@ cdef class SweptFootprint:
     cdef double[::1] _weights, _distances, _proven, _rooms
     cdef double[:, ::1] _pieces
     cdef double _reach, _thickness, _open_distance
-    cdef bint _fresh, _fenced
+    cdef bint _is_first_check, _stays_on_map
     cdef double sweep(self, Pose start, Motion motion, double budget, bint trusted) noexcept nogil
     cdef bint _is_in_the_open(self, Pose pose, double swing) noexcept nogil
-    cdef bint _opposes(self, Pose start, Motion motion, double done, double until) noexcept nogil
-    cdef double _prove(self, Place place, Motion motion, double done) noexcept nogil
-    cdef void _look_again(
+    cdef bint _is_wrong_way(self, Pose start, Motion motion, double done, double until) noexcept nogil
+    cdef double _clear_until(self, Place place, Motion motion, double done) noexcept nogil
+    cdef void _check_piece(
         self, Py_ssize_t index, Place place, Motion motion, double done
     ) noexcept nogil
-    cdef double _gap(self, double u, double v, double half_u, double half_v) noexcept nogil
+    cdef double _segment_room(self, double u, double v, double half_u, double half_v) noexcept nogil
     cdef double _centre_room(self, double u, double v) noexcept nogil
     cdef double _to_edge(self, double u, double v, double half_u, double half_v) noexcept nogil
-    cdef double _at_least(self, double u, double v) noexcept nogil
+    cdef double _room_bound(self, double u, double v) noexcept nogil

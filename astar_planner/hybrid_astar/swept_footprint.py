@@ -1,8 +1,9 @@
-"""Kernel: drives the robot's body along a motion, to find its cost or where it is stopped.
+"""Kernel: sweeps the robot's body along a motion, to find its cost or where it is stopped.
 
-It advances by as much as the room around the body proves safe, and then looks again. So nothing
-between two looks is missed, and the only play that it needs is a twelfth of a cell. A polygon's
-edges are enough: it starts clear, so nothing gets inside without crossing one.
+The method is conservative advancement. The body advances by as much as the room around it proves
+safe, and is then checked again. So nothing between two checks is missed, and the body needs only a
+twelfth of a cell to spare. It is enough to check a polygon's edges: it starts clear, so nothing
+gets inside without crossing one. Lengths are in cells.
 """
 
 import math
@@ -38,23 +39,26 @@ class SweptFootprint:
     """A disc or a polygon on a live grid. Its C types are in swept_footprint.pxd."""
 
     def __init__(self, grid: Costmap) -> None:
-        settings, resolution = grid.settings, grid.frame.resolution
-        self._clearance_field = field = ClearanceField(grid)
-        self._levels, self._distances, self._solid = (
-            field.levels,
-            field.distances,
-            field.solid,
-        )
-        self._one_ways, self.time = grid.layers.one_ways, 1
+        settings = grid.settings
+        resolution = grid.frame.resolution
+        field = ClearanceField(grid)
+        self._clearance_field = field
+        self._levels = field.levels
+        self._distances = field.distances
+        self._solid = field.solid
+        self._one_ways = grid.layers.one_ways
+        self.time = 1
         self._lanes = lanes_of(self._one_ways)
-        self._cells, self._costs = grid.cells.view(np.uint8), grid.costs
-        self._moves, self._weights = grid.graph.moves, grid.model.weights
+        self._cells = grid.cells.view(np.uint8)
+        self._costs = grid.costs
+        self._moves = grid.graph.moves
+        self._weights = grid.model.weights
         self._open_floor = floor = grid.graph.open_floor
         self._rows, self._columns = words_of(floor.rows), words_of(floor.columns)
         self._open_distance = grid.model.costly_cells - math.sqrt(2)
         barred = np.arange(256) >= settings.barred_threshold
         barred[[UNKNOWN, SPECK]] = not settings.crosses_unknown
-        self._fenced = settings.avoids_unknown
+        self._stays_on_map = settings.avoids_unknown
         self._barred = barred.view(np.uint8)
 
         corners = np.reshape(settings.footprint or (), (-1, 2)) @ (1, 1j) / resolution
@@ -64,16 +68,18 @@ class SweptFootprint:
         self._thickness = grid.model.margin_cells + (0 if len(pieces) else grid.model.body_cells)
 
     def can_drive(self, pose: Sequence[float], length: float, turn: float) -> bool:
-        """Whether a motion from a pose that fits is open. If not, `share` says how much is."""
+        """Tell whether a motion from a clear pose is clear. If not, `share` says how much is."""
         start: Pose = Pose(pose[0], pose[1], pose[2])
         return self.sweep(start, Motion(length, turn, 0), INFINITY, False) < INFINITY
 
     def sweep(
         self, start: Pose, motion: Motion, budget: cython.double, trusted: cython.bint
     ) -> cython.double:
-        """The weighted length; infinity if it is stopped or passes `budget`.
+        """Return a motion's length weighted by cell costs, or infinity if the body is stopped.
 
-        Sets `share` and `spent`. A `trusted` motion is known to be open, and is only costed.
+        It also returns infinity once that length passes `budget`. When it does, `share` is the
+        share of the motion that was covered, and `spent` is the weighted length of that part. A
+        `trusted` motion is known to be clear, and is only costed.
         """
         distance: cython.double = fabs(motion.length)
         swing: cython.double = distance + self._reach * fabs(motion.turn)
@@ -93,12 +99,14 @@ class SweptFootprint:
             sin(start.yaw + motion.slip) if motion.slip else sine
         )
         cost: cython.double = 0
+        # `done`, `proven`, `until` and `open_until` are shares of the motion, from 0 to 1. The body
+        # is known to be clear up to `proven`, and its centre is on open floor up to `open_until`.
         done: cython.double = 0
         proven: cython.double = 0
         grazing: cython.double = 0
         open_until: cython.double = 0
         self.share = self.spent = 0
-        self._fresh = True
+        self._is_first_check = True
         while cost <= budget:
             if curved and done > 0:
                 cosine, sine = (
@@ -109,18 +117,20 @@ class SweptFootprint:
             v: cython.double = pivot_v + (-radius * cosine if curved else done * along_v)
             centre: cython.double = self._centre_room(u, v)
             if done >= proven:
-                proven = self._prove(Place(u, v, cosine, sine), motion, done)
+                proven = self._clear_until(Place(u, v, cosine, sine), motion, done)
                 if self.room < _STOP and not trusted:
                     break
                 grazing = _GRAZING_WEIGHT * greater(1 - self.room / _CLOSE, 0)
             if centre < _STOP and not trusted:
                 break
-            self.share, self.spent = done, cost
+            self.share = done
+            self.spent = cost
             if done == 1:
                 return cost
             until: cython.double = lesser(
                 lesser(proven, 1), done + (greater(centre, _STOP) - _PAD) / distance
             )
+            # A long straight can cross open floor in one step.
             if done >= open_until and not curved and distance > 2 and centre == 1:
                 open_until = across(
                     self._rows, self._columns, pivot_u, pivot_v, along_u, along_v, done
@@ -132,27 +142,31 @@ class SweptFootprint:
                 if inside - self._thickness - self._reach >= _CLOSE:
                     proven = greater(proven, open_until)
             until = greater(until, lesser(proven, open_until))
-            if self._lanes.labels and not trusted and self._opposes(start, motion, done, until):
+            if (
+                self._lanes.labels
+                and not trusted
+                and self._is_wrong_way(start, motion, done, until)
+            ):
                 break
-            own: cython.uchar = self._costs[
+            cell_cost: cython.uchar = self._costs[
                 _index(v, self._costs.shape[0]), _index(u, self._costs.shape[1])
             ]
-            cost += (until - done) * (distance * self._weights[own] + swing * grazing)
+            cost += (until - done) * (distance * self._weights[cell_cost] + swing * grazing)
             done = until
         return INFINITY
 
     def _is_in_the_open(self, pose: Pose, swing: cython.double) -> cython.bint:
-        """Whether the centre is on open floor, and the body has room to move so far."""
+        """Tell whether the centre is on open floor, and the body has room to move by `swing`."""
         row: cython.int = _index(pose.v, self._costs.shape[0])
         if not is_open(self._rows, row, _index(pose.u, self._costs.shape[1])):
             return False
-        self.room = self._at_least(pose.u, pose.v) - self._reach - swing
+        self.room = self._room_bound(pose.u, pose.v) - self._reach - swing
         return self.room >= _CLOSE
 
-    def _opposes(
+    def _is_wrong_way(
         self, start: Pose, motion: Motion, done: cython.double, until: cython.double
     ) -> cython.bint:
-        """Whether a part of a motion goes against a one-way zone, or a chord of it might."""
+        """Tell whether a part of a motion, or a chord of it, may go against a one-way zone."""
         if fabs(motion.length) < 1e-9:
             return False
         first: Pose = advance(start, Motion(done * motion.length, done * motion.turn, motion.slip))
@@ -162,46 +176,54 @@ class SweptFootprint:
         least: cython.double = lesser(fabs(motion.turn / motion.length), 0.7) - 1e-8
         return agreement(lanes, first.u, first.v, du, dv, self.time * du, self.time * dv) < least
 
-    def _prove(self, place: Place, motion: Motion, done: cython.double) -> cython.double:
-        """The share of a motion up to which the body is sure to be clear. Sets `room`."""
+    def _clear_until(self, place: Place, motion: Motion, done: cython.double) -> cython.double:
+        """Return the share of a motion up to which the body is sure to be clear. Set `room`."""
         swing: cython.double = fabs(motion.length) + self._reach * fabs(motion.turn)
-        self.room = self._at_least(place.u, place.v) - self._reach
+        self.room = self._room_bound(place.u, place.v) - self._reach
         if self.room < _CLOSE and self._pieces.shape[0] == 0:
-            self.room = self._gap(place.u, place.v, 0, 0)
+            self.room = self._segment_room(place.u, place.v, 0, 0)
         if self.room >= _CLOSE or self._pieces.shape[0] == 0:
             return done + (greater(self.room, _STOP) - _PAD) / swing
         proven: cython.double = INFINITY
         room: cython.double = INFINITY
         index: cython.Py_ssize_t
         for index in range(self._pieces.shape[0]):
-            if self._fresh or self._proven[index] <= done:
-                self._look_again(index, place, motion, done)
+            if self._is_first_check or self._proven[index] <= done:
+                self._check_piece(index, place, motion, done)
             room = lesser(room, self._rooms[index])
             proven = lesser(proven, self._proven[index])
-        self._fresh, self.room = False, room
+        self._is_first_check = False
+        self.room = room
         return proven
 
-    def _look_again(
+    def _check_piece(
         self, index: cython.Py_ssize_t, place: Place, motion: Motion, done: cython.double
     ) -> cython.void:
-        """Each piece of the outline has its own room and speed, and so its own next look."""
+        """Store the room of one piece of the outline, and the share up to which it is clear."""
         piece: cython.p_double = cython.address(self._pieces[index, 0])
-        u: cython.double = place.u + place.cosine * piece[0] - place.sine * piece[1]
-        v: cython.double = place.v + place.sine * piece[0] + place.cosine * piece[1]
-        room: cython.double = self._at_least(u, v) - piece[4]
+        middle_x: cython.double = piece[0]
+        middle_y: cython.double = piece[1]
+        half_x: cython.double = piece[2]
+        half_y: cython.double = piece[3]
+        half_length: cython.double = piece[4]
+        u: cython.double = place.u + place.cosine * middle_x - place.sine * middle_y
+        v: cython.double = place.v + place.sine * middle_x + place.cosine * middle_y
+        room: cython.double = self._room_bound(u, v) - half_length
         if room < _CLOSE:
-            half_u: cython.double = place.cosine * piece[2] - place.sine * piece[3]
-            room = self._gap(u, v, half_u, place.sine * piece[2] + place.cosine * piece[3])
-        ahead: cython.double = motion.length - motion.turn * piece[1]
-        speed: cython.double = sqrt(ahead * ahead + (motion.turn * piece[0]) ** 2)
-        speed += fabs(motion.turn) * piece[4]
+            half_u: cython.double = place.cosine * half_x - place.sine * half_y
+            half_v: cython.double = place.sine * half_x + place.cosine * half_y
+            room = self._segment_room(u, v, half_u, half_v)
+        # No point of the piece moves farther than `speed` in the whole motion.
+        ahead: cython.double = motion.length - motion.turn * middle_y
+        speed: cython.double = sqrt(ahead * ahead + (motion.turn * middle_x) ** 2)
+        speed += fabs(motion.turn) * half_length
         self._rooms[index] = room
         self._proven[index] = done + (greater(room, _STOP) - _PAD) / speed
 
-    def _gap(
+    def _segment_room(
         self, u: cython.double, v: cython.double, half_u: cython.double, half_v: cython.double
     ) -> cython.double:
-        """The room, up to _CLOSE, of a short segment given by its middle and half of its extent."""
+        """Return the room, up to _CLOSE, around a segment with this middle and half extent."""
         gap: cython.double = _CLOSE + self._thickness
         half: cython.double = sqrt(half_u * half_u + half_v * half_v)
         normal_u: cython.double = -half_v / half if half > 0 else 0
@@ -232,7 +254,7 @@ class SweptFootprint:
         return gap - self._thickness
 
     def _centre_room(self, u: cython.double, v: cython.double) -> cython.double:
-        """How far the centre is, up to one cell, from the map's edge and from barred cells."""
+        """Return the distance, up to one cell, from the centre to a barred cell or the edge."""
         rows: cython.Py_ssize_t = self._cells.shape[0]
         columns: cython.Py_ssize_t = self._cells.shape[1]
         room: cython.double = lesser(lesser(lesser(u, v), 1), lesser(columns - u, rows - v))
@@ -246,8 +268,8 @@ class SweptFootprint:
                     room = lesser(room, _outside(column + 0.5 - u, row + 0.5 - v, 0.5, 0.5))
         return room
 
-    def _at_least(self, u: cython.double, v: cython.double) -> cython.double:
-        """The room that a point of the body is sure of. Off the map, the nearest cell's holds."""
+    def _room_bound(self, u: cython.double, v: cython.double) -> cython.double:
+        """Return a lower bound on the room at a point. Off the map, the nearest cell is read."""
         row: cython.Py_ssize_t = _index(v, self._levels.shape[0])
         column: cython.Py_ssize_t = _index(u, self._levels.shape[1])
         nearest: cython.double = self._distances[self._levels[row, column]]
@@ -256,15 +278,18 @@ class SweptFootprint:
     def _to_edge(
         self, u: cython.double, v: cython.double, half_u: cython.double, half_v: cython.double
     ) -> cython.double:
-        """From a box around a point to the map's edge, if the body must stay within that."""
-        if not self._fenced:
+        """Return the distance from a box to the map's edge, or infinity if it may cross that."""
+        if not self._stays_on_map:
             return INFINITY
         across: cython.double = lesser(u, self._cells.shape[1] - u) - half_u
         return lesser(across, lesser(v, self._cells.shape[0] - v) - half_v)
 
 
 def _pieces_of(corners: np.ndarray) -> np.ndarray:
-    """An outline in short pieces: rows of the middle, half of the extent, and half the length."""
+    """Cut an outline, whose corners are complex numbers, into short pieces.
+
+    Each row is a piece's middle (x, y), half of its extent (x, y), and half of its length.
+    """
     rows = []
     for begin, end in zip(corners, np.roll(corners, -1), strict=True):
         count = math.ceil(abs(end - begin) / _PIECE_CELLS)
@@ -280,6 +305,7 @@ def _pieces_of(corners: np.ndarray) -> np.ndarray:
 @cython.nogil
 @cython.exceptval(check=False)
 def _index(position: cython.double, size: cython.Py_ssize_t) -> cython.Py_ssize_t:
+    """Return the index of the cell at a position along one axis, clamped to the map."""
     return min(max(cython.cast(cython.Py_ssize_t, position), 0), size - 1)
 
 
@@ -290,6 +316,6 @@ def _index(position: cython.double, size: cython.Py_ssize_t) -> cython.Py_ssize_
 def _outside(
     du: cython.double, dv: cython.double, half_u: cython.double, half_v: cython.double
 ) -> cython.double:
-    """How far a point lies outside a box around the origin."""
+    """Return how far a point lies outside a box around the origin."""
     du, dv = greater(fabs(du) - half_u, 0), greater(fabs(dv) - half_v, 0)
     return sqrt(du * du + dv * dv)
