@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import suppress
-from itertools import islice
+from itertools import compress, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -23,13 +22,14 @@ from astar_planner.fleet.queries import Trip
 from astar_planner.maps.frame import Floats
 from astar_planner.motion.lines import norms, spans
 from astar_planner.motion.rounding import rounded
+from astar_planner.paths.path import Path
 from astar_planner.paths.polyline import subdivide
 
 # A robot keeps to its own best path unless another is quicker by this long.
 _PATIENCE_S = 3.0
-# The lattice has this many places to a separation.
+# The lattice has this many vertices in the length of one separation.
 _PLACES = 3
-# Its edges pass nearer to a robot than its vertices do, by up to this share of a separation.
+# The lattice's edges pass nearer to a robot than its vertices, by this share of a separation.
 _SPARE = 0.06
 # This share of a cell's extra cost counts as time.
 _COST_SHARE = 0.3
@@ -51,7 +51,10 @@ class Timed(NamedTuple):
 
 
 class Router:
-    """Routes begin where a robot's cleared stretch ends, and have a point every `spacing`."""
+    """Plans one robot's route at a time, around the routes of the others.
+
+    A route begins where the robot's cleared stretch ends, and has a point every `spacing` metres.
+    """
 
     def __init__(self, fleet: Fleet, traffic: Traffic, spacing: float) -> None:
         self.fleet = fleet
@@ -66,25 +69,27 @@ class Router:
         self._lattice = None
 
     def to_goal(self, robot: Robot, goal: Place, budget: Budget) -> Timed | None:
-        """None if others are in the way. Raises PlanningError if the map is."""
-        start, settings = tuple(robot.points[robot.cleared].tolist()), self.fleet.settings
-        path = pipeline.plan(self.fleet.backend, (start, goal[:2]), settings.goal_tolerance, budget)
+        """Return a route to a goal, or None if other robots are in the way.
+
+        Raises PlanningError if the map itself has no path there.
+        """
+        path = self._own_path(robot, goal, budget)
         best = self._timed(robot, path.poses[:, :2])
-        if not best or best.times[-1] - best.times[0] > path.length / robot.speed + _PATIENCE_S:
-            with suppress(PlanningError):
-                placed = self._placed(robot, tuple(path.poses[-1, :2].tolist()), budget)
-                ends = placed.world[placed.ends[0][1]]
-                other = self._on_lattice(robot, placed, norms(placed.world - ends), budget)
-                if other and not (best and best.times[-1] < other.times[-1] + _PATIENCE_S):
-                    best = other
-        return best and best._replace(notes=path.notes)
+        unhindered_s = path.length / robot.speed
+        if best is None or best.times[-1] - best.times[0] > unhindered_s + _PATIENCE_S:
+            detour = self._detour(robot, tuple(path.poses[-1, :2].tolist()), budget)
+            if detour and (best is None or detour.times[-1] + _PATIENCE_S <= best.times[-1]):
+                best = detour
+        if best is None:
+            return None
+        return best._replace(notes=path.notes)
 
     def to_queue(
         self, robot: Robot, goal: Place, goals: Sequence[Place], budget: Budget
     ) -> Timed | None:
-        """To open floor near a goal that is taken, and away from the `goals` of all.
+        """Return a route to a waiting place near a goal that is taken, clear of all `goals`.
 
-        None if there is no such place, or the robot is at one. Raises PlanningError.
+        Return None if there is no such place, or the robot is at one. Raises PlanningError.
         """
         placed = self._placed(robot, goal, budget)
         roadmap = placed.roadmap.backward
@@ -109,17 +114,28 @@ class Router:
         return self._on_lattice(robot, placed, to_places, budget)
 
     def in_the_way(self, robot: Robot, goal: Place, budget: Budget) -> list[Robot]:
-        """Those that stand for good on its own best path."""
-        start, tolerance = (
-            tuple(robot.points[robot.cleared].tolist()),
-            self.fleet.settings.goal_tolerance,
-        )
-        path = pipeline.plan(self.fleet.backend, (start, goal[:2]), tolerance, budget)
+        """Return the robots that are parked on the path that a robot would take if alone."""
+        path = self._own_path(robot, goal, budget)
         points, owners = self.traffic.parked(robot)
         is_near = KDTree(path.poses[:, :2]).query(points)[0] < self.traffic.separation
-        return list(
-            dict.fromkeys(owner for owner, near in zip(owners, is_near, strict=True) if near)
-        )
+        blockers = compress(owners, is_near)
+        return list(dict.fromkeys(blockers))
+
+    def _own_path(self, robot: Robot, goal: Place, budget: Budget) -> Path:
+        """Plan a robot's best path as if it were alone. Raises PlanningError."""
+        start = tuple(robot.points[robot.cleared].tolist())
+        tolerance = self.fleet.settings.goal_tolerance
+        return pipeline.plan(self.fleet.backend, (start, goal[:2]), tolerance, budget)
+
+    def _detour(self, robot: Robot, goal: Place, budget: Budget) -> Timed | None:
+        """Return the quickest route over the lattice to a goal, or None if none is found."""
+        try:
+            placed = self._placed(robot, goal, budget)
+            _, target = placed.ends[0]
+            to_goal = norms(placed.world - placed.world[target])
+            return self._on_lattice(robot, placed, to_goal, budget)
+        except PlanningError:
+            return None
 
     def _can_be_passed(self, point: Floats) -> bool:
         """Tell whether another robot has room to pass on any side of one at a grid point."""
@@ -138,34 +154,49 @@ class Router:
         return place(self._grid, self._lattice, [journey], [], 0.0, budget)
 
     def _timed(self, robot: Robot, line: Floats) -> Timed | None:
+        """Return a line with the earliest times that the traffic allows, or None if it has none."""
         points = subdivide(line.copy(), self.spacing)
-        moves = np.arange(len(points) + 1, dtype=np.intc).clip(max=len(points) - 1)
-        graph, estimates = (moves, moves[1:], spans(points) / robot.speed), np.ones(len(points))
+        # The graph is a chain: each point but the last has one move, to the next point.
+        first_moves = np.arange(len(points) + 1, dtype=np.intc).clip(max=len(points) - 1)
+        graph = first_moves, first_moves[1:], spans(points) / robot.speed
+        estimates = np.ones(len(points))
         estimates[-1] = 0
         free = self.traffic.free_times(robot, KDTree(points))
         found = free.earliest(graph, estimates, 0, robot.times[robot.cleared])
-        return found and Timed(points, found[1])
+        if found is None:
+            return None
+        _, arrivals = found
+        return Timed(points, arrivals)
 
     def _on_lattice(
         self, robot: Robot, placed: Placed, distances: Floats, budget: Budget
     ) -> Timed | None:
-        roadmap, grid = placed.roadmap, self._grid
+        """Search the lattice by SIPP, and return a timed route or None.
+
+        `distances` is each vertex's straight distance in metres to the nearest goal vertex.
+        """
+        roadmap = placed.roadmap
+        grid = self._grid
         columns, rows = (
             np.minimum(roadmap.points, np.subtract(self._frame.size, 1)).astype(np.intp).T
         )
         weights = 1 + _COST_SHARE * (grid.model.weights[grid.costs[rows, columns]] - 1)
         seconds = roadmap.lengths * weights[roadmap.targets] * self._frame.resolution / robot.speed
-        graph, tree = (roadmap.first, roadmap.targets.copy(), seconds), KDTree(placed.world)
+        graph = (roadmap.first, roadmap.targets.copy(), seconds)
+        tree = KDTree(placed.world)
+        source, _ = placed.ends[0]
         for spare in (_SPARE * self.traffic.separation, 0.0):
             free = self.traffic.free_times(robot, tree, spare)
             found = free.earliest(
-                graph, distances / robot.speed, placed.ends[0][0], robot.times[robot.cleared]
+                graph, distances / robot.speed, source, robot.times[robot.cleared]
             )
             if not found:
                 continue
-            line = placed.world[found[0]]
+            vertices, _ = found
+            line = placed.world[vertices]
             for form in (self._rounded(robot, line), line):
-                if self.fleet.is_safe(form) and (timed := self._timed(robot, form)):
+                timed = self._timed(robot, form) if self.fleet.is_safe(form) else None
+                if timed:
                     return timed
         return None
 

@@ -11,7 +11,7 @@ from cython.cimports.astar_planner.containers import Heap
 from cython.cimports.libc.math import INFINITY
 
 GAP_S = 0.1
-"""Between two robots at one place. Any gap at all keeps the order from having a cycle."""
+"""The least time between two robots at one place. Any gap keeps their order free of cycles."""
 
 _GAP_S = cython.declare(cython.double, GAP_S)
 _KEYS_PER_SECOND = cython.declare(cython.double, 1e4)
@@ -20,7 +20,10 @@ _KEYS_PER_SECOND = cython.declare(cython.double, 1e4)
 @cython.final
 @cython.cclass
 class SafeIntervals:
-    """When each vertex is free, given when some are taken. One may be taken several times over."""
+    """The intervals of time, in seconds, in which each vertex of a graph is free.
+
+    A state of the search is one such interval. Those of a vertex begin at `_first[vertex]`.
+    """
 
     _first: cython.int[::1]
     _vertex: cython.int[::1]
@@ -28,11 +31,15 @@ class SafeIntervals:
     _closes: cython.double[::1]
 
     def __init__(self, count: cython.int, taken: Any, begins: Any, ends: Any) -> None:
-        """`taken` is in order of `begins`."""
+        """Find the intervals of `count` vertices, of which `taken[i]` is held for a while.
+
+        That is from `begins[i]` to `ends[i]`, with `begins` ascending. A vertex may be listed
+        several times, and its times may overlap.
+        """
         order = np.argsort(taken, kind="stable")
         vertices: cython.int[::1] = taken[order].astype(np.intc)
-        lows: cython.double[::1] = begins[order]
-        highs: cython.double[::1] = ends[order]
+        begin_times: cython.double[::1] = begins[order]
+        end_times: cython.double[::1] = ends[order]
         self._first = np.zeros(count + 1, dtype=np.intc)
         self._vertex = np.empty(count + len(order), dtype=np.intc)
         self._opens, self._closes = np.empty((2, count + len(order)))
@@ -42,13 +49,17 @@ class SafeIntervals:
         for vertex in range(count):
             free: cython.double = -INFINITY
             while free < INFINITY:
-                is_last: cython.bint = at == vertices.shape[0] or vertices[at] != vertex
-                closes: cython.double = INFINITY if is_last else lows[at] - _GAP_S
+                is_taken_again: cython.bint = at < vertices.shape[0] and vertices[at] == vertex
+                closes: cython.double = begin_times[at] - _GAP_S if is_taken_again else INFINITY
                 if free < closes:
-                    self._vertex[size], self._opens[size], self._closes[size] = vertex, free, closes
+                    self._vertex[size] = vertex
+                    self._opens[size] = free
+                    self._closes[size] = closes
                     size += 1
-                free = INFINITY if is_last else max(free, highs[at] + _GAP_S)
-                at += not is_last
+                if not is_taken_again:
+                    break
+                free = max(free, end_times[at] + _GAP_S)
+                at += 1
             while at < vertices.shape[0] and vertices[at] == vertex:
                 at += 1
             self._first[vertex + 1] = size
@@ -56,10 +67,11 @@ class SafeIntervals:
     def earliest(
         self, graph: Any, estimates: cython.double[::1], source: cython.int, time: cython.double
     ) -> tuple[np.ndarray, np.ndarray] | None:
-        """The vertices and arrivals of the quickest way to a goal that then stays free.
+        """Find the quickest way from `source`, at `time`, to a goal that then stays free.
 
-        `graph` is where each vertex's moves begin, their targets and their seconds. The goals are
-        the vertices whose estimate is 0.
+        Return its vertices and the arrival times at them, or None if there is no way. `graph` is
+        three arrays: the index at which each vertex's moves begin, the moves' targets, and their
+        seconds. `estimates` is the heuristic in seconds, and is 0 exactly at the goals.
         """
         first: cython.int[::1] = graph[0]
         targets: cython.int[::1] = graph[1]
@@ -74,16 +86,22 @@ class SafeIntervals:
         move: cython.int
         other: cython.int
         arrivals[state] = time
-        while state >= 0 and (estimates[self._vertex[state]] or self._closes[state] < INFINITY):
+        while state >= 0:
             vertex: cython.int = self._vertex[state]
-            for move in range(first[vertex], first[vertex] if closed[state] else first[vertex + 1]):
+            if estimates[vertex] == 0 and self._closes[state] == INFINITY:
+                break
+            if closed[state]:
+                state = queue.pop_below(1 << 62)
+                continue
+            for move in range(first[vertex], first[vertex + 1]):
                 for other in range(self._first[targets[move]], self._first[targets[move] + 1]):
                     arrival: cython.double = max(
                         arrivals[state] + seconds[move], self._opens[other]
                     )
                     fits: cython.bint = arrival <= min(self._closes[state], self._closes[other])
                     if fits and arrival < arrivals[other] and not closed[other]:
-                        arrivals[other], parents[other] = arrival, state
+                        arrivals[other] = arrival
+                        parents[other] = state
                         key: cython.double = min(arrival - time + estimates[targets[move]], 1e12)
                         queue.push(cython.cast(cython.longlong, key * _KEYS_PER_SECOND), other)
             closed[state] = True
@@ -104,10 +122,11 @@ def earliest_times(
     after: cython.int[:, ::1],
     now: cython.double,
 ) -> np.ndarray:
-    """When each point is reached, in an `order` in which none waits for a later one.
+    """Return the earliest time at which each point of some routes can be reached.
 
-    It takes `seconds` from the point before it; a negative number begins a route. `after` has the
-    points that must have been reached first, or -1.
+    `order` lists the points so that none waits for a later one. `seconds` is the travel time from
+    the point before; a negative number begins a route, at `now`. Each row of `after` has the points
+    that must have been reached first, padded with -1.
     """
     times: cython.double[::1] = np.zeros(seconds.shape[0])
     at: cython.Py_ssize_t

@@ -19,11 +19,15 @@ _LIMIT_S = 2.0
 def untangled(
     router: Router, waiting: Sequence[Robot], cancel: Event
 ) -> dict[Robot, tuple[Timed, bool]]:
-    """For each that moves: a route for after all the others', and whether it reaches the goal.
+    """Plan the waiting robots together, with routes that begin after all the others' end.
 
-    One whose goal stays taken may make way, and then comes back.
+    Return, for each robot that moves, its route and whether that reaches its goal. A robot whose
+    goal stays taken may make way, and then comes back.
     """
-    fleet, traffic = router.fleet, router.traffic
+    if len(waiting) < 2:
+        return {}
+    fleet = router.fleet
+    traffic = router.traffic
     points, owners = traffic.parked()
     standing = [
         (owner, at)
@@ -31,7 +35,10 @@ def untangled(
         if owner not in waiting
     ]
     wanted = {robot: robot.goal for robot in waiting if robot.goal}
-    while len(waiting) > 1 and (wanted := _free_goals(wanted, waiting, standing, fleet.separation)):
+    while True:
+        wanted = _free_goals(wanted, waiting, standing, fleet.separation)
+        if not wanted:
+            return {}
         trips: dict[str, tuple[Sequence[float], Sequence[float] | None]] = {
             robot.name: (robot.points[-1], wanted.get(robot, robot.points[-1])) for robot in waiting
         }
@@ -41,7 +48,7 @@ def untangled(
         except (InputError, PlanningError) as error:
             blamed = [robot for robot in wanted if robot.name in getattr(error, "robots", ())]
             if not blamed:
-                break
+                return {}
             del wanted[blamed[-1]]
             continue
         times = schedule.times + traffic.horizon + 1
@@ -51,7 +58,6 @@ def untangled(
             for robot, path in moves
             if len(path) > 1
         }
-    return {}
 
 
 def _free_goals(
@@ -60,7 +66,7 @@ def _free_goals(
     standing: list[tuple[Robot, list[float]]],
     separation: float,
 ) -> dict[Robot, Place]:
-    """Without those where another stays, or that an earlier robot has."""
+    """Return the goals, less those at which another robot stays or that an earlier robot has."""
     taken = [at for _, at in standing] + [it.points[-1] for it in waiting if it not in goals]
     free: dict[Robot, Place] = {}
     for robot, goal in goals.items():
@@ -70,7 +76,9 @@ def _free_goals(
 
 
 def _dense(path: Floats, times: Floats, spacing: float) -> Timed:
-    points, arrivals = [path[:1]], [times[:1]]
+    """Return a timed path with a point every `spacing` metres, and the times interpolated."""
+    points = [path[:1]]
+    arrivals = [times[:1]]
     for step, (begin, end) in enumerate(pairwise(times[: len(path)])):
         points.append(subdivide(path[step : step + 2].copy(), spacing)[1:])
         arrivals.append(np.linspace(begin, end, len(points[-1]) + 1)[1:])
