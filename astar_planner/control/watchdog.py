@@ -31,7 +31,7 @@ class _Sensor:
     """Its newest usable scan. Until there is one, the time at which it was first heard."""
     has_worked: bool = False
     problem: str = ""
-    """Why its newest scan was no sign of life, if it was none."""
+    """Why its newest scan suggests that it is blind, or "" if it does not."""
     blindness: BlindnessCheck = field(default_factory=BlindnessCheck)
 
 
@@ -50,10 +50,11 @@ class Watchdog:
         self._checked_version = -1
         self._behind_since = math.inf
         self.held_up: StopReason | None = None
+        """Why the robot must stop, if the last gap given to `note_gap` was too long."""
 
     @property
     def pose_time(self) -> float | None:
-        """None for a pose that never goes stale."""
+        """The time of the newest pose, or None if there is none or it never goes stale."""
         return self._pose.time if self._pose else None
 
     @property
@@ -62,7 +63,7 @@ class Watchdog:
         return [name for name, sensor in self._sensors.items() if sensor.has_worked]
 
     def set_pose(self, pose: Pose, time: float | None) -> None:
-        """A pose with no time never goes stale."""
+        """Record the robot's pose, and its time in seconds. With no time it never goes stale."""
         self._no_pose = None
         self._drone_yaw = pose[3] if len(pose) > 3 else 0.0
         if self._pose and time is not None:
@@ -71,15 +72,15 @@ class Watchdog:
             self._pose = None if time is None else PoseReading(time, pose)
 
     def lose_pose(self, why: str) -> None:
-        """There is no telling where the robot is."""
+        """Record that the robot's pose is unknown, and why."""
         self._no_pose = why
 
     def expect_sensors(self, count: int) -> None:
-        """So many are there to be heard. A robot that has had a lidar goes on needing one."""
+        """Set how many sensors must be heard. A robot that has had one goes on needing one."""
         self._expected = max(count, min(self._expected, 1))
 
     def hear_scan(self, name: str, now: float) -> None:
-        """A scan has come, whether or not it can be used. Raises InputError for too many."""
+        """Record that a scan has come, usable or not. Raises InputError for too many sensors."""
         if name not in self._sensors:
             strays = [other for other, sensor in self._sensors.items() if not sensor.has_worked]
             if len(self._sensors) >= MOST_SENSORS:
@@ -93,7 +94,7 @@ class Watchdog:
     def why_blind(
         self, scan: GroundScan | Cloud, body: Robot, settings: WatchdogSettings, ask_map: MapQuery
     ) -> str:
-        """Why a scan must not be used, or "" if it may. Raises InputError for too many sensors."""
+        """Return why a scan must not be used, or "". Raises InputError for too many sensors."""
         self.hear_scan(scan.frame, scan.stamp)
         sensor = self._sensors[scan.frame]
         sensor.problem = ""
@@ -104,7 +105,7 @@ class Watchdog:
         return sensor.problem
 
     def use_scan(self, name: str, time: float) -> None:
-        """From now on this sensor must keep giving usable scans."""
+        """Record a usable scan. From now on its sensor must keep giving them."""
         self.hear_scan(name, time)
         sensor = self._sensors[name]
         if sensor.has_worked:
@@ -114,17 +115,21 @@ class Watchdog:
             sensor.has_worked = True
 
     def forget_sensors(self) -> None:
-        """None is expected any more."""
+        """Forget every sensor, so that none is expected any more."""
         self._sensors = {}
         self._expected = 0
 
     def stale_input(self, now: float, settings: WatchdogSettings) -> StopReason | None:
-        """Both are always looked at, so that one stop does not hide the start of the other."""
-        pose, scan = self.stale_pose(now, settings), self.stale_scan(now, settings)
+        """Return why the pose or the scans cannot be trusted, or None if both can.
+
+        Both are always checked, so that one stop does not hide the start of the other.
+        """
+        pose = self.stale_pose(now, settings)
+        scan = self.stale_scan(now, settings)
         return pose or scan
 
     def stale_pose(self, now: float, settings: RobotTimeouts) -> StopReason | None:
-        """Why the pose cannot be trusted, if it cannot."""
+        """Return why the pose cannot be trusted, or None if it can."""
         pose = self._pose
         timeout = pose.missed(now, settings.pose_timeout) if pose else 0.0
         if self._no_pose:
@@ -139,7 +144,7 @@ class Watchdog:
         return None
 
     def stale_scan(self, now: float, settings: WatchdogSettings) -> StopReason | None:
-        """Why the live obstacles cannot be trusted, if they cannot."""
+        """Return why the live obstacles cannot be trusted, or None if they can."""
         if not settings.use_scan or settings.scan_timeout == 0:
             return None
         self._drop_strays(now, settings.scan_timeout or CAUTIOUS_TIMEOUT_S)
@@ -163,9 +168,10 @@ class Watchdog:
                 f"the scan is stale: there has been no usable scan in frame {shown(name)} for "
                 f"{age:.3g} s, and scan_timeout allowed {missed[name]:.3g} s{problems}; {remedy}",
             )
-        usable, needed = len(self.working_sensors), settings.scan_sensors
+        usable = len(self.working_sensors)
+        needed = settings.scan_sensors
         needed = self._expected if needed is None else needed
-        if usable == 0 < needed:
+        if usable == 0 and needed > 0:
             return StopReason(
                 "stale_scan", f"there has been no usable scan yet{problems}; {remedy}"
             )
@@ -178,17 +184,21 @@ class Watchdog:
         return None
 
     def note_gap(self, seconds: float, settings: WatchdogSettings) -> None:
-        """A program that was frozen has no good path until it has been round its inputs again."""
+        """Set `held_up` if the program was frozen for longer than `reaction_timeout`.
+
+        Its path cannot be trusted until it has read its inputs again.
+        """
         self.held_up = None
         if 0 < settings.reaction_timeout < seconds:
             self.held_up = StopReason("replanning", f"the planner was held up for {seconds:.3g} s")
 
     def checked(self, version: int) -> None:
-        """The path has been held against this version of the world."""
-        self._checked_version, self._behind_since = version, math.inf
+        """Record that the path has been checked against this version of the world."""
+        self._checked_version = version
+        self._behind_since = math.inf
 
     def lag(self, now: float, version: int, settings: WatchdogSettings) -> StopReason | None:
-        """Whether a change in the world has gone unanswered for too long."""
+        """Return a reason to stop if a change in the world has gone unchecked for too long."""
         if version != self._checked_version:
             self._behind_since = min(self._behind_since, now)
         if 0 < settings.reaction_timeout < now - self._behind_since:
@@ -200,11 +210,11 @@ class Watchdog:
         return None
 
     def _drop_strays(self, now: float, timeout: float) -> None:
-        """One stray message does not make a sensor: it must go on being of no use."""
+        """Forget the sensors that never worked and have fallen silent, as after a stray message."""
         for name, sensor in list(self._sensors.items()):
             if not sensor.has_worked and abs(now - sensor.heard_at) > timeout:
                 del self._sensors[name]
 
     def _yaw_at(self, scan: GroundScan | Cloud) -> float:
-        """A drone's cloud has no heading, so that of its newest pose stands in."""
+        """Return the robot's yaw at a scan. A drone's cloud has none, so its newest is used."""
         return self._drone_yaw if isinstance(scan, Cloud) else scan.robot[2]

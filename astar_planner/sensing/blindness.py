@@ -18,13 +18,13 @@ from astar_planner.sensing.scans import BODY_SLACK_M, Cloud, GroundCloud, Ground
 # A sensor is only counted on within this share of its range, and never farther than this.
 _SURE_SHARE_OF_RANGE = 0.8
 _FARTHEST_M = 200.0
-# Fewer of its beams may meet a speck on the map.
+# If a smaller share of the beams than this meets the map, that may be only a speck.
 _LEAST_SHARE_OF_BEAMS = 0.05
 # Something smaller than this, such as a pallet, may have been taken away since the map was made.
 _SHORTEST_WALL_M = 2.0
 # What fills more of the horizon than this cannot leave between two scans.
 _WIDEST_LOSS_RAD = math.radians(90)
-# The same, where neither the map nor a beam of infinity says that the space is open.
+# The limit is lower where neither the map nor an infinite beam confirms that the space is open.
 _WIDEST_UNCONFIRMED_LOSS_RAD = math.radians(30)
 _BEARINGS = 72
 _BIN_RAD = math.tau / _BEARINGS
@@ -65,14 +65,14 @@ class BlindnessCheck:
         self._filled_rad: float | None = None
         """How much of the horizon near things filled in the last good scan, if there was one."""
         self._said_infinity = False
-        """Whether most beams of that scan were infinite."""
+        """Whether most beams of the last good scan were infinite."""
         self._field_of_view = np.zeros((_BEARINGS, _ELEVATIONS), dtype=np.bool_)
         """The directions, from the robot's heading, in which there has ever been a return."""
 
     def why_blind(
         self, scan: GroundScan | Cloud, yaw: float, body: Robot, reach: float, ask_map: MapQuery
     ) -> str:
-        """Why a scan is no sign of life, or "" if it is one.
+        """Return why a scan suggests that its sensor is blind, or "" if it does not.
 
         `yaw` is the robot's heading in radians. `reach` is the range in metres of a cloud that
         names none. `ask_map` is only called for a blank scan.
@@ -85,13 +85,15 @@ class BlindnessCheck:
             surroundings = ask_map(origin, origin + reach * self._beams(scan, yaw))
             if surroundings is Surroundings.WALLS:
                 return f"it sees nothing, though the map has walls within {reach:.3g} m of it"
-            if problem := self._why_not_open(surroundings, has_infinity=infinite_share > 0):
+            problem = self._why_not_open(surroundings, has_infinity=infinite_share > 0)
+            if problem:
                 return problem
         self._remember(returns, yaw, reach)
         self._said_infinity = bool(infinite_share > 0.5)
         return ""
 
     def _why_not_open(self, surroundings: Surroundings, has_infinity: bool) -> str:
+        """Return why a blank scan cannot be put down to open space, or "" if it can."""
         if self._said_infinity and not has_infinity:
             return "none of its beams is valid any more"
         is_confirmed = has_infinity or surroundings is Surroundings.OPEN
@@ -111,11 +113,12 @@ class BlindnessCheck:
         self._filled_rad = len(np.unique(bearings[is_near])) * _BIN_RAD
 
     def _beams(self, scan: GroundScan | Cloud, yaw: float) -> Floats:
-        """The (N, 3) directions in which the sensor looks. An empty cloud does not tell them."""
+        """Return the (N, 3) directions in which the sensor looks, for a cloud as seen so far."""
         if isinstance(scan, Scan):
             x, y = scan.sensor[:, :2] @ (np.cos(scan.angles), np.sin(scan.angles))
             return np.column_stack((x, y, np.zeros_like(x)))
-        view, level = self._field_of_view, _ELEVATIONS // 2
+        view = self._field_of_view
+        level = _ELEVATIONS // 2
         if not view.any():
             view = np.zeros_like(view)
             view[:, level - _USUAL_FAN_BINS : level + _USUAL_FAN_BINS + 1] = True
@@ -141,7 +144,7 @@ def _origin(scan: GroundScan | Cloud) -> Floats:
 
 
 def _returns(scan: GroundScan | Cloud, body: Robot) -> Floats:
-    """The (N, 3) offsets from the sensor of what it hit beyond the body; a sample, of a cloud."""
+    """Return the (N, 3) offsets from the sensor to its hits beyond the body. A cloud is sampled."""
     if isinstance(scan, Scan):
         hits = scan.points
         points = np.column_stack((hits, np.zeros(len(hits))))

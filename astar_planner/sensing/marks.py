@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from itertools import compress, takewhile
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,10 +17,11 @@ from astar_planner.settings import Settings
 # A return lies on an obstacle's very edge. This puts it in the obstacle's cell, not the one before.
 _PAST_SURFACE_CELLS = 1e-3
 _YAW_NOISE_RAD = 0.03
+# These points, as complex numbers, sample the unit disc: three rings of eight.
 _AROUND = np.outer((1 / 3, 2 / 3, 1), np.exp(1j * np.arange(8) * math.pi / 4)).ravel()
 
 _Marks = dict[int, tuple[float, list[float]]]
-"""By cell number, when and at what point one sensor last marked it. The oldest come first."""
+"""One sensor's marks: by cell number, the time and the point of the last hit, oldest first."""
 
 
 class ScanMarker:
@@ -38,22 +39,27 @@ class ScanMarker:
         self, scan: GroundScan, cells: Cells, planning: Settings, settings: SensingSettings
     ) -> Window | None:
         """Clear what the beams passed through, and mark the hits that the map's `cells` lack."""
-        size, reach = self.frame.resolution, scan.reach or settings.scan_range
+        size = self.frame.resolution
+        reach = scan.reach or settings.scan_range
         if isinstance(scan, Scan):
             points = scan.hits(reach, _PAST_SURFACE_CELLS * size)
         else:
             points = scan.image.lowest_hits(self.frame.placement)
-        numbers = self._numbers(ends := points[:, :2])
-        counts = (numbers >= 0) & (planning.robot.depth(scan.robot, ends) < -BODY_SLACK_M)
+        ends = points[:, :2]
+        numbers = self._numbers(ends)
+        is_obstacle = (numbers >= 0) & (planning.robot.depth(scan.robot, ends) < -BODY_SLACK_M)
         beside: set[int] = set()
         if settings.scan_noise:
-            counts &= cells.flat[numbers] < planning.lethal_threshold
-            near = self._numbers(_doubts(scan, ends[counts], settings.scan_noise))
+            # A hit within the noise of one of the map's own obstacles is taken for that obstacle.
+            is_obstacle &= cells.flat[numbers] < planning.lethal_threshold
+            near = self._numbers(_noise_samples(scan, ends[is_obstacle], settings.scan_noise))
             near = near.reshape(-1, len(_AROUND))
-            new = ~((near >= 0) & (cells.flat[near] >= planning.lethal_threshold)).any(axis=1)
+            is_on_wall = (near >= 0) & (cells.flat[near] >= planning.lethal_threshold)
+            is_new = ~is_on_wall.any(axis=1)
+            is_obstacle[is_obstacle] = is_new
             # Were the marks at an obstacle's edge to come and go, so would a gap beside it.
-            counts[counts], beside = new, set(near[new].ravel().tolist())
-        hits = zip(numbers[counts].tolist(), points[counts].tolist(), strict=True)
+            beside = set(near[is_new].ravel().tolist())
+        hits = zip(numbers[is_obstacle].tolist(), points[is_obstacle].tolist(), strict=True)
         struck = {number: (scan.stamp, point) for number, point in hits}
         own = self._seen.setdefault(scan.frame, {})
         passed = self._seen_past(scan, own, reach) if own else set()
@@ -61,17 +67,20 @@ class ScanMarker:
         return self._window_of(cleared + self._mark(own, struck))
 
     def expire(self, before: float, spared: Window | None = None) -> Window | None:
-        """Drop the marks that were last seen before a time, but for those in a window."""
-        rows, columns = (range(part.start, part.stop) for part in spared or (slice(0, 0),) * 2)
-        width, cleared = self.frame.columns, []
+        """Drop the marks that were last seen before a time, except those in the window `spared`."""
+        cleared = []
         for own in self._seen.values():
-            old = [number for number, _ in takewhile(lambda mark: mark[1][0] < before, own.items())]
-            old = [each for each in old if each // width not in rows or each % width not in columns]
+            old = []
+            for number, (stamp, _) in own.items():
+                if not stamp < before:
+                    break
+                if spared is None or not self._is_within(number, spared):
+                    old.append(number)
             cleared += self._unmark(own, old)
         return self._window_of(cleared)
 
     def moved_to(self, frame: GridFrame) -> "ScanMarker":
-        """The same obstacles on another grid."""
+        """Return a marker that has the same obstacles on another grid."""
         moved = ScanMarker(frame)
         for sensor, own in self._seen.items():
             rows, columns = np.divmod(np.fromiter(own, dtype=np.intp), self.frame.columns)
@@ -81,15 +90,19 @@ class ScanMarker:
         return moved
 
     def everything(self) -> Window | None:
-        """The window that holds every mark."""
+        """Return the window that holds every mark, or None if there are none."""
         return self._window_of([number for own in self._seen.values() for number in own])
 
+    def _is_within(self, number: int, window: Window) -> bool:
+        row, column = divmod(number, self.frame.columns)
+        rows, columns = window
+        return rows.start <= row < rows.stop and columns.start <= column < columns.stop
+
     def _seen_past(self, scan: GroundScan, own: _Marks, reach: float) -> set[int]:
+        """Return the numbers of a sensor's `own` marked cells that its scan has seen through."""
         if isinstance(scan, Scan):
-            return (
-                own.keys()
-                & self._marks_crossed(scan, scan.rays(reach, self.frame.resolution)).tolist()
-            )
+            ray_ends = scan.rays(reach, self.frame.resolution)
+            return own.keys() & self._marks_crossed(scan, ray_ends).tolist()
         window = self.frame.around(self.frame.to_grid(*scan.origin), reach / self.frame.resolution)
         rows, columns = np.nonzero(self.cells[window])
         near = (rows + window[0].start) * self.frame.columns + columns + window[1].start
@@ -98,6 +111,7 @@ class ScanMarker:
         return set(compress(numbers, scan.image.sees_past(points)))
 
     def _marks_crossed(self, scan: Scan, points: Floats) -> NDArray[np.intp]:
+        """Return the numbers of the marked cells that the rays to some points pass through."""
         u, v = self.frame.to_grid(*scan.origin)
         rays = np.column_stack(self.frame.to_grid(*points.T)) - (u, v)
         rows, columns = self.frame.around((u, v), np.abs(rays).max(initial=0))
@@ -109,7 +123,7 @@ class ScanMarker:
         return (row + rows.start) * self.frame.columns + column + columns.start
 
     def _numbers(self, points: Floats) -> NDArray[np.intp]:
-        """The number of the cell at each world point; -1 off the map."""
+        """Return the row-major number of the cell at each world point, or -1 off the map."""
         points = np.column_stack(self.frame.to_grid(*points.T))
         size = self.frame.columns, self.frame.rows
         column, row = np.floor(points.clip(-1, size)).astype(np.intp).T
@@ -117,7 +131,7 @@ class ScanMarker:
         return np.where(inside, row * self.frame.columns + column, -1)
 
     def _mark(self, own: _Marks, marks: _Marks) -> list[int]:
-        """Returns the cells that had no mark."""
+        """Add marks to a sensor's `own`, and return the cells that had no mark before."""
         new = list(compress(marks, ~self.cells.flat[list(marks)]))
         self.cells.flat[new] = True
         for number, mark in marks.items():
@@ -126,7 +140,7 @@ class ScanMarker:
         return new
 
     def _unmark(self, own: _Marks, numbers: Collection[int]) -> list[int]:
-        """Returns the cells that have no mark left."""
+        """Remove marks from a sensor's `own`, and return the cells that have no mark left."""
         for number in numbers:
             del own[number]
         sensors = self._seen.values()
@@ -141,8 +155,11 @@ class ScanMarker:
         return slice(rows.min(), rows.max() + 1), slice(columns.min(), columns.max() + 1)
 
 
-def _doubts(scan: GroundScan, hits: Floats, noise: float) -> Floats:
-    """Points round each hit where it may really lie. Errors in the yaw move it across its beam."""
+def _noise_samples(scan: GroundScan, hits: Floats, noise: float) -> Floats:
+    """Return points round each hit where it may really lie.
+
+    They fill an ellipse, which is wider across the beam because of errors in the robot's yaw.
+    """
     beams = (hits - scan.origin) @ (1, 1j)
     across = noise + _YAW_NOISE_RAD * np.abs(beams)[:, None]
     offsets = (noise * _AROUND.real + 1j * across * _AROUND.imag).T * np.exp(1j * np.angle(beams))

@@ -40,9 +40,9 @@ class Scan:
     frame: str = ""
     """The name of the sensor's frame, which tells it from other sensors."""
     reach: float | None = None
-    """In place of `scan_range`."""
+    """The metres within which this scan marks and clears. None leaves that to `scan_range`."""
     in_band: NDArray[np.bool_] | bool = True
-    """By beam, whether what it hit is at a height that matters."""
+    """Whether each beam's hit is at a height at which the robot could collide with it."""
 
     def __post_init__(self) -> None:
         if not (np.isfinite(self.angles).all() and np.isfinite(self.sensor).all()):
@@ -62,7 +62,7 @@ class Scan:
 
     @cached_property
     def readings(self) -> Floats:
-        """By beam: metres to what it hit, infinity for nothing, and NaN if it is of no use."""
+        """Each beam's range in metres: infinity if it hit nothing, and NaN if it is invalid."""
         ranges = np.where(self.ranges == -math.inf, self.range_min, self.ranges)
         ranges = np.where(ranges == self.range_max, math.inf, ranges)
         usable = (ranges >= self.range_min) & ((ranges < self.range_max) | (ranges == math.inf))
@@ -75,18 +75,19 @@ class Scan:
         return self._points(self.angles[hit], self.readings[hit])
 
     def hits(self, reach: float, depth: float) -> Floats:
-        """The (x, y) that lie `depth` metres behind whatever was hit within `reach`."""
+        """Return the (x, y) that lie `depth` metres behind each hit within `reach` metres."""
         hit = (self.readings < reach) & self.in_band
         return self._points(self.angles[hit], self.readings[hit] + depth)
 
     def rays(self, reach: float, spacing: float) -> Floats:
-        """The (x, y) ends of rays that cover all that the scan saw through, `spacing` apart.
+        """Return the (x, y) ends of rays, `spacing` metres apart, over all that was seen through.
 
         Far off, beams are more than a cell apart, and a mark between two would never be cleared.
         So the wedge between neighbours counts as seen, as far as the shorter of them.
         """
         reach = min(reach, self.range_max)
-        lengths, steps = np.minimum(self.readings, reach), np.diff(self.angles)
+        lengths = np.minimum(self.readings, reach)
+        steps = np.diff(self.angles)
         wedges = np.minimum(lengths[:-1], lengths[1:])
         wedges[np.abs(steps) > _WIDEST_WEDGE_RAD] = math.nan
         parts = math.ceil(reach * min(np.abs(steps).max(initial=0), _WIDEST_WEDGE_RAD) / spacing)
@@ -114,17 +115,23 @@ class Cloud(NamedTuple):
 
 
 class GroundCloud:
-    """What a cloud means to a robot on wheels, which minds only a band of heights."""
+    """A point cloud for a robot on wheels, to which only a band of heights matters."""
 
     def __init__(self, cloud: Cloud, yaw: float, band: tuple[float, float], reach: float) -> None:
         x, y, z = cloud.robot
         self.cloud = cloud
-        self.stamp, self.frame, self.robot = cloud.stamp, cloud.frame, (x, y, yaw)
-        self.origin, self.reach = np.array(cloud.sensor[:2]), cloud.reach or reach
+        self.stamp = cloud.stamp
+        self.frame = cloud.frame
+        self.robot = (x, y, yaw)
+        self.origin = np.array(cloud.sensor[:2])
+        self.reach = cloud.reach or reach
         self.image = RangeImage(cloud.points, cloud.sensor, np.add(band, z), self.reach)
 
     def hits(self, reach: float, depth: float) -> Floats:
-        """As a scan's, to within a few millimetres."""
+        """Return the (x, y) of the nearest obstacle at each bearing, within `reach` metres.
+
+        `depth` is ignored. It is there so that a cloud can stand in for a `Scan`.
+        """
         points = self.image.nearest_hits()[:, :2]
         return points[np.hypot(*(points - self.origin).T) < reach]
 

@@ -24,11 +24,15 @@ _TOPIC = re.compile(r"(~?/)?[A-Za-z_]\w{0,99}(/[A-Za-z_]\w{0,99}){0,9}", re.ASCI
 class Sensor(SettingGroup):
     """One entry of `sensors`."""
 
-    topic: str = setting("", "Where its messages come.")
-    type: str = setting("scan", "LaserScan or PointCloud2.", choices=("scan", "cloud"))
+    topic: str = setting("", "The topic on which the sensor publishes.")
+    type: str = setting(
+        "scan",
+        "The message type: scan for LaserScan, or cloud for PointCloud2.",
+        choices=("scan", "cloud"),
+    )
     range: float | None = setting(
         None,
-        "How far it marks and clears. auto is scan_range.",
+        "The sensor marks and clears obstacles up to this distance. With auto it is scan_range.",
         float,
         automatic=True,
         unit="m",
@@ -36,32 +40,35 @@ class Sensor(SettingGroup):
     )
     min_height: float | None = setting(
         None,
-        "What it hits below this height over the robot's frame is floor. auto is 0.1 m for a "
-        "cloud, and no limit for a scan.",
+        "Hits lower than this above the robot's frame are taken for floor. With auto it is 0.1 m "
+        "for a cloud, and there is no limit for a scan.",
         float,
         **_HEIGHT,
     )
     max_height: float | None = setting(
         None,
-        "The robot passes under what it hits above this. auto is 2 m for a cloud, and no limit "
-        "for a scan.",
+        "Hits higher than this above the robot's frame are ignored, since the robot passes under "
+        "them. With auto it is 2 m for a cloud, and there is no limit for a scan.",
         float,
         **_HEIGHT,
     )
-    frame: str = setting("", "The sensor's own frame, for a cloud that comes in another.")
+    frame: str = setting(
+        "", "The sensor's own TF frame, if its clouds are published in another frame."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not _TOPIC.fullmatch(self.topic) or len(self.topic) > 200:
             raise InputError(f"topic must be the name of a topic, not {shown(self.topic)}")
-        if self.band[0] >= self.band[1]:
-            raise InputError("min_height {:g} m must be below max_height {:g} m".format(*self.band))
+        low, high = self.band
+        if low >= high:
+            raise InputError(f"min_height {low:g} m must be below max_height {high:g} m")
         if self.frame and self.type == "scan":
             raise InputError("frame is for a cloud; a scan comes in its own")
 
     @property
     def band(self) -> tuple[float, float]:
-        """The two heights, with auto resolved."""
+        """The pair (`min_height`, `max_height`) in metres, with auto resolved."""
         low, high = _CLOUD_BAND_M if self.type == "cloud" else (-math.inf, math.inf)
         return (
             low if self.min_height is None else self.min_height,
@@ -73,7 +80,7 @@ USUAL_SENSORS = Sensor("scan"), Sensor("cloud", "cloud")
 
 
 def sensors_setting(value: Any) -> str:
-    """The list, or a file of it, as checked JSON. Raises InputError."""
+    """Check a list of sensors, or a file of one, and return it as JSON. Raises InputError."""
     if isinstance(value, str) and is_inline(value):
         value = parse_yaml("sensors", value.encode(errors="replace"))
     elif value and not isinstance(value, list | tuple | Mapping):
@@ -90,7 +97,7 @@ def sensors_setting(value: Any) -> str:
 
 @lru_cache(maxsize=4)
 def listed(checked: str) -> tuple[Sensor, ...]:
-    """From what `sensors_setting` returned."""
+    """Return the sensors in the JSON that `sensors_setting` made."""
     return tuple(Sensor(**entry) for entry in json.loads(checked or "[]"))
 
 
