@@ -25,7 +25,7 @@ class Fix(NamedTuple):
     """Where a drone and its autopilot's frame are, at one moment."""
 
     drone: Pose
-    """(x, y, z, yaw) on the map."""
+    """The drone's (x, y, z, yaw) on the map."""
     frame: str
     """The name of the autopilot's frame."""
     from_map: Floats
@@ -40,7 +40,7 @@ class Setpoint(NamedTuple):
 
 
 def transformed(motion: Motion, transform: Floats) -> Motion:
-    """A drone's pose, velocity and acceleration in another frame.
+    """Return a drone's pose, velocity and acceleration in another frame.
 
     The frame counts as standing still: a correction of the localisation is no motion of the drone.
     """
@@ -57,7 +57,7 @@ def transformed(motion: Motion, transform: Floats) -> Motion:
 
 
 def alignment(located: Pose, reported: Pose) -> Floats:
-    """The level transform that takes one estimate of a drone's pose to another.
+    """Return the level transform that takes one estimate of a drone's pose to another.
 
     `located` is where the localisation has the drone, and `reported` is where the autopilot had it
     at the same time. Both are (x, y, z, yaw) on the map. Raises InputError if they differ by more
@@ -89,7 +89,7 @@ class SetpointStream:
         self.is_closed = False
         self._generator = generator
         self._fix: Fix | None = None
-        """The newest one, for as long as setpoints are being sent."""
+        """The newest fix, or None while no setpoints are being sent."""
         self._motion: Motion | None = None
         """The newest setpoint, on the map."""
         self._holds_sent = 0
@@ -110,7 +110,7 @@ class SetpointStream:
         self.is_closed = True
 
     def next(self, drone: Pose | None, fix: Fix | None, period: float) -> Setpoint | None:
-        """What to send, `period` seconds after the last call. None if nothing is to be sent.
+        """Return the setpoint to send, `period` seconds after the last call, or None for none.
 
         `drone` is the drone's pose on the map, or None while it has no fresh one. `fix` is None
         while that pose or the autopilot's frame is not known.
@@ -129,7 +129,8 @@ class SetpointStream:
 
     def cut_off(self) -> Setpoint | None:
         """End the stream with no time to brake. Returns a position to hold, if one must be sent."""
-        fix, self._fix = self._fix, None
+        fix = self._fix
+        self._fix = None
         if fix is None or self._motion is None:
             return None
         at_rest = Motion(self._motion.pose, np.zeros(4), np.zeros(4))

@@ -16,7 +16,7 @@ from astar_planner.settings import AUTO, SettingGroup, setting
 from astar_planner.voxel.settings import FlightSettings
 
 _USUAL_VOXEL_M = 0.1
-_SLOWEST = 0.05
+_LEAST_SPEED = 0.05
 _SIZE: dict[str, Any] = {"unit": "m", "limits": (0.001, 10_000.0)}
 
 
@@ -26,40 +26,49 @@ class MappingSettings(FlightSettings):
 
     voxel_size: float | None = setting(
         None,
-        "The side of a voxel. auto is 0.1 m, or a 2-D map's cell if that is larger.",
+        "The length of a voxel's side, in a 3-D map that is made from a 2-D map or from point "
+        "clouds. With auto it is 0.1 m, or the 2-D map's cell size if that is larger.",
         float,
         automatic=True,
         **_SIZE,
     )
     map_height: float = setting(
-        3.0, "How high above z = 0 such a map goes, unless there is a ceiling.", **_SIZE
+        3.0,
+        "The height above z = 0 of a 3-D map that is made from a 2-D map or from point clouds. "
+        "If ceiling is set, the map goes up to that instead.",
+        **_SIZE,
     )
     map_reach: float = setting(
         25.0,
-        "With clouds alone, how far the map goes to each side of where the first was taken. With "
-        "allow_unknown, a received octree is widened as far.",
+        "A map that is made from point clouds alone extends this far to each side of where the "
+        "first cloud was taken. With allow_unknown, a received octree is widened as far.",
         **_SIZE,
     )
 
     def side(self, finest: float = 0.0) -> float:
-        """Of a voxel, for a map that cannot be finer than some size."""
+        """Return the side of a voxel in metres. If automatic, it is at least `finest`."""
         return self.voxel_size or max(_USUAL_VOXEL_M, finest)
 
     @property
     def top(self) -> float:
-        """The z up to which a map is made."""
+        """The z, in metres, up to which a map is made."""
         return self.map_height if self.ceiling is None else self.ceiling
 
     def raised(self, source: OccupancyMap | VoxelMap) -> VoxelMap:
-        """A 2-D map as walls, or a 3-D map as it is."""
+        """Return a 3-D map: a 2-D map's obstacles raised into walls, or a 3-D map unchanged."""
         if isinstance(source, VoxelMap):
             return source
         side = self.side(source.resolution)
         return raise_walls(source, self.top, side, self.occupied_threshold, self.max_memory)
 
     def space_around(self, centre: Pose) -> tuple[Pose, Pose]:
-        """The corners of the box in which a drone with no map may fly, and of the ground."""
-        (x, y), reach, ground = centre[:2], self.map_reach, (self.floor or 0.0) - self.side()
+        """Return the low and high corners of the box that a drone with no map may fly in.
+
+        The box includes one layer of voxels for the ground.
+        """
+        x, y = centre[:2]
+        reach = self.map_reach
+        ground = (self.floor or 0.0) - self.side()
         return (x - reach, y - reach, ground), (x + reach, y + reach, self.top)
 
 
@@ -69,12 +78,12 @@ class DroneSettings(SettingGroup):
 
     sensor_frame: str = setting(
         "",
-        "The frame from whose origin a cloud's rays start. If empty, the cloud's own; but the "
-        "robot's for a cloud in the map's frame or in odom.",
+        "The TF frame from whose origin a point cloud's rays start. If empty, the cloud's own "
+        "frame is used, or the robot's frame for a cloud that comes in the map's frame or in odom.",
     )
     goal_height: float = setting(
         0.0,
-        "The z for a goal whose own is exactly 0, as those of RViz's 2D Goal Pose are.",
+        "Fly to this height when a goal's z is exactly 0, as it is for RViz's 2D Goal Pose.",
         unit="m",
         limits=(-1e9, 1e9),
     )
@@ -93,15 +102,17 @@ FLIGHT_GROUPS = (*NODE_GROUPS, FollowerSettings, FlightSettings, MappingSettings
 def within_sight(
     limits: FollowerSettings, planning: FlightSettings, navigation: NavigationSettings
 ) -> FollowerSettings:
-    """Through unknown space a drone flies no faster than lets it stop within `scan_range`."""
+    """Return the limits, slowed so that a drone in unknown space can stop within `scan_range`."""
     if not (planning.crosses_unknown and navigation.use_scan):
         return limits
     sight = max(navigation.scan_range - planning.robot.radius - planning.margin, 0)
-    most, late = limits.max_acceleration, limits.max_acceleration * limits.reaction_time
-    speed = max(math.sqrt(late**2 + 2 * most * sight) - late, _SLOWEST)
+    braking = limits.max_acceleration
+    # Solve speed * reaction_time + speed**2 / (2 * braking) = sight for the speed.
+    reaction_term = braking * limits.reaction_time
+    speed = max(math.sqrt(reaction_term**2 + 2 * braking * sight) - reaction_term, _LEAST_SPEED)
     return replace(limits, max_speed=min(limits.max_speed, speed))
 
 
 def read_flight_params(path: Path, namespace: str | None = None) -> dict[str, Any]:
-    """As `read_params`, for the flight node."""
+    """Return the flight node's settings from a ROS 2 parameter file. See `read_params`."""
     return read_params(path, namespace, "flight_node", FLIGHT_GROUPS)

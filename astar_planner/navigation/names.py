@@ -12,8 +12,14 @@ from astar_planner.settings import SettingGroup, require_known
 _ROBOT_GROUPS = (*FOLLOWER_GROUPS, *CLEANING_GROUPS, *FLIGHT_GROUPS)
 # Spelt out, since the nodes of a single robot do not import fleets.
 _FLEET_NAMES = (
-    *("robots", "robot_gap", "fleet_speed", "suboptimality", "lattice_spacing"),
-    *("schedule_lead", "schedule_tolerance", "cleared_distance"),
+    "robots",
+    "robot_gap",
+    "fleet_speed",
+    "suboptimality",
+    "lattice_spacing",
+    "schedule_lead",
+    "schedule_tolerance",
+    "cleared_distance",
 )
 
 
@@ -23,5 +29,7 @@ def require_parameters(names: Iterable[str], *groups: type[SettingGroup]) -> Non
     A node cannot tell its own parameters from those of a `/**` section that it shares.
     """
     ours = {item.name for group in _ROBOT_GROUPS for item in fields(group)} | {*_FLEET_NAMES}
-    strange = [name for name in names if name not in ours]
-    require_known((name for name in strange if name.split(".")[0] not in BUILT_INTO_ROS), *groups)
+    unknown = [
+        name for name in names if name not in ours and name.split(".")[0] not in BUILT_INTO_ROS
+    ]
+    require_known(unknown, *groups)

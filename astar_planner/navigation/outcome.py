@@ -1,4 +1,4 @@
-"""Gives a goal an end, for a client that waits for one. A navigator by itself never gives up."""
+"""Decides when a goal has ended, for a client that waits. A navigator alone never gives up."""
 
 import math
 from itertools import pairwise
@@ -12,15 +12,17 @@ from astar_planner.motion.trajectory import Trajectory
 from astar_planner.navigation.navigator import Navigator
 from astar_planner.navigation.states import State
 
-_HOPELESS = "no_progress", "bad_input"
+# A goal that is blocked for one of these reasons fails at once, since waiting would not help.
+_HOPELESS = "no_progress", "bad_input", Reason.GOAL_OUTSIDE_MAP
 
 
 class GoalWatch:
-    """Make one just after the navigator has been given the goal."""
+    """Watches one goal until it ends. Create it just after the navigator is given the goal."""
 
     def __init__(self, navigator: Navigator, now: float) -> None:
         assert navigator.mission
-        self.mission, self.began = navigator.mission, now
+        self.mission = navigator.mission
+        self.began = now
         self._navigator = navigator
         self._blocked_since = math.inf
 
@@ -30,10 +32,14 @@ class GoalWatch:
         return self._navigator.mission is self.mission
 
     def outcome(self, now: float) -> StopReason | None:
-        """None while it is open, and no reason if it was reached. A goal that fails is dropped."""
+        """Return how the goal ended, or None while it is still being pursued.
+
+        The result's `reason` is empty if the goal was reached. A goal that fails is cancelled.
+        """
         navigator = self._navigator
         with navigator.lock:
-            report, patience = navigator.report, navigator.settings.goal_patience
+            report = navigator.report
+            patience = navigator.settings.goal_patience
             if not self.is_current:
                 if navigator.mission:
                     return StopReason("replaced", "a newer goal took its place")
@@ -42,27 +48,29 @@ class GoalWatch:
                 return None
             if report.state == State.ARRIVED:
                 return StopReason("", report.message)
-            is_blocked = report.state == State.BLOCKED
-            self._blocked_since = min(self._blocked_since, now) if is_blocked else math.inf
-            is_hopeless = report.reason in (*_HOPELESS, Reason.GOAL_OUTSIDE_MAP)
-            if is_blocked and (is_hopeless or 0 < patience < now - self._blocked_since):
+            if report.state != State.BLOCKED:
+                self._blocked_since = math.inf
+                return None
+            self._blocked_since = min(self._blocked_since, now)
+            if report.reason in _HOPELESS or 0 < patience < now - self._blocked_since:
                 navigator.cancel(report.reason, f"the goal has failed: {report.message}")
                 return StopReason(report.reason, report.message)
         return None
 
     def remaining(self, trajectory: Trajectory | None, max_speed: float) -> tuple[float, float]:
-        """Metres and seconds. What no path covers yet is taken to be straight."""
-        pose, path, goal = self._navigator.pose, self._navigator.report.path, self.mission.goal
+        """Return the metres and seconds left. A part that has no path yet counts as straight."""
+        pose = self._navigator.pose
+        path = self._navigator.report.path
+        goal = self.mission.goal
         if not (pose and goal):
             return 0.0, 0.0
         if not (path and trajectory) or self._navigator.owes_answer:
             stops = (each[:2] for each in (pose, *self.mission.via, goal))
             metres = sum(math.dist(*leg) for leg in pairwise(stops))
             return metres, metres / max_speed
-        metres, beyond = (
-            self.mission.metres_left(path, pose),
-            math.dist(path.poses[-1, :2], goal[:2]),
-        )
+        metres = self.mission.metres_left(path, pose)
+        beyond = math.dist(path.poses[-1, :2], goal[:2])
         along = distances_along(trajectory.poses[:, :2])
-        passed = trajectory.times[min(np.searchsorted(along, along[-1] - metres), len(along) - 1)]
+        reached = min(np.searchsorted(along, along[-1] - metres), len(along) - 1)
+        passed = trajectory.times[reached]
         return metres + beyond, trajectory.duration - passed + beyond / max_speed

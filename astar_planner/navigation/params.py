@@ -25,33 +25,24 @@ def read_params(
     node: str = "planner_node",
     groups: Sequence[type[SettingGroup]] = NODE_GROUPS,
 ) -> dict[str, Any]:
-    """The values, as text, for a node or a wildcard, or those of the file's only node.
+    """Return the settings that a ROS 2 parameter file gives a node, with their values as text.
 
-    Given a `namespace`, what is for a node in another is left out.
+    A section that names the node overrides a wildcard's. If the file has neither, but has just one
+    section, and no namespace is given, that section is used.
+
+    Args:
+        path: The YAML file.
+        namespace: The node's namespace. If given, sections for other namespaces are left out.
+        node: The node's name.
+        groups: The groups of settings that the node has.
+
+    Raises:
+        InputError: The file cannot be read, has no section for the node or two that compete, or
+            has a setting that is misplaced, unknown or invalid.
     """
-    sections: dict[str, dict[str, Any]] = {}
-    known = {item.name for group in groups for item in fields(group)}
-    for names, key, value in _entries(read_mapping(path)):
-        if key == _SECTION and isinstance(value, dict):
-            sections.setdefault("/".join(names), {}).update(value)
-        elif key in known and (not names or any(_is_for(name, node) for name in names)):
-            place = f"`{names[-1]}:`" if names else "no node"
-            raise InputError(
-                f"{path}: {key} is under {place}; expected `{node}:` or `/**:`, with "
-                f"`{_SECTION}:` under it and the settings under that"
-            )
-    ours = [name for name in sections if _is_for(name, node)]
-    if namespace is not None:
-        ours = [name for name in ours if _reaches(name, namespace)]
-    if not ours and (len(sections) != 1 or namespace is not None):
-        raise InputError(f"{path}: expected `{node}:` or `/**:`, with `{_SECTION}:` under it")
-    named = [name for name in ours if not name.endswith("*")]
-    placed = {_place(name): name for name in ours if _place(name).strip("*/")}
-    for rivals in (named, placed.values() if namespace is None else ()):
-        if len(rivals) > 1:
-            raise InputError(f"{path}: it has settings for {' and '.join(rivals)}; keep only one")
+    sections = _read_sections(path, node, groups)
     values: dict[str, Any] = {}
-    for name in sorted(ours or sections, key=lambda name: name in named):
+    for name in _sections_for(path, list(sections), node, namespace):
         values |= sections[name]
     values = migrated(values, node)
     try:
@@ -64,7 +55,7 @@ def read_params(
 
 
 def migrated(values: Mapping[str, Any], node: str) -> dict[str, Any]:
-    """Return the values of a parameter file that was written for an earlier release, as of now."""
+    """Return a node's parameters, with those of earlier releases translated to this one's."""
     values = dict(values)
     for former, name in _FORMER_FLEET_NAMES.items():
         if former in values:
@@ -81,7 +72,7 @@ def migrated(values: Mapping[str, Any], node: str) -> dict[str, Any]:
 
 
 def has_section(path: Path, node: str) -> bool:
-    """Whether a file names a node."""
+    """Tell whether a parameter file has a section that names a node."""
     entries = _entries(read_mapping(path))
     return any("/".join(names).rpartition("/")[2] == node for names, _, _ in entries)
 
@@ -89,7 +80,7 @@ def has_section(path: Path, node: str) -> bool:
 def as_parameters(
     values: Mapping[str, Any], groups: Sequence[type[SettingGroup]]
 ) -> dict[str, Any]:
-    """`use_sim_time` and every setting of some groups, in the types that ROS parameters have."""
+    """Return `use_sim_time` and every setting of some groups, in ROS's parameter types."""
     typed = {
         "use_sim_time": Spec(bool, "").parse("use_sim_time", values.get("use_sim_time", False))
     }
@@ -100,8 +91,52 @@ def as_parameters(
     return typed
 
 
+def _read_sections(
+    path: Path, node: str, groups: Sequence[type[SettingGroup]]
+) -> dict[str, dict[str, Any]]:
+    """Return a file's sections by name. Raises InputError for a node's setting outside them."""
+    sections: dict[str, dict[str, Any]] = {}
+    known = {item.name for group in groups for item in fields(group)}
+    for names, key, value in _entries(read_mapping(path)):
+        if key == _SECTION and isinstance(value, dict):
+            sections.setdefault("/".join(names), {}).update(value)
+        elif key in known and (not names or any(_is_for(name, node) for name in names)):
+            place = f"`{names[-1]}:`" if names else "no node"
+            raise InputError(
+                f"{path}: {key} is under {place}; expected `{node}:` or `/**:`, with "
+                f"`{_SECTION}:` under it and the settings under that"
+            )
+    return sections
+
+
+def _sections_for(path: Path, names: list[str], node: str, namespace: str | None) -> list[str]:
+    """Return the names of the sections that apply to a node. Later ones override earlier ones."""
+    matching = [name for name in names if _is_for(name, node)]
+    if namespace is not None:
+        matching = [name for name in matching if _reaches(name, namespace)]
+    if not matching:
+        if len(names) == 1 and namespace is None:
+            return names
+        raise InputError(f"{path}: expected `{node}:` or `/**:`, with `{_SECTION}:` under it")
+
+    wildcards = [name for name in matching if name.endswith("*")]
+    named = [name for name in matching if not name.endswith("*")]
+    _require_at_most_one(path, named)
+    if namespace is None:
+        by_namespace = {
+            _namespace_of(name): name for name in matching if _namespace_of(name).strip("*/")
+        }
+        _require_at_most_one(path, list(by_namespace.values()))
+    return wildcards + named
+
+
+def _require_at_most_one(path: Path, sections: list[str]) -> None:
+    if len(sections) > 1:
+        raise InputError(f"{path}: it has settings for {' and '.join(sections)}; keep only one")
+
+
 def _entries(tree: dict[str, Any], *names: str) -> Iterator[tuple[tuple[str, ...], str, Any]]:
-    """Each section, and each value that is in none, with the names that lead to it."""
+    """Yield (parent keys, key, value) for each section, and for each value outside any."""
     for key, value in tree.items():
         if key != _SECTION and isinstance(value, dict):
             yield from _entries(value, *names, key)
@@ -110,17 +145,20 @@ def _entries(tree: dict[str, Any], *names: str) -> Iterator[tuple[tuple[str, ...
 
 
 def _is_for(name: str, node: str) -> bool:
+    """Tell whether a section's name ends in the node's name or in a wildcard."""
     return name.rpartition("/")[2] in (*_WILDCARDS, node)
 
 
-def _place(name: str) -> str:
+def _namespace_of(name: str) -> str:
     return name.rpartition("/")[0].strip("/")
 
 
 def _reaches(name: str, namespace: str) -> bool:
-    """Whether a section is for a namespace, as ROS matches it. One that names none is for all."""
-    if _place(name) in ("", "*"):
+    """Tell whether ROS would match a section to a namespace. One that names none matches all."""
+    if _namespace_of(name) in ("", "*"):
         return True
-    words = (name if name.endswith("**") else _place(name) + "/*").split("/")
-    pattern = "".join(_WILDCARDS.get(word, f"/{re.escape(word)}") for word in words if word)
-    return bool(re.fullmatch(pattern, re.sub("/+", "/", f"/{namespace}/node")))
+    any_node = name if name.endswith("**") else _namespace_of(name) + "/*"
+    words = [word for word in any_node.split("/") if word]
+    pattern = "".join(_WILDCARDS.get(word, f"/{re.escape(word)}") for word in words)
+    full_name = re.sub("/+", "/", f"/{namespace}/node")
+    return bool(re.fullmatch(pattern, full_name))

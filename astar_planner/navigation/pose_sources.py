@@ -9,7 +9,7 @@ MAVROS_ODOMETRY = "mavros/local_position/odom"
 
 
 def odometry_topics(pose_source: str, flies: bool) -> tuple[str, ...]:
-    """The topics that a `pose_source` reads, best first.
+    """Return the topics that a `pose_source` reads, best first.
 
     Each robot prefers the odometry that steers it: a drone its autopilot's, and a robot on the
     ground the one that follower_node reads.
@@ -31,11 +31,11 @@ class SourceChoice:
         self._best_first = tuple(best_first)
 
     def is_wanted(self, source: str) -> bool:
-        """Whether a source is the chosen one, or would take its place by giving a pose."""
+        """Tell whether a source is the chosen one, or would take its place by giving a pose."""
         if self.chosen is None:
             return True
         return self._best_first.index(source) <= self._best_first.index(self.chosen)
 
     def is_in_charge(self, source: str) -> bool:
-        """Whether the robot has no pose while this source cannot give one."""
+        """Tell whether the pose depends on this source: it is chosen, or none is yet."""
         return self.chosen in (None, source)

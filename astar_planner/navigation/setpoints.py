@@ -22,12 +22,18 @@ from astar_planner.robot import TRACKING_ERROR_M
 _CREEP_S = 10.0
 # A drone that is within this time of its setpoint takes up its velocity, and does not chase it.
 _KEEPS_UP_S = 0.2
-_AVERAGING_S, _LONGEST_LAG_S = 0.5, 2.0
-# In lookaheads. A drone that is farther back along its way did not merely fall behind.
+# The drone's lag is averaged over about this time.
+_AVERAGING_S = 0.5
+_LONGEST_LAG_S = 2.0
+# A drone that is more lookaheads than this back along its way did not merely fall behind.
 _MOST_LAG = 3
 _SAMPLES = 32
+# The lags for which a corner's cut is worked out, as shares of the longest that is allowed.
 _LAGS = 0.6 ** np.arange(8)
-_TRAIL_M, _TRAIL_POINTS = 0.01, 400
+# The trail is the line that the setpoint has drawn. It has this spacing, and this many points.
+_TRAIL_M = 0.01
+_TRAIL_POINTS = 400
+# The pace changes by at most this much in a second.
 _FASTEST_CHANGE_OF_PACE = 2.0
 # At a via point with a yaw, the setpoint waits until the drone's yaw is this near, but no longer
 # than a drone takes to catch up.
@@ -38,9 +44,10 @@ _LEAST_STRAY_M = 0.25
 
 
 class SetpointGenerator:
-    """The trajectory's clock runs at a pace from 0 to 1, which changes within the limits.
+    """Moves a setpoint along a trajectory, no faster than the drone can follow.
 
-    It slows for a drone that is about `lookahead` behind. A drone that lags flies straight at the
+    The trajectory's clock runs at a pace from 0 to 1, which changes within the motion limits. It
+    slows for a drone that is about `lookahead` behind. A drone that lags flies straight at the
     setpoint, so it also slows where that would cut a corner. At a via point with a yaw, it waits
     for the drone to turn. Any thread may call it.
     """
@@ -53,31 +60,46 @@ class SetpointGenerator:
         self._motion: Motion | None = None
         self._trajectory: Trajectory | None = None
         self._metres = np.empty(0)
+        """The distance along the trajectory to each of its poses."""
         self._via_times: deque[float] = deque()
         """When the trajectory stands at each via pose that is still ahead."""
         self._waited_s = 0.0
         self._path: Path | None = None
-        self._is_joined = self._halts = False
+        self._is_joined = False
+        """Whether a trajectory has been made for the newest path."""
+        self._halts = False
+        """Whether the setpoint is to brake to a stop along the present trajectory."""
         self._trail: deque[Floats] = deque(maxlen=_TRAIL_POINTS)
-        self._clock = self._time = self._pace = self._pace_rate = self._leeway = 0.0
-        self._lag, self._speed, self._lag_time = 0.0, 0.0, _LONGEST_LAG_S / 2
+        self._clock = 0.0
+        """The sum of all periods so far, in seconds."""
+        self._time = 0.0
+        """The setpoint's time on the trajectory, which runs at `_pace` times real time."""
+        self._pace = 0.0
+        self._pace_rate = 0.0
+        self._leeway = 0.0
+        """The metres by which the drone may cut a corner."""
+        self._mean_lag = 0.0
+        self._mean_speed = 0.0
+        self._lag_time = _LONGEST_LAG_S / 2
 
     @property
     def is_at_rest(self) -> bool:
-        """Whether it has nothing left to fly."""
+        """Whether the setpoint has nothing left to fly."""
         return self._trajectory is None and (self._is_joined or self._path is None)
 
     def follow(self, path: Path | None, margin: float = 0.0) -> None:
-        """Take a path that leaves so many metres round the body, for `join`. With None, stop."""
+        """Take a path for `join`, with `margin` metres clear round the body. None means stop."""
         with self._lock:
-            self._path, self._is_joined = path, False
-            self._halts |= path is None
+            self._path = path
+            self._is_joined = False
+            if path is None:
+                self._halts = True
             self.needs_path = False
             # The other half is for noise in the pose.
             self._leeway = max(margin, TRACKING_ERROR_M) / 2
 
     def brake(self) -> None:
-        """Stop, though the path has not been withdrawn. It then `needs_path`."""
+        """Brake to a stop and drop the path, which sets `needs_path`."""
         with self._lock:
             self._drop_path()
 
@@ -90,40 +112,44 @@ class SetpointGenerator:
                 self._restart(drone)
 
     def join(self, planner: Planner) -> Trajectory | None:
-        """Call this often, on the planning thread. Returns the trajectory, if it made a new one.
+        """Make a trajectory onto the newest path, if it has none yet, and return it or None.
 
-        While there is no safe way from the present motion onto the path, the drone brakes.
+        Call this often, on the planning thread. While there is no safe way from the present motion
+        onto the path, the drone brakes.
         """
         with self._lock:
-            path, motion, clock = self._path, self._motion, self._clock
+            path = self._path
+            motion = self._motion
+            clock = self._clock
             stands = self._trajectory is None
         if path is None or self._is_joined:
             return None
-        found = None
-        for start in (motion, None)[: 1 + stands]:
-            try:
-                found = found or planner.trajectory(path, self.settings, start_motion=start)
-            except PlanningError:
-                continue
+        found = self._trajectory_from(motion, path, planner)
+        if found is None and stands:
+            found = self._trajectory_from(None, path, planner)
         with self._lock:
             if path is not self._path:
                 return None
-            self._is_joined, self._halts = found is not None, found is None
+            self._is_joined = found is not None
+            self._halts = found is None
             if found:
-                self._trajectory, self._time = found, 0.0 if stands else self._clock - clock
+                self._trajectory = found
+                # A moving setpoint has flown on while the trajectory was being made.
+                self._time = 0.0 if stands else self._clock - clock
                 self._metres = distances_along(found.poses[:, :3])
                 self._via_times = deque(_times_at(found, path.via_poses))
                 self._waited_s = 0.0
-                self._pace, self._pace_rate = 1.0, 0.0
+                self._pace = 1.0
+                self._pace_rate = 0.0
                 self._motion = self._motion or found.motion_at(0.0)
         return found
 
     def setpoint(self, drone: Pose, period: float) -> Motion:
-        """The motion to have after so many more seconds. Poses are (x, y, z, yaw)."""
+        """Advance by `period` seconds and return the setpoint. `drone` is (x, y, z, yaw)."""
         with self._lock:
             self._clock += period
             if self._trajectory is None:
-                if self._motion is None or self._lies_beyond(drone):
+                if self._motion is None or self._was_moved_away(drone):
                     self._hold_at(drone)
             elif self._has_strayed(drone):
                 # Nothing has checked the straight line from the drone to its setpoint.
@@ -134,6 +160,15 @@ class SetpointGenerator:
             assert self._motion is not None
             return self._motion
 
+    def _trajectory_from(
+        self, start: Motion | None, path: Path, planner: Planner
+    ) -> Trajectory | None:
+        """Return a trajectory from a motion onto a path, or None if there is no safe one."""
+        try:
+            return planner.trajectory(path, self.settings, start_motion=start)
+        except PlanningError:
+            return None
+
     def _restart(self, drone: Pose) -> None:
         self._drop_path()
         self._trajectory = None
@@ -141,13 +176,14 @@ class SetpointGenerator:
         self._hold_at(drone)
 
     def _drop_path(self) -> None:
-        self.needs_path |= self._path is not None
+        if self._path is not None:
+            self.needs_path = True
         self._path = None
         self._is_joined = False
         self._halts = True
 
     def _has_strayed(self, drone: Pose) -> bool:
-        """Whether a drone in flight is far from the line that the setpoint has drawn.
+        """Tell whether a drone in flight is far from the line that the setpoint has drawn.
 
         A correction of its localisation can bring that about, and so can a gust or a pilot.
         """
@@ -176,10 +212,11 @@ class SetpointGenerator:
             self._via_times.popleft()
             self._waited_s = 0.0
 
-    def _lies_beyond(self, drone: Pose) -> bool:
-        """Whether the drone has been taken away from a setpoint that it had got to."""
+    def _was_moved_away(self, drone: Pose) -> bool:
+        """Tell whether the drone has been taken away from a resting setpoint that it reached."""
         assert self._motion is not None
-        distance, reach = math.dist(self._motion.pose[:3], drone[:3]), self.settings.lookahead
+        distance = math.dist(self._motion.pose[:3], drone[:3])
+        reach = self.settings.lookahead
         if not reach / 2 <= distance <= _MOST_LAG * reach:
             self._trail.clear()
         return distance > reach and self._distance_to_trail(drone) >= reach
@@ -191,21 +228,25 @@ class SetpointGenerator:
         return PathTracker(np.array(self._trail)).nearest(drone).distance
 
     def _hold_at(self, drone: Pose) -> None:
-        self._hold(np.array((*drone, 0.0)[:4]))
+        x, y, z = drone[:3]
+        yaw = drone[3] if len(drone) > 3 else 0.0
+        self._hold(np.array((x, y, z, yaw)))
 
     def _hold(self, pose: Floats) -> None:
         self._motion = Motion(pose, np.zeros(4), np.zeros(4))
 
     def _advance(self, trajectory: Trajectory, drone: Floats, period: float) -> None:
+        """Move the setpoint along the trajectory for one period, or bring it to rest."""
         assert self._motion is not None
-        here, speed = self._motion.pose[:3], math.hypot(*self._motion.velocity[:3])
+        here = self._motion.pose[:3]
+        speed = math.hypot(*self._motion.velocity[:3])
         if not self._trail or math.dist(here, self._trail[-1]) >= _TRAIL_M:
             self._trail.append(here)
         behind = np.vstack((*self._trail, here))
         # The trail is searched from its newest point, which wins a tie.
         level = len(behind) - 1 - PathTracker(behind[::-1]).nearest(drone.tolist()).at
         lag = spans(behind[level:]).sum()
-        self._watch_lag(lag, speed, period)
+        self._estimate_lag_time(lag, speed, period)
         if self._halts and lag > max(self._leeway, _KEEPS_UP_S * speed):
             # Braking would lead such a drone on. It stops soonest where it has got to.
             self._trajectory = None
@@ -220,20 +261,20 @@ class SetpointGenerator:
             self._trajectory = None
             self._hold(self._motion.pose)
 
-    def _watch_lag(self, lag: float, speed: float, period: float) -> None:
-        """How many seconds the drone is behind, from how far that is and how fast it flies."""
+    def _estimate_lag_time(self, lag: float, speed: float, period: float) -> None:
+        """Update the seconds by which the drone is behind, from its `lag` in metres."""
         share = min(period / _AVERAGING_S, 1)
-        growth = (lag - self._lag) / _AVERAGING_S
-        self._lag, self._speed = (
-            self._lag + share * (lag - self._lag),
-            self._speed + share * (speed - self._speed),
-        )
-        seconds = self._lag / max(self._speed - growth, self._lag / _LONGEST_LAG_S, 1e-9)
-        self._lag_time += share * (seconds - self._lag_time) * (lag > self._leeway)
+        growth = (lag - self._mean_lag) / _AVERAGING_S
+        self._mean_lag += share * (lag - self._mean_lag)
+        self._mean_speed += share * (speed - self._mean_speed)
+        if lag > self._leeway:
+            drone_speed = max(self._mean_speed - growth, self._mean_lag / _LONGEST_LAG_S, 1e-9)
+            self._lag_time += share * (self._mean_lag / drone_speed - self._lag_time)
 
     def _allowed_speed(
         self, trajectory: Trajectory, behind: Floats, lag: float, drone: Floats
     ) -> float:
+        """Return the setpoint's speed limit in m/s. `behind` is the trail from the drone to it."""
         settings = self.settings
         slack = 1.5 - math.dist(behind[-1], drone) / max(settings.lookahead, 1e-9)
         allowed = math.inf if slack >= 1 else settings.max_speed * max(slack, 0)
@@ -243,36 +284,50 @@ class SetpointGenerator:
         first = int(trajectory.times.searchsorted(self._time, "right"))
         last = self._metres.searchsorted(self._metres[first - 1] + horizon) + 1
         line = np.vstack((behind, trajectory.poses[first:last, :3]))
+        cornering = self._cornering_speed(line, lag)
+        return min(allowed, max(cornering, self._leeway / _CREEP_S))
+
+    def _cornering_speed(self, line: Floats, lag: float) -> float:
+        """Return the speed at which a lagging drone cuts no corner by more than the leeway.
+
+        `line` runs from the drone along the trail, for `lag` metres, and on along the trajectory.
+        """
         along = distances_along(line)
         middles = along[:: math.ceil(len(along) / (2 * _SAMPLES))]
-        onward, lags = (middles - lag).clip(0), 1.5 * settings.lookahead * _LAGS
-        marks = middles[:, None, None] + lags[:, None] * np.linspace(-0.5, 0.5, 3)
-        points = np.stack([np.interp(marks, along, axis) for axis in line.T], -1)
-        chords, offsets = points[..., -1:, :] - points[..., :1, :], points - points[..., :1, :]
-        shares = (offsets * chords).sum(-1) / np.maximum((chords**2).sum(-1), 1e-18)
-        cuts = np.linalg.norm(offsets - shares.clip(0, 1)[..., None] * chords, axis=-1).max(-1)
-        # In a bend the drone cuts up to four times as much as the chord to its setpoint does.
-        longest = (lags * np.minimum(self._leeway / 3 / cuts.clip(1e-9), 1)).max(axis=1)
-        longest[cuts[:, 0] < self._leeway / 3] = np.inf
-        safe = (longest + onward / 3).min() / self._lag_time
-        return min(allowed, max(safe, self._leeway / _CREEP_S))
+        lags = 1.5 * self.settings.lookahead * _LAGS
+        cuts = _chord_errors(line, along, middles, lags)
+        # On a curve the drone cuts up to four times as much as the chord to its setpoint does.
+        allowed_cut = self._leeway / 3
+        longest_lags = (lags * np.minimum(allowed_cut / cuts.clip(1e-9), 1)).max(axis=1)
+        longest_lags[cuts[:, 0] < allowed_cut] = np.inf
+        # The drone makes up some of its lag on the way to a corner that is still ahead.
+        ahead = (middles - lag).clip(0)
+        return (longest_lags + ahead / 3).min() / self._lag_time
 
     def _keep_pace(self, trajectory: Trajectory, allowed: float, period: float) -> None:
-        """Of the changes of pace that keep the limits, take the one nearest to what is wanted."""
+        """Advance by one period, with the pace as near the `allowed` speed as the limits let it."""
         assert self._motion is not None
-        settings, pace = self.settings, self._pace
+        settings = self.settings
+        pace = self._pace
         _, velocity, acceleration = trajectory.motion_at(self._time)
         speed = max(math.hypot(*velocity[:3]), 1e-3)
         # While the trajectory brakes, to catch up with it would only take more jerk.
         brakes = velocity[:3] @ acceleration[:3] < -speed * settings.max_acceleration / 10
-        gap = min(allowed / speed, pace if brakes and pace > 0.1 else 1) - pace
-        most = min(math.sqrt(settings.jerk * abs(gap) / speed), abs(gap) / (3 * period))
-        wanted = math.copysign(min(most, _FASTEST_CHANGE_OF_PACE), gap)
-        reach = min(2 * settings.jerk * period / speed, 2 * _FASTEST_CHANGE_OF_PACE)
-        rates = np.append(wanted, self._pace_rate + reach * np.linspace(-1, 1, 2 * _SAMPLES + 1))
+        highest_pace = pace if brakes and pace > 0.1 else 1
+        gap = min(allowed / speed, highest_pace) - pace
+        closing_rate = min(math.sqrt(settings.jerk * abs(gap) / speed), abs(gap) / (3 * period))
+        wanted = math.copysign(min(closing_rate, _FASTEST_CHANGE_OF_PACE), gap)
+
+        # The candidates are the wanted rate, and a spread of rates around the present one.
+        spread = min(2 * settings.jerk * period / speed, 2 * _FASTEST_CHANGE_OF_PACE)
+        rates = np.append(wanted, self._pace_rate + spread * np.linspace(-1, 1, 2 * _SAMPLES + 1))
         paces = (pace + period * (self._pace_rate + rates) / 2).clip(0, 1)
         if abs(gap) * speed < 1e-3 and abs(self._pace_rate) * speed < settings.jerk * period / 4:
-            rates[0], paces[0], wanted = 0, pace + gap, 0
+            # The pace is all but right, so the first candidate settles on it exactly.
+            wanted = 0
+            rates[0] = 0
+            paces[0] = pace + gap
+
         times = self._time + period * (pace + paces) / 2
         poses, velocities, accelerations = trajectory.motion_at(times)
         accelerations = accelerations * paces[:, None] ** 2 + velocities * rates[:, None]
@@ -280,13 +335,31 @@ class SetpointGenerator:
         excess = np.maximum(
             norms(accelerations[:, :3]) / settings.max_acceleration, jerks / settings.jerk
         )
-        best = int((1e3 * np.maximum(excess - 1.001, 0) + np.abs(rates - wanted)).argmin())
-        self._time, self._pace, self._pace_rate = times[best], paces[best], rates[best]
+        penalties = 1e3 * np.maximum(excess - 1.001, 0) + np.abs(rates - wanted)
+        best = int(penalties.argmin())
+        self._time = times[best]
+        self._pace = paces[best]
+        self._pace_rate = rates[best]
         self._motion = Motion(poses[best], velocities[best] * self._pace, accelerations[best])
 
 
+def _chord_errors(line: Floats, along: Floats, middles: Floats, lengths: Floats) -> Floats:
+    """Return how far a line strays from its chords, in metres, by [middle, length].
+
+    Each chord spans a stretch of one of the `lengths`, centred on one of the `middles`. Those, like
+    `along` for the line's points, are distances along the line.
+    """
+    marks = middles[:, None, None] + lengths[:, None] * np.linspace(-0.5, 0.5, 3)
+    points = np.stack([np.interp(marks, along, axis) for axis in line.T], -1)
+    starts = points[..., :1, :]
+    chords = points[..., -1:, :] - starts
+    offsets = points - starts
+    shares = (offsets * chords).sum(-1) / np.maximum((chords**2).sum(-1), 1e-18)
+    return np.linalg.norm(offsets - shares.clip(0, 1)[..., None] * chords, axis=-1).max(-1)
+
+
 def _times_at(trajectory: Trajectory, via_poses: Sequence[Pose]) -> list[float]:
-    """The time at which a trajectory stands at each of some poses, which it passes in order."""
+    """Return the time at which a trajectory stands at each of some poses, passed in order."""
     times = []
     first = 0
     for via in via_poses:

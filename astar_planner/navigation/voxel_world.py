@@ -24,14 +24,14 @@ from astar_planner.voxel.model import FlightModel
 
 # If the planner falls further behind than this, the oldest clouds are dropped.
 _CLOUDS_KEPT = 16
-# The map, what the clouds have shown, the two merged, and the planner's copy.
+# Room is needed for the map, what the clouds have shown, the two merged, and the planner's copy.
 _TIMES_PLANNER_BYTES = 2
 
 Source = OccupancyMap | VoxelMap
 
 
 class VoxelWorld(World):
-    """Clouds clear only what clouds have marked, never the map's obstacles."""
+    """A 3-D map, and what point clouds have shown. Clouds never clear the map's own obstacles."""
 
     axes = 3
     settings: MappingSettings
@@ -39,16 +39,18 @@ class VoxelWorld(World):
     def __init__(self, settings: MappingSettings) -> None:
         super().__init__(settings)
         self.caught_up = 0
-        """The version that the planner has."""
+        """The version of the world that the planner has."""
         self._problem = "no map or cloud has been received yet"
         self._base: VoxelMap | None = None
+        """The 3-D map without anything from clouds."""
         self._seen: VoxelMap | None = None
+        """What the clouds alone have shown."""
         self._first_sensor: Pose | None = None
         self._clouds: deque[tuple[Floats, Pose, float]] = deque(maxlen=_CLOUDS_KEPT)
         self._forget = False
 
     def check(self, settings: MappingSettings, source: Source | None) -> VoxelMap | None:
-        """Returns the map before any cloud is in it."""
+        """Return the 3-D map without clouds, if any. Raises InputError if it is unusable."""
         if source is not None:
             return _checked(settings.raised(source), settings)
         return _blank(self._first_sensor, settings) if self._first_sensor else None
@@ -67,15 +69,15 @@ class VoxelWorld(World):
         self.set_map(self.source)
 
     def add_scan(self, scan: Cloud, settings: NavigationSettings) -> None:
-        """Points within the body are the drone's own. With no map, the first cloud makes one."""
+        """Queue a cloud, less the points on the drone's body. With no map, start a blank one."""
         if self._base is None:
-            self._base, self._first_sensor = _blank(scan.sensor, self.settings), scan.sensor
+            self._base = _blank(scan.sensor, self.settings)
+            self._first_sensor = scan.sensor
         with np.errstate(over="ignore", invalid="ignore"):
             beyond = np.linalg.norm(scan.points - scan.robot, axis=1) > self.settings.robot.radius
+        reach = scan.reach or settings.scan_range or 1e-9
         with self._lock:
-            self._clouds.append(
-                (scan.points[beyond], scan.sensor, scan.reach or settings.scan_range or 1e-9)
-            )
+            self._clouds.append((scan.points[beyond], scan.sensor, reach))
             self.version += 1
 
     def surroundings(self, sensor: Floats, beam_ends: Floats) -> Surroundings:
@@ -94,7 +96,7 @@ class VoxelWorld(World):
         return Surroundings.from_hits(hits, len(beam_ends), is_known)
 
     def expire_marks(self, before: float = math.inf, but_near: Pose | None = None) -> None:
-        """Age alone clears nothing: what clouds have shown stays until a ray passes through it."""
+        """Forget all clouds if `before` is infinite. Otherwise a mark stays until seen through."""
         if before == math.inf:
             with self._lock:
                 self._clouds.clear()
@@ -103,38 +105,53 @@ class VoxelWorld(World):
 
     def catch_up(self) -> Snapshot:
         with self._lock:
-            version, settings, base = self.version, self.settings, self._base
-            clouds = [self._clouds.popleft() for _ in range(len(self._clouds))]
-            self._seen, self._forget = None if self._forget else self._seen, False
+            version = self.version
+            settings = self.settings
+            base = self._base
+            clouds = list(self._clouds)
+            self._clouds.clear()
+            if self._forget:
+                self._seen = None
+                self._forget = False
         changed = False
         if base is not None and version != self.caught_up:
-            voxels, changed = self._merged(base, clouds, settings), True
-            if self.planner and (self.planner.frame, self.planner.settings) == (
-                base.frame,
-                settings,
+            voxels = self._merged(base, clouds, settings)
+            if (
+                self.planner
+                and self.planner.frame == base.frame
+                and self.planner.settings == settings
             ):
                 changed = self.planner.set_map(voxels)
             else:
                 self._build(voxels, settings)
+                changed = True
         self.caught_up = version
         return Snapshot(self.planner, self._problem, version, changed)
 
     def _take(self, source: Source | None, settings: MappingSettings) -> None:
         base = self.check(settings, source)
         with self._lock:
-            self.source, self._base, self.settings = source, base, settings
+            self.source = source
+            self._base = base
+            self.settings = settings
             self.version += 1
 
     def _merged(self, base: VoxelMap, clouds: list[Any], settings: Settings) -> VoxelMap:
+        """Add new clouds to what has been seen, and return that merged with the map `base`."""
         former = self._seen
         if former is None and not clouds:
             return base
-        seen = former if former and former.frame == base.frame else _unseen(base.frame, settings)
-        if former and former is not seen:
-            carry_obstacles(former, seen)
+        if former and former.frame == base.frame:
+            seen = former
+        else:
+            seen = _unseen(base.frame, settings)
+            if former:
+                carry_obstacles(former, seen)
         for cloud in clouds:
             seen.add_cloud(*cloud)
-        self._seen, merged = seen, base.copy()
+        self._seen = seen
+        merged = base.copy()
+        # A voxel is occupied if either map says so, and unknown only if both do.
         merged.bits[0] |= seen.bits[0]
         merged.bits[1] &= seen.bits[1]
         return merged

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from astar_planner.budget import require_room
 from astar_planner.errors import InputError
@@ -36,16 +36,17 @@ class Snapshot(NamedTuple):
 
     planner: Planner | None
     problem: str
-    """Why there is no planner."""
+    """Why there is no planner, if there is none."""
     version: int
     changed: bool
     """Whether the planner differs from the last snapshot's in anything that could matter."""
 
 
 class World(ABC):
-    """Changes are quick to make, from any thread, and merge until `catch_up` pays for them.
+    """The newest map, live obstacles and settings, and a planner that is kept up with them.
 
-    A change that is refused raises InputError and leaves everything as it was.
+    Changes are quick to make, from any thread. They accumulate until `catch_up` applies them to the
+    planner. A change that is refused raises InputError and leaves everything as it was.
     """
 
     axes: int
@@ -53,22 +54,22 @@ class World(ABC):
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.version = 0
-        """Counts the changes."""
+        """The number of changes so far."""
         self.source: Any = None
         """The newest map as it was given, without live obstacles. It is for reading only."""
         self.planner: Planner | None = None
-        """As of the last `catch_up`."""
+        """The planner as of the last `catch_up`, or None if none could be built."""
         self._problem = _NO_MAP_YET
         self._off_map = OffMapWarner(logging.getLogger(__name__).warning)
         self._lock = threading.Lock()
 
     @property
     def frame(self) -> Any:
-        """The geometry of that map, if there is one."""
+        """The geometry of the newest map, or None if there is no map."""
         return self.source and self.source.frame
 
     def require_planner(self) -> Planner:
-        """The planner as of the last `catch_up`. Raises InputError, with the cause, if none."""
+        """Return the last `catch_up`'s planner. Raises InputError, with the cause, if none."""
         if self.planner is None:
             raise InputError(self._problem)
         return self.planner
@@ -95,11 +96,14 @@ class World(ABC):
 
     @abstractmethod
     def surroundings(self, sensor: Floats, beam_ends: Floats) -> Surroundings:
-        """What the map has between a sensor's (x, y, z) and the (N, 3) ends of its beams."""
+        """Tell what the map has between a sensor's (x, y, z) and the (N, 3) ends of its beams."""
 
     @abstractmethod
     def expire_marks(self, before: float = math.inf, but_near: Pose | None = None) -> None:
-        """Forget the live obstacles last seen before a time; by default, all of them."""
+        """Forget the live obstacles last seen before a time; by default, all of them.
+
+        Those close to the pose `but_near` are kept.
+        """
 
     @abstractmethod
     def catch_up(self) -> Snapshot:
@@ -116,10 +120,11 @@ class World(ABC):
         return False
 
     def _build(self, source: OccupancyMap | VoxelMap, settings: Settings) -> None:
-        """The old planner goes first, so that two never have to fit in memory."""
+        """Build a new planner. The old one is dropped first, so two never have to fit in memory."""
         self.planner = None
         try:
-            if frame := self.frame:
+            frame = self.frame
+            if frame:
                 self._off_map.check(frame, settings)
             self.planner = Planner(source, settings, map_may_grow=True)
         except InputError as error:
@@ -135,9 +140,11 @@ class GridWorld(World):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._grid: OccupancyMap | None = None
-        """What the planner gets: the source, perhaps with a border, or else a rolling window."""
+        """The map that the planner gets: the source, perhaps widened, or a rolling window."""
         self._marks: ScanMarker | None = None
-        self._rebuild, self._is_cramped = True, False
+        self._rebuild = True
+        self._is_cramped = False
+        """Whether the last attempt to make room for a trip failed."""
         self._changed_cells: Window | None = None
         self._changed_marks: Window | None = None
 
@@ -148,7 +155,8 @@ class GridWorld(World):
     def configure(self, settings: Settings) -> None:
         self.check(settings, self.source)
         with self._lock:
-            self.settings, self._rebuild = settings, True
+            self.settings = settings
+            self._rebuild = True
             if self.source and not self._may_widen:
                 self._lay_out(self.source.frame)
             self.version += 1
@@ -206,7 +214,7 @@ class GridWorld(World):
                     self._problem = str(error)
 
     def add_scan(self, scan: GroundScan, settings: NavigationSettings) -> None:
-        """With neither a map nor a window, there is nowhere to put them."""
+        """Mark and clear live obstacles. With no map and no rolling window, do nothing."""
         if self._grid is None:
             self.make_room(scan.robot, (), settings)
         with self._lock:
@@ -215,7 +223,8 @@ class GridWorld(World):
                 self._note_marks(self._marks.add(scan, self._grid.cells, self.settings, settings))
 
     def surroundings(self, sensor: Floats, beam_ends: Floats) -> Surroundings:
-        source, settings = self.source, self.settings
+        source = self.source
+        settings = self.settings
         if source is None:
             return Surroundings.UNKNOWN
         frame = source.frame
@@ -237,40 +246,53 @@ class GridWorld(World):
     def expire_marks(self, before: float = math.inf, but_near: Pose | None = None) -> None:
         with self._lock:
             if self._marks is not None:
-                frame, spared = self._marks.frame, None
+                frame = self._marks.frame
+                spared = None
                 if but_near is not None:
                     reach = (_NEAR_M + self.settings.robot.radius) / frame.resolution
                     spared = frame.around(frame.to_grid(but_near[0], but_near[1]), reach)
                 self._note_marks(self._marks.expire(before, spared))
 
     def catch_up(self) -> Snapshot:
+        # The changes are copied under the lock. The planner takes them after it is released.
         with self._lock:
-            version, settings, grid, marks = self.version, self.settings, self._grid, self._marks
-            cells_window, marks_window = self._changed_cells, self._changed_marks
+            version = self.version
+            settings = self.settings
+            grid = self._grid
+            marks = self._marks
+            cells_window = self._changed_cells
+            marks_window = self._changed_marks
             rebuild = self._rebuild or (self.planner is None and cells_window is not None)
-            self._rebuild, self._changed_cells, self._changed_marks = False, None, None
+            self._rebuild = False
+            self._changed_cells = None
+            self._changed_marks = None
             if grid is None:
                 return Snapshot(None, self._problem, version, changed=False)
             if rebuild:
                 grid = OccupancyMap.of_percentages(grid.cells, grid.resolution, grid.origin)
-                cells_window, marks_window = None, marks.everything() if marks else None
-            cells = grid.cells[cells_window].copy() if cells_window else None
-            marked = marks.cells[marks_window].copy() if marks and marks_window else None
+                cells_window = None
+                marks_window = marks.everything() if marks else None
+            new_cells = _copy_patch(grid.cells, cells_window)
+            new_marks = _copy_patch(marks.cells, marks_window) if marks else None
 
         if rebuild:
             self._build(grid, settings)
-        changed, planner = rebuild, self.planner
-        if planner and cells_window and cells is not None:
-            changed |= planner.update(cells, cells_window[0].start, cells_window[1].start)
-        if planner and marks_window and marked is not None and not settings.map_is_costmap:
-            changed |= planner.mark(marked, marks_window[0].start, marks_window[1].start)
+        changed = rebuild
+        planner = self.planner
+        if planner and new_cells:
+            changed |= planner.update(new_cells.values, new_cells.row, new_cells.column)
+        if planner and new_marks and not settings.map_is_costmap:
+            changed |= planner.mark(new_marks.values, new_marks.row, new_marks.column)
         return Snapshot(planner, self._problem, version, changed)
 
     def _lay_out(self, frame: GridFrame) -> None:
+        """Make the planner's map cover `frame`, and carry the source and the marks over to it."""
         if self._grid is None or self._grid.frame != frame:
             self._rebuild = True
-            self._marks = self._marks and self._marks.moved_to(frame)
-        self._grid = source = self.source
+            if self._marks is not None:
+                self._marks = self._marks.moved_to(frame)
+        source = self.source
+        self._grid = source
         if source is None or source.frame != frame:
             cells = np.full((frame.rows, frame.columns), UNKNOWN if source else FREE, dtype=np.int8)
             if source:
@@ -288,12 +310,28 @@ class GridWorld(World):
             self.version += 1
 
 
+class _Patch(NamedTuple):
+    """A copy of a window of a grid, with the row and the column of its first cell."""
+
+    values: NDArray[Any]
+    row: int
+    column: int
+
+
+def _copy_patch(cells: NDArray[Any], window: Window | None) -> _Patch | None:
+    if window is None:
+        return None
+    rows, columns = window
+    return _Patch(cells[window].copy(), rows.start, columns.start)
+
+
 def _place_of(inner: GridFrame, outer: GridFrame) -> Window:
+    """Return the window that one frame takes up within another that is aligned with it."""
     column, row = map(round, outer.to_grid(*inner.origin[:2]))
     return slice(row, row + inner.rows), slice(column, column + inner.columns)
 
 
 def require_fit(frame: GridFrame, settings: Settings) -> None:
-    """Raise InputError, quickly, if no planner could be built for such a map."""
+    """Raise InputError, quickly, if no planner could be built for a map with this frame."""
     require_room(frame.rows, frame.columns, settings.max_memory)
     CostModel(settings, frame)
