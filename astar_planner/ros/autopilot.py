@@ -42,7 +42,7 @@ class AutopilotFrame:
 
     def __init__(self, node: NavigatorNode) -> None:
         self.named_frame = ""
-        """The setting `setpoint_frame`."""
+        """The value of the setting `setpoint_frame`."""
         self._node = node
         self._reports: dict[str, deque[_Report]] = {}
         self._readings: dict[str, Reading] = {}
@@ -53,7 +53,7 @@ class AutopilotFrame:
             self._full_names[topic] = listener.topic_name
 
     def fix(self, drone: Pose) -> Fix:
-        """The fix for a drone whose pose on the map is fresh.
+        """Return the fix for a drone whose pose on the map is fresh.
 
         Raises InputError, with the cause, if the autopilot's frame is not known.
         """
@@ -72,7 +72,7 @@ class AutopilotFrame:
         return frame_of(report.message.header) or self._node.frames.map_frame
 
     def _odometry_topic(self) -> str | None:
-        """The autopilot's, if it has one. Raises InputError if that has yet to be heard."""
+        """Return the autopilot's odometry topic, or None. Raises InputError if it is silent."""
         for topic, reports in self._reports.items():
             if topic == ODOMETRY and self._node.settings.pose_source == "initialpose":
                 continue
@@ -83,6 +83,7 @@ class AutopilotFrame:
         return None
 
     def _by_odometry(self, topic: str) -> Fix:
+        """Return the fix that the autopilot's odometry on a topic gives."""
         newest = self._reports[topic][-1]
         if topic == self._node.localisation.odometry_topic:
             from_map = newest.pose @ np.linalg.inv(self._on_map(newest))
@@ -95,13 +96,15 @@ class AutopilotFrame:
         return Fix(drone, self._frame_of(newest), from_map)
 
     def _on_map(self, report: _Report) -> Floats:
-        header, pose = report.message.header, report.message.pose.pose
+        header = report.message.header
+        pose = report.message.pose.pose
         return self._node.frames.on_map("the autopilot's pose", header, pose)[0]
 
     def _newest_located(self, topic: str) -> tuple[_Report, Floats]:
-        """The newest report for whose stamp the localisation has a pose, and that pose."""
+        """Return the newest report for whose stamp the localisation has a pose, and that pose."""
         timeout = self._node.navigator.settings.pose_timeout
-        if missed := self._readings[topic].missed(self._node.now(), timeout):
+        missed = self._readings[topic].missed(self._node.now(), timeout)
+        if missed:
             raise InputError(f"the autopilot has given no pose on {topic} for over {missed:.3g} s")
         problem = None
         for report in reversed(self._reports[topic]):
@@ -112,6 +115,7 @@ class AutopilotFrame:
         raise NoTransformError(f"the drone has no pose at the stamps of {topic}: {problem}")
 
     def _by_name(self, drone: Pose) -> Fix:
+        """Return the fix that TF gives, for an autopilot that publishes no odometry."""
         frames = self._node.frames
         frame = self.named_frame or self._only_frame()
         from_map = frames.lookup(frame, frames.map_frame)[0]
@@ -122,7 +126,7 @@ class AutopilotFrame:
         return Fix(drone, frame, from_map)
 
     def _only_frame(self) -> str:
-        """The map's frame. Raises InputError if TF has another that the autopilot may fly in."""
+        """Return the map's frame. Raises InputError if the autopilot may fly in another."""
         frames = self._node.frames
         parent = frames.parent_of(self._node.settings.robot_frame.lstrip("/"))
         if self._node.localisation.is_by_tf and parent:

@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import math
 import signal
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -50,16 +49,17 @@ Values = dict[str, Any]
 
 
 class BaseNode(Node):
-    """A subclass makes its topics, and then calls `begin`. It makes no decision of its own.
+    """The base of every node. A subclass creates its topics, and then calls `begin`.
 
-    Raises InputError for a bad value or name at start-up: the default might not be safe.
+    A node only translates messages and parameters, and makes no decision of its own. It raises
+    InputError for a bad parameter at start-up, because the default might not be safe.
     """
 
     NAME: str
     GROUPS: Sequence[type[SettingGroup]]
-    """Together, its parameters."""
+    """The groups of settings that make up the node's parameters."""
     DEFAULTS: Mapping[str, Any] = {}
-    """Where they are not the settings' own."""
+    """The node's defaults, where they differ from those of the settings."""
 
     def __init__(self, **details: Any) -> None:
         super().__init__(self.NAME, **details)
@@ -75,12 +75,12 @@ class BaseNode(Node):
 
     @cached_property
     def frames(self) -> Frames:
-        """TF, from the first use on."""
+        """The node's view of TF, which it subscribes to when this is first used."""
         return Frames(self, self.settings.map_frame)
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
-        """The same for `/diagnostics`."""
+        """The node's publisher on `/diagnostics`, which is created when first used."""
         return Diagnostics(self)
 
     def begin(self) -> None:
@@ -93,38 +93,40 @@ class BaseNode(Node):
         self.create_timer(_TICK_S, self.tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
     def check(self, values: Values) -> None:
-        """Raise InputError to refuse the parameters as they would be."""
+        """Raise InputError to refuse a proposed set of parameter values."""
 
     def apply(self, values: Values, names: set[str]) -> None:
-        """Take on the parameters, of which `names` have just been set, even to what they were."""
+        """Put the parameters into effect. `names` have just been set, though maybe not changed."""
 
     def tick(self) -> None:
-        """Is called twenty times a second."""
+        """Do the node's periodic work. A timer calls this twenty times a second."""
 
     def wind_down(self) -> bool:
-        """After SIGINT or SIGTERM, the node spins on and calls this until it returns True."""
+        """Tell whether the node may exit. After SIGINT or SIGTERM, it spins until this is True."""
         return True
 
     def now(self) -> float:
-        """Seconds on the node's clock, which may be a simulator's."""
+        """Return the seconds on the node's clock, which may be a simulator's."""
         return 1e-9 * self.get_clock().now().nanoseconds
 
     def time_of(self, header: Header) -> float:
-        """When a reading that has just come was taken. It cannot be 0, or in the future."""
-        return min(seconds(header.stamp) or math.inf, self.now())
+        """Return when a new reading was taken. A stamp of 0 or in the future counts as now."""
+        stamp = seconds(header.stamp)
+        return min(stamp, self.now()) if stamp else self.now()
 
     def header(self) -> Header:
-        """Now, in the map's frame."""
+        """Return a header with the present time and the map's frame."""
         return Header(stamp=self.get_clock().now().to_msg(), frame_id=self.frames.map_frame)
 
     def hear_zones(self) -> None:
-        """The text on the topic `zones`, latched or not, becomes that parameter."""
+        """Subscribe to `zones`, latched or not, and set the parameter `zones` from its text."""
         order = MapOrder()
 
         def take(text: str) -> None:
             if text.strip() and not is_inline(text):
                 raise InputError(f"it must be a YAML list of zones, not {shown(text)}")
-            result = self.set_parameters([Parameter("zones", value=text.strip() and text)])[0]
+            zones = text if text.strip() else ""
+            (result,) = self.set_parameters([Parameter("zones", value=zones)])
             if not result.successful:
                 raise InputError(result.reason)
 
@@ -138,7 +140,10 @@ class BaseNode(Node):
     def subscribe_to_state(
         self, kind: type, topic: str, hear: Callable[..., None], latched: bool
     ) -> Any:
-        """One of a pair: no one QoS both gets a latched message and hears a volatile publisher."""
+        """Create a latched or a volatile subscription, which calls `hear(message, info, latched)`.
+
+        Callers create both, since no one QoS gets a latched message and hears a volatile publisher.
+        """
         # The latched subscriber would otherwise warn about every volatile publisher.
         return self.create_subscription(
             kind,
@@ -149,11 +154,12 @@ class BaseNode(Node):
         )
 
     def offer(self, name: str, command: Callable[[], str]) -> Any:
-        """A Trigger service. `command` returns the answer, or raises InputError."""
+        """Create a Trigger service. `command` returns the answer, or raises InputError."""
 
         def serve(_: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
             try:
-                response.message, response.success = command(), True
+                response.message = command()
+                response.success = True
             except InputError as error:
                 response.message = str(error)
             return response
@@ -191,10 +197,8 @@ class BaseNode(Node):
 
     def _adopt(self, values: Values) -> None:
         self.values = self._parsed(values)
-        self.settings, self.planning = (
-            NodeSettings.picked_from(values),
-            Settings.picked_from(values),
-        )
+        self.settings = NodeSettings.picked_from(values)
+        self.planning = Settings.picked_from(values)
 
     def _parsed(self, values: Values) -> Values:
         for group in self.GROUPS:
@@ -226,7 +230,7 @@ class _ToRosLog(logging.Handler):
 
 
 def _descriptor(item: Field[Any]) -> ParameterDescriptor:
-    """The type is dynamic, so that YAML's `1` does for a distance and `auto` for a number."""
+    """Describe a setting to ROS. Its type is dynamic, so that `1` or `auto` does for a float."""
     spec = spec_of(item)
     descriptor = ParameterDescriptor(
         description=spec.description, additional_constraints=spec.allowed, dynamic_typing=True

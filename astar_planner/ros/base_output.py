@@ -16,20 +16,25 @@ _STOPS_SENT = 10
 
 
 class BaseOutput:
-    """It begins with stops, since a base may still be obeying a follower that was killed."""
+    """The publisher on `cmd_vel`.
+
+    It begins with stops, since a base may still be obeying a follower that was killed.
+    """
 
     def __init__(self, node: Node) -> None:
         self.frame = ""
         self.stamped: bool | None = None
-        """None leaves it to the subscriber."""
-        self._node, self._topic = node, node.resolve_topic_name("cmd_vel")
+        """Whether to send TwistStamped. With None, the subscriber's type decides."""
+        self._node = node
+        self._topic = node.resolve_topic_name("cmd_vel")
         self._publisher: Any = None
         self._offered: set[type] = set()
-        self._stops = self._listeners = 0
+        self._stops = 0
+        self._listeners = 0
 
     @property
     def unheard(self) -> StopReason | None:
-        """Why no command would get to the base, if none would."""
+        """The reason why commands cannot reach the base, or None if they can."""
         if self._offered and self._publisher.msg_type not in self._offered:
             (kind,) = self._offered
             return StopReason(
@@ -40,8 +45,9 @@ class BaseOutput:
         return None
 
     def poll(self) -> None:
-        """Call this a few times a second, and after changing `stamped`."""
-        node, kind = self._node, self._publisher.msg_type if self._publisher else Twist
+        """Match the publisher to the base. Call this often, and after changing `stamped`."""
+        node = self._node
+        kind = self._publisher.msg_type if self._publisher else Twist
         self._offered = {
             _KINDS[end.topic_type]
             for end in node.get_subscriptions_info_by_topic(self._topic)
@@ -55,19 +61,21 @@ class BaseOutput:
             if self._publisher is not None:
                 self.send(Command())
                 node.destroy_publisher(self._publisher)
-            self._publisher, self._listeners = node.create_publisher(kind, "cmd_vel", 1), 0
+            self._publisher = node.create_publisher(kind, "cmd_vel", 1)
+            self._listeners = 0
         if self._publisher.get_subscription_count() and not self._listeners:
             self._stops = 0
         self._listeners = self._publisher.get_subscription_count()
 
     def send(self, command: Command) -> None:
-        """A stop is repeated only a few times."""
+        """Publish a command. A stop is repeated only a few times."""
         self._stops = self._stops + 1 if command == Command() else 0
         if self._stops <= _STOPS_SENT:
-            message = twist = Twist()
+            twist = Twist()
             twist.linear.x = float(command.forward)
             twist.linear.y = float(command.sideways)
             twist.angular.z = float(command.turn_rate)
+            message = twist
             if self._publisher.msg_type is TwistStamped:
                 message = TwistStamped(twist=twist)
                 message.header.stamp = self._node.get_clock().now().to_msg()

@@ -37,14 +37,16 @@ from astar_planner.ros.navigator_node import NavigatorNode
 from astar_planner.settings import AUTO, Settings
 
 _RECORD_PERIOD_S = 1.0
-# So that a tool can tell when this node has died, and one that is not latched is told at all.
+# The tool's command is repeated, so that a tool can tell when this node has died, and so that a
+# subscriber that is not latched hears it at all.
 _TOOL_PERIOD_S = 0.5
 
 
 class CleaningNode(GroundNode):
     """Takes the commands of a cleaning job in place of goals."""
 
-    NAME, GROUPS = "cleaning_node", CLEANING_GROUPS
+    NAME = "cleaning_node"
+    GROUPS = CLEANING_GROUPS
 
     def __init__(self, **details: Any) -> None:
         super().__init__(**details)
@@ -63,7 +65,7 @@ class CleaningNode(GroundNode):
             "clear_obstacles": self.navigator.world.expire_marks,
         }
         for name, command in commands.items():
-            self.offer(name, partial(self._obey, command))
+            self.offer(name, partial(self._run_command, command))
         self.listen("dock_pose", lambda dock: cleaner.set_dock(self.pose_on_map("the dock", dock)))
 
     def make_navigator(self, settings: NavigationSettings) -> Navigator:
@@ -113,8 +115,9 @@ class CleaningNode(GroundNode):
         return home / "astar_planner" / self.get_namespace().strip("/") / "cleaning_job.json"
 
     def _replace_job(self, command: Callable[[], None]) -> None:
-        if self._keeper and (words := self._keeper.make_way()):
-            self.get_logger().warning(words)
+        warning = self._keeper.make_way() if self._keeper else None
+        if warning:
+            self.get_logger().warning(warning)
         command()
 
     def _hear_battery(self, message: BatteryState) -> None:
@@ -125,7 +128,7 @@ class CleaningNode(GroundNode):
         read = self._cleaner.read_battery
         self.diagnostics.guard("battery_state", read, charge, is_full, self.now())
 
-    def _obey(self, command: Callable[[], None]) -> str:
+    def _run_command(self, command: Callable[[], None]) -> str:
         command()
         self._job_outputs.show_state()
         self.worker.wake()
@@ -136,48 +139,56 @@ class _JobOutputs:
     """What a cleaning robot publishes beside a planner's outputs. All of it is latched."""
 
     def __init__(self, node: NavigatorNode, cleaner: Cleaner) -> None:
-        self._node, self._cleaner = node, cleaner
+        self._node = node
+        self._cleaner = cleaner
         self._phase = node.create_publisher(String, "cleaning_state", LATCHED)
         self._tool = node.create_publisher(Bool, "tool", LATCHED)
         self._share = node.create_publisher(Float32, "covered", LATCHED)
         self._share_of_free = node.create_publisher(Float32, "covered_of_free", LATCHED)
         self._cleaned = node.create_publisher(OccupancyGrid, "cleaned", LATCHED)
         self._route = node.create_publisher(PathMessage, "cleaning_route", LATCHED)
-        self._said: dict[Any, Any] = {}
+        self._published: dict[Any, Any] = {}
         self._shown_route: Progress | None = None
         self._shown_floor: Mask | None = None
         self._shown_share = 0.0
         self._recorded_at = self._tool_told_at = 0.0
 
     def show_state(self) -> None:
-        """Call this often, on the executor's thread, so that no search holds it up."""
-        self._say(self._phase, self._cleaner.phase.value)
+        """Publish the phase and the tool's command.
+
+        Call this often, on the executor's thread, so that no search holds it up.
+        """
+        self._publish_if_changed(self._phase, self._cleaner.phase.value)
         if time.monotonic() - self._tool_told_at >= _TOOL_PERIOD_S:
             self._tool_told_at = time.monotonic()
-            self._said.pop(self._tool, None)
-        self._say(self._tool, self._cleaner.tool_on)
+            self._published.pop(self._tool, None)
+        self._publish_if_changed(self._tool, self._cleaner.tool_on)
 
     def show_record(self) -> None:
-        """Call this often, on the thread that plans."""
-        job, outputs = self._cleaner.job, self._node.outputs
+        """Publish the route and the cleaned floor. Call this often, on the planning thread."""
+        job = self._cleaner.job
+        outputs = self._node.outputs
         if time.monotonic() - self._recorded_at < _RECORD_PERIOD_S:
             return
         self._recorded_at = time.monotonic()
-        if (progress := job.progress if job else None) is not self._shown_route:
+        progress = job.progress if job else None
+        if progress is not self._shown_route:
             self._shown_route = progress
             self._route.publish(outputs.path_bytes(progress.route if progress else None))
-        if job is None or (track := job.track) is None:
+        track = job.track if job else None
+        if track is None:
             return
         share = track.share
         if track.floor is not self._shown_floor or share != self._shown_share:
-            self._shown_floor, self._shown_share = track.floor, share
+            self._shown_floor = track.floor
+            self._shown_share = share
             self._cleaned.publish(grid_message(self._node.header(), track.frame, track.as_cells()))
             self._share_of_free.publish(Float32(data=track.share_of_free))
             self._share.publish(Float32(data=share))
 
-    def _say(self, publisher: Any, value: Any) -> None:
-        if self._said.get(publisher) != value:
-            self._said[publisher] = value
+    def _publish_if_changed(self, publisher: Any, value: Any) -> None:
+        if self._published.get(publisher) != value:
+            self._published[publisher] = value
             publisher.publish(publisher.msg_type(data=value))
 
 

@@ -24,16 +24,19 @@ from astar_planner.settings import DISTANCE, SettingGroup, setting
 
 @dataclass(frozen=True)
 class DemoSettings(SettingGroup):
-    """What the demo does."""
+    """The parameters of `demo_node`."""
 
-    box_size: float = setting(0.5, "The side of the box that a click drops.", **DISTANCE)
+    box_size: float = setting(
+        0.5, "The side of the box that a clicked point puts on the map.", **DISTANCE
+    )
     sample_start: bool = setting(False, "Put the robot at the sample map's start.")
 
 
 class DemoNode(BaseNode):
     """A clicked point drops a box on the map, or takes away the one that is there."""
 
-    NAME, GROUPS = "demo_node", (DemoSettings,)
+    NAME = "demo_node"
+    GROUPS = (DemoSettings,)
 
     def __init__(self, **details: Any) -> None:
         super().__init__(**details)
@@ -54,7 +57,8 @@ class DemoNode(BaseNode):
 
     def _take_map(self, message: OccupancyGrid) -> None:
         try:
-            self._grid, self._boxes = map_from(message, None), []
+            self._grid = map_from(message, None)
+            self._boxes = []
         except InputError as error:
             self.get_logger().error(f"map refused: {error}")
             return
@@ -70,21 +74,28 @@ class DemoNode(BaseNode):
         self._start_timer.cancel()
         if self._settings.sample_start:
             message = PoseWithCovarianceStamped(header=self._header)
-            place, turn = message.pose.pose.position, message.pose.pose.orientation
+            place = message.pose.pose.position
+            turn = message.pose.pose.orientation
             place.x, place.y, yaw = samples.OFFICE_START
             turn.z, turn.w = math.sin(yaw / 2), math.cos(yaw / 2)
             self._start.publish(message)
 
     def _take_click(self, message: PointStamped) -> None:
-        grid, x, y = self._grid, message.point.x, message.point.y
+        grid = self._grid
+        x = message.point.x
+        y = message.point.y
         cell = grid and grid.frame.cell_at(x, y)
         if not grid or not cell or frame_of(message.header) not in ("", self._header.frame_id):
             self.get_logger().warning("a clicked point must be on the map, and in its frame")
             return
         under = [box for box in self._boxes if _holds(box, cell)]
-        reach = self._settings.box_size / 2 / grid.resolution
-        window = under[-1] if under else grid.frame.around(grid.frame.to_grid(x, y), reach)
-        (self._boxes.remove if under else self._boxes.append)(window)
+        if under:
+            window = under[-1]
+            self._boxes.remove(window)
+        else:
+            reach = self._settings.box_size / 2 / grid.resolution
+            window = grid.frame.around(grid.frame.to_grid(x, y), reach)
+            self._boxes.append(window)
 
         cells = grid.cells.copy()
         for box in self._boxes:

@@ -13,7 +13,9 @@ from std_msgs.msg import Header
 
 from astar_planner.errors import InputError
 
-OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
+OK = DiagnosticStatus.OK
+WARN = DiagnosticStatus.WARN
+ERROR = DiagnosticStatus.ERROR
 HARDWARE_ID = "astar_planner"
 
 _HEARTBEAT_S = 0.5
@@ -50,23 +52,29 @@ class Diagnostics:
     def set_status(
         self, part: str, level: bytes, message: str, values: Mapping[str, str], within: str = ""
     ) -> None:
-        """It goes out with the next `diagnose`, as if from `within` a further namespace."""
+        """Set the status of a part of the node, to go out with the next `diagnose`.
+
+        `within` is a further namespace for the status's name, such as that of a fleet's robot.
+        """
         status = DiagnosticStatus(level=level, message=message, hardware_id=HARDWARE_ID)
         place = "/".join(filter(None, (self._node.get_namespace().strip("/"), within)))
-        status.name = f"{place and '/'}{place}/{self._node.get_name()}: {part}"
+        prefix = f"/{place}" if place else ""
+        status.name = f"{prefix}/{self._node.get_name()}: {part}"
         status.values = [KeyValue(key=key, value=value) for key, value in values.items()]
         with self._lock:
             self._statuses[part, within] = status
 
     def forget(self, name: str) -> None:
-        """Drop the statuses of a part, and those within a namespace, of that name."""
+        """Drop every status whose part, or whose further namespace, has this name."""
         with self._lock:
-            self._statuses = {key: it for key, it in self._statuses.items() if name not in key}
+            self._statuses = {
+                key: status for key, status in self._statuses.items() if name not in key
+            }
 
-    def guard(self, name: str, take: Callable[..., None], *words: Any) -> bool:
-        """Takes an input, reports it if it is bad, and returns whether it was good."""
+    def guard(self, name: str, take: Callable[..., None], *arguments: Any) -> bool:
+        """Call `take`, report any InputError under the input's `name`, and return True if none."""
         try:
-            take(*words)
+            take(*arguments)
         except InputError as error:
             self.note_input(name, error)
             return False
@@ -74,20 +82,27 @@ class Diagnostics:
         return True
 
     def note_input(self, name: str, error: InputError | None, sensor: str = "") -> None:
-        """An error shows until that input, or that sensor on it, delivers, or it is past."""
-        key, now = (name, sensor), time.monotonic()
+        """Record that an input was refused with an error, or with None that it was accepted.
+
+        An error shows until that input, or that `sensor` on it, is accepted. Unless the input is a
+        map, the error also lapses after a few seconds.
+        """
+        key = (name, sensor)
+        now = time.monotonic()
         with self._lock:
             before = self._refusals.pop(key, None)
             if error is None:
                 if before:
                     self.diagnose()
                 return
-            message, first = f"{name} refused: {error}", before.first if before else now
+            message = f"{name} refused: {error}"
+            first = before.first if before else now
             level = WARN if isinstance(error, NotYetError) else ERROR
             self._refusals[key] = _Refusal(message, level, first, now)
             # A stream can fail fifty times a second.
             quiet = now - self._logged_at.get(name, -math.inf) < _RECENT_S
             if level == WARN:
+                # Waiting for another input is logged once, and only after it has lasted a while.
                 if before and before.last - first < _RECENT_S <= now - first:
                     self._node.get_logger().warning(message)
             elif name.rpartition("/")[2] in _ONE_OFF_INPUTS or not quiet:
@@ -96,20 +111,22 @@ class Diagnostics:
                 self.diagnose()
 
     def heartbeat(self) -> None:
-        """Call this often."""
+        """Publish the statuses if they have not gone out lately. Call this often."""
         with self._lock:
             if time.monotonic() - self._published_at >= _HEARTBEAT_S:
                 self.diagnose()
 
     def diagnose(self) -> None:
-        """Publish now."""
+        """Publish every status now, with one for the inputs that are being refused."""
         with self._lock:
-            self._published_at = now = time.monotonic()
-            self._refusals = refusals = {
-                key: refusal
-                for key, refusal in self._refusals.items()
-                if key[0] in _MAPS or now - refusal.last < _RECENT_S
+            now = time.monotonic()
+            self._published_at = now
+            refusals = {
+                (name, sensor): refusal
+                for (name, sensor), refusal in self._refusals.items()
+                if name in _MAPS or now - refusal.last < _RECENT_S
             }
+            self._refusals = refusals
             level = max((refusal.level for refusal in refusals.values()), default=OK)
             message = "; ".join(refusal.message for refusal in refusals.values())
             values = {name: refusal.message for (name, _), refusal in refusals.items()}

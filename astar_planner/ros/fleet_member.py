@@ -26,13 +26,16 @@ _LEVELS = {State.BLOCKED: ERROR, State.WAITING: WARN}
 
 
 class Member:
-    """It passes what it hears to the dispatcher."""
+    """One robot's topics, which pass its pose and goals to the dispatcher and its paths back."""
 
     def __init__(self, node: BaseNode, name: str, dispatcher: Dispatcher) -> None:
-        self._node, self._name, self._dispatcher = node, name, dispatcher
+        self._node = node
+        self._name = name
+        self._dispatcher = dispatcher
         self._plan = node.create_publisher(PathMessage, f"{name}/plan", LATCHED)
         self._state = node.create_publisher(String, f"{name}/fleet_state", LATCHED)
-        self._paths, self._locator = PathTopic(self._plan, node.header), Locator(node)
+        self._paths = PathTopic(self._plan, node.header)
+        self._locator = Locator(node)
         self._trajectories: TrajectoryTopic | None = None
         again = partial(dispatcher.send_again, name)
         self.controller = Controller(node, f"{name}/follow_path", again, lambda _: None)
@@ -40,13 +43,17 @@ class Member:
         self._subscriptions: list[Any] = []
 
     def join(self) -> None:
-        """Begin to listen."""
-        node, name = self._node, self._name
-        if (source := node.settings.pose_source) != "tf":
+        """Subscribe to the robot's pose and goals, and offer its `cancel` service."""
+        node = self._node
+        name = self._name
+        source = node.settings.pose_source
+        if source != "tf":
             kind, qos = (Odometry, NEWEST) if source == "odom" else (PoseWithCovarianceStamped, 5)
             take = partial(self._hear_pose, f"{name}/{source}", self._take_pose)
             self._subscriptions.append(
-                node.create_subscription(kind, f"{name}/{source}", lambda it: take(it), qos)
+                node.create_subscription(
+                    kind, f"{name}/{source}", lambda message: take(message), qos
+                )
             )
         self._subscriptions.append(
             node.create_subscription(PoseStamped, f"{name}/goal_pose", self._hear_goal, 5)
@@ -61,7 +68,7 @@ class Member:
         self._node.diagnostics.forget(self._name)
 
     def poll(self) -> None:
-        """Call this often. The heartbeat is where the robot's follower looks for one."""
+        """Read TF and renew the heartbeat that the robot's follower looks for. Call this often."""
         self._locator.notice_reset()
         self._paths.poll()
         self.controller.poll()
@@ -75,7 +82,7 @@ class Member:
         )
 
     def send(self, path: Path | None, trajectory: Trajectory | None) -> None:
-        """None stops it."""
+        """Publish the robot's path and trajectory. A path of None stops the robot."""
         self._paths.send(path.poses if path else None)
         self.controller.hear(path)
         if trajectory:
@@ -85,8 +92,9 @@ class Member:
             self._trajectories.send(self._paths.header, trajectory)
 
     def report(self, status: Status) -> None:
-        """On its topic, in the diagnostics and in the log."""
-        node, values = self._node, {"state": status.state.value, "reason": str(status.reason)}
+        """Report the robot's status on `fleet_state`, in the diagnostics and in the log."""
+        node = self._node
+        values = {"state": status.state.value, "reason": str(status.reason)}
         node.diagnostics.set_status(
             self._name, _LEVELS.get(status.state, OK), status.message, values
         )
@@ -96,25 +104,24 @@ class Member:
         else:
             node.get_logger().info(f"{self._name}: {status.message}")
 
-    def _hear_pose(self, source: str, take: Callable[..., None], *words: Any) -> None:
-        """A robot's localisation may well start after this node."""
+    def _hear_pose(self, source: str, take: Callable[..., None], *arguments: Any) -> None:
+        """Call `take`. A missing transform is only a warning, as localisation may start later."""
 
-        def patiently() -> None:
+        def take_or_wait() -> None:
             try:
-                take(*words)
+                take(*arguments)
             except NoTransformError as error:
                 raise NotYetError(str(error)) from error
 
-        self._node.diagnostics.guard(source, patiently)
+        self._node.diagnostics.guard(source, take_or_wait)
 
     def _look_up(self) -> None:
-        pose, time = self._locator.by_tf(
-            f"{self._name}/{self._node.settings.robot_frame.lstrip('/')}"
-        )
+        robot_frame = self._node.settings.robot_frame.lstrip("/")
+        pose, time = self._locator.by_tf(f"{self._name}/{robot_frame}")
         self._dispatcher.set_pose(self._name, planar(pose), time)
 
     def _take_pose(self, message: Any) -> None:
-        """Odometry is as old as the transform that put it on the map."""
+        """Pass on a pose. Odometry counts as no newer than the transform that placed it."""
         pose, localised = self._node.frames.on_map("the pose", message.header, message.pose.pose)
         time = min(self._node.time_of(message.header), localised or math.inf)
         self._dispatcher.set_pose(

@@ -29,15 +29,17 @@ from astar_planner.settings import Settings
 
 
 class FleetNode(BaseNode):
-    """The dispatcher makes every decision, on the worker."""
+    """Connects a fleet's topics to a `Dispatcher`, which decides on the worker thread."""
 
-    NAME, GROUPS = "fleet_node", FLEET_GROUPS
+    NAME = "fleet_node"
+    GROUPS = FLEET_GROUPS
 
     def __init__(self, **details: Any) -> None:
         super().__init__(**details)
         self._fixed = replace(FleetNodeSettings.picked_from(self.values), robots="")
         self._members: dict[str, Member] = {}
-        self._dispatcher = dispatcher = Dispatcher(self.now, self._send, self._report)
+        dispatcher = Dispatcher(self.now, self._send, self._report)
+        self._dispatcher = dispatcher
         self._worker = Worker(self, self._work, self._cancel_all, woken=dispatcher.due)
         self.begin()
         self.hear_zones()
@@ -71,9 +73,13 @@ class FleetNode(BaseNode):
 
     def apply(self, values: Values, names: set[str]) -> None:
         self._limits = MotionLimits.picked_from(values)
-        groups: Any = Settings, FleetSettings, DispatchSettings
-        self._dispatcher.configure(*(group.picked_from(values) for group in groups))
-        wanted, before = FleetNodeSettings.picked_from(values).names, set(self._dispatcher.robots)
+        self._dispatcher.configure(
+            Settings.picked_from(values),
+            FleetSettings.picked_from(values),
+            DispatchSettings.picked_from(values),
+        )
+        wanted = FleetNodeSettings.picked_from(values).names
+        before = set(self._dispatcher.robots)
         for name in set(wanted) - before:
             self._members[name] = self._members.get(name) or Member(self, name, self._dispatcher)
             self._members[name].join()
@@ -86,8 +92,13 @@ class FleetNode(BaseNode):
             member.poll()
         self._worker.wake()
         unreadiness = self._dispatcher.unreadiness(self.now())
-        _, message, reason = unreadiness or (None, "ready for goals", "")
-        level = ERROR if reason == "no_map" else WARN if unreadiness else OK
+        if unreadiness:
+            _, message, reason = unreadiness
+            level = ERROR if reason == "no_map" else WARN
+        else:
+            message = "ready for goals"
+            reason = ""
+            level = OK
         self.diagnostics.set_status("the fleet", level, message, {"reason": reason})
         self.diagnostics.heartbeat()
 
@@ -97,7 +108,8 @@ class FleetNode(BaseNode):
 
     def _send(self, name: str, path: Path | None) -> None:
         fleet = self._dispatcher.fleet
-        self._members[name].send(path, fleet.timing(path, self._limits) if path and fleet else None)
+        trajectory = fleet.timing(path, self._limits) if path and fleet else None
+        self._members[name].send(path, trajectory)
 
     def _report(self, name: str, status: Status) -> None:
         self._members[name].report(status)

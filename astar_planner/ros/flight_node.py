@@ -55,7 +55,7 @@ _STOPPED_CLOCK_TICKS = 20
 
 
 class FlightMaps(MapInput):
-    """A file comes before an octree, and an octree before a 2-D map."""
+    """A drone's map input. It prefers a file to an octree, and an octree to a 2-D map."""
 
     def __init__(self, node: NavigatorNode, *takers: Any) -> None:
         super().__init__(node, *takers)
@@ -67,7 +67,7 @@ class FlightMaps(MapInput):
             node.get_logger().info(f"octomap_msgs is not installed, so {_TOPIC} is not read")
 
     def configure(self) -> None:
-        """When a file is given up, it subscribes afresh, and so gets the latched maps again."""
+        """Load `map_file` afresh. If a file is given up, subscribe anew to get the latched maps."""
         if self._has_file:
             self.listener.stop()
             self._trees.stop()
@@ -96,24 +96,29 @@ class FlightMaps(MapInput):
     def _take_tree(self, message: Any) -> None:
         if self._has_file:
             return
-        settings, corners = self._world.settings, tuple[Pose, ...]()
+        settings = self._world.settings
         tree = parse_octree(message.data.tobytes(), message.binary, message.id)
         if tree.bytes_left:
             raise InputError(
                 f"damaged: {tree.bytes_left:,} bytes follow the octree; check the field `binary`"
             )
         centre = self._first_centre or np.add(tree.low, tree.high) / 2 * message.resolution
+        corners: tuple[Pose, ...] = ()
         if settings.crosses_unknown:
             corners = settings.space_around(tuple(centre))
         voxels = voxels_of(tree, message.resolution, settings.max_memory, corners)
         self._accept(voxels, self._frame_of(message))
-        self._has_tree, self._first_centre = True, tuple(centre)
+        self._has_tree = True
+        self._first_centre = tuple(centre)
 
 
 class FlightNode(NavigatorNode):
-    """Its poses are (x, y, z, yaw)."""
+    """Plans for a drone, and streams setpoints to its autopilot. Poses are (x, y, z, yaw)."""
 
-    NAME, GROUPS, PLANNING, MAPS = "flight_node", FLIGHT_GROUPS, MappingSettings, FlightMaps
+    NAME = "flight_node"
+    GROUPS = FLIGHT_GROUPS
+    PLANNING = MappingSettings
+    MAPS = FlightMaps
     SENSORS = USUAL_SENSORS[1:]
     DEFAULTS = FLIGHT_DEFAULTS
 
@@ -125,7 +130,9 @@ class FlightNode(NavigatorNode):
         self._setpoints = SetpointTopics(self)
         self._ticks_without_time = 0
         self._obstacles = self.create_publisher(PointCloud2, "obstacles", LATCHED)
-        self._steered_at, self._shown_at, self._shown_version = self.now(), 0.0, -1
+        self._steered_at = self.now()
+        self._shown_at = 0.0
+        self._shown_version = -1
         self.outputs.on_path.append(self._follow)
         self.begin()
         self.serve_goals()
@@ -148,8 +155,11 @@ class FlightNode(NavigatorNode):
     def apply(self, values: Values, names: set[str]) -> None:
         self._drone = DroneSettings.picked_from(values)
         self._autopilot.named_frame = self._drone.setpoint_frame.lstrip("/")
-        groups: Any = FollowerSettings, MappingSettings, NavigationSettings
-        self._generator.settings = within_sight(*(group.picked_from(values) for group in groups))
+        self._generator.settings = within_sight(
+            FollowerSettings.picked_from(values),
+            MappingSettings.picked_from(values),
+            NavigationSettings.picked_from(values),
+        )
         super().apply(values, names)
 
     def tick(self) -> None:
@@ -157,19 +167,21 @@ class FlightNode(NavigatorNode):
         now = self.now()
         period = min(now - self._steered_at, _LONGEST_STEP_S)
         self._steered_at = now
-        self._ticks_without_time = 0 if period > 0 else self._ticks_without_time + 1
         if period > 0:
+            self._ticks_without_time = 0
             self._steer(now, period)
+        else:
+            self._ticks_without_time += 1
 
     def wind_down(self) -> bool:
-        """Give up the goal and brake. It is over once the drone has a position to hold."""
+        """Give up the goal and brake. Return True once the drone has a position to hold."""
         if not self._stream.is_closed:
             self._stream.close()
             super().shut_down()
         return not self._stream.is_sending or self._ticks_without_time >= _STOPPED_CLOCK_TICKS
 
     def shut_down(self) -> None:
-        """If there has been no time to brake, the last setpoint still holds a position."""
+        """Stop navigating. If there has been no time to brake, send a last position to hold."""
         super().shut_down()
         self._setpoints.send(self._stream.cut_off())
 
@@ -179,19 +191,21 @@ class FlightNode(NavigatorNode):
         super().take_waypoints(poses)
 
     def show(self) -> None:
-        """The obstacles are sent if someone is listening, though not too often."""
+        """Publish the obstacles if they have changed and someone listens, at most once a second."""
         world = self._world
         is_due = time.monotonic() - self._shown_at >= _OBSTACLES_PERIOD_S
         is_new = world.caught_up != self._shown_version
         if is_due and is_new and world.planner and self._obstacles.get_subscription_count():
-            self._shown_at, self._shown_version = time.monotonic(), world.caught_up
+            self._shown_at = time.monotonic()
+            self._shown_version = world.caught_up
             points = world.planner.voxels.occupied_points()
             self._obstacles.publish(cloud_message(self.header(), points))
 
     def goal_from(self, name: str, message: PoseStamped) -> Pose:
         x, y, z, yaw = super().goal_from(name, message)
-        is_flat = message.pose.position.z == 0 and self._drone.goal_height
-        return x, y, self._drone.goal_height if is_flat else z, yaw
+        if message.pose.position.z == 0 and self._drone.goal_height:
+            z = self._drone.goal_height
+        return x, y, z, yaw
 
     def scan_from(
         self, sensor: Sensor, name: str, message: Any, robot: Floats, place: Placing
@@ -210,7 +224,7 @@ class FlightNode(NavigatorNode):
             self.navigator.send_again()
 
     def _fix(self, drone: Pose) -> Fix | None:
-        """None, with the cause on `/diagnostics`, if the autopilot's frame is not known."""
+        """Return the drone's fix, or None with the cause on `/diagnostics` if there is none."""
         fix = None
         problem: InputError | None = None
         try:
@@ -229,7 +243,9 @@ class FlightNode(NavigatorNode):
 
     def _work(self) -> None:
         super()._work()
-        if self._world.planner and (trajectory := self._generator.join(self._world.planner)):
+        planner = self._world.planner
+        trajectory = self._generator.join(planner) if planner else None
+        if trajectory:
             self.outputs.send_trajectory(trajectory)
 
 

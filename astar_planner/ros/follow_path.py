@@ -35,7 +35,10 @@ class Controller:
         send_again: Callable[[], None],
         finish: Callable[[Path], None],
     ) -> None:
-        self._node, self._name, self._send_again, self._finish = node, name, send_again, finish
+        self._node = node
+        self._name = name
+        self._send_again = send_again
+        self._finish = finish
         self._action: Any = None
         self._client: Any = None
         self._cancel_all: Any = None
@@ -48,7 +51,7 @@ class Controller:
         self._closed = False
 
     def configure(self) -> None:
-        """Follow the settings."""
+        """Create the action client, if the setting `follow_path` is on and there is none yet."""
         if self._node.settings.follow_path and self._client is None:
             from nav2_msgs.action import FollowPath
 
@@ -59,7 +62,7 @@ class Controller:
             )
 
     def poll(self) -> None:
-        """Call this often."""
+        """Send, cancel or retry a goal, unless an answer is still awaited. Call this often."""
         if self._client is None or time.monotonic() < self._answer_by:
             return
         wanted = self._newest if self._node.settings.follow_path and not self._closed else None
@@ -70,7 +73,7 @@ class Controller:
             self._withdraw()
         elif not self._client.server_is_ready():
             # One that comes back will have forgotten its goal.
-            self._complain("no controller serves the action; is controller_server running?")
+            self._report_and_retry("no controller serves the action; is controller_server running?")
         elif wanted is not self._sent:
             self._send(wanted)
         elif time.monotonic() >= self._retry_at:
@@ -80,7 +83,8 @@ class Controller:
 
     def close(self) -> None:
         """Cancel the goal, and wait a little for the controller to hear of it."""
-        self._closed, executor = True, self._node.executor
+        self._closed = True
+        executor = self._node.executor
         give_up = time.monotonic() + _ANSWER_S
         self.poll()
         while executor and time.monotonic() < min(give_up, self._answer_by):
@@ -97,12 +101,15 @@ class Controller:
             path=deserialize_message(serialized_path(self._node.header(), path.poses), PathMessage),
             controller_id=self._node.settings.controller_id,
         )
-        self._sent, self._retry_at = path, math.inf
+        self._sent = path
+        self._retry_at = math.inf
         self._answer_by = time.monotonic() + _ANSWER_S
         self._client.send_goal_async(request).add_done_callback(partial(self._on_answer, path))
 
     def _withdraw(self) -> None:
-        goal, self._goal, self._sent = self._goal, None, None
+        goal = self._goal
+        self._goal = None
+        self._sent = None
         self._node.diagnostics.note_input(self._name, None)
         if goal is not None:
             self._answer_by = time.monotonic() + _ANSWER_S
@@ -121,7 +128,7 @@ class Controller:
             )
             self._node.diagnostics.note_input(self._name, None)
         else:
-            self._complain("the controller rejected the path; is controller_server active?")
+            self._report_and_retry("the controller rejected the path; is controller_server active?")
         self._carry_on()
 
     def _on_end(self, goal: Any, path: Path, end: Any) -> None:
@@ -132,13 +139,14 @@ class Controller:
             self._finish(path)
         # A goal is also aborted when its successor, which may not be answered yet, takes over.
         if end.status == GoalStatus.STATUS_ABORTED and time.monotonic() >= self._answer_by:
-            code, why = end.result.error_code, end.result.error_msg
-            self._complain(f"the controller gave up, with error code {code} {why}".strip())
+            code = end.result.error_code
+            why = end.result.error_msg
+            self._report_and_retry(f"the controller gave up, with error code {code} {why}".strip())
 
     def _carry_on(self) -> None:
         self._answer_by = 0.0
         self.poll()
 
-    def _complain(self, problem: str) -> None:
+    def _report_and_retry(self, problem: str) -> None:
         self._retry_at = min(self._retry_at, time.monotonic() + _RETRY_S)
         self._node.diagnostics.note_input(self._name, InputError(problem))

@@ -40,20 +40,22 @@ _LEVELS = {None: OK, NO_PATH: OK, DRIVEN: OK, OBSTRUCTED: WARN}
 
 
 class FollowerNode(BaseNode):
-    """The supervisor makes every decision.
+    """Connects a base's topics to a `Supervisor`, which makes every decision.
 
     It takes the planner's parameters too, so that one file describes the robot to both.
     """
 
-    NAME, GROUPS = "follower_node", FOLLOWER_GROUPS
+    NAME = "follower_node"
+    GROUPS = FOLLOWER_GROUPS
 
     def __init__(self, **details: Any) -> None:
         super().__init__(**details)
         self._supervisor = Supervisor(self.values)
-        self._locator, self._base = Locator(self), BaseOutput(self)
+        self._locator = Locator(self)
+        self._base = BaseOutput(self)
         self._polled_at = 0.0
         self._odometry: Odometry | None = None
-        self._said: StopReason | None = StopReason("", "")
+        self._reported: StopReason | None = StopReason("", "")
         self._control_timer: Any = None
         self._sensors = SensorTopics(self, USUAL_SENSORS, self._hear_scan)
         self.begin()
@@ -135,7 +137,8 @@ class FollowerNode(BaseNode):
                 return robot @ self.frames.lookup(body, frame or body)[0]
 
             scan = self._sensors.on_ground(sensor, name, message, robot, place)
-            if why_blind := self._supervisor.add_scan(scan):
+            why_blind = self._supervisor.add_scan(scan)
+            if why_blind:
                 problem = InputError(why_blind)
         except NoTransformError as error:
             problem = NotYetError(str(error))
@@ -144,21 +147,22 @@ class FollowerNode(BaseNode):
         self.diagnostics.note_input(sensor.topic, problem, frame_of(message.header))
 
     def _locate(self) -> tuple[Floats, str]:
-        """The robot's newest pose, which it tells the supervisor, and its frame's name."""
+        """Give the supervisor the robot's newest pose. Return that and the body's frame name."""
         if self._locator.notice_reset():
             self._odometry = None
-        body, odometry = self.settings.robot_frame.lstrip("/"), self._odometry
+        body = self.settings.robot_frame.lstrip("/")
+        odometry = self._odometry
         source = self.settings.pose_source
         if source == AUTO:
             source = "tf" if odometry is None or self._locator.has_tf(body) else "odom"
         if source == "tf":
-            pose, held = self._locator.by_tf(body)
+            pose, taken_at = self._locator.by_tf(body)
         elif source == "odom" and odometry is not None:
-            pose, held = self._locator.by_message("odom", odometry)
+            pose, taken_at = self._locator.by_message("odom", odometry)
             body = odometry.child_frame_id.lstrip("/") or body
         else:
             raise NotYetError(f"no pose to drive by from pose_source {self.settings.pose_source}")
-        self._supervisor.set_pose(planar(pose), held)
+        self._supervisor.set_pose(planar(pose), taken_at)
         return pose, body
 
     def _control(self) -> None:
@@ -170,15 +174,18 @@ class FollowerNode(BaseNode):
         if supervisor.settings.use_scan:
             supervisor.watchdog.expect_sensors(self._sensors.count())
         command, hold = supervisor.command(self.now(), time.monotonic())
-        if hold is None and (hold := self._base.unheard):
-            command = supervisor.halt()
+        if hold is None:
+            hold = self._base.unheard
+            if hold:
+                command = supervisor.halt()
         self._base.send(command)
-        self._say(hold)
+        self._report(hold)
 
-    def _say(self, hold: StopReason | None) -> None:
-        if hold == self._said:
+    def _report(self, hold: StopReason | None) -> None:
+        if hold == self._reported:
             return
-        before, self._said = self._said, hold
+        before = self._reported
+        self._reported = hold
         message = f"stopped: {hold.message}" if hold else "driving"
         values = {"state": "stopped" if hold else "driving", "reason": hold.reason if hold else ""}
         self.diagnostics.set_status("driving", _LEVELS.get(hold, ERROR), message, values)
@@ -187,7 +194,7 @@ class FollowerNode(BaseNode):
 
 
 def _sent(info: Info) -> float:
-    """When a message was sent, on the steady clock. It may have been latched, or have queued."""
+    """Return when a message was sent, on the steady clock. It may have been latched or queued."""
     age = time.time() - 1e-9 * info["source_timestamp"] if info["source_timestamp"] else 0.0
     return time.monotonic() - max(age, 0.0)
 

@@ -23,7 +23,7 @@ _DEPTH = 100
 
 
 class NoTransformError(InputError):
-    """It may yet arrive."""
+    """A transform is missing, though it may yet arrive."""
 
 
 class TooEarlyError(NoTransformError, NotYetError):
@@ -31,26 +31,29 @@ class TooEarlyError(NoTransformError, NotYetError):
 
 
 class Frames:
-    """No lookup waits, so none can block the executor."""
+    """A node's TF buffer. No lookup waits, so none can block the executor."""
 
     def __init__(self, node: Node, map_frame: str) -> None:
         self.map_frame = map_frame.lstrip("/")
         self._buffer = tf2_ros and tf2_ros.Buffer()
         self._static: dict[str, TransformStamped] = {}
         self._parents: dict[str, str] = {}
-        self._clock, self._latest_now, self._resets = node.get_clock(), 0, 0
+        self._clock = node.get_clock()
+        self._latest_now = 0
+        self._resets = 0
         if tf2_ros:
             latched = QoSProfile(depth=_DEPTH, durability=DurabilityPolicy.TRANSIENT_LOCAL)
             node.create_subscription(TFMessage, "/tf", self._hear, _DEPTH)
             node.create_subscription(TFMessage, "/tf_static", self._hear_static, latched)
 
     def count_resets(self) -> int:
-        """How often the clock has jumped back. Each time, the transforms that moved are dropped.
+        """Return how often the clock has jumped back. At each jump, drop the moving transforms.
 
-        They would hide the new ones. Static ones are never sent again, and some versions of
-        `Buffer.clear` drop them too.
+        They would hide the new ones. The static ones are put back, since they are never sent again
+        and some versions of `Buffer.clear` drop them too.
         """
-        before, self._latest_now = self._latest_now, self._clock.now().nanoseconds
+        before = self._latest_now
+        self._latest_now = self._clock.now().nanoseconds
         if self._latest_now < before:
             self._resets += 1
             if self._buffer is not None:
@@ -59,7 +62,10 @@ class Frames:
         return self._resets
 
     def lookup(self, target: str, source: str, stamp: Stamp | None = None) -> tuple[Floats, float]:
-        """The transform at a stamp, by default the latest, and its time: 0 if it is static."""
+        """Return the 4 x 4 transform at a stamp, by default the latest, and its time in seconds.
+
+        The time is 0 for a static transform. Raises NoTransformError if there is none.
+        """
         if source == target:
             return np.eye(4), 0.0
         missing = f"there is no TF transform from frame '{source}' to '{target}'"
@@ -75,11 +81,11 @@ class Frames:
         return matrix, seconds(found.header.stamp)
 
     def parent_of(self, frame: str) -> str | None:
-        """The frame in which TF gives another's pose, or None if it gives none."""
+        """Return a frame's parent in TF, or None if it has none."""
         return self._parents.get(frame)
 
     def on_map(self, name: str, header: Header, pose: Pose) -> tuple[Floats, float]:
-        """A stamped pose in the map's frame, and the time of the transform that put it there.
+        """Return a stamped pose in the map's frame, and the time of the transform that was used.
 
         If there is no transform at its stamp, the latest is used.
         """

@@ -31,52 +31,71 @@ _EARLY_S = 5.0
 
 
 class Locator:
-    """A lookup raises InputError, with the cause, if it has no answer."""
+    """Looks up a robot's pose on the map, as a 4 x 4 matrix with its time in seconds.
+
+    A lookup raises InputError, with the cause, if it has no answer.
+    """
 
     def __init__(self, node: BaseNode) -> None:
-        self._frames, self._now = node.frames, node.now
+        self._frames = node.frames
+        self._now = node.now
         self._resets = 0
-        self._stamp = self._time = 0.0
+        self._stamp = 0.0
+        self._time = 0.0
         self._tf_moves = False
 
     def notice_reset(self) -> bool:
-        """Call this often. Whether the clock has jumped back since the last call."""
-        before, self._resets = self._resets, self._frames.count_resets()
+        """Tell whether the clock has jumped back since the last call. Call this often."""
+        before = self._resets
+        self._resets = self._frames.count_resets()
         if self._resets != before:
-            self._stamp, self._tf_moves = 0.0, False
+            self._stamp = 0.0
+            self._tf_moves = False
         return self._resets != before
 
     def has_tf(self, robot_frame: str) -> bool:
-        """Whether TF has a pose, however old."""
+        """Tell whether TF has a pose for the robot, however old."""
         try:
             return bool(self._frames.lookup(self._frames.map_frame, robot_frame))
         except NoTransformError:
             return False
 
     def by_tf(self, robot_frame: str) -> tuple[Floats, float]:
-        """By the latest transform. A static one is fresh, unless it replaces one that moved."""
+        """Return the latest pose in TF, and its time.
+
+        A static transform is always fresh, unless it replaces one that moved.
+        """
         pose, stamp = self._frames.lookup(self._frames.map_frame, robot_frame)
-        self._tf_moves |= stamp != 0
-        return pose, self._time if self._tf_moves and stamp == 0 else self._time_of(stamp)
+        if stamp != 0:
+            self._tf_moves = True
+        elif self._tf_moves:
+            return pose, self._time
+        return pose, self._time_of(stamp)
 
     def by_message(self, name: str, message: Any) -> tuple[Floats, float]:
-        """By an Odometry or a PoseWithCovarianceStamped, which errors call `name`."""
+        """Return the pose in an Odometry or a PoseWithCovarianceStamped, and its time.
+
+        Errors refer to the message as `name`.
+        """
         pose, localised = self._frames.on_map(name, message.header, message.pose.pose)
         # Odometry goes on after the localisation has died, but is then no better than that.
         return pose, min(self._time_of(seconds(message.header.stamp)), localised or math.inf)
 
     def _time_of(self, stamp: float) -> float:
-        """A stamp of 0 means now. One in the future counts from when it was first seen."""
+        """Return a stamp's time: now for 0, and when it was first seen for one in the future."""
         if stamp != self._stamp or stamp == 0:
-            self._stamp, self._time = stamp, min(stamp or math.inf, self._now())
+            self._stamp = stamp
+            self._time = min(stamp or math.inf, self._now())
         return self._time
 
 
 class Localisation:
-    """Keeps a navigator told, from `pose_source`, which may change while the node runs."""
+    """Gives a navigator the robot's pose from `pose_source`, which may change at run time."""
 
     def __init__(self, node: BaseNode, navigator: Navigator, wake: Callable[[], None]) -> None:
-        self._node, self._navigator, self._wake = node, navigator, wake
+        self._node = node
+        self._navigator = navigator
+        self._wake = wake
         self._source = ""
         self._subscriptions: list[Any] = []
         self.is_by_tf = False
@@ -86,7 +105,7 @@ class Localisation:
         self._history: deque[tuple[float, Floats]] = deque(maxlen=200)
         self._odometry_child = ""
         self._first_time: float | None = None
-        """That of the first pose since the robot last had none."""
+        """The time of the first pose since the robot last had none."""
         self.locator = Locator(node)
 
     @property
@@ -96,12 +115,14 @@ class Localisation:
 
     def configure(self) -> None:
         """Listen to the source that the settings name."""
-        node, source = self._node, self._node.settings.pose_source
+        node = self._node
+        source = self._node.settings.pose_source
         if source == self._source:
             return
         while self._subscriptions:
             node.destroy_subscription(self._subscriptions.pop())
-        self._source, self.is_by_tf = source, source == "tf"
+        self._source = source
+        self.is_by_tf = source == "tf"
         self._estimates.clear()
         self.forget()
         listen = node.create_subscription
@@ -113,34 +134,36 @@ class Localisation:
             self._subscriptions.append(listen(kind, "initialpose", self._estimates.add, 5))
 
     def forget(self) -> None:
-        """What is known of the pose no longer holds."""
+        """Drop all that is known of the robot's pose."""
         self._history.clear()
         self._odometry = SourceChoice(self._topics)
         self._odometry_child = ""
-        self._lose(self._nothing_yet)
+        self._lose_pose(self._nothing_yet)
 
     def notice_reset(self) -> bool:
-        """Call this often. If the clock has jumped back, it drops the poses and says so."""
-        if (was_reset := self.locator.notice_reset()) and self._source != "initialpose":
+        """Tell whether the clock has jumped back, and if so drop the poses. Call this often."""
+        was_reset = self.locator.notice_reset()
+        if was_reset and self._source != "initialpose":
             self.forget()
         return was_reset
 
     def poll(self) -> None:
-        """Call this often."""
+        """Retry a waiting pose estimate, and read TF if it is the source. Call this often."""
         self._estimates.retry()
         if self._source == AUTO and not self.is_by_tf and self.locator.has_tf(self._robot_frame):
-            self.is_by_tf, self._odometry_child = True, ""
+            self.is_by_tf = True
+            self._odometry_child = ""
         if not self.is_by_tf:
             return
         try:
             pose, time = self.locator.by_tf(self._robot_frame)
         except InputError as error:
-            self._lose(f"the robot has no pose: {error}")
+            self._lose_pose(f"the robot has no pose: {error}")
             return
-        self._find(pose, time, goes_stale=True)
+        self._set_pose(pose, time, goes_stale=True)
 
     def robot_at(self, stamp: Stamp) -> Floats:
-        """Where the robot was. Raises NoTransformError if that is not known yet."""
+        """Return the robot's pose at a stamp. Raises NoTransformError if it is not known yet."""
         try:
             return self._robot_at(stamp)
         except InputError as error:
@@ -150,7 +173,7 @@ class Localisation:
             raise
 
     def sensor_at(self, frame: str, stamp: Stamp, robot: Floats) -> Floats:
-        """Where a frame on the robot was, given `robot_at` the same stamp."""
+        """Return the pose on the map of a frame on the robot, given `robot_at` the same stamp."""
         body = self._odometry_child or self._robot_frame
         return robot @ self._node.frames.lookup(body, frame or body, stamp)[0]
 
@@ -173,7 +196,8 @@ class Localisation:
             return frames.lookup(frames.map_frame, self._robot_frame, stamp)[0]
         if not self._history:
             raise NoTransformError(self._nothing_yet)
-        wanted, (later_time, later) = seconds(stamp), self._history[-1]
+        wanted = seconds(stamp)
+        later_time, later = self._history[-1]
         if self._source == "initialpose" or wanted == 0 or later_time == 0:
             return later
         if wanted > later_time + _ODOMETRY_SLACK_S:
@@ -182,7 +206,8 @@ class Localisation:
             if time <= wanted:
                 share = (wanted - time) / (later_time - time) if later_time > time else 0.0
                 return between(pose, later, share)
-            later_time, later = time, pose
+            later_time = time
+            later = pose
         if later_time - wanted > _ODOMETRY_SLACK_S:
             raise InputError(f"it is {later_time - wanted:.3g} s older than any odometry kept")
         return later
@@ -197,7 +222,7 @@ class Localisation:
         except NoTransformError as error:
             if not self._odometry.is_in_charge(topic):
                 return
-            self._lose(f"the robot has no pose: {error}")
+            self._lose_pose(f"the robot has no pose: {error}")
             raise NotYetError(str(error)) from error
         if topic != self._odometry.chosen:
             self._odometry.chosen = topic
@@ -205,24 +230,24 @@ class Localisation:
             self._node.get_logger().info(f"the robot's pose comes from {topic}")
         self._odometry_child = message.child_frame_id.lstrip("/")
         self._history.append((seconds(message.header.stamp), pose))
-        self._find(pose, time, goes_stale=True)
+        self._set_pose(pose, time, goes_stale=True)
 
     def _take_estimate(self, message: PoseWithCovarianceStamped) -> None:
         try:
             pose, time = self.locator.by_message("initialpose", message)
         except NoTransformError as error:
-            self._lose(f"the robot has no pose: {error}")
+            self._lose_pose(f"the robot has no pose: {error}")
             raise
         self._history.append((seconds(message.header.stamp), pose))
-        self._find(pose, time, goes_stale=False)
+        self._set_pose(pose, time, goes_stale=False)
         self._wake()
 
-    def _find(self, pose: Floats, time: float, goes_stale: bool) -> None:
+    def _set_pose(self, pose: Floats, time: float, goes_stale: bool) -> None:
         self._first_time = self._first_time or time
         self._navigator.set_pose(
             pose_of(pose, self._navigator.world.axes), time if goes_stale else None
         )
 
-    def _lose(self, why: str) -> None:
+    def _lose_pose(self, why: str) -> None:
         self._first_time = None
         self._navigator.lose_pose(why)

@@ -23,7 +23,7 @@ _PATCH_DEPTH = 1000
 
 
 class MapListener:
-    """It hears latched maps and volatile ones.
+    """Subscribes to a map topic, whether it is latched or volatile, and to its patches.
 
     `take_map` and `take_patch` get the messages in the order in which DDS says they were sent, and
     may raise InputError.
@@ -37,9 +37,12 @@ class MapListener:
         take_map: Callable[[Any], None],
         take_patch: Callable[[Any], None] | None = None,
     ) -> None:
-        self._node, self._diagnostics = node, node.diagnostics
-        self._kind, self._topic = kind, topic
-        self._take_map, self._take_patch = take_map, take_patch
+        self._node = node
+        self._diagnostics = node.diagnostics
+        self._kind = kind
+        self._topic = topic
+        self._take_map = take_map
+        self._take_patch = take_patch
         self._order = MapOrder()
         self._subscriptions: list[Any] = []
         if take_patch and OccupancyGridUpdate is None:
@@ -58,7 +61,7 @@ class MapListener:
             ]
 
     def stop(self) -> None:
-        """The map comes from elsewhere. Patches still apply to it."""
+        """Stop listening for whole maps. Patches still apply, to a map that came from elsewhere."""
         while self._subscriptions:
             self._node.destroy_subscription(self._subscriptions.pop())
         self._order = MapOrder()
@@ -66,10 +69,12 @@ class MapListener:
             self._diagnostics.note_input(name, None)
 
     def _hear_map(self, message: Any, info: Info, latched: bool) -> None:
-        order, diagnostics, sent = self._order, self._diagnostics, info["source_timestamp"]
-        if order.is_new_map(sent, latched) and diagnostics.guard(
-            self._topic, self._take_map, message
-        ):
+        order = self._order
+        diagnostics = self._diagnostics
+        sent = info["source_timestamp"]
+        if not order.is_new_map(sent, latched):
+            return
+        if diagnostics.guard(self._topic, self._take_map, message):
             diagnostics.note_input("map_updates", None)
             for patch in order.patches_after(sent, time.monotonic()):
                 self._apply(patch)
@@ -84,7 +89,10 @@ class MapListener:
 
 
 class MapInput:
-    """`take_map` gets each map with the name of its frame, and `update_map` each patch."""
+    """A node's source of maps: `map_file` if it is set, or else the topic `map`.
+
+    `take_map` gets each map with the name of its frame, and `update_map` gets each patch.
+    """
 
     def __init__(
         self,
@@ -92,7 +100,9 @@ class MapInput:
         take_map: Callable[[Any, str], None],
         update_map: Callable[[Cells, int, int], None],
     ) -> None:
-        self._node, self._accept, self._update_map = node, take_map, update_map
+        self._node = node
+        self._accept = take_map
+        self._update_map = update_map
         self._publisher: Any = None
         self.listener = MapListener(node, OccupancyGrid, "map", self._take_map, self._take_patch)
 

@@ -40,47 +40,53 @@ __all__ = [
 WATCHED_PATH = "path_stamp"
 """The key under which a planner's heartbeat names the path that it is watching."""
 WATCHED_SENSORS = "sensors"
-"""The key under which it names the sensors whose scans it holds against its map, one to a line."""
+"""The key under which a planner's heartbeat names the sensors that it watches, one to a line."""
 
 _COSTMAP_PERIOD_S = 0.5
 
 
 class PathTopic:
-    """Begins with an empty path, since a controller may still have one from a planner that died.
+    """Publishes paths, and begins with an empty one.
 
-    Until there is a path, that is repeated for each new subscriber, which may not be a latched one.
+    A controller may still have a path from a planner that died. So until there is a real path, the
+    empty one is repeated for each new subscriber, which may not be latched.
     """
 
     def __init__(self, publisher: Any, header: Callable[[], Header]) -> None:
         self.name = ""
-        """That of the newest path; empty if the robot is to stand."""
-        self._publisher, self._header = publisher, header
+        """The newest path's name, made from its stamp. It is empty if the robot is to stand."""
+        self._publisher = publisher
+        self._header = header
         self._lock = threading.RLock()
-        self._listeners: float = -1
+        self._has_sent_path = False
+        # No count is this low, so the first poll sends the empty path.
+        self._listeners = -1
         self.header = header()
-        """That of the newest path."""
+        """The header of the newest path."""
         self.poll()
 
     def send(self, poses: Floats | None) -> None:
-        """None is the empty path."""
+        """Publish a path through some poses, or the empty path for None."""
         poses = np.empty((0, 3)) if poses is None else poses
         with self._lock:
             header = self.header = self._header()
             self._publisher.publish(serialized_path(header, poses))
             self.name = name_of(header) if len(poses) else ""
-            self._listeners = np.inf if len(poses) else self._listeners
+            if len(poses):
+                self._has_sent_path = True
 
     def poll(self) -> None:
-        """Call this often."""
+        """Repeat the first, empty path if there is a new subscriber. Call this often."""
         with self._lock:
-            if self._listeners < np.inf:
-                before, self._listeners = self._listeners, self._publisher.get_subscription_count()
+            if not self._has_sent_path:
+                before = self._listeners
+                self._listeners = self._publisher.get_subscription_count()
                 if self._listeners > before:
                     self.send(None)
 
 
 class TrajectoryTopic:
-    """It is silent where trajectory_msgs is not installed."""
+    """Publishes trajectories, or nothing if trajectory_msgs is not installed."""
 
     def __init__(self, node: BaseNode, topic: str, qos: QoSProfile | int) -> None:
         self._node = node
@@ -91,7 +97,7 @@ class TrajectoryTopic:
     def send(
         self, header: Header, trajectory: Trajectory | Motion | None, delay: float = 0.0
     ) -> None:
-        """A motion is a trajectory of one point, `delay` seconds on. None is one of no points."""
+        """Publish a trajectory. A motion is sent as one point, `delay` seconds on; None as none."""
         if isinstance(trajectory, Trajectory):
             times = trajectory.times
             motion = Motion(trajectory.poses, trajectory.velocities, trajectory.accelerations)
@@ -104,12 +110,13 @@ class TrajectoryTopic:
 
 
 class Outputs:
-    """Its methods may be called from any thread."""
+    """The topics on which a navigator node reports. Any thread may call its methods."""
 
     def __init__(self, node: BaseNode) -> None:
         self.on_path: list[Callable[[Path | None], None]] = []
-        """These too are told of each path that is published."""
-        self._node, self._lock = node, threading.RLock()
+        """The callbacks that are given each path as it is published."""
+        self._node = node
+        self._lock = threading.RLock()
         self._plan = node.create_publisher(PathMessage, "plan", LATCHED)
         self._state = node.create_publisher(String, "planner_state", LATCHED)
         self._costmap = node.create_publisher(OccupancyGrid, "costmap", LATCHED)
@@ -123,19 +130,19 @@ class Outputs:
         self._state.publish(String(data=State.IDLE.value))
 
     def path_bytes(self, path: Path | None) -> bytes:
-        """A stamped `nav_msgs/Path`; an empty one for None."""
+        """Return a path as a serialised, stamped `nav_msgs/Path`, which is empty for None."""
         return serialized_path(self._node.header(), path.poses if path else np.empty((0, 3)))
 
     def path_message(self, path: Path | None) -> PathMessage:
-        """The same as a message, for services and actions, which cannot send bytes."""
+        """Return a path as a `nav_msgs/Path`, for services and actions, which cannot send bytes."""
         return deserialize_message(self.path_bytes(path), PathMessage)
 
     def send_trajectory(self, trajectory: Trajectory | None) -> None:
-        """For the newest path, whose stamp it gets."""
+        """Publish the trajectory of the newest path, with that path's stamp."""
         self._trajectories.send(self._paths.header, trajectory)
 
     def report(self, report: Report) -> None:
-        """Pass on what the navigator says."""
+        """Publish and log a navigator's report: its path, its state and its message."""
         if report.send_path:
             self._paths.send(report.path.poses if report.path else None)
             for listener in self.on_path:
@@ -153,7 +160,10 @@ class Outputs:
             self._node.get_logger().info(report.message)
 
     def poll(self, unreadiness: StopReason | None, sensors: list[str]) -> None:
-        """Call this often, with what would hold a goal back, and the sensors that are watched."""
+        """Renew the heartbeat, with what would hold a goal back and the sensors being watched.
+
+        Call this often.
+        """
         self._unreadiness = unreadiness
         self._sensors = sensors
         self._paths.poll()
@@ -161,26 +171,34 @@ class Outputs:
         self._node.diagnostics.heartbeat()
 
     def show_costmap(self, planner: Planner) -> None:
-        """Publish it if it has changed and someone is listening, though not too often."""
+        """Publish the costmap if it has changed and someone listens, at most twice a second."""
         if time.monotonic() - self._costmap_at < _COSTMAP_PERIOD_S:
             return
         if self._costmap.get_subscription_count() and planner.costmap is not self._shown_costs:
-            self._shown_costs, self._costmap_at = planner.costmap, time.monotonic()
+            self._shown_costs = planner.costmap
+            self._costmap_at = time.monotonic()
             cells = PUBLISHED_VALUE[self._shown_costs]
             self._costmap.publish(grid_message(self._node.header(), planner.frame, cells))
 
     def _set_status(self) -> None:
         with self._lock:
-            report, hold = self._report, self._unreadiness
-            level, message = ERROR if report.state == State.BLOCKED else OK, report.message
+            report = self._report
+            hold = self._unreadiness
+            level = ERROR if report.state == State.BLOCKED else OK
+            message = report.message
             values = {"state": report.state.value, "reason": str(report.reason)}
-            if path := report.path:
-                values |= {"length": f"{path.length:.3f}", "cost": f"{path.cost:.3f}"}
-                values |= {"bound": f"{path.bound:g}", "expanded": str(path.expanded)}
-                values |= {"planning_time": f"{path.planning_time:.6f}"}
-                values |= {"algorithm": path.algorithm}
-                values |= {WATCHED_PATH: self._paths.name}
-                values |= {WATCHED_SENSORS: "".join(f"{name}\n" for name in self._sensors)}
+            path = report.path
+            if path:
+                values |= {
+                    "length": f"{path.length:.3f}",
+                    "cost": f"{path.cost:.3f}",
+                    "bound": f"{path.bound:g}",
+                    "expanded": str(path.expanded),
+                    "planning_time": f"{path.planning_time:.6f}",
+                    "algorithm": path.algorithm,
+                    WATCHED_PATH: self._paths.name,
+                    WATCHED_SENSORS: "".join(f"{name}\n" for name in self._sensors),
+                }
                 level = max(level, WARN if path.notes else OK)
             elif hold and report.state == State.IDLE:
                 # Without a pose or a scan, `make_plan` still works.

@@ -14,7 +14,8 @@ from astar_planner.ros.ground_node import GroundNode
 class PlannerNode(GroundNode):
     """Takes one robot to a goal, through any waypoints."""
 
-    NAME, GROUPS = "planner_node", NODE_GROUPS
+    NAME = "planner_node"
+    GROUPS = NODE_GROUPS
 
     def __init__(self, **details: Any) -> None:
         super().__init__(**details)

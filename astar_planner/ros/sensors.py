@@ -28,6 +28,7 @@ _UNNAMED = "_NODE_NAME_UNKNOWN_"
 _WAITING = {"scan": 100, "cloud": 10}
 
 Placing = Callable[[str], Floats]
+"""Takes the name of a frame on the robot, and returns its pose on the map as a 4 x 4 matrix."""
 
 
 class TfMessageFilter:
@@ -46,22 +47,23 @@ class TfMessageFilter:
         sensor: str = "",
     ) -> None:
         self._node = node
-        self._topic, self._sensor = topic, sensor
+        self._topic = topic
+        self._sensor = sensor
         self._take = take
         self._refuse = refuse
         self._messages: deque[tuple[float, Any]] = deque(maxlen=room)
 
     def add(self, message: Any) -> None:
-        """The subscription's callback."""
+        """Queue a message and try it at once. This is the subscription's callback."""
         self._messages.append((time.monotonic(), message))
         self.retry()
 
     def clear(self) -> None:
-        """Drop what is waiting."""
+        """Drop the messages that are waiting for a transform."""
         self._messages.clear()
 
     def retry(self) -> None:
-        """Call this often."""
+        """Hand each waiting message to `take` again. Call this often."""
         waiting = list(self._messages)
         self._messages.clear()
         for arrived, message in waiting:
@@ -82,7 +84,7 @@ class TfMessageFilter:
 
 
 def count_sensors(node: Node, subscription: Any) -> int:
-    """How many nodes publish on a topic. One that was restarted counts once."""
+    """Return how many nodes publish on a subscription's topic. A restarted one counts once."""
     count = node.count_publishers(subscription.topic_name)
     if count < 2:
         return count
@@ -100,35 +102,41 @@ class SensorTopics:
     def __init__(
         self, node: BaseNode, usual: Sequence[Sensor], hear: Callable[[Sensor, str, Any], None]
     ) -> None:
-        self._node, self._usual, self._hear = node, usual, hear
+        self._node = node
+        self._usual = usual
+        self._hear = hear
         self._subscriptions: dict[Sensor, Any] = {}
         self._settings = NavigationSettings()
 
     def configure(self, settings: NavigationSettings) -> None:
-        """Follow the settings."""
-        self._settings, sensors = settings, listed(settings.sensors) or self._usual
+        """Subscribe to the sensors that the settings list, if they have changed."""
+        self._settings = settings
+        sensors = listed(settings.sensors) or self._usual
         if list(sensors) == list(self._subscriptions):
             return
         while self._subscriptions:
             sensor, subscription = self._subscriptions.popitem()
             self._node.destroy_subscription(subscription)
         for number, sensor in enumerate(sensors):
-            self._subscriptions[sensor] = self._subscribe(
-                sensor, f" on {sensor.topic}" * bool(number)
-            )
+            # Sensors on different topics may share a frame, so later ones' names have the topic.
+            suffix = f" on {sensor.topic}" if number > 0 else ""
+            self._subscriptions[sensor] = self._subscribe(sensor, suffix)
 
     def count(self) -> int:
-        """How many sensors must be heard. One that was listed is there, even if it is silent."""
-        least = bool(self._settings.sensors)
-        return sum(max(count_sensors(self._node, it), least) for it in self._subscriptions.values())
+        """Return how many sensors must be heard. A listed one counts even if it is silent."""
+        least = 1 if self._settings.sensors else 0
+        counts = (count_sensors(self._node, each) for each in self._subscriptions.values())
+        return sum(max(count, least) for count in counts)
 
     def cloud(
         self, sensor: Sensor, name: str, message: Any, robot: Floats, place: Placing
     ) -> Cloud:
-        """`place` tells where on the map a frame of the robot's was."""
-        node, frame = self._node, frame_of(message.header)
+        """Convert a PointCloud2 to a cloud in the map's frame. `robot` is the robot's pose."""
+        node = self._node
+        frame = frame_of(message.header)
         is_on_map = frame == node.frames.map_frame
-        placement = origin = np.eye(4) if is_on_map else place(frame)
+        placement = np.eye(4) if is_on_map else place(frame)
+        origin = placement
         if sensor.frame:
             origin = place(sensor.frame.lstrip("/"))
         elif is_on_map or frame.rpartition("/")[2] == "odom":
@@ -140,11 +148,12 @@ class SensorTopics:
     def on_ground(
         self, sensor: Sensor, name: str, message: Any, robot: Floats, place: Placing
     ) -> GroundScan:
-        """The same for a robot on wheels, and a message of either type."""
+        """Convert a LaserScan or a PointCloud2 to a scan for a robot on wheels."""
         if sensor.type == "cloud":
             cloud = self.cloud(sensor, name, message, robot, place)
             return GroundCloud(cloud, planar(robot)[2], sensor.band, self._settings.scan_range)
-        stamp, placement = self._node.time_of(message.header), place(frame_of(message.header))
+        stamp = self._node.time_of(message.header)
+        placement = place(frame_of(message.header))
         scan = scan_from(message, stamp, placement, robot, sensor.band)
         return replace(scan, frame=name, reach=sensor.range)
 
@@ -158,7 +167,10 @@ class SensorTopics:
 
 
 class Sensors:
-    """Each sensor's messages wait for their transforms apart, so that none pushes out another's."""
+    """Holds sensor messages until their transforms arrive, and then hands them to `take`.
+
+    Each sensor has its own queue, so that none pushes out another's messages.
+    """
 
     def __init__(
         self,
@@ -167,18 +179,20 @@ class Sensors:
         usual: Sequence[Sensor],
         take: Callable[[Sensor, str, Any], None],
     ) -> None:
-        self._node, self._navigator, self._take = node, navigator, take
+        self._node = node
+        self._navigator = navigator
+        self._take = take
         self._waiting: dict[tuple[Sensor, str], TfMessageFilter] = {}
         self.topics = SensorTopics(node, usual, self._hear)
 
     def poll(self) -> None:
-        """Call this often."""
+        """Count the sensors, and retry the messages that are waiting. Call this often."""
         self._navigator.expect_sensors(self.topics.count())
         for waiting in self._waiting.values():
             waiting.retry()
 
     def clear(self) -> None:
-        """Drop what is waiting."""
+        """Drop the messages that are waiting for a transform."""
         self._waiting.clear()
 
     def _hear(self, sensor: Sensor, name: str, message: Any) -> None:
@@ -190,7 +204,8 @@ class Sensors:
         if (sensor, name) not in self._waiting:
             if len(self._waiting) >= MOST_SENSORS:
                 self.clear()
-            take, room = partial(self._take, sensor, name), _WAITING[sensor.type]
+            take = partial(self._take, sensor, name)
+            room = _WAITING[sensor.type]
             self._waiting[sensor, name] = TfMessageFilter(
                 self._node, sensor.topic, take, room=room, sensor=frame_of(message.header)
             )

@@ -7,7 +7,7 @@ import traceback
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from rclpy.task import Future
 
@@ -19,9 +19,10 @@ T = TypeVar("T")
 
 
 class Worker:
-    """However often it is woken while busy, it goes round just once more.
+    """The planning thread, which does one round of work each time that it is woken.
 
-    A round calls `work`, one job, and `rest`. If any of them raises, it calls `give_up`.
+    However often it is woken while busy, it does just one more round. A round calls `work`, one
+    job, and `rest`. If any of them raises, it calls `give_up`.
     """
 
     def __init__(
@@ -32,12 +33,17 @@ class Worker:
         rest: Callable[[], None] = lambda: None,
         woken: threading.Event | None = None,
     ) -> None:
-        self.stopping, self.woken = threading.Event(), woken or threading.Event()
-        self._logger, self._work, self._give_up, self._rest = node.get_logger(), work, give_up, rest
+        self.stopping = threading.Event()
+        self.woken = woken or threading.Event()
+        self._logger = node.get_logger()
+        self._work = work
+        self._give_up = give_up
+        self._rest = rest
         self._job_done = node.create_guard_condition(lambda: None)
         self._jobs: deque[Callable[[], None]] = deque()
         self._thread = threading.Thread(target=self._run, name="planning", daemon=True)
-        self.start, self.wake = self._thread.start, self.woken.set
+        self.start = self._thread.start
+        self.wake = self.woken.set
 
     def submit(self, job: Callable[[], None]) -> None:
         """Run a job once the planner has caught up. One that is already waiting is not added."""
@@ -46,7 +52,7 @@ class Worker:
         self.wake()
 
     async def result_of(self, work: Callable[[], T]) -> T:
-        """What `work` returns or raises. The executor carries on while it runs as a job."""
+        """Run `work` as a job, and return or raise what it does. The executor carries on."""
         future = Future()
 
         def job() -> None:
@@ -66,7 +72,7 @@ class Worker:
         return outcome
 
     def stop(self) -> None:
-        """Wait for the thread. Cancel what it works on first, or its search runs on."""
+        """Stop the thread and wait for it. Cancel its search first, or that runs to its end."""
         self.stopping.set()
         while self._thread.is_alive():
             self.wake()
@@ -94,34 +100,44 @@ class Worker:
         self._rest()
 
 
+class _Build(NamedTuple):
+    """A thread that builds a planner's landmarks, and the event that cancels it."""
+
+    thread: threading.Thread
+    planner: Planner
+    cancel: threading.Event
+
+
 class LandmarkBuilder:
-    """SLAM frees cells at every update, which voids the landmarks; hence a period."""
+    """Builds a planner's landmarks on a thread of their own, at most once in a period.
+
+    The period is needed because SLAM frees cells at every update, which voids the landmarks.
+    """
 
     def __init__(self) -> None:
-        self._build: tuple[threading.Thread, Planner, threading.Event] | None = None
+        self._build: _Build | None = None
         self._built_at = -math.inf
 
     def tend(self, planner: Planner | None, period: float) -> None:
         """Begin a build if one is due, or give up one for a planner that is gone."""
         if self._build:
-            thread, built_for, cancel = self._build
-            if built_for is not planner:
-                cancel.set()
-            if thread.is_alive():
+            if self._build.planner is not planner:
+                self._build.cancel.set()
+            if self._build.thread.is_alive():
                 return
             self._build = None
         if planner and not planner.prepared and time.monotonic() - self._built_at >= period:
             cancel = threading.Event()
             thread = threading.Thread(target=_prepare, args=(planner, cancel), daemon=True)
-            self._build, self._built_at = (thread, planner, cancel), time.monotonic()
+            self._build = _Build(thread, planner, cancel)
+            self._built_at = time.monotonic()
             thread.start()
 
     def stop(self) -> None:
-        """Wait for the thread."""
+        """Cancel any build, and wait for its thread."""
         if self._build:
-            thread, _, cancel = self._build
-            cancel.set()
-            thread.join()
+            self._build.cancel.set()
+            self._build.thread.join()
 
 
 def _prepare(planner: Planner, cancel: threading.Event) -> None:
