@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from geometry_msgs.msg import PoseStamped
 from nav2_msgs.action import NavigateThroughPoses, NavigateToPose
 from rclpy.action import ActionServer, CancelResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
@@ -14,7 +15,7 @@ from rclpy.task import Future
 from astar_planner.errors import InputError
 from astar_planner.navigation.outcome import GoalWatch
 from astar_planner.ros.ground_node import GroundNode
-from astar_planner.ros.messages import pose_message
+from astar_planner.ros.messages import fill_in_headers, pose_message
 
 _FEEDBACK_PERIOD_S = 0.2
 # Those that bt_navigator would pass on from Nav2's planner and controller.
@@ -31,6 +32,20 @@ _CODES = {
     "timeout": 207,
     "unreachable": 208,
 }
+
+
+def requested_poses(request: Any) -> list[PoseStamped]:
+    """The poses in the goal of either action, in order, each with its own frame and stamp.
+
+    From Kilted on, `NavigateThroughPoses` has them in a `nav_msgs/Goals`, whose header is the
+    default for theirs. On Jazzy they are a bare list.
+    """
+    if isinstance(request, NavigateToPose.Goal):
+        return [request.pose]
+    if not hasattr(request.poses, "goals"):
+        return list(request.poses)
+    fill_in_headers(request.poses.goals, request.poses.header)
+    return list(request.poses.goals)
 
 
 @dataclass
@@ -94,9 +109,7 @@ class GoalActions:
         try:
             if wanted.behavior_tree:
                 raise InputError("planner_node runs no behavior_tree; leave it empty")
-            # After Jazzy, the poses are inside a nav_msgs/Goals.
-            poses = [wanted.pose] if kind is NavigateToPose else wanted.poses
-            node.take_waypoints(getattr(poses, "goals", poses))
+            node.take_waypoints(requested_poses(wanted))
         except InputError as error:
             node.refuse_goal(error)
             handle.abort()

@@ -3,12 +3,13 @@
 import array
 import math
 import struct
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from builtin_interfaces.msg import Time
-from geometry_msgs.msg import Pose
+from geometry_msgs.msg import Pose, PoseStamped
 from nav_msgs.msg import OccupancyGrid
 from sensor_msgs.msg import LaserScan, PointCloud2, PointField
 from std_msgs.msg import Header
@@ -91,6 +92,15 @@ def seconds(stamp: Time) -> float:
 def frame_of(header: Header) -> str:
     """The frame's name, without the slash that ROS 1 put before it."""
     return header.frame_id.lstrip("/")
+
+
+def fill_in_headers(poses: Iterable[PoseStamped], default: Header) -> None:
+    """Give each pose of a list the list's own frame if it has none, and likewise its stamp."""
+    for pose in poses:
+        if not pose.header.frame_id:
+            pose.header.frame_id = default.frame_id
+        if not seconds(pose.header.stamp):
+            pose.header.stamp = default.stamp
 
 
 def name_of(header: Header) -> str:

@@ -23,7 +23,7 @@ from astar_planner.navigation.world import GridWorld
 from astar_planner.ros.base_node import BaseNode, Values
 from astar_planner.ros.localisation import Localisation
 from astar_planner.ros.map_input import MapInput
-from astar_planner.ros.messages import pose_of
+from astar_planner.ros.messages import fill_in_headers, pose_of
 from astar_planner.ros.outputs import Outputs
 from astar_planner.ros.sensors import Placing, Sensors, TfMessageFilter
 from astar_planner.ros.worker import LandmarkBuilder, Worker
@@ -194,8 +194,7 @@ class NavigatorNode(BaseNode):
         self.worker.wake()
 
     def _take_list(self, message: PathMessage) -> None:
-        for each in message.poses:
-            each.header = each.header if each.header.frame_id else message.header
+        fill_in_headers(message.poses, message.header)
         self.take_waypoints(message.poses)
 
     def _waypoint_from(self, name: str, message: PoseStamped) -> Pose:

@@ -2,17 +2,19 @@
 
 import json
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 pytest.importorskip("rclpy")
 
+from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Quaternion
 from nav_msgs.msg import Path
 from rclpy.action import ActionClient
 from sensor_msgs.msg import PointCloud2
-from std_msgs.msg import String
+from std_msgs.msg import Header, String
 from visualization_msgs.msg import MarkerArray
 
 from astar_planner.ros.messages import cloud_message
@@ -151,6 +153,22 @@ def test_an_action_has_feedback_and_a_result(robot):
     ros.pause(0.3)
     assert ros.stop() == 0
     assert one.wait(result).status == 6
+
+
+def test_the_header_of_a_list_of_goals_is_the_default_for_its_poses():
+    pytest.importorskip("nav2_msgs.action", reason="needs nav2_msgs")
+    from astar_planner.ros.goal_actions import requested_poses
+
+    own_stamp = stamped(3, 0, frame="")
+    own_stamp.header.stamp = Time(sec=9)
+    # The two fields of nav_msgs/Goals, which Jazzy's action does not take.
+    goals = SimpleNamespace(
+        header=Header(frame_id="odom", stamp=Time(sec=5)),
+        goals=[stamped(1, 0, frame=""), stamped(2, 0, frame="dock"), own_stamp],
+    )
+    headers = [pose.header for pose in requested_poses(SimpleNamespace(poses=goals))]
+    assert [header.frame_id for header in headers] == ["odom", "dock", "odom"]
+    assert [header.stamp.sec for header in headers] == [5, 5, 9]
 
 
 def test_the_simple_commanders_goal_fails_if_the_robot_makes_no_progress(ros, tmp_path):
