@@ -27,8 +27,7 @@ def start(given):
     # Two controllers would fight over the base.
     if given["controller"] == "follower" and not nodes["cleaning_node"]["follow_path"]:
         nodes["follower_node"] = as_parameters(values, FOLLOWER_GROUPS)
-    # The tool and the base outlive a node that is killed, until the next one stops them.
-    return [our_node(name, given["namespace"], nodes[name], respawn=True) for name in nodes]
+    return [our_node(name, given["namespace"], nodes[name]) for name in nodes]
 
 
 def generate_launch_description():

@@ -13,8 +13,7 @@ def start(given):
     if given["robots"]:
         values["robots"] = given["robots"]
     typed = as_parameters(values, FLEET_GROUPS)
-    # The paths outlive a node that is killed, until the next one withdraws them.
-    return [our_node("fleet_node", given["namespace"], typed, remappings=[], respawn=True)]
+    return [our_node("fleet_node", given["namespace"], typed, remappings=[])]
 
 
 def generate_launch_description():

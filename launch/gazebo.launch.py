@@ -4,9 +4,7 @@ import shlex
 from pathlib import Path
 
 from ament_index_python.packages import get_package_share_directory
-from launch.actions import (
-    IncludeLaunchDescription,
-)
+from launch.actions import GroupAction, IncludeLaunchDescription, Shutdown
 from launch.launch_description_sources import PythonLaunchDescriptionSource
 from launch_ros.actions import Node
 
@@ -60,7 +58,9 @@ def start_gazebo(given, map_file, settings):
         gz_args=shlex.join(["-r", *flags, str(world)]),
         on_exit_shutdown="true",
     )
-    return [*actions, gazebo]
+    # Launch would signal only that shell and leave Gazebo running, so Gazebo takes its place.
+    in_place_of_shell = GroupAction([gazebo], launch_configurations={"launch-prefix": "exec"})
+    return [*actions, in_place_of_shell]
 
 
 def node(package, executable, *arguments, parameters=(), **details):
@@ -91,18 +91,13 @@ def start(given):
         include(share("launch", "planner.launch.py"), **planner),
         *start_gazebo(given, map_file, settings),
         node("ros_gz_sim", "create", "-file", model, "-x", x, "-y", y, "-Y", yaw),
-        node("ros_gz_bridge", "parameter_bridge", parameters=[bridge]),
+        # Gazebo's drives keep their last command for ever. So if either of the two programs that
+        # bring them commands dies, the simulation ends.
+        node("ros_gz_bridge", "parameter_bridge", parameters=[bridge], on_exit=Shutdown()),
+        node("astar_planner", "follower_node", parameters=[str(params)], on_exit=Shutdown()),
         # The robots' odometry is their true pose in the world, whose frame is the map's.
         node(
             "tf2_ros", "static_transform_publisher", "--frame-id", "map", "--child-frame-id", "odom"
-        ),
-        # Gazebo's drives obey a follower that is killed, until the next one stops them.
-        node(
-            "astar_planner",
-            "follower_node",
-            parameters=[str(params)],
-            respawn=True,
-            respawn_max_retries=3,
         ),
     ]
     if given["rviz"] == "true":

@@ -12,8 +12,7 @@ def start(given):
     if given["preset"] != "none":
         values |= read_params(share("config", f"{given['preset']}.yaml"))
     typed = as_parameters(merged(given, read_params, values), NODE_GROUPS)
-    # A Nav2 controller outlives a planner that is killed, until the next one cancels its goal.
-    return [our_node("planner_node", given["namespace"], typed, respawn=typed["follow_path"])]
+    return [our_node("planner_node", given["namespace"], typed)]
 
 
 def generate_launch_description():

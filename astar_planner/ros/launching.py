@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 import yaml
 from ament_index_python.packages import get_package_share_directory, get_packages_with_prefixes
-from launch.actions import DeclareLaunchArgument, OpaqueFunction, RegisterEventHandler
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, RegisterEventHandler, Shutdown
 from launch.event_handlers import OnShutdown
+from launch.events.process import ProcessExited
+from launch.launch_context import LaunchContext
 from launch.launch_description import LaunchDescription
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
@@ -32,6 +34,10 @@ TF_IN_NAMESPACE = [("/tf", "tf"), ("/tf_static", "tf_static")]
 _OVERRIDES = {"map": "map_file", "pose_source": "pose_source", "use_sim_time": "use_sim_time"}
 # Of the window, about this much is left for the view beside RViz's panel and under its bars.
 _VIEW_SHARES = (0.7, 0.82)
+# What `BaseNode.main` exits with when the node's parameters are bad.
+_REFUSED_EXIT_CODE = 2
+# With no delay, launch would start a node again before it has looked at the node's exit code.
+_RESPAWN_DELAY_S = 0.05
 
 
 def description(
@@ -66,20 +72,36 @@ def merged(
 
 
 def our_node(executable: str, namespace: str, typed: dict[str, Any], **details: Any) -> Node:
-    """`typed` comes from `as_parameters`. With `respawn`, it is started again up to three times."""
+    """One of this package's nodes, which is started again whenever it dies.
+
+    A controller, a base or a tool may go on obeying a node that has died. Each node begins by
+    withdrawing what it may have sent before, so starting it again stops them. If the node refuses
+    its parameters, starting it again would not help, and the whole launch ends instead.
+
+    Args:
+        executable: The node's name, such as `planner_node`.
+        namespace: The robot's namespace, which may be empty.
+        typed: The node's parameters, from `as_parameters`.
+        details: Further arguments for `launch_ros.actions.Node`.
+    """
     values = {name: ParameterValue(value, value_type=type(value)) for name, value in typed.items()}
-    details = {
-        "remappings": TF_IN_NAMESPACE,
-        "output": "screen",
-        "respawn_max_retries": 3,
-    } | details
+    details = {"remappings": TF_IN_NAMESPACE, "output": "screen"} | details
     return Node(
         package="astar_planner",
         executable=executable,
         namespace=namespace,
         parameters=[values],
+        respawn=True,
+        respawn_delay=_RESPAWN_DELAY_S,
+        on_exit=_end_launch_if_refused,
         **details,
     )
+
+
+def _end_launch_if_refused(event: ProcessExited, _: LaunchContext) -> Shutdown | None:
+    if event.returncode == _REFUSED_EXIT_CODE:
+        return Shutdown(reason=f"{event.process_name} cannot start")
+    return None
 
 
 def require_packages(user: str, names: Iterable[str], otherwise: str = "") -> None:

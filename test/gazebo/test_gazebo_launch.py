@@ -1,6 +1,8 @@
 """`gazebo.launch.py` under real `ros2 launch`, with stand-ins for ros_gz, tf2_ros and RViz."""
 
+import os
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -17,6 +19,7 @@ from astar_planner import load_map
 from astar_planner.sim.gazebo_world import world_sdf
 from support import sdf
 from support.maps import room, save
+from support.workspace import processes_in_session
 
 
 def flags(words):
@@ -99,3 +102,13 @@ def test_bad_arguments_are_refused_before_anything_starts(ros, workspace, word, 
     assert workspace.launch(word).stop() != 0
     assert message in ros.log
     assert "process started" not in ros.log
+
+
+@pytest.mark.parametrize("name", ["parameter_bridge", "follower_node"])
+def test_gazebo_ends_when_a_program_that_brings_it_commands_dies(ros, workspace, name):
+    workspace.launch("rviz:=false")
+    workspace.arguments("gz")
+    workspace.arguments("parameter_bridge")
+    assert parameter(ros, "follower_node", "use_sim_time").bool_value
+    os.kill(workspace.process_ids(name)[0], signal.SIGKILL)
+    ros.until(lambda: not processes_in_session(ros.process))

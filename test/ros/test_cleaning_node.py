@@ -16,9 +16,10 @@ from astar_planner import OccupancyMap, Settings
 from astar_planner.sim.world import SimWorld
 from support import cleaning
 from support.cleaning import walled
-from support.cleaning_node import Base, CleaningHarness, CleaningWorkspace
+from support.cleaning_node import Base, CleaningHarness
 from support.maps import save
 from support.ros import LATCHED, points, stamped
+from support.workspace import Workspace
 
 ROOM = walled(2, 1.5)
 
@@ -122,8 +123,8 @@ def test_the_launch_file_cleans_a_room_round_an_unmapped_box(node, tmp_path):
         "    reaction_timeout: 0\n"
     )
     words = f"map:={save(tmp_path, grid)}", "params_file:=mine.yaml", f"namespace:={node.namespace}"
-    workspace = CleaningWorkspace(tmp_path / "install", node)
-    workspace.launch(*words, "pose_source:=odom", "use_sim_time:=true")
+    workspace = Workspace(tmp_path / "install", node, stand_ins=False)
+    workspace.launch(*words, "pose_source:=odom", "use_sim_time:=true", file="cleaning.launch.py")
     base = Base(node, SimWorld(grid, Settings()), start)
     base.step()
     assert node.command("start").success

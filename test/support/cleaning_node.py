@@ -1,7 +1,6 @@
 """A harness for cleaning_node, and a base for its follower to drive."""
 
 import math
-import os
 
 import numpy as np
 from geometry_msgs.msg import Twist
@@ -15,7 +14,7 @@ from std_srvs.srv import Trigger
 from astar_planner.navigation.follower import Command
 from astar_planner.sim.world import drive
 from support.ros import LATCHED, Harness
-from support.workspace import Workspace, node_command
+from support.workspace import node_command
 
 _PERIOD = 0.05
 
@@ -56,15 +55,6 @@ class CleaningHarness(Harness):
     def cleaned(self):
         info = self.grids[-1].info
         return np.array(self.grids[-1].data).reshape(info.height, info.width)
-
-
-class CleaningWorkspace(Workspace):
-    def launch(self, *words):
-        command = [*node_command("cleaning_node", self._harness.namespace), "--"]
-        self._program("astar_planner", "cleaning_node", command)
-        prefixes = os.pathsep.join((str(self._prefix), os.environ["AMENT_PREFIX_PATH"]))
-        launch = ["ros2", "launch", "astar_planner", "cleaning.launch.py", *words]
-        return self._harness.run(["env", f"AMENT_PREFIX_PATH={prefixes}", *launch])
 
 
 class Base:

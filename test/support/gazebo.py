@@ -40,8 +40,8 @@ class Gazebo:
     """A server with no window, in a partition of its own."""
 
     def __init__(self, folder):
-        self._folder, self._partition = folder, uuid.uuid4().hex
-        self._environment = os.environ | {"GZ_PARTITION": self._partition, "GZ_IP": "127.0.0.1"}
+        self._folder, self.partition = folder, uuid.uuid4().hex
+        self._environment = os.environ | {"GZ_PARTITION": self.partition, "GZ_IP": "127.0.0.1"}
         self._processes, self._publishers, self._readers = [], [], []
 
     def start(self, robot, pose=(0, 0, 0), world=FOLDER / "room.sdf"):
@@ -85,7 +85,7 @@ class Gazebo:
         return heard
 
     def advertise(self, topic):
-        self._publishers.append(TwistPublisher(self._partition, topic, PATIENCE_S))
+        self._publishers.append(TwistPublisher(self.partition, topic, PATIENCE_S))
         return self._publishers[-1]
 
     def until(self, condition):

@@ -64,11 +64,7 @@ class Nav2Harness(Harness):
     def __init__(self, folder):
         super().__init__(folder)
         self._clients, self._fixed = {}, {}
-        # There is no planner_state for `run` to wait for.
-        self.states.append(None)
-
-    def status(self, part=None):
-        return True
+        self.expect_no_planner()
 
     def remappings(self):
         topics = "tf", "tf_static", "clock", "scan", "odom", "map", "map_server/map"

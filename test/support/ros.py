@@ -63,6 +63,7 @@ class Harness:
         self.executor = SingleThreadedExecutor()
         self.executor.add_node(self.node)
         self._publishers = {}
+        self._awaits_planner = True
         self.plans = self.listen(Path, "plan", QoSProfile(depth=100))
         self.states = self.listen(String, "planner_state", LATCHED)
         self.diagnostics = self.listen(DiagnosticArray, "/diagnostics", 100)
@@ -74,6 +75,10 @@ class Harness:
             command += ["-p", f"{name}:={value}"]
         return self.run(command)
 
+    def expect_no_planner(self):
+        """Have `run` return at once, where it would wait for a planner_node in our namespace."""
+        self._awaits_planner = False
+
     def run(self, command):
         with (self.folder / "log").open("w") as log:
             self.process = subprocess.Popen(
@@ -84,7 +89,8 @@ class Harness:
                 stderr=log,
                 start_new_session=True,
             )
-        self.until(lambda: (self.states and self.status()) or self.process.poll() is not None)
+        if self._awaits_planner:
+            self.until(lambda: (self.states and self.status()) or self.process.poll() is not None)
         return self
 
     @property
@@ -183,8 +189,8 @@ class Harness:
         self.until(lambda: text in self.status(part).message and text in self.log)
         return self.status(part)
 
-    def until(self, condition):
-        give_up = time.monotonic() + PATIENCE_S
+    def until(self, condition, patience_s=PATIENCE_S):
+        give_up = time.monotonic() + patience_s
         while not condition():
             if self.process and self.process.poll() is not None:
                 give_up = min(give_up, time.monotonic() + 5)
