@@ -65,6 +65,7 @@ def test_the_example_is_found_by_name_in_the_library(installed):
     assert (path.bound, path.smoothed, path.expanded > 1000) == (np.inf, True, True)
 
 
+@pytest.mark.slow
 def test_the_example_is_found_by_the_command(installed, tmp_path):
     words = ["plan", save(tmp_path, room()), "--start", 0.6, 2.5, "--goal", 4.4, 2.5, "--json"]
 

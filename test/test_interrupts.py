@@ -59,6 +59,7 @@ class InterruptingClock:
         return time.monotonic()
 
 
+@pytest.mark.slow
 @every_request
 def test_ctrl_c_is_raised_from_every_poll_of_the_budget(make_request, monkeypatch):
     for reading in count(1):
@@ -95,6 +96,7 @@ def interrupt_if_equal(wanted, call):
         raise KeyboardInterrupt
 
 
+@pytest.mark.slow
 @every_request
 def test_ctrl_c_is_raised_from_every_python_function_that_a_plan_calls(make_request):
     # The first plan also makes calls that happen only once, such as imports.

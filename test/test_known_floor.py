@@ -164,6 +164,7 @@ def test_of_two_gaps_in_a_row_the_narrower_is_named():
     assert "0.3 m wide, at (4.025, 3.15) m" in failure(Planner(hall(*walls)), START, GOAL).message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("robot", [{}, {"algorithm": "hybrid_astar"}, ROBOTS["car"]])
 def test_an_escape_from_a_wall_does_not_enter_a_keepout_zone(robot, tmp_path):
     rng, escapes = np.random.default_rng(13), 0

@@ -247,6 +247,7 @@ def assert_is_a_plain_refusal(error):
     assert "safety check" not in error.message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("batch", range(SEEDS // 25))
 def test_random_robots_keep_their_margin_and_never_cross_a_barrier(batch):
     seeds = range(25 * batch, 25 * batch + 25)

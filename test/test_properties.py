@@ -69,6 +69,7 @@ def test_costs_are_optimal_or_within_the_bound(seed):
             assert best * (1 - 1e-6) <= cost <= best * max(weight, 1) * (1 + 1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("batch", range(SEEDS // 25))
 def test_the_body_keeps_off_obstacles_masks_and_unknown_space(batch, tmp_path):
     seeds = [*range(25 * batch, 25 * batch + 25), *[2032][batch:]]

@@ -23,6 +23,7 @@ ROS_MAPS = sorted(DATA.glob("ros_maps/*/*.yaml"))
 MISSING_IMAGES = {"porto.yaml": "map.pgm", "invalid_image.yaml": "invalid.png"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("landmarks", [False, True])
 @pytest.mark.parametrize("file", MOVINGAI, ids=[file.stem for file in MOVINGAI])
 def test_every_movingai_scenario_has_its_published_length(file, landmarks):
@@ -49,6 +50,7 @@ def test_costmaps_match_nav2s_but_for_the_cells_where_the_body_would_overlap_a_w
     assert np.array_equal(np.maximum(ours, 252)[agreed], np.maximum(theirs, 252)[agreed])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", REFERENCE_MAPS)
 def test_reference_queries_cost_what_dijkstra_finds(name):
     grid = recorded_map(name)

@@ -25,6 +25,7 @@ def test_hybrid_astar_solves_as_many_trips_at_about_the_same_cost(case):
     assert sum(costs) <= 1.01 * sum(recorded)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", DRIVES)
 def test_a_drive_takes_about_as_long_and_touches_nothing(case):
     outcome, recorded = drive(case), RECORD[case]

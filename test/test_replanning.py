@@ -29,6 +29,7 @@ def drop_box(planner, point, box=BOX):
     return np.s_[row - 5 : row + 5, column - 5 : column + 5]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("large_search", "least_share", "most_share"),
     [(0, 0.8, 1), (100, 0.05, 0.8), (10**9, 0, 0)],
@@ -68,6 +69,7 @@ def test_a_robot_whose_path_is_blocked_after_each_step_never_loops(seed):
     assert caught.value.reason == "unreachable"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("prepared", [False, True])
 def test_mended_paths_are_safe_smooth_and_about_as_cheap_as_fresh_ones(hall, prepared):
     planner, cells = Planner(hall), hall.cells.copy()

@@ -45,6 +45,7 @@ def outcome(plan, *poses):
         return None
 
 
+@pytest.mark.slow
 def test_costs_are_dijkstras_on_the_directed_graph_before_and_after_updates():
     searches, solved, barred = (
         ("astar", "dijkstra", "bidirectional", "dstar_lite", "ara_star"),

@@ -187,7 +187,14 @@ class NavigationStack:
             # Until the robot knows where it is, it stands, and has nowhere to put what it sees.
             return
         scan = Scan(
-            time, robot, sensor_matrix(compose(robot, mount)), angles, ranges, nearest, farthest, name
+            time,
+            tuple(robot),
+            sensor_matrix(compose(robot, mount)),
+            angles,
+            ranges,
+            nearest,
+            farthest,
+            name,
         )
         self._navigator.add_scan(scan)
         self._supervisor.add_scan(scan)

@@ -28,12 +28,12 @@ from std_srvs.srv import Trigger
 
 from astar_planner.errors import InputError, shown
 from astar_planner.navigation.map_order import MapOrder
-from astar_planner.navigation.names import require_parameters
 from astar_planner.navigation.params import migrated
 from astar_planner.navigation.settings import NodeSettings
 from astar_planner.ros.diagnostics import Diagnostics
 from astar_planner.ros.frames import Frames
 from astar_planner.ros.messages import Info, seconds
+from astar_planner.ros.parameter_names import require_parameters
 from astar_planner.settings import SettingGroup, Settings, as_parameter, spec_of
 from astar_planner.zones import is_inline
 

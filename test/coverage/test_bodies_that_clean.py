@@ -100,6 +100,7 @@ def test_a_mower_gets_round_a_tree_in_a_slanted_field_and_back_to_its_shed():
     assert route.covered_of_free > 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "grid", "least"),
     [

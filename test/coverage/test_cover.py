@@ -258,6 +258,7 @@ def test_random_floors_are_covered_safely(seed):
     assert (route.covered, route.patches) == (1, ())
 
 
+@pytest.mark.slow
 @needs_data
 @pytest.mark.parametrize("name", cleaning.MAPS)
 def test_public_floors(name):

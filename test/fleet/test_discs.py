@@ -235,6 +235,7 @@ def test_thirty_robots_cross_the_depot():
     assert planned(grid, random_trips(np.random.default_rng(10), grid, 30, 0.22)).bound < 1.1
 
 
+@pytest.mark.slow
 @needs_data
 def test_fifty_large_robots_fill_the_depots_aisles():
     settings, trips = crowd(0, reference_map("depot"))

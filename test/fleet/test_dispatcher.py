@@ -251,6 +251,7 @@ def test_a_robot_that_was_placed_by_hand_is_taken_to_drive():
     assert 12 < floor.time < 20
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [0, 1])
 def test_twenty_real_followers_with_stalls_neither_touch_nor_deadlock(seed):
     overtime, trails = shifts.run(shift := shifts.shift(seed, duration=10))

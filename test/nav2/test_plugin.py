@@ -64,6 +64,7 @@ def built(monkeypatch):
     return made
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("body", "parameters"),
     [

@@ -97,6 +97,7 @@ def test_a_map_that_grows_leads_to_a_goal_beyond_it():
     assert math.dist(drive.robot.pose[:2], (20, 10)) < 0.05
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("via", [(), [(20, 10), (45, 20)]])
 def test_with_no_map_a_window_of_one_size_rolls_with_the_robot(via):
     drive = simulation(scattered(60), (1, 15), (59, 15), via, rolling_window=16, max_speed=1.5)

@@ -7,8 +7,8 @@ from astar_planner.cleaning.job import CLEANING_GROUPS
 from astar_planner.fleet.settings import FLEET_GROUPS
 from astar_planner.navigation.flight_settings import FLIGHT_GROUPS
 from astar_planner.navigation.follower import FOLLOWER_GROUPS
-from astar_planner.navigation.names import require_parameters
 from astar_planner.navigation.settings import NODE_GROUPS
+from astar_planner.ros.parameter_names import require_parameters
 
 NODES = (NODE_GROUPS, FOLLOWER_GROUPS, CLEANING_GROUPS, FLIGHT_GROUPS, FLEET_GROUPS)
 

@@ -64,6 +64,7 @@ def test_the_puzzle_is_solved_in_the_fewest_moves(capsys):
     assert len(tiles) == reference.cost == 34
 
 
+@pytest.mark.slow
 def test_the_warehouse_shift_passes_every_pick_and_docks(tmp_path):
     command = [sys.executable, ROOT / "examples" / "warehouse_shift.py"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)

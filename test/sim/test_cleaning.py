@@ -10,6 +10,7 @@ from support import cleaning
 from support.cleaning import simulated, walled
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(int(os.environ.get("ASTAR_PLANNER_JOBS", 1))))
 def test_what_stays_reachable_is_cleaned_though_boxes_fall(seed):
     grid, start = walled(4.5, 3, (2.2, 0, 2.25, 1.4)), (0.8, 0.8)

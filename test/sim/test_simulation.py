@@ -57,6 +57,7 @@ def regions(grid, solid):
     return ndimage.label(room > 0.24 / grid.resolution + math.sqrt(0.5))[0]
 
 
+@pytest.mark.slow
 @needs_data
 @pytest.mark.parametrize("seed", range(DRIVES_PER_MAP))
 @pytest.mark.parametrize("name", MAPS)
@@ -97,6 +98,7 @@ def test_the_margin_is_the_nodes_however_much_is_known(known, door, reason):
     assert (outcome.reached, outcome.reason) == (not reason, reason)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("known", [0, 0.5, 1])
 def test_the_office_is_crossed_however_little_of_it_is_known(known):
     grid = load_map(samples.OFFICE)
@@ -124,6 +126,7 @@ def test_a_start_against_a_wall_is_no_collision():
     assert (outcome.reached, outcome.collisions) == (True, 0)
 
 
+@pytest.mark.slow
 def test_the_command_reports_the_drive_and_films_it(tmp_path, capsys):
     assert main([*OFFICE, "-4", "0", "--json", "--animate", str(tmp_path / "drive.gif")]) == 0
     result = json.loads(capsys.readouterr().out)
@@ -163,6 +166,7 @@ def test_the_command_takes_the_followers_settings_from_the_nodes_file(tmp_path, 
     assert outcome_of(capsys, "--params", str(ROOT / "gazebo" / "diff.yaml"))["reached"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("boxes", "most_replans"), [(0, 2), (3, 30)])
 def test_a_noisy_pose_does_not_keep_the_route_changing(boxes, most_replans):
     flaws = {"pose_noise": 0.01, "delay": 0.1, "boxes": boxes, "seed": 3}
@@ -191,6 +195,7 @@ def test_the_drivers_own_stop_keeps_the_robot_off_what_the_planner_overlooks():
     assert "obstacle just ahead" in outcome.message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("radius", [0.6, 0])
 @pytest.mark.parametrize("seed", range(4))
 def test_a_steered_robot_drives_its_cusps_and_goes_round_boxes(seed, radius):

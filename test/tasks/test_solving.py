@@ -16,6 +16,7 @@ SMALL = 20_000
 """States of a blind search. `benchmarks.tasks` gives every heuristic the larger tasks too."""
 
 
+@pytest.mark.slow
 @needs_data
 @pytest.mark.parametrize("heuristic", HEURISTICS)
 def test_competition_tasks_get_their_known_costs(heuristic):

@@ -127,6 +127,7 @@ def test_a_floor_that_is_a_least_height_is_not_landed_on():
     assert path.poses[:, 2].min() >= 0.74
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_a_real_quadrotor_stays_within_the_presets_margin(seed):
     pytest.importorskip("rotorpy", reason="needs rotorpy")
