@@ -166,7 +166,7 @@ class Space(Protocol):
         """Tell whether a cell is an obstacle."""
 
     def body_cleared(self, pose: Pose) -> AbstractContextManager[None]:
-        """For a while, make the unknown cells under a robot at a world pose free."""
+        """Make the unknown cells under a robot at a world pose free, within this context."""
 
 
 class Backend(ABC):

@@ -72,6 +72,7 @@ class Shortcuts:
         end: cython.int = last - here
         there: cython.int
         parts: list[list[Sequence[float]]] = []
+        part: list[Sequence[float]]
         curve = np.asarray(self._curve)
         while here != end:
             budget.check()

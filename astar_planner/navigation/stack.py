@@ -186,10 +186,11 @@ class NavigationStack:
         if robot is None:
             # Until the robot knows where it is, it stands, and has nowhere to put what it sees.
             return
+        placement = sensor_matrix(compose(robot, mount))
         scan = Scan(
             time,
             tuple(robot),
-            sensor_matrix(compose(robot, mount)),
+            placement,
             angles,
             ranges,
             nearest,
