@@ -71,6 +71,7 @@ class Shortcuts:
         here: cython.int = 0 if self._step > 0 else last
         end: cython.int = last - here
         there: cython.int
+        part: list[Sequence[float]]
         parts: list[list[Sequence[float]]] = []
         curve = np.asarray(self._curve)
         while here != end:

@@ -15,12 +15,12 @@ from sensor_msgs.msg import LaserScan, PointCloud2
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import Floats
 from astar_planner.navigation.navigator import Navigator
-from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.ros.base_node import BaseNode
 from astar_planner.ros.frames import NoTransformError
 from astar_planner.ros.messages import frame_of, planar, points_from, scan_from
 from astar_planner.sensing.scans import Cloud, GroundCloud, GroundScan
 from astar_planner.sensing.sensors import MOST_SENSORS, Sensor, listed
+from astar_planner.sensing.settings import SensingSettings
 
 # DDS can know of a publisher before it knows whose it is.
 _UNNAMED = "_NODE_NAME_UNKNOWN_"
@@ -106,9 +106,9 @@ class SensorTopics:
         self._usual = usual
         self._hear = hear
         self._subscriptions: dict[Sensor, Any] = {}
-        self._settings = NavigationSettings()
+        self._settings = SensingSettings()
 
-    def configure(self, settings: NavigationSettings) -> None:
+    def configure(self, settings: SensingSettings) -> None:
         """Subscribe to the sensors that the settings list, if they have changed."""
         self._settings = settings
         sensors = listed(settings.sensors) or self._usual

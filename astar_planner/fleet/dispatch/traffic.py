@@ -112,7 +112,7 @@ class Traffic:
         ahead = waits[robot.cleared + 1 - first : limit + 1 - first]
         positions = [other.at for other in self.robots]
         must_wait = (ahead >= positions).any(axis=1)
-        free_points = int(must_wait.argmax()) if must_wait.any() else len(must_wait)
+        free_points = int(must_wait.argmax()) if must_wait.any() else len(ahead)
         return robot.cleared + free_points
 
     def free_times(self, robot: Robot, points: KDTree, spare: float = 0.0) -> SafeIntervals:
