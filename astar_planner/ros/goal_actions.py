@@ -124,7 +124,7 @@ class GoalActions:
         finish()
         code = _CODES.get(reason, _UNKNOWN_CODE) if reason else 0
         request.ended.set_result(
-            request.kind.Result(error_code=code, error_msg=message * bool(code))
+            request.kind.Result(error_code=code, error_msg=message if code else "")
         )
 
     def _feedback(self, request: _Request, now: float) -> Any:

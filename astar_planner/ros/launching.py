@@ -43,7 +43,10 @@ _RESPAWN_DELAY_S = 0.05
 def description(
     start: Callable[[Any], list[Any]], arguments: Mapping[str, tuple[Any, ...]]
 ) -> LaunchDescription:
-    """Each argument has its default, its description and perhaps its choices."""
+    """Return a launch description that declares some arguments, and then calls `start`.
+
+    `arguments` gives each name its default, its description and perhaps its choices.
+    """
     declared = [
         DeclareLaunchArgument(
             name, default_value=default, description=text, choices=choices or None

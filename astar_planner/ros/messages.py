@@ -43,7 +43,11 @@ _TYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8"), 1))
 
 
 def matrix_of(name: str, position: Any, orientation: Any) -> Floats:
-    """From a Point or Vector3 and a Quaternion. Raises InputError, which calls the pose `name`."""
+    """Return the 4 x 4 transform for a Point or a Vector3, and a Quaternion.
+
+    Raises:
+        InputError: For a malformed pose, which the message calls `name`.
+    """
     place = position.x, position.y, position.z
     turn = orientation.x, orientation.y, orientation.z, orientation.w
     if not all(map(math.isfinite, place + turn)):
@@ -209,7 +213,7 @@ def ground_trajectory_from(data: bytes) -> tuple[str, Trajectory | None]:
         at += 8 + length + -length % 4
         (count,) = struct.unpack_from("<I", data, at)
         first = at + (at + 4) % 8
-        points = np.frombuffer(data, _POINT, count, first * bool(count))
+        points = np.frombuffer(data, _POINT, count, first if count else 0)
     except (struct.error, ValueError):
         joints = 0
     if (

@@ -31,7 +31,7 @@ from astar_planner.settings import Settings
 
 
 class NavigatorNode(BaseNode):
-    """Maps, poses and scans in; paths and states out. The navigator runs on the worker."""
+    """A node that takes maps, poses and scans, and publishes its navigator's paths and states."""
 
     PLANNING: type[Settings] = Settings
     MAPS: type[MapInput] = MapInput
@@ -51,18 +51,18 @@ class NavigatorNode(BaseNode):
         self._watched_at: float | None = None
 
     def make_navigator(self, settings: NavigationSettings) -> Navigator:
-        """It reports to `outputs`."""
+        """Return this kind of node's navigator, which reports to `outputs`."""
         return Navigator(GridWorld(self.planning), settings, self.outputs.report)
 
     def listen(
         self, topic: str, take: Callable[[Any], None], refuse: Any = None, kind: type = PoseStamped
     ) -> None:
-        """For poses. Call it last, so that a map or a pose that comes with one is taken first."""
+        """Subscribe to poses. Call it last, so that a map or robot pose sent with one is first."""
         self._filters.append(TfMessageFilter(self, topic, take, refuse))
         self.create_subscription(kind, topic, self._filters[-1].add, 5)
 
     def serve_goals(self) -> None:
-        """`goal_pose`, `waypoints`, `make_plan`, `cancel` and `clear_obstacles`."""
+        """Offer `goal_pose`, `waypoints`, `make_plan`, `cancel` and `clear_obstacles`."""
         group = ReentrantCallbackGroup()
         self.create_service(GetPlan, "make_plan", self._make_plan, callback_group=group)
         self.offer("cancel", self._cancel_goal)
@@ -82,7 +82,7 @@ class NavigatorNode(BaseNode):
         super().destroy_node()
 
     def shut_down(self) -> None:
-        """The node's last words."""
+        """Publish the node's last messages, before it is destroyed."""
         if self.navigator.goal:
             self.cancel("shutdown", "the planner is shutting down")
 
@@ -91,7 +91,7 @@ class NavigatorNode(BaseNode):
         self.navigator.cancel(reason, message)
 
     def check(self, values: Values) -> None:
-        """Refuses what would not do for the map, or names a bad file."""
+        """Raise InputError for settings that do not fit the map, or that name a bad file."""
         world, planning = self.navigator.world, self.PLANNING.picked_from(values)
         require_files(planning, world.settings)
         if (file := NodeSettings.picked_from(values).map_file) not in ("", self.settings.map_file):
@@ -109,7 +109,7 @@ class NavigatorNode(BaseNode):
         self.worker.wake()
 
     def tick(self) -> None:
-        """The heartbeat follows the checks that it vouches for."""
+        """Run the watchdog's checks, and then send the heartbeat that vouches for them."""
         if self.localisation.notice_reset():
             self.navigator.clock_went_back()
             self.sensors.clear()
@@ -130,16 +130,16 @@ class NavigatorNode(BaseNode):
             self.outputs.show_costmap(planner)
 
     def pose_on_map(self, name: str, stamped: PoseStamped) -> tuple[float, ...]:
-        """As the navigator wants it. Raises InputError, which calls the pose `name`."""
+        """Return a pose in the map's frame. Raises InputError, which calls the pose `name`."""
         matrix, _ = self.frames.on_map(name, stamped.header, stamped.pose)
         return pose_of(matrix, self.navigator.world.axes)
 
     def goal_from(self, name: str, message: PoseStamped) -> Pose:
-        """The same for a goal or a waypoint."""
+        """Return a goal or a waypoint in the map's frame. Raises InputError."""
         return self.pose_on_map(name, message)
 
     def take_waypoints(self, poses: Sequence[PoseStamped]) -> None:
-        """The last is the goal. Raises InputError."""
+        """Head through some poses, the last of which is the goal. Raises InputError."""
         if not poses:
             raise InputError("the list of waypoints is empty")
         via = [self._waypoint_from(f"waypoint {n}", it) for n, it in enumerate(poses[:-1], 1)]
@@ -153,13 +153,13 @@ class NavigatorNode(BaseNode):
         self.worker.wake()
 
     def refuse_goal(self, error: InputError) -> None:
-        """Whoever sent it no longer wants the old goal."""
+        """Report a bad goal, and drop the old one, which its sender no longer wants."""
         self.cancel("bad_goal", f"stopped, since a goal was refused: {error}")
 
     def scan_from(
         self, sensor: Sensor, name: str, message: Any, robot: Floats, place: Placing
     ) -> GroundScan | Cloud:
-        """What a sensor's message shows, given where the robot was at its stamp."""
+        """Return what a sensor's message shows, given where the robot was at its stamp."""
         return self.sensors.topics.on_ground(sensor, name, message, robot, place)
 
     def _work(self) -> None:
@@ -198,7 +198,7 @@ class NavigatorNode(BaseNode):
         self.take_waypoints(message.poses)
 
     def _waypoint_from(self, name: str, message: PoseStamped) -> Pose:
-        """A quaternion of zeros leaves the heading free."""
+        """Return a waypoint on the map. A quaternion of zeros leaves its heading free."""
         if message.pose.orientation != Quaternion(w=0.0):
             return self.goal_from(name, message)
         free = PoseStamped(header=message.header)
