@@ -217,11 +217,13 @@ def _resampled(
         turns = np.diff(poses[:, 2])[step]
         points -= 0.5j * chords[step] * turns * share * (1 - share)
 
-    # Each average over a step's length makes the heading smoother by one derivative.
+    # The course is that of a chord one step long, which slides along the line. That makes it
+    # continuous, and an average over the same length does so for its curvature.
     blend = min(np.diff(along).max(), _LONGEST_BLEND_M)
     half_width = min(round(blend / marks[1] / 2), len(marks) - 1)
-    chord_angles = np.unwrap(np.angle(gear * chords))[step]
-    courses = _averaged(_averaged(chord_angles, half_width), half_width)
+    ahead = np.interp(marks + blend / 2, along, corners)
+    behind = np.interp(marks - blend / 2, along, corners)
+    courses = _averaged(np.unwrap(np.angle(gear * (ahead - behind))), half_width)
     yaws = courses
     if kind is not PathKind.LINES:
         yaws = _averaged(np.interp(marks, along, poses[:, 2]), half_width)
