@@ -21,6 +21,14 @@ os.environ["PYTHONSAFEPATH"] = "1"
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [_home, os.environ.get("PYTHONPATH")]))
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test that starts ROS nodes or Gazebo is always slow."""
+    for item in items:
+        if item.path.parent.name in ("ros", "gazebo"):
+            item.add_marker(pytest.mark.slow)
+
+
 def _forbid_skip(report):
     """ASTAR_PLANNER_REQUIRE lists what must be present, such as `rclpy,ASTAR_PLANNER_DATA`."""
     required = [word for word in os.environ.get("ASTAR_PLANNER_REQUIRE", "").split(",") if word]

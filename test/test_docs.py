@@ -70,6 +70,7 @@ def test_python_examples_run(code, tmp_path, monkeypatch):
     )
 
 
+@pytest.mark.slow
 def test_python_examples_pass_mypy(tmp_path):
     pytest.importorskip("mypy", reason="needs mypy")
     for number, code in enumerate(EXAMPLES):
@@ -83,6 +84,7 @@ def test_python_examples_pass_mypy(tmp_path):
     assert done.stdout == f"Success: no issues found in {len(EXAMPLES)} source files\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("line", re.findall(r"^astar-planner (.*)", TEXT, re.M))
 def test_commands_succeed(line, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -21,6 +21,7 @@ def rings(count, corners):
     ]
 
 
+@pytest.mark.slow
 def test_three_hundred_zones_of_a_hundred_corners_hold():
     zones = [{"kind": "keepout", "polygon": zone["polygon"]} for zone in rings(300, 100)]
     planner = Planner(hall(), zones=zones)
@@ -30,6 +31,7 @@ def test_three_hundred_zones_of_a_hundred_corners_hold():
     assert planner.costmap[planner.frame.cell_at(1.6, 2.9)] == 254
 
 
+@pytest.mark.slow
 def test_a_file_with_all_the_zones_and_corners_that_are_allowed_loads(tmp_path):
     lines = ["zones:"]
     for number, zone in enumerate(rings(1000, 200)):

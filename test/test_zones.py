@@ -88,6 +88,7 @@ def test_costs_are_dijkstras_on_the_directed_graph_before_and_after_updates():
     assert barred > SEEDS / 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [

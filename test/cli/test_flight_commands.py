@@ -75,6 +75,7 @@ def test_info_describes_a_3d_map(run, capsys):
     assert "120 x 80 x 40 voxels of 0.1 m" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trouble", ["--boxes 2 --seed 1", "--known 0 --scan-range 2"])
 def test_a_simulated_drone_gets_past_what_it_did_not_know_of(run, tmp_path, trouble):
     voxels = hall((5, 0, 0, 5.2, 3, 1.6), size=(45, 15, 15), resolution=0.2)

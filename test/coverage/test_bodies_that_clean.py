@@ -35,6 +35,7 @@ def bodies(poses, settings):
     return shapely.polygons(np.stack((corners.real, corners.imag), axis=-1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("degrees", [0, 17, 45])
 def test_a_scrubber_runs_along_each_straight_wall(degrees):
     room = shapely.affinity.rotate(shapely.box(2, 3, 10, 9), degrees)

@@ -25,6 +25,7 @@ def solve(file, count=SAMPLE, **settings):
     return [planner.plan(row[0:2] + 0.5, row[2:4] + 0.5) for row in rows], rows[:, 4]
 
 
+@pytest.mark.slow
 @each_map
 def test_optimal_searches_give_the_published_lengths(file):
     for settings in (
@@ -57,6 +58,7 @@ def test_bounded_searches_keep_their_bounds(file):
         assert (costs <= lengths * bound * (1 + 1e-5)).all()
 
 
+@pytest.mark.slow
 @each_map
 def test_theta_star_costs_no_more_than_a_star_and_cuts_no_corner(file):
     grid = load_map(file)

@@ -71,6 +71,7 @@ def test_on_a_long_way_a_weight_saves_work_and_keeps_its_bound():
     assert exact.cost <= quick.cost <= 1.5 * exact.cost
 
 
+@pytest.mark.slow
 @needs_data
 @pytest.mark.parametrize(
     ("name", "before", "after"), [("warehouse", 230_000, 36_000), ("100by100_20", 45_000, 22_000)]

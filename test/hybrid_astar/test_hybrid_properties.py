@@ -24,6 +24,7 @@ def random_outline(rng, size):
     return size * np.column_stack((points.real, points.imag))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("batch", range(SEEDS // 50))
 def test_every_path_is_safe_and_can_be_driven(batch, tmp_path):
     seeds = [*range(20 * batch, 20 * batch + 20), *[144, 184, 574][batch : batch + 1]]

@@ -18,6 +18,7 @@ pytestmark = needs_data
 CASES = sorted(DATA.glob("parking/*.csv"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("file", CASES, ids=[file.stem for file in CASES])
 def test_every_parking_case_ends_on_its_exact_pose_without_touching(file):
     """How long they take is for the benchmark to say."""
@@ -30,6 +31,7 @@ def test_every_parking_case_ends_on_its_exact_pose_without_touching(file):
     assert not shapely.intersects(obstacles, bodies(path.poses - grid.origin, PARKING_CAR)).any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", REFERENCE_MAPS)
 def test_paths_are_no_longer_than_smacs_and_have_no_more_cusps(name):
     planner = car(recorded_map(name), robot_radius=0.22, safety_margin=0)

@@ -42,6 +42,7 @@ class Site:
         ] / 20
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rays", LIDARS)
 @pytest.mark.parametrize("box", [PALLET, TABLE_TOP], ids=["pallet", "table"])
 def test_what_slips_out_of_the_beams_stays_marked_until_it_is_seen_to_be_gone(box, rays):

@@ -45,6 +45,7 @@ def set_off(site, start, goal, **flaws):
     return path.poses, driver, base
 
 
+@pytest.mark.slow
 def test_seeded_drives_arrive_and_touch_nothing():
     maps = drives.MAPS if DATA.is_dir() else ()
     names, results = zip(*(drives.trip(seed, maps) for seed in range(DRIVES)), strict=True)
@@ -63,6 +64,7 @@ def test_seeded_drives_arrive_and_touch_nothing():
     assert metres[is_car].sum() / seconds[is_car].sum() > 0.2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("robot", ROBOTS)
 @pytest.mark.parametrize("flaw", FLAWS)
 def test_it_keeps_to_the_planners_margin_and_to_its_own_limits(robot, flaw):
@@ -98,6 +100,7 @@ class NoisyLidar:
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("range_noise", [0, 0.01])
 @pytest.mark.parametrize(
     ("robot", "width"), [("disc", 0.525), ("polygon", 0.4), ("preset car", 0.425)]

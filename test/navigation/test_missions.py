@@ -27,6 +27,7 @@ def passes(trail, waypoints, within):
     return True
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("via", "settings"),
     [

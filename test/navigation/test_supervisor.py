@@ -85,6 +85,7 @@ def every_change():
                 yield item.name, value
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reason", OFF_SWITCHES)
 def test_no_parameter_lifts_a_stop_but_the_one_that_turns_its_check_off(reason):
     robot, changes = stopped(reason), list(every_change())

@@ -29,6 +29,7 @@ def length_of(start, goal, radius, allow_reverse):
     return np.abs(motions[:, 0]).sum()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("allow_reverse", [True, False])
 def test_lengths_match_ompls_on_100_000_pairs(allow_reverse):
     base = pytest.importorskip("ompl.base", reason="needs the oracle ompl: pip install ompl")

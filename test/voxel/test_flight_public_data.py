@@ -13,6 +13,7 @@ pytestmark = needs_data
 FOLDER = DATA / "voxel"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["Simple", "Complex", "A1"])
 def test_500_scenarios_have_their_published_length_within_a_gigabyte(name):
     file = FOLDER / f"{name}.3dmap"

@@ -157,6 +157,7 @@ def test_the_simulator_counts_a_box_that_is_hit_while_leaving_the_ground():
     assert sky.meets((0.5, 1, 0.5), (2.8, 1, 0.5)) == (True, False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("preset", [False, True])
 def test_a_drone_that_lags_its_setpoint_touches_nothing(preset):
     """It is drawn to a setpoint 0.1 s old with a gain of 1 a second, and is seen to within 1 cm."""
