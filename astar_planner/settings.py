@@ -455,7 +455,7 @@ class Settings(SettingGroup):
                 "8-connected; leave that out, or use algorithm astar"
             )
 
-    @property
+    @cached_property
     def chosen_algorithm(self) -> str:
         """`algorithm`, with auto resolved. A costmap's own inflation keeps no circle clear."""
         if self.algorithm != AUTO:
