@@ -172,4 +172,4 @@ def test_the_follower_stops_for_each_of_its_reasons(ros, base):
     robot.arena.solid[:] = False
     sets_off()
     assert ros.set("planner_timeout", 0.5, node="follower_node").successful
-    robot.stops_because("planner has been silent")
+    robot.stops_because("planner has not confirmed")
