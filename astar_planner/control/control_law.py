@@ -5,11 +5,11 @@ e and the heading error h::
 
     curvature = path's curvature - (4 / L) * (h + gear * atan(e / L))
 
-For small errors this is the law of Kanayama, Kimura, Miyazaki and Noguchi (1990), with the gains
-K_theta = 4 / L and K_y = 4 / L^2. Those are critically damped: over a distance s, an error fades as
-(1 + 2 s / L) exp(-2 s / L). L is called the settling distance here. The arctangent keeps a robot
-that is far off from approaching at more than a right angle. Unlike pure pursuit, the law cuts no
-corners.
+For small errors this is the law of Kanayama, Kimura, Miyazaki and Noguchi, "A stable tracking
+control method for an autonomous mobile robot" (ICRA 1990). Its gains are K_theta = 4 / L and
+K_y = 4 / L^2, where L is called the settling distance here. They are critically damped: over a
+distance s, an error fades as (1 + 2 s / L) exp(-2 s / L). The arctangent keeps a robot that is far
+off from approaching at more than a right angle. Unlike pure pursuit, the law cuts no corners.
 
 An omnidirectional base mends each error by itself, with a time constant T::
 

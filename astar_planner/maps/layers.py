@@ -267,6 +267,16 @@ def zones_for(settings: Settings) -> tuple[Zone, ...]:
     return zones
 
 
+def refuse_speed_limits(settings: Settings) -> None:
+    """Raise InputError for a speed zone or mask, which a path for Nav2 could not pass on."""
+    speed_zones = of_kind(zones_for(settings), "speed")
+    limit = speed_zones[0] if speed_zones else settings.speed_mask
+    if limit:
+        raise InputError(
+            f"{limit} cannot be kept to, since Nav2's paths have no speeds; use its SpeedFilter"
+        )
+
+
 def require_files(settings: Settings, known: Settings | None = None) -> None:
     """Raise InputError for bad zones, or for a bad mask that the `known` settings do not have."""
     for name in MASKS:

@@ -5,11 +5,10 @@ from dataclasses import fields
 from typing import Any
 
 from astar_planner.errors import InputError
-from astar_planner.maps.layers import require_files, zones_for
+from astar_planner.maps.layers import refuse_speed_limits, require_files
 from astar_planner.nav2 import stock
 from astar_planner.navigation.settings import NODE_GROUPS, NavigationSettings
 from astar_planner.settings import AUTO, Settings, as_parameter, spec_of
-from astar_planner.zones import of_kind
 
 _OF_ROUTES = ("replan_margin", "stray_distance", "repair")
 _FIELDS = {item.name: item for item in fields(Settings)}
@@ -57,12 +56,7 @@ class Section:
         self.settings = Settings.picked_from(defaults | vehicle | _synonyms(given) | own)
         self.navigation = NavigationSettings.picked_from(own)
         require_files(self.settings)
-        speed_zones = of_kind(zones_for(self.settings), "speed")
-        limit = speed_zones[0] if speed_zones else self.settings.speed_mask
-        if limit:
-            raise InputError(
-                f"{limit} cannot be kept to, since Nav2's paths have no speeds; use its SpeedFilter"
-            )
+        refuse_speed_limits(self.settings)
 
     def declarations(self) -> list[tuple[str, Any, str]]:
         """Return the name, the default and the description of each parameter that has an effect."""

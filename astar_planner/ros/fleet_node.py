@@ -2,7 +2,6 @@
 
 import sys
 from dataclasses import fields, replace
-from importlib.util import find_spec
 from typing import Any
 
 from astar_planner.errors import InputError
@@ -19,10 +18,10 @@ from astar_planner.maps.layers import require_files
 from astar_planner.maps.occupancy import OccupancyMap
 from astar_planner.motion.trajectory import MotionLimits
 from astar_planner.paths.path import Path
-from astar_planner.ros import require_installed
 from astar_planner.ros.base_node import BaseNode, Values
 from astar_planner.ros.diagnostics import ERROR, OK, WARN
 from astar_planner.ros.fleet_member import Member
+from astar_planner.ros.follow_path import require_controller_fits
 from astar_planner.ros.map_input import MapInput, require_frame
 from astar_planner.ros.worker import Worker
 from astar_planner.settings import Settings
@@ -62,9 +61,9 @@ class FleetNode(BaseNode):
         if own.names and replace(own, robots="") != self._fixed:
             fixed = ", ".join(item.name for item in fields(FleetNodeSettings)[1:])
             raise InputError(f"these are only read when the node starts: {fixed}")
-        if own.follow_path and not find_spec("nav2_msgs"):
-            require_installed("follow_path", ["nav2_msgs"])
         settings = Settings.picked_from(values)
+        if own.follow_path:
+            require_controller_fits(settings)
         require_round(settings)
         DispatchSettings.picked_from(values).widened(FleetSettings.picked_from(values), settings)
         require_files(settings)

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from functools import partial
+from importlib.util import find_spec
 from typing import Any
 
 from action_msgs.msg import GoalStatus
@@ -13,12 +14,22 @@ from rclpy.action import ActionClient
 from rclpy.serialization import deserialize_message
 
 from astar_planner.errors import InputError
+from astar_planner.maps.layers import refuse_speed_limits
 from astar_planner.paths.path import Path
+from astar_planner.ros import require_installed
 from astar_planner.ros.base_node import BaseNode
 from astar_planner.ros.messages import serialized_path
+from astar_planner.settings import Settings
 
 _RETRY_S = 1.0
 _ANSWER_S = 2.0
+
+
+def require_controller_fits(settings: Settings) -> None:
+    """Raise InputError unless paths that are planned with these settings can go to a controller."""
+    if not find_spec("nav2_msgs"):
+        require_installed("follow_path", ["nav2_msgs"])
+    refuse_speed_limits(settings)
 
 
 class Controller:

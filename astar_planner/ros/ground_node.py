@@ -1,6 +1,5 @@
 """What the nodes of robots on wheels share: trajectories, and a Nav2 controller."""
 
-from importlib.util import find_spec
 from typing import Any
 
 from astar_planner.errors import InputError
@@ -8,10 +7,10 @@ from astar_planner.motion.trajectory import MotionLimits, Trajectory
 from astar_planner.navigation.settings import NodeSettings
 from astar_planner.navigation.timer import PathTimer
 from astar_planner.paths.path import Path
-from astar_planner.ros import require_installed
 from astar_planner.ros.base_node import Values
-from astar_planner.ros.follow_path import Controller
+from astar_planner.ros.follow_path import Controller, require_controller_fits
 from astar_planner.ros.navigator_node import NavigatorNode
+from astar_planner.settings import Settings
 
 
 class GroundNode(NavigatorNode):
@@ -30,8 +29,8 @@ class GroundNode(NavigatorNode):
         super().check(values)
         if MotionLimits.picked_from(values).max_jerk:
             raise InputError("max_jerk is for flight_node")
-        if NodeSettings.picked_from(values).follow_path and not find_spec("nav2_msgs"):
-            require_installed("follow_path", ["nav2_msgs"])
+        if NodeSettings.picked_from(values).follow_path:
+            require_controller_fits(Settings.picked_from(values))
 
     def apply(self, values: Values, names: set[str]) -> None:
         self.limits = MotionLimits.picked_from(values)

@@ -103,3 +103,13 @@ def test_a_controller_that_succeeds_within_its_own_tolerance_has_arrived(node):
     node.until(lambda: controller.goals and node.states[-1].data == "following")
     controller.goals[-1].execute()
     node.until(lambda: node.states[-1].data == "arrived")
+
+
+def test_a_speed_zone_is_refused_since_the_controller_would_not_keep_to_it(node):
+    zone = "[{kind: speed, name: dock, max_speed: 0.1, polygon: [[0, 0], [1, 0], [1, 1]]}]"
+    refusal = node.set("zones", zone)
+    assert not refusal.successful
+    assert "'dock' cannot be kept to" in refusal.reason
+    assert node.set("follow_path", False).successful
+    assert node.set("zones", zone).successful
+    assert not node.set("follow_path", True).successful
