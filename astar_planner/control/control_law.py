@@ -32,6 +32,8 @@ from astar_planner.motion.speed_profile import speed_profile
 
 # The share of the limits on turning that the path itself may use. The rest is for corrections.
 _TURNING_SHARE = 0.8
+# Below this speed in m/s, a car's path may use all of its steering rate: it is too slow to stray.
+_SLOW_STEERING_SPEED = 0.2
 # The same share of the acceleration, for an omnidirectional base that changes its direction.
 _SLIDING_SHARE = 0.5
 # The share of each acceleration with which the robot plans to stop.
@@ -169,13 +171,14 @@ class ControlLaw:
     def _braking_profile(self, stretch: Stretch) -> Floats:
         """Return the speed at each point from which the base can make every bend to come.
 
-        The trajectory may use all of the turn rate. This leaves some of it for corrections, and
-        keeps to `max_turn_acceleration`, which the planner does not know.
+        The trajectory may use all of the turn rate and of a car's steering rate. This leaves some
+        for corrections, and keeps to `max_turn_acceleration`, which the planner does not know.
         """
         limits = self._limits
         curvatures = _at_points(stretch.curvatures)
         padded = np.pad(stretch.curvatures, 1, "edge")
         curvature_rates = np.maximum(np.abs(np.diff(padded)) / stretch.spacing, _TINY)
+        steerable_speeds = self._robot.steering_rate / curvature_rates
         slip_rates = _at_points(np.diff(stretch.slips) / stretch.spacing)
         course_curvatures = _at_points(np.diff(stretch.yaws + stretch.slips) / stretch.spacing)
         top_speeds = np.minimum.reduce(
@@ -183,6 +186,7 @@ class ControlLaw:
                 stretch.speed_limits.clip(max=limits.max_speed),
                 _TURNING_SHARE * limits.max_turn_rate / curvatures,
                 np.sqrt(_TURNING_SHARE * limits.max_turn_acceleration / curvature_rates),
+                np.maximum(_TURNING_SHARE * steerable_speeds, _SLOW_STEERING_SPEED),
                 np.sqrt((limits.max_lateral_acceleration or math.inf) / course_curvatures),
                 np.sqrt(_SLIDING_SHARE * limits.max_acceleration / slip_rates),
             )

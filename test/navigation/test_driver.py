@@ -64,6 +64,13 @@ def test_seeded_drives_arrive_and_touch_nothing():
     assert metres[is_car].sum() / seconds[is_car].sum() > 0.2
 
 
+@needs_data
+def test_a_car_that_comes_off_full_lock_at_top_speed_stays_within_its_margin():
+    name, result = drives.trip(2439, robots=tuple(ROBOTS | MORE_ROBOTS))
+    assert (name, result.arrived) == ("default car", True)
+    assert 0 < result.swung <= Settings.picked_from(ROBOTS[name]).tracking_margin
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("robot", ROBOTS)
 @pytest.mark.parametrize("flaw", FLAWS)
