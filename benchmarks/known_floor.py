@@ -31,7 +31,7 @@ def main() -> int:
             grid = load_map(file)
         except InputError:
             continue
-        if centre_only := reachable(grid, inflate_unknown=False, safety_margin=0):
+        if centre_only := reachable(grid, inflate_unknown=False):
             lost = 100 * (1 - reachable(grid) / centre_only)
             table.add(f"{file.parent.name}/{file.stem}", "reachable floor lost, %", lost)
     return 0
