@@ -73,7 +73,6 @@ class Shortcuts:
         there: cython.int
         part: list[Sequence[float]]
         parts: list[list[Sequence[float]]] = []
-        part: list[Sequence[float]]
         curve = np.asarray(self._curve)
         while here != end:
             budget.check()
