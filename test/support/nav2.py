@@ -71,6 +71,13 @@ class Nav2Harness(Harness):
         topics += ("local_costmap/published_footprint",)
         return {f"/{topic}": f"{self.namespace}/{topic}" for topic in topics}
 
+    def namespace_arguments(self):
+        """Return the ROS arguments that put a program and its absolute topics in our namespace."""
+        words = ["-r", f"__ns:={self.namespace}"]
+        for old, new in self.remappings().items():
+            words += ["-r", f"{old}:={new}"]
+        return words
+
     def ros_arguments(self, planners=None, costmap=None, **server):
         """The stock parameters, with other sections for the planners and changes to the costmap."""
         tree = stock_parameters(PLUGIN)
@@ -84,10 +91,7 @@ class Nav2Harness(Harness):
         for name in [name for name, value in layers.items() if value is None]:
             del layers[name]
         (self.folder / "params.yaml").write_text(yaml.safe_dump({self.namespace[1:]: tree}))
-        words = ["--ros-args", "--params-file", "params.yaml", "-r", f"__ns:={self.namespace}"]
-        for old, new in self.remappings().items():
-            words += ["-r", f"{old}:={new}"]
-        return words
+        return ["--ros-args", "--params-file", "params.yaml", *self.namespace_arguments()]
 
     def serve(self, grid=None, planners=None, costmap=None, active=True, env=(), **server):
         """Start planner_server, with the robot at (1, 2.5)."""
@@ -103,9 +107,10 @@ class Nav2Harness(Harness):
     def latch(self, topic, message):
         self.send(topic, message, LATCHED, listeners=0)
 
-    def fix(self, parent, child, x=0, y=0):
+    def fix(self, parent, child, x=0, y=0, z=0):
         transform = TransformStamped(header=self.header(parent), child_frame_id=child)
         transform.transform.translation.x, transform.transform.translation.y = float(x), float(y)
+        transform.transform.translation.z = float(z)
         self._fixed[child] = transform
         self.latch("tf_static", TFMessage(transforms=list(self._fixed.values())))
 

@@ -72,9 +72,7 @@ class ControllerHarness(Nav2Harness):
         self._steps = 1000
         self._commands = self.listen(TwistStamped, "cmd_vel", 10)
         (self.folder / "params.yaml").write_text(yaml.safe_dump(server_parameters(robot, advice)))
-        words = ["--ros-args", "--params-file", "params.yaml", "-r", f"__ns:={self.namespace}"]
-        for old, new in self.remappings().items():
-            words += ["-r", f"{old}:={new}"]
+        words = ["--ros-args", "--params-file", "params.yaml", *self.namespace_arguments()]
         self.run([program("nav2_controller", "controller_server"), *words])
         self.latch("map", map_message(OFFICE))
 

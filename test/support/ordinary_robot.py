@@ -1,0 +1,130 @@
+"""The simulator's usual robot as a ROS driver: `cmd_vel` in, and odometry, TF and scans out."""
+
+import array
+import time
+from typing import NamedTuple
+
+import numpy as np
+from geometry_msgs.msg import TransformStamped, Twist
+from nav_msgs.msg import Odometry
+from rclpy.time import Time
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import LaserScan
+from std_msgs.msg import Header
+from tf2_msgs.msg import TFMessage
+
+from astar_planner import Settings
+from astar_planner.control.command import Command
+from astar_planner.control.settings import FollowerSettings
+from astar_planner.sim.base import Base
+from astar_planner.sim.hardware import USUAL
+from astar_planner.sim.lidar import Lidar
+from astar_planner.sim.localiser import DriftingOdometry
+from astar_planner.sim.world import SimWorld
+from support.ros import pose_message
+
+BODY = Settings()
+LIMITS = FollowerSettings()
+BASE_FRAME = "base_footprint"
+LIDAR_FRAME = "lidar"
+# The default rate of ros2_control's diff_drive_controller is 50 Hz.
+STEP_S = 0.02
+# That controller also stops the base when its commands have ceased for this long.
+_COMMAND_TIMEOUT_S = 0.5
+_SIMULATED_EPOCH_S = 1000.0
+
+
+class Sample(NamedTuple):
+    """The robot's true pose and its pose in the odom frame, at a time on the ROS clock."""
+
+    time: float
+    true_pose: tuple
+    odometry: tuple
+
+
+class OrdinaryRobot:
+    """A round robot with the default body and limits, which lives on a node's timer.
+
+    With `simulates_time` it publishes `clock`. That keeps the pace of the wall clock, on which
+    Nav2's loops run, but does not make up for steps that a busy machine has missed.
+    """
+
+    def __init__(self, node, grid, start, seed, simulates_time=True):
+        rng = np.random.default_rng(seed)
+        self.samples = []
+        self._base = Base(start, BODY.robot, LIMITS, USUAL)
+        self._odometry = DriftingOdometry(start, USUAL, rng)
+        # SLAM starts its map at the odom frame, which so coincides with the true map's frame.
+        self._odometry.pose = tuple(start)
+        self._lidar = Lidar(USUAL.lidar, SimWorld(grid, BODY), rng)
+        self._scans = 0
+        self._commanded_at = 0.0
+        self._simulates_time = simulates_time
+        self._epoch = _SIMULATED_EPOCH_S if simulates_time else time.time()
+        self._clock_topic = node.create_publisher(Clock, "clock", 1)
+        self._tf_topic = node.create_publisher(TFMessage, "tf", 100)
+        self._odometry_topic = node.create_publisher(Odometry, "odom", 10)
+        self._scan_topic = node.create_publisher(LaserScan, "scan", 10)
+        node.create_subscription(Twist, "cmd_vel", self._obey, 1)
+        node.create_timer(STEP_S, self._step)
+
+    @property
+    def now(self):
+        """The seconds on the ROS clock."""
+        return self._epoch + self._base.time
+
+    @property
+    def is_at_rest(self):
+        """Whether the wheels stand still."""
+        return self._base.velocity == Command()
+
+    def _obey(self, twist):
+        self._commanded_at = self._base.time
+        self._base.send(Command(twist.linear.x, 0.0, twist.angular.z))
+
+    def _step(self):
+        base = self._base
+        if base.time - self._commanded_at > _COMMAND_TIMEOUT_S:
+            base.send(Command())
+        if self._simulates_time:
+            base.roll_until(round(base.time + STEP_S, 6))
+            self._clock_topic.publish(Clock(clock=self._stamp(base.time)))
+        else:
+            base.roll_until(time.time() - self._epoch)
+        odometry = self._odometry.follow(base.pose)
+        self.samples.append(Sample(self.now, base.pose, odometry))
+        self._send_odometry(odometry)
+        scans_due = int(base.time / USUAL.lidar.period + 1e-6)
+        if scans_due > self._scans:
+            self._scans = scans_due
+            self._send_scan()
+
+    def _stamp(self, seconds):
+        return Time(nanoseconds=1000 * round(1e6 * (self._epoch + seconds))).to_msg()
+
+    def _send_odometry(self, pose):
+        header = Header(stamp=self._stamp(self._base.time), frame_id="odom")
+        message = Odometry(header=header, child_frame_id=BASE_FRAME)
+        message.pose.pose = pose_message(*pose)
+        message.twist.twist.linear.x = float(self._base.velocity.forward)
+        message.twist.twist.angular.z = float(self._base.velocity.turn_rate)
+        transform = TransformStamped(header=header, child_frame_id=BASE_FRAME)
+        transform.transform.translation.x = message.pose.pose.position.x
+        transform.transform.translation.y = message.pose.pose.position.y
+        transform.transform.rotation = message.pose.pose.orientation
+        self._tf_topic.publish(TFMessage(transforms=[transform]))
+        self._odometry_topic.publish(message)
+
+    def _send_scan(self):
+        scan = self._lidar.scan(self._base.history, self._base.time)
+        message = LaserScan(header=Header(stamp=self._stamp(scan.stamp), frame_id=LIDAR_FRAME))
+        gaps = len(scan.angles) - 1
+        message.angle_min = float(scan.angles[0])
+        message.angle_max = float(scan.angles[-1])
+        message.angle_increment = (message.angle_max - message.angle_min) / gaps
+        message.scan_time = USUAL.lidar.period
+        message.time_increment = scan.sweep_time / gaps
+        message.range_min = scan.range_min
+        message.range_max = scan.range_max
+        message.ranges = array.array("f", scan.ranges)
+        self._scan_topic.publish(message)
