@@ -109,6 +109,10 @@ class World(ABC):
     def catch_up(self) -> Snapshot:
         """Bring the planner up to date. Only one thread may call this."""
 
+    def live_obstacles(self) -> dict[str, Floats]:
+        """Return the (N, 2) points that each sensor has marked on a 2-D map, by the sensor's name."""
+        return {}
+
     def make_room(  # noqa: B027
         self, pose: Pose, goals: Sequence[Pose], settings: NavigationSettings
     ) -> None:
@@ -221,6 +225,10 @@ class GridWorld(World):
             if self._grid is not None:
                 self._marks = self._marks or ScanMarker(self._grid.frame)
                 self._note_marks(self._marks.add(scan, self._grid.cells, self.settings, settings))
+
+    def live_obstacles(self) -> dict[str, Floats]:
+        with self._lock:
+            return self._marks.by_sensor() if self._marks else {}
 
     def surroundings(self, sensor: Floats, beam_ends: Floats) -> Surroundings:
         source = self.source

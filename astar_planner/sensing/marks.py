@@ -93,6 +93,14 @@ class ScanMarker:
         """Return the window that holds every mark, or None if there are none."""
         return self._window_of([number for own in self._seen.values() for number in own])
 
+    def by_sensor(self) -> dict[str, Floats]:
+        """Return the (N, 2) points that each sensor has marked."""
+        return {
+            sensor: np.array([point[:2] for _, point in own.values()])
+            for sensor, own in self._seen.items()
+            if own
+        }
+
     def _is_within(self, number: int, window: Window) -> bool:
         row, column = divmod(number, self.frame.columns)
         rows, columns = window
