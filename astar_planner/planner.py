@@ -23,6 +23,7 @@ from astar_planner.containers import Log
 from astar_planner.errors import InputError, PlanningError, shown
 from astar_planner.grid.backend import PlanarBackend
 from astar_planner.grid.building import backend_for, rebuilt
+from astar_planner.grid.halo import mark_politely
 from astar_planner.grid.recording import BYTES_PER_EVENT, Recording
 from astar_planner.maps.costs import Costs
 from astar_planner.maps.frame import Floats, Pose, parse_pose, window_at
@@ -49,6 +50,7 @@ else:
 
 _NO_FLOOR = "there is no floor to clean"
 _THREADS = Spec(int, "", limits=(1, 1024), automatic=True)
+_POLITE_DISTANCE = Spec(float, "", unit="m", limits=(0.0, 5.0))
 _SPEED = Spec(float, "", unit="m/s", limits=(-100.0, 100.0))
 
 
@@ -414,7 +416,9 @@ class Planner(Generic[FrameType]):
             window = window_at(costmap.frame, values.shape, row, column)
             return costmap.update(partial(costmap.layers.set_map, window, values))
 
-    def mark(self, obstacles: ArrayLike, row: int = 0, column: int = 0) -> bool:
+    def mark(
+        self, obstacles: ArrayLike, row: int = 0, column: int = 0, *, polite_distance: float = 0.0
+    ) -> bool:
         """Replace the live obstacles, such as those that a sensor sees, in a window of a 2-D map.
 
         Args:
@@ -435,7 +439,8 @@ class Planner(Generic[FrameType]):
                 raise InputError("with map_is_costmap, live obstacles must come in the costmap")
             marks = parse_cells(obstacles) > 0
             window = window_at(costmap.frame, marks.shape, row, column)
-            return costmap.update(partial(costmap.layers.set_marks, window, marks))
+            distance = _POLITE_DISTANCE.parse("polite_distance", polite_distance)
+            return mark_politely(costmap, window, marks, distance)
 
     def set_terrain(self, values: ArrayLike, row: int = 0, column: int = 0) -> bool:
         """Replace the cost of the ground, such as gravel or grass, in a window of a 2-D map.

@@ -234,10 +234,21 @@ class Settings(SettingGroup):
     safety_margin: float | None = setting(
         None,
         "The least distance between the body and any obstacle, all along a path. auto leaves "
-        "what follower_node needs for its errors: 0.02 m, and more round a steered polygon.",
+        "what follower_node needs for its errors: 0.02 m, and more round a steered polygon. It "
+        "adds localisation_error, if that is a number.",
         float,
         automatic=True,
         **DISTANCE,
+    )
+    localisation_error: float | None = setting(
+        None,
+        "How far off the localiser's pose usually is. auto measures that as the robot runs, and "
+        "keeps it off walls by its lidar. A number also widens the automatic safety_margin by as "
+        "much. 0 takes the pose as exact, and never corrects or doubts it.",
+        float,
+        automatic=True,
+        unit="m",
+        limits=(0.0, 10.0),
     )
     inflation_radius: float = setting(
         0.55,
@@ -540,7 +551,9 @@ class Settings(SettingGroup):
     @property
     def margin(self) -> float:
         """Metres that the body keeps from every obstacle: `safety_margin`, with auto resolved."""
-        return self.tracking_margin if self.safety_margin is None else self.safety_margin
+        if self.safety_margin is not None:
+            return self.safety_margin
+        return self.tracking_margin + (self.localisation_error or 0.0)
 
     def inflation_for(self, clearance: float) -> float:
         """How far from an obstacle cells have a cost, in metres.

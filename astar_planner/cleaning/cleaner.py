@@ -15,10 +15,11 @@ from astar_planner.cleaning.track import Track
 from astar_planner.coverage.settings import CoverageSettings
 from astar_planner.errors import InputError, PlanningError
 from astar_planner.maps.frame import Pose, parse_pose
-from astar_planner.navigation.mission import Mission, Order, Situation
+from astar_planner.navigation.mission import Mission
 from astar_planner.navigation.navigator import Navigator
 from astar_planner.navigation.replanning import REPLAN_BUDGET_S
 from astar_planner.navigation.settings import NavigationSettings
+from astar_planner.navigation.situation import Order, Situation
 from astar_planner.navigation.states import Report, State
 from astar_planner.navigation.world import World
 from astar_planner.planner import Planner

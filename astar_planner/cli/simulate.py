@@ -47,7 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
     read: Any = _read_params
     if options.flies(arguments):
         read = read_flight_params
-        names = ["pose_noise", "delay", *options.names_of(DriverSettings)]
+        names = ["hardware", "people", "pose_noise", "delay", *options.names_of(DriverSettings)]
         options.refuse_flags(arguments, names, "is for a drive, not for a flight")
     source, planning = options.load(arguments, read)
     groups: Any = NavigationSettings, FollowerSettings, Scenario, DriverSettings

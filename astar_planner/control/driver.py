@@ -2,30 +2,33 @@
 
 from astar_planner.control.command import STOP, BaseModel, Command
 from astar_planner.control.follower import Follower
-from astar_planner.control.obstacle_stop import ObstacleStop, Verdict
+from astar_planner.control.lookout import Lookout
 from astar_planner.control.pose_filter import PoseFilter
 from astar_planner.control.reference import reference_for
 from astar_planner.control.settings import DrivingRules
+from astar_planner.control.tolerances import Tolerances
+from astar_planner.control.watchdog import StopReason
 from astar_planner.maps.frame import Floats, Pose
 from astar_planner.motion.trajectory import Trajectory
+from astar_planner.sensing.scans import GroundScan
 
 # The robot stands for this long before it sets off, and at the end, to average its pose.
 _AVERAGING_S = 0.35
 
 
 class Driver:
-    """Joins the pose filter, the follower, the obstacle stop and the base's limits.
+    """Joins the pose filter, the follower, the lookout and the base's limits.
 
     It takes the pose and the path on trust. Once a period its `Supervisor` calls `command` if both
     are good, or else `halt`, and the result goes to the base.
     """
 
     def __init__(self, rules: DrivingRules) -> None:
-        self.is_obstructed = False
-        """Whether the last command braked or stopped for an obstacle."""
+        self.hindrance: StopReason | None = None
+        """What the sensors had against the last command, if that made the robot brake or stop."""
         self._rules = rules
         self._filter = PoseFilter()
-        self._obstacle_stop = ObstacleStop(rules.planning.robot)
+        self._lookout = Lookout(rules)
         self._base = BaseModel(rules.planning.robot, rules.limits, 1 / rules.driver.control_rate)
         self._newest: Follower | None = None
         """The follower of the newest path, until that has been driven."""
@@ -65,12 +68,13 @@ class Driver:
             reference = reference_for(poses, trajectory, self._rules)
             self._newest = Follower(reference, self._rules, progress)
 
-    def see(self, points: Floats, pose: Pose, sensor: str = "") -> None:
-        """Take the (N, 2) world points of a scan, in order, and the pose that placed them.
+    def see(self, scan: GroundScan) -> None:
+        """Take a scan that is placed on the map, in place of the same sensor's last."""
+        self._lookout.see(scan)
 
-        They replace what the same sensor saw before.
-        """
-        self._obstacle_stop.see(points, pose, sensor)
+    def forget_scans(self) -> None:
+        """Drive as if no sensor had seen anything."""
+        self._lookout = Lookout(self._rules)
 
     def halt(self) -> Command:
         """Return a stop for safety, which does not wait for the limit on acceleration."""
@@ -78,40 +82,49 @@ class Driver:
         self._active = None
         return self._send(STOP)
 
-    def command(self, pose: Pose, period: float, age: float = 0.0) -> Command:
-        """Return the command for the next `period` seconds, from a pose `age` seconds old."""
+    def command(self, pose: Pose, period: float, age: float = 0.0, error: float = 0.0) -> Command:
+        """Return the command for the next `period` seconds.
+
+        The pose is `age` seconds old, and its position has a standard deviation of `error` metres.
+        """
         base = self._base
+        lookout = self._lookout
         base.period = period
-        self.is_obstructed = False
         self._filter.read(pose, age)
-        self._hand_over()
+        lookout.survey(self._active, self._filter, error)
+        self._set_tolerances(error)
+        self.hindrance = None
+        pose = lookout.on_shifted_map(self._filter.pose)
+        self._hand_over(pose)
         follower = self._active
         if follower is None:
             return self._send(base.limited(base.braking(base.last)))
 
-        pose = self._filter.pose
         wanted = follower.command(pose, base.last, period)
         if wanted.forward:
             turn_rate = wanted.turn_rate / self._filter.steering_gain
             wanted = base.steerable(wanted._replace(turn_rate=turn_rate))
-        verdict = self._obstacle_stop.judge(follower.sweep(pose, self._sight), self._filter)
-        self.is_obstructed = verdict is not Verdict.CLEAR
-        if verdict is Verdict.BLOCKED:
+        travelled = abs(base.last.velocity) * period
+        advice = lookout.advise(follower, self._filter.pose, wanted, travelled)
+        self.hindrance = advice.stop
+        if advice.is_urgent:
             return self._send(STOP)
-        if self.is_obstructed or follower is not self._newest:
+        wanted = advice.command
+        if advice.stop or follower is not self._newest:
             wanted = base.braking(wanted)
         elif follower.is_through and self._filter.rested >= _AVERAGING_S and follower.finish(pose):
             self._newest = self._active = None
         return self._send(base.limited(wanted))
 
-    @property
-    def _sight(self) -> float:
-        """How many metres ahead the way must be clear."""
-        limits = self._rules.limits
-        braking_distance = limits.max_speed**2 / (2 * limits.max_acceleration)
-        return self._rules.driver.stop_distance + braking_distance
+    def _set_tolerances(self, pose_error: float) -> None:
+        lookout = self._lookout
+        is_clear = lookout.has_sensors and self.hindrance is None
+        tolerances = Tolerances(self._rules.driver.precision, pose_error, lookout.room, is_clear)
+        for follower in (self._active, self._newest):
+            if follower:
+                follower.tolerances = tolerances
 
-    def _hand_over(self) -> None:
+    def _hand_over(self, pose: Pose) -> None:
         """Put the robot on its newest path, as soon as that is safe."""
         newest = self._newest
         if newest is self._active:
@@ -121,10 +134,10 @@ class Driver:
         may_be_turning = newest is not None and not newest.handling.keeps_heading
         is_moving = bool(last.velocity) if may_be_turning else last != STOP
         if is_moving:
-            if newest and newest.merge(self._filter.pose, last, self._base.period):
+            if newest and newest.merge(pose, last, self._base.period):
                 self._active = newest
         elif newest and self._filter.watched >= _AVERAGING_S:
-            newest.join(self._filter.pose, self._filter.trail())
+            newest.join(pose, self._filter.trail())
             self._active = newest
         else:
             self._active = None

@@ -22,27 +22,20 @@ from astar_planner.control.stretches import (
     stretches_of,
     turn_on_the_spot,
 )
+from astar_planner.control.tolerances import Tolerances
 from astar_planner.maps.frame import Floats, Pose
 from astar_planner.motion.tracker import PathTracker
 
 # A robot that is farther than this from its path is not brought back, and needs a new one. Up to
-# there a body that keeps its heading steers back. Any other stops far sooner; see `_ASTRAY`.
+# there a body that keeps its heading steers back. Any other may stop sooner; see `Tolerances`.
 _LOST_M = 0.5
 # A robot that is turned by more than this stops. A car then needs a new path.
 _LOST_RAD = 0.5
 # A body that must keep its heading cannot close a gap at the end, so this near will do.
 _NEAR_ENOUGH_M = 0.08
 _NEAR_ENOUGH_RAD = 0.15
-# These three are multiples of `precision`, which is 2 cm by default.
-# Within this, a robot counts as being on a new path.
-_ON_PATH = 0.6
-# Beyond this, a disc or a sliding base stops, and crosses straight to its path.
-_ASTRAY = 3.0
-# With this much of it left, a stretch counts as driven.
+# With this share of `precision` left of it, a stretch counts as driven.
 _STRETCH_DRIVEN = 0.025
-# A moving robot takes a new path without a stop only if its heading error is within these.
-_MERGING_RAD = 0.1
-_MERGING_RAD_KEEPING_HEADING = 0.03
 # A path may pass the robot several times. The pass that comes next is preferred by this much pose
 # error, or by the second figure if the robot is known to have come from the path's start.
 _NEXT_PASS_PREFERENCE_M = 0.04
@@ -94,6 +87,8 @@ class Follower:
         self.progress = progress
         """How many metres along the path the robot has got."""
         self.handling = reference.handling
+        self.tolerances = Tolerances(rules.driver.precision)
+        """How exactly the path has to be kept to just now. The driver keeps them up to date."""
         self._reference = reference
         self._rules = rules
         self._precision = rules.driver.precision
@@ -153,8 +148,7 @@ class Follower:
         end = self._reference.end
         distance = math.dist(pose[:2], end[:2])
         angle = abs(math.remainder(end[2] - pose[2], math.tau))
-        # `precision` serves in radians too.
-        most_distance = most_angle = self._precision
+        most_distance = most_angle = self.tolerances.at_end
         if not self.handling.can_cross_to_path:
             most_distance = max(most_distance, _NEAR_ENOUGH_M)
         if self.handling.drives_like_a_car:
@@ -163,6 +157,17 @@ class Follower:
             return True
         self._manoeuvre_onto_path(pose)
         return False
+
+    def path_ahead(self, reach: float) -> Floats:
+        """Return the path's next (x, y, yaw) poses, until the body has moved by `reach` metres.
+
+        There are none during a turn on the spot, and they end at the next stop.
+        """
+        if not self._ahead or self._ahead[0].gear is Gear.ON_THE_SPOT:
+            return np.empty((0, 3))
+        left = self._ahead[0].length - self._along
+        points, yaws, _ = self._poses_ahead(min(reach, left - self._ahead[0].spacing))
+        return np.column_stack((points.real, points.imag, yaws))
 
     def sweep(self, pose: Pose, reach: float) -> Floats:
         """Return the (x, y, yaw) poses that the robot is about to take.
@@ -225,7 +230,7 @@ class Follower:
         pose_error = abs(error.cross_track)
         if handling.slides:
             pose_error = math.hypot(pose_error, handling.lever_arm * error.heading)
-        most = _ASTRAY * self._precision if handling.can_cross_to_path else _LOST_M
+        most = self.tolerances.astray if handling.can_cross_to_path else _LOST_M
         return pose_error > most or abs(error.heading) > _LOST_RAD
 
     def _set_queue(self, stretches: list[Stretch], along: float = 0.0) -> None:
@@ -258,15 +263,15 @@ class Follower:
         This moves the follower on, which `merge` undoes if the answer is no.
         """
         error = self._project(pose)
-        most_angle = _MERGING_RAD_KEEPING_HEADING if self.handling.keeps_heading else _MERGING_RAD
-        if abs(error.cross_track) > _ON_PATH * self._precision or abs(error.heading) > most_angle:
+        tolerances = self.tolerances
+        most_angle = tolerances.merging_angle(self.handling.keeps_heading)
+        if abs(error.cross_track) > tolerances.on_path or abs(error.heading) > most_angle:
             return False
         if not self.handling.slides and self._ahead[0].gear != np.sign(last.forward):
             return False
         command = self.command(pose, last, period)
         limits = self._rules.limits
-        # The base may take two periods to get to the new command.
-        seconds = 2 * period
+        seconds = tolerances.merging_periods * period
         return (
             abs(command.velocity - last.velocity) <= limits.max_acceleration * seconds
             and abs(command.turn_rate - last.turn_rate) <= limits.max_turn_acceleration * seconds
@@ -298,7 +303,8 @@ class Follower:
         planning = self._rules.planning
         if self.handling.keeps_heading:
             kind = PathKind.ARCS
-            is_worth_it = planning.allow_reverse and gain > self._rules.driver.most_cut
+            least_gain = max(self._rules.driver.most_cut, self.tolerances.spare_room)
+            is_worth_it = planning.allow_reverse and gain > least_gain
         else:
             kind = PathKind.LINES
             # Between two near places that have room for a disc, there is room too.
@@ -330,7 +336,7 @@ class Follower:
 
         manoeuvre: list[Stretch] = []
         heading = pose[2]
-        if handling.can_cross_to_path and distance > _ON_PATH * self._precision:
+        if handling.can_cross_to_path and distance > self.tolerances.on_path:
             if self._ahead and self._ahead[0].gear is not Gear.ON_THE_SPOT:
                 # Aiming a little ahead makes the two turns smaller.
                 lead = 2 * min(distance, self._precision)
@@ -372,7 +378,7 @@ class Follower:
         if self.is_through and not self.handling.can_cross_to_path:
             most_distance = _NEAR_ENOUGH_M
             most_angle = _NEAR_ENOUGH_RAD
-        is_too_far = distance > max(most_distance, self._precision)
+        is_too_far = distance > max(most_distance, self.tolerances.at_end)
         is_turned_too_far = self.handling.is_car and angle > most_angle
         if not (is_too_far or is_turned_too_far):
             return ""
@@ -391,7 +397,8 @@ class Follower:
             centre_step = 0.0 if turns_on_the_spot else stretch.spacing
             body_step = centre_step or stretch.spacing * self._rules.planning.robot.radius
             first = math.ceil(along / stretch.spacing - 1e-9)
-            last = min(first + math.ceil(reach / max(body_step, 1e-9)), len(stretch.points) - 1)
+            steps = max(math.ceil(reach / max(body_step, 1e-9)), 0)
+            last = min(first + steps, len(stretch.points) - 1)
             indices = np.append(np.arange(first, last, _SWEEP_STRIDE), last)
             points.append(stretch.points[indices])
             yaws.append(stretch.yaws[indices])

@@ -1,18 +1,19 @@
 """Tells whether the body is about to touch something that the lidar sees."""
 
 import cmath
-from enum import Enum, auto
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
 
 from astar_planner.control.pose_filter import PoseFilter
-from astar_planner.control.stretches import Points
 from astar_planner.maps.frame import Floats, Pose
 from astar_planner.motion.lines import spans
+from astar_planner.motion.poses import Points, as_points, as_rows, position, seen_from
 from astar_planner.motion.tracker import PathTracker
 from astar_planner.robot import Robot
-from astar_planner.sensing.scans import BODY_SLACK_M
+from astar_planner.sensing.scans import BODY_SLACK_M, GroundScan, Scan
+from astar_planner.sensing.strays import StrayFilter
 
 # The body keeps this far from every return. That is well inside the planner's margin, so that a
 # door which the planner takes stops nobody.
@@ -34,88 +35,120 @@ _LEAST_SURFACE_RETURNS = 20
 _MEDIAN_SECOND_DIFFERENCE = 1.65
 
 
-class Verdict(Enum):
-    """What the scans say of the way ahead."""
+class Obstruction(NamedTuple):
+    """A return that is in the way."""
 
-    CLEAR = auto()
-    DOUBTFUL = auto()
-    """A return is in the way, but the robot's own motion may have misplaced it. It should brake."""
-    BLOCKED = auto()
-    """A return is in the way for certain. The robot should stop at once."""
+    point: complex
+    sensor: str
+    is_certain: bool
+    """If not, the robot's own motion may have misplaced it, and braking is enough for now."""
 
 
-class _PlacedScan(NamedTuple):
-    """The returns of one scan, in the frame of the filtered pose."""
+class NearReturns(NamedTuple):
+    """The believable returns of one scan near the robot, in the frame of the filtered pose."""
 
     points: Points
+    shortfall: float
+    """The metres by which the nearest of them may fall short of the surface, through noise."""
     clearance: float
-    """How near the body may come to them, in metres. Noisy ranges make it negative."""
+    """How near the body may come to the surface, in metres."""
     uncertainties: Floats
     """How far from its place each may truly be, in metres, since the robot was moving."""
 
 
+class Gaps(NamedTuple):
+    """Pairs of a pose of the body and a return that is near it."""
+
+    returns: np.ndarray
+    """The index of each pair's return."""
+    offsets: Points
+    """The return in the body's frame."""
+    metres: Floats
+    """How far outside the body the return is; negative inside."""
+
+
 class ObstacleStop:
-    """Holds the latest scan of each sensor against the poses that the robot is about to take."""
+    """Holds the latest scan of each sensor against the poses that the robot is about to take.
 
-    def __init__(self, robot: Robot) -> None:
+    Args:
+        robot: The body.
+        reach: Returns that are farther than this from the body, in metres, are of no interest.
+    """
+
+    def __init__(self, robot: Robot, reach: float) -> None:
+        self.returns: dict[str, NearReturns] = {}
+        """By the name of each sensor, as of the last `place_new_scans`."""
         self._robot = robot
-        self._unplaced: dict[str, tuple[Floats, Pose]] = {}
-        self._placed: dict[str, _PlacedScan] = {}
+        self._reach = reach
+        self._unplaced: dict[str, tuple[Points, Pose]] = {}
+        self._strays: dict[str, StrayFilter] = defaultdict(StrayFilter)
 
-    def see(self, points: Floats, pose: Pose, sensor: str) -> None:
-        """Take the (N, 2) world points that a sensor hit while the robot was at a pose."""
-        self._unplaced[sensor] = points, pose
+    def see(self, scan: GroundScan) -> None:
+        """Take a scan, in place of the same sensor's last."""
+        reach = self._reach + 2 * self._robot.radius
+        if isinstance(scan, Scan):
+            beams = scan.beams_that_hit(reach)
+            points = scan.ends[beams[self._strays[scan.frame].believes(scan, beams)]]
+        else:
+            points = as_points(scan.hits(reach, 0.0))
+        self._unplaced[scan.frame] = seen_from(scan.robot, points), scan.robot
 
-    def judge(self, sweep: Floats, pose_filter: PoseFilter) -> Verdict:
-        """Tell whether anything is in the way of the body at some (x, y, yaw) poses."""
+    def place_new_scans(self, pose_filter: PoseFilter) -> bool:
+        """Put the scans that have come into the filter's frame. Returns whether there were any."""
+        had_any = bool(self._unplaced)
         while self._unplaced:
-            sensor, (points, pose) = self._unplaced.popitem()
-            self._placed[sensor] = self._place(points, pose, pose_filter.trail(_TRAIL_S))
-        if len(sweep) == 0:
-            return Verdict.CLEAR
-        centres = sweep[:, 0] + 1j * sweep[:, 1]
-        body_reach = self._robot.radius + _CLEARANCE_M
-        sweep_reach = body_reach + np.abs(centres - centres[0]).max()
-        verdict = Verdict.CLEAR
-        for scan in self._placed.values():
-            is_near = np.abs(scan.points - centres[0]) < sweep_reach
-            offsets = scan.points[is_near] - centres[:, None]
-            which_pose, which_point = np.nonzero(np.abs(offsets) < body_reach)
-            if len(which_pose) == 0:
-                continue
-            local = offsets[which_pose, which_point] * np.exp(-1j * sweep[:, 2])[which_pose]
-            depths = self._depths(local) + scan.clearance
-            if (depths > scan.uncertainties[is_near][which_point]).any():
-                return Verdict.BLOCKED
-            if depths.max() > 0:
-                verdict = Verdict.DOUBTFUL
-        return verdict
+            sensor, (local, pose) = self._unplaced.popitem()
+            self.returns[sensor] = self._place(local, pose, pose_filter.trail(_TRAIL_S))
+        return had_any
 
-    def _place(self, points: Floats, pose: Pose, trail: Floats) -> _PlacedScan:
+    def obstruction(self, sweep: Floats) -> Obstruction | None:
+        """Return what is in the way of the body at some (x, y, yaw) poses, if anything is."""
+        found = None
+        for sensor, near in self.returns.items():
+            gaps = gaps_along(sweep, near.points, self._robot, _CLEARANCE_M)
+            depths = near.clearance - near.shortfall - gaps.metres
+            if (depths > 0).any():
+                certain_depths = depths - near.uncertainties[gaps.returns]
+                point = complex(near.points[gaps.returns[(depths > 0).argmax()]])
+                found = Obstruction(point, sensor, is_certain=bool(certain_depths.max() > 0))
+                if found.is_certain:
+                    break
+        return found
+
+    def _place(self, local: Points, pose: Pose, trail: Floats) -> NearReturns:
         """Ranges are true to the robot, so the noise of the pose is taken out of the points."""
-        local = (points @ (1, 1j) - complex(pose[0], pose[1])) * cmath.rect(1, -pose[2])
         close = np.flatnonzero(np.abs(local) < self._robot.radius + BODY_SLACK_M)
-        on_the_body = close[self._depths(local[close]) > -BODY_SLACK_M]
+        depths = self._robot.depth((0.0, 0.0, 0.0), as_rows(local[close]))
+        on_the_body = close[depths > -BODY_SLACK_M]
         # A robot that is too near already may go on, so long as it touches nothing.
         clearance = 0.0 if len(on_the_body) else _CLEARANCE_M
-        clearance -= min(_SHORTFALL_DEVIATIONS * _range_noise(local), _MOST_SHORTFALL_M)
+        shortfall = min(_SHORTFALL_DEVIATIONS * _range_noise(local), _MOST_SHORTFALL_M)
         local = np.delete(local, on_the_body)
 
-        x, y, yaw = _filtered(pose, trail)
+        filtered = _filtered(pose, trail)
         speed = spans(trail[:, :2]).sum() / _TRAIL_S
         turn_rate = np.abs(np.diff(trail[:, 2])).sum() / _TRAIL_S
         uncertainties = (speed + turn_rate * np.abs(local)) * _SKEW_S
-        return _PlacedScan(local * cmath.rect(1, yaw) + complex(x, y), clearance, uncertainties)
+        points = local * cmath.rect(1, filtered[2]) + position(filtered)
+        return NearReturns(points, shortfall, clearance, uncertainties)
 
-    def _depths(self, local: Points) -> Floats:
-        """Return how far inside the body some points of its own frame are; negative outside."""
-        return self._robot.depth((0.0, 0.0, 0.0), np.column_stack((local.real, local.imag)))
+
+def gaps_along(poses: Floats, points: Points, robot: Robot, within: float) -> Gaps:
+    """Measure from the body at some poses to some points. All pairs `within` metres are given."""
+    centres = as_points(poses)
+    reach = robot.radius + within
+    spread = np.abs(centres - centres[0]).max()
+    near = np.flatnonzero(np.abs(points - centres[0]) < reach + spread)
+    offsets = points[near] - centres[:, None]
+    which_pose, which_point = np.nonzero(np.abs(offsets) < reach)
+    local = offsets[which_pose, which_point] * np.exp(-1j * poses[:, 2])[which_pose]
+    return Gaps(near[which_point], local, -robot.depth((0.0, 0.0, 0.0), as_rows(local)))
 
 
 def _filtered(pose: Pose, trail: Floats) -> Pose:
     """Return the filtered pose that goes with a raw one, or the raw pose if there is none."""
     indices = np.arange(len(trail))
-    finer = np.linspace(0, indices[-1], _TRAIL_SUBDIVISIONS * indices[-1] + 1)
+    finer = np.arange(_TRAIL_SUBDIVISIONS * indices[-1] + 1) / _TRAIL_SUBDIVISIONS
     poses = np.column_stack([np.interp(finer, indices, column) for column in trail.T])
     errors = PathTracker(poses[:, :2], poses[:, 2], lever_arm=1.0).pose_errors(pose)
     return tuple(poses[errors.argmin()]) if errors.min() < _SAME_POSE_M else pose

@@ -36,8 +36,8 @@ class DriverSettings(SettingGroup):
 
     precision: float = setting(
         TRACKING_ERROR_M,
-        "How far the robot may stray from its path or miss its end. If you raise it, raise the "
-        "planner's safety_margin too.",
+        "How far the base itself may stray from its path or miss its end, where there is no room "
+        "to spare. The error in its pose is allowed for on top of this.",
         unit="m",
         limits=(0.001, 10.0),
     )

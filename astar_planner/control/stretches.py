@@ -12,10 +12,8 @@ from numpy.typing import NDArray
 
 from astar_planner.maps.frame import Floats
 from astar_planner.motion.lines import distances_along
+from astar_planner.motion.poses import Points
 from astar_planner.motion.trajectory import Trajectory
-
-Points = NDArray[np.complex128]
-"""Positions in metres, as x + iy."""
 
 SPACING_M = 0.01
 _SPACING_RAD = 0.02

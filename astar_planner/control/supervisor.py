@@ -17,7 +17,7 @@ from astar_planner.sensing.scans import GroundScan
 
 NO_PATH = StopReason("no_path", "there is no path")
 DRIVEN = StopReason("driven", "the path has been driven")
-OBSTRUCTED = StopReason("obstructed", "there is an obstacle just ahead")
+_OFF_PATH = "off_path"
 
 
 class Decision(NamedTuple):
@@ -45,6 +45,7 @@ class Supervisor:
         self.watchdog = Watchdog()
         self.settings = WatchdogSettings()
         self._pose: Pose | None = None
+        self._pose_error = 0.0
         self._scans: dict[str, GroundScan] = {}
 
         self._poses: Floats | None = None
@@ -90,7 +91,7 @@ class Supervisor:
         self._path_name = name
         self._heartbeat = Reading(sent)
         self._hand_path_to_driver(progress=0.0)
-        if self._driver_stop != OBSTRUCTED:
+        if self._driver_stop and self._driver_stop.reason == _OFF_PATH:
             self._driver_stop = None
 
     def set_trajectory(self, trajectory: Trajectory | None, name: str) -> None:
@@ -116,10 +117,17 @@ class Supervisor:
             self._heartbeat.renew(sent)
             self._checked_by_planner = sensors
 
-    def set_pose(self, pose: Pose, time: float) -> None:
-        """Take the robot's (x, y, yaw) on the map at a time on the robot's clock."""
+    def set_pose(
+        self, pose: Pose, time: float, error: float = 0.0, doubt: StopReason | None = None
+    ) -> None:
+        """Take the robot's (x, y, yaw) on the map at a time on the robot's clock.
+
+        `error` is the standard deviation of its position, in metres. `doubt` is why the pose is
+        plainly wrong, if it is.
+        """
         self._pose = pose
-        self.watchdog.set_pose(pose, time)
+        self._pose_error = error
+        self.watchdog.set_pose(pose, time, doubt)
 
     def add_scan(self, scan: GroundScan) -> str:
         """Replace what the same sensor saw before, and return "".
@@ -135,7 +143,7 @@ class Supervisor:
             return problem
         self.watchdog.use_scan(scan.frame, scan.stamp)
         self._scans[scan.frame] = scan
-        self._show_driver(scan)
+        self._driver.see(scan)
         return ""
 
     def halt(self) -> Command:
@@ -162,15 +170,17 @@ class Supervisor:
         assert self.watchdog.pose_time is not None
         age = max(now - self.watchdog.pose_time, 0.0)
         period = period or 1 / self._wanted_rules.driver.control_rate
-        return self._decision_on(self._driver.command(self._pose, period, age))
+        return self._decision_on(self._driver.command(self._pose, period, age, self._pose_error))
 
     def _decision_on(self, command: Command) -> Decision:
         """Keep track of the driver's own stops."""
         driver = self._driver
-        if driver.is_obstructed:
-            self._driver_stop = OBSTRUCTED
+        if driver.hindrance:
+            # The first sighting is reported for as long as the stop lasts.
+            if not self._driver_stop or self._driver_stop.reason != driver.hindrance.reason:
+                self._driver_stop = driver.hindrance
         elif driver.problem:
-            self._driver_stop = StopReason("off_path", driver.problem)
+            self._driver_stop = StopReason(_OFF_PATH, driver.problem)
         elif self._driver_stop and (command != STOP or not driver.has_path):
             ended = self._driver_stop
             self._driver_stop = None
@@ -205,7 +215,7 @@ class Supervisor:
         self._rules = self._wanted_rules
         self._driver = Driver(self._rules)
         for scan in self._scans.values():
-            self._show_driver(scan)
+            self._driver.see(scan)
 
     def _hand_path_to_driver(self, progress: float) -> None:
         self._path_problem = NO_PATH if self._poses is None else None
@@ -220,12 +230,7 @@ class Supervisor:
             else:
                 self.refuse_path(error)
 
-    def _show_driver(self, scan: GroundScan) -> None:
-        self._driver.see(scan.hits(math.inf, 0.0), scan.robot, scan.frame)
-
     def _forget_scans(self) -> None:
         self.watchdog.forget_sensors()
-        for sensor, scan in self._scans.items():
-            no_points = scan.hits(0.0, 0.0)
-            self._driver.see(no_points, scan.robot, sensor)
+        self._driver.forget_scans()
         self._scans.clear()

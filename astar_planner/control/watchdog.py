@@ -43,7 +43,7 @@ class Watchdog:
 
     def __init__(self) -> None:
         self._pose: PoseReading | None = None
-        self._no_pose: str | None = "no pose has been received yet"
+        self._no_pose: StopReason | None = StopReason("no_pose", "no pose has been received yet")
         self._drone_yaw = 0.0
         self._sensors: dict[str, _Sensor] = {}
         self._expected = 0
@@ -62,9 +62,12 @@ class Watchdog:
         """The names of the sensors that have given a usable scan, and so must keep doing so."""
         return [name for name, sensor in self._sensors.items() if sensor.has_worked]
 
-    def set_pose(self, pose: Pose, time: float | None) -> None:
-        """Record the robot's pose, and its time in seconds. With no time it never goes stale."""
-        self._no_pose = None
+    def set_pose(self, pose: Pose, time: float | None, doubt: StopReason | None = None) -> None:
+        """Record the robot's pose, and its time in seconds. With no time it never goes stale.
+
+        `doubt` is why the pose is plainly wrong, if it is.
+        """
+        self._no_pose = doubt
         self._drone_yaw = pose[3] if len(pose) > 3 else 0.0
         if self._pose and time is not None:
             self._pose.move(time, pose)
@@ -73,7 +76,7 @@ class Watchdog:
 
     def lose_pose(self, why: str) -> None:
         """Record that the robot's pose is unknown, and why."""
-        self._no_pose = why
+        self._no_pose = StopReason("no_pose", why)
 
     def expect_sensors(self, count: int) -> None:
         """Set how many sensors must be heard. A robot that has had one goes on needing one."""
@@ -133,7 +136,7 @@ class Watchdog:
         pose = self._pose
         timeout = pose.missed(now, settings.pose_timeout) if pose else 0.0
         if self._no_pose:
-            return StopReason("no_pose", self._no_pose)
+            return self._no_pose
         if pose and timeout:
             return StopReason(
                 "stale_pose",

@@ -96,12 +96,14 @@ class Costmap:
         self.version = 0
         """The number of lasting changes so far."""
 
-    def costs_of(self, cells: Cells, window: Window | None = None) -> Costs:
-        """Return the costs of a window of some occupancy."""
+    def costs_of(self, cells: Cells, window: Window | None = None, halo: bool = True) -> Costs:
+        """Return the costs of a window of some occupancy, by default with the marks' halo."""
         window = window or self.frame.whole
         costs = self.model.costs(cells, window)
         for layer in self.layers.costs.values():
             np.maximum(costs, layer[window], out=costs)
+        if halo and self.layers.halo is not None:
+            np.maximum(costs, self.layers.halo[window], out=costs)
         return costs
 
     def without(self, zones: Collection[Zone]) -> "Costmap":

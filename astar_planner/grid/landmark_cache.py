@@ -54,7 +54,7 @@ class LandmarkCache:
         grid = self._grid
         built_on = self._built.costs if self._built else None
         self._built = self.landmarks = None
-        costs = grid.costs_of(grid.layers.unmarked)
+        costs = grid.costs_of(grid.layers.unmarked, halo=False)
         if built_on is not None:
             cells = np.flatnonzero(costs != built_on)
             weights = grid.model.barred_weights

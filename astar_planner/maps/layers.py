@@ -159,6 +159,8 @@ class Layers:
         self.unmarked = self.merged
         """The merged occupancy without the live obstacles."""
         self.marks: NDArray[np.bool_] | None = None
+        self.halo: Costs | None = None
+        """The least costs round the live obstacles."""
 
     def as_map(self, marked: bool = False) -> OccupancyMap:
         """Return a copy of the map itself as it is now, with the live obstacles if `marked`."""
@@ -194,6 +196,13 @@ class Layers:
         if name not in self.costs:
             self.costs[name] = np.zeros(self.merged.shape, dtype=np.uint8)
         self.costs[name][window] = costs
+        return window, self.merged[window]
+
+    def set_halo(self, window: Window, costs: Costs) -> Change:
+        """Take new costs round the live obstacles. No occupancy changes."""
+        if self.halo is None:
+            self.halo = np.zeros(self.merged.shape, dtype=np.uint8)
+        self.halo[window] = costs
         return window, self.merged[window]
 
     def _add(self, name: str, kind: Any, settings: Settings) -> Any:

@@ -43,7 +43,7 @@ class CostmapSettings(Settings):
     def margin(self) -> float:
         """The safety margin in metres. If it is automatic, it is at least `drawing_error`."""
         if self.safety_margin is None:
-            return max(self.tracking_margin, self.drawing_error)
+            return max(super().margin, self.drawing_error)
         return self.safety_margin
 
     @cached_property

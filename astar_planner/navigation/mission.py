@@ -2,59 +2,21 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from threading import Event
-from typing import NamedTuple
+from dataclasses import replace
 
 from astar_planner.errors import PlanningError, Reason
 from astar_planner.maps.frame import Pose, describe_point
 from astar_planner.navigation.horizon import stand_in
 from astar_planner.navigation.replanning import ReplanPolicy
-from astar_planner.navigation.settings import NavigationSettings
+from astar_planner.navigation.situation import Order, Situation
+from astar_planner.navigation.waiting import WaitPolicy
 from astar_planner.paths.path import Path
-from astar_planner.planner import Planner
 
-# In 3-D every plan is a search from scratch. While the path is safe, a better one is looked for at
-# most this often.
-_SEARCH_PERIOD_3D_S = 1.0
+# In 3-D, and for a body's headings, every plan is a search from scratch. While the robot has a safe
+# path or waits for one, another is looked for at most this often.
+_SLOW_SEARCH_PERIOD_S = 1.0
 # A goal is beyond the map if the body would not have this much room to the map's edge there.
 _EDGE_M = 1.0
-
-
-@dataclass(frozen=True, kw_only=True)
-class Situation:
-    """What a mission steers by. The inputs are fresh, and the planner has caught up with them."""
-
-    planner: Planner
-    settings: NavigationSettings
-    pose: Pose
-    now: float
-    cancel: Event
-    """It is set once the outcome is no longer wanted."""
-    path: Path | None
-    """The path that the robot is on; None if it stands."""
-    held: Path | None
-    """The last path for this mission, if that is still worth keeping."""
-    changed: bool
-    """Whether the map has changed since the path was last checked."""
-    due: bool
-    """Whether to plan: the map has changed, someone waits for a path, or a failure is retried."""
-    stuck: bool
-    """Whether a robot that makes no progress is to be given a new start."""
-    tolerance: float
-    """How many metres short of the end of `path` its controller may have stopped."""
-    is_open: bool
-    """Whether a goal may lie beyond the planner's map."""
-
-
-class Order(NamedTuple):
-    """The path that a mission wants the robot to be on."""
-
-    path: Path
-    kept: bool
-    """Whether it is just the rest of the one that the robot has."""
-    message: str = ""
-    """What to report, if not the usual."""
 
 
 class Mission:
@@ -103,11 +65,11 @@ class GoTo(Mission):
         self.goal = goal
         self._replan_budget_s = replan_budget_s
         self._arrive = arrive
-        self._policy: ReplanPolicy | None = None
+        self._policy: WaitPolicy | None = None
         self._ends_at: Pose = goal
         """Where the present path leads: the goal, or what stands in for it."""
         self._may_be_outdone = False
-        """In 3-D, whether the map has changed since a better path was last looked for."""
+        """Whether anything has changed since a better path was last looked for."""
         self._searched_at = -math.inf
 
     def steer(self, situation: Situation) -> Order | None:
@@ -128,14 +90,15 @@ class GoTo(Mission):
 
     @property
     def is_on_last_leg(self) -> bool:
-        return not self.via and self._ends_at == self.goal
+        is_waiting = self._policy is not None and self._policy.is_waiting
+        return not self.via and self._ends_at == self.goal and not is_waiting
 
     def arrive(self) -> str:
         return self._arrive()
 
     def _is_beyond(self, situation: Situation, goal: Pose) -> bool:
         """Tell whether a goal is off the map, or so near its edge that the body would not fit."""
-        if not situation.is_open:
+        if not situation.world.is_open:
             return False
         frame = situation.planner.frame
         planning = situation.planner.settings
@@ -152,44 +115,43 @@ class GoTo(Mission):
         return goal
 
     def _steer(self, situation: Situation) -> Order | None:
-        policy = self._policy_for(situation)
+        waiting = self._policy_for(situation)
         held = situation.held
-        due = situation.due
-        has_new_target = policy.goal != self._ends_at
-        self._ends_at = policy.goal
+        has_new_target = waiting.policy.goal != self._ends_at
+        self._ends_at = waiting.policy.goal
         has_strayed = (
             held and held.nearest(situation.pose).distance > situation.settings.stray_distance
         )
         if has_new_target or has_strayed:
             held = None
-            due = True
-        seconds = self._replan_budget_s
-        if situation.planner.frame.axes == 3:
-            if self._is_time_to_search_in_3d(situation):
-                due = True
-            else:
-                seconds = 0.0
-        if not due:
+            situation = replace(situation, due=True)
+        may_search = self._is_time_to_search(situation)
+        if not (situation.due or may_search or waiting.is_waiting):
             return None
-        choice = policy.choose(held, situation.pose, situation.cancel, seconds)
-        return Order(choice.path, choice.kept)
+        return waiting.choose(held, situation, may_search)
 
-    def _policy_for(self, situation: Situation) -> ReplanPolicy:
+    def _policy_for(self, situation: Situation) -> WaitPolicy:
         """Return the policy, which is made anew for another planner or other settings."""
-        policy = self._policy
         planner = situation.planner
-        if policy is None or policy.planner is not planner or policy.settings != situation.settings:
-            policy = ReplanPolicy(planner, self._target(situation, self.goal), situation.settings)
-            self._policy = policy
-        return policy
+        settings = situation.settings
+        old = self._policy and self._policy.policy
+        if (
+            self._policy is None
+            or not old
+            or old.planner is not planner
+            or old.settings != settings
+        ):
+            goal = self._target(situation, self.goal)
+            self._policy = WaitPolicy(ReplanPolicy(planner, goal, settings, self._replan_budget_s))
+        return self._policy
 
-    def _is_time_to_search_in_3d(self, situation: Situation) -> bool:
-        if situation.path is None:
-            self._may_be_outdone = False
-        elif situation.changed:
-            self._may_be_outdone = True
-        has_waited = abs(situation.now - self._searched_at) >= _SEARCH_PERIOD_3D_S
-        if not (self._may_be_outdone and has_waited):
+    def _is_time_to_search(self, situation: Situation) -> bool:
+        """Tell whether to look for a better path than the one that is kept or waited on."""
+        planning = situation.planner.settings
+        is_slow = situation.planner.frame.axes == 3 or planning.plans_headings or planning.outline
+        self._may_be_outdone |= situation.due
+        has_waited = abs(situation.now - self._searched_at) >= _SLOW_SEARCH_PERIOD_S
+        if not self._may_be_outdone or (is_slow and not has_waited):
             return False
         self._may_be_outdone = False
         self._searched_at = situation.now

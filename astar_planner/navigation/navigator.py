@@ -18,10 +18,14 @@ from astar_planner.control.watchdog import StopReason, Watchdog
 from astar_planner.errors import InputError, PlanningError, Reason
 from astar_planner.maps.frame import Pose, describe_point, parse_pose
 from astar_planner.motion.progress import Arrival, Headway, offset
-from astar_planner.navigation.mission import GoTo, Mission, Order, Situation
+from astar_planner.motion.trajectory import MotionLimits
+from astar_planner.navigation.mission import GoTo, Mission
+from astar_planner.navigation.rear_view import RearView
 from astar_planner.navigation.replanning import REPLAN_BUDGET_S
 from astar_planner.navigation.settings import NavigationSettings
+from astar_planner.navigation.situation import Order, Situation
 from astar_planner.navigation.states import STATE_OF, TRANSITIONS, Event, Mode, Report, State
+from astar_planner.navigation.waiting import WaitingError
 from astar_planner.navigation.waypoints import GoThrough
 from astar_planner.navigation.world import Snapshot, World
 from astar_planner.paths.path import Path
@@ -65,6 +69,8 @@ class Navigator:
         self.mission: Mission | None = None
         self.pose: tuple[float, ...] | None = None
         self.replan_budget_s = REPLAN_BUDGET_S
+        self.max_speed = MotionLimits().max_speed
+        """The robot's top speed in m/s, by which a way round is weighed against waiting."""
         self.lock = threading.RLock()
         """It guards all of the navigator. A mission's own commands hold it too."""
         self.owes_answer = False
@@ -74,6 +80,9 @@ class Navigator:
         """
         self._publish = publish
         self._watchdog = Watchdog()
+        self._planning = world.settings
+        """The planner's settings as they were given, whatever the robot can see."""
+        self._rear_view = RearView()
 
         self._held: Path | None = None
         """The mission's last path, if that is still worth keeping. It outlasts a stop."""
@@ -103,12 +112,14 @@ class Navigator:
             InputError: If the planner's settings do not fit the map.
         """
         with self.lock:
-            if planning != self.world.settings:
-                self.world.configure(planning)
-                self.start_over()
             has_other_sensors = settings.sensors != self.settings.sensors
+            forgets_sensors = has_other_sensors or not settings.use_scan
+            rear_view = RearView() if forgets_sensors else self._rear_view
+            self._plan_with(rear_view.fitted(planning))
+            self._planning = planning
+            self._rear_view = rear_view
             self.settings = settings
-            if has_other_sensors or not settings.use_scan:
+            if forgets_sensors:
                 self._watchdog.forget_sensors()
             if has_other_sensors or not self._reads_scans:
                 self.world.expire_marks()
@@ -186,12 +197,15 @@ class Navigator:
 
     # Inputs
 
-    def set_pose(self, pose: Pose, stamp: float | None) -> None:
-        """Take the robot's pose. One with no stamp was placed by hand, and never goes stale."""
+    def set_pose(self, pose: Pose, stamp: float | None, doubt: StopReason | None = None) -> None:
+        """Take the robot's pose. One with no stamp was placed by hand, and never goes stale.
+
+        `doubt` is why the pose is plainly wrong, if it is. That stops the robot.
+        """
         pose = parse_pose("pose", pose, self.world.axes)
         with self.lock:
             self.pose = pose
-            self._watchdog.set_pose(pose, stamp)
+            self._watchdog.set_pose(pose, stamp, doubt)
             if stamp is None:
                 self.owes_answer = True
 
@@ -240,6 +254,8 @@ class Navigator:
             world.add_scan(scan, settings)
         with self.lock:
             if self.settings.use_scan:
+                if not isinstance(scan, Cloud) and self._rear_view.changes_with(scan):
+                    self._plan_with(self._rear_view.fitted(self._planning))
                 self._watchdog.use_scan(scan.frame, scan.stamp)
         return ""
 
@@ -304,7 +320,7 @@ class Navigator:
             return
         try:
             order = mission.steer(situation)
-        except (InputError, PlanningError) as error:
+        except (InputError, PlanningError, WaitingError) as error:
             with self.lock:
                 if not obsolete.is_set():
                     self._fail(error, mission, situation)
@@ -318,6 +334,11 @@ class Navigator:
             self._watchdog.checked(snapshot.version)
             if mission.is_on_last_leg:
                 self._watch_arrival(mission, situation.pose)
+
+    def _plan_with(self, planning: Settings) -> None:
+        if planning != self.world.settings:
+            self.world.configure(planning)
+            self.start_over()
 
     def _expire_marks(self, now: float) -> None:
         settings = self.settings
@@ -357,8 +378,13 @@ class Navigator:
         if not self.mission.is_job:
             self._note_planner(planner)
         path = self.report.path
+        if self.mode is Mode.ARRIVED and path and path.goal_moved == 0 and not self.owes_answer:
+            # It stands at its goal, whoever walks by.
+            self._watchdog.checked(snapshot.version)
+            return None
         should_retry = path is None and self._is_worth_retrying(planner, now)
         return Situation(
+            world=self.world,
             planner=planner,
             settings=self.settings,
             pose=self.pose,
@@ -370,7 +396,7 @@ class Navigator:
             due=self._world_changed or self.owes_answer or should_retry,
             stuck=self.mode is Mode.STUCK and self.owes_answer,
             tolerance=self._tolerance_for(path),
-            is_open=self.world.is_open,
+            speed=self.max_speed,
         )
 
     def _note_planner(self, planner: Planner) -> None:
@@ -407,7 +433,7 @@ class Navigator:
             self._report("", order.message or _following(order.path), order.path)
 
     def _fail(self, error: Exception, mission: Mission, situation: Situation) -> None:
-        reason = error.reason if isinstance(error, PlanningError) else "bad_input"
+        reason = error.reason if isinstance(error, PlanningError | WaitingError) else "bad_input"
         self._stop(Event.PLANNING_FAILED, StopReason(reason, str(error)))
         self._held = None
         self._world_changed = False

@@ -26,17 +26,25 @@ class ReplanPolicy:
     """Keeps a path to one goal while it is safe and about as good as any, and else repairs it.
 
     A steered path that is blocked is kept as far as it is safe, unless a new one is clearly better.
+    `budget_s` is how long it may look for a better path than one that is safe.
     """
 
-    def __init__(self, planner: Planner, goal: Pose, settings: NavigationSettings) -> None:
+    def __init__(
+        self,
+        planner: Planner,
+        goal: Pose,
+        settings: NavigationSettings,
+        budget_s: float = REPLAN_BUDGET_S,
+    ) -> None:
         self.planner = planner
         self.goal = goal
         self.settings = settings
+        self._budget_s = budget_s
         self._route: Route | None = None
         self._in_3d = planner.frame.axes == 3
 
     def choose(
-        self, held: Path | None, pose: Pose, cancel: Event, seconds: float = REPLAN_BUDGET_S
+        self, held: Path | None, pose: Pose, cancel: Event, may_improve: bool = True
     ) -> Choice:
         """Return the path to be on from `pose`.
 
@@ -44,7 +52,7 @@ class ReplanPolicy:
             held: The path that the robot has, if any.
             pose: Where the robot is.
             cancel: Setting it stops the search.
-            seconds: How long to look for a better path, if `held` is still safe. With 0 it is kept.
+            may_improve: Whether to look for a better path, if `held` is still safe.
 
         Raises:
             PlanningError: If `held` cannot be kept, and there is no other path.
@@ -52,7 +60,7 @@ class ReplanPolicy:
         fallback = None
         if held and (rest := self.planner.resume(held, pose)):
             fallback = Choice(rest, kept=True)
-            if not seconds:
+            if not may_improve:
                 return fallback
         elif held:
             if self._has_overshot(held, pose) and (
@@ -63,7 +71,7 @@ class ReplanPolicy:
             if is_steered and (mended := self._own_route().mend(held, pose, cancel=cancel)):
                 fallback = Choice(mended, kept=False)
         try:
-            new = self._plan(pose, cancel, seconds if fallback else math.inf)
+            new = self._plan(pose, cancel, self._budget_s if fallback else math.inf)
         except PlanningError as error:
             if fallback is None or not self._outlives(fallback.path, error):
                 raise

@@ -39,6 +39,12 @@ class NavigationSettings(WatchdogSettings):
         "ever.",
         **DURATION,
     )
+    max_wait: float = setting(
+        20.0,
+        "If a person or another live obstacle is in the way, the robot waits for as long as the "
+        "way round would add to its trip, but at most for this. 0 never waits.",
+        **DURATION,
+    )
     skip_blocked_waypoints: bool = setting(
         False, "Leave out a waypoint that cannot be reached. If false, the robot stops."
     )

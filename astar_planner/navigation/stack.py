@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike
 
 from astar_planner.control.command import STOP, Command
 from astar_planner.control.settings import DriverSettings, FollowerSettings
-from astar_planner.control.supervisor import DRIVEN, NO_PATH, Supervisor
+from astar_planner.control.supervisor import DRIVEN, NO_PATH
 from astar_planner.control.watchdog import StopReason
 from astar_planner.errors import InputError, shown
 from astar_planner.maps.frame import Pose, parse_pose
 from astar_planner.maps.occupancy import OccupancyMap
 from astar_planner.navigation.navigator import Navigator
-from astar_planner.navigation.odometry import PoseHistory, compose
+from astar_planner.navigation.onboard import Onboard
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.navigation.states import Report, State
 from astar_planner.navigation.timer import PathTimer
@@ -27,6 +27,7 @@ from astar_planner.settings import Settings, Spec, require_known
 _GROUPS = Settings, NavigationSettings, FollowerSettings, DriverSettings
 _NUMBER = Spec(float, "", limits=(-1e12, 1e12))
 _RANGE = Spec(float, "", unit="m", limits=(0.0, math.inf))
+_ORIGIN = 0.0, 0.0, 0.0
 # After a longer wait for a command, the caller is taken to have paused.
 _LONGEST_PERIOD_S = 1.0
 
@@ -63,10 +64,9 @@ class NavigationStack:
         self._world = GridWorld(Settings.picked_from(settings))
         self._navigator = Navigator(self._world, navigation, self._hand_over)
         self._navigator.expect_sensors(1)
-        self._supervisor = Supervisor(settings)
+        self._navigator.max_speed = self._limits.max_speed
+        self._onboard = Onboard(settings)
         self._timer = PathTimer()
-        self._poses = PoseHistory()
-        self._paths_sent = 0
         self._now = -math.inf
         self._command = STOP
         self._follower_stop: StopReason | None = None
@@ -129,7 +129,7 @@ class NavigationStack:
         Raises:
             InputError: For a malformed time or pose.
         """
-        self._poses.add_map_pose(_NUMBER.parse("time", time), _with_yaw("pose", pose))
+        self._onboard.estimator.add_fix(_NUMBER.parse("time", time), _with_yaw("pose", pose))
 
     def set_odometry(self, time: float, pose: Pose) -> None:
         """Say where in the odom frame the robot was at a time. This is optional.
@@ -140,7 +140,9 @@ class NavigationStack:
         Raises:
             InputError: For a malformed time or pose.
         """
-        self._poses.add_odometry(_NUMBER.parse("time", time), _with_yaw("odometry", pose))
+        self._onboard.estimator.add_odometry(
+            _NUMBER.parse("time", time), _with_yaw("odometry", pose)
+        )
 
     def add_scan(
         self,
@@ -155,12 +157,12 @@ class NavigationStack:
     ) -> None:
         """Take one sweep of a planar lidar. The arguments are those of a `sensor_msgs/LaserScan`.
 
-        The scan is placed where the robot was halfway through the sweep, so give the pose or the
-        odometry for its time first. The robot does not move before its first scan, unless
-        `use_scan` is false.
+        Each beam is placed where the robot was at its own moment, so give the odometry or the pose
+        up to the end of the sweep first. The scan also corrects the pose, by the map's walls. The
+        robot does not move before its first scan, unless `use_scan` is false.
 
         Args:
-            time: When the first beam was measured.
+            time: When the first beam was measured. If a driver stamps the last, that is found out.
             ranges: The metres that each beam measured. Infinity means that it met nothing.
             angle_min: The angle of the first beam in the lidar's frame, in radians.
             angle_increment: The radians from each beam to the next.
@@ -177,28 +179,16 @@ class NavigationStack:
         beams = np.arange(len(ranges))
         angles = _NUMBER.parse("angle_increment", angle_increment) * beams
         angles += _NUMBER.parse("angle_min", angle_min)
-        halfway = time + _NUMBER.parse("time_increment", time_increment) * (len(ranges) - 1) / 2
+        sweep_time = _NUMBER.parse("time_increment", time_increment) * (len(ranges) - 1)
         mount = _with_yaw("mount", mount)
         name = "lidar at ({:g}, {:g}, {:g})".format(*mount)
         nearest = _NUMBER.parse("range_min", range_min)
         farthest = _RANGE.parse("range_max", range_max)
-        robot = self._poses.at(halfway)
-        if robot is None:
-            # Until the robot knows where it is, it stands, and has nowhere to put what it sees.
-            return
-        placement = sensor_matrix(compose(robot, mount))
+        placement = sensor_matrix(mount)
         scan = Scan(
-            time,
-            tuple(robot),
-            placement,
-            angles,
-            ranges,
-            nearest,
-            farthest,
-            name,
+            time, _ORIGIN, placement, angles, ranges, nearest, farthest, name, sweep_time=sweep_time
         )
-        self._navigator.add_scan(scan)
-        self._supervisor.add_scan(scan)
+        self._onboard.add_scan(scan, self._navigator)
 
     def command(self, time: float) -> Command:
         """Return the velocity that the base should have from now on. It plans first, if it must.
@@ -223,20 +213,14 @@ class NavigationStack:
         if elapsed < 0:
             self._navigator.clock_went_back()
             self._navigator.send_again()
-        if newest := self._poses.newest:
-            self._navigator.set_pose(newest.pose, newest.time)
-            self._supervisor.set_pose(newest.pose, newest.time)
-            self._timer.note_pose(newest.pose, now)
+        self._onboard.tell_pose(self._navigator)
+        self._timer.note_pose(self._navigator.pose, now)
         self._navigator.watch(now)
         self._navigator.work(now)
-        self._supervisor.hear_planner(self._path_name, now, self._navigator.watched_sensors)
         period = elapsed if 0 < elapsed <= _LONGEST_PERIOD_S else None
-        self._command, self._follower_stop = self._supervisor.command(now, now, period)
+        sensors = self._navigator.watched_sensors
+        self._command, self._follower_stop = self._onboard.command(now, sensors, period)
         return self._command
-
-    @property
-    def _path_name(self) -> str:
-        return str(self._paths_sent)
 
     @property
     def _status(self) -> StopReason:
@@ -249,15 +233,9 @@ class NavigationStack:
 
     def _hand_over(self, report: Report) -> None:
         """Pass a new path and its trajectory from the planner to the follower, as the topics do."""
-        if not report.send_path:
-            return
-        self._paths_sent += 1
-        poses = np.empty((0, 3))
-        if path := report.path:
-            trajectory = self._timer.trajectory(self._world.require_planner(), path, self._limits)
-            self._supervisor.set_trajectory(trajectory, self._path_name)
-            poses = path.poses
-        self._supervisor.follow(poses, self._path_name, self._now)
+        if report.send_path:
+            trajectory = self._timer.trajectory(self._world.planner, report.path, self._limits)
+            self._onboard.follow(report.path, trajectory, self._now)
 
 
 def _with_yaw(name: str, pose: Any) -> tuple[float, ...]:

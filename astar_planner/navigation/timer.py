@@ -18,8 +18,12 @@ class PathTimer:
         """Take the robot's pose, or None if that is unknown. Call this about 20 times a second."""
         self._speedometer.note(pose, now)
 
-    def trajectory(self, planner: Planner, path: Path, limits: MotionLimits) -> Trajectory:
-        """Return a path's trajectory. A robot that is too fast for it is timed from rest."""
+    def trajectory(
+        self, planner: Planner | None, path: Path | None, limits: MotionLimits
+    ) -> Trajectory | None:
+        """Return a path's trajectory, or None for no path. Too fast a robot is timed from rest."""
+        if planner is None or path is None:
+            return None
         first_step = path.poses[1, :2] - path.poses[0, :2]
         speed = self._speedometer.along(first_step) * path.directions[0]
         try:

@@ -12,8 +12,9 @@ from astar_planner.errors import PlanningError, Reason, ViaPointError
 from astar_planner.maps.frame import Pose
 from astar_planner.motion.lines import norms
 from astar_planner.motion.tracker import PathTracker
-from astar_planner.navigation.mission import GoTo, Order, Situation
+from astar_planner.navigation.mission import GoTo
 from astar_planner.navigation.settings import NavigationSettings
+from astar_planner.navigation.situation import Order, Situation
 from astar_planner.paths.path import Path
 from astar_planner.planner import Planner
 

@@ -4,7 +4,8 @@ import logging
 import math
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,17 +14,27 @@ from numpy.typing import ArrayLike, NDArray
 from astar_planner.budget import require_room
 from astar_planner.errors import InputError
 from astar_planner.maps.costs import CostModel
-from astar_planner.maps.frame import Floats, GridFrame, Pose, Window, placed, spanning, window_at
+from astar_planner.maps.frame import (
+    Floats,
+    GridFrame,
+    Point,
+    Pose,
+    Window,
+    placed,
+    spanning,
+    window_at,
+)
 from astar_planner.maps.occupancy import FREE, OCCUPIED, UNKNOWN, OccupancyMap, parse_cells
 from astar_planner.maps.off_map import OffMapWarner
-from astar_planner.maps.rays import first_hits
 from astar_planner.maps.voxels import VoxelMap
+from astar_planner.motion.poses import as_points, as_rows
 from astar_planner.navigation.horizon import rolled, widened
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.planner import Planner
 from astar_planner.sensing.blindness import Surroundings
-from astar_planner.sensing.marks import ScanMarker
+from astar_planner.sensing.marks import LiveObstacle, ScanMarker
 from astar_planner.sensing.scans import GroundScan
+from astar_planner.sensing.walls import Walls, walls_of
 from astar_planner.settings import Settings
 
 # An obstacle this near may be in the lidar's blind spot, and too near to see in time.
@@ -113,6 +124,28 @@ class World(ABC):
         """Return the (N, 2) points that each sensor has marked on a 2-D map, by the sensor's name."""
         return {}
 
+    def obstacle_near(self, place: Point, reach: float) -> LiveObstacle | None:
+        """Return the live obstacle of a 2-D map that is nearest a place, within `reach` metres."""
+        return None
+
+    @property
+    def has_marks(self) -> bool:
+        """Whether the planner may have live obstacles that `marks_lifted` would take away."""
+        return False
+
+    @contextmanager
+    def marks_lifted(self) -> Iterator[None]:
+        """Take a 2-D map's live obstacles from the planner, for the length of a `with`.
+
+        Only the thread that calls `catch_up` may do this.
+        """
+        yield
+
+    @property
+    def walls(self) -> Walls | None:
+        """What a planar lidar should see of the map, if it is a 2-D one that tells that."""
+        return None
+
     def make_room(  # noqa: B027
         self, pose: Pose, goals: Sequence[Pose], settings: NavigationSettings
     ) -> None:
@@ -151,6 +184,9 @@ class GridWorld(World):
         """Whether the last attempt to make room for a trip failed."""
         self._changed_cells: Window | None = None
         self._changed_marks: Window | None = None
+        self._planners_marks: Window | None = None
+        """A window that holds all the marks that the planner has."""
+        self._polite_distance = 0.0
 
     def check(self, settings: Settings, source: OccupancyMap | None) -> None:
         if source is not None:
@@ -222,9 +258,38 @@ class GridWorld(World):
         if self._grid is None:
             self.make_room(scan.robot, (), settings)
         with self._lock:
-            if self._grid is not None:
-                self._marks = self._marks or ScanMarker(self._grid.frame)
-                self._note_marks(self._marks.add(scan, self._grid.cells, self.settings, settings))
+            if self._grid is None:
+                return
+            if settings.polite_distance != self._polite_distance:
+                self._polite_distance = settings.polite_distance
+                self._rebuild |= self._planners_marks is not None
+            self._marks = self._marks or ScanMarker(self._grid.frame)
+            walls = Walls(self._grid, self.settings.lethal_threshold)
+            self._note_marks(self._marks.add(scan, walls, self.settings.robot, settings))
+
+    @property
+    def walls(self) -> Walls | None:
+        return walls_of(self.source, self.settings)
+
+    def obstacle_near(self, place: Point, reach: float) -> LiveObstacle | None:
+        with self._lock:
+            return self._marks.nearest(place, reach) if self._marks else None
+
+    @property
+    def has_marks(self) -> bool:
+        return self._planners_marks is not None
+
+    @contextmanager
+    def marks_lifted(self) -> Iterator[None]:
+        planner = self.require_planner()
+        marks = _copy_patch(planner.backend.costmap.layers.marks, self._planners_marks)
+        if marks:
+            planner.mark(np.zeros_like(marks.values), marks.row, marks.column)
+        try:
+            yield
+        finally:
+            if marks:
+                planner.mark(*marks)
 
     def live_obstacles(self) -> dict[str, Floats]:
         with self._lock:
@@ -235,21 +300,16 @@ class GridWorld(World):
         settings = self.settings
         if source is None:
             return Surroundings.UNKNOWN
-        frame = source.frame
-        u, v = frame.to_grid(*sensor[:2])
-        rays = np.column_stack(frame.to_grid(*beam_ends.T[:2])) - (u, v)
-        rows, columns = frame.around((u, v), np.abs(rays).max())
         # A costmap's lower values are the inflation round its obstacles, which no lidar sees.
         lethal = OCCUPIED if settings.map_is_costmap else settings.lethal_threshold
-        walls = source.cells[rows, columns] >= lethal
-        if walls.size == 0:
-            return Surroundings.UNKNOWN
-        shares = first_hits(walls.view(np.uint8), u - columns.start, v - rows.start, rays, 0.0)
-        cell = frame.cell_at(*sensor[:2])
+        origin = complex(*sensor[:2])
+        ends = as_points(beam_ends)
+        ranges = Walls(source, lethal).ranges(origin, ends)
+        hit = np.isfinite(ranges)
+        hits = ranges[hit] * np.exp(1j * np.angle(ends[hit] - origin))
+        cell = source.frame.cell_at(*sensor[:2])
         is_known = cell is not None and source.cells[cell] != UNKNOWN
-        hit = np.isfinite(shares)
-        hits = rays[hit] * shares[hit, None] * frame.resolution
-        return Surroundings.from_hits(hits, len(rays), is_known)
+        return Surroundings.from_hits(as_rows(hits), len(ends), is_known)
 
     def expire_marks(self, before: float = math.inf, but_near: Pose | None = None) -> None:
         with self._lock:
@@ -285,12 +345,14 @@ class GridWorld(World):
 
         if rebuild:
             self._build(grid, settings)
+            self._planners_marks = None
         changed = rebuild
         planner = self.planner
         if planner and new_cells:
             changed |= planner.update(new_cells.values, new_cells.row, new_cells.column)
-        if planner and new_marks and not settings.map_is_costmap:
-            changed |= planner.mark(new_marks.values, new_marks.row, new_marks.column)
+        if planner and new_marks and marks_window and not settings.map_is_costmap:
+            changed |= planner.mark(*new_marks, polite_distance=self._polite_distance)
+            self._planners_marks = spanning(self._planners_marks, marks_window)
         return Snapshot(planner, self._problem, version, changed)
 
     def _lay_out(self, frame: GridFrame) -> None:

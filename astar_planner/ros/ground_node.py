@@ -34,6 +34,7 @@ class GroundNode(NavigatorNode):
 
     def apply(self, values: Values, names: set[str]) -> None:
         self.limits = MotionLimits.picked_from(values)
+        self.navigator.max_speed = self.limits.max_speed
         super().apply(values, names)
         self._controller.configure()
 
@@ -51,8 +52,5 @@ class GroundNode(NavigatorNode):
         self.worker.wake()
 
     def _time(self, path: Path | None) -> None:
-        planner = self.navigator.world.planner
-        self.trajectory = None
-        if path and planner:
-            self.trajectory = self._timer.trajectory(planner, path, self.limits)
+        self.trajectory = self._timer.trajectory(self.navigator.world.planner, path, self.limits)
         self.outputs.send_trajectory(self.trajectory)

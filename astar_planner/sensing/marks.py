@@ -1,27 +1,53 @@
-"""Live obstacles: the cells in which a sensor has seen something, until it sees through them."""
+"""Live obstacles: the cells in which a sensor has seen something, and the evidence for each.
 
-import math
-from collections.abc import Collection
-from itertools import compress
+A return marks its cell if no wall of the map explains it, and it is no stray. Each such return adds
+1 to the mark's evidence, up to `_MOST_EVIDENCE`. Each scan that sees past the mark takes away 1, or
+less if it might have missed the obstacle. The mark goes when no evidence is left.
+"""
+
+from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from astar_planner.maps.frame import Floats, GridFrame, Window
-from astar_planner.maps.occupancy import Cells
-from astar_planner.maps.rays import crossed
+from astar_planner.maps.frame import Floats, GridFrame, Point, Window
+from astar_planner.motion.poses import as_points, as_rows
+from astar_planner.robot import Robot
 from astar_planner.sensing.scans import BODY_SLACK_M, GroundScan, Scan
 from astar_planner.sensing.settings import SensingSettings
-from astar_planner.settings import Settings
+from astar_planner.sensing.strays import StrayFilter
+from astar_planner.sensing.walls import Walls
 
+_MOST_EVIDENCE = 3.0
 # A return lies on an obstacle's very edge. This puts it in the obstacle's cell, not the one before.
 _PAST_SURFACE_CELLS = 1e-3
-_YAW_NOISE_RAD = 0.03
-# These points, as complex numbers, sample the unit disc: three rings of eight.
-_AROUND = np.outer((1 / 3, 2 / 3, 1), np.exp(1j * np.arange(8) * math.pi / 4)).ravel()
+# However unsure its place is, a return that is farther than this from every wall is an obstacle.
+_FARTHEST_FROM_WALL_M = 0.6
+# The marks within this of one another are taken for one obstacle.
+_SAME_OBSTACLE_M = 0.3
+_AROUND = np.exp(1j * np.arange(8) * np.pi / 4)
 
-_Marks = dict[int, tuple[float, list[float]]]
-"""One sensor's marks: by cell number, the time and the point of the last hit, oldest first."""
+_MARK = np.dtype(
+    [
+        ("cell", np.intp),  # Its row-major number.
+        ("point", float, 3),  # Of its latest return. A planar lidar's has a height of 0.
+        ("evidence", float),
+        ("first_seen", float),
+        ("last_seen", float),
+    ]
+)
+_Marks = NDArray[np.void]
+"""One sensor's marks, in the order of their cells."""
+
+
+class LiveObstacle(NamedTuple):
+    """Something that a sensor has seen, and the map does not have."""
+
+    sensor: str
+    point: Point
+    first_seen: float
+    """The stamp of the scan that first showed any part of it."""
 
 
 class ScanMarker:
@@ -33,143 +59,166 @@ class ScanMarker:
     def __init__(self, frame: GridFrame) -> None:
         self.frame = frame
         self.cells = np.zeros((frame.rows, frame.columns), dtype=np.bool_)
-        self._seen: dict[str, _Marks] = {}
+        self._marks: dict[str, _Marks] = {}
+        self._strays: dict[str, StrayFilter] = defaultdict(StrayFilter)
 
     def add(
-        self, scan: GroundScan, cells: Cells, planning: Settings, settings: SensingSettings
+        self, scan: GroundScan, walls: Walls, body: Robot, settings: SensingSettings
     ) -> Window | None:
-        """Clear what the beams passed through, and mark the hits that the map's `cells` lack."""
-        size = self.frame.resolution
+        """Weigh a scan for and against its sensor's marks, and mark what is new in it."""
         reach = scan.reach or settings.scan_range
-        if isinstance(scan, Scan):
-            points = scan.hits(reach, _PAST_SURFACE_CELLS * size)
-        else:
-            points = scan.image.lowest_hits(self.frame.placement)
-        ends = points[:, :2]
-        numbers = self._numbers(ends)
-        is_obstacle = (numbers >= 0) & (planning.robot.depth(scan.robot, ends) < -BODY_SLACK_M)
-        beside: set[int] = set()
-        if settings.scan_noise:
-            # A hit within the noise of one of the map's own obstacles is taken for that obstacle.
-            is_obstacle &= cells.flat[numbers] < planning.lethal_threshold
-            near = self._numbers(_noise_samples(scan, ends[is_obstacle], settings.scan_noise))
-            near = near.reshape(-1, len(_AROUND))
-            is_on_wall = (near >= 0) & (cells.flat[near] >= planning.lethal_threshold)
-            is_new = ~is_on_wall.any(axis=1)
-            is_obstacle[is_obstacle] = is_new
-            # Were the marks at an obstacle's edge to come and go, so would a gap beside it.
-            beside = set(near[is_new].ravel().tolist())
-        hits = zip(numbers[is_obstacle].tolist(), points[is_obstacle].tolist(), strict=True)
-        struck = {number: (scan.stamp, point) for number, point in hits}
-        own = self._seen.setdefault(scan.frame, {})
-        passed = self._seen_past(scan, own, reach) if own else set()
-        cleared = self._unmark(own, passed - struck.keys() - beside)
-        return self._window_of(cleared + self._mark(own, struck))
+        marks = self._marks.get(scan.frame, np.empty(0, _MARK))
+        points, is_believed = self._unmapped_returns(scan, reach, walls, body, settings.scan_noise)
+        if len(points) == 0 and len(marks) == 0:
+            return None
+        cells = self._cells_at(points)
+        # A lone return does not make a mark, but it does bear one out.
+        counts = (cells >= 0) & (is_believed | _holds(marks["cell"], cells))
+        marks = self._weakened(marks, scan, reach, points[counts], settings.scan_noise)
+        marks = _strengthened(marks, cells[counts], points[counts], scan.stamp)
+        return self._replace({scan.frame: marks})
 
     def expire(self, before: float, spared: Window | None = None) -> Window | None:
         """Drop the marks that were last seen before a time, except those in the window `spared`."""
-        cleared = []
-        for own in self._seen.values():
-            old = []
-            for number, (stamp, _) in own.items():
-                if not stamp < before:
-                    break
-                if spared is None or not self._is_within(number, spared):
-                    old.append(number)
-            cleared += self._unmark(own, old)
-        return self._window_of(cleared)
+        kept = {}
+        for sensor, marks in self._marks.items():
+            stays = marks["last_seen"] >= before
+            if spared is not None:
+                stays |= self._are_within(marks["cell"], spared)
+            if not stays.all():
+                kept[sensor] = marks[stays]
+        return self._replace(kept)
 
     def moved_to(self, frame: GridFrame) -> "ScanMarker":
         """Return a marker that has the same obstacles on another grid."""
         moved = ScanMarker(frame)
-        for sensor, own in self._seen.items():
-            rows, columns = np.divmod(np.fromiter(own, dtype=np.intp), self.frame.columns)
-            numbers = moved._numbers(np.column_stack(self.frame.centre(rows, columns))).tolist()
-            kept = {new: mark for new, mark in zip(numbers, own.values(), strict=True) if new >= 0}
-            moved._mark(moved._seen.setdefault(sensor, {}), kept)
+        for sensor, marks in self._marks.items():
+            centres = self.frame.centre(*np.divmod(marks["cell"], self.frame.columns))
+            cells, firsts = np.unique(moved._cells_at(np.column_stack(centres)), return_index=True)
+            kept = marks[firsts]
+            kept["cell"] = cells
+            moved._replace({sensor: kept[cells >= 0]})
         return moved
 
     def everything(self) -> Window | None:
         """Return the window that holds every mark, or None if there are none."""
-        return self._window_of([number for own in self._seen.values() for number in own])
+        return self._window_of([marks["cell"] for marks in self._marks.values()])
 
     def by_sensor(self) -> dict[str, Floats]:
         """Return the (N, 2) points that each sensor has marked."""
-        return {
-            sensor: np.array([point[:2] for _, point in own.values()])
-            for sensor, own in self._seen.items()
-            if own
-        }
+        return {name: marks["point"][:, :2] for name, marks in self._marks.items() if len(marks)}
 
-    def _is_within(self, number: int, window: Window) -> bool:
-        row, column = divmod(number, self.frame.columns)
-        rows, columns = window
-        return rows.start <= row < rows.stop and columns.start <= column < columns.stop
+    def nearest(self, place: Point, reach: float) -> LiveObstacle | None:
+        """Return the obstacle that is nearest to a place, if one is within `reach` metres."""
+        found = None
+        for sensor, marks in self._marks.items():
+            points = as_points(marks["point"])
+            distances = np.abs(points - complex(*place))
+            if distances.min(initial=np.inf) < reach:
+                reach = distances.min()
+                point = complex(points[distances.argmin()])
+                parts = marks[np.abs(points - point) < _SAME_OBSTACLE_M]
+                first_seen = float(parts["first_seen"].min())
+                found = LiveObstacle(sensor, (point.real, point.imag), first_seen)
+        return found
 
-    def _seen_past(self, scan: GroundScan, own: _Marks, reach: float) -> set[int]:
-        """Return the numbers of a sensor's `own` marked cells that its scan has seen through."""
-        if isinstance(scan, Scan):
-            ray_ends = scan.rays(reach, self.frame.resolution)
-            return own.keys() & self._marks_crossed(scan, ray_ends).tolist()
-        window = self.frame.around(self.frame.to_grid(*scan.origin), reach / self.frame.resolution)
-        rows, columns = np.nonzero(self.cells[window])
-        near = (rows + window[0].start) * self.frame.columns + columns + window[1].start
-        numbers = [number for number in near.tolist() if number in own]
-        points = np.reshape([own[number][1] for number in numbers], (-1, 3))
-        return set(compress(numbers, scan.image.sees_past(points)))
+    def _unmapped_returns(
+        self, scan: GroundScan, reach: float, walls: Walls, body: Robot, noise: float
+    ) -> tuple[Floats, NDArray[np.bool_]]:
+        """Return the (N, 3) returns that are on no wall nor the body, and which are no strays."""
+        if not isinstance(scan, Scan):
+            points = scan.image.lowest_hits(self.frame.placement)
+            points = points[_is_unmapped(scan, points, scan.slack, walls, body, noise)]
+            return points, np.ones(len(points), dtype=np.bool_)
+        beams = scan.beams_that_hit(reach)
+        ends = (
+            scan.ends[beams] + scan.directions[beams] * _PAST_SURFACE_CELLS * self.frame.resolution
+        )
+        points = np.column_stack((ends.real, ends.imag, np.zeros(len(ends))))
+        is_unmapped = _is_unmapped(scan, points, scan.slacks[beams], walls, body, noise)
+        return points[is_unmapped], self._strays[scan.frame].believes(scan, beams[is_unmapped])
 
-    def _marks_crossed(self, scan: Scan, points: Floats) -> NDArray[np.intp]:
-        """Return the numbers of the marked cells that the rays to some points pass through."""
-        u, v = self.frame.to_grid(*scan.origin)
-        rays = np.column_stack(self.frame.to_grid(*points.T)) - (u, v)
-        rows, columns = self.frame.around((u, v), np.abs(rays).max(initial=0))
-        if rows.start >= rows.stop or columns.start >= columns.stop:
-            return np.empty(0, dtype=np.intp)
-        marked = self.cells[rows, columns]
-        passed = crossed(marked.shape, u - columns.start, v - rows.start, rays)
-        row, column = np.nonzero(marked & passed)
-        return (row + rows.start) * self.frame.columns + column + columns.start
+    def _weakened(
+        self, marks: _Marks, scan: GroundScan, reach: float, returns: Floats, noise: float
+    ) -> _Marks:
+        """Return the marks that are left once a scan has counted against those it saw past."""
+        near = np.flatnonzero(np.abs(as_points(marks["point"]) - complex(*scan.origin)) < reach)
+        if len(near) == 0:
+            return marks
+        # Were the marks at an obstacle's edge to come and go, so would a gap beside it.
+        edges = as_points(returns)[:, None] + noise * np.append(_AROUND, 0)
+        spared = np.sort(self._cells_at(as_rows(edges.ravel())))
+        near = near[~_holds(spared, marks["cell"][near])]
+        marks = marks.copy()
+        marks["evidence"][near] -= scan.sees_past(marks["point"][near], noise)
+        return marks[marks["evidence"] > 0]
 
-    def _numbers(self, points: Floats) -> NDArray[np.intp]:
+    def _replace(self, marks_by_sensor: dict[str, _Marks]) -> Window | None:
+        """Give some sensors new marks, and bring `cells` up to date."""
+        changes = []
+        for sensor, marks in marks_by_sensor.items():
+            former = self._marks.get(sensor, marks[:0])["cell"]
+            self._marks[sensor] = marks
+            gone = former
+            for others in self._marks.values():
+                gone = gone[~_holds(others["cell"], gone)]
+            new = marks["cell"][~self.cells.flat[marks["cell"]]]
+            self.cells.flat[gone] = False
+            self.cells.flat[new] = True
+            changes += [gone, new]
+        return self._window_of(changes)
+
+    def _cells_at(self, points: Floats) -> NDArray[np.intp]:
         """Return the row-major number of the cell at each world point, or -1 off the map."""
-        points = np.column_stack(self.frame.to_grid(*points.T))
-        size = self.frame.columns, self.frame.rows
-        column, row = np.floor(points.clip(-1, size)).astype(np.intp).T
-        inside = ((points >= 0) & (points < size)).all(axis=1)
-        return np.where(inside, row * self.frame.columns + column, -1)
+        frame = self.frame
+        u, v = frame.to_grid(points[:, 0], points[:, 1])
+        is_inside = (u >= 0) & (u < frame.columns) & (v >= 0) & (v < frame.rows)
+        numbers = np.where(is_inside, np.floor(v) * frame.columns + np.floor(u), -1)
+        return numbers.astype(np.intp)
 
-    def _mark(self, own: _Marks, marks: _Marks) -> list[int]:
-        """Add marks to a sensor's `own`, and return the cells that had no mark before."""
-        new = list(compress(marks, ~self.cells.flat[list(marks)]))
-        self.cells.flat[new] = True
-        for number, mark in marks.items():
-            own.pop(number, None)
-            own[number] = mark
-        return new
+    def _are_within(self, cells: NDArray[np.intp], window: Window) -> NDArray[np.bool_]:
+        row, column = np.divmod(cells, self.frame.columns)
+        rows, columns = window
+        is_in_rows = (rows.start <= row) & (row < rows.stop)
+        return is_in_rows & (columns.start <= column) & (column < columns.stop)
 
-    def _unmark(self, own: _Marks, numbers: Collection[int]) -> list[int]:
-        """Remove marks from a sensor's `own`, and return the cells that have no mark left."""
-        for number in numbers:
-            del own[number]
-        sensors = self._seen.values()
-        free = [number for number in numbers if not any(number in seen for seen in sensors)]
-        self.cells.flat[free] = False
-        return free
-
-    def _window_of(self, numbers: list[int]) -> Window | None:
-        if not numbers:
+    def _window_of(self, groups: list[NDArray[np.intp]]) -> Window | None:
+        if not any(len(cells) for cells in groups):
             return None
-        rows, columns = np.divmod(numbers, self.frame.columns)
+        rows, columns = np.divmod(np.concatenate(groups), self.frame.columns)
         return slice(rows.min(), rows.max() + 1), slice(columns.min(), columns.max() + 1)
 
 
-def _noise_samples(scan: GroundScan, hits: Floats, noise: float) -> Floats:
-    """Return points round each hit where it may really lie.
+def _is_unmapped(
+    scan: GroundScan, points: Floats, slack: Floats | float, walls: Walls, body: Robot, noise: float
+) -> NDArray[np.bool_]:
+    """Tell which returns lie neither on the body, nor within their noise and slack of a wall."""
+    is_unmapped = (body.depth(scan.robot, points) < -BODY_SLACK_M) & np.isfinite(slack)
+    if noise == 0 or not is_unmapped.any():
+        return is_unmapped
+    places = as_points(points)
+    tolerances = noise + np.minimum(slack, _FARTHEST_FROM_WALL_M)
+    faces = walls.nearest(places, places - complex(*scan.origin), float(np.max(tolerances)))
+    return is_unmapped & (np.abs(faces.distances) > tolerances) & ~walls.contain(places)
 
-    They fill an ellipse, which is wider across the beam because of errors in the robot's yaw.
-    """
-    beams = (hits - scan.origin) @ (1, 1j)
-    across = noise + _YAW_NOISE_RAD * np.abs(beams)[:, None]
-    offsets = (noise * _AROUND.real + 1j * across * _AROUND.imag).T * np.exp(1j * np.angle(beams))
-    points = (offsets + hits @ (1, 1j)).T.ravel()
-    return np.column_stack((points.real, points.imag))
+
+def _strengthened(marks: _Marks, cells: NDArray[np.intp], points: Floats, stamp: float) -> _Marks:
+    """Return the marks with one more piece of evidence for each of some cells."""
+    if len(cells) == 0:
+        return marks
+    cells, firsts = np.unique(cells, return_index=True)
+    new_cells = cells[~_holds(marks["cell"], cells)]
+    added = np.zeros(len(new_cells), _MARK)
+    added["cell"] = new_cells
+    added["first_seen"] = stamp
+    marks = np.insert(marks, marks["cell"].searchsorted(new_cells), added)
+    struck = marks["cell"].searchsorted(cells)
+    marks["point"][struck] = points[firsts]
+    marks["evidence"][struck] = np.minimum(marks["evidence"][struck] + 1, _MOST_EVIDENCE)
+    marks["last_seen"][struck] = stamp
+    return marks
+
+
+def _holds(ordered: NDArray[np.intp], cells: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """Tell which cells are among some that are in order. It is a quicker `numpy.isin`."""
+    return ordered.searchsorted(cells, "right") > ordered.searchsorted(cells, "left")

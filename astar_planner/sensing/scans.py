@@ -10,12 +10,18 @@ from numpy.typing import NDArray
 
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import Floats, Pose
+from astar_planner.motion.poses import Points, as_points, as_rows
 from astar_planner.sensing.range_image import RangeImage
 
 # A return this near the body is taken for the body, since ranges are noisy.
 BODY_SLACK_M = 0.01
+WEAK_EVIDENCE = 0.25
+"""How much a scan counts against an obstacle that it may simply have missed. A sure one is 1."""
+# Between two beams that are farther apart than this, nothing has been seen.
 _WIDEST_WEDGE_RAD = math.radians(3)
-# However small the cells are. Marks that lie between these rays are cleared by a later scan.
+# A beam that passes this near a point would have met even a thin obstacle there.
+_SURE_PASS_M = 0.015
+# However small the cells are. Cells that lie between these rays are seen by a later scan.
 _MOST_RAYS_PER_WEDGE = 32
 
 
@@ -43,6 +49,12 @@ class Scan:
     """The metres within which this scan marks and clears. None leaves that to `scan_range`."""
     in_band: NDArray[np.bool_] | bool = True
     """Whether each beam's hit is at a height at which the robot could collide with it."""
+    sweep_time: float = 0.0
+    """The seconds from the first beam to the last, as the driver gives them."""
+    slack: Floats | float = 0.0
+    """The metres by which each return may be misplaced on the map, since the pose is not exact."""
+    working: NDArray[np.bool_] | None = None
+    """Which beams work, even if their ranges are not valid. By default, those with valid ranges."""
 
     def __post_init__(self) -> None:
         if not (np.isfinite(self.angles).all() and np.isfinite(self.sensor).all()):
@@ -68,22 +80,90 @@ class Scan:
         usable = (ranges >= self.range_min) & ((ranges < self.range_max) | (ranges == math.inf))
         return np.where(usable & (self.ranges != 0), ranges, math.nan)
 
+    @cached_property
+    def directions(self) -> Points:
+        """The way in which each beam points on the map. A tilted lidar's are shorter than 1."""
+        forward, left, _ = as_points(self.sensor.T)
+        return forward * np.cos(self.angles) + left * np.sin(self.angles)
+
+    @cached_property
+    def ends(self) -> Points:
+        """Where on the map each beam's return lies. It is NaN for a beam that has none."""
+        ranges = np.where(np.isfinite(self.readings), self.readings, math.nan)
+        return complex(*self.origin) + ranges * self.directions
+
+    @cached_property
+    def beam_spacing(self) -> float:
+        """The mean angle in radians between two beams, or a whole turn if there is only one."""
+        count = len(self.angles)
+        return abs(float(self.angles[-1] - self.angles[0])) / (count - 1) if count > 1 else math.tau
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether the beams are so far apart, as a sonar's are, that each stands alone."""
+        return self.beam_spacing > _WIDEST_WEDGE_RAD
+
+    @property
+    def slacks(self) -> Floats:
+        """`slack`, as one number for each beam."""
+        return self.slack + np.zeros(len(self.ranges))
+
     @property
     def points(self) -> Floats:
         """The (x, y) of every return, at any range and height."""
-        hit = np.isfinite(self.readings)
-        return self._points(self.angles[hit], self.readings[hit])
+        return as_rows(self.ends[np.isfinite(self.readings)])
+
+    def beams_that_hit(self, reach: float) -> NDArray[np.intp]:
+        """Return the indices of the beams that met an obstacle within `reach` metres."""
+        return np.flatnonzero((self.readings < reach) & self.in_band)
 
     def hits(self, reach: float, depth: float) -> Floats:
         """Return the (x, y) that lie `depth` metres behind each hit within `reach` metres."""
-        hit = (self.readings < reach) & self.in_band
-        return self._points(self.angles[hit], self.readings[hit] + depth)
+        beams = self.beams_that_hit(reach)
+        return as_rows(self.ends[beams] + depth * self.directions[beams])
+
+    def sees_past(self, points: Floats, noise: float) -> Floats:
+        """Return how strongly, from 0 to 1, the scan says that nothing is at each (x, y, ...).
+
+        The beams on both sides of a point must have gone past it by more than `noise` metres and
+        their slack. That is only `WEAK_EVIDENCE` if either gave no return, since a failed reading
+        looks the same, or if a thin obstacle could stand between the two.
+        """
+        fan = self._fan
+        offsets = as_points(points) - complex(*self.origin)
+        distances = np.abs(offsets)
+        beams, angles = fan.beside(offsets)
+        goes_past = fan.lengths[beams] > distances + noise
+        passes_close = angles * distances < _SURE_PASS_M
+        is_narrow_wedge = angles.sum(axis=0) <= _WIDEST_WEDGE_RAD
+        is_seen = np.where(
+            is_narrow_wedge, goes_past.all(axis=0), (goes_past & passes_close).any(axis=0)
+        )
+        is_seen &= distances >= self.range_min
+        is_sure = (passes_close & fan.has_return[beams]).any(axis=0)
+        return np.where(is_seen, np.where(is_sure, 1.0, WEAK_EVIDENCE), 0.0)
+
+    def looks_toward(self, points: Floats) -> NDArray[np.bool_]:
+        """Tell which (x, y) lie within the field of view, whatever may be in the way."""
+        beams, angles = self._fan.beside(as_points(points) - complex(*self.origin))
+        widest = min(max(self.beam_spacing, _WIDEST_WEDGE_RAD), math.pi / 8)
+        return ((angles <= widest) & (self._fan.lengths[beams] > 0)).any(axis=0)
+
+    @cached_property
+    def _fan(self) -> "_Fan":
+        has_return = np.isfinite(self.readings)
+        works = ~np.isnan(self.readings) if self.working is None else self.working
+        lengths = np.where(has_return, self.readings - self.slack, self.range_max)
+        lengths = np.where(works, lengths.clip(min=1e-9) * np.abs(self.directions), 0.0)
+        bearings = np.angle(self.directions)
+        order = bearings.argsort()
+        return _Fan(bearings[order], lengths[order], has_return[order])
 
     def rays(self, reach: float, spacing: float) -> Floats:
         """Return the (x, y) ends of rays, `spacing` metres apart, over all that was seen through.
 
-        Far off, beams are more than a cell apart, and a mark between two would never be cleared.
-        So the wedge between neighbours counts as seen, as far as the shorter of them.
+        Far off, beams are more than a cell apart. The wedge between neighbours counts as seen too,
+        as far as the shorter of them.
         """
         reach = min(reach, self.range_max)
         lengths = np.minimum(self.readings, reach)
@@ -103,6 +183,23 @@ class Scan:
         return (self.sensor @ local).T
 
 
+class _Fan(NamedTuple):
+    """A scan's beams, in the order of their bearings on the map."""
+
+    bearings: Floats
+    lengths: Floats
+    """The metres for which each beam surely met nothing. It is 0 for one that does not work."""
+    has_return: NDArray[np.bool_]
+
+    def beside(self, offsets: Points) -> tuple[NDArray[np.intp], Floats]:
+        """Return, as (2, N) arrays, the two beams beside each offset and their angles from it."""
+        bearings = np.angle(offsets)
+        after = self.bearings.searchsorted(bearings)
+        beams = np.array((after - 1, after)) % len(self.bearings)
+        angles = np.abs((self.bearings[beams] - bearings + math.pi) % math.tau - math.pi)
+        return beams, angles
+
+
 class Cloud(NamedTuple):
     """(N, 3) points, and the (x, y, z) of the sensor and of the robot, in the map's frame."""
 
@@ -116,6 +213,9 @@ class Cloud(NamedTuple):
 
 class GroundCloud:
     """A point cloud for a robot on wheels, to which only a band of heights matters."""
+
+    slack = 0.0
+    """The metres by which its points may be misplaced on the map, since the pose is not exact."""
 
     def __init__(self, cloud: Cloud, yaw: float, band: tuple[float, float], reach: float) -> None:
         x, y, z = cloud.robot
@@ -134,6 +234,17 @@ class GroundCloud:
         """
         points = self.image.nearest_hits()[:, :2]
         return points[np.hypot(*(points - self.origin).T) < reach]
+
+    def sees_past(self, points: Floats, noise: float) -> Floats:
+        """Return 1 for each (x, y, z) at which the cloud shows that nothing is, and else 0.
+
+        `noise` is ignored. It is there so that a cloud can stand in for a `Scan`.
+        """
+        return self.image.sees_past(np.ascontiguousarray(points)).astype(float)
+
+    def looks_toward(self, points: Floats) -> NDArray[np.bool_]:
+        """Tell which (x, y) lie within the field of view, whatever may be in the way."""
+        return self.image.looks_toward(np.ascontiguousarray(points))
 
 
 GroundScan = Scan | GroundCloud

@@ -22,9 +22,16 @@ class SensingSettings(SettingGroup):
     )
     scan_noise: float = setting(
         0.03,
-        "A hit this near a wall of the map is taken for that wall. Across its beam, 3% of its "
-        "range is added for errors in the yaw. 0 marks every hit.",
+        "A hit this near a wall of the map is taken for that wall. The error in the robot's pose "
+        "is allowed for on top of this. 0 marks every hit.",
         **DISTANCE,
+    )
+    polite_distance: float = setting(
+        0.6,
+        "Where there is room, paths keep the body this far from people and other live obstacles. "
+        "0 treats them like walls.",
+        unit="m",
+        limits=(0.0, 5.0),
     )
     blocked_mark_lifetime: float = setting(
         10.0,
@@ -34,7 +41,7 @@ class SensingSettings(SettingGroup):
     )
     mark_lifetime: float = setting(
         0.0,
-        "Forget a live obstacle that has not been seen for this long. 0 keeps it until a beam "
-        "passes through it.",
+        "Forget a live obstacle that has not been seen for this long. 0 keeps it until the "
+        "sensor sees that it has gone.",
         **DURATION,
     )

@@ -143,7 +143,7 @@ class FleetSimulation:
                 self._stalled_until[name] = math.inf
                 self._close_stations(dispatcher.robots[name])
                 continue
-            dispatcher.set_pose(name, wheels.reading(), now)
+            dispatcher.set_pose(name, wheels.reading, now)
             self._give_job(name, now)
             if self._rng.random() < self._shift.stalls * _PERIOD_S / 60:
                 self._stalled_until[name] = max(

@@ -6,19 +6,21 @@ import numpy as np
 
 from astar_planner.control.settings import DrivingRules
 from astar_planner.errors import InputError
+from astar_planner.maps.frame import Floats
 from astar_planner.maps.occupancy import OccupancyMap
 from astar_planner.navigation.navigator import Navigator
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.navigation.timer import PathTimer
 from astar_planner.navigation.world import GridWorld
 from astar_planner.paths.path import Path
-from astar_planner.sensing.scans import sensor_matrix
+from astar_planner.sim.lidar import Lidar
+from astar_planner.sim.people import Crowd
 from astar_planner.sim.robot import Scenario, SimRobot
 from astar_planner.sim.wheels import Wheels
 from astar_planner.sim.world import Mapper, SimWorld
 
 
-class GroundRobot(Wheels, SimRobot):
+class GroundRobot(SimRobot):
     """A base with a lidar at its centre. It maps as it goes, if the scenario says so."""
 
     world: SimWorld
@@ -32,12 +34,21 @@ class GroundRobot(Wheels, SimRobot):
         scenario: Scenario,
         rng: np.random.Generator,
     ) -> None:
-        SimRobot.__init__(self, pose)
-        Wheels.__init__(self, pose, rules, navigation, scenario, grid.resolution)
+        super().__init__(pose)
+        # Collisions are looked for after each move, so none may be longer than half a cell.
+        self.wheels = Wheels(pose, rules, navigation, scenario, grid.resolution / 2, self._moved)
         self._limits = rules.limits
         self._timer = PathTimer()
         planning = rules.planning
         self.world = SimWorld(grid, planning)
+        lidar_rng, people_rng = (np.random.default_rng([scenario.seed, each]) for each in (2, 3))
+        self._lidar = Lidar(scenario.kit.lidar, self.world, lidar_rng)
+        self._scans_taken = 0
+        self._crowd = (
+            Crowd(scenario.people, self.world, planning.robot, people_rng)
+            if scenario.people
+            else None
+        )
         self._mapper = Mapper(grid, pose, scenario, rng) if scenario.explores else None
         if self._mapper:
             planning = replace(planning, allow_unknown=True)
@@ -52,25 +63,33 @@ class GroundRobot(Wheels, SimRobot):
         self._overlap = self.world.overlap(pose)
 
     def follow(self, path: Path | None) -> None:
-        planner = self.belief.planner
-        trajectory = None
-        if path and planner:
-            trajectory = self._timer.trajectory(planner, path, self._limits)
-        self.take(path, trajectory)
+        self.wheels.take(path, self._timer.trajectory(self.belief.planner, path, self._limits))
 
     def sense(self, navigator: Navigator, now: float) -> None:
-        scan = self.world.scan(self.pose, now)
+        onboard = self.wheels.onboard
         if self._mapper:
-            self._mapper.reveal(scan, self.belief)
-        pose = self.reading()
-        scan = replace(scan, robot=pose, sensor=sensor_matrix(pose))
-        self._timer.note_pose(pose, now)
-        navigator.set_pose(pose, now)
-        navigator.add_scan(scan)
-        self.supervisor.add_scan(scan)
-        self.checked_by_planner = navigator.watched_sensors
+            self._mapper.reveal(self.world.scan(self.pose, now), self.belief)
+        if now >= round(self._scans_taken * self._lidar.model.period, 6):
+            self._scans_taken += 1
+            onboard.add_scan(self._lidar.scan(self.wheels.base.history, now), navigator)
+        onboard.tell_pose(navigator)
+        self._timer.note_pose(navigator.pose, now)
+        self.wheels.checked_by_planner = navigator.watched_sensors
+
+    def move_until(self, time: float) -> bool:
+        return self.wheels.move_until(time)
+
+    def stall(self, patience: float) -> str:
+        hindrance = self.wheels.hindrance
+        return hindrance.message if hindrance and self.wheels.hindered_for >= patience else ""
+
+    def move_people(self, seconds: float, poses_ahead: Floats) -> None:
+        if self._crowd:
+            self._crowd.step(seconds, self.pose, poses_ahead)
 
     def _moved(self) -> None:
+        self.pose = self.wheels.pose
+        self.distance = self.wheels.distance
         before = self._overlap
         self._overlap = self.world.overlap(self.pose)
         self._count(self._overlap > before + 1e-9, self._overlap > 0)

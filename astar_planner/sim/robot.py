@@ -4,10 +4,12 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
+from astar_planner.maps.frame import Floats
 from astar_planner.navigation.navigator import Navigator
 from astar_planner.navigation.world import World
 from astar_planner.paths.path import Path
 from astar_planner.settings import DISTANCE, SettingGroup, setting
+from astar_planner.sim.hardware import HARDWARE, IDEAL, Hardware
 
 
 @dataclass(frozen=True)
@@ -29,24 +31,43 @@ class Scenario(SettingGroup):
         0, "How many boxes fall on the path ahead of the robot.", limits=(0, 10_000)
     )
     box_size: float = setting(0.5, "The length of a falling box's side.", **DISTANCE)
+    people: int = setting(
+        0, "How many people walk about near the robot's path at a time.", limits=(0, 100)
+    )
+    hardware: str = setting(
+        "ideal",
+        "The robot's localiser, wheels and lidar. usual has a pose like AMCL's that is 5 cm off, "
+        "drifting odometry, a late base and a spinning lidar. harsh has 10 cm, and a slower lidar.",
+        choices=tuple(HARDWARE),
+    )
     pose_noise: float = setting(
         0.0,
-        "The standard deviation of the noise on each reading of x and y. The yaw gets the same "
+        "The standard deviation of more noise on each reading of x and y. The yaw gets the same "
         "number in radians.",
         unit="m",
         limits=(0.0, 1.0),
     )
     delay: float = setting(
-        0.0, "How long a command takes to reach the wheels.", unit="s", limits=(0.0, 10.0)
+        0.0, "How much longer a command takes to reach the wheels.", unit="s", limits=(0.0, 10.0)
     )
     seed: int = setting(
         0,
-        "The random seed for what is known, when the boxes fall, and the noise.",
+        "The random seed for what is known, the boxes, the people and the noise.",
         limits=(0, 2**32),
     )
     time_limit: float = setting(
         3600.0, "Simulated time after which the drive is given up.", unit="s", limits=(0.0, 1e9)
     )
+
+    @property
+    def kit(self) -> Hardware:
+        """The figures of the hardware that `hardware` names."""
+        return HARDWARE[self.hardware]
+
+    @property
+    def is_changeable(self) -> bool:
+        """Whether what blocks the robot now may be gone later: a person, or a sensor's error."""
+        return self.people > 0 or self.kit != IDEAL
 
     @property
     def explores(self) -> bool:
@@ -82,10 +103,12 @@ class SimRobot(ABC):
     def move_until(self, time: float) -> bool:
         """Move until a time in seconds, and return whether it is at rest at the end of its path."""
 
-    @property
-    def stall(self) -> str:
-        """The reason why the robot's controller has given up, or an empty string."""
+    def stall(self, patience: float) -> str:
+        """Return why the controller has held the robot for over `patience` seconds, or else ""."""
         return ""
+
+    def move_people(self, seconds: float, poses_ahead: Floats) -> None:  # noqa: B027
+        """Let any people walk for some seconds, near the rest of the robot's path."""
 
     def _count(self, deeper: bool, overlaps: bool) -> None:
         """Count a collision if the body has begun to go deeper into an obstacle.

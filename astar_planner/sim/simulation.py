@@ -17,6 +17,7 @@ from astar_planner.navigation.flight_settings import MappingSettings
 from astar_planner.navigation.navigator import Navigator
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.navigation.states import Report, State
+from astar_planner.navigation.waiting import WaitingError
 from astar_planner.paths.path import Path
 from astar_planner.planner import Planner
 from astar_planner.settings import Settings
@@ -26,6 +27,10 @@ from astar_planner.sim.robot import Scenario, SimRobot
 
 _SCAN_PERIOD_S = 0.1
 _BOX_LEAD_M = 1.5
+# A follower that has refused to go on for this long ends the drive.
+_STALL_S = 5.0
+# Where people move or sensors err, a robot is given this long to get on again.
+_PATIENCE_S = 60.0
 NODE_DEFAULTS = DriverSettings()
 
 
@@ -74,6 +79,7 @@ class Simulation:
         self.trail = [pose]
         self._scenario = scenario
         self._rng = np.random.default_rng(scenario.seed)
+        self._blocked_since = math.inf
         self._box_distances: list[float] | None = None
         self.robot: SimRobot
         if isinstance(source, VoxelMap):
@@ -88,6 +94,7 @@ class Simulation:
         self.robot.belief.catch_up()
         self.robot.belief.require_planner()
         self.navigator = self._set_off(navigation)
+        self.navigator.max_speed = limits.max_speed
 
     @property
     def planner(self) -> Planner:
@@ -107,6 +114,9 @@ class Simulation:
         navigator = self.navigator
         outcome = self.outcome
         self._drop_box_if_due()
+        if self._scenario.people:
+            path = navigator.report.path
+            robot.move_people(_SCAN_PERIOD_S, self._poses_ahead(path) if path else np.empty((0, 3)))
         robot.sense(navigator, outcome.seconds)
         navigator.watch(outcome.seconds)
         navigator.work(outcome.seconds)
@@ -117,16 +127,25 @@ class Simulation:
         outcome.reason = navigator.report.reason
         outcome.message = navigator.report.message
         self.trail.append(robot.pose)
-        # Nothing here moves but the robot, so what blocks it will go on blocking it.
-        if outcome.reached or navigator.report.state == State.BLOCKED:
+        if outcome.reached or self._is_blocked_for_good():
             return False
-        if robot.stall:
+        if stall := robot.stall(_PATIENCE_S if self._scenario.is_changeable else _STALL_S):
             outcome.reason = "stalled"
-            outcome.message = robot.stall
+            outcome.message = stall
         elif outcome.seconds >= self._scenario.time_limit:
             outcome.reason = "time_limit"
             outcome.message = f"still under way after time_limit {self._scenario.time_limit:g} s"
         return outcome.reason not in ("stalled", "time_limit")
+
+    def _is_blocked_for_good(self) -> bool:
+        """Tell whether to give up on a robot that is blocked. One that waits will go round."""
+        report = self.navigator.report
+        now = self.outcome.seconds
+        if report.state != State.BLOCKED or report.reason == WaitingError.reason:
+            self._blocked_since = math.inf
+            return False
+        self._blocked_since = min(self._blocked_since, now)
+        return not self._scenario.is_changeable or now - self._blocked_since >= _PATIENCE_S
 
     def _set_off(self, settings: NavigationSettings) -> Navigator:
         navigator = Navigator(self.robot.belief, settings, self._hear)

@@ -1,42 +1,31 @@
-"""A simulated base, commanded by the same `Supervisor` as `follower_node`'s."""
+"""A simulated base with its localiser, commanded by the same code as `follower_node`'s."""
 
-import math
-from collections import deque
-from collections.abc import Collection
-from dataclasses import asdict
-from typing import NamedTuple
+from collections.abc import Callable, Collection
+from dataclasses import asdict, replace
 
 import numpy as np
 
-from astar_planner.control.command import STOP, Command
 from astar_planner.control.settings import DrivingRules, WatchdogSettings
-from astar_planner.control.supervisor import DRIVEN, NO_PATH, Supervisor
+from astar_planner.control.supervisor import DRIVEN, NO_PATH
 from astar_planner.control.watchdog import StopReason
 from astar_planner.motion.trajectory import Trajectory
+from astar_planner.navigation.onboard import Onboard
 from astar_planner.paths.path import Path
+from astar_planner.sim.base import Base
+from astar_planner.sim.localiser import DriftingOdometry, Localiser
 from astar_planner.sim.robot import Scenario
-from astar_planner.sim.world import drive
-
-# A follower that has refused to go on for this long ends the drive.
-_PATIENCE_S = 5.0
-
-
-class _Pending(NamedTuple):
-    """A command, and the time from which the wheels obey it."""
-
-    time: float
-    command: Command
 
 
 class Wheels:
-    """A base whose pose is read with noise, and whose commands and steering take time.
+    """A base, the odometry and the localiser that tell where it is, and its follower.
 
     Args:
         pose: Where it starts, as (x, y, yaw).
         rules: Its body and its limits.
         checks: When its supervisor stops it.
-        scenario: Its noise and its delay.
-        cell: The size of the map's cells, in metres. No single move is longer than half of that.
+        scenario: Its hardware, and any more noise and delay.
+        longest_move: As for `Base`.
+        on_move: As for `Base`.
     """
 
     def __init__(
@@ -45,36 +34,44 @@ class Wheels:
         rules: DrivingRules,
         checks: WatchdogSettings,
         scenario: Scenario,
-        cell: float = 1.0,
+        longest_move: float = 0.5,
+        on_move: Callable[[], None] = lambda: None,
     ) -> None:
-        self.pose = pose
-        self.distance = 0.0
+        hardware = self._hardware = replace(scenario.kit, delay=scenario.kit.delay + scenario.delay)
+        self.base = Base(pose, rules.planning.robot, rules.limits, hardware, longest_move, on_move)
         self.is_held = False
         """Whether it stands, as after an emergency stop."""
         groups = (*rules, checks)
-        self.supervisor = Supervisor({k: v for group in groups for k, v in asdict(group).items()})
+        self.onboard = Onboard({k: v for group in groups for k, v in asdict(group).items()})
         self.checked_by_planner: Collection[str] = ()
         """The sensors that the planner's heartbeat names."""
-        self._robot = rules.planning.robot
-        self._scenario = scenario
-        self._cell = cell
-        self._noise = np.random.default_rng([scenario.seed, 1])
+        self.hindrance: StopReason | None = None
+        """Why the follower keeps the robot from driving its path, if it does."""
+        self.hindered_for = 0.0
+        """For how many seconds it has done so."""
+        self.reading = pose
+        """The localiser's newest pose."""
+        self._pose_noise = scenario.pose_noise
+        self._rng = np.random.default_rng([scenario.seed, 1])
+        self._odometry = DriftingOdometry(pose, hardware, self._rng)
+        self._localiser = Localiser(hardware, self._rng)
         self._period = 1 / rules.driver.control_rate
-        self._time = 0.0
         self._commands_given = 0
-        self._commands = deque([_Pending(0.0, STOP)])
-        self._curvature = 0.0
-        self._paths_taken = 0
-        self._stop_reason: StopReason | None = NO_PATH
-        self._unhindered_at = 0.0
+        self._localise()
+
+    @property
+    def pose(self) -> tuple[float, ...]:
+        """Where the robot really is."""
+        return self.base.pose
+
+    @property
+    def distance(self) -> float:
+        """The metres that it has driven."""
+        return self.base.distance
 
     def take(self, path: Path | None, trajectory: Trajectory | None) -> None:
         """Follow a path and its trajectory, or with None, stop."""
-        self._paths_taken += 1
-        self.supervisor.set_trajectory(trajectory, self._path_name)
-        self.supervisor.follow(
-            path.poses if path else np.empty((0, 3)), self._path_name, self._time
-        )
+        self.onboard.follow(path, trajectory, self.base.time)
 
     def move_until(self, time: float) -> bool:
         """Drive until a time in seconds. Returns whether it is at rest at the end of its path."""
@@ -82,70 +79,35 @@ class Wheels:
             self._roll_until(self._next_command_time)
             self._control()
         self._roll_until(time)
-        return not self.supervisor.has_path and self._stop_reason in (NO_PATH, DRIVEN)
-
-    @property
-    def stall(self) -> str:
-        """The reason why the base has been kept stopped for too long, or an empty string."""
-        if self._stop_reason and self._time - self._unhindered_at >= _PATIENCE_S:
-            return self._stop_reason.message
-        return ""
-
-    def reading(self) -> tuple[float, float, float]:
-        """Return its pose, with noise."""
-        x, y, yaw = (self.pose + self._scenario.pose_noise * self._noise.normal(size=3)).tolist()
-        return x, y, yaw
+        return not self.onboard.supervisor.has_path and self.hindrance is None
 
     @property
     def _next_command_time(self) -> float:
         return round(self._commands_given * self._period, 6)
 
-    @property
-    def _path_name(self) -> str:
-        return str(self._paths_taken)
+    def _roll_until(self, time: float) -> None:
+        if time > self.base.time:
+            self.base.roll_until(time)
+            self._localise()
+
+    def _localise(self) -> None:
+        estimator = self.onboard.estimator
+        odometry = self._odometry.follow(self.pose)
+        if self._hardware.has_odometry:
+            estimator.add_odometry(self.base.time, odometry)
+        self.reading = self._localiser.follow(self.pose, odometry)
+        if self._pose_noise:
+            noise = self._pose_noise * self._rng.normal(size=3)
+            self.reading = tuple((self.reading + noise).tolist())
+        estimator.add_fix(self.base.time, self.reading)
 
     def _control(self) -> None:
-        supervisor = self.supervisor
-        supervisor.set_pose(self.reading(), self._time)
-        supervisor.hear_planner(self._path_name, self._time, self.checked_by_planner)
+        stop = None
         if self.is_held:
-            command = supervisor.halt()
+            command = self.onboard.supervisor.halt()
         else:
-            command, self._stop_reason = supervisor.command(self._time, self._time)
-        self._commands.append(_Pending(round(self._time + self._scenario.delay, 6), command))
+            command, stop = self.onboard.command(self.base.time, self.checked_by_planner)
+        self.base.send(command)
         self._commands_given += 1
-        if self.is_held or self._stop_reason in (None, NO_PATH, DRIVEN):
-            self._unhindered_at = self._time
-
-    def _roll_until(self, time: float) -> None:
-        commands = self._commands
-        while self._time < time:
-            while len(commands) > 1 and commands[1].time <= self._time:
-                commands.popleft()
-            command = commands[0].command
-            until = min(time, commands[1].time) if len(commands) > 1 else time
-            # Collisions are looked for after each move, so none may be longer than half a cell.
-            corner_speed = abs(command.velocity) + abs(command.turn_rate) * self._robot.radius
-            moves = math.ceil(2 * corner_speed * (until - self._time) / self._cell)
-            for _ in range(moves):
-                self._move(command, (until - self._time) / moves)
-            self._time = until
-
-    def _move(self, command: Command, seconds: float) -> None:
-        if self._robot.turning_radius:
-            self._steer(command, seconds)
-            command = command._replace(turn_rate=command.forward * self._curvature)
-        self.pose = drive(self.pose, command, seconds)
-        self.distance += abs(command.velocity) * seconds
-        self._moved()
-
-    def _steer(self, command: Command, seconds: float) -> None:
-        """Turn a car's wheels toward a command's curvature, as far and as fast as they go."""
-        full_lock = 1 / self._robot.turning_radius
-        wanted = command.turn_rate / command.forward if command.forward else 0.0
-        wanted = max(-full_lock, min(wanted, full_lock))
-        most = self._robot.steering_rate * seconds
-        self._curvature += max(-most, min(wanted - self._curvature, most))
-
-    def _moved(self) -> None:
-        """Do nothing. This is called after each move, for a subclass to override."""
+        self.hindrance = None if stop in (NO_PATH, DRIVEN) else stop
+        self.hindered_for = self.hindered_for + self._period if self.hindrance else 0.0

@@ -5,8 +5,8 @@ import math
 
 import numpy as np
 
-from astar_planner.control.command import Command
 from astar_planner.maps.frame import (
+    Floats,
     Point,
     Pose,
     changed_windows,
@@ -17,11 +17,13 @@ from astar_planner.maps.frame import (
 )
 from astar_planner.maps.occupancy import FREE, UNKNOWN, OccupancyMap
 from astar_planner.maps.rays import crossed, first_hits
+from astar_planner.motion.poses import Points, as_rows
 from astar_planner.navigation.world import World
 from astar_planner.sensing.scans import Scan, sensor_matrix
 from astar_planner.settings import Settings
 from astar_planner.sim.robot import Scenario
 
+PERSON_RADIUS_M = 0.2
 _BEAMS = 720
 _LIDAR_RANGE_M = 10.0
 # A return from the very tip of a corner could not be told from one in the free cell behind it.
@@ -31,7 +33,7 @@ _GROWTH_CELLS = 20
 
 
 class SimWorld:
-    """The true world. The map's occupied cells and any boxes are solid, and the rest is floor."""
+    """The true world. The map's occupied cells, boxes and people are solid. The rest is floor."""
 
     def __init__(self, grid: OccupancyMap, settings: Settings) -> None:
         self._settings = settings
@@ -39,6 +41,8 @@ class SimWorld:
         self.solid = grid.cells >= settings.lethal_threshold
         self.boxes: list[list[Point]] = []
         """The corners of each box."""
+        self.people: Points = np.empty(0, dtype=complex)
+        """The centre of each person."""
         self._angles = np.linspace(-math.pi, math.pi, _BEAMS, endpoint=False)
 
     def drop_box(self, centre: Point, side: float) -> None:
@@ -55,10 +59,16 @@ class SimWorld:
 
         A polygon is held against the corners and the centres of the solid cells.
         """
+        depths = self._settings.robot.depth(pose, as_rows(self.people)) if len(self.people) else ()
+        return max(self._overlap_with_cells(pose), max(depths, default=-math.inf) + PERSON_RADIUS_M)
+
+    def _overlap_with_cells(self, pose: Pose) -> float:
         frame = self.frame
         settings = self._settings
         point = frame.to_grid(pose[0], pose[1])
         window = frame.around(point, settings.robot.radius / frame.resolution)
+        if not self.solid[window].any():
+            return 0.0
         if settings.footprint is None:
             gap = gaps(window, point).min(where=self.solid[window], initial=math.inf)
             return max(0.0, max(settings.robot_radius, 1e-6) - float(gap) * frame.resolution)
@@ -72,20 +82,27 @@ class SimWorld:
         """Return a scan of a full circle from the robot's centre, without noise."""
         x, y, yaw = pose
         reach = max(_LIDAR_RANGE_M, 20 * self.frame.resolution)
-        u, v = self.frame.to_grid(x, y)
-        tips = complex(x, y) + reach * np.exp(1j * (yaw + self._angles))
-        rays = np.column_stack(self.frame.to_grid(tips.real, tips.imag)) - (u, v)
-        graze = _GRAZE_CELLS * self.frame.resolution / reach
-        ranges = reach * first_hits(self.solid.view(np.uint8), u, v, rays, graze)
+        ranges = self.wall_ranges(complex(x, y), np.exp(1j * (yaw + self._angles)), reach)
         return Scan(now, tuple(pose), sensor_matrix(pose), self._angles, ranges, 0.0, reach)
 
+    def wall_ranges(self, origin: complex, directions: Points, reach: float) -> Floats:
+        """Return the metres in some unit directions to a solid cell; infinity beyond `reach`."""
+        frame = self.frame
+        u, v = frame.to_grid(origin.real, origin.imag)
+        rays = as_rows(directions * cmath.rect(reach / frame.resolution, -frame.origin[2]))
+        graze = _GRAZE_CELLS * frame.resolution / reach
+        return reach * first_hits(self.solid.view(np.uint8), u, v, rays, graze)
 
-def drive(pose: Pose, command: Command, seconds: float) -> tuple[float, ...]:
-    """Return the pose that a robot reaches by obeying a command, along an exact arc."""
-    turn = command.turn_rate * seconds
-    chord = command.velocity * seconds * float(np.sinc(turn / math.tau))
-    step = chord * cmath.rect(1, pose[2] + turn / 2)
-    return pose[0] + step.real, pose[1] + step.imag, math.remainder(pose[2] + turn, math.tau)
+    def ranges(self, origin: complex, directions: Points, reach: float) -> Floats:
+        """Return the metres in some unit directions to a solid cell or a person."""
+        ranges = self.wall_ranges(origin, directions, reach)
+        if len(self.people) == 0:
+            return ranges
+        centres = (self.people[:, None] - origin) / directions
+        squared_half_chords = PERSON_RADIUS_M**2 - centres.imag**2
+        to_people = centres.real - np.sqrt(squared_half_chords.clip(min=0))
+        to_people[(squared_half_chords < 0) | (to_people < 0)] = math.inf
+        return np.minimum(ranges, to_people.min(axis=0))
 
 
 class Mapper:

@@ -4,6 +4,8 @@
     robot_radius: 0.17
     # Links may keep close to the walls.
     inflation_radius: 0.35
+    # It cleans right up to whatever stands on the floor.
+    polite_distance: 0.0
     tool_width: 0.34
     lane_overlap: 0.04
     # For follower_node.

@@ -16,9 +16,10 @@ from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.navigation.voxel_world import VoxelWorld
 from astar_planner.navigation.world import GridWorld
 from astar_planner.sensing.scans import Cloud, GroundCloud
+from astar_planner.sim.base import drive
 from astar_planner.sim.robot import Scenario
 from astar_planner.sim.simulation import Simulation
-from astar_planner.sim.world import SimWorld, drive
+from astar_planner.sim.world import SimWorld
 from support import voxels
 from support.maps import hall, room
 

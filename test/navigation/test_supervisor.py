@@ -12,7 +12,7 @@ from astar_planner.control.supervisor import Supervisor
 from astar_planner.navigation.follower import FOLLOWER_GROUPS
 from astar_planner.sensing.scans import Scan
 from astar_planner.settings import spec_of
-from astar_planner.sim.world import drive
+from astar_planner.sim.base import drive
 
 PERIOD = 0.05
 LINE = np.array([(x / 20, 0, 0) for x in range(400)], dtype=float)

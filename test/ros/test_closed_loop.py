@@ -20,7 +20,8 @@ from std_msgs.msg import Header
 
 from astar_planner import Settings
 from astar_planner.control.command import Command
-from astar_planner.sim.world import SimWorld, drive
+from astar_planner.sim.base import drive
+from astar_planner.sim.world import SimWorld
 from support import oracles
 from support.cars import bodies, rectangle
 from support.maps import room

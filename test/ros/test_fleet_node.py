@@ -19,7 +19,7 @@ from std_msgs.msg import Header, String
 from std_srvs.srv import Trigger
 
 from astar_planner.control.command import Command
-from astar_planner.sim.world import drive
+from astar_planner.sim.base import drive
 from support.freezing import freeze, thaw
 from support.maps import room, save
 from support.ros import LATCHED, points, pose_message, stamped

@@ -12,7 +12,7 @@ from std_msgs.msg import Bool, Float32, Header, String
 from std_srvs.srv import Trigger
 
 from astar_planner.control.command import Command
-from astar_planner.sim.world import drive
+from astar_planner.sim.base import drive
 from support.ros import LATCHED, Harness
 from support.workspace import node_command
 
