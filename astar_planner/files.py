@@ -1,14 +1,22 @@
-"""Reads users' files, and turns their faults into InputErrors. YAML's values all stay text."""
+"""Reads users' files and saves the nodes' own, and turns their faults into InputErrors.
 
+YAML's values all stay text.
+"""
+
+import base64
 import codecs
+import json
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
 import yaml
+from numpy.typing import NDArray
 
 from astar_planner.errors import InputError, shown
 
@@ -19,6 +27,13 @@ _MAX_DEPTH = 100
 # libyaml is ten times as fast, and PyYAML's wheels and distributions' packages all have it.
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _SURROGATE_PAIR = re.compile(r"(?<!\\)\\u(d[89ab][0-9a-f]{2})\\u(d[c-f][0-9a-f]{2})", re.IGNORECASE)
+# What parsing raises when a saved file has a value that is missing, or of the wrong kind.
+_DAMAGE = ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError, zlib.error
+
+SCRATCH_SUFFIX = ".new"
+"""What `write_atomically` adds to a file's name until the file is whole."""
+
+T = TypeVar("T")
 
 
 class _Anchored(NamedTuple):
@@ -202,3 +217,106 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: not UTF-8 text: {error.reason}") from error
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+
+
+def saving_folder(namespace: str = "") -> Path:
+    """Return the folder in ROS_HOME, or in ~/.ros, where the nodes of a namespace save files."""
+    home = parse_file("ROS_HOME", os.environ.get("ROS_HOME") or "~/.ros")
+    return home / "astar_planner" / namespace.strip("/")
+
+
+def write_atomically(file: Path, content: bytes) -> None:
+    """Write a file, and make its folder. The file holds either all of the content or what it had.
+
+    Raises InputError, and then leaves no part of the content on the disk.
+    """
+    scratch = file.with_name(file.name + SCRATCH_SUFFIX)
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with scratch.open("wb") as stream:
+            stream.write(content)
+            stream.flush()
+            os.fsync(stream.fileno())
+        scratch.replace(file)
+    except OSError as error:
+        with suppress(OSError):
+            scratch.unlink()
+        raise InputError(f"cannot write {file}: {error.strerror}") from error
+
+
+class SavedFormat(NamedTuple):
+    """A kind of file that a node saves.
+
+    The file is JSON. It has a `version`, a body under the format's name, and in `crc32` the CRC-32
+    of the body's JSON with its keys sorted.
+    """
+
+    name: str
+    """What one file holds, such as "job"."""
+    version: int
+    max_bytes: int
+
+    def encode(self, body: dict[str, Any]) -> bytes:
+        """Return the content of a file that holds `body`."""
+        document = {"version": self.version, "crc32": _checksum(body), self.name: body}
+        return json.dumps(document).encode()
+
+    def read(self, file: Path, parse: Callable[[dict[str, Any]], T]) -> T:
+        """Return what `parse` makes of a file's body.
+
+        Raises:
+            InputError: The file is unreadable, too large, of another version or damaged. A body
+                that `parse` fails on counts as damaged.
+        """
+        with reading(file):
+            size = file.stat().st_size
+            if size > self.max_bytes:
+                raise InputError(f"a saved {self.name} may hold {self.max_bytes:,} bytes at most")
+            with file.open("rb") as stream:
+                content = stream.read(size)
+            try:
+                return parse(self._body_of(json.loads(content)))
+            except InputError:
+                raise
+            except _DAMAGE as error:
+                problem = f"it has no {error}" if isinstance(error, KeyError) else error
+                raise InputError(
+                    f"it is damaged, or is not a saved {self.name}: {problem}"
+                ) from error
+
+    def _body_of(self, document: dict[str, Any]) -> dict[str, Any]:
+        version = document["version"]
+        if version != self.version:
+            raise InputError(
+                f"its version is {shown(version)}, and this release reads {self.version}"
+            )
+        body = document[self.name]
+        if _checksum(body) != document["crc32"]:
+            raise InputError("it is damaged: its checksum is wrong")
+        return body
+
+
+def _checksum(body: Any) -> int:
+    return zlib.crc32(json.dumps(body, sort_keys=True).encode())
+
+
+def pack_bytes(data: bytes) -> str:
+    """Return some bytes as text for JSON: compressed with zlib, and in base64."""
+    return base64.b64encode(zlib.compress(data)).decode()
+
+
+def unpack_bytes(text: str, size: int) -> bytes:
+    """Return the bytes that `pack_bytes` was given, but never more than `size`, which is over 0."""
+    return zlib.decompressobj().decompress(base64.b64decode(text), size)
+
+
+def pack_mask(mask: NDArray[np.bool_]) -> str:
+    """Return a mask as text for JSON: its bits, row by row, as `pack_bytes` packs them."""
+    return pack_bytes(np.packbits(mask).tobytes())
+
+
+def unpack_mask(text: str, rows: int, columns: int) -> NDArray[np.bool_]:
+    """Return the mask that `pack_mask` was given. Raises ValueError if it has too few cells."""
+    data = unpack_bytes(text, rows * columns // 8 + 1)
+    bits = np.unpackbits(np.frombuffer(data, dtype=np.uint8))[: rows * columns]
+    return bits.reshape(rows, columns).view(np.bool_)

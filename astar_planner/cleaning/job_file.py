@@ -4,10 +4,6 @@ The file is JSON: a `version`, a `job`, and the CRC-32 of that job's JSON with i
 mask is its bits, row by row, compressed with zlib and in base64.
 """
 
-import base64
-import json
-import os
-import zlib
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,8 +12,7 @@ import numpy as np
 from scipy import ndimage
 
 from astar_planner.budget import MAX_CELLS
-from astar_planner.errors import InputError, shown
-from astar_planner.files import reading
+from astar_planner.files import SavedFormat, pack_mask, reading, unpack_mask, write_atomically
 from astar_planner.grid.regions import Mask
 from astar_planner.maps.frame import GridFrame, Pose, parse_pose
 from astar_planner.maps.occupancy import FREE, OccupancyMap
@@ -25,7 +20,7 @@ from astar_planner.maps.overlay import regridded
 
 VERSION = 1
 
-_MAX_BYTES = 100_000_000
+_FORMAT = SavedFormat("job", VERSION, max_bytes=100_000_000)
 # A map is of the same place if this share of it agrees, since people move furniture.
 _LEAST_AGREEMENT = 0.9
 # SLAM may move a wall by this much.
@@ -77,17 +72,8 @@ def write(file: Path, saved: Saved) -> None:
     if record := saved.record:
         frame, *masks = record
         job["record"] = {"frame": [frame.rows, frame.columns, frame.resolution, *frame.origin]}
-        job["record"] |= dict(zip(Record._fields[1:], map(_packed, masks), strict=True))
-    scratch = file.with_name(f"{file.name}.new")
-    try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with scratch.open("w", encoding="ascii") as stream:
-            json.dump({"version": VERSION, "crc32": _checksum(job), "job": job}, stream)
-            stream.flush()
-            os.fsync(stream.fileno())
-        scratch.replace(file)
-    except OSError as error:
-        raise InputError(f"cannot write {file}: {error.strerror}") from error
+        job["record"] |= dict(zip(Record._fields[1:], map(pack_mask, masks), strict=True))
+    write_atomically(file, _FORMAT.encode(job))
 
 
 def read(file: Path) -> Saved | None:
@@ -95,14 +81,7 @@ def read(file: Path) -> Saved | None:
     with reading(file):
         if not file.exists():
             return None
-        if file.stat().st_size > _MAX_BYTES:
-            raise InputError(f"a saved job may hold {_MAX_BYTES:,} bytes at most")
-        try:
-            return _parsed(json.loads(file.read_bytes()))
-        except InputError:
-            raise
-        except (ValueError, KeyError, TypeError, RecursionError, zlib.error) as error:
-            raise InputError(f"it is damaged, or is not a saved job: {error}") from error
+    return _FORMAT.read(file, _parsed)
 
 
 def set_aside(file: Path) -> Path:
@@ -113,34 +92,13 @@ def set_aside(file: Path) -> Path:
         return file.rename(name) if file.exists() else file
 
 
-def _parsed(document: dict[str, Any]) -> Saved:
-    if document["version"] != VERSION:
-        raise InputError(
-            f"its version is {shown(document['version'])}, and this release reads {VERSION}"
-        )
-    job = document["job"]
-    if _checksum(job) != document["crc32"]:
-        raise InputError("it is damaged: its checksum is wrong")
+def _parsed(job: dict[str, Any]) -> Saved:
     for name in ("dock", "began_at"):
         job[name] = job[name] and parse_pose(name, job[name])
     if record := job["record"]:
         rows, columns, resolution, *origin = record.pop("frame")
         if not 0 < rows * columns <= MAX_CELLS:
             raise ValueError("no map has that size")
-        masks = {name: _unpacked(text, rows, columns) for name, text in record.items()}
+        masks = {name: unpack_mask(text, rows, columns) for name, text in record.items()}
         job["record"] = Record(GridFrame(rows, columns, resolution, tuple(origin)), **masks)
     return Saved(**job)
-
-
-def _checksum(job: Any) -> int:
-    return zlib.crc32(json.dumps(job, sort_keys=True).encode())
-
-
-def _packed(mask: Mask) -> str:
-    return base64.b64encode(zlib.compress(np.packbits(mask).tobytes())).decode()
-
-
-def _unpacked(text: str, rows: int, columns: int) -> Mask:
-    data = zlib.decompressobj().decompress(base64.b64decode(text), rows * columns // 8 + 1)
-    bits = np.unpackbits(np.frombuffer(data, dtype=np.uint8))[: rows * columns]
-    return bits.reshape(rows, columns).view(np.bool_)
