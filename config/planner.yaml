@@ -25,6 +25,12 @@
     serve_actions: true
     # The controller that follow_path asks for. It may be empty if there is only one.
     controller_id: ""
+    # The folder in which planner_node and cleaning_node save what they saw when a goal is blocked.
+    # auto is astar_planner/NAMESPACE/incidents in ROS_HOME, or in ~/.ros. If it is empty, nothing
+    # is saved.
+    incident_folder: auto
+    # The most disk that the saved incidents take together. The oldest are deleted first.
+    incident_disk_limit: 50000000.0  # bytes
 
     # ---- When to replan, when to stop, and how to read scans ----
 

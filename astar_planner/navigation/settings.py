@@ -73,7 +73,7 @@ class NavigationSettings(WatchdogSettings):
 
 @dataclass(frozen=True)
 class NodeSettings(SettingGroup):
-    """Where the node gets its map and its pose, and where its paths go."""
+    """Where the node gets its map and its pose, where its paths go, and what it saves."""
 
     map_file: str = setting(
         "", "A map to load and publish on `map`. If empty, the node listens on `map` instead."
@@ -106,6 +106,19 @@ class NodeSettings(SettingGroup):
     )
     controller_id: str = setting(
         "", "The controller that follow_path asks for. It may be empty if there is only one."
+    )
+    incident_folder: str = setting(
+        AUTO,
+        "The folder in which planner_node and cleaning_node save what they saw when a goal is "
+        "blocked. auto is astar_planner/NAMESPACE/incidents in ROS_HOME, or in ~/.ros. If it is "
+        "empty, nothing is saved.",
+        automatic=True,
+    )
+    incident_disk_limit: float = setting(
+        50e6,
+        "The most disk that the saved incidents take together. The oldest are deleted first.",
+        unit="bytes",
+        limits=(1e4, 1e12),
     )
 
 

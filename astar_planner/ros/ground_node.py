@@ -1,9 +1,10 @@
-"""What the nodes of robots on wheels share: trajectories, and a Nav2 controller."""
+"""What the nodes of robots on wheels share: trajectories, incidents, and a Nav2 controller."""
 
 from typing import Any
 
 from astar_planner.errors import InputError
 from astar_planner.motion.trajectory import MotionLimits, Trajectory
+from astar_planner.navigation.incident_keeper import IncidentKeeper
 from astar_planner.navigation.settings import NodeSettings
 from astar_planner.navigation.timer import PathTimer
 from astar_planner.paths.path import Path
@@ -14,7 +15,7 @@ from astar_planner.settings import Settings
 
 
 class GroundNode(NavigatorNode):
-    """A navigator node that also publishes trajectories, and can feed a Nav2 controller."""
+    """A navigator node that also publishes trajectories, saves incidents and feeds Nav2."""
 
     def __init__(self, **details: Any) -> None:
         super().__init__(**details)
@@ -24,6 +25,9 @@ class GroundNode(NavigatorNode):
         self.trajectory: Trajectory | None = None
         """The trajectory of the newest path."""
         self.outputs.on_path.append(self._time)
+        self._incidents = IncidentKeeper(self.navigator, self.get_namespace(), self.get_logger())
+        # An action may cancel a blocked goal before the next tick has seen it.
+        self.outputs.on_path.append(lambda _: self._incidents.watch(self.now()))
 
     def check(self, values: Values) -> None:
         super().check(values)
@@ -41,10 +45,19 @@ class GroundNode(NavigatorNode):
         super().tick()
         self._timer.note_pose(self.navigator.pose, self.now())
         self._controller.poll()
+        self._incidents.watch(self.now())
 
     def shut_down(self) -> None:
         super().shut_down()
         self._controller.close()
+
+    def destroy_node(self) -> None:
+        super().destroy_node()
+        self._incidents.wait()
+
+    def _rest(self) -> None:
+        self._incidents.save(self.settings)
+        super()._rest()
 
     def _send_again(self) -> None:
         self.navigator.send_again()

@@ -58,6 +58,8 @@ class Harness:
     def __init__(self, folder):
         self.namespace = f"/test_{os.getpid()}_{next(_NUMBERS)}"
         self.folder, self.process = folder, None
+        self.ros_home = folder / "ros_home"
+        """The ROS_HOME of all that the harness runs, so that nothing is saved in the user's own."""
         (folder / "log").touch()
         self.node = rclpy.create_node("client", namespace=self.namespace)
         self.executor = SingleThreadedExecutor()
@@ -84,6 +86,7 @@ class Harness:
             self.process = subprocess.Popen(
                 command,
                 cwd=self.folder,
+                env=os.environ | {"ROS_HOME": str(self.ros_home)},
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
