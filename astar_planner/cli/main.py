@@ -13,6 +13,7 @@ from astar_planner import __version__
 from astar_planner.cli import (
     compare,
     cover,
+    explain,
     fleet,
     info,
     outputs,
@@ -44,7 +45,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="astar-planner", description="Plan safe paths on occupancy grids.")
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND", title="commands")
-    for module in (plan, compare, route, simulate, cover, fleet, task, info, world):
+    for module in (plan, compare, route, simulate, cover, fleet, task, explain, info, world):
         module.register(commands)
     return parser
 

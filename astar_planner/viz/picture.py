@@ -18,6 +18,7 @@ from astar_planner.coverage.route import CoveragePath
 from astar_planner.errors import PlanningError
 from astar_planner.maps.costs import LETHAL, NO_INFORMATION
 from astar_planner.maps.frame import Pose
+from astar_planner.navigation.incident import reachable_from
 from astar_planner.paths.path import Path, cusps, joined
 from astar_planner.planner import Planner
 from astar_planner.robot import Polygon
@@ -46,6 +47,7 @@ _MAX_OUTLINES = 3000
 _SWEPT = "#fbeeb0"
 _WIDTH_INCHES = 10.0
 _LEGEND_INCHES = 0.35
+_LEGEND_ROW_INCHES = 0.19
 
 _BORDER_M = 0.6
 
@@ -99,23 +101,36 @@ def draw_plan(
     return finish(figure, legend, [title, *lines], shown)
 
 
-def finish(figure: Figure, legend: list[Any], lines: list[str], shown: NDArray[Any]) -> Figure:
-    """Add the title and the legend, and fit the figure to some (N, 2) points."""
+def finish(
+    figure: Figure,
+    legend: list[Any],
+    lines: list[str],
+    shown: NDArray[Any],
+    legend_columns: int | None = None,
+) -> Figure:
+    """Add the title and the legend, and fit the figure to some (N, 2) points.
+
+    The legend is one row, unless it has more entries than `legend_columns`.
+    """
     axes = figure.axes[0]
     lines = [part for line in lines for part in textwrap.wrap(line, 100)]
     axes.set_title("\n".join(lines), fontsize=10, parse_math=False)
     aspect = min(max(fit_view(axes, np.clip(shown, -1e15, 1e15)), 0.2), 1.2)
     figure.set_size_inches(_WIDTH_INCHES, _WIDTH_INCHES * aspect + 0.8 + 0.2 * len(lines))
     legend += axes.get_legend_handles_labels()[0]
-    figure.legend(
+    columns = min(len(legend), legend_columns or len(legend))
+    drawn = figure.legend(
         handles=legend,
         loc="lower center",
-        ncols=len(legend),
+        ncols=columns,
         frameon=False,
-        fontsize=min(9, 100 / len(legend)),
+        fontsize=min(9, 100 / columns),
         columnspacing=1,
     )
-    legend_share = _LEGEND_INCHES / figure.get_figheight()
+    for text in drawn.get_texts():
+        text.set_parse_math(False)
+    further_rows = math.ceil(len(legend) / columns) - 1
+    legend_share = (_LEGEND_INCHES + further_rows * _LEGEND_ROW_INCHES) / figure.get_figheight()
     figure.set_layout_engine("compressed", rect=(0, legend_share, 1, 1 - legend_share))
     return figure
 
@@ -123,10 +138,7 @@ def finish(figure: Figure, legend: list[Any], lines: list[str], shown: NDArray[A
 def with_reach(planner: Planner, start: Pose) -> NDArray[np.uint16]:
     """Return the costmap with the cells that can be reached from `start` shaded as REACHABLE."""
     shades = planner.costmap.astype(np.uint16)
-    regions = planner.regions()
-    cell = planner.frame.cell_at(start[0], start[1])
-    if cell is not None and regions[cell]:
-        shades[regions == regions[cell]] = REACHABLE
+    shades[reachable_from(planner, start)] = REACHABLE
     return shades
 
 
