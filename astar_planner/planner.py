@@ -426,6 +426,8 @@ class Planner(Generic[FrameType]):
                 map has it.
             row: The first row of the window.
             column: The first column of the window.
+            polite_distance: Where there is room, paths keep the body this many metres from the
+                obstacles. Give the same figure in every call, or 0 to leave those costs alone.
 
         Returns:
             Whether anything changed.

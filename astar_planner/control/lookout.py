@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from astar_planner.control.blind_spots import BLIND_MANOEUVRE_M, BLIND_SPEED, BlindSpots
 from astar_planner.control.command import Command
 from astar_planner.control.follower import Follower
@@ -114,7 +116,7 @@ class Lookout:
 
     def _shifted(self, poses: Floats) -> Floats:
         shift = self._side_room.shift
-        return poses + (shift.real, shift.imag, 0.0)
+        return poses + np.array((shift.real, shift.imag, 0.0))
 
 
 def _seen_at(point: complex, sensor: str) -> str:

@@ -122,6 +122,8 @@ class PoseEstimator:
     def add_odometry(self, time: float, pose: Pose) -> None:
         """Take the robot's pose in the odom frame."""
         newest = self.odometry.newest
+        if newest and time == newest.time and not self._remover:
+            return
         if self._remover:
             if self._fix and self._fix.time - time > _SILENT_ODOMETRY_S:
                 return
@@ -138,7 +140,7 @@ class PoseEstimator:
     def add_fix(self, time: float, pose: Pose) -> None:
         """Take the localiser's pose for a time, which may be earlier than the newest odometry."""
         fix = TimedPose(time, (pose[0], pose[1], pose[2]))
-        if fix == self._fix:
+        if fix == self._fix and (self._remover or self.odometry.newest):
             return
         newest = self.odometry.newest
         if self._remover is None:

@@ -1,7 +1,6 @@
 """`cleaning_node`: maps, scans, poses and commands in, a cleaning route out, piece by piece."""
 
 import math
-import os
 import sys
 import time
 from collections.abc import Callable
@@ -24,7 +23,7 @@ from astar_planner.cleaning.job import (
 from astar_planner.cleaning.job_keeper import JobKeeper
 from astar_planner.coverage.settings import CoverageSettings
 from astar_planner.errors import InputError
-from astar_planner.files import parse_file
+from astar_planner.files import parse_file, saving_folder
 from astar_planner.grid.regions import Mask
 from astar_planner.navigation.navigator import Navigator
 from astar_planner.navigation.settings import NavigationSettings
@@ -111,8 +110,7 @@ class CleaningNode(GroundNode):
     def _file(self) -> Path:
         if self._job_file != AUTO:
             return parse_file("job_file", self._job_file)
-        home = parse_file("ROS_HOME", os.environ.get("ROS_HOME") or "~/.ros")
-        return home / "astar_planner" / self.get_namespace().strip("/") / "cleaning_job.json"
+        return saving_folder(self.get_namespace()) / "cleaning_job.json"
 
     def _replace_job(self, command: Callable[[], None]) -> None:
         warning = self._keeper.make_way() if self._keeper else None

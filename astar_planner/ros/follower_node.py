@@ -10,17 +10,21 @@ from nav_msgs.msg import Odometry
 from nav_msgs.msg import Path as PathMessage
 
 from astar_planner.control.command import Command
+from astar_planner.control.lookout import OBSTRUCTED
 from astar_planner.control.settings import DriverSettings, FollowerNodeSettings
-from astar_planner.control.supervisor import DRIVEN, NO_PATH, OBSTRUCTED, Supervisor
+from astar_planner.control.supervisor import DRIVEN, NO_PATH, Supervisor
 from astar_planner.control.watchdog import StopReason
 from astar_planner.errors import InputError
-from astar_planner.maps.frame import Floats
+from astar_planner.maps.frame import Floats, window_at
+from astar_planner.maps.occupancy import Cells, OccupancyMap
 from astar_planner.navigation.follower import FOLLOWER_GROUPS
 from astar_planner.ros.base_node import LATCHED, BaseNode, Values
 from astar_planner.ros.base_output import BaseOutput
 from astar_planner.ros.diagnostics import ERROR, OK, WARN, NotYetError
+from astar_planner.ros.estimation import Estimation
 from astar_planner.ros.frames import NoTransformError
 from astar_planner.ros.localisation import NEWEST, Locator
+from astar_planner.ros.map_input import MapInput
 from astar_planner.ros.messages import (
     Info,
     frame_of,
@@ -33,10 +37,11 @@ from astar_planner.ros.messages import (
 from astar_planner.ros.outputs import WATCHED_PATH, WATCHED_SENSORS, TrajectoryMessage
 from astar_planner.ros.sensors import SensorTopics
 from astar_planner.sensing.sensors import USUAL_SENSORS, Sensor
+from astar_planner.sensing.walls import Walls, walls_of
 from astar_planner.settings import AUTO
 
 _POLL_S = 0.25
-_LEVELS = {None: OK, NO_PATH: OK, DRIVEN: OK, OBSTRUCTED: WARN}
+_LEVELS = {"": OK, NO_PATH.reason: OK, DRIVEN.reason: OK, OBSTRUCTED: WARN}
 
 
 class FollowerNode(BaseNode):
@@ -52,6 +57,9 @@ class FollowerNode(BaseNode):
         super().__init__(**details)
         self._supervisor = Supervisor(self.values)
         self._locator = Locator(self)
+        self._estimation = Estimation(self)
+        self._map: OccupancyMap | None = None
+        self._map_frame = ""
         self._base = BaseOutput(self)
         self._polled_at = 0.0
         self._odometry: Odometry | None = None
@@ -59,6 +67,7 @@ class FollowerNode(BaseNode):
         self._control_timer: Any = None
         self._sensors = SensorTopics(self, USUAL_SENSORS, self._hear_scan)
         self.begin()
+        MapInput(self, self._take_map, self._take_patch).listener.start()
         self.create_subscription(PathMessage, "plan", self._take_path, LATCHED)
         if TrajectoryMessage:
             self.create_subscription(
@@ -102,9 +111,25 @@ class FollowerNode(BaseNode):
         except InputError as error:
             self._supervisor.refuse_path(error)
             return
-        self.frames.map_frame = frame_of(message.header) or self.frames.map_frame
+        if frame_of(message.header) not in ("", self.frames.map_frame):
+            self.frames.map_frame = frame_of(message.header)
+            self._estimation.reset()
         name = name_of(message.header)
         self._supervisor.follow(np.array(rows), name, _sent(info))
+
+    def _take_map(self, grid: OccupancyMap, frame: str) -> None:
+        self._map = grid
+        self._map_frame = frame
+
+    def _take_patch(self, cells: Cells, row: int, column: int) -> None:
+        if self._map:
+            self._map.cells[window_at(self._map.frame, cells.shape, row, column)] = cells
+
+    @property
+    def _walls(self) -> Walls | None:
+        """The map's walls, if there is a map in the frame of the paths."""
+        is_usable = self._map_frame == self.frames.map_frame
+        return walls_of(self._map, self.planning) if is_usable else None
 
     def _hear_trajectory(self, data: bytes) -> None:
         self.diagnostics.guard("trajectory", self._take_trajectory, data)
@@ -132,12 +157,13 @@ class FollowerNode(BaseNode):
         try:
             self._supervisor.watchdog.hear_scan(name, self.now())
             robot, body = self._locate()
+            robot = self._estimation.corrected(robot, self.time_of(message.header))
 
             def place(frame: str) -> Floats:
                 return robot @ self.frames.lookup(body, frame or body)[0]
 
             scan = self._sensors.on_ground(sensor, name, message, robot, place)
-            why_blind = self._supervisor.add_scan(scan)
+            why_blind = self._supervisor.add_scan(self._estimation.place(scan, self._walls))
             if why_blind:
                 problem = InputError(why_blind)
         except NoTransformError as error:
@@ -150,6 +176,7 @@ class FollowerNode(BaseNode):
         """Give the supervisor the robot's newest pose. Return that and the body's frame name."""
         if self._locator.notice_reset():
             self._odometry = None
+            self._estimation.reset()
         body = self.settings.robot_frame.lstrip("/")
         odometry = self._odometry
         source = self.settings.pose_source
@@ -157,12 +184,18 @@ class FollowerNode(BaseNode):
             source = "tf" if odometry is None or self._locator.has_tf(body) else "odom"
         if source == "tf":
             pose, taken_at = self._locator.by_tf(body)
+            moved_at = None if self._locator.is_tf_fixed else taken_at
+            wheels = self._locator.odometry_by_tf(body)
         elif source == "odom" and odometry is not None:
             pose, taken_at = self._locator.by_message("odom", odometry)
+            moved_at = self.time_of(odometry.header)
+            wheels = self._locator.odometry_in(odometry, moved_at)
             body = odometry.child_frame_id.lstrip("/") or body
         else:
             raise NotYetError(f"no pose to drive by from pose_source {self.settings.pose_source}")
-        self._supervisor.set_pose(planar(pose), taken_at)
+        estimation = self._estimation
+        estimate = estimation.track(pose, moved_at, wheels)
+        self._supervisor.set_pose(estimate, taken_at, estimation.error, estimation.lost)
         return pose, body
 
     def _control(self) -> None:
@@ -187,8 +220,9 @@ class FollowerNode(BaseNode):
         before = self._reported
         self._reported = hold
         message = f"stopped: {hold.message}" if hold else "driving"
-        values = {"state": "stopped" if hold else "driving", "reason": hold.reason if hold else ""}
-        self.diagnostics.set_status("driving", _LEVELS.get(hold, ERROR), message, values)
+        reason = hold.reason if hold else ""
+        values = {"state": "stopped" if hold else "driving", "reason": reason}
+        self.diagnostics.set_status("driving", _LEVELS.get(reason, ERROR), message, values)
         if not (hold and before and hold.reason == before.reason):
             self.get_logger().info(message)
 

@@ -84,6 +84,17 @@ class Frames:
         """Return a frame's parent in TF, or None if it has none."""
         return self._parents.get(frame)
 
+    def child_of_map_above(self, frame: str) -> str | None:
+        """Return the child of the map's frame from which a frame hangs, as `odom` usually is."""
+        for _ in self._parents:
+            parent = self.parent_of(frame)
+            if parent is None:
+                break
+            if parent == self.map_frame:
+                return frame
+            frame = parent
+        return None
+
     def on_map(self, name: str, header: Header, pose: Pose) -> tuple[Floats, float]:
         """Return a stamped pose in the map's frame, and the time of the transform that was used.
 

@@ -13,12 +13,14 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import Floats
+from astar_planner.motion.poses import TimedPose
 from astar_planner.navigation.navigator import Navigator
 from astar_planner.navigation.pose_sources import SourceChoice, odometry_topics
 from astar_planner.ros.base_node import BaseNode
 from astar_planner.ros.diagnostics import NotYetError
+from astar_planner.ros.estimation import Estimation
 from astar_planner.ros.frames import NoTransformError, TooEarlyError
-from astar_planner.ros.messages import between, pose_of, seconds
+from astar_planner.ros.messages import between, frame_of, matrix_of, planar, pose_of, seconds
 from astar_planner.ros.sensors import TfMessageFilter
 from astar_planner.settings import AUTO
 
@@ -72,6 +74,30 @@ class Locator:
             return pose, self._time
         return pose, self._time_of(stamp)
 
+    @property
+    def is_tf_fixed(self) -> bool:
+        """Whether the last pose from `by_tf` was a static transform."""
+        return self._stamp == 0
+
+    def odometry_by_tf(self, robot_frame: str) -> TimedPose | None:
+        """Return the robot's latest pose in the frame that the localiser moves, if there is one."""
+        odom_frame = self._frames.child_of_map_above(robot_frame)
+        try:
+            pose, stamp = self._frames.lookup(odom_frame or robot_frame, robot_frame)
+        except InputError:
+            return None
+        if stamp == 0:
+            return None
+        return TimedPose(self._time if stamp == self._stamp else min(stamp, self._now()), planar(pose))
+
+    def odometry_in(self, message: Any, time: float) -> TimedPose | None:
+        """Return the pose in an Odometry that `by_message` took, unless it is on the map itself."""
+        if frame_of(message.header) in ("", self._frames.map_frame):
+            return None
+        pose = message.pose.pose
+        matrix = matrix_of("the odometry", pose.position, pose.orientation)
+        return TimedPose(seconds(message.header.stamp) or time, planar(matrix))
+
     def by_message(self, name: str, message: Any) -> tuple[Floats, float]:
         """Return the pose in an Odometry or a PoseWithCovarianceStamped, and its time.
 
@@ -107,6 +133,8 @@ class Localisation:
         self._first_time: float | None = None
         """The time of the first pose since the robot last had none."""
         self.locator = Locator(node)
+        self.estimation = Estimation(node)
+        """It refines the pose of a robot on wheels."""
 
     @property
     def odometry_topic(self) -> str | None:
@@ -136,6 +164,7 @@ class Localisation:
     def forget(self) -> None:
         """Drop all that is known of the robot's pose."""
         self._history.clear()
+        self.estimation.reset()
         self._odometry = SourceChoice(self._topics)
         self._odometry_child = ""
         self._lose_pose(self._nothing_yet)
@@ -160,12 +189,15 @@ class Localisation:
         except InputError as error:
             self._lose_pose(f"the robot has no pose: {error}")
             return
-        self._set_pose(pose, time, goes_stale=True)
+        moved_at = None if self.locator.is_tf_fixed else time
+        self._set_pose(pose, time, moved_at, self.locator.odometry_by_tf(self._robot_frame))
 
     def robot_at(self, stamp: Stamp) -> Floats:
         """Return the robot's pose at a stamp. Raises NoTransformError if it is not known yet."""
         try:
-            return self._robot_at(stamp)
+            return self.estimation.corrected(
+                self._robot_at(stamp), seconds(stamp) or self._node.now()
+            )
         except InputError as error:
             first = self._first_time
             if first is None or 0 <= first - seconds(stamp) <= _EARLY_S:
@@ -230,7 +262,8 @@ class Localisation:
             self._node.get_logger().info(f"the robot's pose comes from {topic}")
         self._odometry_child = message.child_frame_id.lstrip("/")
         self._history.append((seconds(message.header.stamp), pose))
-        self._set_pose(pose, time, goes_stale=True)
+        moved_at = self._node.time_of(message.header)
+        self._set_pose(pose, time, moved_at, self.locator.odometry_in(message, moved_at))
 
     def _take_estimate(self, message: PoseWithCovarianceStamped) -> None:
         try:
@@ -239,14 +272,23 @@ class Localisation:
             self._lose_pose(f"the robot has no pose: {error}")
             raise
         self._history.append((seconds(message.header.stamp), pose))
-        self._set_pose(pose, time, goes_stale=False)
+        self._first_time = self._first_time or time
+        self._set_pose(pose, None, None, None)
         self._wake()
 
-    def _set_pose(self, pose: Floats, time: float, goes_stale: bool) -> None:
+    def _set_pose(
+        self, pose: Floats, time: float | None, moved_at: float | None, odometry: TimedPose | None
+    ) -> None:
+        """Pass on a pose that is fresh as of `time`. Without one, it never goes stale.
+
+        `moved_at` is when the robot was there, or None if the pose does not move by itself.
+        """
         self._first_time = self._first_time or time
-        self._navigator.set_pose(
-            pose_of(pose, self._navigator.world.axes), time if goes_stale else None
-        )
+        if self._navigator.world.axes == 3:
+            self._navigator.set_pose(pose_of(pose, 3), time)
+        else:
+            estimate = self.estimation.track(pose, moved_at, odometry)
+            self._navigator.set_pose(estimate, time, self.estimation.lost)
 
     def _lose_pose(self, why: str) -> None:
         self._first_time = None

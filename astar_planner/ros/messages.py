@@ -162,8 +162,19 @@ def scan_from(
     """`sensor` and `robot` are where those were at the stamp. `band` is heights over the robot."""
     ranges = np.frombuffer(message.ranges, dtype=np.float32).astype(float)
     angles = message.angle_min + message.angle_increment * np.arange(len(ranges))
-    limits, frame = (message.range_min, message.range_max), frame_of(message.header)
-    scan = Scan(stamp, planar(robot), sensor[:2, [0, 1, 3]], angles, ranges, *limits, frame)
+    limits = message.range_min, message.range_max
+    frame = frame_of(message.header)
+    sweep_time = message.time_increment * (len(ranges) - 1)
+    scan = Scan(
+        stamp,
+        planar(robot),
+        sensor[:2, [0, 1, 3]],
+        angles,
+        ranges,
+        *limits,
+        frame,
+        sweep_time=sweep_time,
+    )
     if band == (-math.inf, math.inf):
         return scan
     slopes = sensor[2, 0] * np.cos(angles) + sensor[2, 1] * np.sin(angles)

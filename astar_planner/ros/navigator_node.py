@@ -160,7 +160,8 @@ class NavigatorNode(BaseNode):
         self, sensor: Sensor, name: str, message: Any, robot: Floats, place: Placing
     ) -> GroundScan | Cloud:
         """Return what a sensor's message shows, given where the robot was at its stamp."""
-        return self.sensors.topics.on_ground(sensor, name, message, robot, place)
+        scan = self.sensors.topics.on_ground(sensor, name, message, robot, place)
+        return self.localisation.estimation.place(scan, self.navigator.world.walls)
 
     def _work(self) -> None:
         self.navigator.work(self.now())
@@ -184,6 +185,7 @@ class NavigatorNode(BaseNode):
         if frame != former:
             self.frames.map_frame = frame
             navigator.world.expire_marks()
+            self.localisation.estimation.reset()
             navigator.lose_pose(f"no pose has been received in frame '{frame}' yet")
             if navigator.goal:
                 self.cancel("frame_changed", f"the goal was for frame '{former}', not '{frame}'")

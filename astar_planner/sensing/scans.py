@@ -21,6 +21,7 @@ WEAK_EVIDENCE = 0.25
 _WIDEST_WEDGE_RAD = math.radians(3)
 # A beam that passes this near a point would have met even a thin obstacle there.
 _SURE_PASS_M = 0.015
+_LONGEST_SWEEP_S = 60.0
 # However small the cells are. Cells that lie between these rays are seen by a later scan.
 _MOST_RAYS_PER_WEDGE = 32
 
@@ -63,6 +64,11 @@ class Scan:
             raise InputError(
                 f"a scan needs 0 <= range_min < range_max, not {self.range_min:g} and "
                 f"{self.range_max:g}"
+            )
+        if not abs(self.sweep_time) <= _LONGEST_SWEEP_S:
+            raise InputError(
+                f"a scan's time_increment gives a sweep of {self.sweep_time:g} s, and the limit is "
+                f"{_LONGEST_SWEEP_S:g} s"
             )
         if len(self.ranges) == 0:
             raise InputError("a scan needs at least one range")

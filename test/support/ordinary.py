@@ -1,0 +1,191 @@
+"""Long drives by ordinary robots on public maps, with Shapely as the judge of every contact."""
+
+import math
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+from scipy import ndimage
+
+from astar_planner import Planner, PlanningError, Settings, load_map
+from astar_planner.control.settings import FollowerSettings
+from astar_planner.navigation.settings import NavigationSettings
+from astar_planner.sim.robot import Scenario
+from astar_planner.sim.simulation import Simulation
+from astar_planner.sim.world import PERSON_RADIUS_M
+from support import oracles
+from support.cars import bodies
+from support.data import DATA
+
+BODIES = {
+    "disc": {},
+    "footprint": {"footprint": [[0.4, 0.25], [-0.4, 0.25], [-0.4, -0.25], [0.4, -0.25]]},
+    "car": {
+        "footprint": [[0.45, 0.16], [-0.1, 0.16], [-0.1, -0.16], [0.45, -0.16]],
+        "wheelbase": 0.33,
+        "max_steering_angle": 0.5,
+        "steering_time": 1.0,
+    },
+}
+TUNING_MAPS = (
+    "turtlebot4_maze/maze.yaml",
+    "aws_small_warehouse/map.yaml",
+    "user_playground/playground.yaml",
+    "user_rmuc/RMUC.yaml",
+    "smoothers_world/smoothers_world.yaml",
+)
+REPORTED_MAPS = (
+    "aws_small_house/map.yaml",
+    "aws_bookstore/map.yaml",
+    "depot/depot.yaml",
+    "warehouse/warehouse.yaml",
+    "willow/willow-2010-02-18-0.10.yaml",
+    "user_nobleo_basement/basement.yaml",
+)
+PEOPLE = 3
+SHORTEST_M, LONGEST_M = 10, 40
+
+
+class Judge:
+    """Measures a body's true poses against a map's occupied cells."""
+
+    def __init__(self, grid, settings):
+        solid = grid.cells >= 65
+        rim = solid & ~ndimage.binary_erosion(solid)
+        self._walls = shapely.STRtree(shapely.get_parts(oracles.squares(grid, rim)))
+        self._footprint = settings.footprint
+        self._radius = 0 if settings.footprint else settings.robot_radius
+
+    def shapes(self, poses):
+        poses = np.array(poses)
+        return (
+            bodies(poses, self._footprint, 1) if self._footprint else shapely.points(poses[:, :2])
+        )
+
+    def clearance(self, trail):
+        """The least gap to a wall, up to 0.1 m. Two poses are put between each two of the trail."""
+        trail = np.array(trail)
+        places = np.arange(3 * len(trail) - 2) / 3
+        columns = *trail[:, :2].T, np.unwrap(trail[:, 2])
+        poses = np.column_stack([np.interp(places, np.arange(len(trail)), it) for it in columns])
+        reach = self._radius + 0.1
+        found = self._walls.query_nearest(self.shapes(poses), reach, True, all_matches=False)[1]
+        return found.min(initial=reach) - self._radius
+
+    def gap_to_people(self, trail, crowds):
+        """The least gap to anyone. `crowds` holds the people's centres at each pose."""
+        steps = [step for step, crowd in enumerate(crowds) for _ in crowd]
+        if not steps:
+            return math.inf
+        centres = np.concatenate(crowds)
+        shapes = self.shapes(trail)[steps]
+        gaps = shapely.distance(shapes, shapely.points(centres.real, centres.imag))
+        return gaps.min() - self._radius - PERSON_RADIUS_M
+
+
+class Site:
+    """A map, with one body's planner and judge."""
+
+    def __init__(self, grid, body):
+        self.grid = grid
+        self.settings = Settings(**BODIES[body])
+        self.planner = Planner(grid, self.settings)
+        self.judge = Judge(grid, self.settings)
+        room = ndimage.distance_transform_edt(np.pad(grid.cells == 0, 1))[1:-1, 1:-1]
+        self._cells = np.argwhere(room * grid.resolution > self.settings.robot.radius + 0.1)
+
+    def pose(self, rng):
+        row, column = self._cells[rng.integers(len(self._cells))] + rng.random(2)
+        return (*oracles.to_world(self.grid, column, row), rng.uniform(-math.pi, math.pi))
+
+    def trip(self, rng):
+        """A random path of 10 to 40 m, between places where the body has room at any heading."""
+        while True:
+            start, goal = self.pose(rng), self.pose(rng)
+            if not SHORTEST_M / 2 < math.dist(start[:2], goal[:2]) < LONGEST_M:
+                continue
+            try:
+                path = self.planner.plan(start, goal, goal_tolerance=0, time_limit=1)
+            except PlanningError:
+                continue
+            if SHORTEST_M <= path.length <= LONGEST_M:
+                return start, goal, path
+
+
+@cache
+def site_on(name, body):
+    return Site(load_map(DATA / "ros_maps" / name), body)
+
+
+class Drive(NamedTuple):
+    seed: int
+    map: str
+    body: str
+    hardware: str
+    people: int
+    arrived: bool
+    """By its own account, and truly within 0.25 m and 0.3 rad."""
+    clearance: float
+    gap_to_people: float
+    time_ratio: float
+    """Its time over that of the trajectory from the true start."""
+    missed_by: float
+    moved_after_arriving: float
+    replans: int
+    message: str
+
+    @property
+    def touched(self):
+        return self.clearance <= 0 or self.gap_to_people <= 0
+
+
+def simulation_for(seed, maps):
+    """Successive seeds go through every hardware, crowd, body and map in turn."""
+    number, harsh = divmod(seed, 2)
+    number, crowded = divmod(number, 2)
+    number, body = divmod(number, len(BODIES))
+    name, body = maps[number % len(maps)], list(BODIES)[body]
+    site = site_on(name, body)
+    start, goal, path = site.trip(np.random.default_rng([24, seed]))
+    planned_seconds = site.planner.trajectory(path).duration
+    scenario = Scenario(
+        hardware="harsh" if harsh else "usual",
+        people=PEOPLE * crowded,
+        seed=seed,
+        time_limit=4 * planned_seconds + 120,
+    )
+    settings = site.settings, NavigationSettings(), FollowerSettings(), scenario
+    return Simulation(site.grid, start, goal, *settings), scenario, name, body, planned_seconds
+
+
+def drive(seed, maps):
+    """One drive with default settings."""
+    simulation, scenario, name, body, planned_seconds = simulation_for(seed, maps)
+    crowds, arrived_at, is_going = [np.empty(0, complex)], None, True
+    while is_going:
+        is_going = simulation.step()
+        crowds.append(simulation.robot.world.people)
+        if arrived_at is None and simulation.navigator.report.state == "arrived":
+            arrived_at = len(simulation.trail) - 1
+    outcome, trail, goal = simulation.outcome, simulation.trail, simulation.goal
+    judge = site_on(name, body).judge
+    missed_by = math.dist(trail[-1][:2], goal[:2])
+    turned_by = abs(math.remainder(trail[-1][2] - goal[2], math.tau))
+    last = np.array(trail[arrived_at or -1 :])
+    moved = np.hypot(*np.diff(last[:, :2].T)).sum() + np.abs(np.diff(np.unwrap(last[:, 2]))).sum()
+    return Drive(
+        seed=seed,
+        map=name.partition("/")[0],
+        body=body,
+        hardware=scenario.hardware,
+        people=scenario.people,
+        arrived=bool(outcome.reached and missed_by <= 0.25 and turned_by <= 0.3),
+        clearance=float(judge.clearance(trail)),
+        gap_to_people=float(judge.gap_to_people(trail, crowds)),
+        time_ratio=outcome.seconds / planned_seconds,
+        missed_by=missed_by,
+        moved_after_arriving=float(moved),
+        replans=outcome.replans,
+        message=outcome.message,
+    )
