@@ -89,14 +89,14 @@ class Drive(NamedTuple):
 
 
 def nav2_parameters():
-    """Return Nav2's stock parameters, with the robot's limits and without unused plugins."""
+    """Return Nav2's stock parameters, with the robot's limits and without unused plugins.
+
+    The limits on acceleration go to the velocity smoother alone. MPPI is sluggish if it has them.
+    """
     tree = stock_parameters()
     tree["controller_server"]["ros__parameters"]["FollowPath"] |= {
         "vx_max": LIMITS.max_speed,
         "wz_max": LIMITS.max_turn_rate,
-        "ax_max": LIMITS.max_acceleration,
-        "ax_min": -LIMITS.max_acceleration,
-        "az_max": LIMITS.max_turn_acceleration,
         "visualize": False,
     }
     tree["velocity_smoother"]["ros__parameters"] |= {
@@ -105,7 +105,11 @@ def nav2_parameters():
         "max_accel": [LIMITS.max_acceleration, 0.0, LIMITS.max_turn_acceleration],
         "max_decel": [-LIMITS.max_acceleration, 0.0, -LIMITS.max_turn_acceleration],
     }
-    tree["bt_navigator"]["ros__parameters"]["navigators"] = ["navigate_to_pose"]
+    tree["bt_navigator"]["ros__parameters"] |= {
+        "navigators": ["navigate_to_pose"],
+        # With the stock 20 ms, a busy machine would fail Nav2's goals.
+        "default_server_timeout": 1000,
+    }
     tree["behavior_server"]["ros__parameters"]["behavior_plugins"] = ["spin", "backup", "wait"]
     return tree
 
@@ -157,6 +161,7 @@ class LocalisedHarness(Nav2Harness):
                 words += ["-p", f"planner_node:{name}:={value}"]
         for name in OUR_NODES:
             self._start(name, node_command(name, self.namespace, words=words))
+        self._robot.keep_in_step_with("cmd_vel")
         self.until(lambda: self.status() and self.node.count_publishers("cmd_vel"))
 
     def start_nav2(self):
@@ -164,6 +169,7 @@ class LocalisedHarness(Nav2Harness):
         for name, package in NAV2_SERVERS.items():
             remapping = [] if name == "collision_monitor" else ["-r", "cmd_vel:=cmd_vel_nav"]
             self._start_server(package, name, nav2_parameters(), remapping)
+        self._robot.keep_in_step_with("cmd_vel_nav")
         for name in NAV2_SERVERS:
             self._activate(name)
 

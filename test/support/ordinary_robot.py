@@ -32,6 +32,10 @@ STEP_S = 0.02
 # That controller also stops the base when its commands have ceased for this long.
 _COMMAND_TIMEOUT_S = 0.5
 _SIMULATED_EPOCH_S = 1000.0
+# A controller at 20 Hz is late after this much simulated time. The clock then waits for it, but
+# only for so many seconds of the wall clock, since it may have finished.
+_CONTROL_GAP_S = 0.05
+_LONGEST_WAIT_S = 0.5
 
 
 class Sample(NamedTuple):
@@ -58,7 +62,10 @@ class OrdinaryRobot:
         self._odometry.pose = tuple(start)
         self._lidar = Lidar(USUAL.lidar, SimWorld(grid, BODY), rng)
         self._scans = 0
+        self._node = node
         self._commanded_at = 0.0
+        self._controlled_at = 0.0
+        self._waits_until = 0.0
         self._simulates_time = simulates_time
         self._epoch = _SIMULATED_EPOCH_S if simulates_time else time.time()
         self._clock_topic = node.create_publisher(Clock, "clock", 1)
@@ -78,6 +85,14 @@ class OrdinaryRobot:
         """Whether the wheels stand still."""
         return self._base.velocity == Command()
 
+    def keep_in_step_with(self, topic):
+        """Hold the simulated clock whenever a controller's next Twist on a topic is late."""
+        self._node.create_subscription(Twist, topic, self._hear_controller, 1, raw=True)
+
+    def _hear_controller(self, _):
+        self._controlled_at = self._base.time
+        self._waits_until = time.monotonic() + _LONGEST_WAIT_S
+
     def _obey(self, twist):
         self._commanded_at = self._base.time
         self._base.send(Command(twist.linear.x, 0.0, twist.angular.z))
@@ -87,6 +102,9 @@ class OrdinaryRobot:
         if base.time - self._commanded_at > _COMMAND_TIMEOUT_S:
             base.send(Command())
         if self._simulates_time:
+            is_late = base.time - self._controlled_at > _CONTROL_GAP_S
+            if is_late and time.monotonic() < self._waits_until:
+                return
             base.roll_until(round(base.time + STEP_S, 6))
             self._clock_topic.publish(Clock(clock=self._stamp(base.time)))
         else:
