@@ -20,6 +20,8 @@ _EXACT_RAD = 0.05
 _STANDING_S = 1.0
 _STANDING_NOISE = 0.06
 _STANDING_DRIFT = 0.008
+# A car stands for up to this long while it steers from one lock to the other.
+_LONGEST_PAUSE_S = 4.0
 # A move or a turn of this many metres or radians is progress.
 _HEADWAY = 0.08
 _SPEED_SAMPLES = 7
@@ -55,21 +57,25 @@ class Arrival:
 
     def __init__(self) -> None:
         self.stands = False
-        """Whether the robot has stood still for a second."""
+        """Whether the robot has stood still for long enough."""
         self._samples: deque[_Sample] = deque(maxlen=1000)
 
-    def note(self, pose: Sequence[float], time: float | None) -> None:
-        """Take the robot's pose at a time. One with no time was placed by hand, and stands."""
+    def note(self, pose: Sequence[float], time: float | None, may_pause: bool = False) -> None:
+        """Take the robot's pose at a time. One with no time was placed by hand, and stands.
+
+        `may_pause` is whether its path has a stop still to come, such as a change of gear.
+        """
         samples = self._samples
+        seconds = _LONGEST_PAUSE_S if may_pause else _STANDING_S
         if time is None or (samples and time < samples[-1].time):
             samples.clear()
             self.stands = time is None
         elif not samples or time > samples[-1].time:
             samples.append(_Sample(time, pose))
-            while len(samples) > 1 and time - samples[1].time >= _STANDING_S:
+            while len(samples) > 1 and time - samples[1].time >= seconds:
                 samples.popleft()
             self.stands = (
-                time - samples[0].time >= _STANDING_S
+                time - samples[0].time >= seconds
                 and max(offset(pose, samples[0].pose)) <= _STANDING_DRIFT
                 and all(max(offset(pose, each.pose)) <= _STANDING_NOISE for each in samples)
             )

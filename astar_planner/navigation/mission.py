@@ -12,9 +12,9 @@ from astar_planner.navigation.situation import Order, Situation
 from astar_planner.navigation.waiting import WaitPolicy
 from astar_planner.paths.path import Path
 
-# In 3-D, and for a body's headings, every plan is a search from scratch. While the robot has a safe
-# path or waits for one, another is looked for at most this often.
-_SLOW_SEARCH_PERIOD_S = 1.0
+# While the robot has a safe path, or waits for one, another is looked for at most this often. People
+# who walk about would otherwise change its route at every scan.
+_SEARCH_PERIOD_S = 1.0
 # A goal is beyond the map if the body would not have this much room to the map's edge there.
 _EDGE_M = 1.0
 
@@ -147,11 +147,9 @@ class GoTo(Mission):
 
     def _is_time_to_search(self, situation: Situation) -> bool:
         """Tell whether to look for a better path than the one that is kept or waited on."""
-        planning = situation.planner.settings
-        is_slow = situation.planner.frame.axes == 3 or planning.plans_headings or planning.outline
         self._may_be_outdone |= situation.due
-        has_waited = abs(situation.now - self._searched_at) >= _SLOW_SEARCH_PERIOD_S
-        if not self._may_be_outdone or (is_slow and not has_waited):
+        has_waited = abs(situation.now - self._searched_at) >= _SEARCH_PERIOD_S
+        if not (self._may_be_outdone and has_waited):
             return False
         self._may_be_outdone = False
         self._searched_at = situation.now

@@ -37,6 +37,8 @@ MOST_WAYPOINTS = 1000
 _UNDER_WAY = Mode.DRIVING, Mode.STUCK
 # After a failure, a robot whose heading matters is planned for again once it has turned this far.
 _RETRY_TURN_RAD = 0.05
+# With more than this of its path left, a steered robot may only be standing to turn its wheels.
+_STEERING_ROOM_M = 0.05
 
 
 class _Failure(NamedTuple):
@@ -482,7 +484,8 @@ class Navigator:
             self._arrival = Arrival()
             return
         if self._arrived_at is None and path is not self._finished:
-            self._arrival.note(here, self._watchdog.pose_time)
+            may_pause = path.is_steered and path.length_from(here) > _STEERING_ROOM_M
+            self._arrival.note(here, self._watchdog.pose_time, may_pause)
             goal_has_yaw = mission.goal is not None and len(mission.goal) == len(here)
             yaw_error = angle if goal_has_yaw else 0.0
             yaw_tolerance = self.settings.arrival_yaw_tolerance

@@ -13,6 +13,8 @@ from astar_planner.sim.world import PERSON_RADIUS_M, SimWorld
 
 _SPEEDS = 0.6, 1.4
 _WALK_M = 1.5, 6.0
+# A wall may cut a walk short, down to this.
+_SHORTEST_WALK_M = 0.4
 # After this share of their walks, people stand for a time between these seconds.
 _PAUSE_CHANCE = 0.3
 _PAUSE_S = 1.0, 8.0
@@ -103,7 +105,7 @@ class Crowd:
             ahead = np.array([direction])
             room = min(self._world.wall_ranges(each, ahead, reach)[0] for each in shoulders)
             length = min(length, room - 2 * PERSON_RADIUS_M)
-            if length >= lengths[0]:
+            if length >= _SHORTEST_WALK_M:
                 return start + length * direction
         return start
 
