@@ -160,7 +160,8 @@ class WaitPolicy:
         alternative = wait.alternative
         obstacle = _described(wait.blockage.obstacle)
         if isinstance(alternative, PlanningError):
-            may_be_passing = situation.path is not None and waited < _PASSING_S
+            passing_time = min(_PASSING_S, situation.settings.max_wait)
+            may_be_passing = situation.path is not None and waited < passing_time
             if may_be_passing and (order := _approach(wait, situation, obstacle)):
                 return order
             message = f"{alternative}; the way is blocked by {obstacle}"

@@ -1,5 +1,6 @@
 """Tells a lidar's beams that are masked or broken from those that have nothing to see."""
 
+import cmath
 import math
 
 import numpy as np
@@ -12,6 +13,7 @@ _BINS = 360
 # A beam is only counted on to return within this share of its range, and this many metres.
 _SURE_SHARE_OF_RANGE = 0.7
 _SURE_RANGE_M = 5.0
+_AHEAD_COSINE = 0.7
 
 
 class FieldOfView:
@@ -19,7 +21,7 @@ class FieldOfView:
 
     Drivers write 0 or NaN both for a beam that met nothing and for one that is masked. A beam that
     has ever given a range, or infinity, works. Any other is taken to work until it misses a wall of
-    the map. Without a map, one that gives only NaN is taken to be masked, as REP 117 has it.
+    the map. Without a map, one that gives only NaN is taken to be masked, unless it looks ahead.
     """
 
     def __init__(self) -> None:
@@ -32,7 +34,8 @@ class FieldOfView:
         self._has_worked[bins[~np.isnan(scan.readings)]] = True
         has_worked = self._has_worked[bins]
         if walls is None:
-            return has_worked | ~np.isnan(scan.ranges)
+            is_ahead = (scan.directions * cmath.rect(1, -scan.robot[2])).real > _AHEAD_COSINE
+            return has_worked | ~np.isnan(scan.ranges) | is_ahead
         untried = np.flatnonzero(~has_worked & ~self._has_missed[bins])
         if len(untried):
             origin = complex(*scan.origin)

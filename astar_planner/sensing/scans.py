@@ -55,7 +55,7 @@ class Scan:
     slack: Floats | float = 0.0
     """The metres by which each return may be misplaced on the map, since the pose is not exact."""
     working: NDArray[np.bool_] | None = None
-    """Which beams work, even if their ranges are not valid. By default, those with valid ranges."""
+    """Which beams are known to work, so that a range of theirs that is not valid met nothing."""
 
     def __post_init__(self) -> None:
         if not (np.isfinite(self.angles).all() and np.isfinite(self.sensor).all()):
@@ -153,17 +153,19 @@ class Scan:
         """Tell which (x, y) lie within the field of view, whatever may be in the way."""
         beams, angles = self._fan.beside(as_points(points) - complex(*self.origin))
         widest = min(max(self.beam_spacing, _WIDEST_WEDGE_RAD), math.pi / 8)
-        return ((angles <= widest) & (self._fan.lengths[beams] > 0)).any(axis=0)
+        return ((angles <= widest) & self._fan.works[beams]).any(axis=0)
 
     @cached_property
     def _fan(self) -> "_Fan":
         has_return = np.isfinite(self.readings)
-        works = ~np.isnan(self.readings) if self.working is None else self.working
+        is_valid = ~np.isnan(self.readings)
+        works = np.ones_like(is_valid) if self.working is None else self.working
         lengths = np.where(has_return, self.readings - self.slack, self.range_max)
-        lengths = np.where(works, lengths.clip(min=1e-9) * np.abs(self.directions), 0.0)
+        lengths *= np.abs(self.directions)
+        lengths[~(is_valid if self.working is None else works)] = 0.0
         bearings = np.angle(self.directions)
         order = bearings.argsort()
-        return _Fan(bearings[order], lengths[order], has_return[order])
+        return _Fan(bearings[order], lengths[order], has_return[order], works[order])
 
     def rays(self, reach: float, spacing: float) -> Floats:
         """Return the (x, y) ends of rays, `spacing` metres apart, over all that was seen through.
@@ -194,8 +196,9 @@ class _Fan(NamedTuple):
 
     bearings: Floats
     lengths: Floats
-    """The metres for which each beam surely met nothing. It is 0 for one that does not work."""
+    """The metres for which each beam surely met nothing."""
     has_return: NDArray[np.bool_]
+    works: NDArray[np.bool_]
 
     def beside(self, offsets: Points) -> tuple[NDArray[np.intp], Floats]:
         """Return, as (2, N) arrays, the two beams beside each offset and their angles from it."""

@@ -42,7 +42,7 @@ class GroundRobot(SimRobot):
         planning = rules.planning
         self.world = SimWorld(grid, planning)
         lidar_rng, people_rng = (np.random.default_rng([scenario.seed, each]) for each in (2, 3))
-        self._lidar = Lidar(scenario.kit.lidar, self.world, lidar_rng)
+        self.lidar = Lidar(scenario.kit.lidar, self.world, lidar_rng)
         self._scans_taken = 0
         self._crowd = (
             Crowd(scenario.people, self.world, planning.robot, people_rng)
@@ -69,9 +69,9 @@ class GroundRobot(SimRobot):
         onboard = self.wheels.onboard
         if self._mapper:
             self._mapper.reveal(self.world.scan(self.pose, now), self.belief)
-        if now >= round(self._scans_taken * self._lidar.model.period, 6):
+        if now >= round(self._scans_taken * self.lidar.model.period, 6):
             self._scans_taken += 1
-            onboard.add_scan(self._lidar.scan(self.wheels.base.history, now), navigator)
+            onboard.add_scan(self.lidar.scan(self.wheels.base.history, now), navigator)
         onboard.tell_pose(navigator)
         self._timer.note_pose(navigator.pose, now)
         self.wheels.checked_by_planner = navigator.watched_sensors

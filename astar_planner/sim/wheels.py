@@ -54,7 +54,7 @@ class Wheels:
         self._pose_noise = scenario.pose_noise
         self._rng = np.random.default_rng([scenario.seed, 1])
         self._odometry = DriftingOdometry(pose, hardware, self._rng)
-        self._localiser = Localiser(hardware, self._rng)
+        self.localiser = Localiser(hardware, self._rng)
         self._period = 1 / rules.driver.control_rate
         self._commands_given = 0
         self._localise()
@@ -95,7 +95,7 @@ class Wheels:
         odometry = self._odometry.follow(self.pose)
         if self._hardware.has_odometry:
             estimator.add_odometry(self.base.time, odometry)
-        self.reading = self._localiser.follow(self.pose, odometry)
+        self.reading = self.localiser.follow(self.pose, odometry)
         if self._pose_noise:
             noise = self._pose_noise * self._rng.normal(size=3)
             self.reading = tuple((self.reading + noise).tolist())

@@ -97,11 +97,11 @@ class Follower:
 def test_a_simulated_robot_whose_lidar_is_blind_does_not_hit_an_unmapped_box(fault, fails_at):
     settings = Settings(), NavigationSettings(), FollowerSettings(), Scenario(time_limit=15)
     simulation = Simulation(WALLED, START, GOAL, *settings)
-    world = simulation.robot.world
+    world, lidar = simulation.robot.world, simulation.robot.lidar
     while simulation.outcome.seconds < fails_at:
         assert simulation.step()
-    healthy, failed_after = world.scan, simulation.outcome.distance
-    world.scan = lambda pose, now: filled(healthy(pose, now), FAULTS[fault])
+    healthy, failed_after = lidar.scan, simulation.outcome.distance
+    lidar.scan = lambda poses, now: filled(healthy(poses, now), FAULTS[fault])
     world.drop_box((simulation.robot.pose[0] + 1, 2), 0.5)
     while simulation.step():
         pass

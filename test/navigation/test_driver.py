@@ -128,15 +128,35 @@ def test_the_lidar_does_not_stall_it_in_the_narrowest_door_that_is_planned(
     assert site.clearance(base.trail) > 0
 
 
-@pytest.mark.parametrize("robot", ROBOTS)
-@pytest.mark.parametrize("overlap", [0.002, 0.015, 0.2])
-def test_it_stops_for_a_post_that_it_would_only_graze_and_goes_on_once_that_is_gone(robot, overlap):
-    site, y = Site(room((2.5, 2.5, 2.55, 2.55)), robot), 2.5 + overlap
-    y -= 0.16 if site.settings.footprint else 0.22
+def past_a_post(robot, overlap, has_wall_opposite=False):
+    """A straight path on which the body would overlap a post by so many metres."""
+    half_width = 0.22 if robot == "disc" else 0.16
+    y = 2.5 + overlap - half_width
+    cells = np.zeros((300, 400), dtype=np.int8)
+    cells[250:255, 250:255] = 100
+    if has_wall_opposite:
+        top_row = math.floor((y - half_width) * 100)
+        cells[top_row - 5 : top_row, 240:265] = 100
+    site = Site(OccupancyMap(cells, 0.01), robot)
     driver, base = driver_for(site.settings), Base((1, y, 0), np.random.default_rng(1), late_pose=2)
     driver.follow(np.array([(x / 20, y, 0) for x in range(20, 70)]))
-    assert not run(driver, base, 6, site.arena)
-    assert driver.is_obstructed
+    return site, driver, base
+
+
+@pytest.mark.parametrize("robot", ROBOTS)
+@pytest.mark.parametrize("overlap", [0.002, 0.015])
+def test_it_steers_round_a_post_that_it_would_only_graze(robot, overlap):
+    site, driver, base = past_a_post(robot, overlap)
+    assert run(driver, base, 9, site.arena)
+    assert site.clearance(base.trail) > 0
+
+
+@pytest.mark.parametrize("robot", ROBOTS)
+@pytest.mark.parametrize("overlap", [0.002, 0.015, 0.2])
+def test_it_stops_for_a_post_that_leaves_no_room_and_goes_on_once_that_is_gone(robot, overlap):
+    site, driver, base = past_a_post(robot, overlap, has_wall_opposite=True)
+    assert not run(driver, base, 7, site.arena)
+    assert driver.hindrance.reason == "obstructed"
     assert site.clearance(base.trail) > 0
     site.arena.solid[:] = False
     assert run(driver, base, 6, site.arena)

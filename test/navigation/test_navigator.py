@@ -250,7 +250,7 @@ def test_an_obstacle_behind_the_robot_is_harmless():
 def test_a_way_that_opens_is_taken_only_if_it_wins_by_the_margin(margin, switches):
     robot = under_way(room((2.5, 0, 2.55, 4)), replan_margin=margin)
     robot.world.set_map(room())
-    assert len(robot.tick((0.5, 2.5))) == switches
+    assert len(robot.tick((0.5, 2.5), after=1.1)) == switches
 
 
 def test_a_robot_that_strays_gets_a_new_path():
@@ -274,7 +274,7 @@ def test_a_moved_goal_goes_back_when_its_place_clears():
     robot.tick(tuple(robot.path.poses[-1]))
     assert robot.status == ("arrived", "")
     robot.world.set_map(room())
-    assert tuple(robot.tick()[0].poses[-1, :2]) == (4.5, 2.5)
+    assert tuple(robot.tick(after=1.1)[0].poses[-1, :2]) == (4.5, 2.5)
 
 
 def test_a_map_that_grows_and_shifts_keeps_the_goal_and_the_live_obstacles():
@@ -408,8 +408,10 @@ class TestScans:
         robot = under_way(replan_margin=0.1)
         robot.see(2.0)
         assert robot.tick()[0].length > 4.1
-        robot.see(math.inf)
-        assert robot.tick()[0].length == pytest.approx(4)
+        robot.now += 1
+        for _ in range(4):
+            robot.see(math.inf)
+        assert robot.tick((0.5, 2.5))[0].length == pytest.approx(4)
 
     def test_the_maps_own_walls_are_never_cleared(self):
         robot = under_way(room((2.5, 2, 2.55, 3)))
@@ -430,7 +432,7 @@ class TestScans:
 
     @pytest.mark.parametrize(("distance", "forgotten"), [(3.0, True), (1.5, False)])
     def test_a_blocked_robot_forgets_far_marks_that_it_no_longer_sees(self, distance, forgotten):
-        robot = under_way(room((1, 0, 4, 2.1), (1, 2.9, 4, 5)), scan_timeout=0)
+        robot = under_way(room((1, 0, 4, 2.1), (1, 2.9, 4, 5)), scan_timeout=0, max_wait=0)
         robot.see(distance)
         assert robot.tick((0.5, 2.5)) == [None]
         assert "live obstacles are in the way" in robot.navigator.report.message
@@ -500,7 +502,7 @@ def test_a_robot_gets_a_new_path_only_beyond_stray_distance(stray_distance, new_
 @pytest.mark.parametrize(("lifetime", "new_paths"), [(2, 1), (0, 0)])
 def test_blocked_mark_lifetime_says_when_a_blocked_robot_tries_again(lifetime, new_paths):
     corridor = room((1, 0, 4, 2.1), (1, 2.9, 4, 5))
-    robot = under_way(corridor, scan_timeout=0, blocked_mark_lifetime=lifetime)
+    robot = under_way(corridor, scan_timeout=0, max_wait=0, blocked_mark_lifetime=lifetime)
     robot.see(3.0)
     assert robot.tick((0.5, 2.5)) == [None]
     assert len(robot.tick((0.5, 2.5), after=3)) == new_paths

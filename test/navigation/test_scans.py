@@ -10,6 +10,7 @@ from astar_planner.maps.rays import crossed, first_hits
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.sensing.marks import ScanMarker
 from astar_planner.sensing.scans import Scan
+from astar_planner.sensing.walls import Walls
 from support.maps import room
 
 HERE = (1.025, 2.525, 0.0)
@@ -25,7 +26,7 @@ def marked_after(*scans, reach=5.0, grid=None, **settings):
     grid = grid or room()
     marks = ScanMarker(grid.frame)
     for each in scans:
-        marks.add(each, grid.cells, Settings(**settings), NavigationSettings(scan_range=reach))
+        marks.add(each, Walls(grid, 65), Settings(**settings).robot, NavigationSettings(scan_range=reach))
     return np.argwhere(marks.cells).tolist()
 
 
@@ -43,7 +44,7 @@ def marked_after(*scans, reach=5.0, grid=None, **settings):
     ],
 )
 def test_ranges_are_read_as_rep_117_says(reading, columns):
-    assert marked_after(scan([1.0]), scan([reading])) == [[50, column] for column in columns]
+    assert marked_after(scan([1.0]), *[scan([reading])] * 4) == [[50, column] for column in columns]
 
 
 def test_a_return_on_a_cells_edge_marks_the_cell_behind_it():
@@ -73,9 +74,9 @@ def test_hits_on_the_robot_itself_are_ignored():
 
 def test_a_mark_between_two_beams_is_cleared_if_both_see_past_it():
     mark = scan([2.8])
-    assert marked_after(mark, scan([math.inf, math.inf], (-0.02, 0.02))) == []
-    assert marked_after(mark, scan([math.inf, math.nan], (-0.02, 0.02))) == [[50, 76]]
-    assert [50, 76] in marked_after(mark, scan([math.inf, 1.0], (-0.02, 0.02)))
+    assert marked_after(mark, *[scan([math.inf, math.inf], (-0.02, 0.02))] * 4) == []
+    assert marked_after(mark, *[scan([math.inf, math.nan], (-0.02, 0.02))] * 20) == [[50, 76]]
+    assert [50, 76] in marked_after(mark, *[scan([math.inf, 1.0], (-0.02, 0.02))] * 20)
 
 
 def test_noise_does_not_thicken_a_wall_of_the_map():
@@ -91,20 +92,21 @@ def test_noise_does_not_clear_the_edge_of_an_obstacle_that_is_still_there():
 
 def test_each_lidar_clears_only_its_own_marks():
     hit, miss = ([scan([reading], lidar=name) for name in "ab"] for reading in (1.0, math.inf))
-    assert marked_after(hit[0], miss[1]) == marked_after(*hit, miss[1]) == [[50, 40]]
-    assert marked_after(hit[0], miss[0]) == marked_after(*hit, *miss) == []
+    assert marked_after(hit[0], *miss[1:] * 4) == marked_after(*hit, *miss[1:] * 4) == [[50, 40]]
+    assert marked_after(hit[0], *miss[:1] * 4) == marked_after(*hit, *miss * 4) == []
 
 
 def test_a_mark_lasts_as_long_as_any_lidars_and_keeps_its_lidar_on_another_grid():
-    grid, rules = room(), (Settings(), NavigationSettings())
+    grid, rules = room(), (Settings().robot, NavigationSettings())
     marks = ScanMarker(grid.frame)
-    marks.add(scan([1.0], lidar="a"), grid.cells, *rules)
-    marks.add(replace(scan([1.0], lidar="b"), stamp=9), grid.cells, *rules)
+    marks.add(scan([1.0], lidar="a"), Walls(grid, 65), *rules)
+    marks.add(replace(scan([1.0], lidar="b"), stamp=9), Walls(grid, 65), *rules)
     assert marks.expire(5) is None
     grid = room(size=120)
     marks = marks.moved_to(grid.frame)
-    assert marks.add(scan([math.inf], lidar="a"), grid.cells, *rules) is None
-    assert marks.add(scan([math.inf], lidar="b"), grid.cells, *rules) is not None
+    for lidar, clears in ("a", False), ("b", True):
+        windows = [marks.add(scan([math.inf], lidar=lidar), Walls(grid, 65), *rules) for _ in range(4)]
+        assert any(windows) == clears
     assert not marks.cells.any()
 
 

@@ -10,7 +10,7 @@ from astar_planner import InputError
 from astar_planner.control.command import Command
 from astar_planner.control.supervisor import Supervisor
 from astar_planner.navigation.follower import FOLLOWER_GROUPS
-from astar_planner.sensing.scans import Scan
+from astar_planner.sensing.scans import Scan, sensor_matrix
 from astar_planner.settings import spec_of
 from astar_planner.sim.base import drive
 
@@ -31,13 +31,13 @@ class Robot:
         """Returns why it stands at the end, or "" if it moves."""
         supervisor, self.moved = self.supervisor, False
         for _ in range(round(seconds / PERIOD)):
-            self.now, (x, y, _) = self.now + PERIOD, self.pose
+            self.now += PERIOD
             if "pose" not in self.silent:
                 supervisor.set_pose(self.pose, self.now)
             if "planner" not in self.silent:
                 supervisor.hear_planner(self.watched, self.now)
             for name in sorted(self.ranges.keys() - self.silent):
-                sensor, beams = np.array([[1.0, 0, x], [0, 1, y]]), np.array([self.ranges[name]])
+                sensor, beams = sensor_matrix(self.pose), np.array([self.ranges[name]])
                 supervisor.add_scan(
                     Scan(self.now, self.pose, sensor, np.zeros(1), beams, 0, 9, name)
                 )

@@ -7,6 +7,7 @@ import cmath
 import math
 import sys
 from collections import defaultdict, deque
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from astar_planner import OccupancyMap, Planner, PlanningError, load_map
 from astar_planner.control.driver import Driver
 from astar_planner.control.settings import DriverSettings, DrivingRules, FollowerSettings
 from astar_planner.navigation.params import read_params
+from astar_planner.sensing.scans import sensor_matrix
 from astar_planner.sim.world import SimWorld
 from support import ROOT, oracles
 from support.cars import bodies
@@ -123,9 +125,8 @@ def run(driver, base, seconds, arena=None, fresh_scans=False):
         pose = base.reading()
         if arena and len(base.trail) % 2:
             seen_from = base.trail[-1] if fresh_scans else base.late_pose
-            hits = arena.scan(seen_from, 0).hits(2.0, 0) @ (1, 1j) - complex(*seen_from[:2])
-            hits = hits * cmath.rect(1, pose[2] - seen_from[2]) + complex(*pose[:2])
-            driver.see(np.column_stack((hits.real, hits.imag)), pose)
+            scan = arena.scan(seen_from, len(base.trail) * PERIOD)
+            driver.see(replace(scan, robot=pose, sensor=sensor_matrix(pose)))
         base.move(driver.command(pose, PERIOD))
         if not driver.has_path:
             return True

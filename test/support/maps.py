@@ -64,3 +64,12 @@ def zigzag():
     """40 m square, with nine long walls to go round. A* expands most of it to get across."""
     walls = [(x, 0, x + 0.2, 37) if x % 8 else (x, 3, x + 0.2, 40) for x in range(4, 40, 4)]
     return room(*walls, size=800)
+
+
+def walled(width, height, *boxes):
+    """A room of so many metres with a wall of 0.1 m just inside its edge, and boxes in it."""
+    cells = np.full((round(height * 20), round(width * 20)), 100, dtype=np.int8)
+    cells[2:-2, 2:-2] = 0
+    for left, bottom, right, top in np.rint(np.reshape(boxes, (-1, 4)) * 20).astype(int):
+        cells[bottom:top, left:right] = 100
+    return OccupancyMap(cells, 0.05)

@@ -1,7 +1,9 @@
 """Long drives by ordinary robots on public maps, with Shapely as the judge of every contact."""
 
 import math
+from dataclasses import replace
 from functools import cache
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +13,7 @@ from scipy import ndimage
 from astar_planner import Planner, PlanningError, Settings, load_map
 from astar_planner.control.settings import FollowerSettings
 from astar_planner.navigation.settings import NavigationSettings
+from astar_planner.sim.hardware import USUAL
 from astar_planner.sim.robot import Scenario
 from astar_planner.sim.simulation import Simulation
 from astar_planner.sim.world import PERSON_RADIUS_M
@@ -111,6 +114,61 @@ class Site:
                 continue
             if SHORTEST_M <= path.length <= LONGEST_M:
                 return start, goal, path
+
+
+class Trial:
+    """One simulated trip with any hardware, which a test steps through and interferes with."""
+
+    def __init__(self, grid, start, goal, body="disc", kit=USUAL, seed=0, people=0, **settings):
+        class Given(Scenario):
+            pass
+
+        Given.kit = kit
+        values = BODIES.get(body, {}) | settings
+        groups = Settings, NavigationSettings, FollowerSettings
+        planning, *others = (group.picked_from(values) for group in groups)
+        self.simulation = Simulation(grid, start, goal, planning, *others, Given(seed=seed, people=people))
+        self.robot, self.world = self.simulation.robot, self.simulation.robot.world
+        self.outcome, self.trail = self.simulation.outcome, self.simulation.trail
+        self.judge, self._grid = Judge(grid, planning), grid
+        self.reasons = []
+        """After each step, why the planner or the follower held the robot, or ""."""
+        self.messages = []
+
+    def run(self, seconds=120, until=lambda: False):
+        """Returns whether the robot has arrived and stands."""
+        for _ in range(round(seconds * 10)):
+            if self.outcome.reached or until():
+                break
+            self.simulation.step()
+            stop = self.robot.wheels.hindrance or self.simulation.navigator.report
+            self.reasons.append(str(stop.reason))
+            self.messages.append(stop.message)
+        return self.outcome.reached
+
+    def spoil_scans(self, spoil):
+        """`spoil` gets each scan's ranges, angles and number, and changes the ranges in place."""
+        healthy, numbers = self.robot.lidar.scan, count()
+
+        def scan(poses, now):
+            made = healthy(poses, now)
+            spoil(made.ranges, made.angles, next(numbers))
+            return replace(made)
+
+        self.robot.lidar.scan = scan
+
+    @property
+    def planned_seconds(self):
+        planner = Planner(self._grid, self.simulation.planner.settings)
+        return planner.trajectory(planner.plan(self.trail[0], self.simulation.goal)).duration
+
+    @property
+    def clearance(self):
+        return self.judge.clearance(self.trail)
+
+    @property
+    def marks(self):
+        return sum(map(len, self.robot.belief.live_obstacles().values()))
 
 
 @cache
