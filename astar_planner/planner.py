@@ -760,12 +760,20 @@ class Route:
         poses = parse_pose("start", pose, backend.frame.axes), self.goal
         return pipeline.plan(backend, poses, backend.settings.goal_tolerance, budget, weight=1.0)
 
-    def mend(self, path: Path, pose: Pose, *, cancel: threading.Event | None = None) -> Path | None:
+    def mend(
+        self,
+        path: Path,
+        pose: Pose,
+        *,
+        time_limit: float | None = None,
+        cancel: threading.Event | None = None,
+    ) -> Path | None:
         """Keep a path from `hybrid_astar` as far as it is safe, and plan the rest anew.
 
         Args:
             path: The path that the robot is on.
             pose: The robot's pose.
+            time_limit: The most seconds that this call may take, if less than `max_planning_time`.
             cancel: An event that another thread sets to stop the search.
 
         Returns:
@@ -774,7 +782,7 @@ class Route:
         Raises:
             InputError: The path or the pose is malformed.
         """
-        budget = Budget(self._backend.settings.plan_time_limit, cancel)
+        budget = Budget(self._backend.settings.plan_time_limit, cancel, time_limit)
         try:
             with budget.holding(self._lock):
                 head, whole = _safe_part(self._backend, path, pose)

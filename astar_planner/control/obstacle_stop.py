@@ -24,9 +24,13 @@ _SKEW_S = 0.15
 _TRAIL_S = 0.6
 _SAME_POSE_M = 0.07
 _TRAIL_SUBDIVISIONS = 4
-# Of the many returns from a wall, the nearest falls short by this many standard deviations.
-_SHORTFALL_DEVIATIONS = 2.5
-_MOST_SHORTFALL_M = 0.025
+# Each range is averaged with those of up to this many beams to each side, if their returns lie
+# within so many standard deviations of its own. A thin post has none such, and stays as it is.
+_AVERAGED_BEAMS = 3
+_AVERAGED_DEVIATIONS = 4.0
+# The nearest of a wall's averaged returns still falls short by this share of a raw one's noise.
+_SHORTFALL_SHARE = 0.5
+_MOST_NOISE_M = 0.03
 # The noise of the ranges is measured on near surfaces, whose returns lie close together.
 _NEAR_SURFACE_M = 1.5
 _SAME_SURFACE_M = 0.08
@@ -117,12 +121,13 @@ class ObstacleStop:
 
     def _place(self, local: Points, pose: Pose, trail: Floats) -> NearReturns:
         """Ranges are true to the robot, so the noise of the pose is taken out of the points."""
+        noise = min(_range_noise(local), _MOST_NOISE_M)
+        local = _averaged(local, _AVERAGED_DEVIATIONS * noise)
         close = np.flatnonzero(np.abs(local) < self._robot.radius + BODY_SLACK_M)
         depths = self._robot.depth((0.0, 0.0, 0.0), as_rows(local[close]))
         on_the_body = close[depths > -BODY_SLACK_M]
         # A robot that is too near already may go on, so long as it touches nothing.
         clearance = 0.0 if len(on_the_body) else _CLEARANCE_M
-        shortfall = min(_SHORTFALL_DEVIATIONS * _range_noise(local), _MOST_SHORTFALL_M)
         local = np.delete(local, on_the_body)
 
         filtered = _filtered(pose, trail)
@@ -130,7 +135,7 @@ class ObstacleStop:
         turn_rate = np.abs(np.diff(trail[:, 2])).sum() / _TRAIL_S
         uncertainties = (speed + turn_rate * np.abs(local)) * _SKEW_S
         points = local * cmath.rect(1, filtered[2]) + position(filtered)
-        return NearReturns(points, shortfall, clearance, uncertainties)
+        return NearReturns(points, _SHORTFALL_SHARE * noise, clearance, uncertainties)
 
 
 def gaps_along(poses: Floats, points: Points, robot: Robot, within: float) -> Gaps:
@@ -152,6 +157,20 @@ def _filtered(pose: Pose, trail: Floats) -> Pose:
     poses = np.column_stack([np.interp(finer, indices, column) for column in trail.T])
     errors = PathTracker(poses[:, :2], poses[:, 2], lever_arm=1.0).pose_errors(pose)
     return tuple(poses[errors.argmin()]) if errors.min() < _SAME_POSE_M else pose
+
+
+def _averaged(local: Points, radius: float) -> Points:
+    """Move each return to the mean range of those beside it that are within `radius` metres."""
+    ranges = np.abs(local)
+    sums = ranges.copy()
+    counts = np.ones(len(local))
+    for step in range(1, _AVERAGED_BEAMS + 1):
+        are_together = np.abs(local[step:] - local[:-step]) < radius
+        sums[step:] += are_together * ranges[:-step]
+        sums[:-step] += are_together * ranges[step:]
+        counts[step:] += are_together
+        counts[:-step] += are_together
+    return local * (sums / counts / ranges.clip(min=1e-9))
 
 
 def _range_noise(local: Points) -> float:

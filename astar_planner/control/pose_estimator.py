@@ -72,9 +72,10 @@ _WALL_DEPTH_DRIFT = 1e-8
 _LEAST_TIMING_DOUBT_S = 0.05
 _MOST_TIMING_ERROR_S = 0.5
 
-# A fit is used if this many returns, and this share of them, lie on walls.
+# A fit is used if this many returns lie on walls. Unless the last one was used, chance could have
+# put them there, so they must also be this share of all.
 _FEWEST_ON_WALLS = 15
-_LEAST_SHARE_ON_WALLS = 0.25
+_LEAST_FIRST_SHARE = 0.25
 # The estimate is held by the walls for this long after a fit.
 _HELD_S = 1.0
 # A fit with less than this share on walls may be a false one. Another is then tried from the
@@ -234,12 +235,17 @@ class PoseEstimator:
         if fit.share < _GOOD_SHARE and abs(now - self._retried_at) >= _RETRY_PERIOD_S:
             self._retried_at = now
             other = fit_to_walls(sweep, walls, self._prior_at_fix())
-            if other.share > fit.share + _BETTER_SHARE:
+            if other.share > max(fit.share + _BETTER_SHARE, _LEAST_FIRST_SHARE):
                 fit = other
-        if is_usable(fit) and not self._is_elsewhere(self._gap_to_fix(fit.belief.state)):
+        is_used = (
+            fit.is_on_wall.sum() >= _FEWEST_ON_WALLS
+            and (self._is_held or fit.share >= _LEAST_FIRST_SHARE)
+            and not self._is_elsewhere(self._gap_to_fix(fit.belief.state))
+        )
+        if is_used:
             self._adopt(fit.belief, sweep.timing_entry, walls.grid.resolution)
             self._fitted_at = now
-        return fit
+        return fit._replace(is_used=is_used)
 
     @property
     def _is_held(self) -> bool:
@@ -355,11 +361,6 @@ class PoseEstimator:
         for entry in (timing_entry, timing_entry + 1):
             state[entry] = min(max(state[entry], -_MOST_TIMING_ERROR_S), _MOST_TIMING_ERROR_S)
             covariance[entry, entry] += _TIMING_DRIFT
-
-
-def is_usable(fit: Fit) -> bool:
-    """Tell whether enough of a fit's returns lie on walls for its pose to be believed."""
-    return fit.is_on_wall.sum() >= _FEWEST_ON_WALLS and fit.share >= _LEAST_SHARE_ON_WALLS
 
 
 def _variances(deviation: Deviation) -> Floats:

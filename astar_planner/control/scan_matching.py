@@ -129,6 +129,8 @@ class Fit(NamedTuple):
     is_on_wall: np.ndarray
     deviations: Floats
     """For each return, the standard deviation of the distance from a wall that it should have."""
+    is_used: bool = False
+    """Whether the estimator took the belief for its own."""
 
     @property
     def share(self) -> float:

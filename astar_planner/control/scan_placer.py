@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from astar_planner.control.pose_estimator import PoseEstimator, is_usable
+from astar_planner.control.pose_estimator import PoseEstimator
 from astar_planner.control.scan_matching import Fit, Sweep, deviations_of
 from astar_planner.control.watchdog import StopReason
 from astar_planner.errors import InputError, shown
@@ -31,9 +31,9 @@ _MOST_TILT_RAD = 0.2
 # against the pose. A scan does so if few of its returns lie on walls, and many behind them.
 _BEHIND_WALL_M = 0.3
 _MOST_SHARE_ON_WALLS = 0.45
-_LEAST_SHARE_BEHIND_WALLS = 0.2
+_LEAST_SHARE_BEHIND_WALLS = 0.12
 # The robot is lost once its scans have spoken against its pose for this long.
-_LOST_AFTER_S = 1.0
+_LOST_AFTER_S = 0.6
 
 
 @dataclass
@@ -87,12 +87,12 @@ class ScanPlacer:
         walls = walls if is_level else None
         fit = self._estimator.fit(sweep.only(returns), walls) if walls else None
 
-        belief = fit.belief if fit and is_usable(fit) else self._estimator.prior()
+        belief = fit.belief if fit and fit.is_used else self._estimator.prior()
         placement = sweep.placed(belief.state)
         points, yaws = sweep.robot_poses(belief.state, np.zeros(1))
         robot = float(points[0].real), float(points[0].imag), float(yaws[0])
         slack = np.zeros(len(has_return))
-        if fit and is_usable(fit):
+        if fit and fit.is_used:
             slack[returns] = _SLACK_DEVIATIONS * fit.deviations
         else:
             slack = _SLACK_DEVIATIONS * deviations_of(placement.jacobian, belief.covariance)

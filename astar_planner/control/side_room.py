@@ -21,7 +21,7 @@ LOOKOUT_M = 0.6
 # A gap that is wider than this is as good as any.
 _AMPLE_M = 0.2
 # The path is shifted by at most this, plus so many standard deviations of the pose.
-_MOST_SHIFT_M = 0.06
+_MOST_SHIFT_M = 0.1
 _SHIFT_DEVIATIONS = 3.0
 # The share of the way to the wanted shift that is made for each scan.
 _SHIFT_GAIN = 0.3

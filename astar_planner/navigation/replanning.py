@@ -44,7 +44,12 @@ class ReplanPolicy:
         self._in_3d = planner.frame.axes == 3
 
     def choose(
-        self, held: Path | None, pose: Pose, cancel: Event, may_improve: bool = True
+        self,
+        held: Path | None,
+        pose: Pose,
+        cancel: Event,
+        may_improve: bool = True,
+        is_hurried: bool = False,
     ) -> Choice:
         """Return the path to be on from `pose`.
 
@@ -53,6 +58,7 @@ class ReplanPolicy:
             pose: Where the robot is.
             cancel: Setting it stops the search.
             may_improve: Whether to look for a better path, if `held` is still safe.
+            is_hurried: Whether to keep to `budget_s` even if it is not.
 
         Raises:
             PlanningError: If `held` cannot be kept, and there is no other path.
@@ -68,10 +74,12 @@ class ReplanPolicy:
             ):
                 return Choice(end, kept=True)
             is_steered = held.turning_radius is not None
-            if is_steered and (mended := self._own_route().mend(held, pose, cancel=cancel)):
+            limit = self._budget_s if is_hurried else math.inf
+            route = self._own_route() if is_steered else None
+            if route and (mended := route.mend(held, pose, time_limit=limit, cancel=cancel)):
                 fallback = Choice(mended, kept=False)
         try:
-            new = self._plan(pose, cancel, self._budget_s if fallback else math.inf)
+            new = self.search(pose, cancel, is_hurried or fallback is not None)
         except PlanningError as error:
             if fallback is None or not self._outlives(fallback.path, error):
                 raise
@@ -79,6 +87,10 @@ class ReplanPolicy:
         if fallback is None or self._is_better(new, fallback.path):
             return Choice(new, kept=False)
         return fallback
+
+    def search(self, pose: Pose, cancel: Event, is_hurried: bool) -> Path:
+        """Return a new path from `pose`, in a hurry within `budget_s`. Raises PlanningError."""
+        return self._plan(pose, cancel, self._budget_s if is_hurried else math.inf)
 
     def _has_overshot(self, path: Path, pose: Pose) -> bool:
         """Tell whether the robot is just past its end, to which a one-way zone may force a loop."""

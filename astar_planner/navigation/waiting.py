@@ -58,6 +58,8 @@ class _Wait:
     """How far along `direct` the blockage was then."""
     alternative: Path | PlanningError
     """The way round, or why there is none."""
+    has_searched_fully: bool = False
+    """Whether patience has run out once, so that searches are no longer hurried."""
     approach: Path | None = None
     """The beginning of `direct`, which the robot drives meanwhile."""
     approach_m: float = 0.0
@@ -90,10 +92,16 @@ class WaitPolicy:
         """
         if self._wait:
             return self._go_on_waiting(self._wait, situation, may_search)
+        # If a live obstacle is what blocks the path, waiting may beat a long search.
+        is_hurried = held is not None and situation.world.has_marks
         try:
-            choice = self.policy.choose(held, situation.pose, situation.cancel, may_search)
+            choice = self.policy.choose(
+                held, situation.pose, situation.cancel, may_search, is_hurried
+            )
         except PlanningError as error:
             self._wait = self._begin(held, error, situation)
+            if self._wait is None and is_hurried and error.reason == Reason.TIMEOUT:
+                return self.choose(None, situation, may_search)
             if self._wait is None:
                 raise
         else:
@@ -147,41 +155,58 @@ class WaitPolicy:
             if blockage.metres_along > wait.began_at_m + _MOVED_ON_M:
                 wait.began = situation.now
                 wait.began_at_m = blockage.metres_along
-        if may_search:
-            try:
-                wait.alternative = self.policy.choose(None, pose, situation.cancel).path
-            except PlanningError as error:
-                wait.alternative = error
-        return self._order(wait, situation, is_alternative_fresh=may_search)
+        is_fresh = may_search and self._look_for_way_round(wait, situation)
+        return self._order(wait, situation, is_fresh)
 
-    def _order(self, wait: _Wait, situation: Situation, is_alternative_fresh: bool = True) -> Order:
-        """Drive up to the blockage, stand before it, or end the wait and go round."""
+    def _look_for_way_round(self, wait: _Wait, situation: Situation) -> bool:
+        """Renew the alternative, and return whether that was done.
+
+        While the obstacle may yet go, a long search would keep the robot from noticing that.
+        """
+        is_hurried = not wait.has_searched_fully
+        try:
+            wait.alternative = self.policy.search(situation.pose, situation.cancel, is_hurried)
+        except PlanningError as error:
+            if is_hurried and error.reason == Reason.TIMEOUT:
+                return False
+            wait.alternative = error
+        return True
+
+    def _order(self, wait: _Wait, situation: Situation, is_fresh: bool = True) -> Order:
+        """Drive up to the blockage, stand before it, or end the wait and go round.
+
+        `is_fresh` is whether the alternative was planned just now, and so can be driven.
+        """
         waited = abs(situation.now - wait.began)
+        max_wait = situation.settings.max_wait
         alternative = wait.alternative
         obstacle = _described(wait.blockage.obstacle)
-        if isinstance(alternative, PlanningError):
-            passing_time = min(_PASSING_S, situation.settings.max_wait)
-            may_be_passing = situation.path is not None and waited < passing_time
+        if isinstance(alternative, Path):
+            detour = alternative.length - wait.direct.length_from(situation.pose)
+            patience = min(detour / situation.speed, max_wait) if detour > _SHORT_DETOUR_M else 0.0
+            why = f"the way round is {detour:.1f} m longer"
+        elif alternative.reason == Reason.TIMEOUT and not wait.has_searched_fully:
+            patience = max_wait
+            why = "no way round was found quickly"
+        else:
+            may_be_passing = situation.path is not None and waited < min(_PASSING_S, max_wait)
             if may_be_passing and (order := _approach(wait, situation, obstacle)):
                 return order
             message = f"{alternative}; the way is blocked by {obstacle}"
             raise PlanningError(alternative.reason, message, alternative.position)
 
-        detour = alternative.length - wait.direct.length_from(situation.pose)
-        patience = min(detour / situation.speed, situation.settings.max_wait)
-        if detour <= _SHORT_DETOUR_M or waited >= patience:
-            self._wait = None
-            if is_alternative_fresh:
-                return Order(alternative, kept=False)
-            return Order(
-                self.policy.choose(None, situation.pose, situation.cancel).path, kept=False
+        if waited < patience:
+            if order := _approach(wait, situation, obstacle):
+                return order
+            raise WaitingError(
+                f"waiting up to {patience - waited:.0f} s, since {why}, for {obstacle}"
             )
-        if order := _approach(wait, situation, obstacle):
-            return order
-        raise WaitingError(
-            f"waiting up to {patience - waited:.0f} s for {obstacle}, to move, since the way round "
-            f"is {detour:.1f} m longer"
-        )
+        if isinstance(alternative, Path) and is_fresh:
+            self._wait = None
+            return Order(alternative, kept=False)
+        wait.has_searched_fully = True
+        self._look_for_way_round(wait, situation)
+        return self._order(wait, situation)
 
 
 def _first_blockage(path: Path, situation: Situation) -> _Blockage | None:

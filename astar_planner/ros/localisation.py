@@ -88,7 +88,9 @@ class Locator:
             return None
         if stamp == 0:
             return None
-        return TimedPose(self._time if stamp == self._stamp else min(stamp, self._now()), planar(pose))
+        return TimedPose(
+            self._time if stamp == self._stamp else min(stamp, self._now()), planar(pose)
+        )
 
     def odometry_in(self, message: Any, time: float) -> TimedPose | None:
         """Return the pose in an Odometry that `by_message` took, unless it is on the map itself."""

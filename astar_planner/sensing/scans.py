@@ -160,8 +160,8 @@ class Scan:
         has_return = np.isfinite(self.readings)
         is_valid = ~np.isnan(self.readings)
         works = np.ones_like(is_valid) if self.working is None else self.working
-        lengths = np.where(has_return, self.readings - self.slack, self.range_max)
-        lengths *= np.abs(self.directions)
+        lengths = np.where(has_return, self.readings, self.range_max) - self.slack
+        lengths = lengths.clip(min=0) * np.abs(self.directions)
         lengths[~(is_valid if self.working is None else works)] = 0.0
         bearings = np.angle(self.directions)
         order = bearings.argsort()

@@ -92,7 +92,9 @@ def test_a_follower_that_has_only_its_lidar_centres_itself_in_a_door_and_slows_d
 
 @pytest.mark.parametrize("is_stamped_at_end", [False, True])
 @pytest.mark.parametrize("is_reversed", [False, True])
-def test_a_slow_sweep_makes_no_obstacles_however_its_driver_stamps_it(is_stamped_at_end, is_reversed):
+def test_a_slow_sweep_makes_no_obstacles_however_its_driver_stamps_it(
+    is_stamped_at_end, is_reversed
+):
     lidar = replace(HARSH.lidar, is_stamped_at_end=is_stamped_at_end, is_reversed=is_reversed)
     trial = office_trial(kit=replace(HARSH, lidar=lidar), seed=1)
     most_marks = 0
@@ -155,7 +157,10 @@ def test_furniture_that_the_map_lacks_neither_moves_the_pose_nor_loses_it(seed):
 @pytest.mark.parametrize("seed", range(4))
 def test_a_forklift_enters_a_slot_that_is_10_cm_wider_than_itself_each_side(seed):
     grid = walled(8, 6, (0, 3.5, 3.5, 6), (4.5, 3.5, 8, 6), (3.5, 5.5, 4.5, 6))
-    body = {"footprint": [[1.0, 0.4], [-0.3, 0.4], [-0.3, -0.4], [1.0, -0.4]], "min_turning_radius": 0.8}
+    body = {
+        "footprint": [[1.0, 0.4], [-0.3, 0.4], [-0.3, -0.4], [1.0, -0.4]],
+        "min_turning_radius": 0.8,
+    }
     trial = Trial(grid, (1.2, 1.5, 0), (4, 4.3, math.pi / 2), None, seed=seed, **body)
     assert trial.run(40)
     assert set(trial.reasons) == {""}

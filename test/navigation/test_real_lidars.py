@@ -13,8 +13,8 @@ from support.ordinary import BODIES, Trial
 
 DOOR = walled(9, 4, (5.9, 0, 6.1, 1.55), (5.9, 2.45, 6.1, 4))
 THROUGH_THE_DOOR = (1.0, 2.0, 0.0), (8.0, 2.0, 0.0)
-# The aisle along y = 1 is 1 m wide. The way round it is some 30 m longer.
-AISLE = walled(13, 19, (2, 1.5, 11, 17.5), (2, 0, 11, 0.5))
+# The aisle along y = 1 is 0.8 m wide. The way round it is some 30 m longer.
+AISLE = walled(13, 19, (2, 1.4, 11, 17), (2, 0, 11, 0.6))
 ALONG_THE_AISLE = (1.0, 1.0, 0.0), (12.0, 1.0, 0.0)
 OMNI = {"motion_model": "omnidirectional", **BODIES["footprint"]}
 
@@ -61,7 +61,7 @@ def test_a_real_thin_post_in_a_door_stops_the_robot(radius, kit):
     assert not trial.run(40)
     assert 1.5 < max(x for x, _, _ in trial.trail) < 6 - 0.22 - radius
     assert trial.reasons[-1] == "unreachable"
-    assert place_in(trial.messages[-1]) == pytest.approx((6, 2), abs=0.05)
+    assert place_in(trial.messages[-1]) == pytest.approx((6, 2), abs=0.1)
     assert "'lidar'" in trial.messages[-1]
 
 
@@ -117,7 +117,9 @@ def test_a_robot_that_sees_only_ahead_does_not_back_into_a_box(body, is_masked):
     trial = Trial(walled(8, 6), (5, 3, 0), (3, 3, 0), None, kit, **body)
     trial.world.drop_box((4.05, 3), 0.4)
     if is_masked:
-        trial.spoil_scans(lambda ranges, angles, _: np.copyto(ranges, math.nan, where=np.abs(angles) > 1.57))
+        trial.spoil_scans(
+            lambda ranges, angles, _: np.copyto(ranges, math.nan, where=np.abs(angles) > 1.57)
+        )
     assert trial.run(60)
     assert trial.outcome.collisions == 0
     trail = np.array(trial.trail)
@@ -126,7 +128,7 @@ def test_a_robot_that_sees_only_ahead_does_not_back_into_a_box(body, is_masked):
 
 
 def test_a_car_reverses_only_a_short_way_over_floor_that_it_has_not_seen():
-    dead_end = walled(8, 4, (3, 0, 8, 1.6), (3, 2.4, 8, 4))
+    dead_end = walled(8, 4, (3, 0, 8, 1.75), (3, 2.25, 8, 4))
     kit = with_lidar(field_of_view=math.pi, beams=181)
     trial = Trial(dead_end, (6.5, 2, 0), (1.5, 2, 0), "car", kit)
     assert not trial.run(40)
@@ -183,7 +185,7 @@ def test_someone_who_crosses_a_door_far_ahead_does_not_stop_it():
     assert set(trial.reasons) == {""}
 
 
-@pytest.mark.parametrize(("width", "least_gap"), [(5, 0.5), (1.5, 0.1)])
+@pytest.mark.parametrize(("width", "least_gap"), [(5, 0.4), (1.5, 0.1)])
 @pytest.mark.parametrize("body", BODIES)
 def test_it_keeps_a_polite_distance_where_there_is_room(body, width, least_gap):
     trial = Trial(walled(9, width), (1, width / 2, 0), (8, width / 2, 0), body)

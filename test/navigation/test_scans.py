@@ -26,7 +26,9 @@ def marked_after(*scans, reach=5.0, grid=None, **settings):
     grid = grid or room()
     marks = ScanMarker(grid.frame)
     for each in scans:
-        marks.add(each, Walls(grid, 65), Settings(**settings).robot, NavigationSettings(scan_range=reach))
+        marks.add(
+            each, Walls(grid, 65), Settings(**settings).robot, NavigationSettings(scan_range=reach)
+        )
     return np.argwhere(marks.cells).tolist()
 
 
@@ -105,7 +107,9 @@ def test_a_mark_lasts_as_long_as_any_lidars_and_keeps_its_lidar_on_another_grid(
     grid = room(size=120)
     marks = marks.moved_to(grid.frame)
     for lidar, clears in ("a", False), ("b", True):
-        windows = [marks.add(scan([math.inf], lidar=lidar), Walls(grid, 65), *rules) for _ in range(4)]
+        windows = [
+            marks.add(scan([math.inf], lidar=lidar), Walls(grid, 65), *rules) for _ in range(4)
+        ]
         assert any(windows) == clears
     assert not marks.cells.any()
 

@@ -127,7 +127,9 @@ class Trial:
         values = BODIES.get(body, {}) | settings
         groups = Settings, NavigationSettings, FollowerSettings
         planning, *others = (group.picked_from(values) for group in groups)
-        self.simulation = Simulation(grid, start, goal, planning, *others, Given(seed=seed, people=people))
+        self.simulation = Simulation(
+            grid, start, goal, planning, *others, Given(seed=seed, people=people)
+        )
         self.robot, self.world = self.simulation.robot, self.simulation.robot.world
         self.outcome, self.trail = self.simulation.outcome, self.simulation.trail
         self.judge, self._grid = Judge(grid, planning), grid
