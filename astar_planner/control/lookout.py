@@ -15,6 +15,7 @@ from astar_planner.control.side_room import LOOKOUT_M, SideRoom
 from astar_planner.control.watchdog import StopReason
 from astar_planner.errors import shown
 from astar_planner.maps.frame import Floats, Pose, describe_point
+from astar_planner.motion.poses import position
 from astar_planner.sensing.scans import GroundScan
 
 OBSTRUCTED = "obstructed"
@@ -74,13 +75,15 @@ class Lookout:
 
     def survey(self, follower: Follower | None, pose_filter: PoseFilter, pose_error: float) -> None:
         """Take in the new scans. `pose_error` is the pose's standard deviation in metres."""
-        if not self._obstacle_stop.place_new_scans(pose_filter) or follower is None:
+        if not self._obstacle_stop.place_new_scans(pose_filter):
             return
-        poses = follower.path_ahead(LOOKOUT_M)
+        scans = self._obstacle_stop.returns.values()
+        poses = follower.path_ahead(LOOKOUT_M) if follower else ()
         if len(poses):
             wanted_gap = self._rules.driver.precision / 2 + _GAP_DEVIATIONS * pose_error
-            scans = self._obstacle_stop.returns.values()
-            self._side_room.measure(self._shifted(poses), scans, wanted_gap, pose_error)
+            self._side_room.measure(self._shifted(np.asarray(poses)), scans, wanted_gap, pose_error)
+        else:
+            self._side_room.measure_round(position(pose_filter.pose), scans)
 
     def advise(self, follower: Follower, pose: Pose, wanted: Command, travelled: float) -> Advice:
         """Judge a command for a robot at a pose, which has gone `travelled` m since the last."""

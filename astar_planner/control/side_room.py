@@ -16,13 +16,15 @@ from astar_planner.maps.frame import Floats
 from astar_planner.motion.poses import as_rows
 from astar_planner.robot import Robot
 
-LOOKOUT_M = 0.6
+LOOKOUT_M = 0.9
 """How far along the path the gaps beside it are measured."""
 # A gap that is wider than this is as good as any.
 _AMPLE_M = 0.2
 # The path is shifted by at most this, plus so many standard deviations of the pose.
 _MOST_SHIFT_M = 0.1
 _SHIFT_DEVIATIONS = 3.0
+# A path that had to be shifted is not to be trusted, so the gap grows by this share of the shift.
+_GAP_PER_SHIFT = 0.5
 # The share of the way to the wanted shift that is made for each scan.
 _SHIFT_GAIN = 0.3
 # A return is beside the body if a step sideways changes its gap by at least this share of the step.
@@ -71,7 +73,7 @@ class SideRoom:
 
         leftward = 1j * cmath.rect(1, poses[0, 2])
         present = (self.shift / leftward).real
-        wanted_gap = min(wanted_gap, _AMPLE_M)
+        wanted_gap = min(wanted_gap + _GAP_PER_SHIFT * abs(present), _AMPLE_M)
         least_shift = present + wanted_gap - right if right < _AMPLE_M else -math.inf
         greatest_shift = present + left - wanted_gap if left < _AMPLE_M else math.inf
         if least_shift > greatest_shift:
@@ -80,6 +82,11 @@ class SideRoom:
             wanted = min(max(0.0, least_shift), greatest_shift)
         wanted = min(max(wanted, -most_shift), most_shift)
         self.shift += _SHIFT_GAIN * (wanted * leftward - self.shift)
+
+    def measure_round(self, centre: complex, scans: Iterable[NearReturns]) -> None:
+        """Take the newest returns for a robot that stands or turns on the spot. The shift stays."""
+        nearest = min(np.abs(scan.points - centre).min(initial=math.inf) for scan in scans)
+        self.room = min(max(nearest - self._robot.radius, 0.0), _AMPLE_M)
 
     def _sides(self, poses: Floats, scan: NearReturns, most_shift: float) -> _Sides:
         gaps = gaps_along(poses, scan.points, self._robot, _AMPLE_M)
