@@ -16,6 +16,7 @@ from geometry_msgs.msg import PoseWithCovarianceStamped
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
 from nav2_msgs.action import NavigateToPose
+from nav2_msgs.srv import SetInitialPose
 from std_msgs.msg import Header
 from tf2_msgs.msg import TFMessage
 
@@ -142,7 +143,7 @@ class LocalisedHarness(Nav2Harness):
         estimate.pose.covariance[[0, 7, 35]] = _FIRST_SPREAD**2
         # AMCL ignores an estimate that comes before the map.
         self.until(lambda: "map @" in self.log)
-        self.send("initialpose", estimate)
+        self.call(SetInitialPose, "set_initial_pose", SetInitialPose.Request(pose=estimate))
         self.until(lambda: self._corrections)
 
     def start_slam_toolbox(self):
