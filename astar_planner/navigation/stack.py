@@ -12,7 +12,7 @@ from astar_planner.control.settings import DriverSettings, FollowerSettings
 from astar_planner.control.supervisor import DRIVEN, NO_PATH
 from astar_planner.control.watchdog import StopReason
 from astar_planner.errors import InputError, shown
-from astar_planner.maps.frame import Pose, parse_pose
+from astar_planner.maps.frame import Floats, Pose, parse_pose
 from astar_planner.maps.occupancy import OccupancyMap
 from astar_planner.navigation.navigator import Navigator
 from astar_planner.navigation.onboard import Onboard
@@ -96,6 +96,16 @@ class NavigationStack:
     def path(self) -> Path | None:
         """The path that the robot is on, or None while it has to stand."""
         return self._navigator.report.path
+
+    @property
+    def live_obstacles(self) -> dict[str, Floats]:
+        """The (N, 2) points that the lidars have seen and the map lacks, by the lidar's name."""
+        return self._world.live_obstacles()
+
+    @property
+    def localisation_error(self) -> float:
+        """The root mean square of the localiser's error in metres, as given or as measured."""
+        return self._onboard.estimator.localisation_error.position
 
     def set_map(self, grid: OccupancyMap) -> None:
         """Replace the map, as SLAM does. It may have another size, origin or resolution.

@@ -9,8 +9,7 @@ from PIL import Image
 from astar_planner import Planner
 from astar_planner.cli.main import main
 from support import ROOT
-from support.cleaning import walled
-from support.maps import save
+from support.maps import save, walled
 
 ROOM = walled(2, 1.6)
 PRESET = ROOT / "config" / "cleaning" / "vacuum.yaml"

@@ -7,7 +7,8 @@ import shapely
 from astar_planner import OccupancyMap, Planner, PlanningError, Settings
 from astar_planner.sim.cleaning import CleaningScenario
 from support import cleaning, oracles
-from support.cleaning import carved, walled
+from support.cleaning import carved
+from support.maps import walled
 
 SCRUBBER = [[0.5, 0.3], [-0.5, 0.3], [-0.5, -0.3], [0.5, -0.3]]
 MOWERS = {

@@ -9,9 +9,8 @@ import shapely
 
 from astar_planner import OccupancyMap, Planner, PlanningError, load_map
 from support import cleaning, oracles
-from support.cleaning import walled
 from support.data import DATA, needs_data
-from support.maps import hall
+from support.maps import hall, walled
 from support.safety import beyond
 
 AUTOMATIC_MARGIN = 0.02

@@ -11,9 +11,9 @@ from shapely import affinity
 
 from astar_planner import InputError, OccupancyMap, Path, Planner, PlanningError, load_map
 from support import cleaning, oracles
-from support.cleaning import carved, walled
+from support.cleaning import carved
 from support.data import DATA, needs_data
-from support.maps import random_map, room, save
+from support.maps import random_map, room, save, walled
 
 TWO_ROOMS = walled(5, 5, (2.5, 0, 2.55, 2.1), (2.5, 2.9, 2.55, 5), (3.4, 3.0, 4.0, 3.6))
 

@@ -5,7 +5,7 @@ import pytest
 
 from astar_planner import InputError, Planner, PlanningError
 from support import cleaning
-from support.cleaning import walled
+from support.maps import walled
 
 ROOM = walled(6, 3)
 WHOLE = 10**6

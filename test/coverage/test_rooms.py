@@ -3,8 +3,8 @@ import pytest
 
 from astar_planner import InputError, Planner, load_map, samples
 from support import cleaning
-from support.cleaning import walled
 from support.data import DATA, needs_data
+from support.maps import walled
 
 # Three rooms in a row, with doors of 0.9 m. The first has a table.
 FLAT = walled(9, 4, (3, 0.95, 3.1, 4), (6, 0, 6.1, 3.05), (1, 2, 2, 2.8))

@@ -10,7 +10,7 @@ from astar_planner.fleet.dispatch.dispatcher import Dispatcher
 from astar_planner.fleet.settings import DispatchSettings, FleetNodeSettings, FleetSettings
 from support import shifts
 from support import zones as rules
-from support.cleaning import walled
+from support.maps import walled
 from support.zones import box
 
 HALL = walled(10, 8)

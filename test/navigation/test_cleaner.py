@@ -13,7 +13,7 @@ from astar_planner.coverage.settings import CoverageSettings
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.navigation.world import GridWorld
 from support import ROOT, cleaning
-from support.cleaning import walled
+from support.maps import walled
 
 ROOM = walled(3.5, 2.5)
 START = (1.0, 1.0, 0.0)

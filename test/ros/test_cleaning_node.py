@@ -15,9 +15,8 @@ from sensor_msgs.msg import BatteryState
 from astar_planner import OccupancyMap, Settings
 from astar_planner.sim.world import SimWorld
 from support import cleaning
-from support.cleaning import walled
 from support.cleaning_node import Base, CleaningHarness
-from support.maps import save
+from support.maps import save, walled
 from support.ros import LATCHED, points, stamped
 from support.workspace import Workspace
 

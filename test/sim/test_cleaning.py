@@ -7,7 +7,8 @@ import pytest
 from astar_planner import Settings
 from astar_planner.sim.cleaning import CleaningScenario
 from support import cleaning
-from support.cleaning import simulated, walled
+from support.cleaning import simulated
+from support.maps import walled
 
 
 @pytest.mark.slow

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from astar_planner import OccupancyMap
 from astar_planner.cleaning.job import CleaningSettings
-from astar_planner.control.settings import FollowerSettings
+from astar_planner.control.settings import DriverSettings, FollowerSettings
 from astar_planner.coverage.settings import CoverageSettings
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.sim.cleaning import CleaningSimulation
@@ -105,20 +105,20 @@ def carved(size, *shapes, holes=()):
     return OccupancyMap(~shapely.contains_xy(inside, x, y), 0.05)
 
 
-def walled(width, height, *boxes):
-    """A room of 0.05 m cells with a wall round it, and solid (left, bottom, right, top) boxes."""
-    cells = np.full((round(height / 0.05), round(width / 0.05)), 100, dtype=np.int8)
-    cells[1:-1, 1:-1] = 0
-    for box in boxes:
-        left, bottom, right, top = (round(metres / 0.05) for metres in box)
-        cells[bottom:top, left:right] = 100
-    return OccupancyMap(cells, 0.05)
+def simulated(grid, start, planning, scenario, values=None):
+    """A job's outcome, the map with its boxes, the trail, and where the tool was on.
 
-
-def simulated(grid, start, planning, scenario):
-    """A job's outcome, the map with its boxes, the trail, and where the tool was on."""
-    others = NavigationSettings(), FollowerSettings(), scenario, CoverageSettings()
-    simulation = CleaningSimulation(grid, start, planning, *others, CleaningSettings())
+    `values` are the other settings, by name.
+    """
+    groups = (
+        NavigationSettings,
+        FollowerSettings,
+        CoverageSettings,
+        CleaningSettings,
+        DriverSettings,
+    )
+    navigation, limits, *others = (group.picked_from(values or {}) for group in groups)
+    simulation = CleaningSimulation(grid, start, planning, navigation, limits, scenario, *others)
     tool, going = [], True
     while going:
         going = simulation.step()

@@ -67,9 +67,10 @@ def zigzag():
 
 
 def walled(width, height, *boxes):
-    """A room of so many metres with a wall of 0.1 m just inside its edge, and boxes in it."""
-    cells = np.full((round(height * 20), round(width * 20)), 100, dtype=np.int8)
-    cells[2:-2, 2:-2] = 0
-    for left, bottom, right, top in np.rint(np.reshape(boxes, (-1, 4)) * 20).astype(int):
+    """A room of 0.05 m cells with a wall round it, and solid (left, bottom, right, top) boxes."""
+    cells = np.full((round(height / 0.05), round(width / 0.05)), 100, dtype=np.int8)
+    cells[1:-1, 1:-1] = 0
+    for box in boxes:
+        left, bottom, right, top = (round(metres / 0.05) for metres in box)
         cells[bottom:top, left:right] = 100
     return OccupancyMap(cells, 0.05)

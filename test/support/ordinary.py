@@ -11,13 +11,15 @@ import shapely
 from scipy import ndimage
 
 from astar_planner import Planner, PlanningError, Settings, load_map
+from astar_planner.cleaning.job import read_cleaning_params
 from astar_planner.control.settings import FollowerSettings
 from astar_planner.navigation.settings import NavigationSettings
+from astar_planner.sim.cleaning import CleaningScenario
 from astar_planner.sim.hardware import USUAL
 from astar_planner.sim.robot import Scenario
 from astar_planner.sim.simulation import Simulation
 from astar_planner.sim.world import PERSON_RADIUS_M
-from support import oracles
+from support import ROOT, cleaning, oracles
 from support.cars import bodies
 from support.data import DATA
 
@@ -247,5 +249,32 @@ def drive(seed, maps):
         missed_by=missed_by,
         moved_after_arriving=float(moved),
         replans=outcome.replans,
+        message=outcome.message,
+    )
+
+
+class Job(NamedTuple):
+    docked: bool
+    """Whether the job ended by itself, truly within 0.1 m of where it began."""
+    swept: float
+    """The share of the reachable floor, by the true poses."""
+    clearance: float
+    minutes: float
+    message: str
+
+
+def vacuum_job(grid, start, seed=0, hardware="usual"):
+    """The `vacuum` preset cleans a whole map."""
+    values = read_cleaning_params(ROOT / "config" / "cleaning" / "vacuum.yaml")
+    planning = Settings.picked_from(values)
+    scenario = CleaningScenario(hardware=hardware, seed=seed)
+    outcome, _, trail, tool = cleaning.simulated(grid, start, planning, scenario, values)
+    width = float(values["tool_width"])
+    floor = cleaning.floor(grid, start, planning.robot_radius, width)
+    return Job(
+        docked=outcome.reached and math.dist(trail[-1][:2], start[:2]) < 0.1,
+        swept=float(cleaning.share(cleaning.swept(grid, trail, width, tool), floor)),
+        clearance=float(Judge(grid, planning).clearance(trail)),
+        minutes=outcome.seconds / 60,
         message=outcome.message,
     )

@@ -13,7 +13,7 @@ from astar_planner.fleet.settings import DispatchSettings, FleetSettings
 from astar_planner.sim.fleet import FleetScenario, FleetSimulation
 from astar_planner.sim.robot import Scenario
 from support import cleaning
-from support.cleaning import walled
+from support.maps import walled
 
 # Aisles of 2.2 m, in which two can pass, and one of 1.1 m, in which they cannot.
 WAREHOUSE = walled(
