@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from astar_planner.errors import PlanningError, Reason, shown
-from astar_planner.maps.frame import Point, describe_point
+from astar_planner.maps.frame import Point, Pose, describe_point
 from astar_planner.motion.lines import distances_along
 from astar_planner.navigation.replanning import Choice, ReplanPolicy
 from astar_planner.navigation.situation import Order, Situation
@@ -24,8 +24,10 @@ _SHORT_DETOUR_M = 3.0
 _STAND_OFF_M = 0.8
 # While it drives up to there, it keeps a path that ends within this of the right place.
 _STAND_OFF_SLACK_M = 0.4
-# With no way round, it drives on toward an obstacle for this long, in case that is only passing.
-_PASSING_S = 3.0
+# With no way round, it drives up to the obstacle, which may be gone by then. If it gets no farther
+# than the second figure in this time, it is reported as blocked at once.
+_STANDING_S = 2.0
+_HEADWAY_M = 0.1
 # A blockage that has moved on by this much is someone who walks the same way, so the wait is new.
 _MOVED_ON_M = 1.0
 # The mark that blocks a path is looked for within this of the body.
@@ -64,6 +66,16 @@ class _Wait:
     """The beginning of `direct`, which the robot drives meanwhile."""
     approach_m: float = 0.0
     """How far along `direct` that ends."""
+    last_moved: tuple[float, Pose] | None = None
+    """When and where the robot last made headway."""
+
+    def is_moving(self, situation: Situation) -> bool:
+        """Tell whether the robot has made headway lately. A turn of as many radians counts."""
+        time, pose = self.last_moved or (situation.now, situation.pose)
+        if math.dist(pose, situation.pose) > _HEADWAY_M:
+            time, pose = situation.now, situation.pose
+        self.last_moved = time, pose
+        return abs(situation.now - time) < _STANDING_S
 
 
 class WaitPolicy:
@@ -189,8 +201,8 @@ class WaitPolicy:
             patience = max_wait
             why = "no way round was found quickly"
         else:
-            may_be_passing = situation.path is not None and waited < min(_PASSING_S, max_wait)
-            if may_be_passing and (order := _approach(wait, situation, obstacle)):
+            drives_on = situation.path is not None and max_wait > 0 and wait.is_moving(situation)
+            if drives_on and (order := _approach(wait, situation, obstacle)):
                 return order
             message = f"{alternative}; the way is blocked by {obstacle}"
             raise PlanningError(alternative.reason, message, alternative.position)

@@ -32,13 +32,11 @@ from astar_planner.navigation.horizon import rolled, widened
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.planner import Planner
 from astar_planner.sensing.blindness import Surroundings
-from astar_planner.sensing.marks import LiveObstacle, ScanMarker
+from astar_planner.sensing.marks import NEAR_M, LiveObstacle, ScanMarker
 from astar_planner.sensing.scans import GroundScan
 from astar_planner.sensing.walls import Walls, walls_of
 from astar_planner.settings import Settings
 
-# An obstacle this near may be in the lidar's blind spot, and too near to see in time.
-_NEAR_M = 2.0
 _NO_MAP_YET = "no map has been received yet"
 
 
@@ -317,7 +315,7 @@ class GridWorld(World):
                 frame = self._marks.frame
                 spared = None
                 if but_near is not None:
-                    reach = (_NEAR_M + self.settings.robot.radius) / frame.resolution
+                    reach = (NEAR_M + self.settings.robot.radius) / frame.resolution
                     spared = frame.around(frame.to_grid(but_near[0], but_near[1]), reach)
                 self._note_marks(self._marks.expire(before, spared))
 

@@ -24,6 +24,12 @@ _MOST_EVIDENCE = 3.0
 _PAST_SURFACE_CELLS = 1e-3
 # However unsure its place is, a return that is farther than this from every wall is an obstacle.
 _FARTHEST_FROM_WALL_M = 0.6
+# A mark that was seen for less than this is of something that passed. Once it has been out of sight
+# for the second figure it is dropped, unless it is within `NEAR_M`.
+_GLIMPSE_S = 1.0
+_GLIMPSE_KEPT_S = 5.0
+NEAR_M = 2.0
+"""An obstacle this near may be in a sensor's blind spot, and too near to see again in time."""
 # The marks within this of one another are taken for one obstacle.
 _SAME_OBSTACLE_M = 0.3
 _AROUND = np.exp(1j * np.arange(8) * np.pi / 4)
@@ -142,14 +148,20 @@ class ScanMarker:
         self, marks: _Marks, scan: GroundScan, reach: float, returns: Floats, noise: float
     ) -> _Marks:
         """Return the marks that are left once a scan has counted against those it saw past."""
-        near = np.flatnonzero(np.abs(as_points(marks["point"]) - complex(*scan.origin)) < reach)
+        distances = np.abs(as_points(marks["point"]) - complex(*scan.origin))
+        has_passed = (
+            (marks["last_seen"] - marks["first_seen"] < _GLIMPSE_S)
+            & (scan.stamp - marks["last_seen"] > _GLIMPSE_KEPT_S)
+            & (distances > NEAR_M)
+        )
+        marks = marks[~has_passed]
+        near = np.flatnonzero(distances[~has_passed] < reach)
         if len(near) == 0:
             return marks
         # Were the marks at an obstacle's edge to come and go, so would a gap beside it.
         edges = as_points(returns)[:, None] + noise * np.append(_AROUND, 0)
         spared = np.sort(self._cells_at(as_rows(edges.ravel())))
         near = near[~_holds(spared, marks["cell"][near])]
-        marks = marks.copy()
         marks["evidence"][near] -= scan.sees_past(marks["point"][near], noise)
         return marks[marks["evidence"] > 0]
 

@@ -59,7 +59,7 @@ def map_of(log, every=4, reach=15.0):
 
 class Replay(NamedTuple):
     stops: list
-    """The time and the message of each stop by the planner."""
+    """The time and the message of each stop: of each time that the planner withdrew its path."""
     marks: np.ndarray
     """The (x, y) of the live obstacles that are left."""
 
@@ -77,9 +77,10 @@ def replay(log, grid):
         stack.set_pose(time, tuple(pose))
         stack.add_scan(time, ranges, log.angles[0], np.diff(log.angles)[0], 0.0, RANGE_MAX)
         stack.command(time)
-        if stack.state == "blocked" and not was_blocked:
+        is_blocked = stack.path is None
+        if is_blocked and not was_blocked:
             stops.append((time - log.times[0], stack.message))
-        was_blocked = stack.state == "blocked"
+        was_blocked = is_blocked
     return Replay(stops, np.concatenate([np.empty((0, 2)), *stack.live_obstacles.values()]))
 
 
