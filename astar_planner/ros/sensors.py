@@ -151,7 +151,8 @@ class SensorTopics:
         """Convert a LaserScan or a PointCloud2 to a scan for a robot on wheels."""
         if sensor.type == "cloud":
             cloud = self.cloud(sensor, name, message, robot, place)
-            return GroundCloud(cloud, planar(robot)[2], sensor.band, self._settings.scan_range)
+            up = tuple(robot[:3, 2].tolist())
+            return GroundCloud(cloud, planar(robot)[2], sensor.band, self._settings.scan_range, up)
         stamp = self._node.time_of(message.header)
         placement = place(frame_of(message.header))
         scan = scan_from(message, stamp, placement, robot, sensor.band)

@@ -1,4 +1,4 @@
-"""Kernel: the loops that visit every point of a point cloud."""
+"""Kernel: a point cloud as an image of ranges, which tells what a sensor hit and saw past."""
 
 from typing import Any
 
@@ -7,11 +7,34 @@ import numpy as np
 from cython.cimports.astar_planner.containers import Table
 from cython.cimports.libc.math import INFINITY, fabs, floor, sqrt
 
+from astar_planner.sensing.floor import FLOOR, OBSTACLE, classify
+from astar_planner.sensing.flying_points import SAME_SURFACE_M, FlyingPointFilter
+
 # Bins of bearing, and of elevation: 0.5 to 0.9 degrees wide, and 0.2 high at the horizon.
 _BINS = cython.declare(cython.int, 512)
 # Beams that are more than about 3 degrees from a point say nothing of it.
 _FARTHEST_BINS = cython.declare(cython.int, 14)
+# A lidar with a beam every 2 degrees leaves this many bins of bearing empty on each side of one.
+_SIDE_BINS = cython.declare(cython.int, 2)
+# A lost or noisy pixel leaves a hole in an obstacle that is up to this many bins high.
+_HOLE_BINS = cython.declare(cython.int, 3)
 _SLACK_M = cython.declare(cython.double, 0.08)
+# A beam that passes this near a point is the one that hit it before.
+_SAME_BEAM_M = cython.declare(cython.double, 0.002)
+# A beam that passes less than this far inside an obstacle's top or foot may really have missed it.
+_MARGIN_M = cython.declare(cython.double, 0.05)
+# A pixel holds the front of an obstacle, which may be this much nearer than a hit on its side.
+_BODY_DEPTH_M = cython.declare(cython.double, 0.3)
+# Nearer than this, an obstacle may give no return because it is within the sensor's least range.
+_BLIND_RANGE_M = cython.declare(cython.double, 1.0)
+_FARTHEST_M = cython.declare(cython.double, 1e9)
+
+COLUMN_WIDTH = 6
+"""How many numbers a row of `RangeImage.hit_columns` has."""
+_Z = cython.declare(cython.int, 2)
+_FOOT = cython.declare(cython.int, 3)
+_TOP = cython.declare(cython.int, 4)
+_TOP_SLOPE = cython.declare(cython.int, 5)
 
 
 def placed(points: cython.double[:, ::1], matrix: cython.double[:, ::1]) -> np.ndarray:
@@ -37,54 +60,53 @@ def placed(points: cython.double[:, ::1], matrix: cython.double[:, ::1]) -> np.n
 class RangeImage:
     """The horizontal range, in metres, to which a sensor saw in each direction.
 
-    Only points with a z within `band`, a pair of heights, are obstacles. A beam that ends below the
-    band has hit the floor, and counts as having gone on for ever.
+    A beam's slope is its rise for each metre of horizontal range.
+
+    Args:
+        points: The (N, 3) returns, in the map's frame.
+        sensor: The sensor's (x, y, z).
+        ground: The plane on which the robot stands: its z under the sensor, dz/dx and dz/dy.
+        band: The least and the greatest height of an obstacle above the floor, in metres.
+        reach: The metres within which returns are obstacles. Stray points never are.
     """
 
     _points: cython.double[:, ::1]
     _x: cython.double
     _y: cython.double
     _z: cython.double
+    _point_ranges: cython.float[::1]
+    _point_bearings: cython.short[::1]
+    _point_elevations: cython.short[::1]
     _ranges: cython.float[:, ::1]
-    """The ranges by [bearing, elevation], with 0 where no beam came back."""
+    """The ranges by [bearing, elevation]: 0 where no beam came back, and negated for the floor."""
+    _lowest_slopes: cython.double[::1]
+    """The slope of the lowest beam that came back at each bearing, or infinity if none did."""
+    _highest_slopes: cython.double[::1]
     _obstacles: cython.int[::1]
 
-    def __init__(self, points: np.ndarray, sensor: Any, band: Any, reach: cython.double) -> None:
+    def __init__(
+        self, points: np.ndarray, sensor: Any, ground: Any, band: Any, reach: float
+    ) -> None:
         self._points = points
-        self._ranges = np.zeros((_BINS, _BINS), dtype=np.float32)
         self._x, self._y, self._z = sensor
-        low: cython.double = band[0]
-        high: cython.double = band[1]
-        found: cython.int[::1] = np.empty(len(points), dtype=np.intc)
-        count: cython.Py_ssize_t = 0
-        at: cython.Py_ssize_t
-        with cython.nogil:
-            for at in range(self._points.shape[0]):
-                point: cython.p_double = cython.address(self._points[at, 0])
-                distance: cython.double = self._range(point)
-                if not 0 < distance < 1e9:
-                    continue
-                seen: cython.float = INFINITY if point[2] < low else distance
-                pixel: cython.p_float = cython.address(
-                    self._ranges[self._bearing(point), self._elevation(point, distance)]
-                )
-                pixel[0] = min(pixel[0], seen) if pixel[0] else seen
-                found[count] = at
-                if distance < reach and low <= point[2] <= high:
-                    count += 1
-        self._obstacles = found[:count]
+        heights = self._project(*ground)
+        ranges = np.asarray(self._point_ranges)
+        bearings = np.asarray(self._point_bearings)
+        kinds = classify(bearings, ranges, heights, _BINS, band, reach)
+        is_confirmed = self._draw(kinds)
+        candidates = np.flatnonzero((kinds == OBSTACLE) & (ranges < reach))
+        strays = FlyingPointFilter(np.asarray(self._ranges), is_confirmed)
+        self._obstacles = strays.real_ones(candidates, bearings, self._point_elevations, ranges)
 
     def nearest_hits(self) -> np.ndarray:
         """Return the nearest obstacle point at each bearing, in order, as a planar lidar would."""
         best: cython.int[::1] = np.full(_BINS, -1, dtype=np.intc)
         at: cython.Py_ssize_t
         for at in range(self._obstacles.shape[0]):
-            point: cython.p_double = cython.address(self._points[self._obstacles[at], 0])
-            rival: cython.p_int = cython.address(best[self._bearing(point)])
-            if rival[0] < 0 or self._range(point) < self._range(
-                cython.address(self._points[rival[0], 0])
-            ):
-                rival[0] = self._obstacles[at]
+            hit: cython.int = self._obstacles[at]
+            rival: cython.p_int = cython.address(best[self._point_bearings[hit]])
+            if rival[0] < 0 or self._point_ranges[hit] < self._point_ranges[rival[0]]:
+                rival[0] = hit
         chosen = np.asarray(best)
         return np.asarray(self._points)[chosen[chosen >= 0]]
 
@@ -114,37 +136,230 @@ class RangeImage:
             best[slot[0]] = self._obstacles[at]
         return np.asarray(self._points)[np.asarray(best)[: cells.size]]
 
-    def sees_past(self, points: cython.double[:, ::1]) -> np.ndarray:
-        """Tell, for each point, whether the beams at, above and below it all went farther.
+    def hit_columns(self, placement: Any) -> np.ndarray:
+        """Return the `lowest_hits`, each with the upright column of returns that it is part of.
 
-        An obstacle that has slipped under the lowest beam, as a pallet does when the robot nears
-        it, is therefore not taken to be gone.
+        A row has the hit's (x, y, z), the z of the column's foot and of its top, and the slope of
+        the beam to that top.
         """
+        hits = self.lowest_hits(placement)
+        result = np.empty((len(hits), COLUMN_WIDTH))
+        result[:, :3] = hits
+        columns: cython.double[:, ::1] = result
+        at: cython.Py_ssize_t
+        for at in range(columns.shape[0]):
+            column: cython.p_double = cython.address(columns[at, 0])
+            distance: cython.double = self._range(column)
+            slope: cython.double = (column[_Z] - self._z) / distance
+            foot_slope: cython.double = min(slope, _least_slope(self._column_end(column, -1) + 1))
+            top_slope: cython.double = max(slope, _least_slope(self._column_end(column, 1)))
+            column[_FOOT] = self._z + foot_slope * distance
+            column[_TOP] = self._z + top_slope * distance
+            column[_TOP_SLOPE] = top_slope
+        return result
+
+    def merged(self, old: cython.double[:, ::1], new: cython.double[:, ::1]) -> np.ndarray:
+        """Return `new` rows of `hit_columns`, with what the `old` rows of the same cells add.
+
+        That is whatever now lies under the lowest beam. So someone who steps over a pallet that is
+        out of sight does not take its mark away with them.
+        """
+        if not old.shape[0] == new.shape[0] or not old.shape[1] == new.shape[1] == COLUMN_WIDTH:
+            raise ValueError("old and new must be as many rows of hit_columns")
+        columns: cython.double[:, ::1] = np.array(new)
+        at: cython.Py_ssize_t
+        for at in range(old.shape[0]):
+            column: cython.p_double = cython.address(old[at, 0])
+            if self._looked_bearing(column) < 0:
+                continue
+            hidden_below: cython.double = self._lowest_beam_z(column) - _SAME_BEAM_M
+            if column[_TOP] < hidden_below:
+                columns[at, :] = old[at, :]
+            elif column[_Z] < hidden_below:
+                columns[at, _Z] = column[_Z]
+        return np.asarray(columns)
+
+    def looks_toward(self, points: Any) -> np.ndarray:
+        """Tell whether there is any return, floor included, at about the bearing of each (x, y)."""
+        places: cython.double[:, ::1] = np.ascontiguousarray(points, dtype=float)
+        if places.shape[1] < 2:
+            raise ValueError("each point needs an x and a y")
+        result: cython.uchar[::1] = np.zeros(places.shape[0], dtype=np.uint8)
+        at: cython.Py_ssize_t
+        for at in range(places.shape[0]):
+            result[at] = self._looked_bearing(cython.address(places[at, 0])) >= 0
+        return np.asarray(result).view(np.bool_)
+
+    def sees_past(self, points: cython.double[:, ::1]) -> np.ndarray:
+        """Tell, for each (x, y, z) or row of `hit_columns`, whether the beams there went farther.
+
+        An obstacle that has slipped out of view, as a pallet does under the lowest beam when the
+        robot nears it, is not taken to be gone. One that is only partly out of view, such as a
+        person, is gone once the beams pass through the rest of its column.
+        """
+        is_column: cython.bint = points.shape[1] == COLUMN_WIDTH
+        if not is_column and points.shape[1] != 3:
+            raise ValueError("points must be (x, y, z), or rows of hit_columns")
         result: cython.uchar[::1] = np.zeros(points.shape[0], dtype=np.uint8)
         at: cython.Py_ssize_t
         for at in range(points.shape[0]):
             point: cython.p_double = cython.address(points[at, 0])
-            distance: cython.double = self._range(point)
-            if distance > 0:
-                bearing: cython.int = self._bearing(point)
-                elevation: cython.int = self._elevation(point, distance)
-                own: cython.double = self._ranges[bearing, elevation] or INFINITY
-                around = min(
-                    self._nearest_beam(bearing, elevation, 1),
-                    self._nearest_beam(bearing, elevation, -1),
-                )
-                result[at] = min(own, around) > distance + _SLACK_M
+            bearing: cython.int = self._looked_bearing(point)
+            if bearing < 0:
+                continue
+            top_slope: cython.double = self._highest_slopes[bearing]
+            if is_column:
+                top_slope = point[_TOP_SLOPE]
+            if self._is_in_view(point, bearing, top_slope):
+                result[at] = self._sees_past_point(point, bearing)
+            elif is_column:
+                result[at] = self._sees_through_column(point, bearing)
         return np.asarray(result).view(np.bool_)
+
+    def _project(
+        self, ground_z: cython.double, slope_x: cython.double, slope_y: cython.double
+    ) -> np.ndarray:
+        """Find each point's range and pixel, and return its height above the ground's plane.
+
+        A point that has no bearing, or is absurdly far, gets a range of 0 and an infinite height.
+        """
+        count = self._points.shape[0]
+        self._point_ranges = np.zeros(count, dtype=np.float32)
+        self._point_bearings = np.zeros(count, dtype=np.short)
+        self._point_elevations = np.zeros(count, dtype=np.short)
+        self._lowest_slopes = np.full(_BINS, np.inf)
+        self._highest_slopes = np.full(_BINS, -np.inf)
+        heights: cython.float[::1] = np.empty(count, dtype=np.float32)
+        at: cython.Py_ssize_t
+        with cython.nogil:
+            for at in range(count):
+                point: cython.p_double = cython.address(self._points[at, 0])
+                distance: cython.double = self._range(point)
+                if not (1 / _FARTHEST_M < distance < _FARTHEST_M and fabs(point[2]) < _FARTHEST_M):
+                    heights[at] = INFINITY
+                    continue
+                bearing: cython.int = self._bearing(point)
+                slope: cython.double = (point[2] - self._z) / distance
+                self._point_ranges[at] = distance
+                self._point_bearings[at] = bearing
+                self._point_elevations[at] = _elevation(slope)
+                self._lowest_slopes[bearing] = min(self._lowest_slopes[bearing], slope)
+                self._highest_slopes[bearing] = max(self._highest_slopes[bearing], slope)
+                rise = slope_x * (point[0] - self._x) + slope_y * (point[1] - self._y)
+                heights[at] = point[2] - ground_z - rise
+        return np.asarray(heights)
+
+    def _draw(self, kinds: cython.uchar[::1]) -> np.ndarray:
+        """Fill in the image, and return whether two returns agree on each pixel's range."""
+        self._ranges = np.zeros((_BINS, _BINS), dtype=np.float32)
+        is_confirmed: cython.uchar[:, ::1] = np.zeros((_BINS, _BINS), dtype=np.uint8)
+        floor_kind: cython.uchar = FLOOR
+        tolerance: cython.float = SAME_SURFACE_M
+        at: cython.Py_ssize_t
+        with cython.nogil:
+            for at in range(kinds.shape[0]):
+                distance: cython.float = self._point_ranges[at]
+                bearing: cython.int = self._point_bearings[at]
+                elevation: cython.int = self._point_elevations[at]
+                pixel: cython.p_float = cython.address(self._ranges[bearing, elevation])
+                # A lidar that reports two echoes gives a lone one twice, which confirms nothing.
+                if distance == 0 or distance == pixel[0]:
+                    continue
+                if pixel[0] <= 0:
+                    pixel[0] = -distance if kinds[at] == floor_kind else distance
+                elif kinds[at] != floor_kind and distance < pixel[0] + tolerance:
+                    is_confirmed[bearing, elevation] = distance > pixel[0] - tolerance
+                    pixel[0] = min(pixel[0], distance)
+        return np.asarray(is_confirmed)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _column_end(self, hit: cython.p_double, direction: cython.int) -> cython.int:
+        """Return the last bin of elevation above (+1) or below (-1) a hit that is on its object."""
+        distance: cython.double = self._range(hit)
+        bearing: cython.int = self._bearing(hit)
+        end: cython.int = _elevation((hit[_Z] - self._z) / distance)
+        elevation: cython.int = end + direction
+        while 0 <= elevation < _BINS and (elevation - end) * direction <= _FARTHEST_BINS:
+            seen: cython.double = self._ranges[bearing, elevation]
+            if seen < 0 or seen > distance + _SLACK_M:
+                if (elevation - end) * direction > _HOLE_BINS:
+                    break
+            elif seen > max(distance - _BODY_DEPTH_M, 0):
+                end = elevation
+            elevation += direction
+        return end
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _is_in_view(
+        self, point: cython.p_double, bearing: cython.int, top_slope: cython.double
+    ) -> cython.bint:
+        """Tell whether a point lies between the sensor's lowest and highest beams.
+
+        The sensor is known to have beams up to `top_slope`, even if they do not come back.
+        """
+        if not point[_Z] >= self._lowest_beam_z(point) - _SAME_BEAM_M:
+            return False
+        distance: cython.double = self._range(point)
+        slope: cython.double = (point[_Z] - self._z) / distance
+        has_return_above: cython.bint = (
+            _elevation(self._highest_slopes[bearing]) > _elevation(slope) + 1
+        )
+        return has_return_above or slope <= top_slope + _SAME_BEAM_M / distance
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _sees_through_column(self, column: cython.p_double, bearing: cython.int) -> cython.bint:
+        """Tell whether some beams pass well inside a column, and all that meet it go farther."""
+        distance: cython.double = self._range(column)
+        foot_slope: cython.double = (column[_FOOT] - self._z) / distance
+        top_slope: cython.double = (column[_TOP] - self._z) / distance
+        margin: cython.double = _MARGIN_M / distance
+        if not self._lowest_slopes[bearing] < top_slope - margin:
+            return False
+        if not self._highest_slopes[bearing] > foot_slope + margin:
+            return False
+        has_beam: cython.bint = False
+        elevation: cython.int
+        for elevation in range(_elevation(foot_slope), _elevation(top_slope) + 1):
+            seen: cython.double = self._ranges[bearing, elevation]
+            # The column may lean, so that part of it lies a slack behind its hit.
+            if _is_stopped(seen, distance + _SLACK_M):
+                return False
+            if fabs(seen) > distance:
+                has_beam = True
+        return has_beam
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _sees_past_point(self, point: cython.p_double, bearing: cython.int) -> cython.bint:
+        """Tell whether the beams at, above and below a point that is in view all went farther."""
+        distance: cython.double = self._range(point)
+        elevation: cython.int = _elevation((point[_Z] - self._z) / distance)
+        own: cython.double = self._ranges[bearing, elevation]
+        above: cython.double = self._nearest_beam(bearing, elevation, 1, _FARTHEST_BINS)
+        below: cython.double = self._nearest_beam(bearing, elevation, -1, _FARTHEST_BINS)
+        if _is_stopped(own, distance) or _is_stopped(above, distance):
+            return False
+        if _is_stopped(below, distance):
+            return False
+        if own or (above and below):
+            return True
+        # No beam came back from here. That is open space if the sensor sees on underneath, since
+        # a dark obstacle would hide the floor behind it.
+        underneath: cython.double = fabs(self._nearest_beam(bearing, elevation, -1, _BINS))
+        return distance > _BLIND_RANGE_M and underneath > distance + _SLACK_M
 
     @cython.cfunc
     @cython.exceptval(check=False)
     def _nearest_beam(
-        self, bearing: cython.int, elevation: cython.int, direction: cython.int
+        self, bearing: cython.int, elevation: cython.int, direction: cython.int, most: cython.int
     ) -> cython.double:
-        """Return the range of the nearest beam above (+1) or below (-1), or 0 if there is none."""
+        """Return the first pixel with a return in `most` bins above (+1) or below (-1), or 0."""
         step: cython.int
         side: cython.int
-        for step in range(1, _FARTHEST_BINS + 1):
+        for step in range(1, most + 1):
             height: cython.int = elevation + direction * step
             if not 0 <= height < _BINS:
                 break
@@ -154,6 +369,29 @@ class RangeImage:
                 if self._ranges[beside, height]:
                     return self._ranges[beside, height]
         return 0
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _looked_bearing(self, point: cython.p_double) -> cython.int:
+        """Return the bin of bearing nearest to a point's that has a return, or -1 if none does."""
+        if not 0 < self._range(point) < _FARTHEST_M:
+            return -1
+        bearing: cython.int = self._bearing(point)
+        step: cython.int
+        for step in range(_SIDE_BINS + 1):
+            left: cython.int = (bearing + step) % _BINS
+            if self._lowest_slopes[left] < INFINITY:
+                return left
+            right: cython.int = (bearing + _BINS - step) % _BINS
+            if self._lowest_slopes[right] < INFINITY:
+                return right
+        return -1
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _lowest_beam_z(self, point: cython.p_double) -> cython.double:
+        """Return the z at which the lowest beam passes a point that the sensor looks toward."""
+        return self._z + self._lowest_slopes[self._looked_bearing(point)] * self._range(point)
 
     @cython.cfunc
     @cython.inline
@@ -175,11 +413,29 @@ class RangeImage:
         quarters: cython.double = 1 - share if north >= 0 else 3 + share
         return min(cython.cast(cython.int, quarters * _BINS / 4), _BINS - 1)
 
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _elevation(self, point: cython.p_double, distance: cython.double) -> cython.int:
-        """Return the bin of elevation of a point at a horizontal `distance`."""
-        up: cython.double = max(-1e9, min(point[2] - self._z, 1e9))
-        return min(cython.cast(cython.int, (1 + up / (distance + fabs(up))) * _BINS / 2), _BINS - 1)
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _elevation(slope: cython.double) -> cython.int:
+    """Return the bin of elevation of a beam that has this slope."""
+    if not fabs(slope) < _FARTHEST_M:
+        return _BINS - 1 if slope > 0 else 0
+    return cython.cast(cython.int, (1 + slope / (1 + fabs(slope))) * _BINS / 2)
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _least_slope(elevation: cython.int) -> cython.double:
+    """Return the slope at the lower edge of a bin of elevation."""
+    share: cython.double = 2.0 * elevation / _BINS - 1
+    return share / max(1 - fabs(share), 1 / _FARTHEST_M)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _is_stopped(pixel: cython.double, distance: cython.double) -> cython.bint:
+    """Tell whether a pixel's beam met something other than the floor by about this `distance`."""
+    return 0 < pixel <= distance + _SLACK_M

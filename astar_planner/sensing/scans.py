@@ -117,7 +117,15 @@ class Cloud(NamedTuple):
 class GroundCloud:
     """A point cloud for a robot on wheels, to which only a band of heights matters."""
 
-    def __init__(self, cloud: Cloud, yaw: float, band: tuple[float, float], reach: float) -> None:
+    def __init__(
+        self,
+        cloud: Cloud,
+        yaw: float,
+        band: tuple[float, float],
+        reach: float,
+        up: Pose = (0.0, 0.0, 1.0),
+    ) -> None:
+        """`band` is in metres above the floor, and `up` is the robot's z axis on the map."""
         x, y, z = cloud.robot
         self.cloud = cloud
         self.stamp = cloud.stamp
@@ -125,7 +133,11 @@ class GroundCloud:
         self.robot = (x, y, yaw)
         self.origin = np.array(cloud.sensor[:2])
         self.reach = cloud.reach or reach
-        self.image = RangeImage(cloud.points, cloud.sensor, np.add(band, z), self.reach)
+        # A robot that leans by more than 45 degrees is not standing on the floor.
+        is_upright = up[2] > math.hypot(up[0], up[1])
+        gradient = np.divide(up[:2], -up[2]) if is_upright else np.zeros(2)
+        ground = z + gradient @ (self.origin - (x, y)), *gradient
+        self.image = RangeImage(cloud.points, cloud.sensor, ground, band, self.reach)
 
     def hits(self, reach: float, depth: float) -> Floats:
         """Return the (x, y) of the nearest obstacle at each bearing, within `reach` metres.

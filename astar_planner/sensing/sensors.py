@@ -40,15 +40,18 @@ class Sensor(SettingGroup):
     )
     min_height: float | None = setting(
         None,
-        "Hits lower than this above the robot's frame are taken for floor. With auto it is 0.1 m "
-        "for a cloud, and there is no limit for a scan.",
+        "Hits lower than this are taken for floor. A cloud's are measured from the floor that it "
+        "shows, ramps included. A scan's are measured from the robot's frame, as are a cloud's if "
+        "this is under 0.05 m. With auto it is 0.1 m for a cloud, and there is no limit for a "
+        "scan.",
         float,
         **_HEIGHT,
     )
     max_height: float | None = setting(
         None,
-        "Hits higher than this above the robot's frame are ignored, since the robot passes under "
-        "them. With auto it is 2 m for a cloud, and there is no limit for a scan.",
+        "Hits higher than this above the robot's frame, or above a ramp that a cloud shows, are "
+        "ignored, since the robot passes under them. With auto it is 2 m for a cloud, and there "
+        "is no limit for a scan.",
         float,
         **_HEIGHT,
     )

@@ -1,6 +1,7 @@
-"""A spinning 3-D lidar among boxes on a floor."""
+"""A spinning 3-D lidar or a depth camera, among boxes on a floor."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
@@ -26,3 +27,36 @@ def returns(origin, rays, boxes, walls=None):
             enters, leaves = sides.min(axis=0).max(axis=1), sides.max(axis=0).min(axis=1)
             ranges = np.where((enters > 0) & (enters < leaves), np.minimum(ranges, enters), ranges)
     return rays * np.where(ranges < 60, ranges, np.nan)[:, None]
+
+
+def pixels(width=160, height=90, fov_degrees=(87, 58)):
+    """The (N, 3) unit rays of a pinhole camera that looks along x."""
+    half_width, half_height = np.tan(np.radians(fov_degrees) / 2)
+    y, z = np.meshgrid(
+        np.linspace(-half_width, half_width, width), np.linspace(-half_height, half_height, height)
+    )
+    rays = np.column_stack((np.ones(y.size), y.ravel(), z.ravel()))
+    return rays / np.linalg.norm(rays, axis=1, keepdims=True)
+
+
+def pitched(rays, angle):
+    """The rays of a sensor whose nose is raised by `angle` radians."""
+    cos, sin = math.cos(angle), math.sin(angle)
+    return rays @ np.array([[cos, 0, sin], [0, 1, 0], [-sin, 0, cos]])
+
+
+def ranges_over(profile, origin, rays, boxes):
+    """How far each ray goes among boxes, over a floor that joins the (x, z) of a `profile`."""
+    ranges = np.full(len(rays), np.inf)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        for (x0, z0), (x1, z1) in pairwise(profile):
+            slope = (z1 - z0) / (x1 - x0)
+            above = origin[2] - z0 - slope * (origin[0] - x0)
+            along = above / (slope * rays[:, 0] - rays[:, 2])
+            x = origin[0] + along * rays[:, 0]
+            ranges = np.where((along > 0) & (x0 <= x) & (x <= x1), np.fmin(ranges, along), ranges)
+        for corners in boxes:
+            sides = (np.array(corners)[:, None] - origin) / rays
+            enters, leaves = sides.min(axis=0).max(axis=1), sides.max(axis=0).min(axis=1)
+            ranges = np.where((enters > 0) & (enters < leaves), np.fmin(ranges, enters), ranges)
+    return ranges
