@@ -18,10 +18,14 @@ from astar_planner.control.watchdog import StopReason, Watchdog
 from astar_planner.errors import InputError, PlanningError, Reason
 from astar_planner.maps.frame import Pose, describe_point, parse_pose
 from astar_planner.motion.progress import Arrival, Headway, offset
-from astar_planner.navigation.mission import GoTo, Mission, Order, Situation
+from astar_planner.motion.trajectory import MotionLimits
+from astar_planner.navigation.mission import GoTo, Mission
+from astar_planner.navigation.rear_view import RearView
 from astar_planner.navigation.replanning import REPLAN_BUDGET_S
 from astar_planner.navigation.settings import NavigationSettings
+from astar_planner.navigation.situation import Order, Situation
 from astar_planner.navigation.states import STATE_OF, TRANSITIONS, Event, Mode, Report, State
+from astar_planner.navigation.waiting import WaitingError
 from astar_planner.navigation.waypoints import GoThrough
 from astar_planner.navigation.world import Snapshot, World
 from astar_planner.paths.path import Path
@@ -33,6 +37,8 @@ MOST_WAYPOINTS = 1000
 _UNDER_WAY = Mode.DRIVING, Mode.STUCK
 # After a failure, a robot whose heading matters is planned for again once it has turned this far.
 _RETRY_TURN_RAD = 0.05
+# With more than this of its path left, a steered robot may only be standing to turn its wheels.
+_STEERING_ROOM_M = 0.05
 
 
 class _Failure(NamedTuple):
@@ -65,6 +71,8 @@ class Navigator:
         self.mission: Mission | None = None
         self.pose: tuple[float, ...] | None = None
         self.replan_budget_s = REPLAN_BUDGET_S
+        self.max_speed = MotionLimits().max_speed
+        """The robot's top speed in m/s, by which a way round is weighed against waiting."""
         self.lock = threading.RLock()
         """It guards all of the navigator. A mission's own commands hold it too."""
         self.owes_answer = False
@@ -74,6 +82,9 @@ class Navigator:
         """
         self._publish = publish
         self._watchdog = Watchdog()
+        self._planning = world.settings
+        """The planner's settings as they were given, whatever the robot can see."""
+        self._rear_view = RearView()
 
         self._held: Path | None = None
         """The mission's last path, if that is still worth keeping. It outlasts a stop."""
@@ -103,12 +114,14 @@ class Navigator:
             InputError: If the planner's settings do not fit the map.
         """
         with self.lock:
-            if planning != self.world.settings:
-                self.world.configure(planning)
-                self.start_over()
             has_other_sensors = settings.sensors != self.settings.sensors
+            forgets_sensors = has_other_sensors or not settings.use_scan
+            rear_view = RearView() if forgets_sensors else self._rear_view
+            self._plan_with(rear_view.fitted(planning))
+            self._planning = planning
+            self._rear_view = rear_view
             self.settings = settings
-            if has_other_sensors or not settings.use_scan:
+            if forgets_sensors:
                 self._watchdog.forget_sensors()
             if has_other_sensors or not self._reads_scans:
                 self.world.expire_marks()
@@ -186,12 +199,15 @@ class Navigator:
 
     # Inputs
 
-    def set_pose(self, pose: Pose, stamp: float | None) -> None:
-        """Take the robot's pose. One with no stamp was placed by hand, and never goes stale."""
+    def set_pose(self, pose: Pose, stamp: float | None, doubt: StopReason | None = None) -> None:
+        """Take the robot's pose. One with no stamp was placed by hand, and never goes stale.
+
+        `doubt` is why the pose is plainly wrong, if it is. That stops the robot.
+        """
         pose = parse_pose("pose", pose, self.world.axes)
         with self.lock:
             self.pose = pose
-            self._watchdog.set_pose(pose, stamp)
+            self._watchdog.set_pose(pose, stamp, doubt)
             if stamp is None:
                 self.owes_answer = True
 
@@ -240,6 +256,8 @@ class Navigator:
             world.add_scan(scan, settings)
         with self.lock:
             if self.settings.use_scan:
+                if not isinstance(scan, Cloud) and self._rear_view.changes_with(scan):
+                    self._plan_with(self._rear_view.fitted(self._planning))
                 self._watchdog.use_scan(scan.frame, scan.stamp)
         return ""
 
@@ -304,7 +322,7 @@ class Navigator:
             return
         try:
             order = mission.steer(situation)
-        except (InputError, PlanningError) as error:
+        except (InputError, PlanningError, WaitingError) as error:
             with self.lock:
                 if not obsolete.is_set():
                     self._fail(error, mission, situation)
@@ -318,6 +336,11 @@ class Navigator:
             self._watchdog.checked(snapshot.version)
             if mission.is_on_last_leg:
                 self._watch_arrival(mission, situation.pose)
+
+    def _plan_with(self, planning: Settings) -> None:
+        if planning != self.world.settings:
+            self.world.configure(planning)
+            self.start_over()
 
     def _expire_marks(self, now: float) -> None:
         settings = self.settings
@@ -357,8 +380,13 @@ class Navigator:
         if not self.mission.is_job:
             self._note_planner(planner)
         path = self.report.path
+        if self.mode is Mode.ARRIVED and path and path.goal_moved == 0 and not self.owes_answer:
+            # It stands at its goal, whoever walks by.
+            self._watchdog.checked(snapshot.version)
+            return None
         should_retry = path is None and self._is_worth_retrying(planner, now)
         return Situation(
+            world=self.world,
             planner=planner,
             settings=self.settings,
             pose=self.pose,
@@ -370,7 +398,7 @@ class Navigator:
             due=self._world_changed or self.owes_answer or should_retry,
             stuck=self.mode is Mode.STUCK and self.owes_answer,
             tolerance=self._tolerance_for(path),
-            is_open=self.world.is_open,
+            speed=self.max_speed,
         )
 
     def _note_planner(self, planner: Planner) -> None:
@@ -407,7 +435,7 @@ class Navigator:
             self._report("", order.message or _following(order.path), order.path)
 
     def _fail(self, error: Exception, mission: Mission, situation: Situation) -> None:
-        reason = error.reason if isinstance(error, PlanningError) else "bad_input"
+        reason = error.reason if isinstance(error, PlanningError | WaitingError) else "bad_input"
         self._stop(Event.PLANNING_FAILED, StopReason(reason, str(error)))
         self._held = None
         self._world_changed = False
@@ -456,7 +484,8 @@ class Navigator:
             self._arrival = Arrival()
             return
         if self._arrived_at is None and path is not self._finished:
-            self._arrival.note(here, self._watchdog.pose_time)
+            may_pause = path.is_steered and path.length_from(here) > _STEERING_ROOM_M
+            self._arrival.note(here, self._watchdog.pose_time, may_pause)
             goal_has_yaw = mission.goal is not None and len(mission.goal) == len(here)
             yaw_error = angle if goal_has_yaw else 0.0
             yaw_tolerance = self.settings.arrival_yaw_tolerance

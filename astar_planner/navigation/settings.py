@@ -39,6 +39,12 @@ class NavigationSettings(WatchdogSettings):
         "ever.",
         **DURATION,
     )
+    max_wait: float = setting(
+        20.0,
+        "If a person or another live obstacle is in the way, the robot waits for as long as the "
+        "way round would add to its trip, but at most for this. 0 never waits.",
+        **DURATION,
+    )
     skip_blocked_waypoints: bool = setting(
         False, "Leave out a waypoint that cannot be reached. If false, the robot stops."
     )
@@ -73,7 +79,7 @@ class NavigationSettings(WatchdogSettings):
 
 @dataclass(frozen=True)
 class NodeSettings(SettingGroup):
-    """Where the node gets its map and its pose, and where its paths go."""
+    """Where the node gets its map and its pose, where its paths go, and what it saves."""
 
     map_file: str = setting(
         "", "A map to load and publish on `map`. If empty, the node listens on `map` instead."
@@ -106,6 +112,19 @@ class NodeSettings(SettingGroup):
     )
     controller_id: str = setting(
         "", "The controller that follow_path asks for. It may be empty if there is only one."
+    )
+    incident_folder: str = setting(
+        AUTO,
+        "The folder in which planner_node and cleaning_node save what they saw when a goal is "
+        "blocked. auto is astar_planner/NAMESPACE/incidents in ROS_HOME, or in ~/.ros. If it is "
+        "empty, nothing is saved.",
+        automatic=True,
+    )
+    incident_disk_limit: float = setting(
+        50e6,
+        "The most disk that the saved incidents take together. The oldest are deleted first.",
+        unit="bytes",
+        limits=(1e4, 1e12),
     )
 
 
