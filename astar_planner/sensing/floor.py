@@ -15,7 +15,7 @@ from cython.cimports.libc.math import INFINITY, fabs
 FLOOR, OBSTACLE, OVERHEAD = 0, 1, 2
 
 _SECTORS = cython.declare(cython.int, 128)
-_BIN_M = cython.declare(cython.double, 0.1)
+_BINS_PER_M = cython.declare(cython.double, 10.0)
 # Farther off, a sector is too wide to have one height of floor.
 _FARTHEST_M = cython.declare(cython.double, 30.0)
 # A wheelchair ramp's 1:12, and a degree for errors in the sensor's pitch.
@@ -65,7 +65,8 @@ class _PolarGrid:
     """The floor's height by [sector, bin of range]. Empty cells have infinite heights."""
 
     _bins: cython.int
-    _sectors_per_bearing: cython.double
+    _sectors: cython.int[::1]
+    """The sector of each bin of bearing."""
     _min_height: cython.double
     _max_height: cython.double
     _lowest: cython.float[:, ::1]
@@ -82,8 +83,8 @@ class _PolarGrid:
     def __init__(
         self, bearing_bins: int, radius: float, min_height: float, max_height: float
     ) -> None:
-        self._bins = int(radius / _BIN_M) + 1
-        self._sectors_per_bearing = float(_SECTORS) / bearing_bins
+        self._bins = int(radius * _BINS_PER_M) + 1
+        self._sectors = np.arange(bearing_bins, dtype=np.intc) * _SECTORS // bearing_bins
         self._min_height = min_height
         self._max_height = max_height
         shape = _SECTORS, self._bins + 1
@@ -101,7 +102,7 @@ class _PolarGrid:
         at: cython.Py_ssize_t
         with cython.nogil:
             for at in range(ranges.shape[0]):
-                sector: cython.int = self._sector(bearings[at])
+                sector: cython.int = self._sectors[bearings[at]]
                 bin_: cython.int = self._bin(ranges[at])
                 if heights[at] < self._lowest[sector, bin_]:
                     self._heights[sector, bin_] = self._lowest[sector, bin_]
@@ -133,7 +134,7 @@ class _PolarGrid:
         at: cython.Py_ssize_t
         with cython.nogil:
             for at in range(ranges.shape[0]):
-                sector: cython.int = self._sector(bearings[at])
+                sector: cython.int = self._sectors[bearings[at]]
                 bin_: cython.int = self._bin(ranges[at])
                 if heights[at] > self._tops[sector, bin_]:
                     kinds[at] = overhead
@@ -201,7 +202,7 @@ class _PolarGrid:
         if first < 0 or self._heights[sector, first] <= _ROUGHNESS_M:
             return -1
         # The first return may be on a kerb's face, so the slope is that of the ones behind it.
-        near: cython.int = self._next_bin(sector, self._ranges[sector, first] + _BIN_M)
+        near: cython.int = self._next_bin(sector, self._ranges[sector, first] + 1 / _BINS_PER_M)
         if near < 0:
             return -1
         far: cython.int = self._next_bin(sector, self._ranges[sector, near] + _SLOPE_BASELINE_M)
@@ -226,7 +227,7 @@ class _PolarGrid:
         if near < 0:
             return False
         far: cython.int = self._next_bin(sector, self._ranges[sector, near] + _PLATFORM_M)
-        if far < 0:
+        if far < 0 or self._heights[sector, far] > self._heights[sector, near] + _ROUGHNESS_M:
             return False
         climbed: cython.double = self._slope(sector, near, far) * self._ranges[sector, near]
         return climbed < _PLATFORM_SHARE * self._heights[sector, near]
@@ -234,9 +235,23 @@ class _PolarGrid:
     @cython.cfunc
     @cython.exceptval(check=False)
     def _slope(self, sector: cython.int, near: cython.int, far: cython.int) -> cython.double:
-        """Return the rise for each metre between two bins of a sector."""
-        rise: cython.double = self._heights[sector, far] - self._heights[sector, near]
-        return rise / (self._ranges[sector, far] - self._ranges[sector, near])
+        """Return the least-squares slope of a sector's heights, from one bin to another."""
+        count: cython.int = 0
+        sum_r: cython.double = 0
+        sum_z: cython.double = 0
+        sum_rr: cython.double = 0
+        sum_rz: cython.double = 0
+        bin_: cython.int
+        for bin_ in range(near, far + 1):
+            r: cython.double = self._ranges[sector, bin_]
+            z: cython.double = self._heights[sector, bin_]
+            if z < INFINITY:
+                count += 1
+                sum_r += r
+                sum_z += z
+                sum_rr += r * r
+                sum_rz += r * z
+        return (count * sum_rz - sum_r * sum_z) / (count * sum_rr - sum_r * sum_r)
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -272,12 +287,7 @@ class _PolarGrid:
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def _sector(self, bearing: cython.int) -> cython.int:
-        return cython.cast(cython.int, bearing * self._sectors_per_bearing)
-
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
     def _bin(self, distance: cython.double) -> cython.int:
-        return cython.cast(cython.int, min(distance * (1 / _BIN_M), self._bins))
+        """Return the bin of a range in metres."""
+        bins: cython.double = distance * _BINS_PER_M
+        return cython.cast(cython.int, bins) if bins < self._bins else self._bins

@@ -212,8 +212,10 @@ class RangeImage:
                 top_slope = point[_TOP_SLOPE]
             if self._is_in_view(point, bearing, top_slope):
                 result[at] = self._sees_past_point(point, bearing)
+            elif is_column and point[_Z] < self._lowest_beam_z(point):
+                result[at] = self._sees_through_top(point, bearing)
             elif is_column:
-                result[at] = self._sees_through_column(point, bearing)
+                result[at] = self._sees_past_foot(point, bearing)
         return np.asarray(result).view(np.bool_)
 
     def _project(
@@ -223,7 +225,7 @@ class RangeImage:
 
         A point that has no bearing, or is absurdly far, gets a range of 0 and an infinite height.
         """
-        count = self._points.shape[0]
+        count: cython.Py_ssize_t = self._points.shape[0]
         self._point_ranges = np.zeros(count, dtype=np.float32)
         self._point_bearings = np.zeros(count, dtype=np.short)
         self._point_elevations = np.zeros(count, dtype=np.short)
@@ -243,10 +245,13 @@ class RangeImage:
                 self._point_ranges[at] = distance
                 self._point_bearings[at] = bearing
                 self._point_elevations[at] = _elevation(slope)
-                self._lowest_slopes[bearing] = min(self._lowest_slopes[bearing], slope)
-                self._highest_slopes[bearing] = max(self._highest_slopes[bearing], slope)
-                rise = slope_x * (point[0] - self._x) + slope_y * (point[1] - self._y)
-                heights[at] = point[2] - ground_z - rise
+                if slope < self._lowest_slopes[bearing]:
+                    self._lowest_slopes[bearing] = slope
+                if slope > self._highest_slopes[bearing]:
+                    self._highest_slopes[bearing] = slope
+                east: cython.double = point[0] - self._x
+                north: cython.double = point[1] - self._y
+                heights[at] = point[2] - (ground_z + slope_x * east + slope_y * north)
         return np.asarray(heights)
 
     def _draw(self, kinds: cython.uchar[::1]) -> np.ndarray:
@@ -282,11 +287,15 @@ class RangeImage:
         elevation: cython.int = end + direction
         while 0 <= elevation < _BINS and (elevation - end) * direction <= _FARTHEST_BINS:
             seen: cython.double = self._ranges[bearing, elevation]
-            if seen < 0 or seen > distance + _SLACK_M:
-                if (elevation - end) * direction > _HOLE_BINS:
-                    break
-            elif seen > max(distance - _BODY_DEPTH_M, 0):
+            # At an obstacle's side, a pixel may have missed it where the next one did not.
+            left: cython.double = self._ranges[(bearing + 1) % _BINS, elevation]
+            right: cython.double = self._ranges[(bearing + _BINS - 1) % _BINS, elevation]
+            is_beside: cython.bint = _is_on_body(left, distance) or _is_on_body(right, distance)
+            goes_past: cython.bint = seen != 0 and not _is_stopped(seen, distance)
+            if _is_on_body(seen, distance) or is_beside:
                 end = elevation
+            elif goes_past and (elevation - end) * direction > _HOLE_BINS:
+                break
             elevation += direction
         return end
 
@@ -310,26 +319,31 @@ class RangeImage:
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def _sees_through_column(self, column: cython.p_double, bearing: cython.int) -> cython.bint:
-        """Tell whether some beams pass well inside a column, and all that meet it go farther."""
+    def _sees_through_top(self, column: cython.p_double, bearing: cython.int) -> cython.bint:
+        """Tell whether beams pass through a column whose hit is under them, and all go farther."""
+        if not self._lowest_beam_z(column) < column[_TOP] - _MARGIN_M:
+            return False
         distance: cython.double = self._range(column)
-        foot_slope: cython.double = (column[_FOOT] - self._z) / distance
-        top_slope: cython.double = (column[_TOP] - self._z) / distance
-        margin: cython.double = _MARGIN_M / distance
-        if not self._lowest_slopes[bearing] < top_slope - margin:
-            return False
-        if not self._highest_slopes[bearing] > foot_slope + margin:
-            return False
-        has_beam: cython.bint = False
+        lowest: cython.int = _elevation(self._lowest_slopes[bearing])
+        top: cython.int = _elevation((column[_TOP] - self._z) / distance)
         elevation: cython.int
-        for elevation in range(_elevation(foot_slope), _elevation(top_slope) + 1):
-            seen: cython.double = self._ranges[bearing, elevation]
+        for elevation in range(lowest, top + 1):
             # The column may lean, so that part of it lies a slack behind its hit.
-            if _is_stopped(seen, distance + _SLACK_M):
+            if _is_stopped(self._ranges[bearing, elevation], distance + _SLACK_M):
                 return False
-            if fabs(seen) > distance:
-                has_beam = True
-        return has_beam
+        return True
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _sees_past_foot(self, column: cython.p_double, bearing: cython.int) -> cython.bint:
+        """Tell whether the beams go past the foot of a column whose hit is above them all."""
+        foot = cython.declare(cython.double[3])
+        foot[0] = column[0]
+        foot[1] = column[1]
+        foot[_Z] = max(column[_FOOT] + _MARGIN_M, self._lowest_beam_z(column))
+        if not self._is_in_view(foot, bearing, column[_TOP_SLOPE]):
+            return False
+        return self._sees_past_point(foot, bearing)
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -439,3 +453,11 @@ def _least_slope(elevation: cython.int) -> cython.double:
 def _is_stopped(pixel: cython.double, distance: cython.double) -> cython.bint:
     """Tell whether a pixel's beam met something other than the floor by about this `distance`."""
     return 0 < pixel <= distance + _SLACK_M
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _is_on_body(pixel: cython.double, distance: cython.double) -> cython.bint:
+    """Tell whether a pixel's beam ended on the obstacle that has a hit at this `distance`."""
+    return _is_stopped(pixel, distance) and pixel > distance - _BODY_DEPTH_M
