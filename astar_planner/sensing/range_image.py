@@ -5,7 +5,7 @@ from typing import Any
 import cython
 import numpy as np
 from cython.cimports.astar_planner.containers import Table
-from cython.cimports.libc.math import INFINITY, fabs, floor, sqrt
+from cython.cimports.libc.math import INFINITY, NAN, fabs, fabsf, floor, fmax, fmin, sqrtf
 
 from astar_planner.sensing.floor import FLOOR, OBSTACLE, classify
 from astar_planner.sensing.flying_points import SAME_SURFACE_M, FlyingPointFilter
@@ -226,33 +226,49 @@ class RangeImage:
         A point that has no bearing, or is absurdly far, gets a range of 0 and an infinite height.
         """
         count: cython.Py_ssize_t = self._points.shape[0]
-        self._point_ranges = np.zeros(count, dtype=np.float32)
-        self._point_bearings = np.zeros(count, dtype=np.short)
-        self._point_elevations = np.zeros(count, dtype=np.short)
-        self._lowest_slopes = np.full(_BINS, np.inf)
-        self._highest_slopes = np.full(_BINS, -np.inf)
+        ranges: cython.float[::1] = np.empty(count, dtype=np.float32)
+        bearings: cython.short[::1] = np.empty(count, dtype=np.short)
+        elevations: cython.short[::1] = np.empty(count, dtype=np.short)
         heights: cython.float[::1] = np.empty(count, dtype=np.float32)
+        slopes: cython.float[::1] = np.empty(count, dtype=np.float32)
         at: cython.Py_ssize_t
+        # Short loops let the processor overlap the square roots and divisions of many points.
         with cython.nogil:
             for at in range(count):
                 point: cython.p_double = cython.address(self._points[at, 0])
-                distance: cython.double = self._range(point)
-                if not (1 / _FARTHEST_M < distance < _FARTHEST_M and fabs(point[2]) < _FARTHEST_M):
+                distance: cython.float = self._range(point)
+                if 0 < distance < _FARTHEST_M and fabs(point[2]) < _FARTHEST_M:
+                    east: cython.double = point[0] - self._x
+                    north: cython.double = point[1] - self._y
+                    ranges[at] = distance
+                    bearings[at] = self._bearing(point)
+                    heights[at] = point[2] - (ground_z + slope_x * east + slope_y * north)
+                    slopes[at] = cython.cast(cython.float, point[2] - self._z) / distance
+                else:
+                    ranges[at] = 0
+                    bearings[at] = 0
                     heights[at] = INFINITY
-                    continue
-                bearing: cython.int = self._bearing(point)
-                slope: cython.double = (point[2] - self._z) / distance
-                self._point_ranges[at] = distance
-                self._point_bearings[at] = bearing
-                self._point_elevations[at] = _elevation(slope)
-                if slope < self._lowest_slopes[bearing]:
-                    self._lowest_slopes[bearing] = slope
-                if slope > self._highest_slopes[bearing]:
-                    self._highest_slopes[bearing] = slope
-                east: cython.double = point[0] - self._x
-                north: cython.double = point[1] - self._y
-                heights[at] = point[2] - (ground_z + slope_x * east + slope_y * north)
+                    slopes[at] = NAN
+            for at in range(count):
+                elevations[at] = _elevation(slopes[at])
+        self._point_ranges = ranges
+        self._point_bearings = bearings
+        self._point_elevations = elevations
+        self._find_outermost_beams(slopes)
         return np.asarray(heights)
+
+    def _find_outermost_beams(self, slopes: cython.float[::1]) -> None:
+        """Note the least and the greatest of the points' `slopes` at each bearing, except NaN."""
+        lowest: cython.double[::1] = np.full(_BINS, np.inf)
+        highest: cython.double[::1] = np.full(_BINS, -np.inf)
+        at: cython.Py_ssize_t
+        with cython.nogil:
+            for at in range(slopes.shape[0]):
+                bearing: cython.int = self._point_bearings[at]
+                lowest[bearing] = fmin(lowest[bearing], slopes[at])
+                highest[bearing] = fmax(highest[bearing], slopes[at])
+        self._lowest_slopes = lowest
+        self._highest_slopes = highest
 
     def _draw(self, kinds: cython.uchar[::1]) -> np.ndarray:
         """Fill in the image, and return whether two returns agree on each pixel's range."""
@@ -411,10 +427,11 @@ class RangeImage:
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def _range(self, point: cython.p_double) -> cython.double:
+    def _range(self, point: cython.p_double) -> cython.float:
         """Return the horizontal distance from the sensor to a point."""
-        east, north = point[0] - self._x, point[1] - self._y
-        return sqrt(east * east + north * north)
+        east: cython.float = point[0] - self._x
+        north: cython.float = point[1] - self._y
+        return sqrtf(east * east + north * north)
 
     @cython.cfunc
     @cython.inline
@@ -422,21 +439,23 @@ class RangeImage:
     @cython.exceptval(check=False)
     def _bearing(self, point: cython.p_double) -> cython.int:
         """Return a point's bin of bearing, by a pseudo-angle that is quicker than atan2."""
-        east, north = point[0] - self._x, point[1] - self._y
-        share: cython.double = east / (fabs(east) + fabs(north))
-        quarters: cython.double = 1 - share if north >= 0 else 3 + share
-        return min(cython.cast(cython.int, quarters * _BINS / 4), _BINS - 1)
+        east: cython.float = point[0] - self._x
+        north: cython.float = point[1] - self._y
+        share: cython.float = east / (fabsf(east) + fabsf(north))
+        quarters: cython.float = 1 - share if north >= 0 else 3 + share
+        return min(cython.cast(cython.int, quarters * _BINS) // 4, _BINS - 1)
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _elevation(slope: cython.double) -> cython.int:
+def _elevation(slope: cython.float) -> cython.int:
     """Return the bin of elevation of a beam that has this slope."""
-    if not fabs(slope) < _FARTHEST_M:
+    if not fabsf(slope) < _FARTHEST_M:
         return _BINS - 1 if slope > 0 else 0
-    return cython.cast(cython.int, (1 + slope / (1 + fabs(slope))) * _BINS / 2)
+    share: cython.float = slope / (1 + fabsf(slope))
+    return min(cython.cast(cython.int, (1 + share) * _BINS) // 2, _BINS - 1)
 
 
 @cython.cfunc

@@ -158,6 +158,7 @@ LOW = {
 }
 
 
+@pytest.mark.slow
 @each_mount
 @pytest.mark.parametrize("obstacle", LOW.values(), ids=LOW)
 def test_a_low_obstacle_is_no_ramp_and_stays_marked_under_the_lowest_beam(mount, obstacle):
@@ -167,6 +168,7 @@ def test_a_low_obstacle_is_no_ramp_and_stays_marked_under_the_lowest_beam(mount,
     assert_front_is_marked(marks, 7)
 
 
+@pytest.mark.slow
 def test_a_board_stays_marked_as_the_robot_creeps_up_to_it():
     corridor = Corridor(MOUNTS["camera 1.3 m"])
     for x in np.arange(4.85, 5.15, 0.004):
@@ -200,6 +202,7 @@ def test_a_wheelchair_ramp_is_floor_from_end_to_end(mount, rise, knows_tilt):
         assert len(corridor.look(x)) == 0, x
 
 
+@pytest.mark.slow
 @each_mount
 @pytest.mark.parametrize("slope", [0.02, 0.03, 0.05])
 def test_a_gentle_slope_is_floor(mount, slope):
@@ -213,6 +216,7 @@ def test_a_steep_slope_is_an_obstacle(mount):
     assert len(Corridor(mount, ramp(1, slope=1 / 4)).look(4.5)) > 10
 
 
+@pytest.mark.slow
 @each_mount
 @pytest.mark.parametrize("rise", [0.5, -0.5], ids=["up", "down"])
 def test_a_box_on_a_ramp_is_marked(mount, rise):
