@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from astar_planner.maps.frame import Floats, GridFrame, Point, Window
 from astar_planner.motion.poses import as_points, as_rows
 from astar_planner.robot import Robot
+from astar_planner.sensing.range_image import COLUMN_WIDTH
 from astar_planner.sensing.scans import BODY_SLACK_M, GroundScan, Scan
 from astar_planner.sensing.settings import SensingSettings
 from astar_planner.sensing.strays import StrayFilter
@@ -37,7 +38,8 @@ _AROUND = np.exp(1j * np.arange(8) * np.pi / 4)
 _MARK = np.dtype(
     [
         ("cell", np.intp),  # Its row-major number.
-        ("point", float, 3),  # Of its latest return. A planar lidar's has a height of 0.
+        # Its latest return, as a row of `RangeImage.hit_columns`. A planar lidar's has x and y.
+        ("point", float, COLUMN_WIDTH),
         ("evidence", float),
         ("first_seen", float),
         ("last_seen", float),
@@ -81,6 +83,10 @@ class ScanMarker:
         # A lone return does not make a mark, but it does bear one out.
         counts = (cells >= 0) & (is_believed | _holds(marks["cell"], cells))
         marks = self._weakened(marks, scan, reach, points[counts], settings.scan_noise)
+        if not isinstance(scan, Scan):
+            again = _holds(marks["cell"], cells)
+            former = marks["point"][marks["cell"].searchsorted(cells[again])]
+            points[again] = scan.image.merged(former, points[again])
         marks = _strengthened(marks, cells[counts], points[counts], scan.stamp)
         return self._replace({scan.frame: marks})
 
@@ -131,16 +137,16 @@ class ScanMarker:
     def _unmapped_returns(
         self, scan: GroundScan, reach: float, walls: Walls, body: Robot, noise: float
     ) -> tuple[Floats, NDArray[np.bool_]]:
-        """Return the (N, 3) returns that are on no wall nor the body, and which are no strays."""
+        """Return the returns that are on no wall nor the body, and which are no strays."""
         if not isinstance(scan, Scan):
-            points = scan.image.lowest_hits(self.frame.placement)
+            points = scan.image.hit_columns(self.frame.placement)
             points = points[_is_unmapped(scan, points, scan.slack, walls, body, noise)]
             return points, np.ones(len(points), dtype=np.bool_)
         beams = scan.beams_that_hit(reach)
         ends = (
             scan.ends[beams] + scan.directions[beams] * _PAST_SURFACE_CELLS * self.frame.resolution
         )
-        points = np.column_stack((ends.real, ends.imag, np.zeros(len(ends))))
+        points = np.column_stack((ends.real, ends.imag, np.zeros((len(ends), COLUMN_WIDTH - 2))))
         is_unmapped = _is_unmapped(scan, points, scan.slacks[beams], walls, body, noise)
         return points[is_unmapped], self._strays[scan.frame].believes(scan, beams[is_unmapped])
 
