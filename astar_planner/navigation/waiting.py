@@ -32,6 +32,8 @@ _HEADWAY_M = 0.1
 _MOVED_ON_M = 1.0
 # The mark that blocks a path is looked for within this of the body.
 _BESIDE_BODY_M = 0.5
+# From farther than this, too few beams meet an obstacle to tell what it is.
+_CLEAR_VIEW_M = 3.0
 _CAUSED_BY_OBSTACLES = Reason.UNREACHABLE, Reason.GOAL_BLOCKED, Reason.TIMEOUT
 
 
@@ -190,7 +192,7 @@ class WaitPolicy:
         `is_fresh` is whether the alternative was planned just now, and so can be driven.
         """
         waited = abs(situation.now - wait.began)
-        max_wait = situation.settings.max_wait
+        max_wait = situation.settings.max_wait if _may_leave(wait.blockage, situation) else 0.0
         alternative = wait.alternative
         obstacle = _described(wait.blockage.obstacle)
         if isinstance(alternative, Path):
@@ -201,7 +203,8 @@ class WaitPolicy:
             patience = max_wait
             why = "no way round was found quickly"
         else:
-            drives_on = situation.path is not None and max_wait > 0 and wait.is_moving(situation)
+            may_drive_on = situation.path is not None and situation.settings.max_wait > 0
+            drives_on = may_drive_on and wait.is_moving(situation)
             if drives_on and (order := _approach(wait, situation, obstacle)):
                 return order
             message = f"{alternative}; the way is blocked by {obstacle}"
@@ -219,6 +222,14 @@ class WaitPolicy:
         wait.has_searched_fully = True
         self._look_for_way_round(wait, situation)
         return self._order(wait, situation)
+
+
+def _may_leave(blockage: _Blockage, situation: Situation) -> bool:
+    """Tell whether what blocks a path could be a person, as far as can be seen from here."""
+    obstacle = blockage.obstacle
+    if obstacle is None:
+        return False
+    return obstacle.may_be_person or math.dist(obstacle.point, situation.pose[:2]) > _CLEAR_VIEW_M
 
 
 def _first_blockage(path: Path, situation: Situation) -> _Blockage | None:

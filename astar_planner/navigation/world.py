@@ -271,7 +271,9 @@ class GridWorld(World):
 
     def obstacle_near(self, place: Point, reach: float) -> LiveObstacle | None:
         with self._lock:
-            return self._marks.nearest(place, reach) if self._marks else None
+            if self._marks is None or self._grid is None:
+                return None
+            return self._marks.nearest(place, reach, Walls(self._grid, self.settings.lethal_threshold))
 
     @property
     def has_marks(self) -> bool:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from astar_planner.maps.frame import Floats, GridFrame, Point, Window
-from astar_planner.motion.poses import as_points, as_rows
+from astar_planner.motion.poses import Points, as_points, as_rows
 from astar_planner.robot import Robot
 from astar_planner.sensing.range_image import COLUMN_WIDTH
 from astar_planner.sensing.scans import BODY_SLACK_M, GroundScan, Scan
@@ -33,6 +33,8 @@ NEAR_M = 2.0
 """An obstacle this near may be in a sensor's blind spot, and too near to see again in time."""
 # The marks within this of one another are taken for one obstacle.
 _SAME_OBSTACLE_M = 0.3
+_THINNEST_LEG_M = 0.07
+_THINNEST_BODY_M = 0.15
 _AROUND = np.exp(1j * np.arange(8) * np.pi / 4)
 
 _MARK = np.dtype(
@@ -56,6 +58,8 @@ class LiveObstacle(NamedTuple):
     point: Point
     first_seen: float
     """The stamp of the scan that first showed any part of it."""
+    may_be_person: bool
+    """If not, it is thinner than a leg, or lies flat against a wall of the map."""
 
 
 class ScanMarker:
@@ -120,7 +124,7 @@ class ScanMarker:
         """Return the (N, 2) points that each sensor has marked."""
         return {name: marks["point"][:, :2] for name, marks in self._marks.items() if len(marks)}
 
-    def nearest(self, place: Point, reach: float) -> LiveObstacle | None:
+    def nearest(self, place: Point, reach: float, walls: Walls) -> LiveObstacle | None:
         """Return the obstacle that is nearest to a place, if one is within `reach` metres."""
         found = None
         for sensor, marks in self._marks.items():
@@ -131,7 +135,8 @@ class ScanMarker:
                 point = complex(points[distances.argmin()])
                 parts = marks[np.abs(points - point) < _SAME_OBSTACLE_M]
                 first_seen = float(parts["first_seen"].min())
-                found = LiveObstacle(sensor, (point.real, point.imag), first_seen)
+                may_be_person = _may_be_person(as_points(parts["point"]), walls)
+                found = LiveObstacle(sensor, (point.real, point.imag), first_seen, may_be_person)
         return found
 
     def _unmapped_returns(
@@ -218,6 +223,13 @@ def _is_unmapped(
     tolerances = noise + np.minimum(slack, _FARTHEST_FROM_WALL_M)
     faces = walls.nearest(places, places - complex(*scan.origin), float(np.max(tolerances)))
     return is_unmapped & (np.abs(faces.distances) > tolerances) & ~walls.contain(places)
+
+
+def _may_be_person(points: Points, walls: Walls) -> bool:
+    """Tell whether some marks' returns are wide enough, and far enough from walls, for a person."""
+    is_wide = np.abs(points[:, None] - points).max() >= _THINNEST_LEG_M
+    is_by_wall = walls.contain((points[:, None] + _THINNEST_BODY_M * _AROUND).ravel())
+    return bool(is_wide and not is_by_wall.reshape(len(points), -1).any(axis=1).all())
 
 
 def _strengthened(marks: _Marks, cells: NDArray[np.intp], points: Floats, stamp: float) -> _Marks:
