@@ -56,6 +56,9 @@ class BaseModel:
         if not wanted.forward:
             return wanted
         curvature = wanted.turn_rate / wanted.forward
+        if radius := self._robot.turning_radius:
+            # The wheels go no farther than this, so there is no use in waiting for them to.
+            curvature = _toward(0.0, curvature, FULL_LOCK / radius)
         change = max(abs(curvature - self._least_curvature), abs(curvature - self._most_curvature))
         seconds_late = change / self._robot.steering_rate - 2 * self.period
         if seconds_late <= 0:

@@ -60,7 +60,7 @@ _SAMPLES_REMEMBERED = 10.0
 
 # The variance that the odometry adds to the position and the yaw, and to its own two gains.
 _DRIFT_PER_SECOND = np.array([4e-6, 4e-6, 4e-6, 1e-7, 1e-7])
-_DRIFT_PER_METRE = np.array([2e-4, 2e-4, 3e-4, 1e-6, 0.0])
+_DRIFT_PER_METRE = np.array([4e-4, 4e-4, 1e-3, 1e-6, 0.0])
 _DRIFT_PER_RADIAN = np.array([2e-5, 2e-5, 3e-4, 0.0, 4e-6])
 _GAIN_DEVIATIONS = 0.02, 0.04
 _MOST_GAIN_ERROR = 0.2
@@ -190,7 +190,7 @@ class PoseEstimator:
         least_variance = min(self._covariance[X, X], self._covariance[Y, Y])
         return Deviation(math.sqrt(least_variance), math.sqrt(self._covariance[YAW, YAW]))
 
-    def add_lidar(self, sweep_time: float) -> int:
+    def add_lidar(self, stamp: float, sweep_time: float) -> int:
         """Make room in the state for a lidar's timing, and return its `Sweep.timing_entry`.
 
         A driver may stamp a sweep's start or its end, and may list the beams against the order in
@@ -199,6 +199,9 @@ class PoseEstimator:
         entry = len(self._state)
         doubt = max(abs(sweep_time), _LEAST_TIMING_DOUBT_S)
         self._state = np.pad(self._state, (0, 2))
+        if newest := self.odometry.newest:
+            # No sweep ends in the future.
+            self._state[entry] = -min(max(stamp + sweep_time - newest.time, 0.0), abs(sweep_time))
         self._covariance = np.pad(self._covariance, (0, 2))
         self._covariance[entry, entry] = doubt**2
         self._covariance[entry + 1, entry + 1] = (2 * doubt) ** 2

@@ -33,6 +33,8 @@ COMMON_STATES = 9
 # The standard deviation of a return's distance from its wall: in metres, and per metre of range.
 _NOISE_M = 0.02
 _NOISE_PER_METRE = 0.005
+# Returns that lie side by side share the flaws of the map, so a scan counts as at most this many.
+_INDEPENDENT_RETURNS = 60
 # A return this many standard deviations from its wall has a quarter of the weight.
 _OUTLIER_DEVIATIONS = 2.0
 _LEAST_REACH_M = 0.15
@@ -44,6 +46,7 @@ _ON_WALL_DEVIATIONS = 2.5
 # The standard deviation of a normal distribution, per median of its absolute values.
 _DEVIATIONS_PER_MEDIAN = 1.48
 _VELOCITY_WINDOW_S = 0.05
+_BRISK_TURN_RATE = 0.25
 
 
 class Belief(NamedTuple):
@@ -101,7 +104,6 @@ class Sweep(NamedTuple):
         headings = np.exp(1j * yaws)
         arms = self.ends * headings
         x, y, yaw = (state[POSE] + state[SCAN_ERROR]).tolist()
-        velocity, turn_rate = self._velocity(state, yaw)
         jacobian = np.zeros((len(arms), len(state)), dtype=complex)
         jacobian[:, X] = 1
         jacobian[:, Y] = 1j
@@ -109,17 +111,20 @@ class Sweep(NamedTuple):
         jacobian[:, SCAN_ERROR] = jacobian[:, POSE]
         jacobian[:, DISTANCE_GAIN] = points - complex(x, y)
         jacobian[:, TURN_GAIN] = 1j * (yaws - yaw) * arms
-        jacobian[:, self.timing_entry] = velocity + 1j * turn_rate * arms
+        jacobian[:, self.timing_entry] = 1j * self._telling_turn_rate(state) * arms
         jacobian[:, self.timing_entry + 1] = jacobian[:, self.timing_entry] * self.phases
         return Placement(points + arms, points + self.mount * headings, jacobian)
 
-    def _velocity(self, state: Floats, yaw: float) -> tuple[complex, float]:
-        """Return the robot's velocity on the map and its turn rate, in the middle of the sweep."""
+    def _telling_turn_rate(self, state: Floats) -> float:
+        """Return the turn rate in the middle of the sweep, or 0 if it says nothing of the timing.
+
+        Only a brisk turn bends a scan by more than a map's own flaws do.
+        """
         middle = self.middle + state[self.timing_entry]
         half = max(abs(self.seconds) / 2, _VELOCITY_WINDOW_S)
-        points, yaws = self.odometry.poses_at(np.array((middle - half, middle + half)))
-        velocity = (points[1] - points[0]) * cmath.rect(1 / (2 * half), yaw - self.anchor[2])
-        return velocity, (yaws[1] - yaws[0]) / (2 * half)
+        _, yaws = self.odometry.poses_at(np.array((middle - half, middle + half)))
+        turn_rate = float(yaws[1] - yaws[0]) / (2 * half)
+        return turn_rate if abs(turn_rate) >= _BRISK_TURN_RATE else 0.0
 
 
 class Fit(NamedTuple):
@@ -142,6 +147,7 @@ def fit_to_walls(sweep: Sweep, walls: Walls, prior: Belief) -> Fit:
     """Update a belief with a sweep, all of whose beams have returns."""
     noise = np.hypot(_NOISE_M, _NOISE_PER_METRE * np.abs(sweep.ends))
     prior_information = np.linalg.inv(prior.covariance)
+    worth = min(_INDEPENDENT_RETURNS / len(noise), 1.0)
     state = prior.state
     reach = 0.0
     for number in range(_MOST_ROUNDS):
@@ -158,7 +164,7 @@ def fit_to_walls(sweep: Sweep, walls: Walls, prior: Belief) -> Fit:
         # At first a return may be as far off as the prior allows. Each round is less forgiving.
         doubts = deviations_of(rows, prior.covariance) / 2**number
         scales = _OUTLIER_DEVIATIONS * np.hypot(noise, doubts)
-        weighted_rows = rows.T / (noise * (1 + (residuals / scales) ** 2)) ** 2
+        weighted_rows = worth * rows.T / (noise * (1 + (residuals / scales) ** 2)) ** 2
         covariance = np.linalg.inv(weighted_rows @ rows + prior_information)
         step = -covariance @ (weighted_rows @ residuals + prior_information @ (state - prior.state))
         state = state + step

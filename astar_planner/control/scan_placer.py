@@ -20,6 +20,8 @@ from astar_planner.sensing.walls import Walls
 
 # A return's slack is this many standard deviations of its place.
 _SLACK_DEVIATIONS = 2.0
+# It also gets this share of its range, since a map that fits nearby may be bent farther off.
+_MAP_BENDING = 0.025
 # A beam with no return is treated as this long, in metres, for the correction of its bearing.
 _EMPTY_BEAM_M = 5.0
 # A cloud's slack is that of a point this many metres off.
@@ -96,6 +98,7 @@ class ScanPlacer:
             slack[returns] = _SLACK_DEVIATIONS * fit.deviations
         else:
             slack = _SLACK_DEVIATIONS * deviations_of(placement.jacobian, belief.covariance)
+        slack += _MAP_BENDING * np.abs(sweep.ends)
         # What is on the robot moves with it, and a tilted lidar's ranges are not those on the map.
         ends = np.where(is_on_body | (not is_level), sweep.ends, seen_from(robot, placement.ends))
         placed = _seen_at_once(scan, robot, ends if is_level else None)
@@ -111,7 +114,9 @@ class ScanPlacer:
         if scan.frame not in self._lidars:
             if len(self._lidars) >= MOST_SENSORS:
                 raise InputError(f"scans have come in more than {MOST_SENSORS} frames")
-            self._lidars[scan.frame] = _Lidar(self._estimator.add_lidar(scan.sweep_time))
+            self._lidars[scan.frame] = _Lidar(
+                self._estimator.add_lidar(scan.stamp, scan.sweep_time)
+            )
         return self._lidars[scan.frame]
 
     def _sweep_of(self, scan: Scan, lidar: _Lidar) -> Sweep:

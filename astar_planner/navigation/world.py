@@ -273,7 +273,9 @@ class GridWorld(World):
         with self._lock:
             if self._marks is None or self._grid is None:
                 return None
-            return self._marks.nearest(place, reach, Walls(self._grid, self.settings.lethal_threshold))
+            return self._marks.nearest(
+                place, reach, Walls(self._grid, self.settings.lethal_threshold)
+            )
 
     @property
     def has_marks(self) -> bool:
