@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from astar_planner.errors import PlanningError, Reason, shown
-from astar_planner.maps.frame import Point, describe_point
+from astar_planner.maps.frame import Point, Pose, describe_point
 from astar_planner.motion.lines import distances_along
 from astar_planner.navigation.replanning import Choice, ReplanPolicy
 from astar_planner.navigation.situation import Order, Situation
@@ -24,12 +24,16 @@ _SHORT_DETOUR_M = 3.0
 _STAND_OFF_M = 0.8
 # While it drives up to there, it keeps a path that ends within this of the right place.
 _STAND_OFF_SLACK_M = 0.4
-# With no way round, it drives on toward an obstacle for this long, in case that is only passing.
-_PASSING_S = 3.0
+# With no way round, it drives up to the obstacle, which may be gone by then. If it gets no farther
+# than the second figure in this time, it is reported as blocked at once.
+_STANDING_S = 2.0
+_HEADWAY_M = 0.1
 # A blockage that has moved on by this much is someone who walks the same way, so the wait is new.
 _MOVED_ON_M = 1.0
 # The mark that blocks a path is looked for within this of the body.
 _BESIDE_BODY_M = 0.5
+# From farther than this, too few beams meet an obstacle to tell what it is.
+_CLEAR_VIEW_M = 3.0
 _CAUSED_BY_OBSTACLES = Reason.UNREACHABLE, Reason.GOAL_BLOCKED, Reason.TIMEOUT
 
 
@@ -64,6 +68,16 @@ class _Wait:
     """The beginning of `direct`, which the robot drives meanwhile."""
     approach_m: float = 0.0
     """How far along `direct` that ends."""
+    last_moved: tuple[float, Pose] | None = None
+    """When and where the robot last made headway."""
+
+    def is_moving(self, situation: Situation) -> bool:
+        """Tell whether the robot has made headway lately. A turn of as many radians counts."""
+        time, pose = self.last_moved or (situation.now, situation.pose)
+        if math.dist(pose, situation.pose) > _HEADWAY_M:
+            time, pose = situation.now, situation.pose
+        self.last_moved = time, pose
+        return abs(situation.now - time) < _STANDING_S
 
 
 class WaitPolicy:
@@ -178,7 +192,7 @@ class WaitPolicy:
         `is_fresh` is whether the alternative was planned just now, and so can be driven.
         """
         waited = abs(situation.now - wait.began)
-        max_wait = situation.settings.max_wait
+        max_wait = situation.settings.max_wait if _may_leave(wait.blockage, situation) else 0.0
         alternative = wait.alternative
         obstacle = _described(wait.blockage.obstacle)
         if isinstance(alternative, Path):
@@ -189,8 +203,9 @@ class WaitPolicy:
             patience = max_wait
             why = "no way round was found quickly"
         else:
-            may_be_passing = situation.path is not None and waited < min(_PASSING_S, max_wait)
-            if may_be_passing and (order := _approach(wait, situation, obstacle)):
+            may_drive_on = situation.path is not None and situation.settings.max_wait > 0
+            drives_on = may_drive_on and wait.is_moving(situation)
+            if drives_on and (order := _approach(wait, situation, obstacle)):
                 return order
             message = f"{alternative}; the way is blocked by {obstacle}"
             raise PlanningError(alternative.reason, message, alternative.position)
@@ -207,6 +222,14 @@ class WaitPolicy:
         wait.has_searched_fully = True
         self._look_for_way_round(wait, situation)
         return self._order(wait, situation)
+
+
+def _may_leave(blockage: _Blockage, situation: Situation) -> bool:
+    """Tell whether what blocks a path could be a person, as far as can be seen from here."""
+    obstacle = blockage.obstacle
+    if obstacle is None:
+        return False
+    return obstacle.may_be_person or math.dist(obstacle.point, situation.pose[:2]) > _CLEAR_VIEW_M
 
 
 def _first_blockage(path: Path, situation: Situation) -> _Blockage | None:

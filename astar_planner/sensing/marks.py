@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from astar_planner.maps.frame import Floats, GridFrame, Point, Window
-from astar_planner.motion.poses import as_points, as_rows
+from astar_planner.motion.poses import Points, as_points, as_rows
 from astar_planner.robot import Robot
+from astar_planner.sensing.range_image import COLUMN_WIDTH
 from astar_planner.sensing.scans import BODY_SLACK_M, GroundScan, Scan
 from astar_planner.sensing.settings import SensingSettings
 from astar_planner.sensing.strays import StrayFilter
@@ -24,14 +25,23 @@ _MOST_EVIDENCE = 3.0
 _PAST_SURFACE_CELLS = 1e-3
 # However unsure its place is, a return that is farther than this from every wall is an obstacle.
 _FARTHEST_FROM_WALL_M = 0.6
+# A mark that was seen for less than this is of something that passed. Once it has been out of sight
+# for the second figure it is dropped, unless it is within `NEAR_M`.
+_GLIMPSE_S = 1.0
+_GLIMPSE_KEPT_S = 5.0
+NEAR_M = 2.0
+"""An obstacle this near may be in a sensor's blind spot, and too near to see again in time."""
 # The marks within this of one another are taken for one obstacle.
 _SAME_OBSTACLE_M = 0.3
+_THINNEST_LEG_M = 0.07
+_THINNEST_BODY_M = 0.15
 _AROUND = np.exp(1j * np.arange(8) * np.pi / 4)
 
 _MARK = np.dtype(
     [
         ("cell", np.intp),  # Its row-major number.
-        ("point", float, 3),  # Of its latest return. A planar lidar's has a height of 0.
+        # Its latest return, as a row of `RangeImage.hit_columns`. A planar lidar's has x and y.
+        ("point", float, COLUMN_WIDTH),
         ("evidence", float),
         ("first_seen", float),
         ("last_seen", float),
@@ -48,6 +58,8 @@ class LiveObstacle(NamedTuple):
     point: Point
     first_seen: float
     """The stamp of the scan that first showed any part of it."""
+    may_be_person: bool
+    """If not, it is thinner than a leg, or lies flat against a wall of the map."""
 
 
 class ScanMarker:
@@ -75,6 +87,10 @@ class ScanMarker:
         # A lone return does not make a mark, but it does bear one out.
         counts = (cells >= 0) & (is_believed | _holds(marks["cell"], cells))
         marks = self._weakened(marks, scan, reach, points[counts], settings.scan_noise)
+        if not isinstance(scan, Scan):
+            again = _holds(marks["cell"], cells)
+            former = marks["point"][marks["cell"].searchsorted(cells[again])]
+            points[again] = scan.image.merged(former, points[again])
         marks = _strengthened(marks, cells[counts], points[counts], scan.stamp)
         return self._replace({scan.frame: marks})
 
@@ -108,7 +124,7 @@ class ScanMarker:
         """Return the (N, 2) points that each sensor has marked."""
         return {name: marks["point"][:, :2] for name, marks in self._marks.items() if len(marks)}
 
-    def nearest(self, place: Point, reach: float) -> LiveObstacle | None:
+    def nearest(self, place: Point, reach: float, walls: Walls) -> LiveObstacle | None:
         """Return the obstacle that is nearest to a place, if one is within `reach` metres."""
         found = None
         for sensor, marks in self._marks.items():
@@ -119,22 +135,23 @@ class ScanMarker:
                 point = complex(points[distances.argmin()])
                 parts = marks[np.abs(points - point) < _SAME_OBSTACLE_M]
                 first_seen = float(parts["first_seen"].min())
-                found = LiveObstacle(sensor, (point.real, point.imag), first_seen)
+                may_be_person = _may_be_person(as_points(parts["point"]), walls)
+                found = LiveObstacle(sensor, (point.real, point.imag), first_seen, may_be_person)
         return found
 
     def _unmapped_returns(
         self, scan: GroundScan, reach: float, walls: Walls, body: Robot, noise: float
     ) -> tuple[Floats, NDArray[np.bool_]]:
-        """Return the (N, 3) returns that are on no wall nor the body, and which are no strays."""
+        """Return the returns that are on no wall nor the body, and which are no strays."""
         if not isinstance(scan, Scan):
-            points = scan.image.lowest_hits(self.frame.placement)
+            points = scan.image.hit_columns(self.frame.placement)
             points = points[_is_unmapped(scan, points, scan.slack, walls, body, noise)]
             return points, np.ones(len(points), dtype=np.bool_)
         beams = scan.beams_that_hit(reach)
         ends = (
             scan.ends[beams] + scan.directions[beams] * _PAST_SURFACE_CELLS * self.frame.resolution
         )
-        points = np.column_stack((ends.real, ends.imag, np.zeros(len(ends))))
+        points = np.column_stack((ends.real, ends.imag, np.zeros((len(ends), COLUMN_WIDTH - 2))))
         is_unmapped = _is_unmapped(scan, points, scan.slacks[beams], walls, body, noise)
         return points[is_unmapped], self._strays[scan.frame].believes(scan, beams[is_unmapped])
 
@@ -142,14 +159,20 @@ class ScanMarker:
         self, marks: _Marks, scan: GroundScan, reach: float, returns: Floats, noise: float
     ) -> _Marks:
         """Return the marks that are left once a scan has counted against those it saw past."""
-        near = np.flatnonzero(np.abs(as_points(marks["point"]) - complex(*scan.origin)) < reach)
+        distances = np.abs(as_points(marks["point"]) - complex(*scan.origin))
+        has_passed = (
+            (marks["last_seen"] - marks["first_seen"] < _GLIMPSE_S)
+            & (scan.stamp - marks["last_seen"] > _GLIMPSE_KEPT_S)
+            & (distances > NEAR_M)
+        )
+        marks = marks[~has_passed]
+        near = np.flatnonzero(distances[~has_passed] < reach)
         if len(near) == 0:
             return marks
         # Were the marks at an obstacle's edge to come and go, so would a gap beside it.
         edges = as_points(returns)[:, None] + noise * np.append(_AROUND, 0)
         spared = np.sort(self._cells_at(as_rows(edges.ravel())))
         near = near[~_holds(spared, marks["cell"][near])]
-        marks = marks.copy()
         marks["evidence"][near] -= scan.sees_past(marks["point"][near], noise)
         return marks[marks["evidence"] > 0]
 
@@ -200,6 +223,13 @@ def _is_unmapped(
     tolerances = noise + np.minimum(slack, _FARTHEST_FROM_WALL_M)
     faces = walls.nearest(places, places - complex(*scan.origin), float(np.max(tolerances)))
     return is_unmapped & (np.abs(faces.distances) > tolerances) & ~walls.contain(places)
+
+
+def _may_be_person(points: Points, walls: Walls) -> bool:
+    """Tell whether some marks' returns are wide enough, and far enough from walls, for a person."""
+    is_wide = np.abs(points[:, None] - points).max() >= _THINNEST_LEG_M
+    is_by_wall = walls.contain((points[:, None] + _THINNEST_BODY_M * _AROUND).ravel())
+    return bool(is_wide and not is_by_wall.reshape(len(points), -1).any(axis=1).all())
 
 
 def _strengthened(marks: _Marks, cells: NDArray[np.intp], points: Floats, stamp: float) -> _Marks:
