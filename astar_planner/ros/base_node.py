@@ -18,7 +18,6 @@ from rcl_interfaces.msg import (
 )
 from rclpy.clock import Clock, ClockType
 from rclpy.event_handler import SubscriptionEventCallbacks
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
@@ -31,14 +30,13 @@ from astar_planner.navigation.map_order import MapOrder
 from astar_planner.navigation.params import migrated
 from astar_planner.navigation.settings import NodeSettings
 from astar_planner.ros.diagnostics import Diagnostics
+from astar_planner.ros.executor import FrugalExecutor
 from astar_planner.ros.frames import Frames
 from astar_planner.ros.messages import Info, seconds
 from astar_planner.ros.parameter_names import require_parameters
 from astar_planner.settings import SettingGroup, Settings, as_parameter, spec_of
 from astar_planner.zones import is_inline
 
-_TICK_S = 0.05
-_SIGNAL_POLL_S = 0.2
 # The executor lets go of the GIL several times in one callback. By default it would wait 5 ms to
 # get it back from a worker that is running Python.
 _GIL_TURN_S = 0.0002
@@ -60,6 +58,8 @@ class BaseNode(Node):
     """The groups of settings that make up the node's parameters."""
     DEFAULTS: Mapping[str, Any] = {}
     """The node's defaults, where they differ from those of the settings."""
+    TICK_S = 0.05
+    """The seconds from one call of `tick` to the next."""
 
     def __init__(self, **details: Any) -> None:
         super().__init__(self.NAME, **details)
@@ -90,7 +90,7 @@ class BaseNode(Node):
         self.add_on_set_parameters_callback(self._validate)
         self.add_post_set_parameters_callback(self._commit)
         # A steady clock runs while a simulator is paused, or has yet to start.
-        self.create_timer(_TICK_S, self.tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        self.create_timer(self.TICK_S, self.tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
     def check(self, values: Values) -> None:
         """Raise InputError to refuse a proposed set of parameter values."""
@@ -99,7 +99,7 @@ class BaseNode(Node):
         """Put the parameters into effect. `names` have just been set, though maybe not changed."""
 
     def tick(self) -> None:
-        """Do the node's periodic work. A timer calls this twenty times a second."""
+        """Do the node's periodic work. A timer calls this every `TICK_S` seconds."""
 
     def wind_down(self) -> bool:
         """Tell whether the node may exit. After SIGINT or SIGTERM, it spins until this is True."""
@@ -184,11 +184,12 @@ class BaseNode(Node):
             print(f"{cls.NAME} cannot start: {error}", file=sys.stderr)
             rclpy.try_shutdown()
             return 2
-        executor = SingleThreadedExecutor()
+        executor = FrugalExecutor()
         executor.add_node(node)
         try:
             while not (signals and node.wind_down()):
-                executor.spin_once(timeout_sec=_SIGNAL_POLL_S)
+                # The tick ends each wait, so that a signal is soon noticed.
+                executor.spin_once()
         finally:
             node.destroy_node()
             executor.shutdown()

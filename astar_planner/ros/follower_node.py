@@ -22,6 +22,7 @@ from astar_planner.ros.base_node import LATCHED, BaseNode, Values
 from astar_planner.ros.base_output import BaseOutput
 from astar_planner.ros.diagnostics import ERROR, OK, WARN, NotYetError
 from astar_planner.ros.estimation import Estimation
+from astar_planner.ros.executor import PolledGroup
 from astar_planner.ros.frames import NoTransformError
 from astar_planner.ros.localisation import NEWEST, Locator
 from astar_planner.ros.map_input import MapInput
@@ -40,7 +41,6 @@ from astar_planner.sensing.sensors import USUAL_SENSORS, Sensor
 from astar_planner.sensing.walls import Walls, walls_of
 from astar_planner.settings import AUTO
 
-_POLL_S = 0.25
 _LEVELS = {"": OK, NO_PATH.reason: OK, DRIVEN.reason: OK, OBSTRUCTED: WARN}
 
 
@@ -52,6 +52,7 @@ class FollowerNode(BaseNode):
 
     NAME = "follower_node"
     GROUPS = FOLLOWER_GROUPS
+    TICK_S = 0.25
 
     def __init__(self, **details: Any) -> None:
         super().__init__(**details)
@@ -61,8 +62,8 @@ class FollowerNode(BaseNode):
         self._map: OccupancyMap | None = None
         self._map_frame = ""
         self._base = BaseOutput(self)
-        self._polled_at = 0.0
         self._odometry: Odometry | None = None
+        self._odometry_subscription: Any = None
         self._reported: StopReason | None = StopReason("", "")
         self._control_timer: Any = None
         self._sensors = SensorTopics(self, USUAL_SENSORS, self._hear_scan)
@@ -73,7 +74,6 @@ class FollowerNode(BaseNode):
             self.create_subscription(
                 TrajectoryMessage, "trajectory", self._hear_trajectory, LATCHED, raw=True
             )
-        self.create_subscription(Odometry, "odom", self._take_odometry, NEWEST)
         self.create_subscription(DiagnosticArray, "/diagnostics", self._take_diagnostics, 20)
 
     def destroy_node(self) -> None:
@@ -87,6 +87,7 @@ class FollowerNode(BaseNode):
         self._base.frame = self.settings.robot_frame
         self._base.stamped = FollowerNodeSettings.picked_from(values).stamped_cmd_vel
         self._base.poll()
+        self._subscribe_to_odometry()
         if "use_sim_time" in names:
             # The timer waits for the other clock, which may never tick.
             self._base.send(self._supervisor.halt())
@@ -97,10 +98,20 @@ class FollowerNode(BaseNode):
             self._control_timer = self.create_timer(period, self._control)
 
     def tick(self) -> None:
-        if time.monotonic() - self._polled_at >= _POLL_S:
-            self._polled_at = time.monotonic()
-            self._base.poll()
+        self._base.poll()
         self.diagnostics.heartbeat()
+
+    def _subscribe_to_odometry(self) -> None:
+        """Listen on `odom` for as long as the pose may come from there."""
+        is_wanted = self.settings.pose_source in ("odom", AUTO)
+        if is_wanted and self._odometry_subscription is None:
+            self._odometry_subscription = self.create_subscription(
+                Odometry, "odom", self._take_odometry, NEWEST, callback_group=PolledGroup()
+            )
+        elif not is_wanted and self._odometry_subscription is not None:
+            self.destroy_subscription(self._odometry_subscription)
+            self._odometry_subscription = None
+            self._odometry = None
 
     def _take_path(self, message: PathMessage, info: Info) -> None:
         try:
