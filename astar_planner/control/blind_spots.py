@@ -1,7 +1,6 @@
 """Keeps the robot from driving fast, or far, where none of its sensors looks."""
 
 import cmath
-import math
 from collections import deque
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ from astar_planner.control.command import Command
 from astar_planner.maps.frame import Pose
 from astar_planner.motion.poses import Points, as_rows, position
 from astar_planner.robot import Robot
-from astar_planner.sensing.scans import GroundScan, Scan
+from astar_planner.sensing.scans import AHEAD_RAD, GroundScan, Scan
 
 BLIND_SPEED = 0.15
 """The top speed toward floor that no sensor is looking at, in m/s."""
@@ -22,8 +21,6 @@ _MEMORY_PERIOD_S = 0.5
 _MEMORY_S = 10.0
 # The floor is looked for this far beyond the body.
 _PROBE_M = 0.1
-# Driving within this angle of straight ahead, a sensor need only see the middle of the way.
-_AHEAD_RAD = math.radians(45)
 
 
 class BlindMove(NamedTuple):
@@ -78,7 +75,8 @@ class BlindSpots:
         extent = self._robot.radius
         if self._corners is not None:
             extent = float((self._corners / course).real.max())
-        is_ahead = abs(cmath.phase(course)) < _AHEAD_RAD
+        # A narrow camera cannot see the whole width of the way just ahead, and need not.
+        is_ahead = abs(cmath.phase(course)) < AHEAD_RAD
         across = np.array([0.0] if is_ahead else [0.0, -1.0, 1.0]) * self._half_width
         return (extent + _PROBE_M + 1j * across) * course
 

@@ -78,10 +78,10 @@ class Lookout:
         if not self._obstacle_stop.place_new_scans(pose_filter):
             return
         scans = self._obstacle_stop.returns.values()
-        poses = follower.path_ahead(LOOKOUT_M) if follower else ()
+        poses = follower.path_ahead(LOOKOUT_M) if follower else np.empty((0, 3))
         if len(poses):
             wanted_gap = self._rules.driver.precision / 2 + _GAP_DEVIATIONS * pose_error
-            self._side_room.measure(self._shifted(np.asarray(poses)), scans, wanted_gap, pose_error)
+            self._side_room.measure(self._shifted(poses), scans, wanted_gap, pose_error)
         else:
             self._side_room.measure_round(position(pose_filter.pose), scans)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from astar_planner.motion.poses import Points, as_rows, seen_from
 from astar_planner.robot import Robot
-from astar_planner.sensing.scans import GroundScan, Scan
+from astar_planner.sensing.scans import BODY_SLACK_M, GroundScan, Scan
 
 # A return moves if, about this long ago, the same lidar saw past its place by so much.
 _BEFORE_S = 0.4
@@ -64,14 +64,10 @@ class PassersBy:
         while len(recent) > 1 and scan.stamp - recent[1].stamp >= _BEFORE_S:
             recent.popleft()
         former = self._sightings.pop(scan.frame, None)
-        points = self._moved(scan, recent[0]) if recent else ()
-        if len(points):
-            gaps = -self._robot.depth(scan.robot, as_rows(np.asarray(points)))
-            closing_speed = 0.0
-            if former:
-                closed = float(former.gaps.min() - gaps.min())
-                closing_speed = min(max(closed / (scan.stamp - recent[-1].stamp), 0), _FASTEST_WALK)
-            points = np.asarray(points)
+        if recent and len(points := self._moved(scan, recent[0])):
+            gaps = -self._robot.depth(scan.robot, as_rows(points))
+            closed = float(former.gaps.min() - gaps.min()) if former else 0.0
+            closing_speed = min(max(closed / (scan.stamp - recent[-1].stamp), 0.0), _FASTEST_WALK)
             offsets = seen_from(scan.robot, points)
             self._sightings[scan.frame] = _Sighting(points, offsets, gaps, closing_speed)
         recent.append(scan)
@@ -95,13 +91,10 @@ class PassersBy:
         """Return the returns of a scan that lie where an earlier one saw nothing."""
         beams = scan.beams_that_hit(_REACH_M + self._robot.radius)
         points = scan.ends[beams]
+        points = points[self._robot.depth(scan.robot, as_rows(points)) < -BODY_SLACK_M]
         points = points[earlier.sees_past(as_rows(points), _MOVED_M) > 0]
         if len(points) < _FEWEST_RETURNS:
             return points[:0]
-        points = points[self._robot.depth(scan.robot, as_rows(points)) < 0]
         last = _FEWEST_RETURNS - 1
         begins_run = np.abs(points[last:] - points[:-last]) < _SAME_THING_M
-        is_in_run = (
-            np.convolve(begins_run, np.ones(_FEWEST_RETURNS)) > 0 if begins_run.any() else []
-        )
-        return points[is_in_run]
+        return points[np.convolve(begins_run, np.ones(_FEWEST_RETURNS)) > 0]

@@ -2,16 +2,17 @@
 
 import cmath
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from astar_planner.control.pose_estimator import PoseEstimator
-from astar_planner.control.scan_matching import Fit, Sweep, deviations_of
+from astar_planner.control.scan_matching import Belief, Fit, Sweep, deviations_of
 from astar_planner.control.watchdog import StopReason
 from astar_planner.errors import InputError, shown
-from astar_planner.maps.frame import Floats, describe_point
-from astar_planner.motion.poses import as_points, as_rows, position, seen_from
+from astar_planner.maps.frame import describe_point
+from astar_planner.motion.poses import PlanarPose, Points, as_points, as_rows, position, seen_from
 from astar_planner.robot import Robot
 from astar_planner.sensing.field_of_view import FieldOfView
 from astar_planner.sensing.scans import BODY_SLACK_M, GroundCloud, GroundScan, Scan
@@ -26,7 +27,7 @@ _MAP_BENDING = 0.025
 _EMPTY_BEAM_M = 5.0
 # A cloud's slack is that of a point this many metres off.
 _USUAL_CLOUD_RANGE_M = 2.0
-# A lidar that is tilted farther than this from the level sees no walls as the map has them.
+# A lidar that is tilted farther than this from the level does not see the map's walls as they lie.
 _MOST_TILT_RAD = 0.2
 
 # People and furniture can only cut a beam short. One that ends far behind a wall of the map speaks
@@ -38,34 +39,34 @@ _LEAST_SHARE_BEHIND_WALLS = 0.12
 _LOST_AFTER_S = 0.6
 
 
-@dataclass
-class _Lidar:
-    """What has been learnt of one planar lidar."""
+class _Lidar(NamedTuple):
+    """What is being learnt of one planar lidar."""
 
     timing_entry: int
-    view: FieldOfView = field(default_factory=FieldOfView)
-    doubted_since: float | None = None
-    """The stamp since which all its scans have spoken against the pose."""
-    complaint: StopReason | None = None
+    view: FieldOfView
+
+
+class _Doubt(NamedTuple):
+    """The first of the scans that have spoken against the pose, with none for it in between."""
+
+    sensor: str
+    stamp: float
 
 
 class ScanPlacer:
     """Corrects scans for the robot's motion and its localiser's error, and the estimate by them."""
 
     def __init__(self, estimator: PoseEstimator) -> None:
+        self.lost: StopReason | None = None
+        """Why the pose is plainly wrong, if it is."""
         self._estimator = estimator
         self._lidars: dict[str, _Lidar] = {}
-
-    @property
-    def lost(self) -> StopReason | None:
-        """Why the pose is plainly wrong, if every lidar's scans say so."""
-        complaints = [lidar.complaint for lidar in self._lidars.values()]
-        return complaints[0] if complaints and all(complaints) else None
+        self._doubt: _Doubt | None = None
 
     def forget_doubts(self) -> None:
-        """Take the pose on trust again, as when scans are no longer read."""
-        for lidar in self._lidars.values():
-            lidar.doubted_since = lidar.complaint = None
+        """Take the pose on trust again."""
+        self.lost = None
+        self._doubt = None
 
     def place(self, scan: GroundScan, walls: Walls | None, body: Robot) -> GroundScan:
         """Return a scan as if all its beams were measured at once, from the robot's true pose.
@@ -82,41 +83,36 @@ class ScanPlacer:
             return scan
         lidar = self._lidar_of(scan)
         sweep = self._sweep_of(scan, lidar)
-        has_return = np.isfinite(scan.readings)
-        is_on_body = has_return & (body.depth((0, 0, 0), as_rows(sweep.ends)) >= -BODY_SLACK_M)
-        returns = np.flatnonzero(has_return & ~is_on_body)
-        is_level = abs(np.linalg.det(scan.sensor[:, :2])) >= math.cos(_MOST_TILT_RAD)
-        walls = walls if is_level else None
+        if abs(np.linalg.det(scan.sensor[:, :2])) < math.cos(_MOST_TILT_RAD):
+            return _moved_with_robot(scan, _middle_pose(sweep, self._estimator.prior()))
+        is_on_body = body.depth((0, 0, 0), as_rows(sweep.ends)) >= -BODY_SLACK_M
+        returns = np.flatnonzero(np.isfinite(scan.readings) & ~is_on_body)
         fit = self._estimator.fit(sweep.only(returns), walls) if walls else None
 
         belief = fit.belief if fit and fit.is_used else self._estimator.prior()
         placement = sweep.placed(belief.state)
-        points, yaws = sweep.robot_poses(belief.state, np.zeros(1))
-        robot = float(points[0].real), float(points[0].imag), float(yaws[0])
-        slack = np.zeros(len(has_return))
-        if fit and fit.is_used:
-            slack[returns] = _SLACK_DEVIATIONS * fit.deviations
-        else:
-            slack = _SLACK_DEVIATIONS * deviations_of(placement.jacobian, belief.covariance)
-        slack += _MAP_BENDING * np.abs(sweep.ends)
-        # What is on the robot moves with it, and a tilted lidar's ranges are not those on the map.
-        ends = np.where(is_on_body | (not is_level), sweep.ends, seen_from(robot, placement.ends))
-        placed = _seen_at_once(scan, robot, ends if is_level else None)
+        robot = _middle_pose(sweep, belief)
+        # What is on the robot moves with it.
+        ends = np.where(is_on_body, sweep.ends, seen_from(robot, placement.ends))
+        placed = _ending_at(_moved_with_robot(scan, robot), ends)
 
-        if self._speaks_against_pose(placed, returns, fit, walls):
-            self._doubt(lidar, placed, fit)
+        deviations = deviations_of(placement.jacobian, belief.covariance)
+        if fit and fit.is_used:
+            deviations[returns] = fit.deviations
+        slack = _SLACK_DEVIATIONS * deviations + _MAP_BENDING * np.abs(sweep.ends)
+        if fit and walls and self._speaks_against_pose(placed, returns, fit, walls):
+            self._add_doubt(placed, fit)
             slack[:] = math.inf
-        else:
-            lidar.doubted_since = lidar.complaint = None
+        elif fit or (self._doubt and self._doubt.sensor == scan.frame):
+            self.forget_doubts()
         return replace(placed, slack=slack, working=lidar.view.working_beams(placed, walls))
 
     def _lidar_of(self, scan: Scan) -> _Lidar:
         if scan.frame not in self._lidars:
             if len(self._lidars) >= MOST_SENSORS:
                 raise InputError(f"scans have come in more than {MOST_SENSORS} frames")
-            self._lidars[scan.frame] = _Lidar(
-                self._estimator.add_lidar(scan.stamp, scan.sweep_time)
-            )
+            timing_entry = self._estimator.add_lidar(scan.stamp, scan.sweep_time)
+            self._lidars[scan.frame] = _Lidar(timing_entry, FieldOfView())
         return self._lidars[scan.frame]
 
     def _sweep_of(self, scan: Scan, lidar: _Lidar) -> Sweep:
@@ -134,22 +130,18 @@ class ScanPlacer:
             odometry=self._estimator.odometry,
         )
 
-    def _speaks_against_pose(
-        self, scan: Scan, returns: np.ndarray, fit: Fit | None, walls: Walls | None
-    ) -> bool:
-        if fit is None or walls is None or fit.share > _MOST_SHARE_ON_WALLS:
+    def _speaks_against_pose(self, scan: Scan, returns: np.ndarray, fit: Fit, walls: Walls) -> bool:
+        if fit.share > _MOST_SHARE_ON_WALLS:
             return False
         expected = walls.ranges(complex(*scan.origin), scan.ends[returns])
         allowed = _BEHIND_WALL_M + _SLACK_DEVIATIONS * (self._estimator.given_error or 0.0)
         is_behind = (scan.readings[returns] > expected + allowed) & ~fit.is_on_wall
         return bool(is_behind.mean() >= _LEAST_SHARE_BEHIND_WALLS)
 
-    def _doubt(self, lidar: _Lidar, scan: Scan, fit: Fit | None) -> None:
-        assert fit is not None
-        if lidar.doubted_since is None:
-            lidar.doubted_since = scan.stamp
-        if lidar.complaint is None and abs(scan.stamp - lidar.doubted_since) >= _LOST_AFTER_S:
-            lidar.complaint = StopReason(
+    def _add_doubt(self, scan: Scan, fit: Fit) -> None:
+        self._doubt = self._doubt or _Doubt(scan.frame, scan.stamp)
+        if self.lost is None and abs(scan.stamp - self._doubt.stamp) >= _LOST_AFTER_S:
+            self.lost = StopReason(
                 "lost",
                 f"the robot is lost: at {describe_point(scan.robot[:2])}, only {fit.share:.0%} of "
                 f"what the sensor {shown(scan.frame)} sees lies on the map's walls, and it sees "
@@ -158,24 +150,29 @@ class ScanPlacer:
             )
 
 
-def _seen_at_once(scan: Scan, robot: tuple[float, float, float], ends: np.ndarray | None) -> Scan:
-    """Return a scan from another pose, whose beams end at some points of the robot's own frame.
+def _middle_pose(sweep: Sweep, belief: Belief) -> PlanarPose:
+    """Return where the robot was halfway through a sweep."""
+    points, yaws = sweep.robot_poses(belief.state, np.zeros(1))
+    return float(points[0].real), float(points[0].imag), float(yaws[0])
 
-    Without `ends`, the beams stay as they are.
-    """
+
+def _moved_with_robot(scan: Scan, robot: PlanarPose) -> Scan:
+    """Return the same ranges, as measured by a robot at another pose."""
     turn = cmath.rect(1, robot[2] - scan.robot[2])
     forward, left, origin = as_points(scan.sensor.T)
-    forward *= turn
-    left *= turn
     origin = position(robot) + (origin - position(scan.robot)) * turn
-    sensor: Floats = as_rows(np.array((forward, left, origin))).T
-    if ends is None:
-        return replace(scan, robot=robot, sensor=sensor)
-    offsets = position(robot) + ends * cmath.rect(1, robot[2]) - origin
-    along_forward, along_left = np.linalg.solve(sensor[:, :2], as_rows(offsets).T)
-    turns = np.angle((along_forward + 1j * along_left) * np.exp(-1j * scan.angles))
+    sensor = as_rows(np.array((forward * turn, left * turn, origin))).T
+    return replace(scan, robot=robot, sensor=sensor)
+
+
+def _ending_at(scan: Scan, ends: Points) -> Scan:
+    """Return a scan whose beams are bent to end at some points of the robot's own frame."""
+    offsets = position(scan.robot) + ends * cmath.rect(1, scan.robot[2]) - complex(*scan.origin)
+    in_sensor_frame = as_points(as_rows(offsets) @ np.linalg.inv(scan.sensor[:, :2]).T)
+    turns = np.angle(in_sensor_frame * np.exp(-1j * scan.angles))
     # A return stays a return, however near the limits of the range it is moved.
-    lengths = np.hypot(along_forward, along_left)
-    lengths = lengths.clip(max(scan.range_min, 1e-9), np.nextafter(scan.range_max, 0))
+    lengths = np.abs(in_sensor_frame).clip(
+        max(scan.range_min, 1e-9), np.nextafter(scan.range_max, 0)
+    )
     ranges = np.where(np.isfinite(scan.readings), lengths, scan.ranges)
-    return replace(scan, robot=robot, sensor=sensor, angles=scan.angles + turns, ranges=ranges)
+    return replace(scan, angles=scan.angles + turns, ranges=ranges)

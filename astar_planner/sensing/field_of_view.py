@@ -6,14 +6,13 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from astar_planner.sensing.scans import Scan
+from astar_planner.sensing.scans import AHEAD_RAD, Scan
 from astar_planner.sensing.walls import Walls
 
 _BINS = 360
 # A beam is only counted on to return within this share of its range, and this many metres.
 _SURE_SHARE_OF_RANGE = 0.7
 _SURE_RANGE_M = 5.0
-_AHEAD_COSINE = 0.7
 
 
 class FieldOfView:
@@ -34,7 +33,7 @@ class FieldOfView:
         self._has_worked[bins[~np.isnan(scan.readings)]] = True
         has_worked = self._has_worked[bins]
         if walls is None:
-            is_ahead = (scan.directions * cmath.rect(1, -scan.robot[2])).real > _AHEAD_COSINE
+            is_ahead = np.abs(np.angle(scan.directions * cmath.rect(1, -scan.robot[2]))) < AHEAD_RAD
             return has_worked | ~np.isnan(scan.ranges) | is_ahead
         untried = np.flatnonzero(~has_worked & ~self._has_missed[bins])
         if len(untried):

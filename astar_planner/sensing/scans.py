@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import Floats, Pose
-from astar_planner.motion.poses import Points, as_points, as_rows
+from astar_planner.motion.poses import Points, as_points, as_rows, seen_from
 from astar_planner.sensing.range_image import RangeImage
 
 # A return this near the body is taken for the body, since ranges are noisy.
 BODY_SLACK_M = 0.01
+AHEAD_RAD = math.radians(45)
+"""What lies within this angle of the robot's heading is ahead of it."""
 WEAK_EVIDENCE = 0.25
 """How much a scan counts against an obstacle that it may simply have missed. A sure one is 1."""
 # Between two beams that are farther apart than this, nothing has been seen.
@@ -264,8 +266,12 @@ class GroundCloud:
         return self.image.sees_past(np.ascontiguousarray(points)).astype(float)
 
     def looks_toward(self, points: Floats) -> NDArray[np.bool_]:
-        """Tell which (x, y) lie within the field of view, whatever may be in the way."""
-        return self.image.looks_toward(np.ascontiguousarray(points))
+        """Tell which (x, y) lie within the field of view, whatever may be in the way.
+
+        A cloud may have been filtered down to its obstacles, so the way ahead always counts.
+        """
+        is_ahead = np.abs(np.angle(seen_from(self.robot, as_points(points)))) < AHEAD_RAD
+        return is_ahead | self.image.looks_toward(np.ascontiguousarray(points))
 
 
 GroundScan = Scan | GroundCloud

@@ -4,11 +4,13 @@ import os
 
 import pytest
 
-from astar_planner import Settings
+from astar_planner import Settings, load_map
 from astar_planner.sim.cleaning import CleaningScenario
 from support import cleaning
 from support.cleaning import simulated
+from support.data import DATA, needs_data
 from support.maps import walled
+from support.ordinary import vacuum_job
 
 
 @pytest.mark.slow
@@ -23,3 +25,14 @@ def test_what_stays_reachable_is_cleaned_though_boxes_fall(seed):
     share = cleaning.share(cleaning.swept(truth, trail, 0.34, tool), wanted)
     assert share >= 0.98
     assert outcome.covered == pytest.approx(share, abs=0.015)
+
+
+@pytest.mark.slow
+@needs_data
+@pytest.mark.parametrize("flaws", [{"hardware": "usual"}, {"pose_noise": 0.01, "delay": 0.1}])
+def test_the_vacuum_takes_no_wall_of_a_real_map_for_an_obstacle(flaws):
+    grid = load_map(DATA / "ros_maps" / "user_sentry_scans" / "scans.yaml")
+    job = vacuum_job(grid, (1.65, 0.25, 0.0), **flaws)
+    assert job.docked, job.message
+    assert job.swept >= 0.97
+    assert job.clearance > 0

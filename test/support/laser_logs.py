@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from astar_planner import NavigationStack, OccupancyMap, Planner, PlanningError
-from support.data import DATA, random_trips
+from support import data
 
 RESOLUTION = 0.05
 RANGE_MAX = 80.0
@@ -29,7 +29,7 @@ class Log(NamedTuple):
 
 def read_log(name):
     """The FLASER lines of a CARMEN file."""
-    with gzip.open(DATA / "laser" / f"{name}.log.gz", "rt") as file:
+    with gzip.open(data.DATA / "laser" / f"{name}.log.gz", "rt") as file:
         rows = [line.split() for line in file if line.startswith("FLASER")]
     count = int(rows[0][1])
     numbers = np.array([[*row[2 : count + 5], row[-1]] for row in rows], dtype=float)
@@ -87,7 +87,7 @@ def replay(log, grid):
 def refused_trips(grid, marks, count=200):
     """How many random trips that the map allows are refused once the marks are on it."""
     planner = Planner(grid)
-    trips = random_trips(planner, count)
+    trips = data.random_trips(planner, count)
     marked = np.zeros(grid.cells.shape, dtype=bool)
     columns, rows = ((marks - grid.origin[:2]) / RESOLUTION).astype(int).T
     marked[rows, columns] = True

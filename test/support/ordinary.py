@@ -19,9 +19,8 @@ from astar_planner.sim.hardware import USUAL
 from astar_planner.sim.robot import Scenario
 from astar_planner.sim.simulation import Simulation
 from astar_planner.sim.world import PERSON_RADIUS_M
-from support import ROOT, cleaning, oracles
+from support import ROOT, cleaning, data, oracles
 from support.cars import bodies
-from support.data import DATA
 
 BODIES = {
     "disc": {},
@@ -177,7 +176,7 @@ class Trial:
 
 @cache
 def site_on(name, body):
-    return Site(load_map(DATA / "ros_maps" / name), body)
+    return Site(load_map(data.DATA / "ros_maps" / name), body)
 
 
 class Drive(NamedTuple):
@@ -263,11 +262,11 @@ class Job(NamedTuple):
     message: str
 
 
-def vacuum_job(grid, start, seed=0, hardware="usual"):
-    """The `vacuum` preset cleans a whole map."""
+def vacuum_job(grid, start, **conditions):
+    """The `vacuum` preset cleans a whole map, under the conditions of a `CleaningScenario`."""
     values = read_cleaning_params(ROOT / "config" / "cleaning" / "vacuum.yaml")
     planning = Settings.picked_from(values)
-    scenario = CleaningScenario(hardware=hardware, seed=seed)
+    scenario = CleaningScenario(**conditions)
     outcome, _, trail, tool = cleaning.simulated(grid, start, planning, scenario, values)
     width = float(values["tool_width"])
     floor = cleaning.floor(grid, start, planning.robot_radius, width)
