@@ -47,6 +47,9 @@
     progress_timeout: auto  # s
     # A goal that came by an action fails once it has been blocked for this long. 0 waits for ever.
     goal_patience: 30.0  # s
+    # If a person or another live obstacle is in the way, the robot waits for as long as the way
+    # round would add to its trip, but at most for this. 0 never waits.
+    max_wait: 20.0  # s
     # Leave out a waypoint that cannot be reached. If false, the robot stops.
     skip_blocked_waypoints: false
     # While there is no map, plan on open floor in a square this wide round the robot. 0 waits for a
@@ -75,14 +78,17 @@
     scan_sensors: auto
     # How far from the sensor cells are marked and cleared.
     scan_range: 5.0  # m
-    # A hit this near a wall of the map is taken for that wall. Across its beam, 3% of its range is
-    # added for errors in the yaw. 0 marks every hit.
+    # A hit this near a wall of the map is taken for that wall. The error in the robot's pose is
+    # allowed for on top of this. 0 marks every hit.
     scan_noise: 0.03  # m
+    # Where there is room, paths keep the body this far from people and other live obstacles. 0
+    # treats them like walls.
+    polite_distance: 0.6  # m
     # While there is no path, forget the live obstacles that have not been seen for this long,
     # except those within 2 m of the robot. 0 keeps them.
     blocked_mark_lifetime: 10.0  # s
-    # Forget a live obstacle that has not been seen for this long. 0 keeps it until a beam passes
-    # through it.
+    # Forget a live obstacle that has not been seen for this long. 0 keeps it until the sensor sees
+    # that it has gone.
     mark_lifetime: 0.0  # s
 
     # ---- How fast the robot may move ----
@@ -121,8 +127,13 @@
     # the circle that the body sweeps when it turns on the spot.
     footprint: ""
     # The least distance between the body and any obstacle, all along a path. auto leaves what
-    # follower_node needs for its errors: 0.02 m, and more round a steered polygon.
+    # follower_node needs for its errors: 0.02 m, and more round a steered polygon. It adds
+    # localisation_error, if that is a number.
     safety_margin: auto  # m
+    # How far off the localiser's pose usually is. auto measures that as the robot runs, and keeps
+    # it off walls by its lidar. A number also widens the automatic safety_margin by as much. 0
+    # takes the pose as exact, and never corrects or doubts it.
+    localisation_error: auto  # m
     # How far from an obstacle cells still have a cost. For a body that would fill all of that,
     # costs reach up to 0.33 m beyond the body. 0 gives none.
     inflation_radius: 0.55  # m

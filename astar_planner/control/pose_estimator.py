@@ -52,7 +52,8 @@ _YAW_ERROR_PER_METRE = 0.4
 _FIRST_DOUBT = Deviation(0.12, 0.06)
 _ANOTHER_PLACE = Deviation(0.5, 0.35)
 _ANOTHER_PLACE_ERRORS = 4.0
-# The localiser's error lasts. Each of these seconds, metres and radians brings one new sample of it.
+# The localiser's error lasts. Each of these seconds, metres and radians brings one new sample of
+# it.
 _SAMPLE_S = 1.5
 _SAMPLE_M = 0.6
 _SAMPLE_RAD = 0.5

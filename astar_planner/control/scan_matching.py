@@ -1,10 +1,10 @@
 """Fits a lidar's sweep to the walls of the map.
 
-This is the update of an iterated extended Kalman filter (Bell and Cathey 1993). Each return measures
-its distance from the nearest face of a wall, as in point-to-line ICP (Censi 2008). A return counts
-for less the farther off it is, by the weights of Geman and McClure, so people and furniture that the
-map lacks do not pull on the pose. What the walls leave open, such as the place along a bare
-corridor, stays as it was.
+This is the update of an iterated extended Kalman filter (Bell and Cathey 1993). Each return
+measures its distance from the nearest face of a wall, as in point-to-line ICP (Censi 2008). A
+return counts for less the farther off it is, by the weights of Geman and McClure, so people and
+furniture that the map lacks do not pull on the pose. What the walls leave open, such as the place
+along a bare corridor, stays as it was.
 """
 
 import cmath

@@ -12,8 +12,8 @@ from astar_planner.navigation.situation import Order, Situation
 from astar_planner.navigation.waiting import WaitPolicy
 from astar_planner.paths.path import Path
 
-# While the robot has a safe path, or waits for one, another is looked for at most this often. People
-# who walk about would otherwise change its route at every scan.
+# While the robot has a safe path, or waits for one, another is looked for at most this often.
+# People who walk about would otherwise change its route at every scan.
 _SEARCH_PERIOD_S = 1.0
 # A goal is beyond the map if the body would not have this much room to the map's edge there.
 _EDGE_M = 1.0

@@ -19,8 +19,8 @@ class StrayFilter:
     """Believes a return that another bears out: one beside it, or one from just before.
 
     So anything that two beams meet is believed at once, and a thinner thing at its second sighting.
-    A beam that is split by an edge gives a range between the edge's and the background's, scan after
-    scan. So a lone return that lies between its neighbours is never believed.
+    A beam that is split by an edge gives a range between the edge's and the background's, scan
+    after scan. So a lone return that lies between its neighbours is never believed.
 
     Use one filter for each sensor.
     """

@@ -5,11 +5,12 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib.patches import Rectangle
+from matplotlib.patches import Circle, Rectangle
 from PIL import Image
 
 from astar_planner.paths.path import Path
 from astar_planner.sim.simulation import Simulation
+from astar_planner.sim.world import PERSON_RADIUS_M
 from astar_planner.viz.canvas import (
     ANIMATION_PIXELS,
     FAULT,
@@ -38,6 +39,7 @@ class _Moment(NamedTuple):
     path: Path | None
     trail_length: int
     boxes: int
+    people: Any
     caption: str
 
 
@@ -87,6 +89,7 @@ class Animation:
             report.path,
             len(simulation.trail),
             outcome.boxes,
+            () if self._voxels else simulation.robot.world.people,
             caption,
         )
 
@@ -98,6 +101,8 @@ class Animation:
         draw_zones(axes, simulation.planner.zones)
         for corners in simulation.robot.world.boxes[: moment.boxes]:
             axes.fill(*np.transpose(corners), color=FAULT, linewidth=0)
+        for person in moment.people:
+            axes.add_patch(Circle((person.real, person.imag), PERSON_RADIUS_M, color=FAULT))
         if moment.path:
             draw_path(axes, moment.path)
         trail = simulation.trail[: moment.trail_length]
