@@ -129,7 +129,7 @@ def _seen_at(point: complex, sensor: str) -> str:
 def _unseen(place: complex) -> StopReason:
     return StopReason(
         UNSEEN,
-        f"no sensor has seen the floor at {describe_point((place.real, place.imag))}, and the robot "
-        f"has already gone {BLIND_MANOEUVRE_M:g} m that way blind; give it a path that it can drive "
-        "forward, or a sensor that looks there",
+        f"no sensor has seen the floor at {describe_point((place.real, place.imag))}, and the "
+        f"robot has already gone {BLIND_MANOEUVRE_M:g} m that way blind; give it a path that it "
+        "can drive forward, or a sensor that looks there",
     )

@@ -161,7 +161,7 @@ class PoseEstimator:
 
     @property
     def newest(self) -> TimedPose | None:
-        """The latest estimate, and the time up to which it can be trusted. None if there is none."""
+        """The latest estimate, if there is one, and the time up to which it can be trusted."""
         if not self._catch_up():
             return None
         x, y, yaw = self._state[POSE].tolist()
@@ -185,7 +185,7 @@ class PoseEstimator:
 
     @property
     def error(self) -> Deviation:
-        """The standard deviation of the estimate itself, toward the walls that hold it if any do."""
+        """The standard deviation of the estimate itself, toward any walls that hold it."""
         if not self._is_held:
             return self.localisation_error
         least_variance = min(self._covariance[X, X], self._covariance[Y, Y])

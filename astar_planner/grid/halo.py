@@ -15,7 +15,7 @@ from astar_planner.maps.frame import Window, changed_windows, placed, within
 def mark_politely(
     costmap: Costmap, window: Window, marks: NDArray[np.bool_], distance: float
 ) -> bool:
-    """Replace the live obstacles of a window, and the costs round them. Returns whether any changed.
+    """Replace a window's live obstacles and the costs round them. Returns whether any changed.
 
     The cost falls evenly with the gap between the body and a mark, and ends at `distance` metres.
     """

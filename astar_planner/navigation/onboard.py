@@ -1,4 +1,4 @@
-"""The follower's side of a robot, joined to its planner by plain calls where the nodes use topics."""
+"""The follower's side of a robot, joined to its planner by plain calls in place of topics."""
 
 from collections.abc import Collection, Mapping
 from typing import Any

@@ -119,7 +119,7 @@ class World(ABC):
         """Bring the planner up to date. Only one thread may call this."""
 
     def live_obstacles(self) -> dict[str, Floats]:
-        """Return the (N, 2) points that each sensor has marked on a 2-D map, by the sensor's name."""
+        """Return the (N, 2) points that each sensor has marked on a 2-D map, by its name."""
         return {}
 
     def obstacle_near(self, place: Point, reach: float) -> LiveObstacle | None:

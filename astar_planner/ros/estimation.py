@@ -40,7 +40,7 @@ class Estimation:
         return self._placer.lost
 
     def track(self, pose: Floats, time: float | None, odometry: TimedPose | None) -> PlanarPose:
-        """Take the localiser's 4 x 4 pose at a time, and any odometry. Return the estimate for then.
+        """Take the localiser's 4 x 4 pose at a time, and any odometry, and return the estimate.
 
         A pose with no time does not move by itself.
         """
@@ -55,7 +55,7 @@ class Estimation:
         return self.estimator.pose_at(time) or planar(pose)
 
     def corrected(self, robot: Floats, time: float) -> Floats:
-        """Return a 4 x 4 pose of the localiser's, moved over the floor to the estimate for a time."""
+        """Move a 4 x 4 pose of the localiser's over the floor, to the estimate for a time."""
         estimate = self.estimator.pose_at(time)
         if estimate is None:
             return robot
