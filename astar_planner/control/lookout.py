@@ -48,7 +48,7 @@ class Lookout:
         """How many metres ahead the way must be clear."""
         self._rules = rules
         self._obstacle_stop = ObstacleStop(robot, max(self._sight, LOOKOUT_M) + _SPARE_REACH_M)
-        self._side_room = SideRoom(robot)
+        self._side_room = SideRoom(robot, self._sight)
         self._blind_spots = BlindSpots(robot)
         self._passers_by = PassersBy(robot)
 

@@ -63,6 +63,8 @@ class NearReturns(NamedTuple):
 class Gaps(NamedTuple):
     """Pairs of a pose of the body and a return that is near it."""
 
+    poses: np.ndarray
+    """The index of each pair's pose."""
     returns: np.ndarray
     """The index of each pair's return."""
     offsets: Points
@@ -147,7 +149,7 @@ def gaps_along(poses: Floats, points: Points, robot: Robot, within: float) -> Ga
     offsets = points[near] - centres[:, None]
     which_pose, which_point = np.nonzero(np.abs(offsets) < reach)
     local = offsets[which_pose, which_point] * np.exp(-1j * poses[:, 2])[which_pose]
-    return Gaps(near[which_point], local, -robot.depth((0.0, 0.0, 0.0), as_rows(local)))
+    return Gaps(which_pose, near[which_point], local, -robot.depth((0.0, 0.0, 0.0), as_rows(local)))
 
 
 def _filtered(pose: Pose, trail: Floats) -> Pose:

@@ -21,7 +21,7 @@ _VELOCITY_WINDOW_S = 0.05
 _HARDEST_ACCELERATION = 2.5
 _HARDEST_TURN_ACCELERATION = 6.0
 # A jump must also be this many times the usual surprise, of which so many are remembered.
-_JUMP_SURPRISES = 4.0
+_JUMP_SURPRISES = 6.0
 _SURPRISES_KEPT = 15
 _FEWEST_SURPRISES = 5
 # The median size of a second difference of white noise, in standard deviations: of a position in

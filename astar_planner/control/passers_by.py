@@ -12,7 +12,7 @@ from astar_planner.sensing.scans import BODY_SLACK_M, GroundScan, Scan
 
 # A return moves if, about this long ago, the same lidar saw past its place by so much.
 _BEFORE_S = 0.4
-_MOVED_M = 0.12
+_MOVED_M = 0.1
 # It takes this many such returns in a row to be more than noise at an edge.
 _FEWEST_RETURNS = 4
 _SAME_THING_M = 0.3
@@ -93,6 +93,10 @@ class PassersBy:
         points = scan.ends[beams]
         points = points[self._robot.depth(scan.robot, as_rows(points)) < -BODY_SLACK_M]
         points = points[earlier.sees_past(as_rows(points), _MOVED_M) > 0]
+        if len(points) >= _FEWEST_RETURNS:
+            # A beam that grazed a wall went far past points that are only just off it.
+            former = earlier.ends[earlier.beams_that_hit(_REACH_M + 2 * self._robot.radius)]
+            points = points[np.abs(points[:, None] - former).min(axis=1, initial=np.inf) > _MOVED_M]
         if len(points) < _FEWEST_RETURNS:
             return points[:0]
         last = _FEWEST_RETURNS - 1

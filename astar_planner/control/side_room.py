@@ -13,6 +13,7 @@ import numpy as np
 
 from astar_planner.control.obstacle_stop import NearReturns, gaps_along
 from astar_planner.maps.frame import Floats
+from astar_planner.motion.lines import distances_along
 from astar_planner.motion.poses import as_rows
 from astar_planner.robot import Robot
 
@@ -33,28 +34,33 @@ _STEP_M = 0.005
 # Between two sides, the robot takes this long to drive as far as the mean gap, but goes no more
 # slowly than the second figure in m/s.
 _SECONDS_PER_GAP = 0.3
-_LEAST_SPEED = 0.15
+_LEAST_SPEED = 0.2
 
 
-class _Sides(NamedTuple):
-    """The least gaps between the body and what is beside it, in metres."""
+class _Gaps(NamedTuple):
+    """The least gaps between the body and what it sees, in metres."""
 
-    left: float
-    right: float
+    left: Floats
+    """To the left of each pose."""
+    right: Floats
     least: float
-    """In any direction."""
+    """In any direction, at any pose."""
 
 
 class SideRoom:
-    """Works out, from each new scan, how far to shift the path and how fast to drive."""
+    """Works out, from each new scan, how far to shift the path and how fast to drive.
 
-    def __init__(self, robot: Robot) -> None:
+    The robot slows down `slowing_distance` metres before a narrow place.
+    """
+
+    def __init__(self, robot: Robot, slowing_distance: float) -> None:
         self.shift = 0j
         """The metres by which the path is moved on the map, as x + iy."""
         self.speed_limit = math.inf
         self.room = 0.0
         """The least gap along the shifted path, in metres. It is 0 until there has been a scan."""
         self._robot = robot
+        self._slowing_distance = slowing_distance
 
     def measure(
         self, poses: Floats, scans: Iterable[NearReturns], wanted_gap: float, pose_error: float
@@ -64,14 +70,19 @@ class SideRoom:
         `pose_error` is the standard deviation of the robot's position, in metres.
         """
         most_shift = _MOST_SHIFT_M + _SHIFT_DEVIATIONS * pose_error
-        sides = [self._sides(poses, scan, most_shift) for scan in scans]
-        left, right, least = (min(gaps) for gaps in zip(*sides, strict=True))
-        self.room = max(least, 0.0)
-        self.speed_limit = math.inf
-        if max(left, right) < _AMPLE_M:
-            self.speed_limit = max((left + right) / 2 / _SECONDS_PER_GAP, _LEAST_SPEED)
+        gaps = [self._gaps(poses, scan, most_shift) for scan in scans]
+        left = np.min([each.left for each in gaps], axis=0)
+        right = np.min([each.right for each in gaps], axis=0)
+        self.room = max(min(each.least for each in gaps), 0.0)
+        is_close = distances_along(poses[:, :2]) <= self._slowing_distance
+        self.speed_limit = _speed_between(left[is_close].min(), right[is_close].min())
+        self._steer(poses[0, 2], left.min(), right.min(), wanted_gap, most_shift)
 
-        leftward = 1j * cmath.rect(1, poses[0, 2])
+    def _steer(
+        self, yaw: float, left: float, right: float, wanted_gap: float, most_shift: float
+    ) -> None:
+        """Move the shift toward the least that leaves `wanted_gap`, or else toward the middle."""
+        leftward = 1j * cmath.rect(1, yaw)
         present = (self.shift / leftward).real
         wanted_gap = min(wanted_gap + _GAP_PER_SHIFT * abs(present), _AMPLE_M)
         least_shift = present + wanted_gap - right if right < _AMPLE_M else -math.inf
@@ -88,17 +99,26 @@ class SideRoom:
         nearest = min(np.abs(scan.points - centre).min(initial=math.inf) for scan in scans)
         self.room = min(max(nearest - self._robot.radius, 0.0), _AMPLE_M)
 
-    def _sides(self, poses: Floats, scan: NearReturns, most_shift: float) -> _Sides:
-        gaps = gaps_along(poses, scan.points, self._robot, _AMPLE_M)
-        stepped = -self._robot.depth((0.0, _STEP_M, 0.0), as_rows(gaps.offsets))
-        widening = (stepped - gaps.metres) / _STEP_M
-        metres = gaps.metres + scan.shortfall
-        # No shift gets round something that is well inside the body's way.
-        deepest = np.full(len(scan.points), np.inf)
-        np.minimum.at(deepest, gaps.returns, metres)
-        is_passable = (deepest[gaps.returns] > -most_shift) & (metres == deepest[gaps.returns])
-        return _Sides(
-            left=metres[is_passable & (widening < -_LEAST_SIDEWAYS_SHARE)].min(initial=_AMPLE_M),
-            right=metres[is_passable & (widening > _LEAST_SIDEWAYS_SHARE)].min(initial=_AMPLE_M),
-            least=metres.min(initial=_AMPLE_M),
-        )
+    def _gaps(self, poses: Floats, scan: NearReturns, most_shift: float) -> _Gaps:
+        pairs = gaps_along(poses, scan.points, self._robot, _AMPLE_M)
+        stepped = -self._robot.depth((0.0, _STEP_M, 0.0), as_rows(pairs.offsets))
+        widening = (stepped - pairs.metres) / _STEP_M
+        metres = pairs.metres + scan.shortfall
+        # Each return counts where the body comes nearest to it. No shift gets round one that is
+        # well inside the body's way.
+        nearest = np.full(len(scan.points), np.inf)
+        np.minimum.at(nearest, pairs.returns, metres)
+        nearest = nearest[pairs.returns]
+        counts = (nearest > -most_shift) & (metres <= nearest + _STEP_M)
+        left, right = np.full((2, len(poses)), _AMPLE_M)
+        for gaps, sense in ((left, -1), (right, 1)):
+            is_beside = counts & (sense * widening > _LEAST_SIDEWAYS_SHARE)
+            np.minimum.at(gaps, pairs.poses[is_beside], metres[is_beside])
+        return _Gaps(left, right, metres.min(initial=_AMPLE_M))
+
+
+def _speed_between(left: float, right: float) -> float:
+    """Return the top speed in m/s with so many metres to each side. One near side is no limit."""
+    if max(left, right) >= _AMPLE_M:
+        return math.inf
+    return max((left + right) / 2 / _SECONDS_PER_GAP, _LEAST_SPEED)

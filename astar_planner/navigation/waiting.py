@@ -24,6 +24,7 @@ _SHORT_DETOUR_M = 3.0
 _STAND_OFF_M = 0.8
 # While it drives up to there, it keeps a path that ends within this of the right place.
 _STAND_OFF_SLACK_M = 0.4
+_AT_END_M = 0.05
 # With no way round, it drives up to the obstacle, which may be gone by then. If it gets no farther
 # than the second figure in this time, it is reported as blocked at once.
 _STANDING_S = 2.0
@@ -256,8 +257,12 @@ def _approach(wait: _Wait, situation: Situation, obstacle: str) -> Order | None:
     if is_on_approach and abs(end_m - wait.approach_m) <= _STAND_OFF_SLACK_M:
         end_m = wait.approach_m
     left_m = end_m - along[direct.nearest(situation.pose).at]
-    # A controller may stop short by its tolerance. One that stands does not set off for a little.
-    if left_m <= situation.tolerance + (0.0 if situation.path else _STAND_OFF_SLACK_M):
+    if situation.path is None:
+        near_enough = situation.tolerance + _STAND_OFF_SLACK_M
+    else:
+        # The robot is left to brake by itself, but its controller may stop short.
+        near_enough = _AT_END_M if wait.is_moving(situation) else situation.tolerance
+    if left_m <= near_enough:
         return None
     if wait.approach and is_on_approach and end_m == wait.approach_m:
         return Order(wait.approach, kept=True)

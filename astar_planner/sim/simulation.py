@@ -175,7 +175,10 @@ class Simulation:
             self.outcome.replans += 1
 
     def _drop_box_if_due(self) -> None:
-        """Drop a box if one is due: on the path ahead, but clear of the robot and the goal."""
+        """Drop a box if one is due: on the path ahead, but clear of the robot and the goal.
+
+        One that would shut the only way falls later.
+        """
         path = self.navigator.report.path
         size = self._scenario.box_size
         frame = self.planner.frame
@@ -186,7 +189,14 @@ class Simulation:
         ahead = self._poses_ahead(path)[:, :-1]
         lead = max(_BOX_LEAD_M + size / 2, room + self.robot.stopping_distance)
         fits = norms(ahead - self.robot.pose[:-1]) >= lead
-        fits &= norms(ahead - self.goal[: frame.axes]) >= room
-        if fits.any():
-            self.robot.world.drop_box(ahead[fits.argmax()], size)
-            self.outcome.boxes += 1
+        for stop in (*self.via, self.goal):
+            fits &= norms(ahead - stop[: frame.axes]) >= room
+        if not fits.any():
+            return
+        world = self.robot.world
+        place = ahead[fits.argmax()]
+        if frame.axes == 2 and world.would_part(place, size, self.robot.pose[:2], self.goal[:2]):
+            self._box_distances.append(self.outcome.distance + size)
+            return
+        world.drop_box(place, size)
+        self.outcome.boxes += 1

@@ -4,11 +4,13 @@ import cmath
 import math
 
 import numpy as np
+from scipy import ndimage
 
 from astar_planner.maps.frame import (
     Floats,
     Point,
     Pose,
+    Window,
     changed_windows,
     gaps,
     placed,
@@ -47,12 +49,27 @@ class SimWorld:
 
     def drop_box(self, centre: Point, side: float) -> None:
         """Fill every cell that a square touches."""
-        point = self.frame.to_grid(*centre)
-        rows, columns = self.frame.around(point, side / 2 / self.frame.resolution)
+        rows, columns = self._window_of_box(centre, side)
         self.solid[rows, columns] = True
         us, vs = (columns.start, columns.stop), (rows.start, rows.stop)
         corners = ((0, 0), (1, 0), (1, 1), (0, 1))
         self.boxes.append([self.frame.to_world(us[right], vs[top]) for right, top in corners])
+
+    def would_part(self, centre: Point, side: float, start: Point, goal: Point) -> bool:
+        """Tell whether a box would shut the last easy way between two places."""
+        with_box = self.solid.copy()
+        with_box[self._window_of_box(centre, side)] = True
+        return self._joins(self.solid, start, goal) and not self._joins(with_box, start, goal)
+
+    def _window_of_box(self, centre: Point, side: float) -> Window:
+        return self.frame.around(self.frame.to_grid(*centre), side / 2 / self.frame.resolution)
+
+    def _joins(self, solid: np.ndarray, start: Point, goal: Point) -> bool:
+        settings = self._settings
+        half_width = (settings.robot.inscribed_radius + settings.margin) / self.frame.resolution
+        regions, _ = ndimage.label(ndimage.distance_transform_edt(~solid) > half_width + 1)
+        ends = (regions[self.frame.around(self.frame.to_grid(*it), 2)] for it in (start, goal))
+        return bool(np.intersect1d(*ends).any())
 
     def overlap(self, pose: Pose) -> float:
         """Return how many metres the body reaches into something solid, or 0 if it is clear.

@@ -152,7 +152,7 @@ def test_it_waits_for_someone_who_stands_in_an_aisle_for_a_while(body, is_there_
     assert place_in(trial.messages[-1]) == pytest.approx((4.4, 1), abs=0.25)
     assert 0.5 < 4.3 - trial.robot.pose[0] - trial.simulation.planner.settings.robot.radius < 1.5
     put_people(trial)
-    assert trial.run(20)
+    assert trial.run(25)
     assert trial.outcome.distance < 11.5
 
 

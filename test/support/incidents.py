@@ -32,7 +32,9 @@ class Robot:
         self.log = Log()
         world = GridWorld(Settings(**planning))
         world.set_map(grid or hall(*WALL))
-        timeouts = NavigationSettings(scan_timeout=0, pose_timeout=1, progress_timeout=0)
+        timeouts = NavigationSettings(
+            scan_timeout=0, pose_timeout=1, progress_timeout=0, max_wait=0
+        )
         self.navigator = Navigator(world, timeouts, lambda _: self.keeper.watch(self.now))
         self.keeper = IncidentKeeper(self.navigator, "/robot1", self.log)
 
