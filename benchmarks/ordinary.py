@@ -16,7 +16,7 @@ from support import data, laser_logs, ordinary
 
 FIRST_SEED = 10_008
 """The follower was tuned with lower seeds, on `ordinary.TUNING_MAPS`."""
-TARGETS = {"usual": (99, 1.2), "harsh": (95, 1.5)}
+TARGETS = {"usual": (99, 1.2), "harsh": (95, 1.5), "amcl": (95, 1.5)}
 """The percentage that must arrive, and the most time at the median where nobody is in the way."""
 FLOORS = {
     "tb3_sandbox/tb3_sandbox.yaml": (-2.0, -0.5, 0.0),
@@ -29,13 +29,14 @@ FLOORS = {
 
 def measure_drives(arguments: argparse.Namespace, table: Table) -> None:
     seeds = range(FIRST_SEED, FIRST_SEED + arguments.drives)
-    drive = partial(ordinary.drive, maps=ordinary.REPORTED_MAPS)
+    drive = partial(ordinary.drive, maps=ordinary.REPORTED_MAPS, kinds=arguments.hardware)
     drives = []
     with Pool(arguments.processes) as pool:
         for each in pool.imap_unordered(drive, seeds):
             drives.append(each)
             print(each, file=sys.stderr, flush=True)
-    for hardware, (arrivals, slowest) in TARGETS.items():
+    for hardware in arguments.hardware:
+        arrivals, slowest = TARGETS[hardware]
         own = [each for each in drives if each.hardware == hardware]
         report_drives(table, hardware, own, {"at_least": arrivals}, {"at_most": slowest})
         for body in ordinary.BODIES:
@@ -88,6 +89,7 @@ def main() -> int:
     parser.add_argument("data", type=Path, help="the folder of public data")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--drives", type=int, default=1008)
+    parser.add_argument("--hardware", nargs="+", choices=TARGETS, default=["usual", "harsh"])
     parser.add_argument("--processes", type=int, default=1)
     arguments = parser.parse_args()
     data.DATA = arguments.data

@@ -50,7 +50,7 @@ _YAW_ERROR_PER_METRE = 0.4
 # A fresh estimate may be off by this much. A localiser that is farther off than the second figure,
 # and than so many times its error, has moved the robot to another place.
 _FIRST_DOUBT = Deviation(0.12, 0.06)
-_ANOTHER_PLACE = Deviation(0.5, 0.35)
+_ANOTHER_PLACE = Deviation(0.75, 0.35)
 _ANOTHER_PLACE_ERRORS = 4.0
 # The localiser's error lasts. Each of these seconds, metres and radians brings one new sample of
 # it.

@@ -80,4 +80,6 @@ HARSH = replace(
     yaw_error=0.04,
     lidar=replace(USUAL.lidar, period=0.2, range_max=6.0, no_return=0.0),
 )
-HARDWARE = {"ideal": IDEAL, "usual": USUAL, "harsh": HARSH}
+STOCK_AMCL = replace(USUAL, position_error=0.14, yaw_error=0.035)
+"""The usual robot, with the errors that Nav2's AMCL leaves on it with its stock parameters."""
+HARDWARE = {"ideal": IDEAL, "usual": USUAL, "harsh": HARSH, "amcl": STOCK_AMCL}

@@ -37,7 +37,8 @@ class Scenario(SettingGroup):
     hardware: str = setting(
         "ideal",
         "The robot's localiser, wheels and lidar. usual has a pose like AMCL's that is 5 cm off, "
-        "drifting odometry, a late base and a spinning lidar. harsh has 10 cm, and a slower lidar.",
+        "drifting odometry, a late base and a spinning lidar. harsh has 10 cm, and a slower lidar. "
+        "amcl is usual with 14 cm, as Nav2's stock AMCL was measured to have.",
         choices=tuple(HARDWARE),
     )
     pose_noise: float = setting(

@@ -201,9 +201,9 @@ class Drive(NamedTuple):
         return self.clearance <= 0 or self.gap_to_people <= 0
 
 
-def simulation_for(seed, maps):
-    """Successive seeds go through every hardware, crowd, body and map in turn."""
-    number, harsh = divmod(seed, 2)
+def simulation_for(seed, maps, kinds=("usual", "harsh")):
+    """Successive seeds go through every kind of hardware, crowd, body and map in turn."""
+    number, kind = divmod(seed, len(kinds))
     number, crowded = divmod(number, 2)
     number, body = divmod(number, len(BODIES))
     name, body = maps[number % len(maps)], list(BODIES)[body]
@@ -211,7 +211,7 @@ def simulation_for(seed, maps):
     start, goal, path = site.trip(np.random.default_rng([24, seed]))
     planned_seconds = site.planner.trajectory(path).duration
     scenario = Scenario(
-        hardware="harsh" if harsh else "usual",
+        hardware=kinds[kind],
         people=PEOPLE * crowded,
         seed=seed,
         time_limit=4 * planned_seconds + 120,
@@ -220,9 +220,9 @@ def simulation_for(seed, maps):
     return Simulation(site.grid, start, goal, *settings), scenario, name, body, planned_seconds
 
 
-def drive(seed, maps):
+def drive(seed, maps, kinds=("usual", "harsh")):
     """One drive with default settings."""
-    simulation, scenario, name, body, planned_seconds = simulation_for(seed, maps)
+    simulation, scenario, name, body, planned_seconds = simulation_for(seed, maps, kinds)
     crowds, arrived_at, is_going = [np.empty(0, complex)], None, True
     while is_going:
         is_going = simulation.step()
