@@ -77,8 +77,9 @@ def measure_replay(arguments: argparse.Namespace, table: Table) -> None:
     grid = laser_logs.map_of(log)
     stops, marks = laser_logs.replay(log, grid)
     table.add("freiburg-079", "stops", len(stops), at_most=3)
-    refused = laser_logs.refused_trips(grid, marks)
-    table.add("freiburg-079", "of 200 trips refused", refused, f"{len(marks)} marks", at_most=0)
+    refusals = laser_logs.refusals(grid, marks)
+    detail = f"{refusals.count('unreachable')} are cut off, and the others end on a mark"
+    table.add("freiburg-079", "of 200 trips refused", len(refusals), detail, at_most=0)
 
 
 PARTS = {"drives": measure_drives, "cleaning": measure_cleaning, "replay": measure_replay}

@@ -90,8 +90,7 @@ class GoTo(Mission):
 
     @property
     def is_on_last_leg(self) -> bool:
-        is_waiting = self._policy is not None and self._policy.is_waiting
-        return not self.via and self._ends_at == self.goal and not is_waiting
+        return not self.via and self._ends_at == self.goal
 
     def arrive(self) -> str:
         return self._arrive()
@@ -115,6 +114,7 @@ class GoTo(Mission):
         return goal
 
     def _steer(self, situation: Situation) -> Order | None:
+        was_waiting = self._policy is not None and self._policy.is_waiting
         waiting = self._policy_for(situation)
         held = situation.held
         has_new_target = waiting.policy.goal != self._ends_at
@@ -126,7 +126,7 @@ class GoTo(Mission):
             held = None
             situation = replace(situation, due=True)
         may_search = self._is_time_to_search(situation)
-        if not (situation.due or may_search or waiting.is_waiting):
+        if not (situation.due or may_search or was_waiting):
             return None
         return waiting.choose(held, situation, may_search)
 

@@ -88,6 +88,8 @@ class Navigator:
 
         self._held: Path | None = None
         """The mission's last path, if that is still worth keeping. It outlasts a stop."""
+        self._stops_short = False
+        """Whether the last path leads only to where the robot is to wait."""
         self._world_changed = False
         """Whether the world has changed since the mission last checked its path."""
         self._planned_on: Callable[[], Planner | None] = lambda: None
@@ -334,7 +336,7 @@ class Navigator:
                 self._obey(order)
             self._world_changed = False
             self._watchdog.checked(snapshot.version)
-            if mission.is_on_last_leg:
+            if mission.is_on_last_leg and not self._stops_short:
                 self._watch_arrival(mission, situation.pose)
 
     def _plan_with(self, planning: Settings) -> None:
@@ -422,7 +424,8 @@ class Navigator:
         """Send the mission's path, unless it is just the rest of one that the robot is on."""
         if order.kept and self.report.path is not None and not self.owes_answer:
             return
-        self._held = order.path
+        self._held = None if order.stops_short else order.path
+        self._stops_short = order.stops_short
         if not order.kept:
             self._arrived_at = None
         if self._stale:

@@ -46,3 +46,5 @@ class Order(NamedTuple):
     """Whether it is just the rest of the one that the robot has."""
     message: str = ""
     """What to report, if not the usual."""
+    stops_short: bool = False
+    """Whether the path ends where the robot is to wait, so that getting there is not arriving."""

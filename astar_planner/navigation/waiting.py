@@ -6,17 +6,15 @@ known: the rule for the ski rental problem (Karlin, Manasse, Rudolph and Sleator
 """
 
 import math
-from bisect import bisect_left
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass
 
-from astar_planner.errors import PlanningError, Reason, shown
-from astar_planner.maps.frame import Point, Pose, describe_point
+from astar_planner.errors import PlanningError, Reason
+from astar_planner.maps.frame import Pose
 from astar_planner.motion.lines import distances_along
+from astar_planner.navigation.blockage import Blockage, first_blockage, head_of
 from astar_planner.navigation.replanning import Choice, ReplanPolicy
 from astar_planner.navigation.situation import Order, Situation
 from astar_planner.paths.path import Path
-from astar_planner.sensing.marks import LiveObstacle
 
 # A way round that adds no more than this is taken at once.
 _SHORT_DETOUR_M = 3.0
@@ -24,6 +22,7 @@ _SHORT_DETOUR_M = 3.0
 _STAND_OFF_M = 0.8
 # While it drives up to there, it keeps a path that ends within this of the right place.
 _STAND_OFF_SLACK_M = 0.4
+# It has got there when it is this near.
 _AT_END_M = 0.05
 # With no way round, it drives up to the obstacle, which may be gone by then. If it gets no farther
 # than the second figure in this time, it is reported as blocked at once.
@@ -31,11 +30,7 @@ _STANDING_S = 2.0
 _HEADWAY_M = 0.1
 # A blockage that has moved on by this much is someone who walks the same way, so the wait is new.
 _MOVED_ON_M = 1.0
-# The mark that blocks a path is looked for within this of the body.
-_BESIDE_BODY_M = 0.5
-# From farther than this, too few beams meet an obstacle to tell what it is.
-_CLEAR_VIEW_M = 3.0
-_CAUSED_BY_OBSTACLES = Reason.UNREACHABLE, Reason.GOAL_BLOCKED, Reason.TIMEOUT
+_CAUSED_BY_OBSTACLES = Reason.UNREACHABLE, Reason.START_BLOCKED, Reason.GOAL_BLOCKED, Reason.TIMEOUT
 
 
 class WaitingError(Exception):
@@ -44,20 +39,13 @@ class WaitingError(Exception):
     reason = "waiting"
 
 
-class _Blockage(NamedTuple):
-    """Where a path first cannot be driven."""
-
-    metres_along: float
-    obstacle: LiveObstacle | None
-
-
 @dataclass
 class _Wait:
     """One wait, for whatever blocks one path."""
 
     direct: Path
     """The way that the robot would take, were there no live obstacles."""
-    blockage: _Blockage
+    blockage: Blockage
     began: float
     began_at_m: float
     """How far along `direct` the blockage was then."""
@@ -65,6 +53,8 @@ class _Wait:
     """The way round, or why there is none."""
     has_searched_fully: bool = False
     """Whether patience has run out once, so that searches are no longer hurried."""
+    has_failed: bool = False
+    """Whether the robot stands with no way round, so that only a change can help it."""
     approach: Path | None = None
     """The beginning of `direct`, which the robot drives meanwhile."""
     approach_m: float = 0.0
@@ -91,7 +81,7 @@ class WaitPolicy:
     @property
     def is_waiting(self) -> bool:
         """Whether the robot waits, or drives up to where it will. `choose` must then be called."""
-        return self._wait is not None
+        return self._wait is not None and not self._wait.has_failed
 
     def choose(self, held: Path | None, situation: Situation, may_search: bool) -> Order:
         """Return the path to be on.
@@ -139,7 +129,7 @@ class WaitPolicy:
         elif outcome.reason not in _CAUSED_BY_OBSTACLES:
             return None
         direct = self._direct_path(held, situation)
-        blockage = direct and _first_blockage(direct, situation)
+        blockage = direct and first_blockage(direct, situation)
         if not (direct and blockage and blockage.obstacle):
             return None
         alternative = outcome.path if isinstance(outcome, Choice) else outcome
@@ -162,7 +152,7 @@ class WaitPolicy:
             self._wait = None
             return self.choose(None, situation, may_search)
         if situation.due:
-            blockage = _first_blockage(wait.direct, situation)
+            blockage = first_blockage(wait.direct, situation)
             if blockage is None:
                 self._wait = None
                 return self.choose(wait.direct, situation, may_search)._replace(kept=False)
@@ -182,6 +172,8 @@ class WaitPolicy:
         try:
             wait.alternative = self.policy.search(situation.pose, situation.cancel, is_hurried)
         except PlanningError as error:
+            if error.reason == Reason.CANCELLED:
+                raise
             if is_hurried and error.reason == Reason.TIMEOUT:
                 return False
             wait.alternative = error
@@ -193,9 +185,10 @@ class WaitPolicy:
         `is_fresh` is whether the alternative was planned just now, and so can be driven.
         """
         waited = abs(situation.now - wait.began)
-        max_wait = situation.settings.max_wait if _may_leave(wait.blockage, situation) else 0.0
+        max_wait = situation.settings.max_wait if wait.blockage.may_leave(situation.pose) else 0.0
         alternative = wait.alternative
-        obstacle = _described(wait.blockage.obstacle)
+        obstacle = wait.blockage.describe()
+        wait.has_failed = False
         if isinstance(alternative, Path):
             detour = alternative.length - wait.direct.length_from(situation.pose)
             patience = min(detour / situation.speed, max_wait) if detour > _SHORT_DETOUR_M else 0.0
@@ -206,13 +199,14 @@ class WaitPolicy:
         else:
             may_drive_on = situation.path is not None and situation.settings.max_wait > 0
             drives_on = may_drive_on and wait.is_moving(situation)
-            if drives_on and (order := _approach(wait, situation, obstacle)):
+            if drives_on and (order := _approach(wait, situation)):
                 return order
+            wait.has_failed = True
             message = f"{alternative}; the way is blocked by {obstacle}"
             raise PlanningError(alternative.reason, message, alternative.position)
 
         if waited < patience:
-            if order := _approach(wait, situation, obstacle):
+            if order := _approach(wait, situation):
                 return order
             raise WaitingError(
                 f"waiting up to {patience - waited:.0f} s, since {why}, for {obstacle}"
@@ -225,30 +219,7 @@ class WaitPolicy:
         return self._order(wait, situation)
 
 
-def _may_leave(blockage: _Blockage, situation: Situation) -> bool:
-    """Tell whether what blocks a path could be a person, as far as can be seen from here."""
-    obstacle = blockage.obstacle
-    if obstacle is None:
-        return False
-    return obstacle.may_be_person or math.dist(obstacle.point, situation.pose[:2]) > _CLEAR_VIEW_M
-
-
-def _first_blockage(path: Path, situation: Situation) -> _Blockage | None:
-    """Find where a path is first blocked ahead of the robot. None means that all of it is safe."""
-    planner = situation.planner
-    pose = situation.pose
-    if planner.resume(path, pose):
-        return None
-    indices = range(min(path.nearest(pose).at + 1, len(path.poses) - 1), len(path.poses))
-    safe = bisect_left(indices, True, key=lambda last: not planner.resume(_head(path, last), pose))
-    index = indices[min(safe, len(indices) - 1)]
-    place: Point = tuple(path.poses[index, :2].tolist())
-    reach = planner.settings.robot.radius + planner.settings.margin + _BESIDE_BODY_M
-    along = distances_along(path.poses[: index + 1, :2])
-    return _Blockage(float(along[-1]), situation.world.obstacle_near(place, reach))
-
-
-def _approach(wait: _Wait, situation: Situation, obstacle: str) -> Order | None:
+def _approach(wait: _Wait, situation: Situation) -> Order | None:
     """Return the order to drive up to where the robot will wait, or None if it is there."""
     direct = wait.direct
     along = distances_along(direct.poses[:, :2])
@@ -265,24 +236,11 @@ def _approach(wait: _Wait, situation: Situation, obstacle: str) -> Order | None:
     if left_m <= near_enough:
         return None
     if wait.approach and is_on_approach and end_m == wait.approach_m:
-        return Order(wait.approach, kept=True)
-    head = _head(direct, int(along.searchsorted(end_m)))
+        return Order(wait.approach, kept=True, stops_short=True)
+    head = head_of(direct, int(along.searchsorted(end_m)))
     wait.approach = situation.planner.resume(head, situation.pose)
     wait.approach_m = end_m
-    return wait.approach and Order(wait.approach, False, f"driving up to {obstacle}, to wait there")
-
-
-def _head(path: Path, last: int) -> Path:
-    """Return a path up to the pose of index `last`."""
-    poses = path.poses[: last + 1]
-    length = float(distances_along(poses[:, :2])[-1])
-    return replace(path, poses=poses, directions=path.directions[: last + 1], length=length)
-
-
-def _described(obstacle: LiveObstacle | None) -> str:
-    if obstacle is None:
-        return "an obstacle"
-    return (
-        f"an obstacle at {describe_point(obstacle.point)}, seen by the sensor "
-        f"{shown(obstacle.sensor)}"
-    )
+    if wait.approach is None:
+        return None
+    message = f"driving up to {wait.blockage.describe()}, to wait there"
+    return Order(wait.approach, kept=False, message=message, stops_short=True)

@@ -6,13 +6,14 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from astar_planner.budget import require_room
 from astar_planner.errors import InputError
+from astar_planner.grid.backend import PlanarBackend
 from astar_planner.maps.costs import CostModel
 from astar_planner.maps.frame import (
     Floats,
@@ -284,7 +285,8 @@ class GridWorld(World):
     @contextmanager
     def marks_lifted(self) -> Iterator[None]:
         planner = self.require_planner()
-        marks = _copy_patch(planner.backend.costmap.layers.marks, self._planners_marks)
+        layers = cast(PlanarBackend, planner.backend).costmap.layers
+        marks = None if layers.marks is None else _copy_patch(layers.marks, self._planners_marks)
         if marks:
             planner.mark(np.zeros_like(marks.values), marks.row, marks.column)
         try:

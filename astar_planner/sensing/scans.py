@@ -24,6 +24,7 @@ _WIDEST_WEDGE_RAD = math.radians(3)
 # A beam that passes this near a point would have met even a thin obstacle there.
 _SURE_PASS_M = 0.015
 _LONGEST_SWEEP_S = 60.0
+_FARTHEST_RETURN_M = 10_000.0
 # However small the cells are. Cells that lie between these rays are seen by a later scan.
 _MOST_RAYS_PER_WEDGE = 32
 
@@ -84,7 +85,8 @@ class Scan:
     def readings(self) -> Floats:
         """Each beam's range in metres: infinity if it hit nothing, and NaN if it is invalid."""
         ranges = np.where(self.ranges == -math.inf, self.range_min, self.ranges)
-        ranges = np.where(ranges == self.range_max, math.inf, ranges)
+        farthest = min(self.range_max, _FARTHEST_RETURN_M)
+        ranges = np.where((farthest <= ranges) & (ranges <= self.range_max), math.inf, ranges)
         usable = (ranges >= self.range_min) & ((ranges < self.range_max) | (ranges == math.inf))
         return np.where(usable & (self.ranges != 0), ranges, math.nan)
 
@@ -155,14 +157,16 @@ class Scan:
         """Tell which (x, y) lie within the field of view, whatever may be in the way."""
         beams, angles = self._fan.beside(as_points(points) - complex(*self.origin))
         widest = min(max(self.beam_spacing, _WIDEST_WEDGE_RAD), math.pi / 8)
-        return ((angles <= widest) & self._fan.works[beams]).any(axis=0)
+        either = (angles <= widest) & self._fan.works[beams]
+        return either[0] | either[1]
 
     @cached_property
     def _fan(self) -> "_Fan":
         has_return = np.isfinite(self.readings)
         is_valid = ~np.isnan(self.readings)
         works = np.ones_like(is_valid) if self.working is None else self.working
-        lengths = np.where(has_return, self.readings, self.range_max) - self.slack
+        lengths = np.where(has_return, self.readings, min(self.range_max, _FARTHEST_RETURN_M))
+        lengths = lengths - self.slack
         lengths = lengths.clip(min=0) * np.abs(self.directions)
         lengths[~(is_valid if self.working is None else works)] = 0.0
         bearings = np.angle(self.directions)

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from astar_planner import OccupancyMap
 from astar_planner.sim.hardware import HARSH, USUAL
 from support.maps import walled
 from support.ordinary import BODIES, Trial
@@ -194,3 +195,21 @@ def test_it_keeps_a_polite_distance_where_there_is_room(body, width, least_gap):
     assert trial.run(25)
     crowds = [trial.world.people] * len(trial.trail)
     assert trial.judge.gap_to_people(trial.trail, crowds) > least_gap
+
+
+@pytest.mark.parametrize("change", ["map", "settings"])
+def test_getting_to_where_it_waits_is_not_arriving_whatever_changes_meanwhile(change):
+    trial = Trial(AISLE, *ALONG_THE_AISLE)
+    navigator = trial.simulation.navigator
+    put_people(trial, (5.5, 1))
+    trial.run(2)
+    assert navigator.report.path.poses[-1, 0] < 5
+    if change == "map":
+        navigator.world.set_map(OccupancyMap(np.pad(AISLE.cells, (0, 20)), 0.05))
+    else:
+        navigator.configure(navigator.world.settings, replace(navigator.settings, replan_margin=1))
+    assert not trial.run(10)
+    assert trial.reasons[-1] == "waiting"
+    put_people(trial)
+    assert trial.run(20)
+    assert trial.robot.pose[0] == pytest.approx(12, abs=0.05)

@@ -59,7 +59,7 @@ def map_of(log, every=4, reach=15.0):
 
 class Replay(NamedTuple):
     stops: list
-    """The time and the message of each stop: of each time that the planner withdrew its path."""
+    """The number of each scan after which the planner withdrew its path."""
     marks: np.ndarray
     """The (x, y) of the live obstacles that are left."""
 
@@ -69,7 +69,7 @@ def replay(log, grid):
     stack = NavigationStack(grid)
     along = np.append(0, np.hypot(*np.diff(log.poses[:, :2].T)).cumsum())
     stops, next_goal_at, was_blocked = [], 0, False
-    for time, pose, ranges, metres in zip(*log, along, strict=True):
+    for number, (time, pose, ranges, metres) in enumerate(zip(*log, along, strict=True)):
         if metres >= next_goal_at:
             next_goal_at += GOAL_STEP_M
             ahead = min(along.searchsorted(metres + GOAL_AHEAD_M), len(along) - 1)
@@ -79,17 +79,18 @@ def replay(log, grid):
         stack.command(time)
         is_blocked = stack.path is None
         if is_blocked and not was_blocked:
-            stops.append((time - log.times[0], stack.message))
+            stops.append(number)
         was_blocked = is_blocked
     return Replay(stops, np.concatenate([np.empty((0, 2)), *stack.live_obstacles.values()]))
 
 
-def refused_trips(grid, marks, count=200):
-    """How many random trips that the map allows are refused once the marks are on it."""
+def refusals(grid, marks, count=200):
+    """The reasons for which random trips that the map allows are refused with the marks on it."""
     planner = Planner(grid)
     trips = data.random_trips(planner, count)
     marked = np.zeros(grid.cells.shape, dtype=bool)
     columns, rows = ((marks - grid.origin[:2]) / RESOLUTION).astype(int).T
     marked[rows, columns] = True
     planner.mark(marked)
-    return sum(isinstance(each, PlanningError) for each in planner.plan_many(trips, threads=1))
+    outcomes = planner.plan_many(trips, threads=1)
+    return [each.reason for each in outcomes if isinstance(each, PlanningError)]
