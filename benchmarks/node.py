@@ -136,8 +136,10 @@ def running(*words: str, **parameters: Any) -> Iterator[Client]:
     command = [sys.executable, "-m", *words, "--ros-args", "-r", f"__ns:={namespace}"]
     for name, value in (parameters | {"pose_source": "initialpose"}).items():
         command += ["-p", f"{name}:={value}"]
-    with tempfile.TemporaryFile() as log:
-        process = subprocess.Popen(command, stdout=log, stderr=log, cwd=Path(__file__).parents[1])
+    with tempfile.TemporaryFile() as log, tempfile.TemporaryDirectory() as home:
+        environment = os.environ | {"ROS_HOME": home}
+        root = Path(__file__).parents[1]
+        process = subprocess.Popen(command, stdout=log, stderr=log, cwd=root, env=environment)
         client = Client(namespace, process.pid)
         try:
             yield client
