@@ -48,7 +48,7 @@ class Lookout:
         """How many metres ahead the way must be clear."""
         self._rules = rules
         self._obstacle_stop = ObstacleStop(robot, max(self._sight, LOOKOUT_M) + _SPARE_REACH_M)
-        self._side_room = SideRoom(robot)
+        self._side_room = SideRoom(robot, self._sight)
         self._blind_spots = BlindSpots(robot)
         self._passers_by = PassersBy(robot)
 
@@ -129,7 +129,7 @@ def _seen_at(point: complex, sensor: str) -> str:
 def _unseen(place: complex) -> StopReason:
     return StopReason(
         UNSEEN,
-        f"no sensor has seen the floor at {describe_point((place.real, place.imag))}, and the robot "
-        f"has already gone {BLIND_MANOEUVRE_M:g} m that way blind; give it a path that it can drive "
-        "forward, or a sensor that looks there",
+        f"no sensor has seen the floor at {describe_point((place.real, place.imag))}, and the "
+        f"robot has already gone {BLIND_MANOEUVRE_M:g} m that way blind; give it a path that it "
+        "can drive forward, or a sensor that looks there",
     )
