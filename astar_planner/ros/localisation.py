@@ -197,14 +197,15 @@ class Localisation:
     def robot_at(self, stamp: Stamp) -> Floats:
         """Return the robot's pose at a stamp. Raises NoTransformError if it is not known yet."""
         try:
-            return self.estimation.corrected(
-                self._robot_at(stamp), seconds(stamp) or self._node.now()
-            )
+            robot = self._robot_at(stamp)
         except InputError as error:
             first = self._first_time
             if first is None or 0 <= first - seconds(stamp) <= _EARLY_S:
                 raise TooEarlyError(f"it came before the robot's pose: {error}") from error
             raise
+        # TF may have moved on since the last tick, and the estimate must reach as far as the stamp.
+        self.poll()
+        return self.estimation.corrected(robot, seconds(stamp) or self._node.now())
 
     def sensor_at(self, frame: str, stamp: Stamp, robot: Floats) -> Floats:
         """Return the pose on the map of a frame on the robot, given `robot_at` the same stamp."""
