@@ -190,7 +190,10 @@ def correlation_length(series: list[np.ndarray]) -> float:
 
 def report_localiser(table: Table, stack: str, results: list[Result]) -> None:
     """Add the localiser's errors over all of a stack's drives."""
-    by_drive = [pose_errors(result.drive) for result in results]
+    drives = [result.drive for result in results]
+    by_drive = [pose_errors(drive) for drive in drives if distances(drive)[-1] > WARM_UP_M]
+    if not by_drive:
+        return
     errors = PoseErrors(*map(np.concatenate, zip(*by_drive, strict=True)))
     for figure, values in (
         ("error in position, m", errors.position),

@@ -159,7 +159,7 @@ class LocalisedHarness(Nav2Harness):
         words = list(self._sim_time)
         if preset:
             for name, value in read_params(ROOT / "config" / f"{preset}.yaml").items():
-                words += ["-p", f"planner_node:{name}:={value}"]
+                words += ["-p", f"{name}:={value}"]
         for name in OUR_NODES:
             self._start(name, node_command(name, self.namespace, words=words))
         self._robot.keep_in_step_with("cmd_vel")
@@ -223,9 +223,15 @@ class LocalisedHarness(Nav2Harness):
             super().close()
 
     def _start(self, name, command):
+        environment = os.environ | {"ROS_HOME": str(self.folder / "ros_home")}
         with (self.folder / "log").open("a") as log:
             self._programs[name] = subprocess.Popen(
-                command, cwd=self.folder, stdin=subprocess.PIPE, stdout=log, stderr=log
+                command,
+                cwd=self.folder,
+                env=environment,
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
             )
 
     def _start_server(self, package, name, parameters, words=()):
