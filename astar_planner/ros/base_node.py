@@ -17,10 +17,11 @@ from rcl_interfaces.msg import (
     SetParametersResult,
 )
 from rclpy.clock import Clock, ClockType
-from rclpy.event_handler import SubscriptionEventCallbacks
+from rclpy.event_handler import PublisherEventCallbacks, SubscriptionEventCallbacks
+from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.parameter import Parameter
-from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 from std_msgs.msg import Header, String
 from std_srvs.srv import Trigger
@@ -30,7 +31,6 @@ from astar_planner.navigation.map_order import MapOrder
 from astar_planner.navigation.params import migrated
 from astar_planner.navigation.settings import NodeSettings
 from astar_planner.ros.diagnostics import Diagnostics
-from astar_planner.ros.executor import FrugalExecutor
 from astar_planner.ros.frames import Frames
 from astar_planner.ros.messages import Info, seconds
 from astar_planner.ros.parameter_names import require_parameters
@@ -82,6 +82,25 @@ class BaseNode(Node):
     def diagnostics(self) -> Diagnostics:
         """The node's publisher on `/diagnostics`, which is created when first used."""
         return Diagnostics(self)
+
+    def create_publisher(self, msg_type: type, topic: str, qos_profile: Any, **details: Any) -> Any:
+        """Make a publisher without rclpy's handlers for QoS events, if it suits every subscriber.
+
+        The executor goes through all handlers in Python each time that it waits, and they are most
+        of what it goes through.
+        """
+        if qos_profile is LATCHED:
+            details["event_callbacks"] = PublisherEventCallbacks(use_default_callbacks=False)
+        return super().create_publisher(msg_type, topic, qos_profile, **details)
+
+    def create_subscription(
+        self, msg_type: type, topic: str, callback: Any, qos_profile: Any, **details: Any
+    ) -> Any:
+        """Subscribe without the handlers for QoS events, if the QoS suits every publisher."""
+        reliability = qos_profile.reliability if isinstance(qos_profile, QoSProfile) else None
+        if reliability == ReliabilityPolicy.BEST_EFFORT:
+            details["event_callbacks"] = SubscriptionEventCallbacks(use_default_callbacks=False)
+        return super().create_subscription(msg_type, topic, callback, qos_profile, **details)
 
     def begin(self) -> None:
         """Take on the parameters, follow their changes, and start to tick."""
@@ -184,7 +203,7 @@ class BaseNode(Node):
             print(f"{cls.NAME} cannot start: {error}", file=sys.stderr)
             rclpy.try_shutdown()
             return 2
-        executor = FrugalExecutor()
+        executor = SingleThreadedExecutor()
         executor.add_node(node)
         try:
             while not (signals and node.wind_down()):

@@ -22,7 +22,6 @@ from astar_planner.ros.base_node import LATCHED, BaseNode, Values
 from astar_planner.ros.base_output import BaseOutput
 from astar_planner.ros.diagnostics import ERROR, OK, WARN, NotYetError
 from astar_planner.ros.estimation import Estimation
-from astar_planner.ros.executor import PolledGroup
 from astar_planner.ros.frames import NoTransformError
 from astar_planner.ros.localisation import NEWEST, Locator
 from astar_planner.ros.map_input import MapInput
@@ -106,7 +105,7 @@ class FollowerNode(BaseNode):
         is_wanted = self.settings.pose_source in ("odom", AUTO)
         if is_wanted and self._odometry_subscription is None:
             self._odometry_subscription = self.create_subscription(
-                Odometry, "odom", self._take_odometry, NEWEST, callback_group=PolledGroup()
+                Odometry, "odom", self._take_odometry, NEWEST
             )
         elif not is_wanted and self._odometry_subscription is not None:
             self.destroy_subscription(self._odometry_subscription)

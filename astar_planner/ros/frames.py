@@ -11,7 +11,6 @@ from std_msgs.msg import Header
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import Floats
 from astar_planner.ros.diagnostics import NotYetError
-from astar_planner.ros.executor import PolledGroup
 from astar_planner.ros.messages import frame_of, matrix_of, seconds
 
 try:
@@ -44,9 +43,7 @@ class Frames:
         self._resets = 0
         if tf2_ros:
             latched = QoSProfile(depth=_DEPTH, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-            node.create_subscription(
-                TFMessage, "/tf", self._hear, _DEPTH, callback_group=PolledGroup()
-            )
+            node.create_subscription(TFMessage, "/tf", self._hear, _DEPTH)
             node.create_subscription(TFMessage, "/tf_static", self._hear_static, latched)
 
     def count_resets(self) -> int:

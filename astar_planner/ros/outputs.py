@@ -128,6 +128,7 @@ class Outputs:
         self._costmap_at = -np.inf
         self._shown_costs: Costs | None = None
         self._state.publish(String(data=State.IDLE.value))
+        self._set_status()
 
     def path_bytes(self, path: Path | None) -> bytes:
         """Return a path as a serialised, stamped `nav_msgs/Path`, which is empty for None."""
@@ -164,10 +165,11 @@ class Outputs:
 
         Call this often.
         """
-        self._unreadiness = unreadiness
-        self._sensors = sensors
+        if (unreadiness, sensors) != (self._unreadiness, self._sensors):
+            self._unreadiness = unreadiness
+            self._sensors = sensors
+            self._set_status()
         self._paths.poll()
-        self._set_status()
         self._node.diagnostics.heartbeat()
 
     def show_costmap(self, planner: Planner) -> None:
