@@ -336,7 +336,11 @@ class Follower:
 
         manoeuvre: list[Stretch] = []
         heading = pose[2]
-        if handling.can_cross_to_path and distance > self.tolerances.on_path:
+        # At the end there is no path left on which to steer back, however much room there is.
+        near_enough = self.tolerances.on_path
+        if self.is_through:
+            near_enough = min(near_enough, self.tolerances.at_end)
+        if handling.can_cross_to_path and distance > near_enough:
             if self._ahead and self._ahead[0].gear is not Gear.ON_THE_SPOT:
                 # Aiming a little ahead makes the two turns smaller.
                 lead = 2 * min(distance, self._precision)

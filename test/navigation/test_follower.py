@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from astar_planner import InputError, Planner, Settings
+from astar_planner.sim.world import SimWorld
 from support.drives import OUTLINE, PERIOD, ROBOTS, Base, driver_for, errors, run
 from support.maps import room
 
@@ -174,3 +175,10 @@ def test_after_each_halt_it_goes_on_from_where_it_was(robot):
     assert errors(base.trail, path.poses, planner.settings)[:, 0].max() < 0.02
     travelled = np.hypot(*np.diff(base.trail, axis=0)[:, :2].T).sum()
     assert travelled == pytest.approx(path.length, abs=0.15)
+
+
+def test_a_short_path_that_was_joined_from_beside_it_is_still_driven_to_its_end():
+    arena = SimWorld(room(), Settings())
+    driver, base = following(line(0.1) + np.array([2, 2, 0])), base_at((2, 2.07, 0), noise=0)
+    assert run(driver, base, 15, arena)
+    assert base.trail[-1] == pytest.approx((2.1, 2, 0), abs=0.02)
