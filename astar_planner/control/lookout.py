@@ -50,7 +50,7 @@ class Lookout:
         self._obstacle_stop = ObstacleStop(robot, max(self._sight, LOOKOUT_M) + _SPARE_REACH_M)
         self._side_room = SideRoom(robot, self._sight)
         self._blind_spots = BlindSpots(robot)
-        self._passers_by = PassersBy(robot)
+        self._passers_by = PassersBy(robot, limits.max_speed)
 
     @property
     def has_sensors(self) -> bool:
@@ -78,7 +78,7 @@ class Lookout:
         if not self._obstacle_stop.place_new_scans(pose_filter):
             return
         scans = self._obstacle_stop.returns.values()
-        poses = follower.path_ahead(LOOKOUT_M) if follower else np.empty((0, 3))
+        poses = follower.path_ahead(max(LOOKOUT_M, self._sight)) if follower else np.empty((0, 3))
         if len(poses):
             wanted_gap = self._rules.driver.precision / 2 + _GAP_DEVIATIONS * pose_error
             self._side_room.measure(self._shifted(poses), scans, wanted_gap, pose_error)

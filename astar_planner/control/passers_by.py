@@ -16,14 +16,12 @@ _MOVED_M = 0.1
 # It takes this many such returns in a row to be more than noise at an edge.
 _FEWEST_RETURNS = 4
 _SAME_THING_M = 0.3
-# What moves is looked for within this of the body.
-_REACH_M = 2.0
 # The robot stands if the gap will be less than `_STANDING_GAP_M` in `_FORESIGHT_S`. Beyond that, it
 # takes `_SECONDS_PER_GAP` to drive as far as the rest of the gap.
 _FORESIGHT_S = 0.6
 _STANDING_GAP_M = 0.25
 _SECONDS_PER_GAP = 1.0
-_FASTEST_WALK = 2.0
+_FASTEST_CLOSING = 2.0
 
 
 class Mover(NamedTuple):
@@ -47,9 +45,14 @@ class _Sighting(NamedTuple):
 
 
 class PassersBy:
-    """Finds what moves in each planar lidar's scans."""
+    """Finds what moves in each planar lidar's scans, for a robot with a top speed in m/s."""
 
-    def __init__(self, robot: Robot) -> None:
+    def __init__(self, robot: Robot, max_speed: float) -> None:
+        widest_gap = (
+            _STANDING_GAP_M + _SECONDS_PER_GAP * max_speed + _FORESIGHT_S * _FASTEST_CLOSING
+        )
+        self._reach = robot.radius + widest_gap
+        """What is farther than this from the robot's centre cannot slow it down."""
         self._robot = robot
         self._recent: dict[str, deque[Scan]] = {}
         self._sightings: dict[str, _Sighting] = {}
@@ -67,7 +70,9 @@ class PassersBy:
         if recent and len(points := self._moved(scan, recent[0])):
             gaps = -self._robot.depth(scan.robot, as_rows(points))
             closed = float(former.gaps.min() - gaps.min()) if former else 0.0
-            closing_speed = min(max(closed / (scan.stamp - recent[-1].stamp), 0.0), _FASTEST_WALK)
+            closing_speed = min(
+                max(closed / (scan.stamp - recent[-1].stamp), 0.0), _FASTEST_CLOSING
+            )
             offsets = seen_from(scan.robot, points)
             self._sightings[scan.frame] = _Sighting(points, offsets, gaps, closing_speed)
         recent.append(scan)
@@ -89,13 +94,13 @@ class PassersBy:
 
     def _moved(self, scan: Scan, earlier: Scan) -> Points:
         """Return the returns of a scan that lie where an earlier one saw nothing."""
-        beams = scan.beams_that_hit(_REACH_M + self._robot.radius)
+        beams = scan.beams_that_hit(self._reach)
         points = scan.ends[beams]
         points = points[self._robot.depth(scan.robot, as_rows(points)) < -BODY_SLACK_M]
         points = points[earlier.sees_past(as_rows(points), _MOVED_M) > 0]
         if len(points) >= _FEWEST_RETURNS:
             # A beam that grazed a wall went far past points that are only just off it.
-            former = earlier.ends[earlier.beams_that_hit(_REACH_M + 2 * self._robot.radius)]
+            former = earlier.ends[earlier.beams_that_hit(self._reach + self._robot.radius)]
             points = points[np.abs(points[:, None] - former).min(axis=1, initial=np.inf) > _MOVED_M]
         if len(points) < _FEWEST_RETURNS:
             return points[:0]

@@ -98,7 +98,8 @@ class PoseEstimator:
     def __init__(self, given_error: float | None = None) -> None:
         self.given_error = given_error
         self.odometry = Odometry()
-        self._remover: JumpRemover | None = JumpRemover()
+        self._has_wheel_odometry = False
+        self._remover = JumpRemover()
         """It stands in for the odometry of a robot that reports none."""
         self._fix: TimedPose | None = None
         """The localiser's newest pose."""
@@ -118,22 +119,26 @@ class PoseEstimator:
         self._squared_errors = np.square(_USUAL_ERROR)
         self._samples = 1.0
         self._fitted_at = -math.inf
+        self._open_direction = 0j
         self._retried_at = -math.inf
         self._retry_offsets: Iterator[tuple[int, int, int]] = cycle(_RETRY_OFFSETS)
 
     def add_odometry(self, time: float, pose: Pose) -> None:
-        """Take the robot's pose in the odom frame."""
+        """Take the robot's pose in the odom frame. One that comes out of order is dropped."""
         newest = self.odometry.newest
-        if newest and time == newest.time and not self._remover:
-            return
-        if self._remover:
+        if not self._has_wheel_odometry:
             if self._fix and self._fix.time - time > _SILENT_ODOMETRY_S:
                 return
-            self._change_odometry(None)
-        elif newest and time < newest.time:
-            self._change_odometry(None)
-        elif newest:
+            self._restart(has_wheel_odometry=True)
+        elif newest and time > newest.time:
             self._reckoned_m += math.dist(pose[:2], newest.pose[:2])
+        elif newest and newest.time - time <= _SILENT_ODOMETRY_S:
+            return
+        elif newest:
+            # The clock was set back, so the localiser's last pose is from another time.
+            self._restart(has_wheel_odometry=True)
+            if self._fix and self._fix.time > time + _SILENT_ODOMETRY_S:
+                self._fix = None
         self.odometry.add(time, pose)
         if self._reckoned_m <= _LONGEST_RECKONING_M:
             self._known_until = time
@@ -142,21 +147,21 @@ class PoseEstimator:
     def add_fix(self, time: float, pose: Pose) -> None:
         """Take the localiser's pose for a time, which may be earlier than the newest odometry."""
         fix = TimedPose(time, (pose[0], pose[1], pose[2]))
-        if fix == self._fix and (self._remover or self.odometry.newest):
+        if fix == self._fix:
             return
         newest = self.odometry.newest
-        if self._remover is None:
-            needs_stand_in = newest is None or time - newest.time > _SILENT_ODOMETRY_S
+        if self._has_wheel_odometry:
+            must_restart = newest is None or time - newest.time > _SILENT_ODOMETRY_S
         else:
-            needs_stand_in = newest is not None and time <= newest.time
-        if needs_stand_in:
-            self._change_odometry(JumpRemover())
-        if self._remover:
+            must_restart = newest is not None and time <= newest.time
+        if must_restart:
+            self._restart(has_wheel_odometry=False)
+        if not self._has_wheel_odometry:
             self.odometry.add(time, self._remover.smoothed(*fix))
         self._fix = fix
         self._odometry_at_fix = None
         self._reckoned_m = 0.0
-        self._known_until = time if self._remover or newest is None else newest.time
+        self._known_until = newest.time if self._has_wheel_odometry and newest else time
         self._is_up_to_date = False
 
     @property
@@ -211,7 +216,7 @@ class PoseEstimator:
     @property
     def anchor(self) -> PlanarPose:
         """The odometry at the time of the state's pose. There must be an estimate."""
-        assert self._catch_up()
+        self._catch_up()
         assert self._anchor is not None
         return self._anchor.pose
 
@@ -220,8 +225,7 @@ class PoseEstimator:
         state = self._state.copy()
         covariance = self._covariance.copy()
         state[SCAN_ERROR] = 0.0
-        jitter = self._remover.jitter if self._remover else Deviation()
-        own_error = Deviation(*np.hypot(_LEAST_SCAN_ERROR, 2 * np.array(jitter)))
+        own_error = Deviation(*np.hypot(_LEAST_SCAN_ERROR, 2 * np.array(self._remover.jitter)))
         _forget(covariance, SCAN_ERROR, own_error)
         return Belief(state, covariance)
 
@@ -249,6 +253,7 @@ class PoseEstimator:
         if is_used:
             self._adopt(fit.belief, sweep.timing_entry, walls.grid.resolution)
             self._fitted_at = now
+            self._open_direction = fit.open_direction
         return fit._replace(is_used=is_used)
 
     @property
@@ -256,9 +261,10 @@ class PoseEstimator:
         """Whether a scan has fitted the walls lately."""
         return self._anchor is not None and abs(self._anchor.time - self._fitted_at) <= _HELD_S
 
-    def _change_odometry(self, remover: JumpRemover | None) -> None:
+    def _restart(self, has_wheel_odometry: bool) -> None:
         """Begin again with other odometry, as when it comes or goes, or the clock is set back."""
-        self._remover = remover
+        self._has_wheel_odometry = has_wheel_odometry
+        self._remover = JumpRemover()
         self.odometry = Odometry()
         self._odometry_at_fix = None
         self._anchor = None
@@ -339,10 +345,13 @@ class PoseEstimator:
         self._squared_errors += (squares - self._squared_errors) * (samples / self._samples)
         variances = np.diag(_variances(self.localisation_error))
         covariance = self._covariance
-        if not self._is_held:
-            # With nothing else to go by, the estimate is no surer than the localiser, and so takes
-            # up about the share `samples` of the gap.
-            covariance[POSE, POSE] += samples * variances
+        # Where no wall holds it, the estimate is no surer than the localiser, and so takes up about
+        # the share `samples` of the gap.
+        unheld = np.eye(3)
+        if self._is_held:
+            open_direction = self._open_direction.real, self._open_direction.imag, 0.0
+            unheld = np.outer(open_direction, open_direction)
+        covariance[POSE, POSE] += samples * unheld @ variances
         gain = covariance[:, POSE] @ np.linalg.inv(covariance[POSE, POSE] + variances / samples)
         self._state += gain @ gap
         self._covariance = covariance - gain @ covariance[POSE]

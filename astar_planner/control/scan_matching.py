@@ -45,6 +45,8 @@ _SETTLED_M = 0.01
 _ON_WALL_DEVIATIONS = 2.5
 # The standard deviation of a normal distribution, per median of its absolute values.
 _DEVIATIONS_PER_MEDIAN = 1.48
+# It takes this many returns on walls that face one way to pin the robot down that way.
+_FEWEST_FACING = 2.0
 _VELOCITY_WINDOW_S = 0.05
 _BRISK_TURN_RATE = 0.25
 
@@ -134,6 +136,8 @@ class Fit(NamedTuple):
     is_on_wall: np.ndarray
     deviations: Floats
     """For each return, the standard deviation of the distance from a wall that it should have."""
+    open_direction: complex
+    """The direction along which the walls do not pin the robot down, or 0 if there is none."""
     is_used: bool = False
     """Whether the estimator took the belief for its own."""
 
@@ -177,7 +181,16 @@ def fit_to_walls(sweep: Sweep, walls: Walls, prior: Belief) -> Fit:
     shares_of_noise = np.abs(residuals / noise)[is_on_wall]
     scatter = _DEVIATIONS_PER_MEDIAN * np.median(shares_of_noise) if is_on_wall.any() else 1.0
     deviations = np.hypot(scatter * noise, deviations_of(rows, covariance))
-    return Fit(Belief(state, (covariance + covariance.T) / 2), is_on_wall, deviations)
+    belief = Belief(state, (covariance + covariance.T) / 2)
+    return Fit(belief, is_on_wall, deviations, _open_direction(normals[is_on_wall]))
+
+
+def _open_direction(normals: Points) -> complex:
+    """Return the unit direction that hardly any of some unit normals face, or else 0."""
+    # Squared, a normal and its opposite are the same number.
+    total = complex((normals**2).sum())
+    facing_least = (len(normals) - abs(total)) / 2
+    return 1j * cmath.rect(1, cmath.phase(total) / 2) if facing_least < _FEWEST_FACING else 0j
 
 
 def deviations_of(jacobian: np.ndarray, covariance: Floats) -> Floats:

@@ -11,7 +11,7 @@ from astar_planner.control.pose_estimator import PoseEstimator
 from astar_planner.control.scan_matching import Belief, Fit, Sweep, deviations_of
 from astar_planner.control.watchdog import StopReason
 from astar_planner.errors import InputError, shown
-from astar_planner.maps.frame import describe_point
+from astar_planner.maps.frame import Floats, describe_point
 from astar_planner.motion.poses import PlanarPose, Points, as_points, as_rows, position, seen_from
 from astar_planner.robot import Robot
 from astar_planner.sensing.field_of_view import FieldOfView
@@ -85,27 +85,20 @@ class ScanPlacer:
         sweep = self._sweep_of(scan, lidar)
         if abs(np.linalg.det(scan.sensor[:, :2])) < math.cos(_MOST_TILT_RAD):
             return _moved_with_robot(scan, _middle_pose(sweep, self._estimator.prior()))
-        is_on_body = body.depth((0, 0, 0), as_rows(sweep.ends)) >= -BODY_SLACK_M
-        returns = np.flatnonzero(np.isfinite(scan.readings) & ~is_on_body)
+        has_return = np.isfinite(scan.readings)
+        is_on_body = has_return & (body.depth((0, 0, 0), as_rows(sweep.ends)) >= -BODY_SLACK_M)
+        returns = np.flatnonzero(has_return & ~is_on_body)
         fit = self._estimator.fit(sweep.only(returns), walls) if walls else None
 
         belief = fit.belief if fit and fit.is_used else self._estimator.prior()
-        placement = sweep.placed(belief.state)
-        robot = _middle_pose(sweep, belief)
-        # What is on the robot moves with it.
-        ends = np.where(is_on_body, sweep.ends, seen_from(robot, placement.ends))
-        placed = _ending_at(_moved_with_robot(scan, robot), ends)
-
-        deviations = deviations_of(placement.jacobian, belief.covariance)
+        placed, slack = _deskewed(scan, sweep, belief, is_on_body)
         if fit and fit.is_used:
-            deviations[returns] = fit.deviations
-        slack = _SLACK_DEVIATIONS * deviations + _MAP_BENDING * np.abs(sweep.ends)
-        if fit and walls and self._speaks_against_pose(placed, returns, fit, walls):
-            self._add_doubt(placed, fit)
+            slack[returns] = _SLACK_DEVIATIONS * fit.deviations
+        slack += _MAP_BENDING * np.abs(sweep.ends)
+        if self._speaks_against_pose(placed, returns, fit, walls):
             slack[:] = math.inf
-        elif fit or (self._doubt and self._doubt.sensor == scan.frame):
-            self.forget_doubts()
-        return replace(placed, slack=slack, working=lidar.view.working_beams(placed, walls))
+        works = lidar.view.working_beams(placed, walls) & ~is_on_body
+        return replace(placed, slack=slack, working=works)
 
     def _lidar_of(self, scan: Scan) -> _Lidar:
         if scan.frame not in self._lidars:
@@ -130,13 +123,24 @@ class ScanPlacer:
             odometry=self._estimator.odometry,
         )
 
-    def _speaks_against_pose(self, scan: Scan, returns: np.ndarray, fit: Fit, walls: Walls) -> bool:
-        if fit.share > _MOST_SHARE_ON_WALLS:
-            return False
-        expected = walls.ranges(complex(*scan.origin), scan.ends[returns])
-        allowed = _BEHIND_WALL_M + _SLACK_DEVIATIONS * (self._estimator.given_error or 0.0)
-        is_behind = (scan.readings[returns] > expected + allowed) & ~fit.is_on_wall
-        return bool(is_behind.mean() >= _LEAST_SHARE_BEHIND_WALLS)
+    def _speaks_against_pose(
+        self, scan: Scan, returns: np.ndarray, fit: Fit | None, walls: Walls | None
+    ) -> bool:
+        """Tell whether a scan does so, and keep the doubt up to date.
+
+        A doubt ends with a scan that fits well, or when its own sensor no longer objects.
+        """
+        fits_well = fit is not None and fit.share > _MOST_SHARE_ON_WALLS
+        if fit and walls and not fits_well:
+            expected = walls.ranges(complex(*scan.origin), scan.ends[returns])
+            allowed = _BEHIND_WALL_M + _SLACK_DEVIATIONS * (self._estimator.given_error or 0.0)
+            is_behind = (scan.readings[returns] > expected + allowed) & ~fit.is_on_wall
+            if is_behind.mean() >= _LEAST_SHARE_BEHIND_WALLS:
+                self._add_doubt(scan, fit)
+                return True
+        if fits_well or (self._doubt and self._doubt.sensor == scan.frame):
+            self.forget_doubts()
+        return False
 
     def _add_doubt(self, scan: Scan, fit: Fit) -> None:
         self._doubt = self._doubt or _Doubt(scan.frame, scan.stamp)
@@ -148,6 +152,18 @@ class ScanPlacer:
                 "through many of them; give the localiser the robot's true pose, or if the map is "
                 "out of date, set localisation_error to 0",
             )
+
+
+def _deskewed(
+    scan: Scan, sweep: Sweep, belief: Belief, is_on_body: np.ndarray
+) -> tuple[Scan, Floats]:
+    """Return a scan as if taken at once, and the slack that the belief's errors give each beam."""
+    placement = sweep.placed(belief.state)
+    robot = _middle_pose(sweep, belief)
+    # What is on the robot moves with it.
+    ends = np.where(is_on_body, sweep.ends, seen_from(robot, placement.ends))
+    slack = _SLACK_DEVIATIONS * deviations_of(placement.jacobian, belief.covariance)
+    return _ending_at(_moved_with_robot(scan, robot), ends), slack
 
 
 def _middle_pose(sweep: Sweep, belief: Belief) -> PlanarPose:

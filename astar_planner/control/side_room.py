@@ -18,7 +18,7 @@ from astar_planner.motion.poses import as_rows
 from astar_planner.robot import Robot
 
 LOOKOUT_M = 0.9
-"""How far along the path the gaps beside it are measured."""
+"""How far along the path the gaps beside it decide the shift."""
 # A gap that is wider than this is as good as any.
 _AMPLE_M = 0.2
 # The path is shifted by at most this, plus so many standard deviations of the pose.
@@ -74,9 +74,11 @@ class SideRoom:
         left = np.min([each.left for each in gaps], axis=0)
         right = np.min([each.right for each in gaps], axis=0)
         self.room = max(min(each.least for each in gaps), 0.0)
-        is_close = distances_along(poses[:, :2]) <= self._slowing_distance
+        along = distances_along(poses[:, :2])
+        is_close = along <= self._slowing_distance
         self.speed_limit = _speed_between(left[is_close].min(), right[is_close].min())
-        self._steer(poses[0, 2], left.min(), right.min(), wanted_gap, most_shift)
+        is_next = along <= LOOKOUT_M
+        self._steer(poses[0, 2], left[is_next].min(), right[is_next].min(), wanted_gap, most_shift)
 
     def _steer(
         self, yaw: float, left: float, right: float, wanted_gap: float, most_shift: float

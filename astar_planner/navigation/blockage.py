@@ -14,8 +14,10 @@ from astar_planner.sensing.marks import LiveObstacle
 
 # The mark that blocks a path is looked for within this of the body.
 _BESIDE_BODY_M = 0.5
-# From farther than this, too few beams meet an obstacle to tell what it is.
+# From farther than this, too few beams meet an obstacle to tell how thin it is.
 _CLEAR_VIEW_M = 3.0
+_THINNEST_LEG_M = 0.07
+_WIDEST_GROUP_M = 1.8
 
 
 class Blockage(NamedTuple):
@@ -28,9 +30,11 @@ class Blockage(NamedTuple):
     def may_leave(self, pose: Pose) -> bool:
         """Tell whether it could be a person, as far as a robot at a pose can see."""
         obstacle = self.obstacle
-        if obstacle is None:
+        if obstacle is None or obstacle.width > _WIDEST_GROUP_M:
             return False
-        return obstacle.may_be_person or math.dist(obstacle.point, pose[:2]) > _CLEAR_VIEW_M
+        if math.dist(obstacle.point, pose[:2]) > _CLEAR_VIEW_M:
+            return True
+        return obstacle.width >= _THINNEST_LEG_M and not obstacle.is_flat_on_wall
 
     def describe(self) -> str:
         """Return the words for it in a message, with its place and its sensor."""

@@ -115,10 +115,10 @@ class GoTo(Mission):
 
     def _steer(self, situation: Situation) -> Order | None:
         was_waiting = self._policy is not None and self._policy.is_waiting
-        waiting = self._policy_for(situation)
+        policy = self._policy_for(situation)
         held = situation.held
-        has_new_target = waiting.policy.goal != self._ends_at
-        self._ends_at = waiting.policy.goal
+        has_new_target = policy.goal != self._ends_at
+        self._ends_at = policy.goal
         has_strayed = (
             held and held.nearest(situation.pose).distance > situation.settings.stray_distance
         )
@@ -128,19 +128,13 @@ class GoTo(Mission):
         may_search = self._is_time_to_search(situation)
         if not (situation.due or may_search or was_waiting):
             return None
-        return waiting.choose(held, situation, may_search)
+        return policy.choose(held, situation, may_search)
 
     def _policy_for(self, situation: Situation) -> WaitPolicy:
         """Return the policy, which is made anew for another planner or other settings."""
         planner = situation.planner
         settings = situation.settings
-        old = self._policy and self._policy.policy
-        if (
-            self._policy is None
-            or not old
-            or old.planner is not planner
-            or old.settings != settings
-        ):
+        if self._policy is None or not self._policy.is_for(planner, settings):
             goal = self._target(situation, self.goal)
             self._policy = WaitPolicy(ReplanPolicy(planner, goal, settings, self._replan_budget_s))
         return self._policy

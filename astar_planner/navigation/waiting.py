@@ -13,8 +13,10 @@ from astar_planner.maps.frame import Pose
 from astar_planner.motion.lines import distances_along
 from astar_planner.navigation.blockage import Blockage, first_blockage, head_of
 from astar_planner.navigation.replanning import Choice, ReplanPolicy
+from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.navigation.situation import Order, Situation
 from astar_planner.paths.path import Path
+from astar_planner.planner import Planner
 
 # A way round that adds no more than this is taken at once.
 _SHORT_DETOUR_M = 3.0
@@ -74,14 +76,19 @@ class _Wait:
 class WaitPolicy:
     """Has the robot wait where its replanning policy would send it a long way round, or stop it."""
 
-    def __init__(self, policy: ReplanPolicy) -> None:
-        self.policy = policy
+    def __init__(self, replanning: ReplanPolicy) -> None:
+        self.goal = replanning.goal
+        self._replanning = replanning
         self._wait: _Wait | None = None
 
     @property
     def is_waiting(self) -> bool:
         """Whether the robot waits, or drives up to where it will. `choose` must then be called."""
         return self._wait is not None and not self._wait.has_failed
+
+    def is_for(self, planner: Planner, settings: NavigationSettings) -> bool:
+        """Tell whether it was made for this planner and these settings."""
+        return self._replanning.planner is planner and self._replanning.settings == settings
 
     def choose(self, held: Path | None, situation: Situation, may_search: bool) -> Order:
         """Return the path to be on.
@@ -100,7 +107,7 @@ class WaitPolicy:
         # If a live obstacle is what blocks the path, waiting may beat a long search.
         is_hurried = held is not None and situation.world.has_marks
         try:
-            choice = self.policy.choose(
+            choice = self._replanning.choose(
                 held, situation.pose, situation.cancel, may_search, is_hurried
             )
         except PlanningError as error:
@@ -113,7 +120,7 @@ class WaitPolicy:
             self._wait = self._begin(held, choice, situation)
             if self._wait is None:
                 return Order(choice.path, choice.kept)
-        return self._order(self._wait, situation)
+        return self._order(self._wait, situation, is_fresh=True)
 
     def _begin(
         self, held: Path | None, outcome: Choice | PlanningError, situation: Situation
@@ -123,7 +130,7 @@ class WaitPolicy:
         if not situation.world.has_marks:
             return None
         if isinstance(outcome, Choice):
-            shortest = held.length_from(pose) if held else math.dist(pose[:2], self.policy.goal[:2])
+            shortest = held.length_from(pose) if held else math.dist(pose[:2], self.goal[:2])
             if outcome.kept or outcome.path.length - shortest <= _SHORT_DETOUR_M:
                 return None
         elif outcome.reason not in _CAUSED_BY_OBSTACLES:
@@ -142,7 +149,7 @@ class WaitPolicy:
             if held and (rest := planner.resume(held, situation.pose)):
                 return rest
             try:
-                return planner.plan(situation.pose, self.policy.goal, cancel=situation.cancel)
+                return planner.plan(situation.pose, self.goal, cancel=situation.cancel)
             except PlanningError:
                 return None
 
@@ -170,7 +177,7 @@ class WaitPolicy:
         """
         is_hurried = not wait.has_searched_fully
         try:
-            wait.alternative = self.policy.search(situation.pose, situation.cancel, is_hurried)
+            wait.alternative = self._replanning.search(situation.pose, situation.cancel, is_hurried)
         except PlanningError as error:
             if error.reason == Reason.CANCELLED:
                 raise
@@ -179,7 +186,7 @@ class WaitPolicy:
             wait.alternative = error
         return True
 
-    def _order(self, wait: _Wait, situation: Situation, is_fresh: bool = True) -> Order:
+    def _order(self, wait: _Wait, situation: Situation, is_fresh: bool) -> Order:
         """Drive up to the blockage, stand before it, or end the wait and go round.
 
         `is_fresh` is whether the alternative was planned just now, and so can be driven.
@@ -197,13 +204,7 @@ class WaitPolicy:
             patience = max_wait
             why = "no way round was found quickly"
         else:
-            may_drive_on = situation.path is not None and situation.settings.max_wait > 0
-            drives_on = may_drive_on and wait.is_moving(situation)
-            if drives_on and (order := _approach(wait, situation)):
-                return order
-            wait.has_failed = True
-            message = f"{alternative}; the way is blocked by {obstacle}"
-            raise PlanningError(alternative.reason, message, alternative.position)
+            return _with_no_way_round(wait, alternative, situation)
 
         if waited < patience:
             if order := _approach(wait, situation):
@@ -214,9 +215,20 @@ class WaitPolicy:
         if isinstance(alternative, Path) and is_fresh:
             self._wait = None
             return Order(alternative, kept=False)
+        # Patience has run out, so the matter is decided by a search that takes its time.
         wait.has_searched_fully = True
         self._look_for_way_round(wait, situation)
-        return self._order(wait, situation)
+        return self._order(wait, situation, is_fresh=True)
+
+
+def _with_no_way_round(wait: _Wait, error: PlanningError, situation: Situation) -> Order:
+    """Let a moving robot drive up to the blockage. Otherwise raise the error, with its cause."""
+    may_drive_on = situation.path is not None and situation.settings.max_wait > 0
+    if may_drive_on and wait.is_moving(situation) and (order := _approach(wait, situation)):
+        return order
+    wait.has_failed = True
+    message = f"{error}; the way is blocked by {wait.blockage.describe()}"
+    raise PlanningError(error.reason, message, error.position)
 
 
 def _approach(wait: _Wait, situation: Situation) -> Order | None:

@@ -19,8 +19,8 @@ class FieldOfView:
     """Learns which of one lidar's beams look at anything.
 
     Drivers write 0 or NaN both for a beam that met nothing and for one that is masked. A beam that
-    has ever given a range, or infinity, works. Any other is taken to work until it misses a wall of
-    the map. Without a map, one that gives only NaN is taken to be masked, unless it looks ahead.
+    has ever given a range, or infinity, works. One that has given only NaN is masked, unless it
+    looks ahead. Any other is presumed to work until it misses a wall of the map.
     """
 
     def __init__(self) -> None:
@@ -32,13 +32,12 @@ class FieldOfView:
         bins = np.rint(scan.angles * (_BINS / math.tau)).astype(np.intp) % _BINS
         self._has_worked[bins[~np.isnan(scan.readings)]] = True
         has_worked = self._has_worked[bins]
-        if walls is None:
-            is_ahead = np.abs(np.angle(scan.directions * cmath.rect(1, -scan.robot[2]))) < AHEAD_RAD
-            return has_worked | ~np.isnan(scan.ranges) | is_ahead
-        untried = np.flatnonzero(~has_worked & ~self._has_missed[bins])
-        if len(untried):
+        is_ahead = np.abs(np.angle(scan.directions * cmath.rect(1, -scan.robot[2]))) < AHEAD_RAD
+        is_presumed = is_ahead | ~np.isnan(scan.ranges)
+        untried = np.flatnonzero(~has_worked & is_presumed & ~self._has_missed[bins])
+        if walls and len(untried):
             origin = complex(*scan.origin)
             reach = min(_SURE_SHARE_OF_RANGE * scan.range_max, _SURE_RANGE_M)
             expected = walls.ranges(origin, origin + reach * scan.directions[untried])
             self._has_missed[bins[untried]] = np.isfinite(expected)
-        return has_worked | ~self._has_missed[bins]
+        return has_worked | (is_presumed & ~self._has_missed[bins])

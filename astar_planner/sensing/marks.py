@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 
 from astar_planner.maps.frame import Floats, GridFrame, Point, Window
 from astar_planner.motion.poses import Points, as_points, as_rows
@@ -31,9 +33,9 @@ _GLIMPSE_S = 1.0
 _GLIMPSE_KEPT_S = 5.0
 NEAR_M = 2.0
 """An obstacle this near may be in a sensor's blind spot, and too near to see again in time."""
-# The marks within this of one another are taken for one obstacle.
-_SAME_OBSTACLE_M = 0.3
-_THINNEST_LEG_M = 0.07
+# The marks within this of one another are taken for one obstacle, as far as the second figure.
+_SAME_OBSTACLE_M = 0.15
+_LARGEST_OBSTACLE_M = 2.0
 _THINNEST_BODY_M = 0.15
 _AROUND = np.exp(1j * np.arange(8) * np.pi / 4)
 
@@ -58,8 +60,10 @@ class LiveObstacle(NamedTuple):
     point: Point
     first_seen: float
     """The stamp of the scan that first showed any part of it."""
-    may_be_person: bool
-    """If not, it is thinner than a leg, or lies flat against a wall of the map."""
+    width: float
+    """The metres across what has been seen of it, counted as far as 2 m from `point`."""
+    is_flat_on_wall: bool
+    """Whether it lies all along a wall of the map, too near for a person to stand there."""
 
 
 class ScanMarker:
@@ -133,10 +137,8 @@ class ScanMarker:
             if distances.min(initial=np.inf) < reach:
                 reach = distances.min()
                 point = complex(points[distances.argmin()])
-                parts = marks[np.abs(points - point) < _SAME_OBSTACLE_M]
-                first_seen = float(parts["first_seen"].min())
-                may_be_person = _may_be_person(as_points(parts["point"]), walls)
-                found = LiveObstacle(sensor, (point.real, point.imag), first_seen, may_be_person)
+                parts = marks[_joined_to(point, points)]
+                found = _obstacle(sensor, point, parts, walls)
         return found
 
     def _unmapped_returns(
@@ -225,11 +227,24 @@ def _is_unmapped(
     return is_unmapped & (np.abs(faces.distances) > tolerances) & ~walls.contain(places)
 
 
-def _may_be_person(points: Points, walls: Walls) -> bool:
-    """Tell whether some marks' returns are wide enough, and far enough from walls, for a person."""
-    is_wide = np.abs(points[:, None] - points).max() >= _THINNEST_LEG_M
+def _joined_to(point: complex, points: Points) -> NDArray[np.intp]:
+    """Return the indices of the points that are parts of the same obstacle as one of them."""
+    near = np.flatnonzero(np.abs(points - point) <= _LARGEST_OBSTACLE_M)
+    tree = KDTree(as_rows(points[near]))
+    _, labels = connected_components(tree.sparse_distance_matrix(tree, _SAME_OBSTACLE_M))
+    return near[labels == labels[np.abs(points[near] - point).argmin()]]
+
+
+def _obstacle(sensor: str, point: complex, parts: _Marks, walls: Walls) -> LiveObstacle:
+    points = as_points(parts["point"])
     is_by_wall = walls.contain((points[:, None] + _THINNEST_BODY_M * _AROUND).ravel())
-    return bool(is_wide and not is_by_wall.reshape(len(points), -1).any(axis=1).all())
+    return LiveObstacle(
+        sensor,
+        (point.real, point.imag),
+        first_seen=float(parts["first_seen"].min()),
+        width=float(np.hypot(np.ptp(points.real), np.ptp(points.imag))),
+        is_flat_on_wall=bool(is_by_wall.reshape(len(points), -1).any(axis=1).all()),
+    )
 
 
 def _strengthened(marks: _Marks, cells: NDArray[np.intp], points: Floats, stamp: float) -> _Marks:

@@ -21,6 +21,7 @@ WEAK_EVIDENCE = 0.25
 """How much a scan counts against an obstacle that it may simply have missed. A sure one is 1."""
 # Between two beams that are farther apart than this, nothing has been seen.
 _WIDEST_WEDGE_RAD = math.radians(3)
+_WIDEST_SHADOW_RAD = math.radians(22.5)
 # A beam that passes this near a point would have met even a thin obstacle there.
 _SURE_PASS_M = 0.015
 _LONGEST_SWEEP_S = 60.0
@@ -154,11 +155,16 @@ class Scan:
         return np.where(is_seen, np.where(is_sure, 1.0, WEAK_EVIDENCE), 0.0)
 
     def looks_toward(self, points: Floats) -> NDArray[np.bool_]:
-        """Tell which (x, y) lie within the field of view, whatever may be in the way."""
-        beams, angles = self._fan.beside(as_points(points) - complex(*self.origin))
-        widest = min(max(self.beam_spacing, _WIDEST_WEDGE_RAD), math.pi / 8)
-        either = (angles <= widest) & self._fan.works[beams]
-        return either[0] | either[1]
+        """Tell which (x, y) lie within the field of view, whatever may be in the way.
+
+        The shadow of a mast does not count against that.
+        """
+        fan = self._fan.only(self._fan.works)
+        if len(fan.bearings) == 0:
+            return np.zeros(len(points), dtype=np.bool_)
+        _, (before, after) = fan.beside(as_points(points) - complex(*self.origin))
+        beam_width = min(max(self.beam_spacing, _WIDEST_WEDGE_RAD), _WIDEST_SHADOW_RAD)
+        return (np.minimum(before, after) <= beam_width) | (before + after <= _WIDEST_SHADOW_RAD)
 
     @cached_property
     def _fan(self) -> "_Fan":
@@ -170,8 +176,7 @@ class Scan:
         lengths = lengths.clip(min=0) * np.abs(self.directions)
         lengths[~(is_valid if self.working is None else works)] = 0.0
         bearings = np.angle(self.directions)
-        order = bearings.argsort()
-        return _Fan(bearings[order], lengths[order], has_return[order], works[order])
+        return _Fan(bearings, lengths, has_return, works).only(bearings.argsort())
 
     def rays(self, reach: float, spacing: float) -> Floats:
         """Return the (x, y) ends of rays, `spacing` metres apart, over all that was seen through.
@@ -205,6 +210,12 @@ class _Fan(NamedTuple):
     """The metres for which each beam surely met nothing."""
     has_return: NDArray[np.bool_]
     works: NDArray[np.bool_]
+
+    def only(self, beams: np.ndarray) -> "_Fan":
+        """Return the fan of some beams, which are given by a mask or by their indices."""
+        return _Fan(
+            self.bearings[beams], self.lengths[beams], self.has_return[beams], self.works[beams]
+        )
 
     def beside(self, offsets: Points) -> tuple[NDArray[np.intp], Floats]:
         """Return, as (2, N) arrays, the two beams beside each offset and their angles from it."""

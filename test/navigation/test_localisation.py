@@ -6,8 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from astar_planner import Planner, load_map, samples
+from astar_planner import NavigationStack, Planner, Settings, load_map, samples
+from astar_planner.control.pose_estimator import PoseEstimator
 from astar_planner.sim.hardware import HARSH, USUAL
+from astar_planner.sim.world import SimWorld
 from support.data import needs_data
 from support.maps import hall, walled
 from support.ordinary import BODIES, TUNING_MAPS, Trial, drive
@@ -165,3 +167,38 @@ def test_a_forklift_enters_a_slot_that_is_10_cm_wider_than_itself_each_side(seed
     assert trial.run(40)
     assert set(trial.reasons) == {""}
     assert trial.clearance > 0
+
+
+def test_along_a_bare_corridor_the_localiser_is_followed():
+    exact = replace(HARSH, position_error=0, yaw_error=0)
+    trial = Trial(walled(40, 2), (15, 1, 0), (22, 1, 0), kit=exact)
+    move_localiser(trial, (0.6, 0, 0))
+    trial.robot.wheels.onboard.estimator.add_fix(0.0, (15.6, 1, 0))
+    trial.run(3)
+    move_localiser(trial, (0, 0, 0))
+    assert trial.run(20)
+    assert trial.robot.pose[0] == pytest.approx(22, abs=0.03)
+
+
+def test_a_second_lidar_that_sees_only_clutter_does_not_hide_that_the_robot_is_lost():
+    grid = load_map(samples.OFFICE)
+    stack, world = NavigationStack(grid), SimWorld(grid, Settings())
+    stack.set_goal((0, 0))
+    for step in range(15):
+        now = step / 10
+        ranges = world.scan((-6.6, -3.9, 0), now).ranges
+        stack.set_pose(now, (-6.4, -2.0, 0.7))
+        stack.add_scan(now, ranges, -math.pi, math.tau / len(ranges), 0.1, 10)
+        stack.add_scan(now, np.full(60, 0.3), -0.3, 0.01, 0.1, 10, mount=(-0.2, 0, math.pi))
+        stack.command(now)
+    assert stack.reason == "lost"
+
+
+def test_odometry_that_comes_out_of_order_moves_nothing():
+    estimator = PoseEstimator()
+    estimator.add_odometry(0.0, (0, 0, 0))
+    estimator.add_fix(0.0, (1, 1, 0))
+    for step in range(1, 9):
+        estimator.add_odometry(step / 5, (step / 10, 0, 0))
+    estimator.add_odometry(1.59, (0.79, 0, 0))
+    assert estimator.newest.pose == pytest.approx((1.8, 1, 0))

@@ -111,16 +111,27 @@ def test_one_scan_of_failed_readings_erases_nothing():
         assert trial.reasons[-1] == "unreachable"
 
 
-@pytest.mark.parametrize("is_masked", [False, True], ids=["half the angles", "NaN behind"])
+def mask(trial, value, first, last):
+    """Beams between two angles to either side of straight ahead give one value."""
+
+    def spoil(ranges, angles, _):
+        ranges[(first <= np.abs(angles)) & (np.abs(angles) <= last)] = value
+
+    trial.spoil_scans(spoil)
+
+
+@pytest.mark.parametrize(
+    "behind", [None, math.nan, 0.0, 0.1], ids=["no beams", "NaN", "0", "its own body"]
+)
 @pytest.mark.parametrize("body", [BODIES["car"], OMNI], ids=["car", "omnidirectional"])
-def test_a_robot_that_sees_only_ahead_does_not_back_into_a_box(body, is_masked):
-    kit = USUAL if is_masked else with_lidar(field_of_view=math.pi, beams=181)
-    trial = Trial(walled(8, 6), (5, 3, 0), (3, 3, 0), None, kit, **body)
-    trial.world.drop_box((4.05, 3), 0.4)
-    if is_masked:
-        trial.spoil_scans(
-            lambda ranges, angles, _: np.copyto(ranges, math.nan, where=np.abs(angles) > 1.57)
-        )
+def test_a_robot_that_sees_only_ahead_does_not_back_into_a_box(body, behind):
+    kit = with_lidar(field_of_view=math.pi, beams=181) if behind is None else USUAL
+    # Only a wall that it misses can show that a beam which gives 0 is masked.
+    x = 4.5 if behind == 0 else 9
+    trial = Trial(walled(12, 6), (x, 3, 0), (x - 2, 3, 0), None, kit, **body)
+    trial.world.drop_box((x - 0.95, 3), 0.4)
+    if behind is not None:
+        mask(trial, behind, 1.57, math.pi)
     assert trial.run(60)
     assert trial.outcome.collisions == 0
     trail = np.array(trial.trail)
@@ -213,3 +224,27 @@ def test_getting_to_where_it_waits_is_not_arriving_whatever_changes_meanwhile(ch
     put_people(trial)
     assert trial.run(20)
     assert trial.robot.pose[0] == pytest.approx(12, abs=0.05)
+
+
+def test_a_mast_straight_ahead_is_no_blind_side():
+    trial = Trial(walled(9, 4), *THROUGH_THE_DOOR)
+    mask(trial, math.nan, 0, math.radians(5))
+    assert trial.run(17)
+
+
+def test_it_does_not_wait_for_a_long_wall_that_the_map_lacks():
+    trial = Trial(walled(10, 12), (2, 6, 0), (7, 6, 0))
+    for y in np.arange(2.5, 9.6, 0.2):
+        trial.world.drop_box((4, y), 0.2)
+    assert trial.run(45)
+    assert "waiting" not in trial.reasons
+
+
+def test_a_fast_robot_slows_down_in_time_for_a_narrow_door():
+    grid = walled(14, 4, (9.9, 0, 10.1, 1.7), (9.9, 2.3, 10.1, 4))
+    trial = Trial(grid, (1, 2, 0), (13, 2, 0), max_speed=2)
+    assert trial.run(25)
+    xs = np.array(trial.trail)[:, 0]
+    speeds = np.diff(xs) / 0.1
+    assert speeds.max() > 1.9
+    assert speeds[np.abs(xs[1:] - 10) < 0.1].max() < 0.4
