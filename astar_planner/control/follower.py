@@ -40,8 +40,12 @@ _STRETCH_DRIVEN = 0.025
 # error, or by the second figure if the robot is known to have come from the path's start.
 _NEXT_PASS_PREFERENCE_M = 0.04
 _FIRST_PASS_PREFERENCE_M = 0.25
-# The obstacle stop is given every third point of the way ahead.
+# The obstacle stop is given every third point of the way ahead. In a turn on the spot it gets every
+# point, since a corner soon passes whatever it grazes.
 _SWEEP_STRIDE = 3
+_ARC_STEP_M = 0.02
+# A car that is off by this many times `precision` has left the margin that was planned for it.
+_FAR_OFF = 2.0
 
 
 class FollowerState(Enum):
@@ -169,8 +173,8 @@ class Follower:
         points, yaws, _ = self._poses_ahead(min(reach, left - self._ahead[0].spacing))
         return np.column_stack((points.real, points.imag, yaws))
 
-    def sweep(self, pose: Pose, reach: float) -> Floats:
-        """Return the (x, y, yaw) poses that the robot is about to take.
+    def sweep(self, pose: Pose, command: Command, reach: float) -> Floats:
+        """Return the (x, y, yaw) poses that the robot is about to take, from a command on.
 
         They end where some part of the body has moved by `reach` metres.
         """
@@ -188,7 +192,15 @@ class Follower:
             drift += 1j * cmath.rect(stretch.gear * heading_error, place.yaw)
         fading = np.exp(-fading_rate * travels)
         points = points + (offset + drift * travels) * fading
-        return np.column_stack((points.real, points.imag, yaws + heading_error * fading))
+        poses = np.column_stack((points.real, points.imag, yaws + heading_error * fading))
+        radius = self._rules.planning.robot.turning_radius
+        is_at_full_lock = abs(command.turn_rate) * radius >= abs(command.forward) > 0
+        is_off = abs(offset) + self._lever_arm * abs(heading_error) > _FAR_OFF * self._precision
+        if is_at_full_lock and is_off:
+            # Such a car has no steering left with which to mend them, and may stay on its arc.
+            length = min(reach, stretch.length - self._along)
+            return np.concatenate((poses, _arc(pose, command, radius, length)))
+        return poses
 
     def _advance(self, pose: Pose) -> TrackingError | None:
         """Move level with the robot, and drop the stretches that it has driven.
@@ -403,7 +415,9 @@ class Follower:
             first = math.ceil(along / stretch.spacing - 1e-9)
             steps = max(math.ceil(reach / max(body_step, 1e-9)), 0)
             last = min(first + steps, len(stretch.points) - 1)
-            indices = np.append(np.arange(first, last, _SWEEP_STRIDE), last)
+            indices = np.append(
+                np.arange(first, last, 1 if turns_on_the_spot else _SWEEP_STRIDE), last
+            )
             points.append(stretch.points[indices])
             yaws.append(stretch.yaws[indices])
             travels.append(driven + centre_step * (indices - first))
@@ -413,3 +427,11 @@ class Follower:
             if reach <= 0:
                 break
         return np.concatenate(points), np.concatenate(yaws), np.concatenate(travels)
+
+
+def _arc(pose: Pose, command: Command, radius: float, length: float) -> Floats:
+    """Return poses along an arc of some radius and length, in a command's gear and sense."""
+    turns = math.copysign(1 / radius, command.turn_rate) * np.arange(0, length, _ARC_STEP_M)
+    to_centre = 1j * cmath.rect(math.copysign(radius, command.turn_rate * command.forward), pose[2])
+    points = complex(pose[0], pose[1]) + to_centre * (1 - np.exp(1j * turns))
+    return np.column_stack((points.real, points.imag, pose[2] + turns))

@@ -89,7 +89,7 @@ class Lookout:
         """Judge a command for a robot at a pose, which has gone `travelled` m since the last."""
         if follower.is_through or not self.has_sensors:
             return Advice(wanted)
-        sweep = self._shifted(follower.sweep(self.on_shifted_map(pose), self._sight))
+        sweep = self._shifted(follower.sweep(self.on_shifted_map(pose), wanted, self._sight))
         if found := self._obstacle_stop.obstruction(sweep):
             message = f"there is an obstacle just ahead, {_seen_at(found.point, found.sensor)}"
             return Advice(wanted, StopReason(OBSTRUCTED, message), found.is_certain)

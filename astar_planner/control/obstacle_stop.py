@@ -18,6 +18,11 @@ from astar_planner.sensing.strays import StrayFilter
 # The body keeps this far from every return. That is well inside the planner's margin, so that a
 # door which the planner takes stops nobody.
 _CLEARANCE_M = 0.005
+# It needs this much more after a stop, so that noise cannot let it creep on a scan at a time. So do
+# the corners of a footprint that turns on the spot, which few beams guard.
+_EXTRA_CLEARANCE_M = 0.007
+# A robot that is nearer than that already may go on, if it gets no nearer by more than this.
+_NO_NEARER_M = 0.003
 # By how much a scan and the pose that comes with it may differ in time.
 _SKEW_S = 0.15
 # A scan's pose is looked for on this much of the robot's trail, and within this pose error.
@@ -86,6 +91,7 @@ class ObstacleStop:
         """By the name of each sensor, as of the last `place_new_scans`."""
         self._robot = robot
         self._reach = reach
+        self._was_obstructed = False
         self._unplaced: dict[str, tuple[Points, Pose]] = {}
         self._strays: dict[str, StrayFilter] = defaultdict(StrayFilter)
 
@@ -110,15 +116,24 @@ class ObstacleStop:
     def obstruction(self, sweep: Floats) -> Obstruction | None:
         """Return what is in the way of the body at some (x, y, yaw) poses, if anything is."""
         found = None
+        turns_on_the_spot = bool((sweep[0, :2] == sweep[min(1, len(sweep) - 1), :2]).all())
+        is_wary = self._was_obstructed or (turns_on_the_spot and self._robot.footprint is not None)
         for sensor, near in self.returns.items():
-            gaps = gaps_along(sweep, near.points, self._robot, _CLEARANCE_M)
-            depths = near.clearance - near.shortfall - gaps.metres
+            pairs = gaps_along(sweep, near.points, self._robot, _CLEARANCE_M + _EXTRA_CLEARANCE_M)
+            gaps = pairs.metres + near.shortfall
+            clearance = near.clearance
+            if is_wary:
+                present_gap = gaps[pairs.poses == 0].min(initial=np.inf)
+                wanted = min(clearance + _EXTRA_CLEARANCE_M, present_gap - _NO_NEARER_M)
+                clearance = max(clearance, wanted)
+            depths = clearance - gaps
             if (depths > 0).any():
-                certain_depths = depths - near.uncertainties[gaps.returns]
-                point = complex(near.points[gaps.returns[(depths > 0).argmax()]])
+                certain_depths = depths - near.uncertainties[pairs.returns]
+                point = complex(near.points[pairs.returns[(depths > 0).argmax()]])
                 found = Obstruction(point, sensor, is_certain=bool(certain_depths.max() > 0))
                 if found.is_certain:
                     break
+        self._was_obstructed = found is not None
         return found
 
     def _place(self, local: Points, pose: Pose, trail: Floats) -> NearReturns:

@@ -219,3 +219,27 @@ def test_it_keeps_to_a_trajectorys_speeds(robot):
     is_slow = np.abs(np.array(base.trail)[1:, 0] - 4) < 0.9
     commands = np.array(base.commands)[:, 0]
     assert (commands[is_slow].max(), commands.max()) == pytest.approx((0.2, 0.5), abs=0.01)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("overlap", [0.006, 0.01])
+def test_a_turn_on_the_spot_stops_for_a_corner_that_it_would_only_graze(overlap, seed):
+    site = Site(room((2.5, 2.5, 3, 3)), "auto")
+    x = y = 2.5 - (site.settings.robot.radius - overlap) / math.sqrt(2)
+    driver = driver_for(site.settings)
+    driver.follow(np.array([(x, y, -0.7), (x, y, 1.5 + 0.05 * seed)]))
+    base = Base((x, y, -0.7), np.random.default_rng(seed), noise=0, late_commands=2, lag=0.1)
+    assert not run(driver, base, 8, NoisyLidar(site.arena, 0.01), fresh_scans=True)
+    assert site.clearance(base.trail) > 0
+
+
+def test_a_car_at_full_lock_that_cannot_get_back_onto_its_arc_stops_in_time():
+    radius, turns = 0.604, np.linspace(0, 3, 200)
+    arc = np.column_stack((2 + radius * np.sin(turns), 2 + radius * (1 - np.cos(turns)), turns))
+    site = Site(room((3.05, 2.75, 3.45, 3.15)), "preset car")
+    driver = driver_for(site.settings)
+    driver.follow(arc)
+    base = Base((2, 2, -0.3), np.random.default_rng(0), radius, noise=0, late_commands=2, lag=0.1)
+    run(driver, base, 12, site.arena, fresh_scans=True)
+    assert base.trail[-1][2] > 0.3
+    assert site.clearance(base.trail) > 0.02
