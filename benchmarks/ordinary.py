@@ -78,7 +78,7 @@ def measure_replay(arguments: argparse.Namespace, table: Table) -> None:
     stops, marks = laser_logs.replay(log, grid)
     table.add("freiburg-079", "stops", len(stops), at_most=3)
     refusals = laser_logs.refusals(grid, marks)
-    detail = f"{refusals.count('unreachable')} are cut off, and the others end on a mark"
+    detail = f"each has an end within {max(refusals, default=0):.2f} m of a mark"
     table.add("freiburg-079", "of 200 trips refused", len(refusals), detail, at_most=0)
 
 

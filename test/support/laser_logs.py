@@ -85,7 +85,7 @@ def replay(log, grid):
 
 
 def refusals(grid, marks, count=200):
-    """The reasons for which random trips that the map allows are refused with the marks on it."""
+    """For each random trip that the marks refuse, the metres from its ends to the nearest mark."""
     planner = Planner(grid)
     trips = data.random_trips(planner, count)
     marked = np.zeros(grid.cells.shape, dtype=bool)
@@ -93,4 +93,8 @@ def refusals(grid, marks, count=200):
     marked[rows, columns] = True
     planner.mark(marked)
     outcomes = planner.plan_many(trips, threads=1)
-    return [each.reason for each in outcomes if isinstance(each, PlanningError)]
+    return [
+        min(np.hypot(*(marks - end).T).min() for end in trip)
+        for trip, outcome in zip(trips, outcomes, strict=True)
+        if isinstance(outcome, PlanningError)
+    ]
