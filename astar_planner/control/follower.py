@@ -46,6 +46,8 @@ _SWEEP_STRIDE = 3
 _ARC_STEP_M = 0.02
 # A car that is off by this many times `precision` has left the margin that was planned for it.
 _FAR_OFF = 2.0
+# A bend that takes this share of a car's full lock leaves it little to steer with.
+_TIGHT_BEND = 0.7
 
 
 class FollowerState(Enum):
@@ -197,9 +199,11 @@ class Follower:
         is_at_full_lock = abs(command.turn_rate) * radius >= abs(command.forward) > 0
         is_off = abs(offset) + self._lever_arm * abs(heading_error) > _FAR_OFF * self._precision
         if is_at_full_lock and is_off:
-            # Such a car has no steering left with which to mend them, and may stay on its arc.
-            length = min(reach, stretch.length - self._along)
-            return np.concatenate((poses, _arc(pose, command, radius, length)))
+            # Such a car has no steering left with which to mend them, until its bend ends.
+            curvatures = stretch.curvatures[stretch.step_at(self._along) :]
+            is_tight = math.copysign(radius, command.turn_rate) * curvatures > _TIGHT_BEND
+            bend_length = np.append(is_tight, False).argmin() * stretch.spacing
+            return np.concatenate((poses, _arc(pose, command, radius, min(reach, bend_length))))
         return poses
 
     def _advance(self, pose: Pose) -> TrackingError | None:
