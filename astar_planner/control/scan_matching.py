@@ -30,6 +30,10 @@ SCAN_ERROR = slice(6, 9)
 # differ from what its driver says.
 COMMON_STATES = 9
 
+MOST_RETURNS = 1000
+"""More returns add nothing to a fit. OpenBLAS would also spread a product of more rows, or a complex
+one, over threads that spin, which is a hundred times slower on a busy machine."""
+
 # The standard deviation of a return's distance from its wall: in metres, and per metre of range.
 _NOISE_M = 0.02
 _NOISE_PER_METRE = 0.005
@@ -195,5 +199,12 @@ def _open_direction(normals: Points) -> complex:
 
 def deviations_of(jacobian: np.ndarray, covariance: Floats) -> Floats:
     """Return the standard deviation of each quantity that a row of a Jacobian describes."""
-    variances = ((jacobian @ covariance) * jacobian.conj()).real.sum(axis=1)
+    if np.iscomplexobj(jacobian):
+        return np.hypot(
+            *(deviations_of(part, covariance) for part in (jacobian.real, jacobian.imag))
+        )
+    blocks = (
+        jacobian[first : first + MOST_RETURNS] for first in range(0, len(jacobian), MOST_RETURNS)
+    )
+    variances = np.concatenate([((block @ covariance) * block).sum(axis=1) for block in blocks])
     return np.sqrt(np.abs(variances))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from astar_planner.control.pose_estimator import PoseEstimator
-from astar_planner.control.scan_matching import Belief, Fit, Sweep, deviations_of
+from astar_planner.control.scan_matching import MOST_RETURNS, Belief, Fit, Sweep, deviations_of
 from astar_planner.control.watchdog import StopReason
 from astar_planner.errors import InputError, shown
 from astar_planner.maps.frame import Floats, describe_point
@@ -88,14 +88,15 @@ class ScanPlacer:
         has_return = np.isfinite(scan.readings)
         is_on_body = has_return & (body.depth((0, 0, 0), as_rows(sweep.ends)) >= -BODY_SLACK_M)
         returns = np.flatnonzero(has_return & ~is_on_body)
-        fit = self._estimator.fit(sweep.only(returns), walls) if walls else None
+        fitted = returns[:: len(returns) // MOST_RETURNS + 1]
+        fit = self._estimator.fit(sweep.only(fitted), walls) if walls else None
 
         belief = fit.belief if fit and fit.is_used else self._estimator.prior()
         placed, slack = _deskewed(scan, sweep, belief, is_on_body)
         if fit and fit.is_used:
-            slack[returns] = _SLACK_DEVIATIONS * fit.deviations
+            slack[returns] = _SLACK_DEVIATIONS * np.interp(returns, fitted, fit.deviations)
         slack += _MAP_BENDING * np.abs(sweep.ends)
-        if self._speaks_against_pose(placed, returns, fit, walls):
+        if self._speaks_against_pose(placed, fitted, fit, walls):
             slack[:] = math.inf
         works = lidar.view.working_beams(placed, walls) & ~is_on_body
         return replace(placed, slack=slack, working=works)

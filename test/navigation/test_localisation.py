@@ -202,3 +202,13 @@ def test_odometry_that_comes_out_of_order_moves_nothing():
         estimator.add_odometry(step / 5, (step / 10, 0, 0))
     estimator.add_odometry(1.59, (0.79, 0, 0))
     assert estimator.newest.pose == pytest.approx((1.8, 1, 0))
+
+
+def test_a_lidar_of_thousands_of_beams_holds_the_pose_too():
+    kit = replace(HARSH, lidar=replace(HARSH.lidar, beams=3200))
+    trial = office_trial(kit=kit)
+    trial.run(6)
+    estimate = trial.robot.wheels.onboard.estimator.newest.pose
+    assert trial.outcome.distance > 1
+    assert math.dist(estimate[:2], trial.robot.pose[:2]) < 0.015
+    assert trial.marks == 0
