@@ -31,8 +31,11 @@ SCAN_ERROR = slice(6, 9)
 COMMON_STATES = 9
 
 MOST_RETURNS = 1000
-"""More returns add nothing to a fit. OpenBLAS would also spread a product of more rows, or a complex
-one, over threads that spin, which is a hundred times slower on a busy machine."""
+"""More returns add nothing to a fit.
+
+OpenBLAS would also spread a product of more rows, or a complex one, over threads that spin. On a
+busy machine that is many times slower.
+"""
 
 # The standard deviation of a return's distance from its wall: in metres, and per metre of range.
 _NOISE_M = 0.02

@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
+from scipy import ndimage
 
 from astar_planner.maps.frame import Floats, GridFrame, Point, Window
 from astar_planner.motion.poses import Points, as_points, as_rows
@@ -33,8 +32,8 @@ _GLIMPSE_S = 1.0
 _GLIMPSE_KEPT_S = 5.0
 NEAR_M = 2.0
 """An obstacle this near may be in a sensor's blind spot, and too near to see again in time."""
-# The marks within this of one another are taken for one obstacle, as far as the second figure.
-_SAME_OBSTACLE_M = 0.15
+# Marks in adjoining squares of this size are taken for one obstacle, as far as the second figure.
+_SAME_OBSTACLE_M = 0.1
 _LARGEST_OBSTACLE_M = 2.0
 _THINNEST_BODY_M = 0.15
 _AROUND = np.exp(1j * np.arange(8) * np.pi / 4)
@@ -230,8 +229,11 @@ def _is_unmapped(
 def _joined_to(point: complex, points: Points) -> NDArray[np.intp]:
     """Return the indices of the points that are parts of the same obstacle as one of them."""
     near = np.flatnonzero(np.abs(points - point) <= _LARGEST_OBSTACLE_M)
-    tree = KDTree(as_rows(points[near]))
-    _, labels = connected_components(tree.sparse_distance_matrix(tree, _SAME_OBSTACLE_M))
+    squares = np.rint(as_rows(points[near] - point) / _SAME_OBSTACLE_M).astype(np.intp)
+    places = tuple((squares - squares.min(axis=0)).T)
+    is_taken = np.zeros(np.ptp(squares, axis=0) + 1, dtype=np.bool_)
+    is_taken[places] = True
+    labels = ndimage.label(is_taken, np.ones((3, 3)))[0][places]
     return near[labels == labels[np.abs(points[near] - point).argmin()]]
 
 
