@@ -75,7 +75,8 @@ class RouteAssigner:
         """Return the robot that stands on a robot's goal, or the last that queued for it before."""
         separation = self._traffic.separation
         for other in reversed(earlier):
-            queues = other.goal and other.hindrance is Hindrance.QUEUE
+            # One whose way is taken for now keeps its place in the queue.
+            queues = other.hindrance in (Hindrance.QUEUE, Hindrance.TRAFFIC)
             if queues and other.goal and math.dist(other.goal[:2], goal[:2]) < separation:
                 return other
         points, owners = self._traffic.parked(robot)
