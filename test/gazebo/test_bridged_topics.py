@@ -29,8 +29,10 @@ def params(request, ros):
     """A robot's parameter file, with both nodes running on it."""
     file = sdf.FOLDER / f"{request.param}.yaml"
     words = ["--params-file", str(file), "-p", "use_sim_time:=true"]
+    # With its default source, TF, the follower would leave the odometry unread.
+    either_source = ["-p", "pose_source:=auto"]
     follower = subprocess.Popen(
-        [*node_command("follower_node", ros.namespace), *words], cwd=ros.folder
+        [*node_command("follower_node", ros.namespace), *words, *either_source], cwd=ros.folder
     )
     try:
         ros.run([*node_command("planner_node", ros.namespace), *words])
