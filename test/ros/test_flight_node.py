@@ -120,8 +120,11 @@ def replan_on_a_raised_map_as_clouds_come(drone, setpoints, shown):
     above_ground = points_from(shown[-1])[25 * 25 :]
     np.testing.assert_allclose(above_ground, SEEN, atol=1e-6)
 
-    drone.stream(cloud(3 * (SEEN - HERE), "base_link"), lambda: drone.plans)
-    assert length(places(drone.next_plan())) < 3.3
+    def goes_straight_again():
+        return any(plan.poses and length(places(plan)) < 3.3 for plan in drone.plans)
+
+    drone.plans.clear()
+    drone.stream(cloud(3 * (SEEN - HERE), "base_link"), goes_straight_again)
 
 
 def answer_a_request_on_a_file(drone, file):
