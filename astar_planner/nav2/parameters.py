@@ -1,6 +1,7 @@
 """The plugin's section of the planner server's parameters."""
 
 import difflib
+import re
 from dataclasses import fields
 from typing import Any
 
@@ -14,8 +15,14 @@ _OF_ROUTES = ("replan_margin", "stray_distance", "repair")
 _FIELDS = {item.name: item for item in fields(Settings)}
 _FIELDS |= {item.name: item for item in fields(NavigationSettings) if item.name in _OF_ROUTES}
 OURS = frozenset(_FIELDS)
-OF_THE_NODE = frozenset(item.name for group in NODE_GROUPS for item in fields(group)) - OURS
-"""The settings of planner_node for jobs that Nav2 does itself."""
+_NODE_NAMES = frozenset(item.name for group in NODE_GROUPS for item in fields(group))
+OF_THE_NODE = _NODE_NAMES.difference(OURS, stock.LOOK_ALIKES)
+"""The settings of planner_node for jobs that Nav2 does itself, but for names that Nav2 has too."""
+WARNING = "warning: "
+"""The start of a line that the C++ half logs as a warning."""
+
+# A misspelling of one of these is refused, since to ignore it would change the paths.
+_WITH_EFFECT = OURS.union(["tolerance", "replaces"], *stock.VEHICLE.values())
 
 # Nav2's own default, and what leaves obstacles and their costs to its costmap.
 _DEFAULTS = {"allow_unknown": True, "occupied_threshold": 100, "inflation_radius": 0.0}
@@ -38,11 +45,15 @@ class Section:
         self._of_nav2 = {"replaces", *stock.SYNONYMS, *stock.VEHICLE.get(replaced, ())}
         self.notes: list[str] = []
         """The notes about the parameters that should be logged once."""
-        if unused := sorted(given.keys() - OURS - self._of_nav2 - {"plugin"}):
-            _require_foreign(unused)
-            self.notes.append(f"not used, since they tune another planner: {', '.join(unused)}")
-
         own = {name: value for name, value in given.items() if name in OURS}
+        if own.get("motion_model") in stock.MPPI_MOTION_MODELS:
+            del own["motion_model"]
+        if unused := sorted(given.keys() - own.keys() - self._of_nav2 - {"plugin"}):
+            for name in unused:
+                _require_foreign(name)
+            listed = ", ".join(unused)
+            self.notes.append(f"{WARNING}these parameters have no effect on this planner: {listed}")
+
         penalty = own.get("reverse_penalty")
         if isinstance(penalty, float | int) and 0 <= penalty < 1:
             self.notes.append(f"reverse_penalty {penalty:g} is taken as 1, the least there is")
@@ -87,14 +98,17 @@ def _synonyms(given: stock.Values) -> dict[str, Any]:
     }
 
 
-def _require_foreign(names: list[str]) -> None:
-    """Raise InputError if an unused name was meant for this planner, and not for the old one."""
-    for name in names:
-        if name in OF_THE_NODE:
-            raise InputError(
-                f"{name} is a setting of planner_node; inside Nav2, that is Nav2's job"
-            )
-        known = [*OURS, "tolerance", "replaces", *stock.LOOK_ALIKES]
-        near = difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.85)
-        if near and name not in stock.LOOK_ALIKES:
-            raise InputError(f"there is no setting '{name}'; did you mean {near[0]}?")
+def _require_foreign(name: str) -> None:
+    """Raise InputError if an unused name was meant for this planner, and not for another."""
+    if name in OF_THE_NODE:
+        raise InputError(f"{name} is a setting of planner_node; inside Nav2, that is Nav2's job")
+    if name in _WITH_EFFECT or name in stock.LOOK_ALIKES:
+        return
+    near = difflib.get_close_matches(name.lower(), _WITH_EFFECT, n=1, cutoff=0.85)
+    # A whole word more, as in xy_goal_tolerance, makes another name and not a misspelling.
+    if near and not _words(name) > _words(near[0]):
+        raise InputError(f"there is no setting '{name}'; did you mean {near[0]}?")
+
+
+def _words(name: str) -> set[str]:
+    return set(re.findall("[a-z0-9]+", name.lower()))

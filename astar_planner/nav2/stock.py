@@ -36,8 +36,10 @@ _STEERED_TUNING = (
     "change_penalty",
     "non_straight_penalty",
 )
-LOOK_ALIKES = (*_STEERED_TUNING, *VEHICLE[HYBRID], *VEHICLE[LATTICE], "max_planning_time_ms")
-"""Nav2's parameter names that must not be taken for misspellings of this planner's."""
+LOOK_ALIKES = ("allow_reversing", "map_frame", "rolling_window", "smoother", "transform_timeout")
+"""Parameters of Nav2's, from Foxy to 1.5, that would be taken for a mistaken setting of ours."""
+MPPI_MOTION_MODELS = ("DiffDrive", "Omni", "diff_drive", "omni")
+"""The values of the MPPI controller's `motion_model` that our setting of that name lacks."""
 
 _MOTION_MODEL = Spec(str, "", choices=("dubin", "reeds_shepp"))
 _LATTICE_MODEL = Spec(str, "", choices=("ackermann", "diff", "omni"))
@@ -60,9 +62,10 @@ def replaced_planner(values: Values) -> str:
             "replaces must be the plugin of one of Nav2's planners, such as "
             f"nav2_smac_planner::SmacPlannerHybrid, not {shown(named)}"
         )
-    if "lattice_filepath" in values:
+    model = values.get("motion_model_for_search")
+    if "lattice_filepath" in values or model == "STATE_LATTICE":
         return LATTICE
-    if values.get("motion_model_for_search") in ("MOORE", "VON_NEUMANN"):
+    if model in ("MOORE", "VON_NEUMANN", "2D"):
         return SMAC_2D
     signs = (
         (HYBRID, VEHICLE[HYBRID]),

@@ -59,7 +59,10 @@ def test_every_setting_is_declared_and_reading_them_back_changes_nothing(values)
         ({"minimum_turning_radius": 1.5, "motion_model": "differential"}, None),
         ({"minimum_turning_radius": 1.5, "algorithm": "hybrid_astar"}, (1.5, False)),
         ({"minimum_turning_radius": 1.5, "motion_model_for_search": "MOORE"}, None),
+        ({"minimum_turning_radius": 1.5, "motion_model_for_search": "2D"}, None),
         ({"replaces": LATTICE}, (0.5, False)),
+        ({"motion_model_for_search": "STATE_LATTICE"}, (0.5, False)),
+        ({"motion_model": "ackermann", "min_turning_radius": 0.7}, (0.7, True)),
         ({"min_turning_radius": 0.7}, (0.7, True)),
         ({"min_turning_radius": 0.7, "replaces": HYBRID}, (0.7, False)),
     ],
@@ -97,9 +100,39 @@ def test_the_old_planners_tuning_may_stay_and_is_named_in_the_log():
 
 
 @pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("allow_reversing", True),
+        ("xy_goal_tolerance", 0.1),
+        ("yaw_goal_tolerance", 0.1),
+        ("cost_scaling_factor_left", 3.0),
+        ("max_planning_time_ms", 2000.0),
+        ("transform_timeout", 0.1),
+        ("rolling_window", True),
+        ("map_frame", "map"),
+        ("motion_model", "DiffDrive"),
+        ("w_smooth", 0.3),
+        ("smoother.minimum_turning_radius", 0.4),
+        ("analytic_expansion_ration", 3.5),
+        ("heuristic_grid_weight", 2.0),
+    ],
+)
+def test_a_name_of_nav2s_or_of_another_planners_gets_a_warning_and_changes_nothing(name, value):
+    section = Section({name: value})
+    assert section.notes == [f"warning: these parameters have no effect on this planner: {name}"]
+    assert section.settings == Section({}).settings
+
+
+@pytest.mark.parametrize(
     ("values", "message"),
     [
         ({"safety_margn": 0.2}, "did you mean safety_margin"),
+        ({"safety__margin": 0.2}, "did you mean safety_margin"),
+        ({"allow_revers": True}, "did you mean allow_reverse"),
+        ({"goal_tolerence": 0.2}, "did you mean goal_tolerance"),
+        ({"wheel_base": 0.5}, "did you mean wheelbase"),
+        ({"min_turn_radius": 0.5}, "did you mean min_turning_radius"),
+        ({"motion_model": "diferential"}, "motion_model must be"),
         ({"minimum_turning_raduis": 2}, "did you mean minimum_turning_radius"),
         ({"Tolerance": 0.2}, "did you mean tolerance"),
         ({"scan_range": 3}, "setting of planner_node"),
