@@ -48,8 +48,9 @@ def test_a_goal_is_transformed_once_on_receipt(ros):
     ros.send("goal_pose", goal)
     assert points(ros.next_plan())[[0, -1]].tolist() == [[1, 1], [2, 1]]
 
-    advance(ros, 115, odom_x=3)
+    ros.set_clock(115)
     ros.next_plan(empty=True)
+    advance(ros, 115, odom_x=3)
     assert points(ros.next_plan())[[0, -1]].tolist() == [[3, 1], [2, 1]]
     ros.send("goal_pose", stamped(1, 1, frame="moon"))
     ros.reported("no TF transform from frame 'moon'", "inputs")
@@ -60,8 +61,9 @@ def test_a_simulator_that_is_reset_is_followed(ros):
     ros.start(pose_source="tf", use_sim_time=True).send_map(room())
     advance(ros, 100)
     ros.go(4, 4)
-    advance(ros, 5, odom_x=2)
+    ros.set_clock(5)
     ros.next_plan(empty=True)
+    advance(ros, 5, odom_x=2)
     assert points(ros.next_plan())[0].tolist() == [2, 1]
 
 
