@@ -6,9 +6,11 @@
 #include <cmath>
 #include <mutex>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
+#include "lifecycle_msgs/msg/state.hpp"
 #include "nav2_core/global_planner.hpp"
 #include "nav2_core/planner_exceptions.hpp"
 #include "pluginlib/class_list_macros.hpp"
@@ -36,6 +38,7 @@ public:
     std::shared_ptr<nav2_costmap_2d::Costmap2DROS> costmap) override
   {
     const auto node = parent.lock();
+    server_ = node.get();
     name_ = name;
     costmap_ = costmap;
     logger_ = node->get_logger();
@@ -97,20 +100,25 @@ public:
 
     const python::Gil gil;
     const Object poll = python::function(
-      [cancelled](PyObject *) {return PyBool_FromLong(cancelled && cancelled());});
+      [this, cancelled](PyObject *) {
+        return PyBool_FromLong(server_is_stopping() || (cancelled && cancelled()));
+      });
     const Object poses = checked(
       PyObject_CallMethod(plugin_.get(), "plan", "OO", planar(stops).get(), poll.get()));
     const Object view = checked(PyMemoryView_FromObject(poses.get()));
     const Py_buffer * buffer = PyMemoryView_GET_BUFFER(view.get());
-    const auto * row = static_cast<const double *>(buffer->buf);
-    path.poses.resize(buffer->len / (3 * sizeof(double)));
-    for (auto & [header, pose] : path.poses) {
-      header = path.header;
-      pose.position.x = row[0];
-      pose.position.y = row[1];
-      pose.orientation.z = std::sin(row[2] / 2);
-      pose.orientation.w = std::cos(row[2] / 2);
-      row += 3;
+    const auto * rows = static_cast<const double (*)[3]>(buffer->buf);
+    const size_t count = buffer->len / sizeof(*rows);
+    PoseStamped next;
+    next.header = path.header;
+    path.poses.reserve(count);
+    for (size_t index = 0; index < count; ++index) {
+      const auto [x, y, yaw] = rows[index];
+      next.pose.position.x = x;
+      next.pose.position.y = y;
+      next.pose.orientation.z = std::sin(yaw / 2);
+      next.pose.orientation.w = std::cos(yaw / 2);
+      path.poses.push_back(next);
     }
     return path;
   }
@@ -121,6 +129,25 @@ private:
     std::string name, description;
     rclcpp::ParameterValue value;
   };
+
+  // The server waits for a search to end before it calls `deactivate`, and does not cancel the
+  // search. So only its state shows that it is being deactivated, as it also is on Ctrl-C.
+  bool server_is_stopping() const
+  {
+    using lifecycle_msgs::msg::State;
+    const auto state = server_->get_current_state().id();
+    return state == State::TRANSITION_STATE_DEACTIVATING || state == State::PRIMARY_STATE_FINALIZED;
+  }
+
+  void log(const std::string & line) const
+  {
+    constexpr std::string_view warning = "warning: ";  // WARNING in parameters.py
+    if (line.rfind(warning, 0) == 0) {
+      RCLCPP_WARN(logger_, "%s: %s", name_.c_str(), line.c_str() + warning.size());
+    } else {
+      RCLCPP_INFO(logger_, "%s: %s", name_.c_str(), line.c_str());
+    }
+  }
 
   // The file's values, and over them those that were set before the last cleanup.
   Parameters given() const
@@ -153,19 +180,19 @@ private:
   {
     const python::Gil gil;
     const Object read = python::function([this](PyObject * reader) {return show_costmap(reader);});
-    const Object log = python::function(
+    const Object write = python::function(
       [this](PyObject * arguments) -> PyObject * {
         const char * text;
         if (!PyArg_ParseTuple(arguments, "s", &text)) {
           return nullptr;
         }
-        RCLCPP_INFO(logger_, "%s: %s", name_.c_str(), text);
+        log(text);
         Py_RETURN_NONE;
       });
     plugin_ = checked(
       PyObject_CallMethod(
         python::plugin_module().get(), "Plugin", "OOO",
-        section(parameters).get(), read.get(), log.get()));
+        section(parameters).get(), read.get(), write.get()));
 
     const Object rows = checked(PyObject_CallMethod(plugin_.get(), "declarations", nullptr));
     std::vector<Declaration> found;
@@ -262,6 +289,7 @@ private:
     return list;
   }
 
+  Node * server_ = nullptr;  // It owns this planner.
   std::string name_;
   std::shared_ptr<nav2_costmap_2d::Costmap2DROS> costmap_;
   rclcpp::Logger logger_ = rclcpp::get_logger("astar_planner");

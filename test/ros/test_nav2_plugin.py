@@ -13,6 +13,7 @@ pytest.importorskip("nav2_msgs", reason="needs Nav2's nav2_msgs")
 
 import yaml
 from action_msgs.msg import GoalStatus
+from ament_index_python import get_packages_with_prefixes
 from composition_interfaces.srv import LoadNode, UnloadNode
 from nav2_msgs.action import ComputePathToPose
 from nav2_msgs.msg import CostmapFilterInfo, SpeedLimit
@@ -21,6 +22,7 @@ from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 
 from astar_planner import OccupancyMap
+from astar_planner.nav2.parameters import OURS
 from support import extension, oracles
 from support.maps import room
 from support.nav2 import (
@@ -110,7 +112,8 @@ def test_failures_have_nav2s_codes_and_our_messages(nav2):
     assert nav2.ask((1, 1)).error_code == CODES.TIMEOUT
 
 
-def test_a_search_can_be_cancelled(nav2):
+def begin_a_long_search(nav2):
+    """Ask for a bend that a long car cannot take. Return the goal's handle and result's future."""
     cells = np.zeros((1200, 1200), dtype=np.int8)
     cells[:, 600:660] = 100
     cells[580:592, 600:632] = cells[580:672, 620:632] = cells[660:672, 620:660] = 0
@@ -124,9 +127,35 @@ def test_a_search_can_be_cancelled(nav2):
     outcome = handle.get_result_async()
     nav2.pause(0.5)
     assert not outcome.done()
+    return handle, outcome
+
+
+def test_a_search_can_be_cancelled(nav2):
+    handle, outcome = begin_a_long_search(nav2)
     handle.cancel_goal_async()
     assert nav2.wait(outcome).status == GoalStatus.STATUS_CANCELED
     assert nav2.ask((12, 30, 0), (10, 30, 0)).error_code == 0
+
+
+def test_deactivating_the_server_ends_a_search(nav2):
+    _, outcome = begin_a_long_search(nav2)
+    nav2.go_through("deactivate")
+    assert nav2.wait(outcome).status == GoalStatus.STATUS_ABORTED
+    assert_the_search_was_cut_short(nav2)
+    nav2.go_through("activate")
+    assert nav2.ask((12, 30, 0), (10, 30, 0)).error_code == 0
+
+
+def test_ctrl_c_ends_a_search(nav2):
+    begin_a_long_search(nav2)
+    assert nav2.stop() == 0
+    assert_the_search_was_cut_short(nav2)
+
+
+def assert_the_search_was_cut_short(nav2):
+    assert "Goal was canceled" in nav2.log
+    # Nav2 says this once it has waited for half a second.
+    assert "missed deadline to stop" not in nav2.log
 
 
 def test_another_packages_layer_and_search_are_chosen_by_name(nav2, tmp_path, monkeypatch):
@@ -161,6 +190,25 @@ def test_a_misspelt_setting_fails_to_configure(nav2):
     assert not nav2.transition("configure")
     assert "did you mean safety_margin?" in nav2.log
     assert nav2.state() == "unconfigured"
+
+
+def names_in(tree):
+    """Yield the last part of each parameter's name in a file's tree."""
+    for name, value in tree.items():
+        if isinstance(value, dict):
+            yield from names_in(value)
+        else:
+            yield name.rpartition(".")[2]
+
+
+def test_any_name_from_nav2s_own_file_may_be_left_in_the_section(nav2):
+    ours = OURS | {"plugin", "tolerance", "smooth_path"}
+    strays = {*names_in(stock_parameters()), "allow_reversing"} - ours
+    assert strays > {"xy_goal_tolerance", "yaw_goal_tolerance", "rolling_window"}
+    nav2.serve(WALL, {"GridBased": dict.fromkeys(strays, 1)}).path(GOAL)
+    warning = r"\[WARN\].* GridBased: these parameters have no effect on this planner: (.*)"
+    (listed,) = re.findall(warning, nav2.log)
+    assert set(listed.split(", ")) == strays
 
 
 def test_a_package_that_cannot_be_imported_fails_to_configure(nav2, tmp_path):
@@ -293,7 +341,19 @@ class TestTheUsersCostmap:
         assert reverses(nav2.path((1, 2.5, 0), (3, 2.5, 0)))
 
 
+def absent_servers():
+    """The packages that Nav2's navigation_launch.py starts, and that are not installed."""
+    text = shared("nav2_bringup", "launch/navigation_launch.py").read_text()
+    started = set(re.findall(r"package='(\w+)'", text))
+    return sorted(started - get_packages_with_prefixes().keys())
+
+
 class TestTheLaunchFile:
+    @pytest.fixture(autouse=True)
+    def whole_stack(self):
+        if absent := absent_servers():
+            pytest.skip(f"needs {', '.join(absent)}")
+
     def launch(self, nav2, planners, *command):
         tree = stock_parameters()
         tree["planner_server"]["ros__parameters"] |= planners
