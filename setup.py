@@ -1,4 +1,7 @@
-"""Builds the package for pip and for colcon. Nothing here may print: colcon parses the output."""
+"""Builds the package for pip, for colcon and for the Debian rules that bloom makes.
+
+Only a command may print, since colcon runs this file and parses its output.
+"""
 
 import multiprocessing
 import os
@@ -21,7 +24,14 @@ NAME = "astar_planner"
 # `colcon build --symlink-install` runs this through a link, beside only the files that it installs.
 SOURCE = Path(__file__).resolve().parent
 MANIFEST = ElementTree.parse("package.xml")
+# pyproject.toml asks for a wheel for each.
+PYTHONS = ("3.11", "3.12", "3.13", "3.14")
 PLUGINS = "nav2_core__pluginlib__plugin"
+NO_PLUGIN = f"{NAME}: the Nav2 plugin is not built"
+NAV2_REMEDY = (
+    "To get it, run `rosdep install`, source ROS and build again. "
+    "To do without it, set ASTAR_PLANNER_NAV2=0."
+)
 PLOT = ["matplotlib>=3.6"]
 PACKAGE = Path(NAME)
 KERNELS = run_path(f"{NAME}/kernels.py")
@@ -47,14 +57,18 @@ if SANITISE:
 Errors.LEVEL = 2
 
 
+def ros_prefixes():
+    """Return the folders of the ROS installation and of the workspaces that are sourced."""
+    return list(filter(None, os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep)))
+
+
 def has_nav2():
-    prefixes = os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep)
     marker = "share/ament_index/resource_index/packages/nav2_core"
-    return any(Path(prefix, marker).exists() for prefix in prefixes if prefix)
+    return any(Path(prefix, marker).exists() for prefix in ros_prefixes())
 
 
 class BuildWithPlugin(build_ext):
-    """Records what it built. Under colcon, it also builds the plugin where Nav2 is installed."""
+    """Records what it built. For colcon and for a Debian package, it also builds the plugin."""
 
     def run(self):
         # An editable install would drop this, were it among setup()'s options.
@@ -66,22 +80,33 @@ class BuildWithPlugin(build_ext):
         for binary in set(built.rglob(f"*{EXTENSION_SUFFIXES[0]}")) - wanted:
             binary.unlink()
         KERNELS["write_record"](PACKAGE, built)
-        if {"install", "develop"} & set(self.distribution.commands) and has_nav2():
-            folder = Path(self.build_temp, "nav2_plugin")
-            options = [f"-DPython3_EXECUTABLE={sys.executable}", "-DCMAKE_BUILD_TYPE=Release"]
-            for words in (
-                ["-S", SOURCE / "nav2_plugin", "-B", folder, *options],
-                ["--build", folder],
-            ):
-                subprocess.run(["cmake", *words], check=True)
-            self.distribution.data_files += [
-                ("lib", [str(folder / "libastar_planner_nav2.so")]),
-                (f"share/{NAME}", [str(SOURCE / "nav2_plugin" / "plugin.xml")]),
-                (
-                    f"share/ament_index/resource_index/{PLUGINS}",
-                    [str(SOURCE / "resource" / PLUGINS / NAME)],
-                ),
-            ]
+        # pip gives neither command. A wheel cannot hold a library for one installation of Nav2.
+        if not {"install", "develop"} & set(self.distribution.commands):
+            return
+        if os.environ.get("ASTAR_PLANNER_NAV2") == "0":
+            print(f"{NO_PLUGIN}, since ASTAR_PLANNER_NAV2 is 0.")
+        elif has_nav2():
+            self.build_plugin()
+        else:
+            # colcon shows only stderr.
+            print(f"{NO_PLUGIN}, since nav2_core was not found. {NAV2_REMEDY}", file=sys.stderr)
+
+    def build_plugin(self):
+        """Compile the Nav2 plugin, and add it to the files that are installed."""
+        folder = Path(self.build_temp, "nav2_plugin")
+        options = [
+            "-DCMAKE_BUILD_TYPE=Release",
+            f"-DCMAKE_PREFIX_PATH={';'.join(ros_prefixes())}",
+            f"-DPython3_EXECUTABLE={sys.executable}",
+        ]
+        subprocess.run(["cmake", "-S", SOURCE / "nav2_plugin", "-B", folder, *options], check=True)
+        subprocess.run(["cmake", "--build", folder], check=True)
+        index = f"share/ament_index/resource_index/{PLUGINS}"
+        self.distribution.data_files += [
+            ("lib", [str(folder / "libastar_planner_nav2.so")]),
+            (f"share/{NAME}", [str(SOURCE / "nav2_plugin" / "plugin.xml")]),
+            (index, [str(SOURCE / "resource" / PLUGINS / NAME)]),
+        ]
 
 
 def forget_other_kind_of_build():
@@ -144,7 +169,16 @@ setup(
     long_description=(SOURCE / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license=MANIFEST.findtext("license"),
-    python_requires=">=3.11",
+    classifiers=[
+        "Intended Audience :: Developers",
+        "Intended Audience :: Science/Research",
+        "Operating System :: POSIX :: Linux",
+        "Programming Language :: Cython",
+        *(f"Programming Language :: Python :: {version}" for version in PYTHONS),
+        "Topic :: Scientific/Engineering",
+        "Typing :: Typed",
+    ],
+    python_requires=f">={PYTHONS[0]}",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
     package_data={
         "": ["*.pxd"],

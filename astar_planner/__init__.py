@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from astar_planner.coverage.route import CoveragePath
     from astar_planner.navigation.stack import NavigationStack
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "ALGORITHMS",
     "LAYERS",
