@@ -1,6 +1,7 @@
 """Chooses which copy of the package is tested, and where skipping is not allowed."""
 
 import os
+import re
 import sys
 from importlib.machinery import EXTENSION_SUFFIXES
 from importlib.util import find_spec
@@ -30,11 +31,17 @@ def pytest_collection_modifyitems(items):
 
 
 def _forbid_skip(report):
-    """ASTAR_PLANNER_REQUIRE lists what must be present, such as `rclpy,ASTAR_PLANNER_DATA`."""
-    required = [word for word in os.environ.get("ASTAR_PLANNER_REQUIRE", "").split(",") if word]
-    if report.skipped and any(word in report.longrepr[2] for word in required):
+    """Fail a test whose reason to skip names something that is known to be present.
+
+    ASTAR_PLANNER_REQUIRE lists those names, such as `rclpy,ASTAR_PLANNER_DATA`.
+    """
+    if not report.skipped:
+        return
+    reason = report.longrepr[2]
+    required = filter(None, os.environ.get("ASTAR_PLANNER_REQUIRE", "").split(","))
+    if any(re.search(rf"\b{re.escape(name)}\b", reason) for name in required):
         report.outcome = "failed"
-        report.longrepr = f"this test may not skip here: {report.longrepr[2]}"
+        report.longrepr = f"this test may not skip here: {reason}"
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -1,4 +1,4 @@
-# This workflow passes actionlint, but has not yet run on GitHub.
+# This workflow has not yet run on GitHub.
 name: CI
 
 on:
@@ -29,7 +29,7 @@ jobs:
     env:
       ASTAR_PLANNER_TESTS: "1"
       # A test that skips for want of one of these fails.
-      ASTAR_PLANNER_REQUIRE: rclpy,tf2,launch_ros,map_msgs,octomap_msgs,nav2_,colcon workspace
+      ASTAR_PLANNER_REQUIRE: rclpy,tf2_ros,tf2_msgs,launch_ros,map_msgs,octomap_msgs,nav2_msgs,nav2_loopback_sim,nav2_simple_commander,nav2_lifecycle_manager,colcon workspace
       ROS_AUTOMATIC_DISCOVERY_RANGE: LOCALHOST
     steps:
       - uses: actions/checkout@v4
