@@ -555,6 +555,11 @@ class Settings(SettingGroup):
             return self.safety_margin
         return self.tracking_margin + (self.localisation_error or 0.0)
 
+    @property
+    def preferred_margin(self) -> float:
+        """Metres that the body keeps from obstacles where there is room. At least `margin`."""
+        return self.margin
+
     def inflation_for(self, clearance: float) -> float:
         """How far from an obstacle cells have a cost, in metres.
 

@@ -24,11 +24,12 @@ from astar_planner.grid.backend import PlanarBackend
 from astar_planner.grid.costmap import Costmap
 from astar_planner.grid.explain import describe_body
 from astar_planner.grid.workspace import SearchWorkspace
-from astar_planner.hybrid_astar.distances import DistanceField
+from astar_planner.hybrid_astar.corridors import LONGEST_REACH_CELLS, OutlineDistances
+from astar_planner.hybrid_astar.distances import DiscDistances, Distances, GridPose, cell_of
 from astar_planner.hybrid_astar.easing import Easing
 from astar_planner.hybrid_astar.ends import Ends
 from astar_planner.hybrid_astar.goals import HURRIED_EFFORT, GoalSearch, Substitution, length_of
-from astar_planner.hybrid_astar.restarts import End, GridPose, Result, cell_of
+from astar_planner.hybrid_astar.restarts import End, Result
 from astar_planner.hybrid_astar.shortcuts import Shortcuts
 from astar_planner.hybrid_astar.sliding import rounded_slides
 from astar_planner.hybrid_astar.steering import Steering
@@ -72,7 +73,7 @@ class HybridBackend(PlanarBackend):
             costmap.cells, settings, costmap.model, self.frame, costmap.one_way_checker
         )
         self._ends = Ends(costmap, self._steering, self._checker)
-        self._distances = DistanceField(costmap, self.workspace, self._smoother)
+        self._distances = self._new_distances()
         self._keeps_distances = False
         self._most_effort = math.inf
         self._last_result = Result()
@@ -243,7 +244,8 @@ class HybridBackend(PlanarBackend):
     def replanner(self) -> PlannerBackend:
         """Return a backend that keeps the grid's costs to the goal. It shares the swept body."""
         other = copy.copy(self)
-        other._distances = DistanceField(self.costmap, self.workspace, self._smoother)
+        if isinstance(self._distances, DiscDistances):
+            other._distances = self._new_distances()
         other._keeps_distances = True
         return other
 
@@ -256,6 +258,16 @@ class HybridBackend(PlanarBackend):
         if manoeuvre := self._last_result.manoeuvre:
             reached[manoeuvre.explored] = True
         return reached
+
+    def _new_distances(self) -> Distances:
+        """Return the searches of the grid that suit the body."""
+        robot = self.settings.robot
+        reach = robot.radius / self.frame.resolution
+        is_round = reach - robot.inscribed_radius / self.frame.resolution < 0.5
+        if is_round or reach > LONGEST_REACH_CELLS:
+            return DiscDistances(self.costmap, self.workspace, self._smoother)
+        room = self._steering.body.gauge
+        return OutlineDistances(self.costmap, room, self.workspace.landmark_cache)
 
     def _is_barred(self, start: Cell, goal: Cell, budget: Budget) -> bool:
         """Tell whether two cells are in one region, but one-way zones leave no way between them."""

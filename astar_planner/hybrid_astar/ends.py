@@ -7,7 +7,7 @@ import numpy as np
 
 from astar_planner.budget import Budget
 from astar_planner.grid.costmap import Costmap
-from astar_planner.hybrid_astar.restarts import GridPose
+from astar_planner.hybrid_astar.distances import GridPose
 from astar_planner.hybrid_astar.steering import Steering
 from astar_planner.maps.frame import Floats
 from astar_planner.paths.curves import poses_along

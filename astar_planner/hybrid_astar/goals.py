@@ -11,16 +11,9 @@ from astar_planner.budget import Budget
 from astar_planner.containers import Log
 from astar_planner.errors import PlanningError, Reason
 from astar_planner.grid.costmap import Costmap
-from astar_planner.hybrid_astar.distances import DistanceField
+from astar_planner.hybrid_astar.distances import Distances, GridPose, Problem, cell_of
 from astar_planner.hybrid_astar.ends import Ends
-from astar_planner.hybrid_astar.restarts import (
-    GridPose,
-    Manoeuvre,
-    Problem,
-    RestartingSearch,
-    Result,
-    cell_of,
-)
+from astar_planner.hybrid_astar.restarts import Manoeuvre, RestartingSearch, Result
 from astar_planner.hybrid_astar.steering import Steering
 from astar_planner.maps.frame import Floats
 
@@ -66,7 +59,7 @@ class GoalSearch:
         grid: Costmap,
         steering: Steering,
         ends: Ends,
-        distances: DistanceField,
+        distances: Distances,
         log: Log | None,
         most_effort: float,
     ) -> None:
@@ -93,6 +86,9 @@ class GoalSearch:
         if exact.manoeuvre and not self._ends_in_a_loop(exact.manoeuvre.motions):
             return Outcome(self._mostly_forward(exact, to_goal, budget))
 
+        if not exact.manoeuvre and self._distances.is_cut_off(start, goal, reach, budget):
+            return Outcome(exact)
+
         to_nearby = Problem(start, self._ends.nearby_goals(goal, reach, region, budget), None)
         has_nearby = len(to_nearby.goals) > 0
         if exact.manoeuvre:
@@ -111,6 +107,8 @@ class GoalSearch:
         return result
 
     def _ends_in_a_loop(self, motions: Floats) -> bool:
+        if self._steering.pivots:
+            return False
         lengths, turns, _ = np.abs(motions[::-1]).T
         distances_to_end = lengths.cumsum() - lengths
         is_near_end = distances_to_end < 2 * math.tau * self._steering.radius

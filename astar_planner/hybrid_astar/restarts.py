@@ -10,8 +10,8 @@ each ends in one of three ways:
   that end and with finer bins. If they are as fine as is worth it, the search gives up. That is no
   proof that there is no path, since bins of any size can hide one.
 
-Before all these, most long trips get one quick attempt along the grid's best route; `_guide` says
-which. If that attempt fails, in whichever way, nothing is concluded from it.
+Before all these, each end gets one quick attempt along a guide, if the grid has a route to offer.
+If those fail, in whichever way, nothing is concluded from them.
 """
 
 import math
@@ -25,17 +25,14 @@ from numpy.typing import NDArray
 
 from astar_planner.budget import Budget, spare_bytes
 from astar_planner.containers import Log
-from astar_planner.grid.astar import Field
 from astar_planner.grid.bottleneck import widest_gap
 from astar_planner.grid.costmap import Costmap
-from astar_planner.hybrid_astar.distances import DistanceField
+from astar_planner.hybrid_astar.distances import Distances, GridPose, Problem, cell_of
+from astar_planner.hybrid_astar.facing import Corridor, poses_through
+from astar_planner.hybrid_astar.guide import Guide
 from astar_planner.hybrid_astar.search import BYTES_PER_STATE, HybridSearch, Target, Tuning
 from astar_planner.hybrid_astar.steering import Steering
 from astar_planner.maps.frame import Floats
-from astar_planner.registry import Cell
-
-GridPose = tuple[float, ...]
-"""(u, v, yaw) on the grid, or (u, v) for any heading."""
 
 # An attempt of effort 1 may expand this many states. Each round has this many times the effort.
 _FIRST_EXPANSIONS = 3000
@@ -55,9 +52,9 @@ _LEAST_PRIMITIVE_CELLS = 3.0
 # get for a primitive that an obstacle cuts short.
 _MOST_HALVINGS = 4
 _FINEST_LEVEL = 4
-# A trip is long if it spans more than this many turning radii, and this many cells.
-_LONG_TRIP_RADII = 12
-_LONG_TRIP_CELLS = 100
+# An attempt along a guide may expand this many states, and its heuristic has this weight.
+_GUIDED_EXPANSIONS = 300
+_GUIDED_WEIGHT = 2.0
 # An end from which a search gets no farther than this many turning radii is trapped.
 _TRAP_RADII = 6
 # The goal goes first if it has less freedom than this, and than this share of the start's.
@@ -72,16 +69,6 @@ class End(Enum):
 
     START = auto()
     GOAL = auto()
-
-
-class Problem(NamedTuple):
-    """One trip to search for."""
-
-    start: GridPose
-    goals: Floats
-    """The poses that will do for its end, as rows of (u, v, yaw, extra cost), the best first."""
-    exact_goal: GridPose | None
-    """The goal that was asked for, if `goals` are that pose. None if they only lie near it."""
 
 
 class Attempt(NamedTuple):
@@ -170,7 +157,7 @@ class RestartingSearch:
     """Finds a `Manoeuvre` by as many attempts as it takes. Lengths are in cells."""
 
     def __init__(
-        self, grid: Costmap, steering: Steering, distances: DistanceField, log: Log | None
+        self, grid: Costmap, steering: Steering, distances: Distances, log: Log | None
     ) -> None:
         self._grid = grid
         self._steering = steering
@@ -190,12 +177,16 @@ class RestartingSearch:
         """
         result = Result()
         budget.advice = ""
+        survey = self._distances.survey(problem, self._steering, budget)
+        if survey.is_cut_off:
+            return result
         ends = self._ends_in_order(problem)
-        if (guide := self._guide(problem, ends[0], budget)) is not None:
-            expansions = _FIRST_EXPANSIONS + len(guide) / self._primitive_length
-            self._run(problem, Attempt(ends[0]), guide, expansions, result, budget)
-            if result.manoeuvre:
-                return result
+        # A guide suits no sliding base, and a recording should show a whole search.
+        if survey.corridor and not (self._steering.slides or self._log):
+            self._follow(problem, survey.corridor, ends, result, budget)
+        if result.manoeuvre or (survey.is_doubtful and self._steering.pivots):
+            return result
+        result.falls_short = False
         schedule = _Schedule(ends, most_effort)
         looks_stuck = False
         for attempt in schedule:
@@ -256,31 +247,38 @@ class RestartingSearch:
         ]
         return sum(shares) / len(shares)
 
-    def _guide(self, problem: Problem, origin: End, budget: Budget) -> Floats | None:
-        """Return the grid's best route if the trip is long, since its costs would then be slow."""
-        start = cell_of(problem.start)
-        goal = cell_of(problem.goals[0])
-        long_trip = max(_LONG_TRIP_RADII * self._steering.radius, _LONG_TRIP_CELLS)
-        if problem.exact_goal is None or math.dist(start, goal) <= long_trip:
-            return None
-        # A guide suits no sliding base. A recording should show a whole search, and costs that are
-        # there already are as quick as a guide.
-        if self._steering.slides or self._log or self._distances.ready:
-            return None
-        return self._distances.guide(start, goal, origin is End.GOAL, budget)
+    def _follow(
+        self, problem: Problem, corridor: Corridor, ends: list[End], result: Result, budget: Budget
+    ) -> None:
+        """Make an attempt along a corridor from each end, until one puts a path in `result`."""
+        steering = self._steering
+        goal = problem.exact_goal or problem.goals[0, :3]
+        goal_yaw = goal[2] if len(goal) == 3 else math.nan
+        rows = poses_through(corridor, problem.start[2], goal_yaw, steering)
+        for origin in ends:
+            own = rows[::-1].copy() if origin is End.GOAL else rows.copy()
+            own[:, 3] = abs(own[:, 3] - own[-1, 3])
+            guide = Guide(own, steering.body, steering.radius / 2)
+            attempt = Attempt(origin)
+            run = self._run(problem, attempt, guide, _GUIDED_EXPANSIONS, result, budget)
+            if result.manoeuvre:
+                result.falls_short = False
+                return
+            if origin is End.START:
+                reach = self._reach_of(problem, attempt, run.search.cells())
+                result.falls_short = reach.falls_short
 
-    def _field(self, problem: Problem, attempt: Attempt, budget: Budget) -> Field:
+    def _field(self, problem: Problem, attempt: Attempt, budget: Budget) -> object:
         """Return the grid's costs to an attempt's far end, over a band that suits its effort."""
-        seeds, target = _seeds_and_target(problem, attempt.origin)
         slack = attempt.effort * max(_FIRST_SLACK_CELLS, self._steering.radius / 2)
-        toward_goal = attempt.origin is End.START
-        return self._distances.to(cell_of(target), cell_of(seeds[0]), toward_goal, slack, budget)
+        to_goal = attempt.origin is End.START
+        return self._distances.field(problem, to_goal, slack, self._steering, budget)
 
     def _run(
         self,
         problem: Problem,
         attempt: Attempt,
-        heuristic: Field | Floats,
+        heuristic: object,
         most_expansions: float,
         result: Result,
         budget: Budget,
@@ -292,7 +290,7 @@ class RestartingSearch:
             self._steering,
             seeds,
             Target(target, heuristic, is_start=from_goal),
-            self._tuning(attempt),
+            self._tuning(attempt, isinstance(heuristic, Guide)),
             self._grid.frame.columns,
             self._log,
         )
@@ -307,11 +305,11 @@ class RestartingSearch:
             raise budget.out_of_memory()
         return _Run(search, is_out_of_poses=has_ended)
 
-    def _tuning(self, attempt: Attempt) -> Tuning:
+    def _tuning(self, attempt: Attempt, is_guided: bool) -> Tuning:
         length = self._primitive_length
         # The bins go on halving, but a primitive that is shorter than a cell tells nothing new.
         primitive_halvings = min(attempt.halvings, max(int(math.log2(length)), 1))
-        weight = _FIRST_WEIGHT * attempt.effort**_WEIGHT_POWER
+        weight = _GUIDED_WEIGHT if is_guided else _FIRST_WEIGHT * attempt.effort**_WEIGHT_POWER
         return Tuning(
             primitive_length=length / 2**primitive_halvings,
             bin_size=length / math.sqrt(2) / 2**attempt.halvings,
@@ -366,8 +364,3 @@ def _seeds_and_target(problem: Problem, origin: End) -> tuple[Floats, GridPose]:
     if origin is End.GOAL:
         return problem.goals, problem.start
     return np.array([(*problem.start, 0.0)]), problem.exact_goal or tuple(problem.goals[0, :3])
-
-
-def cell_of(pose: GridPose | Floats) -> Cell:
-    """Return the (row, column) of the cell that a grid pose is in."""
-    return int(pose[1]), int(pose[0])

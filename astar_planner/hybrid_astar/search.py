@@ -10,8 +10,9 @@ greater. Any path that is found can be driven, but its cost has no bound, and a 
 be missed.
 
 Two things depart from the paper. A primitive that an obstacle cuts short is kept as far as it got,
-in finer bins, but waits until the whole primitives have had their turn. And on a long trip the
-heuristic may be one route of the grid, the guide, which the search follows by pure pursuit.
+in finer bins, but waits until the whole primitives have had their turn. And the heuristic may
+be a guide (`guide.py`). The search then leaps along that by curves, and takes to the primitives only
+where no curve has room.
 
 Lengths are in cells.
 """
@@ -21,20 +22,20 @@ from typing import NamedTuple
 import cython
 import numpy as np
 from cython.cimports.astar_planner.containers import Buffer, Event, Heap, Log, Table
+from cython.cimports.astar_planner.hybrid_astar.corridor_search import CorridorSearch
+from cython.cimports.astar_planner.hybrid_astar.guide import Guide
 from cython.cimports.astar_planner.hybrid_astar.steering import Steering
 from cython.cimports.astar_planner.paths.motion import REVERSE, Motion, Pose, advance, gear_of
-from cython.cimports.libc.math import INFINITY, M_PI, cos, fabs, floor, sin, sqrt
+from cython.cimports.libc.math import INFINITY, M_PI, floor, sqrt
 
 from astar_planner.budget import Budget
-from astar_planner.grid.astar import Field
 from astar_planner.grid.graph import UNITS_PER_CELL
 
 BYTES_PER_STATE = 250
 
 _POPS_BETWEEN_POLLS = cython.declare(cython.int, 128)
 _CLOSED = cython.declare(cython.int, -2)
-_MOST_PRIMITIVES = cython.declare(cython.int, 10)
-_LOOK_AHEAD = cython.declare(cython.int, 8)
+_MOST_SUCCESSORS = cython.declare(cython.int, 16)
 _KEYS_PER_CELL = cython.declare(cython.double, 1024)
 # A node waits as if it were this many turning radii farther off, for each level that it is finer.
 _WAIT_RADII = 6
@@ -43,6 +44,16 @@ _CURVE_RADII = cython.declare(cython.double, 8)
 # Once it has a path, the search looks for a better one for this many expansions; or, if that path
 # costs far more than the heuristic promised, for a hundred times as many.
 _PATIENCE = cython.declare(cython.int, 60)
+# The longest leap along a guide, in turning radii and at least in cells. It is halved, again and
+# again, until its curve has room or it is no longer than the last figure, in cells.
+_LEAP_RADII = 4
+_LEAST_LEAP = 32
+_SHORTEST_LEAP = cython.declare(cython.int, 4)
+# A leap may cost this many times what the guide promises, and so many turning radii more.
+_LEAP_COST = cython.declare(cython.double, 1.2)
+_LEAP_COST_RADII = cython.declare(cython.double, 1.0)
+# Of the nodes that primitives lead to, one in so many tries to leap.
+_LEAP_EVERY = cython.declare(cython.int, 3)
 
 # A state, and the motion from its parent to it. `on_guide` is the index of the guide's point that
 # it is level with, and `level` how often its bin is halved.
@@ -56,6 +67,7 @@ Node = cython.struct(
     gear=cython.schar,
     level=cython.schar,
     is_curve_costed=cython.schar,
+    is_on_guide=cython.schar,
 )
 
 
@@ -64,8 +76,8 @@ class Target(NamedTuple):
 
     pose: tuple[float, ...]
     """(u, v, yaw), or (u, v) for any heading."""
-    field: Field | np.ndarray
-    """The grid's costs to there; or one way there, as rows of (u, v, cost) a cell or so apart."""
+    heuristic: object
+    """The costs to there, as a `Field` or a `CorridorSearch`; or a `Guide` that leads there."""
     is_start: bool
     """Whether the robot starts there, so that the search runs back in time."""
 
@@ -104,8 +116,12 @@ class HybridSearch:
     _field_base: cython.longlong
     _field_span: cython.longlong
     _field_unit: cython.double
-    _guide: cython.double[:, ::1]
-    _guide_size: cython.int
+    _corridors: CorridorSearch
+    _guide: Guide
+    _is_reached: cython.uchar[::1]
+    """For each row of the guide, whether a leap has got there."""
+    _longest_leap: cython.int
+    _until_leap: cython.int
     _columns: cython.int
 
     _memory: Buffer
@@ -142,12 +158,14 @@ class HybridSearch:
         self._wait = _WAIT_RADII * tuning.heuristic_weight * steering.radius
         self._time_sign = -1 if target.is_start else 1
         self._columns = columns
-        self._guide_size = 0
-        if isinstance(target.field, Field):
-            self._field, self._field_base, self._field_span = target.field
+        if isinstance(target.heuristic, Guide):
+            self._guide = target.heuristic
+            self._is_reached = np.zeros(self._guide.size, dtype=np.uint8)
+            self._longest_leap = max(round(_LEAP_RADII * steering.radius), _LEAST_LEAP)
+        elif isinstance(target.heuristic, CorridorSearch):
+            self._corridors = target.heuristic
         else:
-            self._guide = target.field
-            self._guide_size = len(target.field)
+            self._field, self._field_base, self._field_span = target.heuristic
         self._field_unit = 1 / UNITS_PER_CELL
         self._primitives = _primitives(steering, tuning.primitive_length, self._time_sign)
 
@@ -160,14 +178,15 @@ class HybridSearch:
         self._reserve(len(seeds))
         for u, v, yaw, cost in seeds.tolist():
             heuristic = self._grid_cost(Pose(u, v, yaw), 0, INFINITY)
-            self._add(Node(Pose(u, v, yaw), Motion(0, 0, 0), cost, heuristic, -1, 0, 0, 0, False))
+            standing: Motion = Motion(0, 0, 0)
+            self._add(Node(Pose(u, v, yaw), standing, cost, heuristic, -1, 0, 0, 0, False, True))
 
     def run(self, most_expansions: float, most_states: float, budget: Budget) -> bool:
         """Search within some limits. Returns whether it has a path, or has nothing left to try."""
         ended: cython.bint = False
         while not ended and self.expanded < most_expansions and self.size < most_states:
             budget.check()
-            self._reserve(_POPS_BETWEEN_POLLS * _MOST_PRIMITIVES)
+            self._reserve(_POPS_BETWEEN_POLLS * _MOST_SUCCESSORS)
             with cython.nogil:
                 ended = self._advance()
             self._open.check()
@@ -220,7 +239,9 @@ class HybridSearch:
             index: cython.int = self._open.pop_below(key + 1)
             best: cython.p_int = self._bins.at(self._bin_of(self._nodes + index))
             outdone: cython.bint = self._cost_in(best) < self._nodes[index].cost
-            if (outdone and self._nodes[index].parent >= 0) or self._try_curves(index):
+            if outdone and not self._nodes[index].is_on_guide:
+                continue
+            if self._leaps(index) or self._try_curves(index):
                 continue
             best[0] = _CLOSED
             self.expanded += 1
@@ -236,6 +257,8 @@ class HybridSearch:
         """Tell whether there is a path, and it is not worth looking for a better one any longer."""
         if self._best_node < 0:
             return False
+        if self._guide is not None:
+            return True
         patience: cython.int = _PATIENCE if self._best_cost < 1.5 * least_key else 100 * _PATIENCE
         return (
             self._best_cost * self._heuristic_weight <= least_key
@@ -256,19 +279,11 @@ class HybridSearch:
         if node.is_curve_costed or radii > _CURVE_RADII:
             return False
         node.is_curve_costed = True
-        steering: cython.int = self._steering.gears
-        if self._time_sign > 0:
-            curve: cython.double = self._steering.analytic_expansions(
-                node.pose, self._target, self._any_heading, steering, node.gear, 0
-            )
-        else:
-            curve = self._steering.analytic_expansions(
-                self._target, node.pose, False, steering, 0, node.gear
-            )
+        curve: cython.double = self._list_curves(node, self._target, self._any_heading)
         self._until_analytic -= 1
         if self._until_analytic < 0:
             self._until_analytic = cython.cast(cython.int, radii)
-            self._expand_analytically(index)
+            self._expand_analytically(index, INFINITY)
         if curve <= node.heuristic:
             return False
         self._enqueue(index, curve)
@@ -277,10 +292,26 @@ class HybridSearch:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def _expand_analytically(self, index: cython.int) -> cython.void:
-        """Drive the cheapest of the curves just costed, and keep one that gives a better path."""
+    def _list_curves(
+        self, node: cython.pointer(Node), pose: Pose, any_heading: cython.bint
+    ) -> cython.double:
+        """Have the steering list the curves that join a node to a pose. Return their least cost."""
+        gears: cython.int = self._steering.gears
+        if self._time_sign > 0:
+            return self._steering.analytic_expansions(
+                node.pose, pose, any_heading, gears, node.gear, 0
+            )
+        return self._steering.analytic_expansions(pose, node.pose, False, gears, 0, node.gear)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _expand_analytically(self, index: cython.int, most_cost: cython.double) -> cython.void:
+        """Drive the cheapest of the curves just listed, and keep one that gives a better path."""
         spent: cython.double = self._nodes[index].cost
-        cost: cython.double = self._steering.choose_curve(self._best_cost - spent, 3)
+        cost: cython.double = self._steering.choose_curve(
+            min(self._best_cost - spent, most_cost), 3
+        )
         if spent + cost >= self._best_cost:
             return
         if self._best_node < 0:
@@ -292,12 +323,11 @@ class HybridSearch:
     @cython.nogil
     @cython.exceptval(check=False)
     def _expand(self, index: cython.int) -> cython.void:
-        """Add the node's successors: one along the guide, or else one for each motion primitive."""
+        """Add a successor of a node for each motion primitive."""
         parent: cython.pointer(Node) = self._nodes + index
         step: cython.Py_ssize_t
         self._steering.body.time = self._time_sign
-        count: cython.Py_ssize_t = 0 if self._pursues_guide(index) else self._primitives.shape[0]
-        for step in range(count):
+        for step in range(self._primitives.shape[0]):
             motion: Motion = Motion(
                 self._primitives[step, 0], self._primitives[step, 1], self._primitives[step, 2]
             )
@@ -321,28 +351,81 @@ class HybridSearch:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def _pursues_guide(self, index: cython.int) -> cython.bint:
-        """Far from both ends of the guide, add one arc along it. Returns whether that had room."""
+    def _leaps(self, index: cython.int) -> cython.bint:
+        """Try to join a node by a curve to a row of the guide that is still to be reached.
+
+        The farthest is tried first. Returns whether one had room. The node then goes back in the
+        queue, in case that row leads nowhere.
+        """
+        if self._guide is None:
+            return False
         node: cython.pointer(Node) = self._nodes + index
-        radius: cython.double = self._steering.radius
-        length: cython.double = max(radius, _LOOK_AHEAD)
-        ahead: cython.int = node.on_guide + cython.cast(cython.int, 1.5 * length)
-        if (
-            not 2 * radius < node.on_guide < self._guide_size - _CURVE_RADII / 2 * length
-            or node.gear < 0
-        ):
+        if not node.is_on_guide:
+            self._until_leap -= 1
+            if self._until_leap > 0:
+                return False
+            self._until_leap = _LEAP_EVERY
+        last: cython.int = self._guide.size - 1
+        tried: cython.int = -1
+        span: cython.int = 2 * self._longest_leap
+        while span > _SHORTEST_LEAP:
+            span //= 2
+            row: cython.int = min(node.on_guide + span, last)
+            if row != tried and self._leap_to(index, row):
+                self._enqueue(index, node.heuristic)
+                return True
+            tried = row
+        return False
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _leap_to(self, index: cython.int, row: cython.int) -> cython.bint:
+        """Join a node to a row of the guide, or for the last to the target, if a curve has room."""
+        node: cython.pointer(Node) = self._nodes + index
+        promised: cython.double = node.heuristic - self._guide.cost_at(row)
+        most_cost: cython.double = _LEAP_COST * promised + _LEAP_COST_RADII * self._steering.radius
+        if row == self._guide.size - 1:
+            self._list_curves(node, self._target, self._any_heading)
+            self._expand_analytically(index, most_cost)
+            return self._best_node >= 0
+        if self._is_reached[row] or not self._guide.has_room_at(row):
             return False
-        du: cython.double = self._time_sign * (self._guide[ahead, 0] - node.pose.u)
-        dv: cython.double = self._time_sign * (self._guide[ahead, 1] - node.pose.v)
-        cosine, sine = cos(node.pose.yaw), sin(node.pose.yaw)
-        curvature: cython.double = 2 * (dv * cosine - du * sine) / (du * du + dv * dv)
-        if du * cosine + dv * sine < length or fabs(curvature) * radius > 1:
+        self._list_curves(node, self._guide.pose_at(row), False)
+        cost: cython.double = self._steering.choose_curve(most_cost, 3)
+        if cost == INFINITY:
             return False
-        motion: Motion = Motion(self._time_sign * length, curvature * length, 0)
-        weighted: cython.double = self._steering.body.sweep(node.pose, motion, INFINITY, False)
-        if weighted < INFINITY:
-            self._relax(index, motion, weighted, 0)
-        return weighted < INFINITY
+        self._is_reached[row] = True
+        self._add_curve(index, row, cost)
+        return True
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _add_curve(self, index: cython.int, row: cython.int, cost: cython.double) -> cython.void:
+        """Add a node for each motion of the steering's best curve, and queue only the last."""
+        node: Node = self._nodes[index]
+        node.cost += cost
+        node.heuristic = self._guide.cost_at(row)
+        node.on_guide = row
+        node.level = 0
+        node.is_curve_costed = False
+        node.is_on_guide = True
+        count: cython.int = self._steering.best.count
+        step: cython.int
+        for step in range(count):
+            at: cython.int = step if self._time_sign > 0 else count - 1 - step
+            driven: Motion = self._steering.best.motions[at]
+            node.motion = Motion(
+                self._time_sign * driven.length, self._time_sign * driven.turn, driven.slip
+            )
+            node.pose = advance(node.pose, node.motion)
+            node.gear = gear_of(driven) or node.gear
+            node.parent = index
+            index = self.size
+            self._nodes[index] = node
+            self.size += 1
+        self._enqueue(index, node.heuristic)
 
     @cython.cfunc
     @cython.inline
@@ -357,17 +440,11 @@ class HybridSearch:
         cost: cython.double = self._steering.motion_cost(driven, weighted)
         cost += parent.cost + self._steering.gear_change_cost(parent.gear, gear)
         pose: Pose = advance(parent.pose, motion)
-        on_guide: cython.int = parent.on_guide
-        while on_guide + 1 < self._guide_size and self._distance_to_guide(
-            pose, on_guide + 1
-        ) <= self._distance_to_guide(pose, on_guide):
-            on_guide += 1
-        while on_guide > 0 and self._distance_to_guide(
-            pose, on_guide - 1
-        ) < self._distance_to_guide(pose, on_guide):
-            on_guide -= 1
+        on_guide: cython.int = 0
+        if self._guide is not None:
+            on_guide = self._guide.nearest(pose, parent.on_guide)
         heuristic: cython.double = self._grid_cost(pose, on_guide, parent.heuristic + weighted)
-        self._add(Node(pose, motion, cost, heuristic, index, on_guide, gear, level, False))
+        self._add(Node(pose, motion, cost, heuristic, index, on_guide, gear, level, False, False))
 
     @cython.cfunc
     @cython.inline
@@ -431,29 +508,20 @@ class HybridSearch:
         self, pose: Pose, on_guide: cython.int, otherwise: cython.double
     ) -> cython.double:
         """Return the grid's cost to the target, or `otherwise` where that was not worked out."""
-        if self._guide_size:
-            ahead: cython.int = min(on_guide + _LOOK_AHEAD, self._guide_size - 1)
-            on_it: Pose = Pose(self._guide[on_guide, 0], self._guide[on_guide, 1], 0)
-            return (
-                self._guide[on_guide, 2]
-                + self._distance_to_guide(pose, ahead)
-                - self._distance_to_guide(on_it, ahead)
-            )
-        row: cython.Py_ssize_t = cython.cast(cython.Py_ssize_t, pose.v)
-        column: cython.Py_ssize_t = cython.cast(cython.Py_ssize_t, pose.u)
-        units: cython.longlong = self._field_base - (self._field[row, column] >> 1)
-        if units < self._field_span:
-            return units * self._field_unit
+        cost: cython.double = INFINITY
+        if self._guide is not None:
+            cost = self._guide.cost_from(pose, on_guide)
+        elif self._corridors is not None:
+            cost = self._corridors.cost_at(pose.u, pose.v, pose.yaw)
+        else:
+            row: cython.Py_ssize_t = cython.cast(cython.Py_ssize_t, pose.v)
+            column: cython.Py_ssize_t = cython.cast(cython.Py_ssize_t, pose.u)
+            units: cython.longlong = self._field_base - (self._field[row, column] >> 1)
+            if units < self._field_span:
+                cost = units * self._field_unit
+        if cost < INFINITY:
+            return cost
         return otherwise if otherwise < INFINITY else 2 * self._distance(pose)
-
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _distance_to_guide(self, pose: Pose, on_guide: cython.int) -> cython.double:
-        return sqrt(
-            (pose.u - self._guide[on_guide, 0]) ** 2 + (pose.v - self._guide[on_guide, 1]) ** 2
-        )
 
     @cython.cfunc
     @cython.inline

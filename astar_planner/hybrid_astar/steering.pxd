@@ -5,13 +5,14 @@ from astar_planner.hybrid_astar.swept_footprint cimport SweptFootprint
 cdef class Steering:
     cdef readonly SweptFootprint body
     cdef readonly double radius
-    cdef readonly bint pivots, slides
+    cdef readonly double reverse_penalty
+    cdef readonly bint pivots, slides, reverses
     cdef readonly int gears
     cdef Curve best
     cdef Curves _curves
     cdef Pose _start
     cdef double _open_costs[72]
-    cdef double _reverse_penalty, _gear_penalty, _turn_penalty, _pivot_penalty
+    cdef double _gear_penalty, _turn_penalty, _pivot_penalty
     cdef double motion_cost(self, Motion motion, double weighted_length) noexcept nogil
     cdef double gear_change_cost(self, int gear, int next_gear) noexcept nogil
     cdef double analytic_expansions(

@@ -41,9 +41,10 @@ class Steering:
         if self.pivots:
             # It can turn as tightly as it likes, but sweeps less floor on an arc of its own size.
             self.radius = max(settings.robot.radius / resolution, _LEAST_PIVOT_RADIUS_CELLS)
-        self.gears = FORWARD | REVERSE if settings.allow_reverse and not self.slides else FORWARD
+        self.reverses = settings.allow_reverse and not self.slides
+        self.gears = FORWARD | REVERSE if self.reverses else FORWARD
         self._curves = Curves(self.radius)
-        self._reverse_penalty = reverse_penalty
+        self.reverse_penalty = reverse_penalty
         self._gear_penalty = settings.gear_change_penalty * self.radius
         self._turn_penalty = settings.steering_penalty * self.radius
         self._pivot_penalty = self.radius * (2 if self.slides else 0.5)
@@ -63,7 +64,7 @@ class Steering:
         """Return the cost of a motion, given its length weighted by the costs of the cells."""
         gear: cython.int = gear_of(motion)
         turning: cython.double = self._turn_penalty + (self._pivot_penalty if gear == 0 else 0)
-        driving: cython.double = self._reverse_penalty if gear < 0 else 1
+        driving: cython.double = self.reverse_penalty if gear < 0 else 1
         return driving * weighted_length + turning * fabs(motion.turn)
 
     def gear_change_cost(self, gear: cython.int, next_gear: cython.int) -> cython.double:

@@ -9,7 +9,7 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython.cimports.libc.math import INFINITY, M_PI, cos, fabs, remainder, sin, sqrt
+from cython.cimports.libc.math import INFINITY, M_PI, cos, fabs, remainder, rint, sin, sqrt
 
 from astar_planner.budget import Budget
 from astar_planner.maps.occupancy import UNKNOWN
@@ -20,6 +20,9 @@ _TOUCH = cython.declare(cython.double, 1e-3)
 _HALF_DIAGONAL = cython.declare(cython.double, 0.7072)
 _ROUNDING = cython.declare(cython.double, 1e-9)
 _UNKNOWN = cython.declare(cython.schar, UNKNOWN)
+# The most room that is measured in order to pass several moves at once.
+_LOOK_AHEAD = cython.declare(cython.double, 5.0)
+_MOVES_BETWEEN_POLLS = cython.declare(cython.Py_ssize_t, 128)
 _ESCAPE_STEPS = cython.declare(cython.int, 8)
 
 
@@ -35,6 +38,14 @@ class OutlineChecker:
     _placed: cython.double[:, ::1]
     _reach: cython.double
     _margin: cython.double
+    _low: cython.double[::1]
+    _high: cython.double[::1]
+    """The corners of the box round the outline, in the robot's frame."""
+    _u: cython.double
+    _v: cython.double
+    _cosine: cython.double
+    _sine: cython.double
+    """The pose at which the outline is placed."""
 
     def __init__(
         self, cells: np.ndarray, settings: Settings, outline: np.ndarray, margin: float
@@ -46,6 +57,8 @@ class OutlineChecker:
         self._placed = np.empty_like(self._outline)
         self._reach = np.hypot(*outline.T).max()
         self._margin = margin
+        self._low = outline.min(axis=0)
+        self._high = outline.max(axis=0)
 
     def fits(self, u: float, v: float, yaw: float) -> bool:
         """Tell whether the body is clear at one pose."""
@@ -74,11 +87,37 @@ class OutlineChecker:
         while safe and index < last:
             budget.check()
             with cython.nogil:
-                stop: cython.Py_ssize_t = min(index + 32, last)
+                stop: cython.Py_ssize_t = min(index + _MOVES_BETWEEN_POLLS, last)
                 while safe and index < stop:
-                    safe = self._is_clear(cython.address(poses[index, 0]), 0, 1)
-                    index += 1
+                    move: cython.p_double = cython.address(poses[index, 0])
+                    covered: cython.Py_ssize_t = self._moves_with_room(move, stop - index)
+                    safe = covered > 0 or self._is_clear(move, 0, 1)
+                    index += max(covered, 1)
         return -1 if safe else index - 1
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _moves_with_room(self, move: cython.p_double, most: cython.Py_ssize_t) -> cython.Py_ssize_t:
+        """Count the moves in a row, up to `most`, that the room at their first pose covers."""
+        self._place(move[0], move[1], move[2])
+        room: cython.double = self._room(_LOOK_AHEAD, self._unknown_is_solid) - _TOUCH
+        count: cython.Py_ssize_t
+        for count in range(most):
+            room -= self._sweep(move + 3 * count)
+            if room <= 0:
+                return count
+        return most
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _sweep(self, move: cython.p_double) -> cython.double:
+        """Return the farthest that any point of the body goes between two poses in a row."""
+        turn: cython.double = move[5] - move[2]
+        turn -= 2 * M_PI * rint(turn / (2 * M_PI))
+        return _norm(move[3] - move[0], move[4] - move[1]) + self._reach * fabs(turn)
 
     @cython.cfunc
     @cython.nogil
@@ -90,9 +129,7 @@ class OutlineChecker:
 
         `move` points at two poses in a row.
         """
-        sweep: cython.double = _norm(move[3] - move[0], move[4] - move[1])
-        sweep += self._reach * fabs(remainder(move[5] - move[2], 2 * M_PI))
-        needed: cython.double = sweep * (end - begin) / 2 + _TOUCH / 2
+        needed: cython.double = self._sweep(move) * (end - begin) / 2 + _TOUCH / 2
         middle: cython.double = (begin + end) / 2
         self._place_during(move, middle)
         room: cython.double = self._room(needed + _TOUCH, self._unknown_is_solid)
@@ -160,16 +197,22 @@ class OutlineChecker:
         if with_unknown:
             for edge in range(4):
                 nearest = min(nearest, max(self._to_edge(edge), 0))
-        left: cython.int = self._bound(0, -1, nearest)
-        right: cython.int = self._bound(0, 1, nearest)
         row: cython.int
         column: cython.int
+        left: cython.int = self._bound(0, -1, nearest)
+        right: cython.int = self._bound(0, 1, nearest)
         for row in range(self._bound(1, -1, nearest), self._bound(1, 1, nearest)):
+            line: cython.p_schar = cython.address(self._cells[row, 0])
+            if not _may_have_solid(line, left, right, self._lethal):
+                continue
             for column in range(left, right):
-                if _is_solid(self._cells[row, column], self._lethal, with_unknown):
-                    centre: cython.double = self._signed_distance(column + 0.5, row + 0.5)
-                    if centre - _HALF_DIAGONAL < nearest:
-                        nearest = min(nearest, self._to_cell(column, row) if centre > 0 else 0)
+                if not _is_solid(line[column], self._lethal, with_unknown):
+                    continue
+                if self._to_box(column + 0.5, row + 0.5) >= nearest:
+                    continue
+                centre: cython.double = self._signed_distance(column + 0.5, row + 0.5)
+                if centre - _HALF_DIAGONAL < nearest:
+                    nearest = min(nearest, self._to_cell(column, row) if centre > 0 else 0)
         return nearest - self._margin
 
     @cython.cfunc
@@ -179,6 +222,8 @@ class OutlineChecker:
     def _place(self, u: cython.double, v: cython.double, yaw: cython.double) -> cython.void:
         cosine: cython.double = cos(yaw)
         sine: cython.double = sin(yaw)
+        self._u, self._v = u, v
+        self._cosine, self._sine = cosine, sine
         at: cython.Py_ssize_t
         for at in range(self._outline.shape[0]):
             self._placed[at, 0] = u + cosine * self._outline[at, 0] - sine * self._outline[at, 1]
@@ -217,6 +262,18 @@ class OutlineChecker:
         for at in range(self._placed.shape[0]):
             farthest = max(farthest, sign * self._placed[at, axis])
         return sign * farthest
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _to_box(self, u: cython.double, v: cython.double) -> cython.double:
+        """Return a quick lower bound on the outline's distance from the cell with this centre."""
+        ahead: cython.double = (u - self._u) * self._cosine + (v - self._v) * self._sine
+        aside: cython.double = (v - self._v) * self._cosine - (u - self._u) * self._sine
+        ahead = max(self._low[0] - ahead, ahead - self._high[0])
+        aside = max(self._low[1] - aside, aside - self._high[1])
+        return max(ahead, aside) - (fabs(self._cosine) + fabs(self._sine)) / 2
 
     @cython.cfunc
     @cython.nogil
@@ -280,3 +337,20 @@ def _norm(du: cython.double, dv: cython.double) -> cython.double:
 @cython.exceptval(check=False)
 def _is_solid(value: cython.schar, lethal: cython.schar, with_unknown: cython.bint) -> cython.bint:
     return value >= lethal or (value == _UNKNOWN and with_unknown)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _may_have_solid(
+    line: cython.p_schar, left: cython.int, right: cython.int, lethal: cython.schar
+) -> cython.bint:
+    """Tell whether part of a row may have a solid cell. The compiler can vectorise this loop."""
+    # Read as unsigned, unknown cells are the greatest of all.
+    values: cython.p_uchar = cython.cast(cython.p_uchar, line)
+    greatest: cython.uchar = 0
+    column: cython.int
+    for column in range(left, right):
+        greatest = max(greatest, values[column])
+    return greatest >= lethal
