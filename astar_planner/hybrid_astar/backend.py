@@ -149,7 +149,12 @@ class HybridBackend(PlanarBackend):
             smoothed = _shortened(
                 steering, start, motions, _SMOOTHING_PASSES, True, any_heading, budget
             )
-            yield _segment(begin, smoothed, smoothed=True)
+            segment = _segment(begin, smoothed, smoothed=True)
+            if not self._steering.slides:
+                yield self._eased([segment], begin, False, budget)._replace(
+                    motions=smoothed, end_pose=segment.end_pose
+                )
+            yield segment
         yield _segment(begin, motions, smoothed=False)
 
     def check(self, segment: Segment, begin: Waypoint, budget: Budget, escape: bool = True) -> int:
@@ -174,7 +179,11 @@ class HybridBackend(PlanarBackend):
                 segments, has_escape, has_approach, reaches, self._checker, budget
             )
         elif self.smooths:
-            segments = [self._with_stops(self._eased(segments, start, has_approach, budget))]
+            # Each segment was eased alone, so the curvature may still jump where two of them meet.
+            if len(segments) > 1:
+                whole = self._eased(segments, start, has_approach, budget)
+                segments = [whole] if self.check(whole, start, budget) < 0 else segments
+            segments = [self._with_stops(segments)]
         points, gears = _in_a_row(segments)
         poses = self.frame.poses_to_world(points)
         # The ends are exactly those that were asked for, whatever was rounded on the way.
@@ -295,14 +304,12 @@ class HybridBackend(PlanarBackend):
 
     def _eased(
         self, segments: list[Segment], start: Waypoint, has_approach: bool, budget: Budget
-    ) -> list[Segment]:
-        """Return the segments as one with continuous curvature, if the checker passes that."""
+    ) -> Segment:
+        """Return the segments as one with continuous curvature. It has yet to be checked."""
         legs = [segment.motions for segment in segments]
         approach = [legs.pop()] if has_approach else []
         eased = self._easing.eased(_clear_pose(start), legs, has_approach, budget)
-        poses, gears = poses_along(start.point, np.concatenate([start.escape, eased, *approach]))
-        whole = Segment(poses, 0.0, True, gears)
-        return [whole] if self.check(whole, start, budget) < 0 else segments
+        return _segment(start, np.concatenate([eased, *approach]), smoothed=True)
 
     def _with_stops(self, segments: list[Segment]) -> Segment:
         """Join some segments, and repeat each pose at which the robot must stop to steer."""
@@ -337,6 +344,8 @@ def _clear_pose(waypoint: Waypoint) -> GridPose:
 def _in_a_row(segments: list[Segment]) -> tuple[Floats, NDArray[np.int8]]:
     """Return the poses of some segments in a row, two at least, and the gear that reaches each."""
     first, *others = segments
+    if not others and len(first.points) > 1:
+        return first.points, first.gears
     poses = np.concatenate([first.points, *(each.points[1:] for each in others)])
     gears = np.concatenate([first.gears, *(each.gears[1:] for each in others)])
     if len(poses) == 1:
@@ -347,7 +356,8 @@ def _in_a_row(segments: list[Segment]) -> tuple[Floats, NDArray[np.int8]]:
 
 def _segment(begin: Waypoint, motions: Floats, smoothed: bool) -> Segment:
     """Return the poses of a waypoint's escape, if it has one, and then of some motions."""
-    poses, gears = poses_along(begin.point, np.reshape([*begin.escape, *motions], (-1, 3)))
+    whole = np.concatenate((begin.escape, motions)) if len(begin.escape) else motions
+    poses, gears = poses_along(begin.point, whole)
     return Segment(poses, 0.0, smoothed, gears, motions, end_pose=tuple(poses[-1].tolist()))
 
 

@@ -156,11 +156,9 @@ class Easing:
             budget.check()
             steps = self._averaged(stretch, ramp)
             if self._fit(pose, end, steps):
-                motions = np.zeros_like(steps)
-                motions[:, 0] = steps[:, 0]
-                motions[:, 1] = steps[:, 1] * np.abs(steps[:, 0])
-                if self._cost(pose, motions, False) < most_cost:
-                    return motions
+                _to_motions(steps)
+                if self._cost(pose, steps, False) < most_cost:
+                    return steps
         return None
 
     def _averaged(self, stretch: _Stretch, ramp: float) -> np.ndarray:
@@ -171,21 +169,18 @@ class Easing:
         """
         longest_step = min(_LONGEST_STEP, ramp / _LEAST_STEPS, _MOST_TURN / self._full_lock)
         driven = [arc for arc in stretch.arcs if arc.is_driven]
-        runs = [np.array(list(run)) for _, run in groupby(driven, _is_forward)]
+        runs = [list(run) for _, run in groupby(driven, _is_forward)]
         parts = []
         for number, run in enumerate(runs):
-            lengths, turns = run.T
-            along = np.concatenate(([0], np.abs(lengths).cumsum()))
-            total = along[len(run)]
-            count = max(math.ceil(total / longest_step), 2)
-            step = total / count
-            turned = np.interp(np.arange(count + 1) * step, along, np.append(0, turns.cumsum()))
+            total = sum([arc.length for arc in run])
+            count = max(math.ceil(abs(total) / longest_step), 2)
+            step = abs(total) / count
             first = _end_of(stretch.first_curvature if number == 0 else None)
             last = _end_of(stretch.last_curvature if number == len(runs) - 1 else None)
             half_width = min(round(ramp / 2 / step), count)
-            steps = np.empty((count, 3))
-            steps[:, 0] = math.copysign(step, lengths[0])
-            _average(np.diff(turned) / step, half_width, first, last, self._full_lock, steps)
+            steps = np.full((count, 3), total / count)
+            curvatures = _curvatures_of_steps(run, step, count)
+            _average(curvatures, half_width, first, last, self._full_lock, steps)
             parts.append(steps)
         return np.concatenate(parts)
 
@@ -313,6 +308,26 @@ def _end_of(curvature: object) -> EndCurvature:
 
 
 @cython.cfunc
+def _curvatures_of_steps(
+    arcs: list[_Arc], step: cython.double, count: cython.Py_ssize_t
+) -> cython.double[::1]:
+    """Cut some arcs into so many steps of one length, and return the mean curvature of each."""
+    curvatures: cython.double[::1] = np.zeros(count)
+    # Where each arc begins and ends, in steps.
+    begin: cython.double = 0
+    length: cython.double
+    turn: cython.double
+    at: cython.Py_ssize_t
+    for length, turn in arcs:
+        end: cython.double = begin + fabs(length) / step
+        last: cython.Py_ssize_t = min(cython.cast(cython.Py_ssize_t, end), count - 1)
+        for at in range(cython.cast(cython.Py_ssize_t, begin), last + 1):
+            curvatures[at] += (min(end, at + 1) - max(begin, at)) * turn / fabs(length)
+        begin = end
+    return curvatures
+
+
+@cython.cfunc
 def _average(
     curvatures: cython.double[::1],
     half_width: cython.Py_ssize_t,
@@ -379,6 +394,15 @@ def _after(pose: Pose, arcs: list[_Arc]) -> Pose:
     for length, turn in arcs:
         pose = advance(pose, Motion(length, turn, 0))
     return pose
+
+
+@cython.cfunc
+def _to_motions(steps: cython.double[:, ::1]) -> cython.void:
+    """Change rows of (length, curvature, freedom) into rows of (length, turn, slip)."""
+    at: cython.Py_ssize_t
+    for at in range(steps.shape[0]):
+        steps[at, 1] *= fabs(steps[at, 0])
+        steps[at, 2] = 0
 
 
 def _motions(arcs: list[_Arc]) -> np.ndarray:

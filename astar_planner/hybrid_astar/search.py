@@ -48,10 +48,10 @@ _PATIENCE = cython.declare(cython.int, 60)
 # again, until its curve has room or it is no longer than the last figure, in cells.
 _LEAP_RADII = 4
 _LEAST_LEAP = 32
-_SHORTEST_LEAP = cython.declare(cython.int, 4)
+_SHORTEST_LEAP = cython.declare(cython.int, 2)
 # A leap may cost this many times what the guide promises, and so many turning radii more.
 _LEAP_COST = cython.declare(cython.double, 1.2)
-_LEAP_COST_RADII = cython.declare(cython.double, 1.0)
+_LEAP_COST_RADII = cython.declare(cython.double, 2.0)
 # Of the nodes that primitives lead to, one in so many tries to leap.
 _LEAP_EVERY = cython.declare(cython.int, 3)
 

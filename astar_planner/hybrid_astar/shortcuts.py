@@ -138,7 +138,8 @@ class Shortcuts:
         bad: cython.int = most + 1
         probe: cython.int = 1
         self._saving = -1e-6
-        while probe < most:
+        # Two doublings in a row that save nothing end the doubling.
+        while probe < most and probe < 4 * max(good, 2):
             probe = min(2 * probe, most)
             if self._saves_more(here, here + self._step * probe):
                 good = probe
