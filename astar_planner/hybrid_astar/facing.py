@@ -20,7 +20,7 @@ from cython.cimports.astar_planner.paths.motion import REVERSE, Motion
 from cython.cimports.libc.math import INFINITY, M_PI, atan2, ceil, fabs, isnan, rint, sqrt
 
 # The route is averaged over this many turning radii to each side, and over at least so many points.
-_SMOOTHING_RADII = cython.declare(cython.double, 0.5)
+_SMOOTHING_RADII = cython.declare(cython.double, 0.25)
 _LEAST_SMOOTHING = cython.declare(cython.int, 3)
 # The route doubles back at a point if it turns by over a right angle within this many points.
 _CUSP_SPAN = cython.declare(cython.int, 3)

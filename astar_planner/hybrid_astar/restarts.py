@@ -10,14 +10,15 @@ each ends in one of three ways:
   that end and with finer bins. If they are as fine as is worth it, the search gives up. That is no
   proof that there is no path, since bins of any size can hide one.
 
-Before all these, each end gets one quick attempt along a guide, if the grid has a route to offer.
-If those fail, in whichever way, nothing is concluded from them.
+Before all these, each end gets a few attempts along a guide, if the grid has a route to offer. Those
+answer nearly every request.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -52,9 +53,12 @@ _LEAST_PRIMITIVE_CELLS = 3.0
 # get for a primitive that an obstacle cuts short.
 _MOST_HALVINGS = 4
 _FINEST_LEVEL = 4
-# An attempt along a guide may expand this many states, and its heuristic has this weight.
-_GUIDED_EXPANSIONS = 300
-_GUIDED_WEIGHT = 2.0
+# The rounds of attempts along a guide: the states that each may expand, and its heuristic's weight.
+_GUIDED_ROUNDS = (128, 2.0), (512, 4.0), (4096, 4.0)
+# Where it is doubtful that the body fits, a robot gets so many of those rounds and no other attempt.
+# One that cannot use a guide gets attempts up to this effort.
+_DOUBTFUL_ROUNDS = 2
+_DOUBTFUL_EFFORT = _EFFORT_GROWTH
 # An end from which a search gets no farther than this many turning radii is trapped.
 _TRAP_RADII = 6
 # The goal goes first if it has less freedom than this, and than this share of the start's.
@@ -78,6 +82,8 @@ class Attempt(NamedTuple):
     halvings: int = 0
     """How often its bins have been halved."""
     effort: int = 1
+    weight: float = _FIRST_WEIGHT
+    """The weight on its heuristic."""
 
 
 class Manoeuvre(NamedTuple):
@@ -139,7 +145,8 @@ class _Schedule:
             self._turns_left = list(self._ends)
             while self._turns_left:
                 origin = self._turns_left.pop(0)
-                yield Attempt(origin, self._halvings[origin], effort)
+                weight = _FIRST_WEIGHT * effort**_WEIGHT_POWER
+                yield Attempt(origin, self._halvings[origin], effort, weight)
             effort *= _EFFORT_GROWTH
 
     def refine(self, origin: End) -> None:
@@ -181,12 +188,15 @@ class RestartingSearch:
         if survey.is_cut_off:
             return result
         ends = self._ends_in_order(problem)
+        if survey.is_doubtful:
+            most_effort = min(most_effort, _DOUBTFUL_EFFORT)
         # A guide suits no sliding base, and a recording should show a whole search.
         if survey.corridor and not (self._steering.slides or self._log):
-            self._follow(problem, survey.corridor, ends, result, budget)
-        if result.manoeuvre or (survey.is_doubtful and self._steering.pivots):
-            return result
-        result.falls_short = False
+            rounds = _GUIDED_ROUNDS[:_DOUBTFUL_ROUNDS] if survey.is_doubtful else _GUIDED_ROUNDS
+            falls_short = self._follow(problem, survey.corridor, ends, rounds, result, budget)
+            if result.manoeuvre or survey.is_doubtful:
+                result.falls_short = falls_short
+                return result
         schedule = _Schedule(ends, most_effort)
         looks_stuck = False
         for attempt in schedule:
@@ -248,25 +258,31 @@ class RestartingSearch:
         return sum(shares) / len(shares)
 
     def _follow(
-        self, problem: Problem, corridor: Corridor, ends: list[End], result: Result, budget: Budget
-    ) -> None:
-        """Make an attempt along a corridor from each end, until one puts a path in `result`."""
-        steering = self._steering
+        self,
+        problem: Problem,
+        corridor: Corridor,
+        ends: list[End],
+        rounds: Sequence[tuple[int, float]],
+        result: Result,
+        budget: Budget,
+    ) -> bool:
+        """Make attempts along a corridor, from each end in turn, until one puts a path in `result`.
+
+        Returns whether they failed, and got nowhere near the goal from the start.
+        """
         goal = problem.exact_goal or problem.goals[0, :3]
         goal_yaw = goal[2] if len(goal) == 3 else math.nan
-        rows = poses_through(corridor, problem.start[2], goal_yaw, steering)
-        for origin in ends:
-            own = rows[::-1].copy() if origin is End.GOAL else rows.copy()
-            own[:, 3] = abs(own[:, 3] - own[-1, 3])
-            guide = Guide(own, steering.body, steering.radius / 2)
-            attempt = Attempt(origin)
-            run = self._run(problem, attempt, guide, _GUIDED_EXPANSIONS, result, budget)
+        rows = poses_through(corridor, problem.start[2], goal_yaw, self._steering)
+        falls_short = False
+        for (expansions, weight), origin in product(rounds, ends):
+            attempt = Attempt(origin, weight=weight)
+            guide = _guide_from(origin, rows, self._steering)
+            run = self._run(problem, attempt, guide, expansions, result, budget)
             if result.manoeuvre:
-                result.falls_short = False
-                return
+                return False
             if origin is End.START:
-                reach = self._reach_of(problem, attempt, run.search.cells())
-                result.falls_short = reach.falls_short
+                falls_short = self._reach_of(problem, attempt, run.search.cells()).falls_short
+        return falls_short
 
     def _field(self, problem: Problem, attempt: Attempt, budget: Budget) -> object:
         """Return the grid's costs to an attempt's far end, over a band that suits its effort."""
@@ -290,7 +306,7 @@ class RestartingSearch:
             self._steering,
             seeds,
             Target(target, heuristic, is_start=from_goal),
-            self._tuning(attempt, isinstance(heuristic, Guide)),
+            self._tuning(attempt),
             self._grid.frame.columns,
             self._log,
         )
@@ -305,15 +321,14 @@ class RestartingSearch:
             raise budget.out_of_memory()
         return _Run(search, is_out_of_poses=has_ended)
 
-    def _tuning(self, attempt: Attempt, is_guided: bool) -> Tuning:
+    def _tuning(self, attempt: Attempt) -> Tuning:
         length = self._primitive_length
         # The bins go on halving, but a primitive that is shorter than a cell tells nothing new.
         primitive_halvings = min(attempt.halvings, max(int(math.log2(length)), 1))
-        weight = _GUIDED_WEIGHT if is_guided else _FIRST_WEIGHT * attempt.effort**_WEIGHT_POWER
         return Tuning(
             primitive_length=length / 2**primitive_halvings,
             bin_size=length / math.sqrt(2) / 2**attempt.halvings,
-            heuristic_weight=weight * self._grid.settings.heuristic_weight,
+            heuristic_weight=attempt.weight * self._grid.settings.heuristic_weight,
             finest_level=_FINEST_LEVEL if self._can_shuffle else 1,
         )
 
@@ -357,6 +372,14 @@ class RestartingSearch:
         if gap is None or gap.width >= 2 * needed:
             return ""
         return f"; the narrowest place on the widest way is {gap}"
+
+
+def _guide_from(origin: End, rows: Floats, steering: Steering) -> Guide:
+    """Return the guide from one end of some rows of (u, v, yaw, cost so far) to the other."""
+    own = np.array(rows[::-1] if origin is End.GOAL else rows)
+    own[:, 3] = abs(own[:, 3] - own[-1, 3])
+    # Turning on the spot costs about half of what an arc through the same angle does.
+    return Guide(own, steering.body, steering.radius / 2)
 
 
 def _seeds_and_target(problem: Problem, origin: End) -> tuple[Floats, GridPose]:

@@ -39,6 +39,8 @@ _MOST_SUCCESSORS = cython.declare(cython.int, 16)
 _KEYS_PER_CELL = cython.declare(cython.double, 1024)
 # A node waits as if it were this many turning radii farther off, for each level that it is finer.
 _WAIT_RADII = 6
+# Along a guide it waits far less, since the way is known to lead through the tight place.
+_GUIDED_WAIT_RADII = 0.3
 # Farther from the target than this many turning radii, the curve to it says little.
 _CURVE_RADII = cython.declare(cython.double, 8)
 # Once it has a path, the search looks for a better one for this many expansions; or, if that path
@@ -46,14 +48,14 @@ _CURVE_RADII = cython.declare(cython.double, 8)
 _PATIENCE = cython.declare(cython.int, 60)
 # The longest leap along a guide, in turning radii and at least in cells. It is halved, again and
 # again, until its curve has room or it is no longer than the last figure, in cells.
-_LEAP_RADII = 4
-_LEAST_LEAP = 32
-_SHORTEST_LEAP = cython.declare(cython.int, 2)
+_LEAP_RADII = 8
+_LEAST_LEAP = 64
+_SHORTEST_LEAP = cython.declare(cython.int, 4)
 # A leap may cost this many times what the guide promises, and so many turning radii more.
-_LEAP_COST = cython.declare(cython.double, 1.2)
-_LEAP_COST_RADII = cython.declare(cython.double, 2.0)
+_LEAP_COST = cython.declare(cython.double, 1.1)
+_LEAP_COST_RADII = cython.declare(cython.double, 0.75)
 # Of the nodes that primitives lead to, one in so many tries to leap.
-_LEAP_EVERY = cython.declare(cython.int, 3)
+_LEAP_EVERY = cython.declare(cython.int, 4)
 
 # A state, and the motion from its parent to it. `on_guide` is the index of the guide's point that
 # it is level with, and `level` how often its bin is halved.
@@ -155,7 +157,8 @@ class HybridSearch:
         self._target = Pose(
             target.pose[0], target.pose[1], 0 if self._any_heading else target.pose[2]
         )
-        self._wait = _WAIT_RADII * tuning.heuristic_weight * steering.radius
+        wait_radii = _GUIDED_WAIT_RADII if isinstance(target.heuristic, Guide) else _WAIT_RADII
+        self._wait = wait_radii * tuning.heuristic_weight * steering.radius
         self._time_sign = -1 if target.is_start else 1
         self._columns = columns
         if isinstance(target.heuristic, Guide):

@@ -20,6 +20,9 @@ from cython.cimports.libc.math import INFINITY
 
 from astar_planner.budget import Budget
 
+# A shortcut's span stops doubling once it is this many times the longest that has saved anything.
+_MOST_VAIN_GROWTH = cython.declare(cython.int, 8)
+
 # A station is a joint between two motions. It has a pose, the cost of getting there from the start,
 # and the gears in which the robot arrives and leaves.
 Station = cython.struct(pose=Pose, spent=cython.double, gear_in=cython.int, gear_out=cython.int)
@@ -138,8 +141,7 @@ class Shortcuts:
         bad: cython.int = most + 1
         probe: cython.int = 1
         self._saving = -1e-6
-        # Two doublings in a row that save nothing end the doubling.
-        while probe < most and probe < 4 * max(good, 2):
+        while probe < min(most, _MOST_VAIN_GROWTH * max(good, 2)):
             probe = min(2 * probe, most)
             if self._saves_more(here, here + self._step * probe):
                 good = probe
