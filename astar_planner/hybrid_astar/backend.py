@@ -276,7 +276,7 @@ class HybridBackend(PlanarBackend):
         if is_round or reach > LONGEST_REACH_CELLS:
             return DiscDistances(self.costmap, self.workspace, self._smoother)
         room = self._steering.body.gauge
-        return OutlineDistances(self.costmap, room, self.workspace.landmark_cache)
+        return OutlineDistances(self.costmap, room, self.workspace)
 
     def _is_barred(self, start: Cell, goal: Cell, budget: Budget) -> bool:
         """Tell whether two cells are in one region, but one-way zones leave no way between them."""

@@ -10,6 +10,8 @@ cdef struct State:
     int next_in_cell
     signed char is_closed
     signed char is_target
+    # The bit of the step that leads on along the disc's route, or -1 if the cell is not on that.
+    signed char onward
 
 cdef class CorridorSearch:
     cdef readonly long long expanded
@@ -32,10 +34,11 @@ cdef class CorridorSearch:
     cdef Heap _open
     cdef double cost_at(self, double u, double v, double yaw) noexcept nogil
     cdef void _reserve(self, Py_ssize_t more) except *
+    cdef void _mark_onward(self, int cell, int next_cell) except *
     cdef bint _advance(self, double most_expansions, double slack) noexcept nogil
     cdef void _expand(self, int index) noexcept nogil
     cdef double _factor(self, unsigned long long headings, int bit) noexcept nogil
-    cdef void _relax(self, int index, int row, int column, double cost, int parent) noexcept nogil
+    cdef void _relax(self, int index, double cost, int parent, bint is_urgent) noexcept nogil
     cdef int _first_state_in(self, int cell) noexcept nogil
     cdef int _find(self, int cell, unsigned long long headings) noexcept nogil
     cdef int _state_of(self, int cell, unsigned long long headings) noexcept nogil

@@ -6,7 +6,11 @@ can face. A step leads to each range of a neighbouring cell that shares a headin
 
 So the search knows which gaps the body can take, and where it can turn round, with hardly more
 states than a search for a disc has. It does not know a turning radius. A step sideways is allowed,
-since a robot can make it by shuffling, but it costs much more. Lengths are in cells.
+since a robot can make it by shuffling, but it costs much more.
+
+The cheapest route for the disc inside the body is quick to find, and is mostly the body's too. So
+the search runs along that for as long as the body fits it, and searches only where it does not.
+Lengths are in cells.
 """
 
 import math
@@ -19,7 +23,7 @@ from cython.cimports.astar_planner.containers import Buffer, Heap
 from cython.cimports.astar_planner.floats import lesser
 from cython.cimports.astar_planner.grid.steps import (
     aim_at,
-    estimate_at,
+    estimate,
     row_of,
     step_cost,
     steps_of,
@@ -56,6 +60,8 @@ _SLIP_COST = cython.declare(cython.double, 0.5)
 # A step costs up to this share more if the body fits there at fewer than this many headings.
 _TIGHTNESS_COST = cython.declare(cython.double, 1.0)
 _AMPLE_HEADINGS = cython.declare(cython.int, 8)
+# The search stays on the disc's route while a step costs at most this many times the disc's.
+_MOST_ONWARD_FACTOR = cython.declare(cython.double, 1.6)
 
 
 class Gait(NamedTuple):
@@ -121,8 +127,16 @@ class CorridorSearch:
         for number in range(sources.size):
             seed = sources.seeds[number]
             index: cython.int = self._state_of(seed.cell, seed.headings)
-            row: cython.int = seed.cell // self._steps.columns
-            self._relax(index, row, seed.cell % self._steps.columns, seed.cost, -1)
+            self._relax(index, seed.cost, -1, False)
+
+    def favour(self, route: cython.int[:]) -> None:
+        """Have the search that has just begun run along some cells, from the start to the goal."""
+        at: cython.Py_ssize_t
+        for at in range(1, route.shape[0]):
+            if self.backwards:
+                self._mark_onward(route[at], route[at - 1])
+            else:
+                self._mark_onward(route[at - 1], route[at])
 
     def run(self, most_expansions: float, slack: float, budget: Budget) -> bool:
         """Search on, and return whether that ended within so many expansions in all.
@@ -191,6 +205,22 @@ class CorridorSearch:
         self._memory.check()
         self._states = cython.cast(cython.pointer(State), self._memory.memory)
 
+    def _mark_onward(self, cell: cython.int, next_cell: cython.int) -> cython.void:
+        """Note in each state of a cell which step leads to its neighbour."""
+        onward: cython.int = -1
+        bit: cython.int
+        for bit in range(8):
+            if self._steps.offsets[bit] == next_cell - cell:
+                onward = bit
+        row: cython.int = row_of(cython.address(self._steps), cell)
+        fitting: cython.ulonglong = fitting_at(self._fit, row, cell - row * self._steps.columns)
+        self._reserve(_MOST_RANGES)
+        left: cython.ulonglong = fitting
+        while left:
+            headings: cython.ulonglong = range_holding(fitting, lowest_bit(left))
+            left &= ~headings
+            self._states[self._state_of(cell, headings)].onward = onward
+
     def _advance(self, most_expansions: cython.double, slack: cython.double) -> cython.bint:
         """Expand some states. Returns whether the search has ended."""
         _pop: cython.int
@@ -234,8 +264,9 @@ class CorridorSearch:
                 if self._states[near].is_closed:
                     continue
                 cost: cython.double = step_cost(cython.address(self._steps), state.cell, bit)
-                cost *= _CELLS_PER_UNIT * self._factor(headings & state.headings, bit)
-                self._relax(near, near_row, near_column, state.cost + cost, index)
+                factor: cython.double = self._factor(headings & state.headings, bit)
+                is_urgent: cython.bint = bit == state.onward and factor <= _MOST_ONWARD_FACTOR
+                self._relax(near, state.cost + cost * _CELLS_PER_UNIT * factor, index, is_urgent)
 
     def _factor(self, headings: cython.ulonglong, bit: cython.int) -> cython.double:
         """Return what a step costs more, as a factor, if the body must have one of some headings."""
@@ -250,22 +281,19 @@ class CorridorSearch:
         return factor * lesser(forward, backward * self._reverse_penalty)
 
     def _relax(
-        self,
-        index: cython.int,
-        row: cython.int,
-        column: cython.int,
-        cost: cython.double,
-        parent: cython.int,
+        self, index: cython.int, cost: cython.double, parent: cython.int, is_urgent: cython.bint
     ) -> cython.void:
+        """Offer a route to a state. An urgent one is expanded next."""
         state: cython.pointer(State) = self._states + index
-        if cost >= state.cost:
+        if cost < state.cost:
+            state.cost = cost
+            state.parent = parent
+        elif not is_urgent:
             return
-        state.cost = cost
-        state.parent = parent
-        ahead: cython.double = estimate_at(
-            cython.address(self._steps), cython.address(self._aim), state.cell, row, column
-        )
-        key: cython.double = cost + self._weight * ahead * _CELLS_PER_UNIT
+        key: cython.double = 0
+        if not is_urgent:
+            ahead: cython.double = estimate(cython.address(self._steps), cython.address(self._aim), state.cell)
+            key = cost + self._weight * ahead * _CELLS_PER_UNIT
         self._open.push(cython.cast(cython.longlong, lesser(key * _KEYS_PER_CELL, 1e18)), index)
 
     def _first_state_in(self, cell: cython.int) -> cython.int:
@@ -291,7 +319,7 @@ class CorridorSearch:
         first: cython.int = self._first_state_in(cell)
         index = self._size
         self._size += 1
-        self._states[index] = State(headings, INFINITY, cell, -1, first, False, False)
+        self._states[index] = State(headings, INFINITY, cell, -1, first, False, False, -1)
         self._first_in[cell] = index
         return index
 

@@ -2,14 +2,25 @@
 
 import math
 from collections import deque
+from collections.abc import Callable
+from functools import cache, partial
 
 import numpy as np
 
 from astar_planner.budget import Budget
 from astar_planner.grid.costmap import Costmap
+from astar_planner.grid.graph import CellRoute
 from astar_planner.grid.landmark_cache import LandmarkCache
+from astar_planner.grid.workspace import SearchWorkspace
 from astar_planner.hybrid_astar.corridor_search import CorridorSearch, Gait
-from astar_planner.hybrid_astar.distances import Distances, GridPose, Problem, Survey, corridor_of
+from astar_planner.hybrid_astar.distances import (
+    Distances,
+    GridPose,
+    Problem,
+    Survey,
+    cheapest_route,
+    corridor_of,
+)
 from astar_planner.hybrid_astar.headings import FittingHeadings, States
 from astar_planner.hybrid_astar.room import Room
 from astar_planner.hybrid_astar.steering import Steering
@@ -60,7 +71,12 @@ class _Space:
         return search
 
     def join(
-        self, starts: States, goals: States, gait: Gait, budget: Budget
+        self,
+        starts: States,
+        goals: States,
+        gait: Gait,
+        budget: Budget,
+        disc_route: Callable[[], CellRoute | None] = lambda: None,
     ) -> CorridorSearch | None:
         """Return a search that has found a route between some states, or None if there is none.
 
@@ -68,10 +84,16 @@ class _Space:
         """
         if not (len(starts) and len(goals)) or self._are_apart(starts, goals):
             return None
-        searches = [self.begin(starts, goals, back, gait, _ROUTE_WEIGHT) for back in (True, False)]
-        most_expansions: float = _FIRST_TURN
+        route = disc_route()
+        searches: dict[bool, CorridorSearch] = {}
+        most_expansions = _FIRST_TURN + (0.0 if route is None else len(route))
         while True:
-            for search in searches:
+            for backwards in (True, False):
+                if backwards not in searches:
+                    searches[backwards] = self.begin(starts, goals, backwards, gait, _ROUTE_WEIGHT)
+                    if route is not None:
+                        searches[backwards].favour(route)
+                search = searches[backwards]
                 if not search.run(most_expansions, 0, budget):
                     continue
                 if search.has_arrived:
@@ -101,18 +123,19 @@ class OutlineDistances(Distances):
     hopeful headings, which miss none.
     """
 
-    def __init__(self, grid: Costmap, room: Room, landmarks: LandmarkCache) -> None:
+    def __init__(self, grid: Costmap, room: Room, workspace: SearchWorkspace) -> None:
         self._grid = grid
         self._room = room
-        self._landmarks = landmarks
+        self._workspace = workspace
         self._spaces: dict[bool, _Space] = {}
         self._is_doubtful = False
         """Whether the last survey found a way only among the hopeful headings."""
 
     def survey(self, problem: Problem, steering: Steering, budget: Budget) -> Survey:
+        disc_route = cache(partial(cheapest_route, self._grid, self._workspace, problem, budget))
         for hopeful in (False, True):
             space = self._space(hopeful)
-            if search := space.join(*_ends(space, problem), _gait_of(steering), budget):
+            if search := space.join(*_ends(space, problem), _gait_of(steering), budget, disc_route):
                 self._is_doubtful = hopeful
                 cells, headings = search.route()
                 points = polyline.cell_centres(cells, self._grid.frame.columns)
@@ -137,7 +160,9 @@ class OutlineDistances(Distances):
 
     def _space(self, hopeful: bool) -> _Space:
         if hopeful not in self._spaces:
-            self._spaces[hopeful] = _Space(self._grid, self._room, self._landmarks, hopeful)
+            self._spaces[hopeful] = _Space(
+                self._grid, self._room, self._workspace.landmark_cache, hopeful
+            )
         return self._spaces[hopeful]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from astar_planner.budget import Budget
 from astar_planner.grid.astar import AStar, Field
 from astar_planner.grid.costmap import Costmap
-from astar_planner.grid.graph import UNITS_PER_CELL
+from astar_planner.grid.graph import UNITS_PER_CELL, CellRoute
 from astar_planner.grid.workspace import SearchWorkspace
 from astar_planner.hybrid_astar.corridor_search import CorridorSearch
 from astar_planner.hybrid_astar.facing import Corridor
@@ -102,11 +102,10 @@ class DiscDistances(Distances):
         is_short = not steering.pivots and math.dist(start, goal) <= long_trip
         if is_short or self.ready:
             return Survey()
-        frame = self._grid.frame
-        route = self._workspace.cheapest(frame.number_of(start), frame.number_of(goal), budget)
-        if route.states is None:
+        route = cheapest_route(self._grid, self._workspace, problem, budget)
+        if route is None:
             return Survey()
-        line = self._smoother.taut(polyline.cell_centres(route.states, frame.columns), budget)
+        line = self._smoother.taut(polyline.cell_centres(route, self._grid.frame.columns), budget)
         points = polyline.subdivide(line, 1.0)
         headings = np.full(len(points), _EVERY_HEADING, dtype=np.ulonglong)
         return Survey(corridor_of(self._grid, problem, points, headings))
@@ -126,6 +125,14 @@ class DiscDistances(Distances):
             self._target = target, to_goal
             self.ready = True
         return search.widen(int(slack * UNITS_PER_CELL), budget)
+
+
+def cheapest_route(
+    grid: Costmap, workspace: SearchWorkspace, problem: Problem, budget: Budget
+) -> CellRoute | None:
+    """Return the cheapest route to a problem's best goal for the disc inside the body, if any."""
+    ends = [grid.frame.number_of(cell_of(pose)) for pose in (problem.start, problem.goals[0])]
+    return workspace.cheapest(*ends, budget).states
 
 
 def corridor_of(grid: Costmap, problem: Problem, points: Floats, headings: np.ndarray) -> Corridor:

@@ -51,9 +51,8 @@ _PATIENCE = cython.declare(cython.int, 60)
 _LEAP_RADII = 8
 _LEAST_LEAP = 64
 _SHORTEST_LEAP = cython.declare(cython.int, 4)
-# A leap may cost this many times what the guide promises, and so many turning radii more.
-_LEAP_COST = cython.declare(cython.double, 1.1)
-_LEAP_COST_RADII = cython.declare(cython.double, 0.75)
+# A leap may cost this many turning radii more than the guide promises.
+_LEAP_ALLOWANCE = cython.declare(cython.double, 0.4)
 # Of the nodes that primitives lead to, one in so many tries to leap.
 _LEAP_EVERY = cython.declare(cython.int, 4)
 
@@ -387,7 +386,7 @@ class HybridSearch:
         """Join a node to a row of the guide, or for the last to the target, if a curve has room."""
         node: cython.pointer(Node) = self._nodes + index
         promised: cython.double = node.heuristic - self._guide.cost_at(row)
-        most_cost: cython.double = _LEAP_COST * promised + _LEAP_COST_RADII * self._steering.radius
+        most_cost: cython.double = promised + _LEAP_ALLOWANCE * self._steering.radius
         if row == self._guide.size - 1:
             self._list_curves(node, self._target, self._any_heading)
             self._expand_analytically(index, most_cost)

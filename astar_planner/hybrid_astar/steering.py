@@ -93,8 +93,12 @@ class Steering:
             self._curves.to_pose(start, goal, gears)
         if self.pivots and not self.slides:
             self._curves.add_pivots(start, goal, any_heading, gears)
+            if not any_heading:
+                self._curves.add_tight(start, goal, gears)
         self._start = start
         least: cython.double = self._cost_curves_from(0, gear_in, gear_out)
+        if self.pivots:
+            return least
         # Changing gear takes most of the work, and cannot pay if the way is nearly straight.
         straight: cython.double = sqrt((goal.u - start.u) ** 2 + (goal.v - start.v) ** 2)
         if gears == FORWARD | REVERSE and not any_heading and least > straight + self._gear_penalty:

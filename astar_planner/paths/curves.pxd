@@ -11,6 +11,8 @@ cdef class Curves:
     cdef void add_cusps(self, Pose start, Pose goal) noexcept nogil
     cdef void to_point(self, Pose start, Pose goal, int gears) noexcept nogil
     cdef void add_pivots(self, Pose start, Pose goal, bint any_heading, int gears) noexcept nogil
+    cdef void add_tight(self, Pose start, Pose goal, int gears) noexcept nogil
+    cdef void _add_in_one_gear(self, Pose start, Pose goal, int gears) noexcept nogil
     cdef void slides(self, Pose start, Pose goal, bint any_heading) noexcept nogil
     cdef void _view(self, Pose goal, int gear, int side, bint backwards) noexcept nogil
     cdef void _add(

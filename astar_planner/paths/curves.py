@@ -76,8 +76,17 @@ class Curves:
 
     def to_pose(self, start: Pose, goal: Pose, gears: cython.int) -> cython.void:
         """List the curves to a pose that stay in one of `gears` (Dubins)."""
-        target: Pose = _relative(start, goal, self.radius)
         self.count = 0
+        self._add_in_one_gear(start, goal, gears)
+
+    def add_tight(self, start: Pose, goal: Pose, gears: cython.int) -> cython.void:
+        """Add the same curves with half the radius, for a robot that can turn more tightly."""
+        self.radius /= 2
+        self._add_in_one_gear(start, goal, gears)
+        self.radius *= 2
+
+    def _add_in_one_gear(self, start: Pose, goal: Pose, gears: cython.int) -> cython.void:
+        target: Pose = _relative(start, goal, self.radius)
         self._one_gear = True
         symmetry: cython.int
         for symmetry in range(4):
