@@ -10,38 +10,27 @@ import math
 import pickle
 import sys
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import rclpy
 from rclpy.signals import SignalHandlerOptions
-from scipy import ndimage
 
 from astar_planner import OccupancyMap, load_map
 from benchmarks.table import Table
 
 sys.path.insert(0, "test")
-from support import oracles
-from support.amcl import OUR_NODES, Drive, LocalisedHarness, Trip
+from support.amcl import OUR_NODES, Drive, LocalisedHarness
 from support.ordinary_robot import BODY
+from support.trips import MAPS, Trip, TripRules, random_trips
 
 OURS = "astar_planner"
 NAV2 = "nav2"
-MAPS = {
-    "depot": "depot.yaml",
-    "aws_small_house": "map.yaml",
-    "aws_bookstore": "map.yaml",
-    "user_nobleo_basement": "basement.yaml",
-}
-# A path along the grid's eight directions is at most 8.3% longer than the shortest, so these
-# trips are all over 15 m long.
-SHORTEST_GRID_PATH_M = 16.5
-LONGEST_GRID_PATH_M = 25.0
-# The room that a trip's ends have round the robot's centre, and that some way between them has.
-END_ROOM_M = 0.5
-WAY_ROOM_M = 0.35
+# These trips are all over 15 m long.
+TRIPS = TripRules(
+    shortest=16.5, longest=25.0, radius=BODY.robot_radius, end_room=0.5, way_room=0.35
+)
 # The localiser's first estimate is exact, so its error is not counted over this first distance.
 WARM_UP_M = 2.0
 ERROR_SPACING_M = 0.05
@@ -67,26 +56,6 @@ class PoseErrors(NamedTuple):
     """The radians by which each correction turned it."""
     step_spacings: np.ndarray
     """The metres that the robot drove from each correction to the next."""
-
-
-def random_trips(grid: OccupancyMap, seed: int) -> Iterator[Trip]:
-    """Yield trips between random poses, chosen with SciPy alone so that no planner has a say."""
-    rng = np.random.default_rng(seed)
-    room = ndimage.distance_transform_edt(grid.cells == 0) * grid.resolution
-    regions, _ = ndimage.label(room >= WAY_ROOM_M)
-    largest = np.bincount(regions[regions > 0]).argmax()
-    ends = np.argwhere((regions == largest) & (room >= END_ROOM_M))
-    edges = oracles.graph(np.where(room > BODY.robot_radius, 0, 254), grid.resolution)
-    while True:
-        start, goal = rng.choice(ends, size=2)
-        length = oracles.cheapest(edges, grid.frame.columns, start, goal, LONGEST_GRID_PATH_M)
-        if SHORTEST_GRID_PATH_M <= length <= LONGEST_GRID_PATH_M:
-            start_yaw, goal_yaw = rng.uniform(-math.pi, math.pi, size=2).tolist()
-            yield Trip(
-                start=(*map(float, oracles.centre(grid, start)), start_yaw),
-                goal=(*map(float, oracles.centre(grid, goal)), goal_yaw),
-                seed=int(rng.integers(2**32)),
-            )
 
 
 def run_trip(
@@ -119,7 +88,7 @@ def run_trips(stack: str, records: Path, options: argparse.Namespace) -> list[Re
     results = []
     for name in options.maps:
         grid = load_map(options.data / "ros_maps" / name / MAPS[name])
-        trips = random_trips(grid, options.seed)
+        trips = random_trips(grid, TRIPS, options.seed)
         for number in range(options.trips):
             folder = records / stack / f"{name}_{number}"
             drive = run_trip(stack, grid, next(trips), folder, options)

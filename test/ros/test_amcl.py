@@ -8,8 +8,9 @@ pytest.importorskip("nav2_msgs", reason="needs Nav2's nav2_msgs")
 from ament_index_python import get_packages_with_prefixes
 
 from astar_planner import samples
-from support.amcl import LocalisedHarness, Trip
+from support.amcl import LocalisedHarness
 from support.pursuit import OFFICE
+from support.trips import Trip
 
 pytestmark = pytest.mark.skipif(
     not {"nav2_amcl", "nav2_bringup"} <= get_packages_with_prefixes().keys(),

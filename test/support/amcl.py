@@ -2,8 +2,6 @@
 
 import math
 import os
-import signal
-import subprocess
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -13,8 +11,6 @@ import shapely
 import yaml
 from action_msgs.msg import GoalStatus
 from geometry_msgs.msg import PoseWithCovarianceStamped
-from lifecycle_msgs.msg import Transition
-from lifecycle_msgs.srv import ChangeState
 from nav2_msgs.action import NavigateToPose
 from nav2_msgs.srv import SetInitialPose
 from std_msgs.msg import Header
@@ -22,36 +18,20 @@ from tf2_msgs.msg import TFMessage
 
 from astar_planner.navigation.params import read_params
 from support import ROOT, oracles
-from support.nav2 import Nav2Harness, program, shared, stock_parameters
-from support.ordinary_robot import BASE_FRAME, BODY, LIDAR_FRAME, LIMITS, OrdinaryRobot
-from support.ros import PATIENCE_S, map_message, pose_message, stamped
+from support.nav2 import shared, stock_parameters
+from support.nav2_stack import NAV2_SERVERS, StackHarness, stack_parameters
+from support.ordinary_robot import BODY, LIMITS, OrdinaryRobot
+from support.ros import map_message, pose_message, stamped
+from support.trips import Trip
 from support.workspace import node_command
 
 OUR_NODES = "planner_node", "follower_node"
-# The package of each of Nav2's servers, in the order in which its bringup starts them.
-NAV2_SERVERS = {
-    "controller_server": "nav2_controller",
-    "planner_server": "nav2_planner",
-    "behavior_server": "nav2_behaviors",
-    "velocity_smoother": "nav2_velocity_smoother",
-    "collision_monitor": "nav2_collision_monitor",
-    "bt_navigator": "nav2_bt_navigator",
-}
 LONGEST_DRIVE_S = 180.0
 # Both stacks allow themselves 0.25 m from the goal, and as much again is left for the localiser.
 _GOAL_MISS_M = 0.5
 _SETTLING_S = 3.0
-_LIDAR_HEIGHT_M = 0.2
 # The standard deviation of AMCL's first estimate, in metres and radians.
 _FIRST_SPREAD = 0.1
-
-
-class Trip(NamedTuple):
-    """Two (x, y, yaw) poses, and the seed of the robot's drift and noise."""
-
-    start: tuple
-    goal: tuple
-    seed: int
 
 
 class Drive(NamedTuple):
@@ -90,11 +70,11 @@ class Drive(NamedTuple):
 
 
 def nav2_parameters():
-    """Return Nav2's stock parameters, with the robot's limits and without unused plugins.
+    """Return Nav2's stock parameters, with the robot's limits.
 
     The limits on acceleration go to the velocity smoother alone. MPPI is sluggish if it has them.
     """
-    tree = stock_parameters()
+    tree = stack_parameters()
     tree["controller_server"]["ros__parameters"]["FollowPath"] |= {
         "vx_max": LIMITS.max_speed,
         "wz_max": LIMITS.max_turn_rate,
@@ -106,32 +86,22 @@ def nav2_parameters():
         "max_accel": [LIMITS.max_acceleration, 0.0, LIMITS.max_turn_acceleration],
         "max_decel": [-LIMITS.max_acceleration, 0.0, -LIMITS.max_turn_acceleration],
     }
-    tree["bt_navigator"]["ros__parameters"] |= {
-        "navigators": ["navigate_to_pose"],
-        # With the stock 20 ms, a busy machine would fail Nav2's goals.
-        "default_server_timeout": 1000,
-    }
-    tree["behavior_server"]["ros__parameters"]["behavior_plugins"] = ["spin", "backup", "wait"]
     return tree
 
 
-class LocalisedHarness(Nav2Harness):
+class LocalisedHarness(StackHarness):
     """Plays the robot, the map server and the lifecycle manager for one trip.
 
     Start a localiser, then a stack, and then call `drive`.
     """
 
     def __init__(self, folder, grid, trip, simulates_time=True):
-        super().__init__(folder)
+        super().__init__(folder, simulates_time)
         self._grid = grid
         self._trip = trip
-        self._sim_time = ["-p", f"use_sim_time:={simulates_time}"]
-        self._programs = {}
         self._corrections = []
         self._robot = OrdinaryRobot(self.node, grid, trip.start, trip.seed, simulates_time)
         self.node.create_subscription(TFMessage, "tf", self._hear_tf, 100)
-        self.fix(BASE_FRAME, "base_link")
-        self.fix("base_link", LIDAR_FRAME, z=_LIDAR_HEIGHT_M)
 
     def start_amcl(self):
         """Publish the map, start AMCL with its stock parameters, and give it a first estimate."""
@@ -209,42 +179,6 @@ class LocalisedHarness(Nav2Harness):
             odometry=odometry,
             corrections=np.array(self._corrections),
         )
-
-    def close(self):
-        """Stop every program that was started."""
-        for process in self._programs.values():
-            process.send_signal(signal.SIGINT)
-        try:
-            for process in self._programs.values():
-                process.wait(PATIENCE_S)
-        finally:
-            for process in self._programs.values():
-                process.kill()
-            super().close()
-
-    def _start(self, name, command):
-        environment = os.environ | {"ROS_HOME": str(self.folder / "ros_home")}
-        with (self.folder / "log").open("a") as log:
-            self._programs[name] = subprocess.Popen(
-                command,
-                cwd=self.folder,
-                env=environment,
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-            )
-
-    def _start_server(self, package, name, parameters, words=()):
-        file = self.folder / f"{name}.yaml"
-        file.write_text(yaml.safe_dump({self.namespace[1:]: parameters}))
-        command = [program(package, name), "--ros-args", "--params-file", str(file), *words]
-        command += [*self._sim_time, "-p", "bond_heartbeat_period:=0.0"]
-        self._start(name, command + self.namespace_arguments())
-
-    def _activate(self, name):
-        for number in (Transition.TRANSITION_CONFIGURE, Transition.TRANSITION_ACTIVATE):
-            request = ChangeState.Request(transition=Transition(id=number))
-            assert self.call(ChangeState, f"{name}/change_state", request).success, self.log
 
     def _let_pass(self, seconds):
         end = self._robot.now + seconds

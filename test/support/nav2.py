@@ -145,12 +145,12 @@ class Nav2Harness(Harness):
         self.until(future.done)
         return future.result()
 
-    def submit(self, kind, name, request):
+    def submit(self, kind, name, request, on_feedback=None):
         """The goal's handle."""
         if name not in self._clients:
             self._clients[name] = ActionClient(self.node, kind, name)
         self.until(self._clients[name].server_is_ready)
-        return self.wait(self._clients[name].send_goal_async(request))
+        return self.wait(self._clients[name].send_goal_async(request, on_feedback))
 
     def request(self, goal, start=None, planner="GridBased"):
         request = ComputePathToPose.Goal(goal=stamped(*goal), planner_id=planner)

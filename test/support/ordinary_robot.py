@@ -46,6 +46,48 @@ class Sample(NamedTuple):
     odometry: tuple
 
 
+class SensorTopics:
+    """A robot's `odom`, `tf` and `scan`. Times are in seconds since `epoch` on the ROS clock."""
+
+    def __init__(self, node, epoch=0.0):
+        self._epoch = epoch
+        self._tf_topic = node.create_publisher(TFMessage, "tf", 100)
+        self._odometry_topic = node.create_publisher(Odometry, "odom", 10)
+        self._scan_topic = node.create_publisher(LaserScan, "scan", 10)
+
+    def stamp(self, seconds):
+        """Return the message for a time since the epoch."""
+        return Time(nanoseconds=1000 * round(1e6 * (self._epoch + seconds))).to_msg()
+
+    def send_odometry(self, seconds, pose, velocity):
+        """Publish an (x, y, yaw) pose in the odom frame, and a velocity as a `Command`."""
+        header = Header(stamp=self.stamp(seconds), frame_id="odom")
+        message = Odometry(header=header, child_frame_id=BASE_FRAME)
+        message.pose.pose = pose_message(*pose)
+        message.twist.twist.linear.x = float(velocity.forward)
+        message.twist.twist.angular.z = float(velocity.turn_rate)
+        transform = TransformStamped(header=header, child_frame_id=BASE_FRAME)
+        transform.transform.translation.x = message.pose.pose.position.x
+        transform.transform.translation.y = message.pose.pose.position.y
+        transform.transform.rotation = message.pose.pose.orientation
+        self._tf_topic.publish(TFMessage(transforms=[transform]))
+        self._odometry_topic.publish(message)
+
+    def send_scan(self, scan, period):
+        """Publish a `Scan` of a lidar that makes one every `period` seconds."""
+        message = LaserScan(header=Header(stamp=self.stamp(scan.stamp), frame_id=LIDAR_FRAME))
+        gaps = len(scan.angles) - 1
+        message.angle_min = float(scan.angles[0])
+        message.angle_max = float(scan.angles[-1])
+        message.angle_increment = (message.angle_max - message.angle_min) / gaps
+        message.scan_time = period
+        message.time_increment = scan.sweep_time / gaps
+        message.range_min = scan.range_min
+        message.range_max = scan.range_max
+        message.ranges = array.array("f", scan.ranges)
+        self._scan_topic.publish(message)
+
+
 class OrdinaryRobot:
     """A round robot with the default body and limits, which lives on a node's timer.
 
@@ -69,9 +111,7 @@ class OrdinaryRobot:
         self._simulates_time = simulates_time
         self._epoch = _SIMULATED_EPOCH_S if simulates_time else time.time()
         self._clock_topic = node.create_publisher(Clock, "clock", 1)
-        self._tf_topic = node.create_publisher(TFMessage, "tf", 100)
-        self._odometry_topic = node.create_publisher(Odometry, "odom", 10)
-        self._scan_topic = node.create_publisher(LaserScan, "scan", 10)
+        self._sensors = SensorTopics(node, self._epoch)
         node.create_subscription(Twist, "cmd_vel", self._obey, 1)
         node.create_timer(STEP_S, self._step)
 
@@ -106,43 +146,13 @@ class OrdinaryRobot:
             if is_late and time.monotonic() < self._waits_until:
                 return
             base.roll_until(round(base.time + STEP_S, 6))
-            self._clock_topic.publish(Clock(clock=self._stamp(base.time)))
+            self._clock_topic.publish(Clock(clock=self._sensors.stamp(base.time)))
         else:
             base.roll_until(time.time() - self._epoch)
         odometry = self._odometry.follow(base.pose)
         self.samples.append(Sample(self.now, base.pose, odometry))
-        self._send_odometry(odometry)
+        self._sensors.send_odometry(base.time, odometry, base.velocity)
         scans_due = int(base.time / USUAL.lidar.period + 1e-6)
         if scans_due > self._scans:
             self._scans = scans_due
-            self._send_scan()
-
-    def _stamp(self, seconds):
-        return Time(nanoseconds=1000 * round(1e6 * (self._epoch + seconds))).to_msg()
-
-    def _send_odometry(self, pose):
-        header = Header(stamp=self._stamp(self._base.time), frame_id="odom")
-        message = Odometry(header=header, child_frame_id=BASE_FRAME)
-        message.pose.pose = pose_message(*pose)
-        message.twist.twist.linear.x = float(self._base.velocity.forward)
-        message.twist.twist.angular.z = float(self._base.velocity.turn_rate)
-        transform = TransformStamped(header=header, child_frame_id=BASE_FRAME)
-        transform.transform.translation.x = message.pose.pose.position.x
-        transform.transform.translation.y = message.pose.pose.position.y
-        transform.transform.rotation = message.pose.pose.orientation
-        self._tf_topic.publish(TFMessage(transforms=[transform]))
-        self._odometry_topic.publish(message)
-
-    def _send_scan(self):
-        scan = self._lidar.scan(self._base.history, self._base.time)
-        message = LaserScan(header=Header(stamp=self._stamp(scan.stamp), frame_id=LIDAR_FRAME))
-        gaps = len(scan.angles) - 1
-        message.angle_min = float(scan.angles[0])
-        message.angle_max = float(scan.angles[-1])
-        message.angle_increment = (message.angle_max - message.angle_min) / gaps
-        message.scan_time = USUAL.lidar.period
-        message.time_increment = scan.sweep_time / gaps
-        message.range_min = scan.range_min
-        message.range_max = scan.range_max
-        message.ranges = array.array("f", scan.ranges)
-        self._scan_topic.publish(message)
+            self._sensors.send_scan(self._lidar.scan(base.history, base.time), USUAL.lidar.period)

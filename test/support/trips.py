@@ -1,44 +1,62 @@
-"""Seeded trips of a few metres, each of which must go round something."""
+"""Seeded trips between random poses, chosen with SciPy alone so that no planner has a say."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
-from scipy.sparse import csgraph
 
 from support import oracles
 
-_ROOM_M, _SHORTEST_M, _LONGEST_M = 0.35, 1.5, 3.0
+MAPS = {
+    "depot": "depot.yaml",
+    "aws_small_house": "map.yaml",
+    "aws_bookstore": "map.yaml",
+    "user_nobleo_basement": "basement.yaml",
+}
+"""The public maps in ros_maps on which whole stacks drive, and the file of each."""
 
 
-def trips(grid, count, seed=13):
-    """Each is a start and then one goal or, for every third, two."""
+class Trip(NamedTuple):
+    """Two (x, y, yaw) poses, and the seed of the robot's drift and noise."""
+
+    start: tuple
+    goal: tuple
+    seed: int = 0
+
+
+class TripRules(NamedTuple):
+    """Which trips are drawn. All are in metres, and room is measured from the robot's centre."""
+
+    shortest: float
+    longest: float
+    """The limits on the shortest path along the grid's eight directions.
+
+    That is at most 8.3% longer than the shortest of all.
+    """
+    radius: float
+    """The room that this path keeps."""
+    end_room: float
+    """The room at both ends."""
+    way_room: float
+    """The room that some way between the ends has."""
+
+
+def random_trips(grid, rules, seed):
+    """Yield trips without end."""
     rng = np.random.default_rng(seed)
-    clearance = ndimage.distance_transform_edt(np.pad(grid.cells == 0, 1))[1:-1, 1:-1]
-    free = clearance * grid.resolution > _ROOM_M
-    labels, _ = ndimage.label(free)
-    free = labels == np.bincount(labels[free]).argmax()
-    edges = oracles.graph(np.where(free, 0, 254), grid.resolution)
-
-    def onward(cell):
-        metres = csgraph.dijkstra(edges, directed=False, indices=cell, limit=_LONGEST_M)
-        for end in rng.permutation(np.flatnonzero((metres > _SHORTEST_M) & (metres < np.inf)))[:50]:
-            ends = [divmod(each, free.shape[1]) for each in (cell, end)]
-            if not free[tuple(np.linspace(*ends, 200).astype(int).T)].all():
-                return end
-        return None
-
-    def doubles_back(cells):
-        """The stock controller stalls before a hairpin, whoever planned it."""
-        metres = csgraph.dijkstra(edges, directed=False, indices=cells, limit=2 * _LONGEST_M)
-        return metres[0, cells[-1]] < 0.85 * metres[range(len(cells) - 1), cells[1:]].sum()
-
-    found = []
-    while len(found) < count:
-        cells = [rng.choice(np.flatnonzero(free))]
-        while len(cells) < 2 + (len(found) % 3 == 2) and cells[-1] is not None:
-            cells.append(onward(cells[-1]))
-        if cells[-1] is not None and not doubles_back(cells):
-            points = [oracles.centre(grid, divmod(cell, free.shape[1])) for cell in cells]
-            found.append([(*point, rng.uniform(-math.pi, math.pi)) for point in points])
-    return found
+    room = ndimage.distance_transform_edt(grid.cells == 0) * grid.resolution
+    regions, _ = ndimage.label(room >= rules.way_room)
+    largest = np.bincount(regions[regions > 0]).argmax()
+    ends = np.argwhere((regions == largest) & (room >= rules.end_room))
+    edges = oracles.graph(np.where(room > rules.radius, 0, 254), grid.resolution)
+    while True:
+        start, goal = rng.choice(ends, size=2)
+        length = oracles.cheapest(edges, grid.frame.columns, start, goal, rules.longest)
+        if rules.shortest <= length <= rules.longest:
+            start_yaw, goal_yaw = rng.uniform(-math.pi, math.pi, size=2).tolist()
+            yield Trip(
+                start=(*map(float, oracles.centre(grid, start)), start_yaw),
+                goal=(*map(float, oracles.centre(grid, goal)), goal_yaw),
+                seed=int(rng.integers(2**32)),
+            )
