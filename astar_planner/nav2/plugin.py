@@ -15,6 +15,7 @@ from astar_planner.maps.frame import Floats, GridFrame, Pose, Window, parse_pose
 from astar_planner.maps.off_map import OffMapWarner
 from astar_planner.nav2.changes import copy_changes
 from astar_planner.nav2.costmap import CostmapPlanner, Layout, describe, settings_for
+from astar_planner.nav2.handover import poses_for_controllers
 from astar_planner.nav2.parameters import Section
 from astar_planner.nav2.routes import Routes
 from astar_planner.nav2.stock import Values
@@ -140,6 +141,7 @@ class Plugin:
                 self._catch_up()
                 assert self._planner is not None
                 path, kept = self._routes.plan(self._planner, stops, _Polled(cancelled))
+                poses = poses_for_controllers(path, self._planner.planar.costmap, len(stops) > 2)
             except (InputError, PlanningError):
                 raise
             except BaseException:
@@ -148,7 +150,7 @@ class Plugin:
         if not kept:
             for note in path.notes:
                 self._log(note)
-        return np.ascontiguousarray(path.poses)
+        return poses
 
     def _adopt(self, section: Section, known_notes: list[str]) -> None:
         self._section = section

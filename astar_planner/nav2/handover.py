@@ -1,0 +1,80 @@
+"""Turns a `Path` into the poses that Nav2's controllers drive best.
+
+MPPI looks ahead by counting poses, and no controller turns on the spot because a path does. So
+poses are about a cell apart, and none is repeated. Regulated Pure Pursuit cuts into a bend and
+swings wide after it. So where room is short, a grid search's path keeps to the middle.
+"""
+
+import numpy as np
+
+from astar_planner.budget import Budget
+from astar_planner.grid.costmap import Costmap
+from astar_planner.maps.frame import Floats
+from astar_planner.motion.lines import distances_along
+from astar_planner.nav2.centring import shifts_to_middle
+from astar_planner.nav2.spacing import evenly_spaced, moving_parts
+from astar_planner.paths.path import Path
+from astar_planner.paths.polyline import poses_of
+from astar_planner.settings import Settings
+
+# A path moves aside by at most this, or by the robot's radius if that is less.
+_GREATEST_SHIFT_M = 0.2
+
+
+def poses_for_controllers(path: Path, costmap: Costmap, has_via_points: bool) -> Floats:
+    """Return the (N, 3) poses to hand to Nav2 for a path, with the same first and last pose.
+
+    Each lies on the path itself, or on a shifted part of it that has passed the checker.
+
+    Args:
+        path: The path.
+        costmap: That of the planner that made it.
+        has_via_points: Whether the path must pass some points, which a shift could miss.
+    """
+    poses = np.ascontiguousarray(path.poses)
+    if path.turning_radius is not None:
+        return _respaced(poses, moving_parts(poses, path.directions), costmap.frame.resolution)
+    weighs_costs = costmap.settings.cost_factor > 0
+    if path.smoothed and weighs_costs and not path.holonomic and not has_via_points:
+        return _centred(poses, costmap)
+    return poses
+
+
+def _respaced(poses: Floats, parts: list[slice], spacing: float) -> Floats:
+    """Return poses at most `spacing` metres apart, along the parts of a drive in which it moves.
+
+    A cusp or a turn on the spot between two parts is one pose, with the yaw at which it is left.
+    """
+    if not parts:
+        return poses[[0, -1]]
+    spaced = [evenly_spaced(poses[part], spacing)[:-1] for part in parts]
+    result = np.concatenate([*spaced, poses[-1:]])
+    result[0] = poses[0]
+    return result
+
+
+def _centred(poses: Floats, costmap: Costmap) -> Floats:
+    """Return a grid path's poses, with those shifts to the middle of tight places that are safe."""
+    frame = costmap.frame
+    settings = costmap.settings
+    reach = max(min(_GREATEST_SHIFT_M, settings.robot.radius) / frame.resolution, 1.0)
+    movable = len(poses) - _approach_steps(poses, settings)
+    line = frame.points_to_grid(poses[:movable])
+    parts = []
+    done = 0
+    for shift in shifts_to_middle(line, costmap.costs, reach):
+        escape = settings.start_tolerance / frame.resolution if shift.first == 0 else 0
+        if costmap.first_fault(shift.points, escape, Budget()) >= 0:
+            continue
+        shifted = poses_of(shift.points, frame)
+        parts += [poses[done : shift.first + 1], shifted[1:-1]]
+        done = shift.last
+    return np.concatenate([*parts, poses[done:]]) if parts else poses
+
+
+def _approach_steps(poses: Floats, settings: Settings) -> int:
+    """Return how many of a path's last steps the settings fix."""
+    if settings.approach_distance:
+        to_goal = distances_along(poses[::-1, :2])
+        return int(np.searchsorted(to_goal, settings.approach_distance))
+    return 1 if settings.use_final_approach_orientation else 0
