@@ -64,6 +64,10 @@ class Robot:
         is_car = self.motion_model is MotionModel.ACKERMANN
         return CAR_HEADING_ERROR_RAD if is_car else HEADING_ERROR_RAD
 
+    def is_round(self, resolution: float) -> bool:
+        """Tell whether the body is a circle to within half a cell of `resolution` metres."""
+        return self.radius - self.inscribed_radius < resolution / 2
+
     def depth(self, pose: Sequence[float], points: NDArray[np.float64]) -> NDArray[np.float64]:
         """Return the metres by which (N, 2) world points lie inside the body at a pose.
 

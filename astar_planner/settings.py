@@ -185,6 +185,8 @@ def shown_default(item: Field[Any]) -> str:
 
 
 HEURISTICS = ("zero", "manhattan", "euclidean", "chebyshev", "octile", "landmarks")
+# A tiny robot is slower and sees finer, so its automatic margin is at most this share of its radius.
+_MOST_MARGIN_RADII = 0.25
 _USUAL_TURNING_RADIUS_M = 0.4
 # As far as the default inflation_radius reaches beyond the default body.
 _LEAST_SLOPE_M = 0.33
@@ -234,8 +236,8 @@ class Settings(SettingGroup):
     safety_margin: float | None = setting(
         None,
         "The least distance between the body and any obstacle, all along a path. auto leaves "
-        "what follower_node needs for its errors: 0.02 m, and more round a steered polygon. It "
-        "adds localisation_error, if that is a number.",
+        "what follower_node needs for its errors: 0.02 m, or a quarter of a tiny robot's radius, "
+        "and more round a steered polygon. It adds localisation_error, if that is a number.",
         float,
         automatic=True,
         **DISTANCE,
@@ -329,7 +331,8 @@ class Settings(SettingGroup):
     )
     start_tolerance: float = setting(
         0.25,
-        "How far a start too near an obstacle may travel to get clear, never getting nearer.",
+        "How far a start too near an obstacle may travel to get clear. Unless this is 0, a car or "
+        "a footprint that touches nothing may go up to three body lengths farther, to ease away.",
         **DISTANCE,
     )
     goal_tolerance: float = setting(
@@ -542,11 +545,10 @@ class Settings(SettingGroup):
     def tracking_margin(self) -> float:
         """How many metres the follower's errors can move any part of the body; 0 for a point."""
         robot = self.robot
-        if robot.radius == 0:
-            return 0.0
+        sideways = min(TRACKING_ERROR_M, _MOST_MARGIN_RADII * robot.radius)
         if self.plans_headings and robot.footprint is not None:
-            return TRACKING_ERROR_M + robot.heading_error * robot.radius
-        return TRACKING_ERROR_M
+            return sideways + robot.heading_error * robot.radius
+        return sideways
 
     @property
     def margin(self) -> float:

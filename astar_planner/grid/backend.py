@@ -245,11 +245,16 @@ class GridBackend(PlanarBackend):
 
     @property
     def prepared(self) -> bool:
-        return super().prepared and (not self.outline or self.outline.prepared)
+        return super().prepared and (not self._often_uses_outline or self.outline.prepared)
+
+    @property
+    def _often_uses_outline(self) -> bool:
+        """Whether `outline` is worth its own landmarks. A round body needs it only in tight gaps."""
+        return bool(self.outline) and not self.costmap.is_round
 
     def prepare(self, lock: threading.Lock, budget: Budget) -> None:
         super().prepare(lock, budget)
-        if self.outline:
+        if self._often_uses_outline:
             self.outline.prepare(lock, budget)
 
     def workers(self, wanted: int) -> list["PlanarBackend"]:

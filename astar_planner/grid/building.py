@@ -17,12 +17,11 @@ from astar_planner.settings import Settings
 def backend_for(grid: OccupancyMap, settings: Settings) -> PlanarBackend:
     """Make the backend of the settings' algorithm for a map.
 
-    A footprint gets a second backend for its outline, unless it is round to within half a cell.
+    There is a second backend for the body's outline, if that could fit where the circle does not.
     """
     frame = grid.frame
-    robot = settings.robot
     exact = settings.outline
-    if exact and exact.robot.radius - robot.inscribed_radius < frame.resolution / 2:
+    if exact and settings.robot.is_round(frame.resolution) and exact.margin >= settings.margin:
         exact = None
     extra_bytes = BYTES_PER_CELL if exact else 0
     require_room(frame.rows, frame.columns, settings.max_memory, extra_bytes)

@@ -93,6 +93,8 @@ class Costmap:
         self.one_way_checker = OneWayChecker(self.layers.zones, self.frame)
         self.watchers: WeakSet[Watcher] = WeakSet()
         self.body_reach = settings.robot.radius / self.frame.resolution + _REACH_ROUNDING
+        self.is_round = settings.robot.is_round(self.frame.resolution)
+        """Whether the body is a circle, as far as the cells can tell."""
         self.version = 0
         """The number of lasting changes so far."""
 

@@ -143,6 +143,15 @@ class UnreachableDiagnosis:
         return f"{walls} close every way to it"
 
 
+def narrowest_place(grid: Costmap, start: Cell, goal: Cell, budget: Budget) -> str:
+    """Return a clause on the narrowest place between two cells, if the body may not fit there."""
+    gap = widest_gap(grid, start, goal, budget)
+    needed = grid.settings.robot.radius + (grid.model.margin_cells + 1) * grid.frame.resolution
+    if gap is None or not gap.width < 2 * needed:
+        return ""
+    return f"; the narrowest place on the widest way is {gap}"
+
+
 def _why_impassable(grid: Costmap, gap: Gap, unknown: str) -> str:
     """Say why the body cannot pass a gap. `unknown` names another way, if there is one."""
     body = describe_body(grid)

@@ -33,7 +33,8 @@ def circle_or_outline(circle: Any, outline: Any, request: Request) -> Path:
             raise
         return outline.plan(request)
     is_exact = not any(stop.moved for stop in stops)
-    if is_exact and not _may_be_cheaper(outline, path, [stop.cell for stop in stops], budget):
+    cells = [stop.cell for stop in stops]
+    if is_exact and (outline.costmap.is_round or not _may_be_cheaper(outline, path, cells, budget)):
         return path
     with suppress(PlanningError), outline.hurried(is_exact):
         other = outline.plan(request)

@@ -22,13 +22,14 @@ from astar_planner.budget import Budget
 from astar_planner.errors import InputError
 from astar_planner.grid.backend import PlanarBackend
 from astar_planner.grid.costmap import Costmap
-from astar_planner.grid.explain import describe_body
+from astar_planner.grid.explain import describe_body, narrowest_place
 from astar_planner.grid.workspace import SearchWorkspace
 from astar_planner.hybrid_astar.corridors import LONGEST_REACH_CELLS, OutlineDistances
 from astar_planner.hybrid_astar.distances import DiscDistances, Distances, GridPose, cell_of
 from astar_planner.hybrid_astar.easing import Easing
 from astar_planner.hybrid_astar.ends import Ends
-from astar_planner.hybrid_astar.goals import HURRIED_EFFORT, GoalSearch, Substitution, length_of
+from astar_planner.hybrid_astar.escapes import Escapes
+from astar_planner.hybrid_astar.goals import HURRIED_EFFORT, GoalSearch, Outcome, Substitution, length_of
 from astar_planner.hybrid_astar.restarts import End, Result
 from astar_planner.hybrid_astar.shortcuts import Shortcuts
 from astar_planner.hybrid_astar.sliding import rounded_slides
@@ -73,6 +74,7 @@ class HybridBackend(PlanarBackend):
             costmap.cells, settings, costmap.model, self.frame, costmap.one_way_checker
         )
         self._ends = Ends(costmap, self._steering, self._checker)
+        self._escapes = Escapes(costmap, self._steering, self._ends, self._checker)
         self._distances = self._new_distances()
         self._keeps_distances = False
         self._most_effort = math.inf
@@ -101,7 +103,7 @@ class HybridBackend(PlanarBackend):
         self, start: Waypoint, toward: Waypoint, tolerance: float, budget: Budget
     ) -> Waypoint | None:
         pose = self.frame.pose_to_grid(start.world + start.yaw)
-        if (escape := self._ends.escape(pose, budget)) is None:
+        if (escape := self._escapes.to_room(pose, budget)) is None:
             return None
         moved = length_of(escape) * self.frame.resolution
         problem = f"is {self.why_blocked(start)}" if moved else ""
@@ -123,7 +125,10 @@ class HybridBackend(PlanarBackend):
             self.workspace.log,
             self._most_effort,
         )
-        outcome = search.drive_to(start, goal, tolerance / self.frame.resolution, budget)
+        reach = tolerance / self.frame.resolution
+        outcome = search.drive_to(start, goal, reach, budget)
+        if outcome.result.manoeuvre is None:
+            outcome = self._after_easing_away(search, start, goal, reach, budget) or outcome
         self._last_result = outcome.result
         self.expanded += search.expanded
         budget.advice = ""
@@ -159,7 +164,8 @@ class HybridBackend(PlanarBackend):
 
     def check(self, segment: Segment, begin: Waypoint, budget: Budget, escape: bool = True) -> int:
         poses, gears = _in_a_row([segment])
-        return self._checker.first_fault(poses, gears, self._escape_cells if escape else 0, budget)
+        excused = length_of(begin.escape) if escape and len(begin.escape) else 0.0
+        return self._checker.first_fault(poses, gears, excused, budget)
 
     def straight(self, begin: Waypoint, end: Waypoint) -> Segment:
         pose = begin.point if len(begin.point) == 3 else self._as_pose(begin)[1]
@@ -219,7 +225,9 @@ class HybridBackend(PlanarBackend):
             why += " and keeps to the one-way zones"
         if not self.settings.allow_reverse:
             why += ", going forward only; set allow_reverse"
-        return why + self._last_result.narrowest
+        if beside and not trapped:
+            why += narrowest_place(self.costmap, start, beside, budget)
+        return why
 
     def safe_part(self, path: Path, start: Waypoint, budget: Budget) -> tuple[Path | None, bool]:
         frame = self.frame
@@ -237,7 +245,8 @@ class HybridBackend(PlanarBackend):
         poses[:, 2] = np.unwrap(poses[:, 2])
         along = distances_along(poses[:, :2])
         with self.costmap.body_cleared((*start.world, world[0, 2])):
-            fault = self._checker.first_fault(poses, gears, self._escape_cells, budget)
+            excused = max(self._escape_cells, path.start_moved / frame.resolution)
+            fault = self._checker.first_fault(poses, gears, excused, budget)
             detour = _DETOUR_RADII * self._steering.radius
             count = len(poses) if fault < 0 else int(np.searchsorted(along, along[fault] - detour))
             if count < 2:
@@ -270,13 +279,27 @@ class HybridBackend(PlanarBackend):
 
     def _new_distances(self) -> Distances:
         """Return the searches of the grid that suit the body."""
-        robot = self.settings.robot
-        reach = robot.radius / self.frame.resolution
-        is_round = reach - robot.inscribed_radius / self.frame.resolution < 0.5
-        if is_round or reach > LONGEST_REACH_CELLS:
+        if self.costmap.is_round or self.costmap.body_reach > LONGEST_REACH_CELLS:
             return DiscDistances(self.costmap, self.workspace, self._smoother)
         room = self._steering.body.gauge
         return OutlineDistances(self.costmap, room, self.workspace)
+
+    def _after_easing_away(
+        self, search: GoalSearch, start: GridPose, goal: GridPose, reach: float, budget: Budget
+    ) -> Outcome | None:
+        """Return a drive that begins with a gentle arc, if the start is hemmed in and that helps.
+
+        The search turns only at full lock, which a robot that stands along a wall cannot do.
+        """
+        away = self._escapes.to_freedom(start, budget)
+        if away is None:
+            return None
+        outcome = search.drive_to(_end_of(start, away), goal, reach, budget)
+        drive = outcome.result.manoeuvre
+        if drive is None:
+            return None
+        outcome.result.manoeuvre = drive._replace(motions=np.concatenate((away, drive.motions)))
+        return outcome
 
     def _is_barred(self, start: Cell, goal: Cell, budget: Budget) -> bool:
         """Tell whether two cells are in one region, but one-way zones leave no way between them."""
@@ -336,9 +359,11 @@ class HybridBackend(PlanarBackend):
 
 def _clear_pose(waypoint: Waypoint) -> GridPose:
     """Where the robot is once it has made its escape, if it needs one."""
-    if not len(waypoint.escape):
-        return waypoint.point
-    return tuple(poses_along(waypoint.point, waypoint.escape)[0][-1].tolist())
+    return _end_of(waypoint.point, waypoint.escape) if len(waypoint.escape) else waypoint.point
+
+
+def _end_of(start: GridPose, motions: Floats) -> GridPose:
+    return tuple(poses_along(start, motions)[0][-1].tolist())
 
 
 def _in_a_row(segments: list[Segment]) -> tuple[Floats, NDArray[np.int8]]:

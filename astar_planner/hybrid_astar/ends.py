@@ -1,7 +1,6 @@
-"""Gets a start that is too near an obstacle clear, and lists the poses that may do for a goal."""
+"""Lists the poses that may do for a goal."""
 
 import math
-from itertools import product
 
 import numpy as np
 
@@ -10,14 +9,11 @@ from astar_planner.grid.costmap import Costmap
 from astar_planner.hybrid_astar.distances import GridPose
 from astar_planner.hybrid_astar.steering import Steering
 from astar_planner.maps.frame import Floats
-from astar_planner.paths.curves import poses_along
 from astar_planner.paths.drive_checker import DriveChecker
 from astar_planner.registry import Cell
 from astar_planner.robot import TRACKING_ERROR_M
 
 _FREE_HEADINGS = 36
-# The curvatures of the arcs by which a start may get clear, as shares of the greatest curvature.
-_ESCAPE_STEERING = (0, 1, -1, 0.5, -0.5)
 # Nearby goals lie where this many rings round the goal meet this many spokes.
 _RINGS = 8
 _SPOKES = 16
@@ -42,35 +38,6 @@ class Ends:
     def has_room(self, pose: GridPose) -> bool:
         """Tell whether a search can begin or end at a pose."""
         return self._steering.body.can_drive(pose, 0, 0) and self._checker.fits(pose)
-
-    def escape(self, pose: GridPose, budget: Budget) -> Floats | None:
-        """Return the motions of a short move that gets clear, without nearing an obstacle.
-
-        The move is one arc or slide, after a turn on the spot if need be. The result is empty if
-        the pose is clear already, and None if no such move is found.
-        """
-        if self.has_room(pose):
-            return np.empty((0, 3))
-        settings = self._grid.settings
-        reach = settings.start_tolerance / self._grid.frame.resolution
-        gears = (1, -1) if settings.allow_reverse else (1,)
-        lengths = np.linspace(0, reach, min(math.ceil(2 * reach), 64) + 1)[1:].tolist()
-        pivots = [0.0]
-        if self._steering.pivots:
-            pivots += [side * eighth * math.pi / 4 for eighth in (1, 2, 3, 4) for side in (1, -1)]
-        # Each is a gear, a curvature, and the angle between the heading and the way it moves.
-        if self._steering.slides:
-            moves = [(1, 0.0, spoke * math.tau / _SPOKES) for spoke in range(_SPOKES)]
-        else:
-            curvatures = [share / self._steering.radius for share in _ESCAPE_STEERING]
-            moves = [(gear, curvature, 0.0) for gear in gears for curvature in curvatures]
-        for pivot, length, (gear, curvature, slip) in product(pivots, lengths, moves):
-            motions = np.array([(0, pivot, 0), (gear * length, curvature * length, slip)])
-            poses, directions = poses_along(pose, motions)
-            passes = self._checker.first_fault(poses, directions, reach, budget) < 0
-            if passes and self.has_room(tuple(poses[-1])):
-                return motions
-        return None
 
     def exact_goals(self, goal: GridPose) -> Floats:
         """Return rows of (u, v, yaw, 0): the goal, at each allowed heading that has room."""

@@ -26,8 +26,8 @@ from numpy.typing import NDArray
 
 from astar_planner.budget import Budget, spare_bytes
 from astar_planner.containers import Log
-from astar_planner.grid.bottleneck import widest_gap
 from astar_planner.grid.costmap import Costmap
+from astar_planner.grid.explain import narrowest_place
 from astar_planner.hybrid_astar.distances import Distances, GridPose, Problem, cell_of
 from astar_planner.hybrid_astar.facing import Corridor, poses_through
 from astar_planner.hybrid_astar.guide import Guide
@@ -64,7 +64,7 @@ _TRAP_RADII = 6
 # The goal goes first if it has less freedom than this, and than this share of the start's.
 _CONFINED_FREEDOM = 0.5
 _CONFINED_SHARE = 0.8
-# From this effort on, the search looks stuck, and a failure names the narrowest place on the way.
+# From this effort on, the search looks stuck, and a timeout names the narrowest place on the way.
 _STUCK_EFFORT = _EFFORT_GROWTH**2
 
 
@@ -109,8 +109,6 @@ class Result:
     """The end from which nothing leads away, if that is why there is no path."""
     falls_short: bool = False
     """Whether nothing leads from the start to anywhere near the goal."""
-    narrowest: str = ""
-    """Words on the narrowest place on the way, if the search got stuck and the body may not fit."""
 
 
 class _Run(NamedTuple):
@@ -202,7 +200,8 @@ class RestartingSearch:
         for attempt in schedule:
             if attempt.effort >= _STUCK_EFFORT and not looks_stuck:
                 looks_stuck = True
-                result.narrowest = budget.advice = self._narrowest(problem, budget)
+                cells = cell_of(problem.start), cell_of(problem.goals[0])
+                budget.advice = narrowest_place(self._grid, *cells, budget)
             field = self._field(problem, attempt, budget)
             expansions = attempt.effort * _FIRST_EXPANSIONS
             run = self._run(problem, attempt, field, expansions, result, budget)
@@ -363,15 +362,6 @@ class RestartingSearch:
             return False
         schedule.refine(attempt.origin)
         return True
-
-    def _narrowest(self, problem: Problem, budget: Budget) -> str:
-        """Return words on the narrowest place on the widest way, if the body may not fit there."""
-        grid = self._grid
-        gap = widest_gap(grid, cell_of(problem.start), cell_of(problem.goals[0]), budget)
-        needed = grid.settings.robot.radius + (grid.model.margin_cells + 1) * grid.frame.resolution
-        if gap is None or gap.width >= 2 * needed:
-            return ""
-        return f"; the narrowest place on the widest way is {gap}"
 
 
 def _guide_from(origin: End, rows: Floats, steering: Steering) -> Guide:

@@ -10,8 +10,13 @@ _GAP_ROWS = cython.declare(cython.Py_ssize_t, 16)
 _STRIDE = cython.declare(cython.Py_ssize_t, 64)
 
 
-def copy_changes(new: cython.uchar[:, ::1], copy: cython.uchar[:, ::1]) -> list[Window]:
-    """Make `copy` equal to `new`, of the same shape. Returns windows that cover what changed."""
+def copy_changes(new: cython.uchar[:, ::1], copy: cython.uchar[:, :]) -> list[Window]:
+    """Make `copy` equal to `new`, of the same shape. Returns windows that cover what changed.
+
+    `copy` may be a window of a larger array.
+    """
+    if copy.shape[1] > 1 and copy.strides[1] != 1:
+        raise ValueError("the copy's rows are not contiguous")
     if (new.shape[0], new.shape[1]) != (copy.shape[0], copy.shape[1]):
         raise ValueError("the two costmaps differ in shape")
     windows: list[Window] = []

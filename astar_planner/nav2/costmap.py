@@ -3,13 +3,14 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
 from astar_planner.maps.costs import INSCRIBED, PUBLISHED_VALUE, Costs
 from astar_planner.maps.frame import GridFrame, Point, Window
 from astar_planner.maps.occupancy import FREE, OCCUPIED, UNKNOWN, Cells, OccupancyMap
+from astar_planner.nav2.canvas import Canvas, Layout
 from astar_planner.nav2.parameters import Section
 from astar_planner.planner import Planner
 from astar_planner.robot import Polygon
@@ -18,39 +19,39 @@ from astar_planner.settings import DISTANCE, Settings, setting
 # Nav2 draws an outline between the cells of its corners, which can stray by half a cell.
 _DRAWING_ERROR_CELLS = 0.501
 _BARRED = int(PUBLISHED_VALUE[INSCRIBED])
-
-
-class Layout(NamedTuple):
-    """All about a costmap but its costs. If any of it changes, the planners are built again."""
-
-    rows: int
-    columns: int
-    resolution: float
-    origin: Point
-    footprint: Polygon
-    """The robot's outline with Nav2's padding. For `robot_radius`, Nav2 gives 16 corners."""
-    by_outline: bool
-    """Whether Nav2 checks a path by drawing the footprint on the cells, or only by its centre."""
+_CORNERS_OF_A_CIRCLE = 16
 
 
 @dataclass(frozen=True)
 class CostmapSettings(Settings):
-    """The settings of a planner inside Nav2."""
+    """The settings of a planner inside Nav2.
+
+    There the footprint has the user's padding already, and the controller makes its own checks. So
+    the automatic margin is only a preference. A grid search keeps it, and where that leaves no way,
+    Hybrid A* gives up as little of it as it can.
+    """
 
     drawing_error: float = setting(0.0, "What Nav2's own check may add to the body.", **DISTANCE)
 
     @property
     def margin(self) -> float:
-        """The safety margin in metres. If it is automatic, it is at least `drawing_error`."""
+        """Metres that the body always keeps from obstacles."""
+        if self.safety_margin is None and self.plans_headings:
+            return self.localisation_error or 0.0
+        return self.preferred_margin
+
+    @property
+    def preferred_margin(self) -> float:
+        """Metres that the body keeps where there is room."""
         if self.safety_margin is None:
             return max(super().margin, self.drawing_error)
         return self.safety_margin
 
     @cached_property
     def outline(self) -> Self | None:
-        """The settings to plan for the exact footprint where its circle fails, if that applies."""
-        falls_back = self.footprint and not self.traits.steers
-        return self._for_outline() if falls_back else None
+        """The settings to plan with where a grid search has no room, if they could find any."""
+        could_fit = self.footprint or self.safety_margin is None
+        return self._for_outline() if could_fit and not self.traits.steers else None
 
     @property
     def barred_threshold(self) -> int:
@@ -64,37 +65,29 @@ class CostmapPlanner(Planner[GridFrame]):
     So the body's clearance is checked exactly, whatever the inflation layer did or left undone.
     """
 
-    def __init__(self, costs: Costs, layout: Layout, settings: CostmapSettings) -> None:
+    def __init__(self, canvas: Canvas, settings: CostmapSettings) -> None:
         threshold = settings.barred_threshold
         matters = (threshold <= PUBLISHED_VALUE) | (PUBLISHED_VALUE == UNKNOWN)
         self._to_cells = np.where(matters, PUBLISHED_VALUE, np.int8(FREE)).tobytes()
         self._to_terrain = np.where(matters, 0, np.arange(256)).astype(np.uint8).tobytes()
-        self._layout = layout
-        whole = slice(0, layout.rows), slice(0, layout.columns)
-        grid = OccupancyMap(self._cells_of(costs, whole), layout.resolution, layout.origin)
+        self.canvas = canvas
+        frame = canvas.frame
+        cells = _looked_up(self._to_cells, canvas.costs).view(np.int8)
+        grid = OccupancyMap(cells, frame.resolution, frame.origin)
         super().__init__(grid, settings, map_may_grow=True)
         self.planar = self._in_2d("follow", "")
-        self.follow(costs, whole)
+        self.follow(frame.whole)
 
-    def follow(self, costs: Costs, window: Window) -> None:
-        """Update the planner from one window of `costs`, which is the whole costmap."""
-        cells = self._cells_of(costs, window)
-        terrain = _looked_up(self._to_terrain, costs[window])
+    def follow(self, window: Window) -> None:
+        """Update the planner from one window of its canvas."""
+        costs = self.canvas.costs[window]
+        cells = _looked_up(self._to_cells, costs).view(np.int8)
+        terrain = _looked_up(self._to_terrain, costs)
+        self.canvas.raise_rim(terrain, window)
         costmap = self.planar.costmap
         with self._lock:
             costmap.layers.set_costs("Nav2's costmap", window, terrain)
             costmap.update(partial(costmap.layers.set_map, window, cells), compare=False)
-
-    def _cells_of(self, costs: Costs, window: Window) -> Cells:
-        cells = _looked_up(self._to_cells, costs[window]).view(np.int8)
-        if self._layout.by_outline:
-            # Nav2 takes a corner of the footprint that is off the map for a collision.
-            for lines, part, size in zip((cells, cells.T), window, costs.shape, strict=True):
-                if part.start == 0:
-                    lines[0] = OCCUPIED
-                if part.stop == size:
-                    lines[-1] = OCCUPIED
-        return cells
 
 
 def _looked_up(table: bytes, costs: Costs) -> Costs:
@@ -106,12 +99,20 @@ def _looked_up(table: bytes, costs: Costs) -> Costs:
 def settings_for(section: Section, layout: Layout) -> CostmapSettings:
     """Return a section's settings, with the costmap's footprint unless the section has a body."""
     drawing_error = _DRAWING_ERROR_CELLS * layout.resolution if layout.by_outline else 0.0
-    body: dict[str, Any] = {"drawing_error": drawing_error}
-    if not section.has_body and len(layout.footprint) > 2:
-        body["footprint"] = layout.footprint
-    elif not section.has_body:
-        body["robot_radius"] = max(math.hypot(*xy) for xy in layout.footprint)
-    return CostmapSettings.from_mapping(body, section.settings)
+    body = {} if section.has_body else _body_of(layout)
+    return CostmapSettings.from_mapping(body | {"drawing_error": drawing_error}, section.settings)
+
+
+def _body_of(layout: Layout) -> dict[str, Any]:
+    """Return the setting for the costmap's padded body: a footprint, or a radius."""
+    radii = [math.hypot(x, y) for x, y in layout.footprint]
+    if len(radii) < 3:
+        return {"robot_radius": max(radii)}
+    # Nav2 pads along x and y. So of a circle's corners, those on the axes have the padded radius.
+    is_circle = len(radii) == _CORNERS_OF_A_CIRCLE and np.ptp(radii) < layout.resolution / 2
+    if is_circle and not layout.by_outline:
+        return {"robot_radius": radii[0]}
+    return {"footprint": layout.footprint}
 
 
 def describe(planner: CostmapPlanner) -> str:

@@ -1,9 +1,11 @@
 """Turns a `Path` into the poses that Nav2's controllers drive best.
 
-MPPI looks ahead by counting poses, and no controller turns on the spot because a path does. So
-poses are about a cell apart, and none is repeated. Regulated Pure Pursuit cuts into a bend and
-swings wide after it. So where room is short, a grid search's path keeps to the middle.
+MPPI looks ahead by counting poses. So they are about a cell apart, and a turn on the spot has only
+as many as show which way it goes. Regulated Pure Pursuit cuts into a bend and swings wide after it.
+So where room is short, a grid search's path keeps to the middle.
 """
+
+import math
 
 import numpy as np
 
@@ -19,6 +21,9 @@ from astar_planner.settings import Settings
 
 # A path moves aside by at most this, or by the robot's radius if that is less.
 _GREATEST_SHIFT_M = 0.2
+# A turn on the spot has a pose for each such angle. Less than the second is no turn.
+_WIDEST_TURN_RAD = math.pi / 2
+_LEAST_TURN_RAD = 1e-3
 
 
 def poses_for_controllers(path: Path, costmap: Costmap, has_via_points: bool) -> Floats:
@@ -41,16 +46,28 @@ def poses_for_controllers(path: Path, costmap: Costmap, has_via_points: bool) ->
 
 
 def _respaced(poses: Floats, parts: list[slice], spacing: float) -> Floats:
-    """Return poses at most `spacing` metres apart, along the parts of a drive in which it moves.
+    """Return a drive's poses, at most `spacing` metres apart in the parts in which it moves."""
+    pieces = []
+    stands_from = 0
+    for part in parts:
+        pieces.append(_turn_on_the_spot(poses[stands_from : part.start + 1]))
+        pieces.append(evenly_spaced(poses[part], spacing)[:-1])
+        stands_from = part.stop - 1
+    pieces += [_turn_on_the_spot(poses[stands_from:]), poses[-1:]]
+    result = np.concatenate(pieces)
+    return result if len(result) > 1 else poses[[0, -1]]
 
-    A cusp or a turn on the spot between two parts is one pose, with the yaw at which it is left.
-    """
-    if not parts:
-        return poses[[0, -1]]
-    spaced = [evenly_spaced(poses[part], spacing)[:-1] for part in parts]
-    result = np.concatenate([*spaced, poses[-1:]])
-    result[0] = poses[0]
-    return result
+
+def _turn_on_the_spot(poses: Floats) -> Floats:
+    """Return few of some poses at one place, from the first up to but without the last."""
+    if len(poses) == 1:
+        return poses[:0]
+    steps = abs(np.remainder(np.diff(poses[:, 2]) + math.pi, math.tau) - math.pi)
+    if steps.sum() < _LEAST_TURN_RAD:
+        return poses[:0]
+    sectors = (steps.cumsum() - steps) // _WIDEST_TURN_RAD
+    _, firsts = np.unique(sectors, return_index=True)
+    return poses[firsts]
 
 
 def _centred(poses: Floats, costmap: Costmap) -> Floats:

@@ -1,5 +1,6 @@
 """What the C++ half calls: one planner of Nav2's planner server."""
 
+import math
 import threading
 import time
 import traceback
@@ -9,22 +10,25 @@ from typing import Any
 
 import numpy as np
 
+from astar_planner.backend import Role
 from astar_planner.errors import InputError, PlanningError, Reason
-from astar_planner.maps.costs import Costs
 from astar_planner.maps.frame import Floats, GridFrame, Pose, Window, parse_pose
 from astar_planner.maps.off_map import OffMapWarner
-from astar_planner.nav2.changes import copy_changes
-from astar_planner.nav2.costmap import CostmapPlanner, Layout, describe, settings_for
+from astar_planner.nav2.canvas import Canvas, Layout
+from astar_planner.nav2.costmap import CostmapPlanner, describe, settings_for
 from astar_planner.nav2.handover import poses_for_controllers
 from astar_planner.nav2.parameters import Section
 from astar_planner.nav2.routes import Routes
 from astar_planner.nav2.stock import Values
 from astar_planner.navigation.world import require_fit
+from astar_planner.pipeline import locate
 
 _POLL_S = 0.1
 # After building landmarks, the background thread rests this many times as long as that took, since
 # a growing map soon makes them useless.
 _REST_FACTOR = 9
+# So does every move of a rolling window. They are built once it has stood still for this long.
+_STANDSTILL_S = 2.0
 
 # Nav2's stock trees clear the costmap, spin, wait and back up only after NoValidPathCouldBeFound,
 # PlannerTimedOut or an unknown error. Any of those may free a start or a goal, so neither is ever
@@ -84,7 +88,9 @@ class Plugin:
         """Set to cancel a build of landmarks, when the planner is dropped or the thread ends."""
         self._thread: threading.Thread | None = None
         self._layout: Layout | None = None
-        self._costs: Costs = np.empty((0, 0), dtype=np.uint8)
+        self._rolled_at = -math.inf
+        """When the costmap was last seen to have moved, on the monotonic clock."""
+        self._canvas: Canvas | None = None
         self._changed: list[Window] = []
         self._planner: CostmapPlanner | None = None
         self._description = ""
@@ -99,8 +105,7 @@ class Plugin:
         """Raise InputError unless some parameters may take new values."""
         section = Section(self._section.values | dict(changes))
         if layout := self._layout:
-            frame = GridFrame(layout.rows, layout.columns, layout.resolution, (*layout.origin, 0))
-            require_fit(frame, settings_for(section, layout))
+            require_fit(layout.frame, settings_for(section, layout))
 
     def change(self, changes: Values) -> None:
         """Apply parameter values that have passed `check`, and forget the routes."""
@@ -140,6 +145,8 @@ class Plugin:
                 self._read(self._take)
                 self._catch_up()
                 assert self._planner is not None
+                if self._planner.canvas.rolls:
+                    _require_on(self._planner.canvas.layout.frame, stops)
                 path, kept = self._routes.plan(self._planner, stops, _Polled(cancelled))
                 poses = poses_for_controllers(path, self._planner.planar.costmap, len(stops) > 2)
             except (InputError, PlanningError):
@@ -161,25 +168,30 @@ class Plugin:
                 self._log(note)
 
     def _drop_planner(self) -> None:
-        self._planner = None
+        self._planner = self._canvas = None
+        self._changed = []
         self._routes.release()
         self._outdated.set()
 
     def _take(self, buffer: Any, fields: tuple[Any, ...], current: bool) -> None:
-        """Copy the costmap's changes, or all of it if its layout is new or there is no planner.
+        """Copy the costmap's changes, or all of it if it needs a new canvas.
 
         This runs under Nav2's lock on the costmap, so the planner is updated or built later, in
-        `_catch_up`. A new layout does drop the old planner here, which may free its memory while
+        `_catch_up`. A new canvas does drop the old planner here, which may free its memory while
         Nav2 waits.
         """
         layout = Layout(*fields)
         costs = np.frombuffer(buffer, dtype=np.uint8).reshape(layout.rows, layout.columns)
-        if layout == self._layout and self._planner:
-            self._changed += copy_changes(costs, self._costs)
-        else:
-            self._drop_planner()
-            self._layout = layout
-            self._costs = costs.copy()
+        if self._layout and layout.is_shift_of(self._layout):
+            self._rolled_at = time.monotonic()
+        self._layout = layout
+        changed = self._canvas and self._canvas.take(costs, layout)
+        if changed is not None:
+            self._changed += changed
+            return
+        self._drop_planner()
+        settings = settings_for(self._section, layout)
+        self._canvas = Canvas(costs, layout, settings, rolls=self._rolled_at > -math.inf)
 
     def _take_if_current(self, buffer: Any, fields: tuple[Any, ...], current: bool) -> None:
         """Copy the costmap, unless it is not current: one that was just cleared is blank."""
@@ -192,11 +204,11 @@ class Plugin:
         self._changed = []
         if self._planner:
             for window in changed:
-                self._planner.follow(self._costs, window)
-        if self._planner or self._layout is None:
+                self._planner.follow(window)
+        if self._planner or self._canvas is None:
             return
-        settings = settings_for(self._section, self._layout)
-        self._planner = CostmapPlanner(self._costs, self._layout, settings)
+        settings = settings_for(self._section, self._canvas.layout)
+        self._planner = CostmapPlanner(self._canvas, settings)
         self._off_map.check(self._planner.frame, settings)
         description = describe(self._planner)
         if description != self._description:
@@ -212,7 +224,7 @@ class Plugin:
                 # A request reports such errors, if they last.
                 with suppress(InputError, PlanningError):
                     self._keep_up()
-                    if time.monotonic() >= due:
+                    if time.monotonic() >= max(due, self._rolled_at + _STANDSTILL_S):
                         due = self._build_landmarks()
             except Exception as error:
                 with self._lock:
@@ -238,6 +250,15 @@ class Plugin:
             if planner and not self._stop.is_set():
                 planner.prepare(self._outdated)
         return time.monotonic() + _REST_FACTOR * (time.monotonic() - began)
+
+
+def _require_on(frame: GridFrame, stops: Sequence[Pose]) -> None:
+    """Raise PlanningError for a stop that is off the costmap, even if it is on the canvas."""
+    start, *via, goal = stops
+    locate(frame, Role.START, start)
+    for number, stop in enumerate(via, 1):
+        locate(frame, Role.VIA, stop, number)
+    locate(frame, Role.GOAL, goal)
 
 
 def _parsed(number: int, stop: Pose) -> tuple[float, ...]:

@@ -27,6 +27,8 @@ _UNKNOWN = cython.declare(cython.schar, UNKNOWN)
 _CELLS_BETWEEN_POLLS = 1 << 22
 
 Segment = cython.struct(u0=cython.double, v0=cython.double, u1=cython.double, v1=cython.double)
+# What is left of a start's excuse: the cells of travel, and the distance to keep from obstacles.
+Excuse = cython.struct(travel=cython.double, distance=cython.double)
 Box = cython.struct(left=cython.int, right=cython.int, bottom=cython.int, top=cython.int)
 
 
@@ -47,6 +49,8 @@ class Checker:
     _clearance: cython.double
     _escape_clearance: cython.double
     _body: cython.double
+    _gap_kept: cython.double
+    """The share of its widest gap that a start which is too near must keep while it gets clear."""
     _unknown_is_solid: cython.bint
     _unknown_is_open: cython.bint
     _end: cython.p_schar
@@ -64,6 +68,8 @@ class Checker:
             # A costmap may ask for no clearance, but a start still gets no nearer to an obstacle.
             self._escape_clearance = max(self._clearance, model.body_cells)
         self._body = min(model.body_cells, self._escape_clearance)
+        # A car that points a little toward a wall cannot turn away without nearing it.
+        self._gap_kept = 0.5 if settings.robot.turning_radius else 1.0
         self._unknown_is_solid = settings.avoids_unknown
         self._unknown_is_open = settings.crosses_unknown
         self._end = cython.address(self._cells[0, 0]) + cython.cast(cython.Py_ssize_t, cells.size)
@@ -74,7 +80,7 @@ class Checker:
 
         A start that is too near an obstacle is excused for `escape` cells of travel, as long as
         its clearance never falls, and the body goes no farther into any cell than it already
-        is. The polyline must end clear.
+        is. A car's clearance may fall by half. The polyline must end clear.
         """
         line: cython.double[:, ::1] = points
         last: cython.Py_ssize_t = line.shape[0] - 1
@@ -82,13 +88,12 @@ class Checker:
         if index >= 0:
             return max(index - 1, 0)
         index = 0
-        left: cython.double = escape + _DRAWN_IN
+        excuse: Excuse = Excuse(escape + _DRAWN_IN, 0)
         while not self._is_clear(self._point(line, index)):
             budget.check()
             if index == last:
                 return max(index - 1, 0)
-            left = self._escape(self._segment(line, index), left)
-            if left < 0:
+            if not self._escapes(self._segment(line, index), cython.address(excuse)):
                 return index
             index += 1
         while index < last:
@@ -187,8 +192,8 @@ class Checker:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def _escape(self, segment: Segment, left: cython.double) -> cython.double:
-        """Return the excused travel left after a segment; negative if it gets any nearer."""
+    def _escapes(self, segment: Segment, excuse: cython.pointer(Excuse)) -> cython.bint:
+        """Tell whether a segment keeps within an excuse, and take from that what it uses."""
         length: cython.double = _length(segment)
         steps: cython.int = cython.cast(cython.int, ceil(length / _ESCAPE_STEP))
         step: cython.int
@@ -197,15 +202,19 @@ class Checker:
             here: Segment = _part(piece, 0, 0)
             if self._is_clear(here):
                 if not self._is_safe(piece):
-                    return -1
+                    return False
                 continue
-            left -= length / steps
             distance: cython.double = self._nearest(here, self._escape_clearance)
-            if left < 0 or not self._keeps(piece, distance) or self._enters(piece, self._lethal):
-                return -1
+            spare: cython.double = (1 - self._gap_kept) * fmax(distance - self._body, 0)
+            excuse.distance = fmax(excuse.distance, distance - spare)
+            excuse.travel -= length / steps
+            if excuse.travel < 0 or not self._keeps(piece, excuse.distance):
+                return False
+            if self._enters(piece, self._lethal):
+                return False
             if distance < self._body and self._presses_in(piece):
-                return -1
-        return left
+                return False
+        return True
 
     @cython.cfunc
     @cython.nogil

@@ -32,11 +32,13 @@ class DriveChecker:
         one_ways: OneWayChecker,
     ) -> None:
         self._one_ways = one_ways
-        self._disc = Checker(cells, settings, model)
+        self._body_radius = model.body_cells
         self._outline = None
         if settings.footprint is not None:
             outline = np.array(settings.footprint) / frame.resolution
             self._outline = OutlineChecker(cells, settings, outline, model.margin_cells)
+        # A polygon's own check covers the disc inside it, so only the rules for a centre are left.
+        self._disc = Checker(cells, settings, model, clearance=0.0 if self._outline else None)
         self._radius = settings.robot.turning_radius / frame.resolution
         self._allow_reverse = settings.allow_reverse
         self._slides = settings.robot.holonomic
@@ -48,6 +50,13 @@ class DriveChecker:
         if self._disc.first_fault(on_the_spot, 0, Budget()) >= 0:
             return False
         return self._outline is None or self._outline.fits(u, v, yaw)
+
+    def touches(self, pose: Sequence[float]) -> bool:
+        """Tell whether the bare body meets an obstacle at a pose."""
+        if self._outline is not None:
+            return self._outline.touches(*pose)
+        nearest = self._disc.clearances(np.array([pose[:2]]), self._body_radius + 1)[0]
+        return bool(nearest <= self._body_radius)
 
     def first_fault(
         self, poses: Floats, gears: NDArray[np.int8], escape: float, budget: Budget

@@ -5,6 +5,7 @@ Between two poses the body moves evenly in x, y and yaw. A stretch is clear if, 
 body is farther from every obstacle than any of its points moves; otherwise it is halved.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 import cython
@@ -24,6 +25,22 @@ _UNKNOWN = cython.declare(cython.schar, UNKNOWN)
 _LOOK_AHEAD = cython.declare(cython.double, 5.0)
 _MOVES_BETWEEN_POLLS = cython.declare(cython.Py_ssize_t, 128)
 _ESCAPE_STEPS = cython.declare(cython.int, 8)
+# How much farther over the map's edge a tail may swing, if it is over that edge already.
+_EDGE_SLACK = 0.5
+
+
+@dataclass
+class _Retreat:
+    """What a body that is too near an obstacle may not pass while it backs off.
+
+    No robot can turn away from a wall without swinging its tail toward it. So it may use up half of
+    the widest gap that it has had. It may near unknown space, but covers no more of it.
+    """
+
+    least_gap: float
+    """The cells that it must keep from every obstacle."""
+    most_depths: dict[Any, float]
+    """How deep inside the body each thing may get that is there already: see `_overlaps`."""
 
 
 @cython.final
@@ -65,17 +82,24 @@ class OutlineChecker:
         self._place(u, v, yaw)
         return self._room(1, self._unknown_is_solid) > _TOUCH
 
+    def touches(self, u: float, v: float, yaw: float) -> bool:
+        """Tell whether the bare body meets an obstacle at one pose. Unknown space is none."""
+        self._place(u, v, yaw)
+        return self._gap() <= _TOUCH
+
     def first_fault(self, poses: cython.double[:, ::1], escape: float, budget: Budget) -> int:
         """Return the index of the first unsafe move between (N, 3) poses, or -1 if all are safe.
 
         A start that is too near an obstacle is excused for `escape` cells of travel, as long as
-        it gets no nearer. The last pose must be clear.
+        it backs off (see `_Retreat`). The last pose must be clear.
         """
         last: cython.Py_ssize_t = poses.shape[0] - 1
         index: cython.Py_ssize_t = 0
+        retreat = None
         while not self.fits(poses[index, 0], poses[index, 1], poses[index, 2]):
             budget.check()
-            if index == last or not self._backs_off(cython.address(poses[index, 0])):
+            retreat = retreat or self._retreat()
+            if index == last or not self._backs_off(cython.address(poses[index, 0]), retreat):
                 return min(index, last - 1)
             escape -= _norm(
                 poses[index + 1, 0] - poses[index, 0], poses[index + 1, 1] - poses[index, 1]
@@ -138,30 +162,44 @@ class OutlineChecker:
         return self._is_clear(move, begin, middle) and self._is_clear(move, middle, end)
 
     @cython.cfunc
-    def _backs_off(self, move: cython.p_double) -> cython.bint:
-        """Tell whether the room to obstacles never falls, and nothing gets farther into the body.
+    def _gap(self) -> cython.double:
+        """Return the placed outline's distance from obstacles, up to a cell beyond the margin."""
+        return self._room(1, False) + self._margin
 
-        A tail swings out in any turn, so unknown space alongside may be neared, but not covered.
-        """
-        room: cython.double = -INFINITY
-        overlaps: dict[Any, float] = {}
+    @cython.cfunc
+    def _retreat(self) -> Any:
+        """Return the limits on a retreat that begins with the outline as it is placed."""
+        depths = self._overlaps()
+        for edge in depths.keys() & range(4):
+            depths[edge] += _EDGE_SLACK
+        return _Retreat(0.0, depths)
+
+    @cython.cfunc
+    def _backs_off(self, move: cython.p_double, retreat: Any) -> cython.bint:
+        """Tell whether a move keeps to a retreat's limits, and tighten those as it goes."""
         step: cython.int
         for step in range(_ESCAPE_STEPS + 1):
-            before = room
-            overlapped = overlaps
             self._place_during(move, step / (1.0 * _ESCAPE_STEPS))
-            room = self._room(1, False)
-            overlaps = self._overlaps()
-            if room <= _TOUCH and room < before - _ROUNDING:
+            gap: cython.double = self._gap()
+            if gap < retreat.least_gap:
                 return False
-            for obstacle, depth in overlaps.items():
-                if step and depth > overlapped.get(obstacle, -INFINITY) + _ROUNDING:
+            retreat.least_gap = max(retreat.least_gap, min(gap / 2, self._margin))
+            depths = self._overlaps()
+            for thing, depth in depths.items():
+                most = retreat.most_depths.get(thing, -INFINITY)
+                if depth > most + _ROUNDING:
                     return False
+                if thing in range(4):
+                    depths[thing] = min(most, depth + _EDGE_SLACK)
+            retreat.most_depths = depths
         return True
 
     @cython.cfunc
     def _overlaps(self) -> dict[Any, float]:
-        """Return how far inside the placed outline each solid cell's centre and map edge is."""
+        """Return how far inside the placed outline each solid cell's centre and map edge is.
+
+        A cell's key is its (row, column), and an edge's its number from 0 to 3.
+        """
         depths: dict[Any, float] = {}
         row: cython.int
         column: cython.int
