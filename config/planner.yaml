@@ -127,8 +127,8 @@
     # the circle that the body sweeps when it turns on the spot.
     footprint: ""
     # The least distance between the body and any obstacle, all along a path. auto leaves what
-    # follower_node needs for its errors: 0.02 m, and more round a steered polygon. It adds
-    # localisation_error, if that is a number.
+    # follower_node needs for its errors: 0.02 m, or a quarter of a tiny robot's radius, and more
+    # round a steered polygon. It adds localisation_error, if that is a number.
     safety_margin: auto  # m
     # How far off the localiser's pose usually is. auto measures that as the robot runs, and keeps
     # it off walls by its lidar. A number also widens the automatic safety_margin by as much. 0
@@ -176,7 +176,8 @@
     # Above 1 the cost may be this many times the optimum, where that makes the search quicker.
     # ara_star begins with it, or with 3 if it is 1 or less.
     heuristic_weight: 1.0
-    # How far a start too near an obstacle may travel to get clear, never getting nearer.
+    # How far a start too near an obstacle may travel to get clear. Unless this is 0, a car or a
+    # footprint that touches nothing may go up to three body lengths farther, to ease away.
     start_tolerance: 0.25  # m
     # How far a goal or via point may be moved if it cannot be reached.
     goal_tolerance: 0.25  # m

@@ -13,9 +13,11 @@ import numpy as np
 from cython.cimports.astar_planner.containers import Heap
 from cython.cimports.libc.limits import LLONG_MAX
 from cython.cimports.libc.math import lround
+from numpy.typing import NDArray
 
 from astar_planner.budget import Budget
 from astar_planner.grid.costmap import Costmap
+from astar_planner.grid.regions import Mask, label
 from astar_planner.maps.frame import Point, describe_point
 from astar_planner.maps.occupancy import UNKNOWN
 from astar_planner.registry import Cell
@@ -73,18 +75,60 @@ def widest_gap(grid: Costmap, one: Cell, other: Cell, budget: Budget) -> Gap | N
     If the body fits all along that way, and yet the cells are in different regions, this is
     instead a gap on it through which no chain of passable cells leads.
     """
-    frame = grid.frame
+    return _gap_among(_spans_of(grid, budget), grid, one, other, budget)
+
+
+class Passage(NamedTuple):
+    """The narrowest place on the widest way between two parts of one region."""
+
+    gap: Gap
+    parts: NDArray[np.integer]
+    """A label for each cell. Cells with the same one are joined by a way wider than the gap."""
+    ends: set[int]
+    """The labels of the two parts."""
+
+    def joins(self, one: Cell, other: Cell) -> bool:
+        """Tell whether two cells lie in the two parts, so that this is their narrowest place too."""
+        return {self.parts.item(one), self.parts.item(other)} == self.ends
+
+
+def widest_passage(grid: Costmap, one: Cell, other: Cell, budget: Budget) -> Passage | None:
+    """Return the narrowest place between two cells of one region; None if the way is all wide."""
+    spans = _spans_of(grid, budget)
+    gap = _gap_among(spans, grid, one, other, budget)
+    if gap is None or math.isnan(gap.width):
+        return None
+    is_wider = spans.wider_than(gap.width / grid.frame.resolution + _ROUNDING_CELLS)
+    parts, _ = label((is_wider & (_kinds_of(grid) < _FENCE))[1:-1, 1:-1])
+    ends = {parts.item(one), parts.item(other)}
+    # An end that lies in as narrow a place itself shares its answer with no other.
+    return Passage(gap, parts, ends if len(ends - {0}) == 2 else set())
+
+
+def _spans_of(grid: Costmap, budget: Budget) -> "_Spans":
+    """Return the spans of a map that are short enough to hinder its robot."""
     settings = grid.settings
-    needed = needed_width(grid) / frame.resolution - _ROUNDING_CELLS
-    longest = 2 * (settings.robot.radius / frame.resolution + grid.model.margin_cells)
+    longest = 2 * (settings.robot.radius / grid.frame.resolution + grid.model.margin_cells)
     longest += _SPARE_CELLS
     if settings.map_is_costmap:
         longest = max(longest, _LONGEST_SPAN_ON_COSTMAP)
-    spans = _Spans(_kinds_of(grid), math.ceil(longest), needed / 2)
+    spans = _Spans(_kinds_of(grid), math.ceil(longest), _needed_cells(grid) / 2)
     spans.draw(budget)
+    return spans
 
+
+def _needed_cells(grid: Costmap) -> float:
+    return needed_width(grid) / grid.frame.resolution - _ROUNDING_CELLS
+
+
+def _gap_among(
+    spans: "_Spans", grid: Costmap, one: Cell, other: Cell, budget: Budget
+) -> Gap | None:
+    """Return what `widest_gap` does, given the map's spans. They serve only one call."""
+    frame = grid.frame
     are_apart = grid.regions.of(one) != grid.regions.of(other)
-    wide_enough = needed if are_apart and not settings.map_is_costmap else math.inf
+    is_measured = are_apart and not grid.settings.map_is_costmap
+    wide_enough = _needed_cells(grid) if is_measured else math.inf
     if are_apart:
         # The flood may have to fill all of the region that it begins in.
         one, other = sorted((one, other), key=lambda cell: grid.regions.holding(cell).sum())
@@ -187,6 +231,11 @@ class _Spans:
                     kinds[near] = _SOLID
             frontier.check()
         return None
+
+    def wider_than(self, length: float) -> Mask:
+        """Return a mask of the cells through which no span of at most some length runs."""
+        squares = np.asarray(self._squares)
+        return (squares == 0) | (squares > length**2)
 
     def at(self, cell: Cell, wide_enough: float) -> tuple[Point, float]:
         """Return the (row, column) middle and the length of the span that holds a flood back.

@@ -1,12 +1,13 @@
 """Puts into words why a point is blocked or cannot be reached, and what to change."""
 
+from collections import deque
 from dataclasses import replace
 
 import numpy as np
 
 from astar_planner.budget import Budget
 from astar_planner.grid.astar import AStar
-from astar_planner.grid.bottleneck import Gap, needed_width, widest_gap
+from astar_planner.grid.bottleneck import Gap, Passage, needed_width, widest_gap, widest_passage
 from astar_planner.grid.costmap import Costmap
 from astar_planner.grid.graph import Graph, graph_of
 from astar_planner.grid.regions import Mask, label
@@ -20,6 +21,7 @@ from astar_planner.settings import Settings
 from astar_planner.zones import Zone, of_kind
 
 _INFLATED_FOR = "the robot that the costmap was inflated for"
+_MOST_PASSAGES = 2
 
 
 def why_blocked(grid: Costmap, point: Point, cell: Cell) -> str:
@@ -69,7 +71,7 @@ def _why_too_near(grid: Costmap, point: Point, cell: Cell) -> str:
 
 
 class UnreachableDiagnosis:
-    """Says what lies between two regions.
+    """Says what lies between two regions, or hinders a steered robot within one.
 
     Finding out takes a pass over the map, so answers are kept.
     """
@@ -77,11 +79,13 @@ class UnreachableDiagnosis:
     def __init__(self, grid: Costmap) -> None:
         self._grid = grid
         self._known: dict[tuple[int, int], str] = {}
+        self._passages: deque[Passage] = deque(maxlen=_MOST_PASSAGES)
         grid.watchers.add(self)
 
     def costs_changed(self, window: Window, before: Costs | None) -> None:
         """Forget every answer."""
         self._known.clear()
+        self._passages.clear()
 
     def why_apart(self, start: Cell, goal: Cell, budget: Budget) -> str:
         """Complete the sentence "the goal cannot be reached: ..."."""
@@ -91,6 +95,17 @@ class UnreachableDiagnosis:
         if key not in self._known:
             self._known[key] = self._diagnose(start, goal, budget)
         return self._known[key]
+
+    def narrowest_place(self, start: Cell, goal: Cell, budget: Budget) -> str:
+        """Return a clause on the narrowest place within a region, if the body may not fit there."""
+        grid = self._grid
+        passage = next((each for each in self._passages if each.joins(start, goal)), None)
+        if passage is None and (passage := widest_passage(grid, start, goal, budget)):
+            self._passages.append(passage)
+        roomy = grid.settings.robot.radius + (grid.model.margin_cells + 1) * grid.frame.resolution
+        if passage is None or passage.gap.width >= 2 * roomy:
+            return ""
+        return f"; the narrowest place on the widest way is {passage.gap}"
 
     def _against_a_zone(self, start: Cell, goal: Cell, budget: Budget) -> str:
         grid = self._grid
@@ -141,15 +156,6 @@ class UnreachableDiagnosis:
             return f"the only way is through {unknown}"
         walls = "obstacles or keep-out zones" if grid.layers.keepouts else "obstacles"
         return f"{walls} close every way to it"
-
-
-def narrowest_place(grid: Costmap, start: Cell, goal: Cell, budget: Budget) -> str:
-    """Return a clause on the narrowest place between two cells, if the body may not fit there."""
-    gap = widest_gap(grid, start, goal, budget)
-    needed = grid.settings.robot.radius + (grid.model.margin_cells + 1) * grid.frame.resolution
-    if gap is None or not gap.width < 2 * needed:
-        return ""
-    return f"; the narrowest place on the widest way is {gap}"
 
 
 def _why_impassable(grid: Costmap, gap: Gap, unknown: str) -> str:

@@ -39,7 +39,9 @@ def circle_or_outline(circle: Any, outline: Any, request: Request) -> Path:
     with suppress(PlanningError), outline.hurried(is_exact):
         other = outline.plan(request)
         if other.goal_moved != path.goal_moved:
-            return min(path, other, key=lambda each: each.goal_moved)
+            # A round body gives up its margin to reach the goal, but not merely to end nearer.
+            is_worth_it = not (outline.costmap.is_round and other.goal_moved)
+            return other if other.goal_moved < path.goal_moved and is_worth_it else path
         if not is_exact or _cost(outline, other) < _cost(outline, path) - _DETOUR_M:
             return other
     if budget.cancel and budget.cancel.is_set():

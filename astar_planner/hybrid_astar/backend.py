@@ -22,7 +22,7 @@ from astar_planner.budget import Budget
 from astar_planner.errors import InputError
 from astar_planner.grid.backend import PlanarBackend
 from astar_planner.grid.costmap import Costmap
-from astar_planner.grid.explain import describe_body, narrowest_place
+from astar_planner.grid.explain import describe_body
 from astar_planner.grid.workspace import SearchWorkspace
 from astar_planner.hybrid_astar.corridors import LONGEST_REACH_CELLS, OutlineDistances
 from astar_planner.hybrid_astar.distances import DiscDistances, Distances, GridPose, cell_of
@@ -30,7 +30,8 @@ from astar_planner.hybrid_astar.easing import Easing
 from astar_planner.hybrid_astar.ends import Ends
 from astar_planner.hybrid_astar.escapes import Escapes
 from astar_planner.hybrid_astar.goals import HURRIED_EFFORT, GoalSearch, Outcome, Substitution, length_of
-from astar_planner.hybrid_astar.restarts import End, Result
+from astar_planner.hybrid_astar.restarts import End, RestartingSearch, Result
+from astar_planner.hybrid_astar.room import Room
 from astar_planner.hybrid_astar.shortcuts import Shortcuts
 from astar_planner.hybrid_astar.sliding import rounded_slides
 from astar_planner.hybrid_astar.steering import Steering
@@ -58,6 +59,8 @@ _DETOUR_RADII = 4
 _STEERING_SPEED = 0.5
 _STEERING_RADII = 0.4
 _SHORTEST_RAMP_M = 0.2
+# A margin that is only preferred is given up in these steps, and then wholly.
+_KEPT_SHARES = 1.0, 0.6, 0.3
 
 
 class HybridBackend(PlanarBackend):
@@ -66,10 +69,15 @@ class HybridBackend(PlanarBackend):
     def __init__(self, costmap: Costmap, workspace: SearchWorkspace | None = None) -> None:
         super().__init__(costmap, workspace)
         settings = self.settings
-        self._steering = Steering(costmap, SweptFootprint(costmap), settings.reverse_penalty)
+        room = Room(costmap)
+        self._steering = Steering(costmap, SweptFootprint(costmap, room), settings.reverse_penalty)
+        shares = _KEPT_SHARES if settings.preferred_margin > settings.margin else ()
+        self._roomy_steerings = [
+            Steering(costmap, SweptFootprint(costmap, room, share), settings.reverse_penalty)
+            for share in shares
+        ]
         speed = max(_STEERING_SPEED, _STEERING_RADII * settings.robot.turning_radius)
-        ramp = max(speed * settings.steering_time, _SHORTEST_RAMP_M)
-        self._easing = Easing(self._steering, ramp / self.frame.resolution)
+        self._ramp = max(speed * settings.steering_time, _SHORTEST_RAMP_M) / self.frame.resolution
         self._checker = DriveChecker(
             costmap.cells, settings, costmap.model, self.frame, costmap.one_way_checker
         )
@@ -117,13 +125,11 @@ class HybridBackend(PlanarBackend):
         self._last_result = Result()
         if self._is_barred(cell_of(start), stop.cell, budget):
             return None
+        attempts = RestartingSearch(
+            self.costmap, self._steering, self._distances, self.workspace.log, self._roomy_steerings
+        )
         search = GoalSearch(
-            self.costmap,
-            self._steering,
-            self._ends,
-            self._distances,
-            self.workspace.log,
-            self._most_effort,
+            self.costmap, self._steering, self._ends, self._distances, attempts, self._most_effort
         )
         reach = tolerance / self.frame.resolution
         outcome = search.drive_to(start, goal, reach, budget)
@@ -156,9 +162,8 @@ class HybridBackend(PlanarBackend):
             )
             segment = _segment(begin, smoothed, smoothed=True)
             if not self._steering.slides:
-                yield self._eased([segment], begin, False, budget)._replace(
-                    motions=smoothed, end_pose=segment.end_pose
-                )
+                eased = self._eased(steering, [segment], begin, False, budget)
+                yield eased._replace(motions=smoothed, end_pose=segment.end_pose)
             yield segment
         yield _segment(begin, motions, smoothed=False)
 
@@ -187,7 +192,7 @@ class HybridBackend(PlanarBackend):
         elif self.smooths:
             # Each segment was eased alone, so the curvature may still jump where two of them meet.
             if len(segments) > 1:
-                whole = self._eased(segments, start, has_approach, budget)
+                whole = self._eased(self._steering, segments, start, has_approach, budget)
                 segments = [whole] if self.check(whole, start, budget) < 0 else segments
             segments = [self._with_stops(segments)]
         points, gears = _in_a_row(segments)
@@ -226,7 +231,7 @@ class HybridBackend(PlanarBackend):
         if not self.settings.allow_reverse:
             why += ", going forward only; set allow_reverse"
         if beside and not trapped:
-            why += narrowest_place(self.costmap, start, beside, budget)
+            why += self._diagnosis.narrowest_place(start, beside, budget)
         return why
 
     def safe_part(self, path: Path, start: Waypoint, budget: Budget) -> tuple[Path | None, bool]:
@@ -326,12 +331,17 @@ class HybridBackend(PlanarBackend):
         return replace(stop, world=(x, y), yaw=new_yaw, moved=moved, turned=turned, problem=problem)
 
     def _eased(
-        self, segments: list[Segment], start: Waypoint, has_approach: bool, budget: Budget
+        self,
+        steering: Steering,
+        segments: list[Segment],
+        start: Waypoint,
+        has_approach: bool,
+        budget: Budget,
     ) -> Segment:
         """Return the segments as one with continuous curvature. It has yet to be checked."""
         legs = [segment.motions for segment in segments]
         approach = [legs.pop()] if has_approach else []
-        eased = self._easing.eased(_clear_pose(start), legs, has_approach, budget)
+        eased = Easing(steering, self._ramp).eased(_clear_pose(start), legs, has_approach, budget)
         return _segment(start, np.concatenate([eased, *approach]), smoothed=True)
 
     def _with_stops(self, segments: list[Segment]) -> Segment:
@@ -339,7 +349,8 @@ class HybridBackend(PlanarBackend):
         poses, gears = _in_a_row(segments)
         jumps = np.abs(np.diff(step_curvatures(poses, gears))) * self._steering.radius > STOP_JUMP
         keeps_gear = gears[1:-1] == gears[2:]
-        copies = np.where(np.pad(jumps & keeps_gear, 1), 2, 1)
+        copies = np.ones(len(poses), dtype=np.intp)
+        copies[1:-1] += jumps & keeps_gear
         return Segment(poses.repeat(copies, axis=0), 0.0, True, gears.repeat(copies))
 
     def _as_pose(self, stop: Waypoint) -> tuple[Waypoint, GridPose]:

@@ -58,6 +58,7 @@ class Ends:
         rows = []
         # A car that stops a little inside its margin, along a wall, could never leave again.
         spare = min(self._grid.settings.margin, TRACKING_ERROR_M) / frame.resolution
+        spare += self._steering.body.spare
         for offset in offsets[self._grid.leads_out((goal[0], goal[1]), moves)].tolist():
             budget.check()
             u, v = goal[0] + offset.real, goal[1] + offset.imag

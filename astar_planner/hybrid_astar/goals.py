@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from astar_planner.budget import Budget
-from astar_planner.containers import Log
 from astar_planner.errors import PlanningError, Reason
 from astar_planner.grid.costmap import Costmap
 from astar_planner.hybrid_astar.distances import Distances, GridPose, Problem, cell_of
@@ -60,7 +59,7 @@ class GoalSearch:
         steering: Steering,
         ends: Ends,
         distances: Distances,
-        log: Log | None,
+        search: RestartingSearch,
         most_effort: float,
     ) -> None:
         self.expanded = 0
@@ -69,7 +68,7 @@ class GoalSearch:
         self._steering = steering
         self._ends = ends
         self._distances = distances
-        self._search = RestartingSearch(grid, steering, distances, log)
+        self._search = search
         self._most_effort = most_effort
 
     def drive_to(self, start: GridPose, goal: GridPose, reach: float, budget: Budget) -> Outcome:
@@ -135,7 +134,7 @@ class GoalSearch:
         runs = _runs(found.manoeuvre.motions)
         if _longest_reverse(runs) <= most:
             return found
-        steering = Steering(self._grid, self._steering.body, _FORWARD_PENALTY)
+        steering = Steering(self._grid, found.manoeuvre.steering.body, _FORWARD_PENALTY)
         search = RestartingSearch(self._grid, steering, self._distances, None)
         # Its effort is bounded, so the result is the same on any machine that is not short of time.
         own_budget = Budget(_FORWARD_TIME_SHARE * budget.seconds_left, budget.cancel)

@@ -27,8 +27,8 @@ from numpy.typing import NDArray
 from astar_planner.budget import Budget, spare_bytes
 from astar_planner.containers import Log
 from astar_planner.grid.costmap import Costmap
-from astar_planner.grid.explain import narrowest_place
-from astar_planner.hybrid_astar.distances import Distances, GridPose, Problem, cell_of
+from astar_planner.grid.explain import UnreachableDiagnosis
+from astar_planner.hybrid_astar.distances import Distances, GridPose, Problem, Survey, cell_of
 from astar_planner.hybrid_astar.facing import Corridor, poses_through
 from astar_planner.hybrid_astar.guide import Guide
 from astar_planner.hybrid_astar.search import BYTES_PER_STATE, HybridSearch, Target, Tuning
@@ -55,9 +55,9 @@ _MOST_HALVINGS = 4
 _FINEST_LEVEL = 4
 # The rounds of attempts along a guide: the states that each may expand, and its heuristic's weight.
 _GUIDED_ROUNDS = (128, 2.0), (512, 4.0), (4096, 4.0)
-# Where it is doubtful that the body fits, a robot gets so many of those rounds and no other attempt.
-# One that cannot use a guide gets attempts up to this effort.
-_DOUBTFUL_ROUNDS = 2
+# A preferred margin gets so many of those rounds. So does a way where it is doubtful that the body
+# fits, and no other attempt; a robot that cannot use a guide gets attempts up to this effort there.
+_BRIEF_ROUNDS = 2
 _DOUBTFUL_EFFORT = _EFFORT_GROWTH
 # An end from which a search gets no farther than this many turning radii is trapped.
 _TRAP_RADII = 6
@@ -159,11 +159,20 @@ class _Schedule:
 
 
 class RestartingSearch:
-    """Finds a `Manoeuvre` by as many attempts as it takes. Lengths are in cells."""
+    """Finds a `Manoeuvre` by as many attempts as it takes. Lengths are in cells.
+
+    The `roomy` steerings keep wider margins than `steering` does. Each gets a few attempts first.
+    """
 
     def __init__(
-        self, grid: Costmap, steering: Steering, distances: Distances, log: Log | None
+        self,
+        grid: Costmap,
+        steering: Steering,
+        distances: Distances,
+        log: Log | None,
+        roomy: Sequence[Steering] = (),
     ) -> None:
+        self._roomy = roomy
         self._grid = grid
         self._steering = steering
         self._distances = distances
@@ -186,11 +195,14 @@ class RestartingSearch:
         if survey.is_cut_off:
             return result
         ends = self._ends_in_order(problem)
+        for steering in () if survey.is_doubtful else self._roomy:
+            roomy = RestartingSearch(self._grid, steering, self._distances, self._log)
+            roomy._try_briefly(problem, survey, ends, result, budget)
+            if result.manoeuvre:
+                return result
         if survey.is_doubtful:
             most_effort = min(most_effort, _DOUBTFUL_EFFORT)
-        # A guide suits no sliding base, and a recording should show a whole search.
-        if survey.corridor and not (self._steering.slides or self._log):
-            rounds = _GUIDED_ROUNDS[:_DOUBTFUL_ROUNDS] if survey.is_doubtful else _GUIDED_ROUNDS
+        if survey.corridor and (rounds := self._guided_rounds(problem, survey)):
             falls_short = self._follow(problem, survey.corridor, ends, rounds, result, budget)
             if result.manoeuvre or survey.is_doubtful:
                 result.falls_short = falls_short
@@ -201,7 +213,7 @@ class RestartingSearch:
             if attempt.effort >= _STUCK_EFFORT and not looks_stuck:
                 looks_stuck = True
                 cells = cell_of(problem.start), cell_of(problem.goals[0])
-                budget.advice = narrowest_place(self._grid, *cells, budget)
+                budget.advice = UnreachableDiagnosis(self._grid).narrowest_place(*cells, budget)
             field = self._field(problem, attempt, budget)
             expansions = attempt.effort * _FIRST_EXPANSIONS
             run = self._run(problem, attempt, field, expansions, result, budget)
@@ -255,6 +267,35 @@ class RestartingSearch:
             for side in (-1, 0, 1)
         ]
         return sum(shares) / len(shares)
+
+    def _try_briefly(
+        self, problem: Problem, survey: Survey, ends: list[End], result: Result, budget: Budget
+    ) -> None:
+        """Make only the first few attempts that suit a trip, and put any path in `result`."""
+        body = self._steering.body
+        goals_with_room = (goal for goal in problem.goals if body.can_drive(goal, 0, 0))
+        if not body.can_drive(problem.start, 0, 0) or next(goals_with_room, None) is None:
+            return
+        rounds = self._guided_rounds(problem, survey)[:_BRIEF_ROUNDS]
+        if survey.corridor and rounds:
+            self._follow(problem, survey.corridor, ends, rounds, result, budget)
+            return
+        attempt = Attempt(ends[0])
+        field = self._field(problem, attempt, budget)
+        self._run(problem, attempt, field, _FIRST_EXPANSIONS, result, budget)
+
+    def _guided_rounds(self, problem: Problem, survey: Survey) -> Sequence[tuple[int, float]]:
+        """Return the rounds of attempts along a survey's corridor that are worth making."""
+        # A guide suits no sliding base, and a recording should show a whole search.
+        if survey.corridor is None or self._steering.slides or self._log:
+            return ()
+        if survey.is_doubtful:
+            return _GUIDED_ROUNDS[:_BRIEF_ROUNDS]
+        if self._can_shuffle:
+            return _GUIDED_ROUNDS
+        # A car that cannot reverse turns round by a loop, of which a guide knows nothing.
+        must_turn_round = _faces_away(problem, survey.corridor, round(self._steering.radius))
+        return () if must_turn_round else _GUIDED_ROUNDS[:1]
 
     def _follow(
         self,
@@ -362,6 +403,19 @@ class RestartingSearch:
             return False
         schedule.refine(attempt.origin)
         return True
+
+
+def _faces_away(problem: Problem, corridor: Corridor, span: int) -> bool:
+    """Tell whether either end of a trip faces against the corridor's nearest `span` points."""
+    points = corridor.points
+    span = min(max(span, 1), len(points) - 1)
+    goal = problem.exact_goal or problem.goals[0, :3]
+    ends = (problem.start, points[span] - points[0]), (goal, points[-1] - points[-1 - span])
+    return any(
+        du * math.cos(pose[2]) + dv * math.sin(pose[2]) < 0
+        for pose, (du, dv) in ends
+        if len(pose) == 3
+    )
 
 
 def _guide_from(origin: End, rows: Floats, steering: Steering) -> Guide:

@@ -18,7 +18,7 @@ cdef class SweptFootprint:
     cdef unsigned char[:, ::1] _cells, _costs, _moves
     cdef unsigned char[::1] _barred
     cdef double[::1] _weights
-    cdef double _open_distance
+    cdef double _open_distance, _kept
     cdef double sweep(self, Pose start, Motion motion, double budget, bint trusted) noexcept nogil
     cdef bint _is_in_the_open(self, Pose pose, double swing) noexcept nogil
     cdef bint _is_wrong_way(self, Pose start, Motion motion, double done, double until) noexcept nogil

@@ -29,24 +29,28 @@ _PAD = cython.declare(cython.double, 0.03)
 # Less room than this costs extra, so that paths do not graze.
 _CLOSE = cython.declare(cython.double, 1.5)
 _GRAZING_WEIGHT = cython.declare(cython.double, 1.0)
-# Giving up any of a margin that is only preferred costs this much more.
+# Giving up any of a margin that is only preferred costs this much more, and all of it thrice that.
 _SQUEEZING_WEIGHT = cython.declare(cython.double, 4.0)
 # The body advances by at most this much between two measurements of its room; and by this much
 # while it may be about to give up a preferred margin.
-_LONGEST_STRIDE = cython.declare(cython.double, 4.0)
+_LONGEST_STRIDE = cython.declare(cython.double, 2.0)
 _WARY_STRIDE = cython.declare(cython.double, 0.5)
 
 
 @cython.final
 @cython.cclass
 class SweptFootprint:
-    """A disc or a polygon on a live grid. Its C types are in swept_footprint.pxd."""
+    """A disc or a polygon on a live grid. Its C types are in swept_footprint.pxd.
 
-    def __init__(self, grid: Costmap) -> None:
+    `kept_share` is how much it never gives up of a margin that is only preferred, from 0 to 1.
+    """
+
+    def __init__(self, grid: Costmap, gauge: Room, kept_share: float = 0.0) -> None:
         settings = grid.settings
-        self.gauge = Room(grid)
+        self.gauge = gauge
         self.spare = (settings.preferred_margin - settings.margin) / grid.frame.resolution
         self.ample = self.spare + _CLOSE
+        self._kept = kept_share * self.spare
         self._one_ways = grid.layers.one_ways
         self.time = 1
         self._lanes = lanes_of(self._one_ways)
@@ -112,7 +116,7 @@ class SweptFootprint:
             if done >= proven:
                 enough: cython.double = self.spare + _LONGEST_STRIDE
                 self.room = self.gauge.at(Place(u, v, cosine, sine), enough)
-                if self.room < _STOP and not trusted:
+                if self.room < self._kept + _STOP and not trusted:
                     break
                 proven = done + self._stride() / swing
                 grazing = self._grazing()
@@ -174,14 +178,16 @@ class SweptFootprint:
 
     def _stride(self) -> cython.double:
         """Return how far any point of the body may move before its room is measured again."""
-        safe: cython.double = greater(self.room, _STOP) - _PAD
-        return lesser(safe, greater(safe - self.spare, _WARY_STRIDE))
+        safe: cython.double = greater(self.room - self._kept, _STOP) - _PAD
+        return lesser(safe, greater(self.room - self.spare, _WARY_STRIDE))
 
     def _grazing(self) -> cython.double:
         """Return what moving by a cell costs on top, with as little room as the body has."""
         lacking: cython.double = greater(self.ample - self.room, 0)
-        is_squeezed: cython.bint = self.spare > 0 and self.room < self.spare
-        return _GRAZING_WEIGHT * lacking / _CLOSE + _SQUEEZING_WEIGHT * is_squeezed
+        weight: cython.double = _GRAZING_WEIGHT * lacking / _CLOSE
+        if self.spare > 0 and self.room < self.spare:
+            weight += _SQUEEZING_WEIGHT * (3 - 2 * greater(self.room, 0) / self.spare)
+        return weight
 
     def _centre_room(self, u: cython.double, v: cython.double) -> cython.double:
         """Return the distance, up to one cell, from the centre to a barred cell or the edge."""

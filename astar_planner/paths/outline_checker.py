@@ -22,7 +22,7 @@ _HALF_DIAGONAL = cython.declare(cython.double, 0.7072)
 _ROUNDING = cython.declare(cython.double, 1e-9)
 _UNKNOWN = cython.declare(cython.schar, UNKNOWN)
 # The most room that is measured in order to pass several moves at once.
-_LOOK_AHEAD = cython.declare(cython.double, 5.0)
+_LOOK_AHEAD = cython.declare(cython.double, 2.0)
 _MOVES_BETWEEN_POLLS = cython.declare(cython.Py_ssize_t, 128)
 _ESCAPE_STEPS = cython.declare(cython.int, 8)
 # How much farther over the map's edge a tail may swing, if it is over that edge already.

@@ -183,9 +183,10 @@ def test_a_dead_end_that_needs_reversing_says_so():
 
 
 def test_an_impossible_goal_ends_by_the_deadline_or_the_memory_limit():
-    walls = (0, 19.5, 10, 20), (10.5, 19.5, 40, 20), (9, 20.6, 14, 20.7), (9, 20, 9.05, 20.7)
+    """The body could turn in the bend, so only a search shows that it cannot steer round it."""
+    walls = (0, 19.5, 10, 20), (10.7, 19.5, 40, 20), (9, 20.7, 14, 20.8), (9.9, 20, 10, 20.8)
     grid, ends = room(*walls, size=800), ((5, 5, 0), (30, 30, 0))
-    long = {"footprint": rectangle(2.5, 0.4), "safety_margin": 0}
+    long = {"footprint": rectangle(0.4, 0.3), "min_turning_radius": 2, "allow_reverse": False}
     assert failure(car(grid, max_planning_time=0.3, **long), *ends).reason == "timeout"
     assert "max_memory" in str(failure(car(grid, max_memory=37.2e6, **long), *ends))
 

@@ -71,7 +71,8 @@ def checked_paths(seed, folder):
             )
             assert path.smoothed == settings.smooth
             assert settings.allow_reverse or path.directions.min() == 1
-            assert_safe(path, grid, settings, zone, 0.02 if margin is None else margin)
+            usual = oracles.default_margin(settings.robot.radius)
+            assert_safe(path, grid, settings, zone, usual if margin is None else margin)
             assert_moved_through_nothing(path, grid, settings, goal, zone)
             yield path
             continue

@@ -150,7 +150,8 @@ def test_what_was_meant_for_us_and_cannot_be_honoured_is_refused(values, message
 def test_a_body_in_the_section_stands_for_the_costmaps():
     costmap = Costmap(room())
     costmap.plugin(robot_radius=0.4).plan([(1, 1, 0), (2, 2, 0)], lambda: False)
-    assert costmap.log == ["astar for a circle of radius 0.4 m"]
+    (line,) = costmap.log
+    assert line.startswith("astar for a circle of radius 0.4 m, or else hybrid_astar for a circle")
 
 
 class TestSwap:

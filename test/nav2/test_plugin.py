@@ -18,10 +18,12 @@ from astar_planner.nav2.costmap import CostmapPlanner
 from astar_planner.nav2.plugin import explain
 from support.costmaps import Costmap, rectangle
 from support.maps import random_cells, room, save
+from support.safety import CancelAfter
 
 CASES = int(os.environ.get("ASTAR_PLANNER_NAV2_CASES", 40))
 WEST, EAST = (1.0, 2.5, 0.0), (4.0, 2.5, 0.0)
 SQUARE = rectangle(0.6, 0.6)
+CAR = {"minimum_turning_radius": 0.6, "motion_model_for_search": "REEDS_SHEPP"}
 
 
 def plan(plugin, *stops):
@@ -79,7 +81,7 @@ def built(monkeypatch):
     ],
 )
 def test_paths_pass_nav2s_check_and_keep_the_body_clear_as_the_costmap_changes(body, parameters):
-    rng, solved = np.random.default_rng(13), 0
+    rng, solved, roomy = np.random.default_rng(13), 0, 0
     for _ in range(CASES // 4):
         cells = np.kron(random_cells(rng, 30), np.ones((3, 3), dtype=np.int8))
         place = rng.choice([0.05, 0.1]), rng.uniform(-9, 9, 2)
@@ -101,13 +103,27 @@ def test_paths_pass_nav2s_check_and_keep_the_body_clear_as_the_costmap_changes(b
                 assert math.dist(poses[-1, :2], goal[:2]) <= 0.5
                 if costmap.clearance([start], (254, 255)) > 0.15 and costmap.accepts([start]):
                     solved += 1
-                    assert costmap.accepts(poses)
-                    assert costmap.clearance(poses) > 0.015
+                    assert costmap.clearance(poses) > 0
+                    if has_a_roomy_way(costmap, parameters, poses):
+                        roomy += 1
+                        assert costmap.accepts(poses)
+                        assert costmap.clearance(poses) > 0.015
                 start = tuple(poses[len(poses) // 4])
             row, column = (rng.integers(size) for size in cells.shape)
             cells[row : row + 3, column : column + 3] = rng.choice([0, 100, 100, -1])
             costmap.set_map(OccupancyMap(cells, *place))
     assert solved >= CASES / 4
+    assert roomy >= solved / 3
+
+
+def has_a_roomy_way(costmap, parameters, poses):
+    """Whether a path with a fixed, wide margin, all on the map, is hardly longer."""
+    plugin = costmap.plugin(safety_margin=0.06, tolerance=0.0, start_tolerance=0.0, **parameters)
+    try:
+        roomy = plan(plugin, tuple(poses[0]), tuple(poses[-1]))
+    except PlanningError:
+        return False
+    return costmap.accepts(roomy) and length(roomy) < length(poses) + 0.5
 
 
 def test_following_changes_gives_the_costs_of_a_fresh_start(built):
@@ -127,7 +143,8 @@ def test_following_changes_gives_the_costs_of_a_fresh_start(built):
     for followed, fresh in (circles, [circle.outline for circle in circles]):
         assert np.array_equal(followed.costs, fresh.costs)
         assert (followed.costs >= costmap.costs.clip(max=253)).all()
-        open_cells = followed.costs < 253
+        # The rim, where the body could overhang the edge, costs more.
+        open_cells = (followed.costs < 253) & np.pad(np.ones((82, 82), dtype=bool), 9)
         assert np.array_equal(followed.costs[open_cells], costmap.costs[open_cells])
 
 
@@ -278,16 +295,20 @@ class TestBodies:
         costmap = Costmap(room((0, 2.8, 5, 3)), footprint=rectangle(1.0, 0.4))
         plugin = costmap.plugin()
         plan(plugin, (1, 2.2, 0), (4, 1, 0))
-        assert costmap.clearance(plan(plugin, WEST, (4, 1, 0))) > 0.04
+        assert costmap.clearance(plan(plugin, WEST, (4, 1, 0))) > 0.035
 
     def test_where_its_circle_has_room_hybrid_astar_never_runs(self, built):
         plugin = Costmap(wall_with((3, 4.5)), footprint=SQUARE).plugin(repair=False)
         plan(plugin)
         assert [(it.planar.expanded > 0, it.planar.outline.expanded) for it in built] == [(True, 0)]
 
-    def test_a_corner_never_leaves_the_map(self):
-        costmap = Costmap(room((2.4, 0.4, 2.6, 5)), footprint=SQUARE)
-        assert failure(costmap.plugin())[0] == "NoValidPathCouldBeFound"
+    def test_a_corner_leaves_the_map_only_if_there_is_no_other_way(self):
+        costmap = Costmap(room((2.4, 0.4, 2.6, 1.6)), footprint=SQUARE)
+        ends = (1, 0.6, 0), (4, 0.6, 0)
+        assert costmap.accepts(plan(costmap.plugin(), *ends))
+        costmap.set_map(room((2.4, 0.4, 2.6, 5)))
+        assert costmap.clearance(plan(costmap.plugin(), *ends)) > 0
+        assert failure(costmap.plugin(allow_unknown=False), *ends)[0] == "NoValidPathCouldBeFound"
 
     def test_a_new_footprint_counts_at_once(self):
         costmap = Costmap(wall_with((2.1, 2.9)))
@@ -295,6 +316,58 @@ class TestBodies:
         plan(plugin)
         costmap.set_body(radius=0.5)
         assert "too narrow" in failure(plugin)[1]
+
+
+class TestTheMarginIsAPreference:
+    BODY = rectangle(0.8, 0.5)
+
+    @pytest.mark.parametrize("parameters", [{}, {"allow_unknown": False}, CAR])
+    def test_a_robot_that_hangs_over_the_edge_drives_inwards(self, parameters):
+        costmap = Costmap(room(size=120), footprint=self.BODY)
+        poses = plan(costmap.plugin(**parameters), (0.2, 3, 0), (4, 3, 0))
+        assert length(poses) == pytest.approx(3.8, abs=0.01)
+
+    @pytest.mark.parametrize("parameters", [{}, CAR, CAR | {"allow_reverse": False}])
+    @pytest.mark.parametrize("yaw", [-0.03, 0, 0.03])
+    def test_a_robot_beside_a_wall_eases_away(self, parameters, yaw):
+        costmap = Costmap(room((0, 0, 8, 1), size=160), footprint=self.BODY)
+        poses = plan(costmap.plugin(**parameters), (2, 1.29, yaw), (6, 4, 0))
+        assert poses[-1] == pytest.approx((6, 4, 0))
+        assert costmap.clearance(poses) > 0
+
+    @pytest.mark.parametrize("parameters", [{}, CAR])
+    def test_a_door_that_the_padded_body_just_fits_is_taken_down_its_middle(self, parameters):
+        costmap = Costmap(wall_with((2.2, 2.8)), footprint=self.BODY)
+        poses = plan(costmap.plugin(**parameters), (1, 2.3, 0), (4, 2.7, 0))
+        assert poses[-1] == pytest.approx((4, 2.7, 0))
+        assert costmap.clearance(poses) > 0.02
+
+    def test_a_round_robot_takes_such_a_door_too_unless_its_margin_is_a_number(self):
+        costmap = Costmap(wall_with((2.25, 2.75)), radius=0.225)
+        poses = plan(costmap.plugin())
+        assert poses[-1] == pytest.approx(EAST)
+        assert costmap.clearance(poses) > 0.005
+        assert "too narrow" in failure(costmap.plugin(safety_margin=0.02))[1]
+
+    def test_a_known_localisation_error_is_never_given_up(self):
+        costmap = Costmap(wall_with((2.2, 2.8)), footprint=self.BODY)
+        assert failure(costmap.plugin(localisation_error=0.05))[0] == "NoValidPathCouldBeFound"
+
+    def test_a_door_that_it_cannot_take_is_refused_each_time_and_never_times_out(self):
+        costmap = Costmap(wall_with((2.2, 2.8)), footprint=rectangle(0.6, 1.2))
+        plugin = costmap.plugin()
+        for _ in range(3):
+            with pytest.raises(PlanningError, match=r"0\.6 m wide") as caught:
+                plugin.plan((WEST, EAST), CancelAfter(500).is_set)
+            assert caught.value.reason == "unreachable"
+
+    def test_a_tiny_robot_gets_through_a_tiny_maze(self):
+        cells = np.zeros((60, 80), dtype=np.int8)
+        cells[:49, 25:28] = cells[11:, 52:55] = 100
+        grid = OccupancyMap(cells, 0.005)
+        costmap = Costmap(grid, footprint=rectangle(0.02, 0.02), inflation_radius=0.05)
+        poses = plan(costmap.plugin(tolerance=0.0), (0.06, 0.05, 0), (0.34, 0.25, 0))
+        assert costmap.clearance(poses) > 0.002
 
 
 class TestRoutes:

@@ -30,6 +30,11 @@ def specks(unknown, solid, resolution):
     return unknown & small[groups]
 
 
+def default_margin(radius):
+    """What the manual promises a body of some radius, before any allowance for its heading."""
+    return min(0.02, radius / 4)
+
+
 def default_costmap(
     cells,
     resolution,
@@ -42,7 +47,7 @@ def default_costmap(
 ):
     """For a grid search with the body on known floor. `radius` is the body's."""
     if margin is None:
-        margin = 0.02 if radius else 0
+        margin = default_margin(radius)
     lethal, padded = cells >= threshold, radius + margin
     if 0 < inflation_radius <= padded:
         inflation_radius = padded + min(inflation_radius, 0.33)

@@ -69,7 +69,10 @@ def things(grid, settings, start, keepout=False):
 
 
 def assert_safe(path, grid, settings, keepout=False, margin=0.0):
-    """The body keeps `margin` from all things. Until then it presses into none, on a short way."""
+    """The body keeps `margin` from all things. Until then it presses into none, on a short way.
+
+    Meanwhile a disc that can turn on the spot gets no nearer, and any other keeps half its gap.
+    """
     core, radius = cores(path.poses, settings)
     solid = things(grid, settings, path.poses[0], keepout)
     near = shapely.STRtree(solid).query(core, "dwithin", distance=radius + margin + 1e-3)[1]
@@ -82,13 +85,24 @@ def assert_safe(path, grid, settings, keepout=False, margin=0.0):
     assert path.start_moved > 0
     last = np.flatnonzero(too_near.any(axis=1))[-1]
     travel = np.hypot(*np.diff(path.poses[: last // 4 + 1, :2], axis=0).T).sum()
-    assert travel <= settings.start_tolerance + rounding
+    obstacles = oracles.squares(grid, (grid.cells >= settings.occupied_threshold) | keepout)
+    to_obstacles = np.nan_to_num(shapely.distance(core[: last + 1], obstacles), nan=1e9) - radius
+    may_ease_away = settings.plans_headings and settings.start_tolerance and to_obstacles[0] > 0
+    body_lengths = 3 * 2 * settings.robot.radius if may_ease_away else 0
+    assert travel <= settings.start_tolerance + body_lengths + rounding
     assert last < len(core) - 1
     if is_polygon:
         assert not ((gaps[1:] == 0) & (gaps[:-1] > 0)).any()
+        nearest = to_obstacles
     else:
         assert (np.diff(np.minimum(gaps, 0), axis=0) >= -rounding).all()
-        assert (np.diff(np.minimum(gaps.min(axis=1), margin)) >= -rounding).all()
+        nearest = gaps.min(axis=1)
+    widest_yet = np.maximum.accumulate(np.minimum(nearest, margin))
+    if is_polygon or settings.robot.turning_radius:
+        # The product looks at other moments than these, which may be a hair's breadth off.
+        assert (nearest >= np.minimum(widest_yet, widest_yet / 2) - 0.01 * grid.resolution).all()
+    else:
+        assert (nearest >= widest_yet - rounding).all()
 
 
 def assert_moved_through_nothing(path, grid, settings, goal, keepout=False):

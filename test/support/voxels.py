@@ -73,7 +73,7 @@ def hidden(cells, side):
 def weights(cells, radius, inflation, decay, cost_weight, allow_unknown, inflate_unknown):
     """The price of a unit of travel in each voxel of side 1; inf where the body does not fit."""
     avoids = not allow_unknown if inflate_unknown is None else inflate_unknown
-    radius += 0.02 * (radius > 0)
+    radius += min(0.02, radius / 4)
     solid = (cells == 100) | ((cells == -1) & avoids)
     everywhere = centres(np.ones_like(solid))
     gap = gaps(everywhere, centres(solid), 1, max(radius, inflation) + 1).reshape(cells.shape)
