@@ -185,7 +185,8 @@ def shown_default(item: Field[Any]) -> str:
 
 
 HEURISTICS = ("zero", "manhattan", "euclidean", "chebyshev", "octile", "landmarks")
-# A tiny robot is slower and sees finer, so its automatic margin is at most this share of its radius.
+# A tiny robot is slower and sees finer, so its automatic margin is at most this share of its
+# radius.
 _MOST_MARGIN_RADII = 0.25
 _USUAL_TURNING_RADIUS_M = 0.4
 # As far as the default inflation_radius reaches beyond the default body.

@@ -249,7 +249,7 @@ class GridBackend(PlanarBackend):
 
     @property
     def _often_uses_outline(self) -> bool:
-        """Whether `outline` is worth its own landmarks. A round body needs it only in tight gaps."""
+        """Whether `outline` is worth its own landmarks. A round body seldom needs it."""
         return bool(self.outline) and not self.costmap.is_round
 
     def prepare(self, lock: threading.Lock, budget: Budget) -> None:

@@ -88,7 +88,7 @@ class Passage(NamedTuple):
     """The labels of the two parts."""
 
     def joins(self, one: Cell, other: Cell) -> bool:
-        """Tell whether two cells lie in the two parts, so that this is their narrowest place too."""
+        """Tell whether two cells lie in the two parts, and so share this narrowest place."""
         return {self.parts.item(one), self.parts.item(other)} == self.ends
 
 

@@ -29,7 +29,13 @@ from astar_planner.hybrid_astar.distances import DiscDistances, Distances, GridP
 from astar_planner.hybrid_astar.easing import Easing
 from astar_planner.hybrid_astar.ends import Ends
 from astar_planner.hybrid_astar.escapes import Escapes
-from astar_planner.hybrid_astar.goals import HURRIED_EFFORT, GoalSearch, Outcome, Substitution, length_of
+from astar_planner.hybrid_astar.goals import (
+    HURRIED_EFFORT,
+    GoalSearch,
+    Outcome,
+    Substitution,
+    length_of,
+)
 from astar_planner.hybrid_astar.restarts import End, RestartingSearch, Result
 from astar_planner.hybrid_astar.room import Room
 from astar_planner.hybrid_astar.shortcuts import Shortcuts

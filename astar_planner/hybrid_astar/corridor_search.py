@@ -141,8 +141,8 @@ class CorridorSearch:
     def run(self, most_expansions: float, slack: float, budget: Budget) -> bool:
         """Search on, and return whether that ended within so many expansions in all.
 
-        It ends when nothing is left, or once it has arrived and has looked at every route that costs
-        at most `slack` more.
+        It ends when nothing is left, or once it has arrived and has looked at every route that
+        costs at most `slack` more.
         """
         has_ended: cython.bint = False
         most: cython.double = most_expansions
@@ -269,7 +269,7 @@ class CorridorSearch:
                 self._relax(near, state.cost + cost * _CELLS_PER_UNIT * factor, index, is_urgent)
 
     def _factor(self, headings: cython.ulonglong, bit: cython.int) -> cython.double:
-        """Return what a step costs more, as a factor, if the body must have one of some headings."""
+        """Return the factor on a step's cost, if the body must have one of some headings."""
         if headings == EVERY_HEADING:
             return 1
         lacking: cython.int = max(_AMPLE_HEADINGS - count_of(headings), 0)
@@ -292,7 +292,9 @@ class CorridorSearch:
             return
         key: cython.double = 0
         if not is_urgent:
-            ahead: cython.double = estimate(cython.address(self._steps), cython.address(self._aim), state.cell)
+            ahead: cython.double = estimate(
+                cython.address(self._steps), cython.address(self._aim), state.cell
+            )
             key = cost + self._weight * ahead * _CELLS_PER_UNIT
         self._open.push(cython.cast(cython.longlong, lesser(key * _KEYS_PER_CELL, 1e18)), index)
 

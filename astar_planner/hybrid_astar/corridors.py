@@ -7,7 +7,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from astar_planner.budget import Budget
+from astar_planner.budget import Budget, spare_bytes
 from astar_planner.grid.costmap import Costmap
 from astar_planner.grid.graph import CellRoute
 from astar_planner.grid.landmark_cache import LandmarkCache
@@ -33,9 +33,12 @@ LONGEST_REACH_CELLS = 100
 
 # The weight on the heuristic while it looks for a route.
 _ROUTE_WEIGHT = 1.3
-# The two ends take turns. The first turn has this many expansions, and each next this many times more.
+# The two ends take turns. The first turn has this many expansions, and each next this many times
+# more.
 _FIRST_TURN = 1000
 _TURN_GROWTH = 1.5
+# A state, its place in the queue and its cell's headings, in the searches from both ends.
+_BYTES_PER_EXPANSION = 150
 # An island of at least this many states is remembered, among so many.
 _LEAST_ISLAND = 2000
 _MOST_ISLANDS = 8
@@ -50,6 +53,8 @@ class _Space:
         self.fit = FittingHeadings(grid, room, hopeful)
         self._graph = grid.graph
         self._landmarks = landmarks
+        spare = spare_bytes(grid.cells.size, grid.settings.max_memory)
+        self._most_expansions = spare / _BYTES_PER_EXPANSION
         self._searches: dict[bool, CorridorSearch] = {}
         self._islands: deque[CorridorSearch] = deque(maxlen=_MOST_ISLANDS)
         """Searches that ran out of states. Nothing leads out of what one has reached."""
@@ -94,7 +99,9 @@ class _Space:
                     if route is not None:
                         searches[backwards].favour(route)
                 search = searches[backwards]
-                if not search.run(most_expansions, 0, budget):
+                if not search.run(min(most_expansions, self._most_expansions), 0, budget):
+                    if search.expanded >= self._most_expansions:
+                        raise budget.out_of_memory()
                     continue
                 if search.has_arrived:
                     return search

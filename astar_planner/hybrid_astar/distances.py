@@ -131,8 +131,9 @@ def cheapest_route(
     grid: Costmap, workspace: SearchWorkspace, problem: Problem, budget: Budget
 ) -> CellRoute | None:
     """Return the cheapest route to a problem's best goal for the disc inside the body, if any."""
-    ends = [grid.frame.number_of(cell_of(pose)) for pose in (problem.start, problem.goals[0])]
-    return workspace.cheapest(*ends, budget).states
+    start = grid.frame.number_of(cell_of(problem.start))
+    goal = grid.frame.number_of(cell_of(problem.goals[0]))
+    return workspace.cheapest(start, goal, budget).states
 
 
 def corridor_of(grid: Costmap, problem: Problem, points: Floats, headings: np.ndarray) -> Corridor:

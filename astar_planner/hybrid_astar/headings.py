@@ -1,8 +1,8 @@
 """Kernel: a bit for each heading at which a polygon fits in each cell.
 
-This is the robot's configuration space (Lozano-Perez 1983), worked out for a cell only when a search
-first asks for it. The body is tried at a few places in the cell, at most half a cell apart. So the
-middle of any straight gap between two walls is among them. Lengths are in cells.
+This is the robot's configuration space (Lozano-Perez 1983), worked out for a cell only when a
+search first asks for it. The body is tried at a few places in the cell, at most half a cell apart.
+So the middle of any straight gap between two walls is among them. Lengths are in cells.
 """
 
 import math
@@ -78,10 +78,10 @@ class FittingHeadings:
     def __init__(self, grid: Costmap, room: Room, hopeful: bool) -> None:
         self._frame = grid.frame
         self._room = room
-        outline = tuple(map(tuple, np.divide(grid.settings.footprint, grid.frame.resolution)))
+        outline = tuple(map(tuple, np.array(grid.settings.footprint) / grid.frame.resolution))
         self._blocked = _blocked_by_one_cell(outline, room.thickness, hopeful)
         self._span = self._blocked.shape[0] // 2
-        self._fitting = np.zeros(grid.cells.shape, dtype=np.ulonglong)
+        self._fitting = np.zeros(self._frame.size[::-1], dtype=np.ulonglong)
         self._is_known = np.zeros(grid.cells.shape, dtype=np.uint8)
         grid.watchers.add(self)
 
@@ -169,9 +169,9 @@ class FittingHeadings:
 def _blocked_by_one_cell(outline: Polygon, margin: float, hopeful: bool) -> np.ndarray:
     """Return the headings that one solid cell blocks, by [row, column, place].
 
-    The robot is in the middle cell of the table. Each cell is cut into small squares, and the places
-    are their lower left corners. The solid cell stands for the corners of all its squares, which
-    lie on one lattice as seen from any place.
+    The robot is in the middle cell of the table. Each cell is cut into small squares, and the
+    places are their lower left corners. The solid cell stands for the corners of all its squares,
+    which lie on one lattice as seen from any place.
 
     If `hopeful`, a heading is blocked only if it is at all four corners of the place's square, and
     half a heading to either side. The poses in between are then blocked too.

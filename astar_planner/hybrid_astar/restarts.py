@@ -10,8 +10,8 @@ each ends in one of three ways:
   that end and with finer bins. If they are as fine as is worth it, the search gives up. That is no
   proof that there is no path, since bins of any size can hide one.
 
-Before all these, each end gets a few attempts along a guide, if the grid has a route to offer. Those
-answer nearly every request.
+Before all these, each end gets a few attempts along a guide, if the grid has a route to offer.
+Those answer nearly every request.
 """
 
 import math

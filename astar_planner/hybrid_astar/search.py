@@ -11,13 +11,13 @@ be missed.
 
 Two things depart from the paper. A primitive that an obstacle cuts short is kept as far as it got,
 in finer bins, but waits until the whole primitives have had their turn. And the heuristic may
-be a guide (`guide.py`). The search then leaps along that by curves, and takes to the primitives only
-where no curve has room.
+be a guide (`guide.py`). The search then leaps along that by curves, and takes to the primitives
+only where no curve has room.
 
 Lengths are in cells.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cython
 import numpy as np
@@ -77,7 +77,7 @@ class Target(NamedTuple):
 
     pose: tuple[float, ...]
     """(u, v, yaw), or (u, v) for any heading."""
-    heuristic: object
+    heuristic: Any
     """The costs to there, as a `Field` or a `CorridorSearch`; or a `Guide` that leads there."""
     is_start: bool
     """Whether the robot starts there, so that the search runs back in time."""

@@ -45,8 +45,8 @@ class Layout(NamedTuple):
 class Canvas:
     """Nav2's costs, with room round them if the costmap rolls.
 
-    What lies outside the costmap is closed to the robot, just as what lies off a map is. So when the
-    window moves, only the strips along its edges change.
+    What lies outside the costmap is closed to the robot, just as what lies off a map is. So when
+    the window moves, only the strips along its edges change.
     """
 
     def __init__(self, costs: Costs, layout: Layout, settings: Settings, rolls: bool) -> None:
@@ -93,7 +93,7 @@ class Canvas:
             lines[max(view.stop - self._rim - part.start, 0) :] = MAX_FREE_COST
 
     def _view_of(self, layout: Layout) -> Window | None:
-        """Return the part that a shifted costmap covers; None if it is off the canvas or its cells."""
+        """Return the part that a shifted costmap covers; None if it is off the cells or edges."""
         corner = self.frame.to_grid(*layout.origin)
         column, row = (round(each) for each in corner)
         is_aligned = math.dist(corner, (column, row)) < _ROUNDING
@@ -127,7 +127,7 @@ class Canvas:
 
 
 def _overlap(one: Window, other: Window) -> Window:
-    """Return the cells that two windows share. If there are none, it is an empty part of `other`."""
+    """Return the cells that two windows share, or else an empty part of `other`."""
     rows, columns = (
         slice(min(max(a.start, b.start), b.stop), max(min(a.stop, b.stop), b.start))
         for a, b in zip(one, other, strict=True)

@@ -8,12 +8,11 @@ from typing import Any, Self
 import numpy as np
 
 from astar_planner.maps.costs import INSCRIBED, PUBLISHED_VALUE, Costs
-from astar_planner.maps.frame import GridFrame, Point, Window
-from astar_planner.maps.occupancy import FREE, OCCUPIED, UNKNOWN, Cells, OccupancyMap
+from astar_planner.maps.frame import GridFrame, Window
+from astar_planner.maps.occupancy import FREE, UNKNOWN, OccupancyMap
 from astar_planner.nav2.canvas import Canvas, Layout
 from astar_planner.nav2.parameters import Section
 from astar_planner.planner import Planner
-from astar_planner.robot import Polygon
 from astar_planner.settings import DISTANCE, Settings, setting
 
 # Nav2 draws an outline between the cells of its corners, which can stray by half a cell.

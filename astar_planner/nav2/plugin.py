@@ -185,7 +185,7 @@ class Plugin:
         if self._layout and layout.is_shift_of(self._layout):
             self._rolled_at = time.monotonic()
         self._layout = layout
-        changed = self._canvas and self._canvas.take(costs, layout)
+        changed = self._canvas.take(costs, layout) if self._canvas else None
         if changed is not None:
             self._changed += changed
             return

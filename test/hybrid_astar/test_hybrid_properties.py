@@ -8,20 +8,12 @@ import pytest
 
 from astar_planner import PlanningError
 from support import oracles
-from support.cars import assert_drivable, car
+from support.cars import assert_drivable, car, random_outline
 from support.maps import random_map
 from support.safety import CancelAfter, assert_moved_through_nothing, assert_safe, random_keepout
 
 SEEDS = int(os.environ.get("ASTAR_PLANNER_SEEDS", 150))
 _POLLS = 400
-
-
-def random_outline(rng, size):
-    """Often concave, and often off-centre."""
-    corners = rng.integers(3, 8)
-    bearings = (np.arange(corners) + rng.uniform(0, 0.8, corners)) * math.tau / corners
-    points = rng.uniform(0.5, 4, corners) * np.exp(1j * bearings) + rng.choice([0, 2])
-    return size * np.column_stack((points.real, points.imag))
 
 
 @pytest.mark.slow

@@ -87,7 +87,7 @@ class Localiser:
 
 
 def trip(seed):
-    """Returns the time over the trajectory's, the least clearance, and the last state."""
+    """Returns the time over the trajectory's, the least clearance, the last state and the flat."""
     rng = np.random.default_rng([7, seed])
     robot, has_odometry, is_stamped_at_end = list(ROBOTS)[seed % 2], seed & 2, seed & 4
     flat = Flat(rng)
@@ -121,14 +121,17 @@ def trip(seed):
         clearance = shapely.distance(shapely.LineString(trail[:, :2]), flat.walls) - 0.22
     else:
         clearance = shapely.distance(bodies(trail, OUTLINE, 1), flat.walls).min()
-    return now / planned_seconds, clearance, stack
+    return now / planned_seconds, clearance, stack, flat
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(TRIPS))
 def test_a_harsh_robot_crosses_a_flat_of_which_its_map_is_a_rough_picture(seed):
-    time_ratio, clearance, stack = trip(seed)
+    time_ratio, clearance, stack, flat = trip(seed)
     assert stack.state == "arrived", stack.message
     assert clearance > 0
     assert time_ratio < 1.5
-    assert stack.live_obstacles == {}
+    # Where the map is bent, a few returns may be marked. None of them may lie on open floor.
+    marks = [shapely.Point(it) for points in stack.live_obstacles.values() for it in points]
+    assert len(marks) < 10
+    assert all(flat.walls.intersects(mark) for mark in marks)

@@ -74,3 +74,11 @@ def parking_case(file, border=12.0, resolution=0.05):
     squares = shapely.box(x[rim], y[rim], x[rim] + resolution, y[rim] + resolution)
     cells[rim] = shapely.intersects(obstacles, squares)
     return OccupancyMap(cells, resolution, (*origin, 0)), tuple(start), tuple(goal), obstacles
+
+
+def random_outline(rng, size):
+    """Often concave, and often off-centre."""
+    corners = rng.integers(3, 8)
+    bearings = (np.arange(corners) + rng.uniform(0, 0.8, corners)) * math.tau / corners
+    points = rng.uniform(0.5, 4, corners) * np.exp(1j * bearings) + rng.choice([0, 2])
+    return size * np.column_stack((points.real, points.imag))
