@@ -96,7 +96,7 @@ def test_a_refusal_is_forgotten_when_a_door_opens():
     for _ in range(2):
         with pytest.raises(PlanningError, match=r"0\.6 m wide, at \(2\.\d+, 2\.5\)"):
             planner.plan(*ends, cancel=CancelAfter(500))
-    planner.update(room((2.4, 0, 2.6, 2.2), (2.4, 2.9, 2.6, 5)).cells)
+    planner.update(room((2.4, 0, 2.6, 2.2), (2.4, 2.95, 2.6, 5)).cells)
     assert planner.plan(*ends).goal_moved == 0
 
 
