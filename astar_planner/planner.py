@@ -27,12 +27,13 @@ from astar_planner.grid.halo import mark_politely
 from astar_planner.grid.recording import BYTES_PER_EVENT, Recording
 from astar_planner.maps.costs import Costs
 from astar_planner.maps.frame import Floats, Pose, parse_pose, window_at
+from astar_planner.maps.geojson import PolygonMap
 from astar_planner.maps.occupancy import OccupancyMap, parse_cells
 from astar_planner.maps.off_map import refuse_off_map, refuse_zones_off_map
 from astar_planner.maps.voxels import VoxelMap
 from astar_planner.motion.trajectory import Motion, MotionLimits, Trajectory
 from astar_planner.paths.path import Path, joined
-from astar_planner.settings import Settings, Spec
+from astar_planner.settings import Settings, Spec, require_known
 from astar_planner.tours import Tour, tour
 from astar_planner.zones import Zone, load_zones
 
@@ -100,6 +101,7 @@ class Planner(Generic[FrameType]):
         **changes: Any,
     ) -> None:
         self._map_may_grow = map_may_grow
+        self._work_areas = grid.areas if isinstance(grid, PolygonMap) else ()
         self._lock: threading.Lock = threading.Lock()
         self._routes: WeakSet[Route] = WeakSet()
         backend: PlannerBackend
@@ -636,7 +638,8 @@ class Planner(Generic[FrameType]):
             dock: The pose to end at.
             cleaned: A `(rows, columns)` mask of the floor to leave out.
             cancel: An event that another thread sets to stop the work.
-            **settings: Any other field of `CoverageSettings` by name.
+            **settings: Any other field of `CoverageSettings` by name, or of `MotionLimits`, such as
+                `max_speed=0.9`. The route is made to be quick within those limits.
 
         Returns:
             The route, with how much of the floor it cleans.
@@ -645,18 +648,21 @@ class Planner(Generic[FrameType]):
             PlanningError: The start or the dock is blocked, or the time ran out.
             InputError: An argument is wrong.
         """
-        from astar_planner.coverage.cover import cover
+        from astar_planner.coverage.cover import Order, cover
         from astar_planner.coverage.settings import CoverageSettings
 
         self._in_2d("cover", _NO_FLOOR)
-        job = CoverageSettings.from_mapping(settings | {"tool_width": tool_width, "zone": zone})
+        require_known(settings, CoverageSettings, MotionLimits)
+        job = CoverageSettings.picked_from(settings | {"tool_width": tool_width, "zone": zone})
+        limits = MotionLimits.picked_from(settings)
         first = parse_pose("start", start)
         last = None if dock is None else parse_pose("dock", dock)
         if dock is not None and self.settings.approach_distance:
             raise InputError("with approach_distance, leave `dock` out, and `plan` the way there")
         budget = Budget(self.settings.job_time_limit, cancel)
         with budget.holding(self._lock):
-            return cover(self._in_2d("cover", _NO_FLOOR), job, first, last, cleaned, budget)
+            order = Order(job, limits, first, last, cleaned, self._work_areas)
+            return cover(self._in_2d("cover", _NO_FLOOR), order, budget)
 
     def detour(
         self,

@@ -66,15 +66,15 @@ def filled(corners: np.ndarray, shape: Any) -> np.ndarray:
 
 def overlapped(corners: np.ndarray, shape: Any) -> np.ndarray:
     """Return a mask of the cells of a grid that a polygon covers any part of."""
-    return filled(corners, shape) | _on_edges(corners, shape)
+    return filled(corners, shape) | on_edges(corners, shape)
 
 
 def covered(corners: np.ndarray, shape: Any) -> np.ndarray:
     """Return a mask of the cells of a grid that a polygon covers completely."""
-    return filled(corners, shape) & ~_on_edges(corners, shape)
+    return filled(corners, shape) & ~on_edges(corners, shape)
 
 
-def _on_edges(corners: np.ndarray, shape: Any) -> np.ndarray:
+def on_edges(corners: np.ndarray, shape: Any) -> np.ndarray:
     """Return a mask of the cells that a polygon's outline passes through."""
     cells = np.zeros(shape, dtype=np.bool_)
     size = np.array((shape[1], shape[0]))

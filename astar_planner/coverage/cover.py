@@ -1,225 +1,261 @@
-"""One cleaning job, from a start to a `CoveragePath`: laps, lanes, spots, order, links, check."""
+"""One cleaning job, from a start to a `CoveragePath`: laps, lanes, order, turns and links, check."""
 
 import math
+from dataclasses import replace
+from pkgutil import resolve_name
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from astar_planner.backend import Role, Waypoint
 from astar_planner.budget import Budget, require_room
-from astar_planner.coverage.areas import split, wall_angles
-from astar_planner.coverage.body import WallPasses, body_cleared, first_fault, outline_of
 from astar_planner.coverage.contours import outlines
-from astar_planner.coverage.field import Turns, fenced, keep_clear
-from astar_planner.coverage.floor import Floor, inside
-from astar_planner.coverage.links import Links, Part, SteeredLinks, joined
+from astar_planner.coverage.drive import Drive
+from astar_planner.coverage.fields import fenced, field_of, work_areas
+from astar_planner.coverage.floor import Floor
+from astar_planner.coverage.lanes import lanes_of, spots_of
+from astar_planner.coverage.laps import Lap, Laps
+from astar_planner.coverage.links import Links, headed, joined
+from astar_planner.coverage.machine import Body
 from astar_planner.coverage.route import CoveragePath, patches_of
 from astar_planner.coverage.settings import CoverageSettings
-from astar_planner.coverage.strokes import (
-    chords,
-    lane_strokes,
-    lap_strokes,
-    spot_strokes,
-    straight,
-    wall_sides,
-    wall_strokes,
-)
-from astar_planner.coverage.visits import by_room, ordered, room_at, room_order
+from astar_planner.coverage.unreached import unreached_parts
+from astar_planner.coverage.visits import entered, laps_on_the_way, middle_of, room_order, toured
 from astar_planner.errors import InputError, PlanningError, Reason
-from astar_planner.grid.backend import GridBackend, PlanarBackend
+from astar_planner.grid.backend import PlanarBackend
 from astar_planner.grid.regions import Mask
-from astar_planner.maps.frame import Floats, GridFrame, Pose, centre_of
+from astar_planner.maps.frame import Floats, GridFrame, Point, Pose
+from astar_planner.maps.geojson import WorkArea
 from astar_planner.maps.occupancy import parse_cells
+from astar_planner.motion.trajectory import MotionLimits
 from astar_planner.paths import polyline
-from astar_planner.pipeline import failed_check, locate, snap_start
-from astar_planner.registry import Cell
+from astar_planner.pipeline import failed_check
 
 # The bytes for each cell of the masks and the searches.
 _WORK_BYTES = 80
 # The bytes for each cell of the poses, if lanes are one cell apart.
 _POSE_BYTES = 200
-_LONGEST_TURN_LANES = 3
 
 
-class _Drive(NamedTuple):
-    """The parts of a route before they are joined and checked, and how they were found."""
+class Order(NamedTuple):
+    """What a route is asked for."""
 
-    floor: Floor
-    parts: list[Part]
-    notes: list[str]
-    expanded: int
-    smoothed: bool
-    start_moved: float = 0.0
-    dock: Waypoint | None = None
+    job: CoverageSettings
+    limits: MotionLimits
+    start: Pose
+    dock: Pose | None
+    cleaned: ArrayLike | None
+    map_areas: tuple[WorkArea, ...]
+    """The areas that the map itself gives to be worked, if it is made of polygons."""
 
 
-def cover(
-    backend: PlanarBackend,
-    job: CoverageSettings,
-    start: tuple[float, ...],
-    dock: tuple[float, ...] | None,
-    cleaned: ArrayLike | None,
-    budget: Budget,
-) -> CoveragePath:
-    """Plan a checked route over the floor that is not `cleaned`, and on to `dock` if given."""
-    grid = backend.costmap
-    frame = backend.frame
-    settings = backend.settings
+def cover(planar: PlanarBackend, order: Order, budget: Budget) -> CoveragePath:
+    """Plan a checked route over the floor that is not yet cleaned, and on to any dock."""
+    job = order.job
+    frame = planar.frame
+    settings = planar.settings
     job.require_fit(settings, frame)
-    poses_bytes = _POSE_BYTES * frame.resolution / (job.width(settings) - job.lane_overlap)
+    poses_bytes = _POSE_BYTES * frame.resolution / job.lane_spacing(settings, frame.resolution)
     require_room(frame.rows, frame.columns, settings.max_memory, _WORK_BYTES + int(poses_bytes))
-    done = _parse_cleaned(cleaned, frame)
-    steers = settings.plans_headings
-    locate(frame, Role.START, start)
-    if steers and len(start) == 2:
-        start = (*start, 0.0)
-    with body_cleared(grid, start):
-        if steers:
-            drive = _steered(backend, job, start, dock, done, budget)
-        else:
-            drive = _pivoting(backend, job, start, dock, done, budget)
-        floor = drive.floor
-        points, poses, gears, cleaning = joined(drive.parts, frame)
-        on_grid = np.column_stack((points, poses[:, 2] - frame.origin[2]))
-        fault = first_fault(grid, on_grid, gears, budget)
-        if fault >= 0:
-            raise failed_check(tuple(poses[fault, :2]))
-        left = floor.free & ~done
-        working = cleaning[:-1]
-        floor.tool.sweep(left, points[:-1][working], points[1:][working], budget)
-        # A wall may hide a cell from the nearest point of a step, but not from the spot before it.
-        floor.tool.sweep(left, points[cleaning], points[cleaning], budget)
-        cost = floor.grid.cost_along(points)
+    cleaned = _parse_cleaned(order.cleaned, frame)
+    body = Body(planar, budget)
+    if body.steers and len(order.start) == 2:
+        order = order._replace(start=(*order.start, 0.0))
+    start = np.array(frame.pose_to_grid(order.start))
+    dock = None if order.dock is None else np.array(frame.pose_to_grid(order.dock))
+    if dock is not None and settings.use_final_approach_orientation:
+        dock = dock[:2]
 
-    length = polyline.length(points)
-    poses[0, :2] = start[:2]
-    if length == 0:
-        poses[:] = start if len(start) == 3 else (*start, 0.0)
-    if dock:
-        cleaning[-1] = False
-    if drive.dock and dock:
-        poses[-1, :2] = drive.dock.world
-        if len(dock) == 3 and not settings.use_final_approach_orientation:
-            poses[-1, 2] = dock[2]
-    moved = math.dist(poses[-1, :2], dock[:2]) if dock else 0.0
-    return CoveragePath(
-        poses=poses,
+    with body.grid.body_cleared(order.start):
+        links = Links(body)
+        escape = links.set_off(start, start if dock is None else dock)
+        if dock is not None:
+            links.require_dock(escape[-1], dock)
+        floor = _floor(body, order, escape[-1], cleaned)
+        drive = Drive(floor, links, Links(floor.body), escape)
+        _Visits(floor, drive, job).make_all(None if dock is None else (dock[0], dock[1]))
+        poses, gears, cleaning = joined(drive.finish(dock), body.steers)
+        fault = body.first_fault(poses, gears, links.start_moved / frame.resolution)
+        if fault >= 0:
+            raise failed_check(frame.to_world(*poses[fault, :2]))
+        left = _left_by(floor, poses, cleaning)
+        unreached = unreached_parts(floor, left, job, work_areas(job, order.map_areas))
+        cost = body.grid.cost_along(poses[:, :2].copy())
+
+    notes = [*links.notes, *(part.note for part in unreached)]
+    if drive.left_out:
+        notes.append(f"no turn fits to {drive.left_out} of the lanes and laps")
+    missed = np.zeros_like(left)
+    for part in unreached:
+        missed[part.cells[:, 0], part.cells[:, 1]] = True
+    world = _in_world(poses, order, body, dock)
+    cleaning[-1] &= dock is None
+    goal_moved = math.dist(world[-1, :2], order.dock[:2]) if order.dock else 0.0
+    route = CoveragePath(
+        poses=world,
         directions=gears,
-        turning_radius=settings.robot.turning_radius if steers else None,
+        turning_radius=settings.robot.turning_radius if body.steers else None,
         holonomic=settings.robot.holonomic,
-        length=length * frame.resolution,
+        length=polyline.length(poses[:, :2].copy()) * frame.resolution,
         cost=cost * frame.resolution,
-        expanded=drive.expanded,
-        smoothed=drive.smoothed,
-        start_moved=drive.start_moved,
-        goal_moved=moved if moved > 1e-6 else 0.0,
-        notes=tuple(drive.notes),
+        expanded=links.expanded,
+        smoothed=links.smoothed,
+        start_moved=links.start_moved,
+        goal_moved=goal_moved,
+        notes=tuple(notes),
         cleaning=cleaning,
         rooms=floor.rooms,
-        free=floor.free,
-        covered_of_free=float(1 - left.sum() / floor.free.sum()),
+        free=floor.free | missed,
+        covered_of_free=_share_done(floor.free | missed, left | missed & ~floor.free),
         floor=floor.cells,
-        covered=float(1 - (left & floor.cells).sum() / floor.cells.sum()),
+        covered=_share_done(floor.cells | missed, left | missed & ~floor.free),
         patches=patches_of(left & floor.cells, frame),
-        planning_time=budget.elapsed,
+        unreached=tuple(part.name for part in unreached),
+        duration=0.0,
+        planning_time=0.0,
     )
+    duration = planar.trajectory(route, order.limits, 0.0, budget).duration
+    return replace(route, duration=duration, planning_time=budget.elapsed)
 
 
-def _pivoting(
-    planar: PlanarBackend,
-    job: CoverageSettings,
-    start: Pose,
-    dock: Pose | None,
-    done: Mask,
-    budget: Budget,
-) -> _Drive:
-    """Plan the route of a robot that turns on the spot: wall passes, laps, lanes and spots."""
-    backend = planar.on_cells()
-    grid = planar.costmap
-    exact = outline_of(planar.costmap)
-    links = Links(backend, budget)
-    parts, first = links.set_off(start, dock or start, planar.outline)
-    last = links.dock(dock, first) if dock else None
-    floor = _floor(backend, first.cell, job, done, budget)
-    edges = outlines(floor.workable, budget)
-    passes = []
-    if exact:
-        walls = chords(floor, edges, 3 * grid.body_reach)
-        passes = wall_strokes(floor, walls, WallPasses(grid, exact, budget))
-    strokes = [poses[:, :2].copy() for poses in passes] + lap_strokes(floor, edges)
-    strokes += _lanes(floor, edges, job) + spot_strokes(floor)
-    finish = centre_of(last.cell) if last else None
-    here = first
-    for visit in ordered(floor, by_room(floor.rooms, strokes), centre_of(first.cell), finish):
-        parts.append((links.between(here, links.anchor(visit[0][0])), False))
-        own = floor.workable & (floor.rooms == room_at(floor.rooms, visit[0])[0])
-        parts += links.through(visit, own, _LONGEST_TURN_LANES * floor.spacing)
-        here = links.anchor(visit[-1][-1])
-    # With nothing to clean and no dock, a start that is too near an obstacle still gets clear.
-    if last or here.moved:
-        end = last or links.anchor(np.array(centre_of(here.cell)))
-        parts.append((links.between(here, end), False))
-    else:
-        parts.append((np.array([here.point]), False))
-    notes = [anchor.note for anchor in (first, last) if anchor and anchor.note]
-    return _Drive(floor, parts, notes, links.expanded, links.smoothed, first.moved, last)
+class _Visits:
+    """Cleans room after room: first by laps and lanes, and then what their turns have left."""
+
+    def __init__(self, floor: Floor, drive: Drive, job: CoverageSettings) -> None:
+        self._floor = floor
+        self._drive = drive
+        self._job = job
+        on_the_left = job.tool_left > 0 if job.wall_side == "auto" else job.wall_side == "left"
+        self._laps = Laps(floor, -1 if on_the_left else 1)
+        self._is_symmetric = not (floor.body.steers or floor.tool_offset)
+        """Whether the robot is round, with its tool in the middle."""
+
+    @property
+    def _here(self) -> Point:
+        u, v, _ = self._drive.pose.tolist()
+        return u, v
+
+    def make_all(self, finish: Point | None) -> None:
+        """Visit every room that has floor to clean, in an order that ends near `finish`."""
+        floor = self._floor
+        numbers = np.flatnonzero(np.bincount(floor.rooms[floor.in_job])).tolist()
+        numbers = room_order(floor, numbers, self._here, finish)
+        onward = [*(middle_of(floor, number) for number in numbers[1:]), finish]
+        for number, after in zip(numbers, onward, strict=False):
+            self._make(number, after)
+        # A tool may reach some cells of a room only from the room next to it.
+        if self._is_symmetric and len(floor.windows) > 1:
+            floor.enter(None)
+            self._drive_lanes(toured(floor, None, spots_of(floor), self._here, finish))
+
+    def _make(self, room: int, onward: Point | None) -> None:
+        floor = self._floor
+        floor.enter(room)
+        if not floor.dirty[floor.window].any():
+            return
+        rows, columns = floor.window
+        corner = np.array((columns.start, rows.start))
+        edges = [line + corner for line in outlines(floor.workable[floor.window].copy(), floor.budget)]
+        laps = self._laps.along(edges)
+        lanes = self._lanes(edges)
+        if self._job.laps == "first":
+            self._drive_laps(laps)
+        lanes = toured(floor, room, lanes, self._here, onward)
+        if self._job.laps == "auto":
+            for index, due in enumerate(laps_on_the_way(laps, lanes, self._here)):
+                self._drive_laps(due)
+                self._drive_lanes(lanes[index : index + 1])
+        else:
+            self._drive_lanes(lanes)
+        if self._job.laps == "last":
+            self._mop_up(room, edges, onward, laps)
+            self._drive_laps(laps)
+        else:
+            self._mop_up(room, edges, onward, [])
+
+    def _mop_up(self, room: int, edges: list[Floats], onward: Point | None, due: list[Lap]) -> None:
+        """Clean what the turns have left of a room, but for what some laps are still to do."""
+        floor = self._floor
+        self._drive.settle()
+        floor.enter(room)
+        for lap in due:
+            for stroke in lap.strokes:
+                floor.plan(stroke)
+        self._drive_lanes(toured(floor, room, self._lanes(edges), self._here, onward))
+        self._drive.settle()
+
+    def _lanes(self, edges: list[Floats]) -> list[Floats]:
+        floor = self._floor
+        angle = self._job.lane_angle
+        lanes = lanes_of(floor, edges, None if angle is None else angle - floor.grid.frame.origin[2])
+        return lanes + spots_of(floor) if self._is_symmetric else lanes
+
+    def _drive_lanes(self, lanes: list[Floats]) -> None:
+        floor = self._floor
+        for lane in lanes:
+            poses = headed(lane.copy())
+            poses[:, 2] = poses[0, 2]
+            poses[:, :2] += lane - floor.tool_line(poses)
+            for stroke in [poses] if self._is_symmetric else floor.safe_parts(poses):
+                self._drive.add(stroke)
+
+    def _drive_laps(self, laps: list[Lap]) -> None:
+        """Drive some laps, always the one that is easiest to get to next."""
+        is_reversible = self._is_symmetric and self._job.wall_side == "auto"
+        size = self._drive.turn_size
+        laps = list(laps)
+        while laps:
+            entries = [entered(lap, self._drive.pose, size, is_reversible) for lap in laps]
+            easiest = min(range(len(laps)), key=lambda index: entries[index].effort)
+            for stroke in entries[easiest].strokes:
+                self._drive.add(stroke)
+            del laps[easiest]
 
 
-def _steered(
-    backend: PlanarBackend,
-    job: CoverageSettings,
-    start: Pose,
-    dock: Pose | None,
-    done: Mask,
-    budget: Budget,
-) -> _Drive:
-    """Plan the route of a robot with a turning radius: in each room, headlands and then lanes."""
-    grid = backend.costmap
-    frame = backend.frame
-    links = SteeredLinks(backend, budget)
-    here = locate(frame, Role.START, start)
-    snap_start(backend, here, here, 0.0, budget)
-    cell = backend.on_cells().snap_start(here, here, budget).cell
-    floor = _floor(backend.on_cells(), cell, job, done, budget)
-    fence = fenced(grid, job)
-    keep_clear(floor, fence)
-    edges = outlines(floor.workable, budget)
-    shortest = floor.radius + 3
-    passes = WallPasses(fence, fence, budget) if grid.settings.footprint else None
-    headlands = wall_strokes(floor, chords(floor, edges, shortest), passes)
-    floor.unlaned &= floor.workable
-    lanes = [straight(it) for it in _lanes(floor, edges, job) if len(it) > shortest]
-    turns = Turns(floor, fence, links, np.array(frame.pose_to_grid(tuple(start))))
-    headlands_in = _by_middle_room(floor, headlands)
-    lanes_in = _by_middle_room(floor, lanes)
-    numbers = sorted(headlands_in.keys() | lanes_in.keys())
-    for room in room_order(floor, numbers, centre_of(cell), None):
-        turns.drive(headlands_in.get(room, []))
-        turns.drive(lanes_in.get(room, []))
-    parts = turns.finish(None if dock is None else np.array(frame.pose_to_grid(tuple(dock))))
-    notes = []
-    if turns.left_out:
-        notes.append(f"no turn fits to {turns.left_out} of the lanes and headlands")
-    return _Drive(floor, parts, notes, links.expanded, grid.settings.smooth)
-
-
-def _by_middle_room(floor: Floor, strokes: list[Floats]) -> dict[int, list[Floats]]:
-    """Group whole strokes by the number of the room that each one's middle is in."""
-    found: dict[int, list[Floats]] = {}
-    for stroke in strokes:
-        room = int(room_at(floor.rooms, stroke)[len(stroke) // 2])
-        found.setdefault(room, []).append(stroke)
-    return found
-
-
-def _floor(
-    backend: GridBackend, start: Cell, job: CoverageSettings, done: Mask, budget: Budget
-) -> Floor:
-    floor = Floor(backend, start, job, done, budget)
+def _floor(body: Body, order: Order, start: Floats, cleaned: Mask) -> Floor:
+    """Return a job's floor for a robot that is clear at a grid pose. Raises if there is none."""
+    job = order.job
+    field = field_of(body.grid, job.zone, order.map_areas)
+    working = body
+    if job.zone and body.turning_radius:
+        fence = fenced(body.grid, job.zone)
+        working = Body(resolve_name(fence.settings.traits.backend)(fence), body.budget)
+    cell = Links(body).cell_of(start)
+    floor = Floor(body.backend, working, cell, job, order.limits, field, cleaned)
     if not floor.cells.any():
-        raise _no_floor(job, backend.frame)
+        raise _no_floor(job, field, body.grid.frame)
     return floor
+
+
+def _left_by(floor: Floor, poses: Floats, cleaning: Mask) -> Mask:
+    """Return the free cells that a whole route leaves, counted afresh from its poses."""
+    left = floor.free & ~floor.cleaned
+    points = floor.tool_line(poses)
+    working = cleaning[:-1]
+    floor.tool.sweep(left, points[:-1][working], points[1:][working], floor.budget)
+    # A wall may hide a cell from the nearest point of a step, but not from the spot before it.
+    floor.tool.sweep(left, points[cleaning], points[cleaning], floor.budget)
+    return left
+
+
+def _share_done(wanted: Mask, left: Mask) -> float:
+    return float(1 - np.count_nonzero(left & wanted) / np.count_nonzero(wanted))
+
+
+def _in_world(poses: Floats, order: Order, body: Body, dock: Floats | None) -> Floats:
+    """Return a route's poses in the map's frame, with exactly the ends that were asked for."""
+    world = body.grid.frame.poses_to_world(poses)
+    world[0, :2] = order.start[:2]
+    if not np.ptp(poses, axis=0).any():
+        world[:] = (*order.start, 0.0)[:3]
+    elif body.steers:
+        world[0, 2] = order.start[2]
+    if order.dock and dock is not None:
+        if math.dist(poses[-1, :2], dock[:2]) < 1e-6:
+            world[-1, :2] = order.dock[:2]
+        if len(dock) == 3 and not body.steers:
+            world[-1, 2] = order.dock[2]
+    return world
 
 
 def _parse_cleaned(cleaned: ArrayLike | None, frame: GridFrame) -> Mask:
@@ -230,8 +266,8 @@ def _parse_cleaned(cleaned: ArrayLike | None, frame: GridFrame) -> Mask:
     return done
 
 
-def _no_floor(job: CoverageSettings, frame: GridFrame) -> PlanningError:
-    if job.zone and not inside(job.zone, frame).any():
+def _no_floor(job: CoverageSettings, field: Mask | None, frame: GridFrame) -> PlanningError:
+    if job.zone and field is not None and not field.any():
         message = f"the zone holds no cell of the map ({frame.describe_extent()})"
         return PlanningError(Reason.GOAL_OUTSIDE_MAP, message, job.zone[0][0])
     where = ""
@@ -239,19 +275,6 @@ def _no_floor(job: CoverageSettings, frame: GridFrame) -> PlanningError:
         where = " in the zone"
     elif job.rooms:
         where = " in those rooms"
+    elif field is not None:
+        where = " of the ground to be worked"
     return PlanningError(Reason.UNREACHABLE, f"no free cell{where} can be reached from the start")
-
-
-def _lanes(floor: Floor, edges: list[Floats], job: CoverageSettings) -> list[Floats]:
-    """Split the floor that is left into areas, and return the lanes of them all."""
-    fixed = job.lane_angle
-    strokes = []
-    angles = (
-        wall_angles(wall_sides(floor, edges))
-        if fixed is None
-        else [fixed - floor.grid.frame.origin[2]]
-    )
-    for area in split(floor.unlaned, angles, floor.spacing, floor.budget):
-        floor.budget.check()
-        strokes += lane_strokes(floor, area, fixed is not None)
-    return strokes

@@ -1,209 +1,176 @@
-"""The ways from one stroke to the next."""
+"""The ways from one pose to another, which go wherever `Planner.plan` goes."""
 
 import copy
-import math
 from dataclasses import replace
-from pkgutil import resolve_name
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from astar_planner import pipeline
 from astar_planner.backend import Request, Role, Waypoint
-from astar_planner.budget import Budget
-from astar_planner.coverage.floor import steps_along
-from astar_planner.coverage.raster import open_lines
+from astar_planner.coverage.machine import Body
 from astar_planner.coverage.route import step_lengths
-from astar_planner.errors import PlanningError, Reason
-from astar_planner.grid.backend import GridBackend
-from astar_planner.grid.costmap import Costmap
+from astar_planner.errors import PlanningError
 from astar_planner.grid.regions import Mask
-from astar_planner.maps.frame import Floats, GridFrame, Pose, centre_of
-from astar_planner.paths import polyline
+from astar_planner.maps.frame import Floats, GridFrame
 from astar_planner.pipeline import locate
+from astar_planner.registry import Cell
 
 Line = Floats
-"""Either (N, 2) grid points that each head for the next, or (N, 4) with a yaw and a gear."""
+"""Rows of (u, v, yaw, gear) on the grid."""
 Part = tuple[Line, bool]
 """A line, and whether the tool works along it."""
 
-# A way out of a tight place aims at floor so many body radii ahead.
-_WAYS_OUT = 0, 2, -2, 4, -4
 _NO_LENGTH_CELLS = 1e-7
+_NO_TURN_RAD = 1e-9
 
 
-class SteeredLinks:
-    """Plans links between grid poses by Hybrid A*. A goal may be a point with no yaw."""
+class Links:
+    """Plans links between grid poses. An end may be a point with no yaw.
 
-    def __init__(self, backend: Any, budget: Budget) -> None:
+    A body that steers gets Hybrid A*. A circle gets the cheapest way over the cells, whatever the
+    algorithm and the heuristic weight.
+    """
+
+    def __init__(self, body: Body) -> None:
         self.expanded = 0
-        self._backend = copy.copy(backend)
-        self._budget = budget
+        self.notes: list[str] = []
+        """What there is to say of the start and the dock."""
+        self.start_moved = 0.0
+        """The metres that the start had to move to get clear."""
+        self._body = body
+        self._budget = body.budget
+        self._backend = copy.copy(body.backend) if body.steers else body.backend.on_cells()
         plain = {"approach_distance": 0.0, "use_final_approach_orientation": False}
-        self._backend.settings = replace(backend.settings, **plain)
+        self._backend.settings = replace(self._backend.settings, **plain)
+        self.smoothed = self._backend.smooths
 
-    @classmethod
-    def on(cls, costmap: Costmap, budget: Budget) -> "SteeredLinks":
-        """Return links that are planned on `costmap`, by a backend of their own."""
-        return cls(resolve_name(costmap.settings.traits.backend)(costmap), budget)
+    def set_off(self, start: Floats, toward: Floats) -> Line:
+        """Return the line on which a start gets clear, which may be just the start itself.
+
+        Raises PlanningError if it cannot get clear.
+        """
+        backend = self._backend
+        here = self._waypoint(Role.START, start)
+        snapped = pipeline.snap_start(backend, here, self._waypoint(Role.DOCK, toward), 0.0, self._budget)
+        self.start_moved = snapped.moved
+        self.notes += filter(None, [snapped.note])
+        return line_of(*backend.escape_of(snapped))
+
+    def cell_of(self, pose: Floats) -> Cell:
+        """Return a cell in the region of a pose that is clear."""
+        return (int(pose[1]), int(pose[0])) if self._body.steers else self._tied(pose).cell
 
     def find(self, begin: Floats, end: Floats) -> Line | None:
-        """Return a way between two grid poses, or None if a short search finds none."""
+        """Return a way between two poses that are clear, or None if a short search finds none."""
         try:
+            if not self._body.steers:
+                return self._over_cells(begin, self._tied(end))
             with self._backend.hurried(True):
-                return self._plan(begin, end, 0.0)
+                return self._steered(begin, end, 0.0)
         except PlanningError:
             self._budget.check()
             return None
 
-    def to_dock(self, begin: Floats, dock: Floats) -> Line:
-        """Return a way to the dock by a full search, or raise PlanningError."""
-        return self._plan(begin, dock, self._backend.settings.goal_tolerance)
+    def require_dock(self, begin: Floats, dock: Floats) -> None:
+        """Raise PlanningError if there is no way to the dock."""
+        Links(self._body).to_dock(begin, dock)
 
-    def _plan(self, begin: Floats, end: Floats, tolerance: float) -> Line:
+    def to_dock(self, begin: Floats, dock: Floats) -> Line:
+        """Return a way to the dock by a full search, or raise PlanningError.
+
+        Like any goal, the dock may be moved by `goal_tolerance`.
+        """
+        backend = self._backend
+        if self._body.steers:
+            return self._steered(begin, dock, backend.settings.goal_tolerance)
+        end = backend.snap_goal(self._tied(begin), self._waypoint(Role.DOCK, dock), self._budget)
+        self.notes += filter(None, [end.note])
+        way = self._over_cells(begin, end)
+        assert way is not None
+        return way
+
+    def _steered(self, begin: Floats, end: Floats, tolerance: float) -> Line:
         frame = self._backend.frame
-        ends = [(*frame.to_world(*it[:2]), *(it[2:] + frame.origin[2])) for it in (begin, end)]
+        ends = [_in_world(frame, pose) for pose in (begin, end)]
         # The robot has not been where a link begins, so no unknown cell there counts as free.
         path = self._backend.plan(Request(ends, tolerance, self._budget, frees_start=False))
         self.expanded += path.expanded
+        if tolerance:
+            self.notes += (note.replace("the goal", "the dock") for note in path.notes)
         return np.column_stack((*frame.pose_to_grid(tuple(path.poses.T)), path.directions))
 
-
-class Links:
-    """Plans the cheapest links on the grid, whatever the algorithm and the heuristic weight."""
-
-    def __init__(self, backend: GridBackend, budget: Budget) -> None:
-        self.expanded = 0
-        self.smoothed = backend.smooths
-        self._backend = backend
-        self._budget = budget
-
-    def set_off(self, pose: Pose, toward: Pose, outline: Any) -> tuple[list[Part], Waypoint]:
-        """Return the parts that lead to where routes can begin, and the waypoint there.
-
-        There are none, unless a footprint has no room to turn and must first be steered out.
-        """
+    def _over_cells(self, begin: Floats, end: Waypoint) -> Line | None:
         backend = self._backend
-        here = locate(backend.frame, Role.START, pose)
-        there = locate(backend.frame, Role.DOCK, toward)
-        if outline and len(pose) == 3 and not backend.reachable([tuple(pose)], 0.0, self._budget):
-            way = self._way_out(pose, outline)
-            if way is not None:
-                return [(way, False)], self.anchor(way[-1, :2])
-            if not backend.costmap.is_occupied(here.cell):
-                problem = "has no room to turn, and no manoeuvre leads to where there is some"
-                raise here.failure(Reason.START_BLOCKED, problem)
-        return [], backend.snap_start(here, there, self._budget)
-
-    def _way_out(self, pose: Pose, outline: Any) -> Line | None:
-        """Return the gentlest manoeuvre from a pose to a cell with room to turn, or None."""
-        frame = self._backend.frame
-        costmap = self._backend.costmap
-        steered = SteeredLinks(outline, self._budget)
-        begin = np.array(frame.pose_to_grid(tuple(pose)))
-        heading = np.array((math.cos(begin[2]), math.sin(begin[2])))
-        reach = costmap.body_reach
-        ways = []
-        for radii in _WAYS_OUT:
-            aim = (begin[:2] + radii * reach * heading).clip(0, frame.size)
-            nearest = next(
-                iter(costmap.nearest_cells(tuple(aim), 2 * reach, 0, self._budget)), None
-            )
-            if nearest is None:
-                continue
-            cell, _ = nearest
-            way = steered.find(begin, np.array(centre_of(cell)))
-            if way is not None:
-                way[-1, :2] = centre_of(cell)
-                ways.append(way)
-        if not ways:
+        here = self._tied(begin)
+        regions = backend.costmap.regions
+        if regions.of(here.cell) != regions.of(end.cell):
             return None
-
-        def effort(line: Line) -> float:
-            # Beside a wall, each turn swings a corner toward it, so turning counts for much.
-            turning = np.abs(np.diff(np.unwrap(line[:, 2]))).sum()
-            return float(len(line) + 4 * reach * turning)
-
-        gentlest = min(ways, key=effort)
-        if self._backend.settings.robot.holonomic:
-            # A repeated pose makes the robot turn here, and not already during its last step.
-            return np.vstack((gentlest, gentlest[-1]))
-        return gentlest
-
-    def anchor(self, point: Floats) -> Waypoint:
-        """Return the waypoint for a grid point that lies between passable centres."""
-        u, v = point.tolist()
-        return Waypoint(Role.VIA, self._backend.frame.to_world(u, v), (u, v), (int(v), int(u)))
-
-    def dock(self, pose: Pose, start: Waypoint) -> Waypoint:
-        """Return the dock's waypoint. Like any goal, it may be moved by `goal_tolerance`."""
-        dock = locate(self._backend.frame, Role.DOCK, pose)
-        return self._backend.snap_goal(start, dock, self._budget)
-
-    def between(self, begin: Waypoint, end: Waypoint) -> Floats:
-        """Return checked grid points, at most a cell apart, between waypoints in one region."""
-        backend = self._backend
-        source, target = (backend.frame.number_of(each.cell) for each in (begin, end))
+        source, target = (backend.frame.number_of(each.cell) for each in (here, end))
         route = backend.workspace.cheapest(source, target, self._budget)
-        segment = pipeline.first_safe(backend, route, begin, end, self._budget)
+        segment = pipeline.first_safe(backend, route, here, end, self._budget)
         self.expanded += backend.workspace.expanded
         self.smoothed &= segment.smoothed
-        return segment.points
+        return line_of(headed(segment.points))
 
-    def through(self, strokes: list[Floats], workable: Mask, longest_turn: float) -> list[Part]:
-        """Return the strokes as parts, with a link from each to the next.
+    def _tied(self, pose: Floats) -> Waypoint:
+        """Return a circle's waypoint, with a cell that it can go straight to."""
+        here = replace(self._waypoint(Role.VIA, pose), point=tuple(pose[:2].tolist()))
+        return self._backend.snap_start(here, here, self._budget)
 
-        A short link that is open is a turn between lanes: it runs straight, with the tool on.
-        """
-        exits = np.array([stroke[-1] for stroke in strokes])[:-1]
-        entries = np.array([stroke[0] for stroke in strokes])[1:]
-        turns = np.hypot(*(entries - exits).T) <= longest_turn
-        turns &= open_lines(workable, exits, entries)
-        parts = [(strokes[0], True)]
-        for begin, end, turn, stroke in zip(exits, entries, turns, strokes[1:], strict=True):
-            if turn:
-                parts.append((steps_along(np.array((begin, end))), True))
-            else:
-                parts.append((self.between(self.anchor(begin), self.anchor(end)), False))
-            parts.append((stroke, True))
-        return parts
+    def _waypoint(self, role: Role, pose: Floats) -> Waypoint:
+        frame = self._backend.frame
+        return locate(frame, role, _in_world(frame, pose))
 
 
-def joined(parts: list[Part], frame: GridFrame) -> tuple[Floats, Floats, NDArray[np.int8], Mask]:
-    """Join parts into grid points, world poses, gears, and whether each step cleans.
+def _in_world(frame: GridFrame, pose: Floats) -> tuple[float, ...]:
+    u, v, *yaw = pose[:3].tolist()
+    return *frame.to_world(u, v), *(each + frame.origin[2] for each in yaw)
 
-    A point is repeated only where the robot stops.
+
+def line_of(poses: Floats, gears: NDArray[np.int8] | None = None) -> Line:
+    """Return some poses as a line, by default all forward."""
+    return np.column_stack((poses, np.ones(len(poses)) if gears is None else gears))
+
+
+def headed(points: Floats) -> Floats:
+    """Return the poses of a robot that faces along a polyline of grid points."""
+    if len(points) == 1:
+        return np.column_stack((points, [0.0]))
+    du, dv = np.gradient(points, axis=0).T
+    return np.column_stack((points, np.arctan2(dv, du)))
+
+
+def joined(parts: list[Part], steers: bool) -> tuple[Floats, NDArray[np.int8], Mask]:
+    """Join parts into grid poses, the gear that reaches each, and whether each step cleans.
+
+    A robot that `steers` keeps its yaws, and the poses that are repeated within a part. Any other
+    faces its next point, and repeats none.
     """
-    lines = [_with_yaws_and_gears(line) for line, _ in parts]
+    lines = [line for line, _ in parts]
     rows = np.concatenate(lines)
     counts = [len(line) for line in lines]
     cleaning = np.repeat([flag for _, flag in parts], counts)
-    is_steered = np.isfinite(rows[:, 2])
-    is_steered[np.cumsum(counts) - 1] = False
-    kept = np.flatnonzero(np.append(step_lengths(rows) > _NO_LENGTH_CELLS, True) | is_steered)
+    is_kept = np.append(step_lengths(rows) > _NO_LENGTH_CELLS, True)
+    if steers:
+        rows[:, 2] = np.unwrap(rows[:, 2])
+        is_last = np.zeros(len(rows), dtype=np.bool_)
+        is_last[np.cumsum(counts) - 1] = True
+        is_kept |= ~is_last | np.append(abs(np.diff(rows[:, 2])) > _NO_TURN_RAD, True)
+    kept = np.flatnonzero(is_kept)
     # A spot has no length of its own, so the tool stays on for the step that leaves it.
-    spots = [len(line) == 2 and flag and (line[0] == line[1]).all() for line, flag in parts]
+    spots = [flag and not step_lengths(line).any() for line, flag in parts]
     gears = rows[np.append(0, kept[:-1] + 1), 3].astype(np.int8)
-    rows = rows[kept]
+    poses = rows[kept, :3]
     cleaning = cleaning[kept]
     cleaning[np.searchsorted(kept, np.flatnonzero(np.repeat(spots, counts)))] = True
-    if len(rows) == 1:
-        rows = rows.repeat(2, axis=0)
-        gears = gears.repeat(2)
-        cleaning = cleaning.repeat(2)
+    if len(poses) == 1:
+        return poses.repeat(2, axis=0), gears.repeat(2), cleaning.repeat(2)
     # The last step and the last pose clean if either does, and the first pose has the next's gear.
     cleaning[-2:] = cleaning[-2:].any()
     gears[0] = gears[1]
-    points = rows[:, :2].copy()
-    given = np.isfinite(rows[:, 2])
-    poses = polyline.poses_of(points, frame)
-    poses[given, 2] = frame.poses_to_world(rows[given, :3])[:, 2]
-    return points, poses, gears, cleaning
-
-
-def _with_yaws_and_gears(line: Line) -> Floats:
-    """Return a line with four columns. Bare points get a yaw of NaN, and the forward gear."""
-    if line.shape[1] == 4:
-        return line
-    return np.column_stack((line, np.full(len(line), np.nan), np.ones(len(line))))
+    if not steers:
+        du, dv = np.diff(poses[:, :2], axis=0).T
+        poses[:-1, 2] = np.arctan2(dv, du)
+        poses[-1, 2] = poses[-2, 2]
+    return poses, gears, cleaning

@@ -53,10 +53,18 @@ def rooms_of(
     basins, peaks = _watershed(widths, floor)
     budget.check()
     room_of_basin = _merged(basins, peaks, widths, resolution, door_width)
-    merged = room_of_basin[basins[1:-1, 1:-1]][free[window]]
-    _, firsts, numbers = np.unique(merged, return_index=True, return_inverse=True)
-    rooms[window][free[window]] = firsts.argsort().argsort()[numbers] + 1
-    return rooms
+    rooms[window] *= room_of_basin[basins[1:-1, 1:-1]].astype(np.intc) + 1
+    return renumbered(rooms)
+
+
+def renumbered(rooms: Labels) -> Labels:
+    """Return the same rooms, numbered from 1 in the order in which the rows come to them."""
+    own = rooms[rooms > 0]
+    changes = own[np.diff(own, prepend=0) != 0]
+    old, firsts = np.unique(changes, return_index=True)
+    numbers = np.zeros(old.max(initial=0) + 1, dtype=np.intc)
+    numbers[old] = firsts.argsort().argsort() + 1
+    return numbers[rooms]
 
 
 def within_reach(rooms: Labels, reachable: Mask, budget: Budget) -> Labels:

@@ -48,9 +48,13 @@ class CoveragePath(Path):
     floor: Mask
     """The mask of the cells of `free` that the tool can reach."""
     covered: float
-    """The share of `floor`, from 0 to 1, that the route cleans or that was clean before."""
+    """The share of `floor` and of what is `unreached`, from 0 to 1, that is clean afterwards."""
     patches: tuple[Patch, ...]
     """The connected pieces of `floor` that the route leaves uncleaned, largest first."""
+    unreached: tuple[str, ...]
+    """The names of the rooms or zones that the route does not get into. `notes` says where."""
+    duration: float
+    """The seconds that the route takes, within the `MotionLimits` that it was planned for."""
 
     @property
     def cleaning_length(self) -> float:
@@ -58,7 +62,7 @@ class CoveragePath(Path):
         return float(step_lengths(self.poses)[self.cleaning[:-1]].sum())
 
     def along(self, poses: Floats, cleaning: Mask, gears: NDArray[np.int8]) -> "CoveragePath":
-        """Return a copy of the route with other poses, at the same cost per metre.
+        """Return a copy of the route with other poses, at the same cost and time for each metre.
 
         The masks, the shares and the patches are kept, and not worked out again.
 
@@ -71,13 +75,15 @@ class CoveragePath(Path):
             The new route, which has not been checked against the map.
         """
         length = float(step_lengths(poses).sum())
+        share = length / self.length if self.length else 1.0
         return replace(
             self,
             poses=poses,
             directions=gears,
             cleaning=cleaning,
             length=length,
-            cost=self.cost * length / self.length if self.length else length,
+            cost=self.cost * share if self.length else length,
+            duration=self.duration * share,
         )
 
     def part(self, first: int, last: int) -> "CoveragePath":

@@ -5,15 +5,19 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from astar_planner.errors import InputError, shown
 from astar_planner.files import parse_yaml
 from astar_planner.maps.costs import MAX_REACH_CELLS
-from astar_planner.maps.frame import GridFrame, Pose, parse_pose
-from astar_planner.robot import Polygon
-from astar_planner.settings import DISTANCE, SettingGroup, Settings, Spec, setting
+from astar_planner.maps.frame import GridFrame, Point, parse_pose
+from astar_planner.robot import TRACKING_ERROR_M, Polygon
+from astar_planner.settings import AUTO, DISTANCE, SettingGroup, Settings, Spec, setting
 from astar_planner.zones import load_zones, of_kind
+
+# An automatic overlap takes at most this share of the tool.
+_MOST_OVERLAP = 0.25
+_OFFSET: dict[str, Any] = {"unit": "m", "limits": (-100.0, 100.0)}
 
 
 def _polygons(value: Any) -> tuple[Polygon, ...] | None:
@@ -30,21 +34,42 @@ def _polygons(value: Any) -> tuple[Polygon, ...] | None:
         raise
 
 
+class NamedRoom(NamedTuple):
+    """A room that the user has named, by points in it or by its outline, in metres."""
+
+    name: str
+    points: tuple[Point, ...] = ()
+    polygon: Polygon = ()
+
+
 def _names(value: Any) -> str:
     """Parse the `room_names` setting, and return it as JSON."""
     if isinstance(value, str):
         value = parse_yaml("room_names", value.encode(errors="replace"))
     if value and not isinstance(value, Mapping):
         raise InputError(f"room_names must be like {{kitchen: [x, y]}}, not {shown(value)}")
-    places = {
-        str(name).strip(): parse_pose(f"room {name}", at)[:2] for name, at in (value or {}).items()
-    }
+    places = {str(name).strip(): _place(f"room {name}", at) for name, at in (value or {}).items()}
     for name in places:
         if not name or name.isdigit() or "," in name:
             raise InputError(f"room_names: {shown(name)} must not be a number, or have a comma")
     if len({name.lower() for name in places}) < len(value or ()):
         raise InputError("room_names has a name twice")
     return json.dumps(places) if places else ""
+
+
+def _place(what: str, value: Any) -> Any:
+    """Parse where one named room is: a point, or a mapping with `points` or with a `polygon`."""
+    if not isinstance(value, Mapping):
+        return parse_pose(what, value)[:2]
+    if value.keys() == {"polygon"} and (polygon := Spec(tuple, "").parse(what, value["polygon"])):
+        return {"polygon": polygon}
+    points = value.get("points")
+    if value.keys() == {"points"} and points and isinstance(points, list | tuple):
+        return {"points": [parse_pose(what, point)[:2] for point in points]}
+    raise InputError(
+        f"{what} must be [x, y], {{points: [[x, y], ...]}} or {{polygon: [[x, y], ...]}}, not "
+        f"{shown(value)}"
+    )
 
 
 def _rooms(value: Any) -> str:
@@ -67,17 +92,30 @@ class CoverageSettings(SettingGroup):
 
     tool_width: float | None = setting(
         None,
-        "Width of the strip that the tool cleans, centred on the robot. auto is the body's width.",
+        "Width of the strip that the tool cleans. auto is the body's width.",
         float,
         automatic=True,
         unit="m",
         limits=(1e-6, 10_000.0),
     )
     """The width in metres of the strip that the tool cleans. None takes the body's width."""
-    lane_overlap: float = setting(
-        0.0, "How far each lane overlaps the next, to allow for drift.", **DISTANCE
+    tool_ahead: float = setting(
+        0.0, "How far the tool's middle is ahead of the robot's; negative if behind.", **_OFFSET
     )
-    """How far each lane overlaps the next, in metres."""
+    """How far the tool's middle is ahead of the robot's origin, in metres."""
+    tool_left: float = setting(
+        0.0, "How far the tool's middle is to the robot's left; negative if right.", **_OFFSET
+    )
+    """How far the tool's middle is to the left of the robot's origin, in metres."""
+    lane_overlap: float | None = setting(
+        None,
+        "How far each lane overlaps the next, to allow for drift. auto is 0.04 m plus twice "
+        "localisation_error, but at most a quarter of the tool.",
+        float,
+        automatic=True,
+        **DISTANCE,
+    )
+    """How far each lane overlaps the next, in metres. None allows for the robot's errors."""
     lane_angle: float | None = setting(
         None,
         "The direction of every lane, in the map's frame. auto picks a direction for each area.",
@@ -87,6 +125,27 @@ class CoverageSettings(SettingGroup):
         limits=(-7.0, 7.0),
     )
     """The direction of every lane in radians, in the map's frame. None gives each area its own."""
+    laps: str = setting(
+        AUTO,
+        "Whether each room's laps along the walls come before its lanes or after them. auto drives "
+        "each lap when it is on the way.",
+        choices=(AUTO, "first", "last"),
+    )
+    """When a room's laps are driven: `first`, `last`, or `auto` for whenever is quickest."""
+    wall_side: str = setting(
+        AUTO,
+        "The side of the robot that faces the wall on every lap, for a side brush or a blade. auto "
+        "is the tool's side, and lets a round robot with its tool in the middle go either way.",
+        choices=(AUTO, "left", "right"),
+    )
+    """The side of the robot that faces the wall on a lap: `left`, `right` or `auto`."""
+    min_work_rate: float = setting(
+        0.03,
+        "Leave a patch of floor that would be cleaned at less than this share of the rate along a "
+        "lane, counting the turn that it takes. 0 visits every cell that the tool can reach.",
+        limits=(0.0, 1.0),
+    )
+    """The share of the full rate of cleaning below which a patch is not worth its time."""
     zone: tuple[Polygon, ...] | None = setting(
         None,
         "Clean only inside this polygon, or list of polygons, in the map's frame.",
@@ -103,11 +162,13 @@ class CoverageSettings(SettingGroup):
     """The widest gap in metres that counts as a door between rooms. 0 makes one room."""
     room_names: str = setting(
         "",
-        "Names for rooms, for use in the rooms setting. Give each name any point in its room.",
+        "Names for rooms, for use in the rooms setting. Give each name any point in its room. Two "
+        "names in one room split it. A name with {points: [...]} merges their rooms, and one with "
+        "{polygon: [...]} is the floor inside that.",
         parser=_names,
         form="YAML like {kitchen: [x, y]}",
     )
-    """Names for rooms, each with a point in the room. It is given as a mapping or as YAML."""
+    """Names for rooms, each with a point, several points or a polygon, as a mapping or as YAML."""
     rooms: str = setting(
         "",
         "Clean only these rooms, in this order.",
@@ -132,22 +193,49 @@ class CoverageSettings(SettingGroup):
         sides = [y for _, y in planning.footprint]
         return 2 * max(min(max(sides), -min(sides)), 0.0)
 
-    def places(self) -> list[tuple[str, Pose | None]]:
+    def overhangs(self, planning: Settings) -> bool:
+        """Tell whether the tool reaches farther to a side than the body of a planner's robot."""
+        sides = [abs(y) for _, y in planning.footprint or [(0.0, planning.robot_radius)]]
+        return self.width(planning) / 2 + abs(self.tool_left) > max(sides) + 1e-9
+
+    def lane_spacing(self, planning: Settings, resolution: float = 0.0) -> float:
+        """Return the metres from one lane to the next.
+
+        Args:
+            planning: The planner's settings, which describe the robot and its localisation.
+            resolution: The side of a cell. An automatic overlap leaves the lanes a cell apart.
+        """
+        width = self.width(planning)
+        if self.lane_overlap is not None:
+            return width - self.lane_overlap
+        # Two neighbouring lanes may each be off, away from the other.
+        drift = 2 * (TRACKING_ERROR_M + (planning.localisation_error or 0.0))
+        return max(width - min(drift, _MOST_OVERLAP * width), min(resolution, width))
+
+    def named_rooms(self) -> list[NamedRoom]:
+        """Return the rooms of `room_names`."""
+        rooms = []
+        for name, at in json.loads(self.room_names or "{}").items():
+            places = at if isinstance(at, dict) else {"points": [at]}
+            rooms.append(NamedRoom(name, **{key: tuple(map(tuple, it)) for key, it in places.items()}))
+        return rooms
+
+    def listed_rooms(self) -> list[NamedRoom | int]:
         """Look up the rooms that `rooms` lists.
 
         Returns:
-            Each room's name with its point in metres, or with None if the name is a number.
+            Each room of `room_names`, or its number if it is listed by number.
 
         Raises:
             InputError: A name is neither a number nor in `room_names`.
         """
-        named = {name.lower(): at for name, at in json.loads(self.room_names or "{}").items()}
+        named = {room.name.lower(): room for room in self.named_rooms()}
         chosen = [name for name in self.rooms.split(",") if name]
         for name in chosen:
             if not (name.isdecimal() or name.lower() in named):
                 known = ", ".join(named) or "none"
                 raise InputError(f"there is no room {shown(name)}; room_names has {known}")
-        return [(name, named.get(name.lower())) for name in chosen]
+        return [int(name) if name.isdecimal() else named[name.lower()] for name in chosen]
 
     def require_fit(self, planning: Settings, frame: GridFrame | None) -> None:
         """Check that a route could be planned with these settings.
@@ -157,15 +245,9 @@ class CoverageSettings(SettingGroup):
             frame: The map's frame, or None to leave out the checks that need its resolution.
 
         Raises:
-            InputError: The tool, the overlap, the rooms, the algorithm or a one-way zone rules out
-                any route.
+            InputError: The tool, the overlap, the rooms or a one-way zone rules out any route.
         """
-        if planning.plans_headings and not planning.robot.turning_radius:
-            raise InputError(
-                "a robot that turns on the spot is not planned for with hybrid_astar when it "
-                "cleans; set algorithm to auto"
-            )
-        self.places()
+        self.listed_rooms()
         if one_way := of_kind(load_zones(planning.zones), "one_way"):
             raise InputError(
                 f"a cleaning route runs its lanes both ways, so it cannot keep to {one_way[0]}"
@@ -173,14 +255,15 @@ class CoverageSettings(SettingGroup):
         width = self.width(planning)
         if width == 0:
             raise InputError("give tool_width: auto takes the body's width, and that is 0 m")
-        if self.lane_overlap >= width:
+        spacing = self.lane_spacing(planning, frame.resolution if frame else 0.0)
+        if spacing <= 0:
             raise InputError(
                 f"tool_width {width:g} m must be more than lane_overlap {self.lane_overlap:g} m"
             )
-        if frame and width - self.lane_overlap < frame.resolution * (1 - 1e-9):
+        if frame and spacing < frame.resolution * (1 - 1e-9):
             raise InputError(
-                f"lanes would be {width - self.lane_overlap:g} m apart, which is less than a cell "
-                f"of {frame.resolution:g} m; raise tool_width or lower lane_overlap"
+                f"lanes would be {spacing:g} m apart, which is less than a cell of "
+                f"{frame.resolution:g} m; raise tool_width or lower lane_overlap"
             )
         if frame and width / frame.resolution > MAX_REACH_CELLS:
             raise InputError(

@@ -10,6 +10,8 @@ measures a distance only when it needs one, and relies on that being the same in
 
 # mypy: disable-error-code="valid-type, attr-defined"
 
+from typing import NamedTuple
+
 import cython
 import numpy as np
 from cython.cimports.astar_planner.containers import Heap
@@ -21,7 +23,7 @@ from cython.cimports.astar_planner.coverage.lines import (
     length_of,
     line_between,
 )
-from cython.cimports.libc.math import INFINITY
+from cython.cimports.libc.math import INFINITY, M_PI, acos
 
 from astar_planner.budget import Budget
 
@@ -29,7 +31,19 @@ _NEIGHBOURS = cython.declare(cython.int, 8)
 _MOST_LINKS = cython.declare(cython.int, 5)
 _LEAST_GAIN = cython.declare(cython.double, 0.01)
 _KEYS_PER_CELL = cython.declare(cython.double, 1024.0)
+# Turning round costs this many cells more for each that a car lacks of its turning circle.
+_CRAMPED_COST = cython.declare(cython.double, 5.0)
 _NO_LIMIT = cython.declare(cython.longlong, 1 << 62)
+
+
+class TurnCosts(NamedTuple):
+    """What turning adds to a link, in cells."""
+
+    outward: np.ndarray
+    """For each point, the unit vector along which its stroke ends there, or (0, 0) for any."""
+    per_radian: float
+    turning_radius: float
+    """A car that turns round within less than twice this must swing out, or change gear."""
 
 
 @cython.final
@@ -136,6 +150,9 @@ class StrokeTour:
     """
 
     _distances: _Distances
+    _outward: cython.double[:, ::1]
+    _per_radian: cython.double
+    _turning_radius: cython.double
     _anywhere: cython.int
     """The point that costs nothing to reach: the finish if the tour may end anywhere, or -1."""
     _order: cython.int[::1]
@@ -152,9 +169,15 @@ class StrokeTour:
     _added_length: cython.double[::1]
 
     def __init__(
-        self, mask: np.ndarray, points: np.ndarray, roads: tuple[np.ndarray, ...], must_finish: bool
+        self,
+        mask: np.ndarray,
+        points: np.ndarray,
+        roads: tuple[np.ndarray, ...],
+        turns: TurnCosts,
+        must_finish: bool,
     ) -> None:
         count = len(points)
+        self._outward, self._per_radian, self._turning_radius = turns
         self._distances = _Distances(mask, points, roads)
         self._anywhere = -1 if must_finish else 1
         self._order, self._scratch = np.zeros((2, count), dtype=np.intc)
@@ -193,7 +216,25 @@ class StrokeTour:
     def _between(self, one: cython.int, other: cython.int, limit: cython.double) -> cython.double:
         if one == self._anywhere or other == self._anywhere:
             return 0
-        return self._distances.between(one, other, limit)
+        return self._distances.between(one, other, limit) + self._turning(one, other)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _turning(self, one: cython.int, other: cython.int) -> cython.double:
+        """Return what the turns onto and off the straight line between two points add to it."""
+        line: Line = self._distances.line(min(one, other), max(one, other))
+        length: cython.double = length_of(line)
+        if length == 0:
+            return 0
+        du: cython.double = (line.u1 - line.u0) / length
+        dv: cython.double = (line.v1 - line.v0) / length
+        leaving: cython.p_double = cython.address(self._outward[min(one, other), 0])
+        joining: cython.p_double = cython.address(self._outward[max(one, other), 0])
+        angle: cython.double = _angle(leaving[0] * du + leaving[1] * dv)
+        angle += _angle(-joining[0] * du - joining[1] * dv)
+        lacking: cython.double = max(2 * self._turning_radius - length, 0)
+        return angle * self._per_radian + angle * lacking * _CRAMPED_COST / M_PI
 
     @cython.cfunc
     @cython.nogil
@@ -351,3 +392,11 @@ class StrokeTour:
             if self._chain[index] == point:
                 return index
         return -1
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _angle(cosine: cython.double) -> cython.double:
+    return acos(max(min(cosine, 1), -1))

@@ -1,56 +1,28 @@
-"""The order of the rooms, and of the strokes in each, so that a room takes one visit."""
+"""The order of the rooms, and of the laps and lanes in each, so that a room takes one visit."""
 
-from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage, sparse
+from scipy import sparse
 from scipy.sparse import csgraph
+from scipy.spatial import KDTree
 
 from astar_planner.coverage.floor import Floor, centres
+from astar_planner.coverage.laps import Lap
 from astar_planner.coverage.raster import open_lines, territories
 from astar_planner.coverage.rooms import Labels
-from astar_planner.coverage.tour import StrokeTour
+from astar_planner.coverage.tour import StrokeTour, TurnCosts
 from astar_planner.grid.regions import Mask
 from astar_planner.maps.frame import Floats, Point
 from astar_planner.search.ordering import best_order
 
 # A way of straight steps is on average this much longer than one at any angle.
 _STAIRCASE = 1.2
-_HALVINGS = 16
 
 
 def room_at(rooms: Labels, points: Floats) -> Labels:
     """Return the number of the room at each of some (N, 2) grid points."""
     return rooms[points[:, 1].astype(np.intp), points[:, 0].astype(np.intp)]
-
-
-def by_room(rooms: Labels, strokes: list[Floats]) -> dict[int, list[Floats]]:
-    """Group strokes by room number. A stroke that leaves a room is cut at the border."""
-    found = defaultdict(list)
-    for stroke in strokes:
-        own = room_at(rooms, stroke)
-        first = 0
-        entry = stroke[:0]
-        for step in np.flatnonzero(np.diff(own)).tolist():
-            crossing = stroke[step : step + 2]
-            last_inside = _border(rooms, crossing)
-            found[int(own[step])].append(np.vstack((entry, stroke[first : step + 1], last_inside)))
-            first = step + 1
-            entry = _border(rooms, crossing[::-1])
-        found[int(own[-1])].append(np.vstack((entry, stroke[first:])))
-    return found
-
-
-def _border(rooms: Labels, step: Floats) -> Floats:
-    """Return the last point of a step that is in the room where the step begins, by bisection."""
-    ends = step.copy()
-    for _ in range(_HALVINGS):
-        middle = ends.mean(axis=0, keepdims=True)
-        if room_at(rooms, middle)[0] == room_at(rooms, step)[0]:
-            ends[0] = middle[0]
-        else:
-            ends[1] = middle[0]
-    return ends[:1]
 
 
 def room_order(floor: Floor, numbers: list[int], start: Point, finish: Point | None) -> list[int]:
@@ -63,7 +35,7 @@ def room_order(floor: Floor, numbers: list[int], start: Point, finish: Point | N
     own = int(room_at(floor.rooms, np.array([start]))[0])
     begun = [own] if own in numbers and floor.is_begun(own) else []
     numbers = [number for number in numbers if number not in begun]
-    points = np.array([start, *_middles(floor, numbers), finish or start])
+    points = np.array([start, *(middle_of(floor, it) for it in numbers), finish or start])
     starts, ends, lengths = _roads(floor, floor.reachable, points)
     costs = csgraph.dijkstra(sparse.csr_matrix((lengths, ends, starts), shape=(len(points),) * 2))
     if finish is None:
@@ -71,53 +43,105 @@ def room_order(floor: Floor, numbers: list[int], start: Point, finish: Point | N
     return begun + [numbers[index - 1] for index in best_order(costs, floor.budget)]
 
 
-def ordered(
-    floor: Floor, strokes: dict[int, list[Floats]], start: Point, finish: Point | None
-) -> list[list[Floats]]:
-    """Return the strokes in the order and the direction to drive them, in one list for each room.
+def toured(
+    floor: Floor, room: int | None, lanes: list[Floats], start: Point, onward: Point | None
+) -> list[Floats]:
+    """Return the lanes of the present room in the order and the direction to drive them.
 
-    With no `finish`, the last room's visit may end anywhere.
+    The robot comes from `start`. With no `onward` place, the visit may end anywhere.
     """
-    numbers = room_order(floor, list(strokes), start, finish)
-    visits = []
-    windows = ndimage.find_objects(floor.rooms * floor.reachable)
-    onward = [*(_middles(floor, numbers[1:])), finish]
-    for number, after in zip(numbers, onward, strict=False):
-        window = windows[number - 1]
-        inside = floor.reachable[window] & (floor.rooms[window] == number)
-        rows, columns = window
-        corner = np.array((columns.start, rows.start))
-        own = strokes[number]
-        ends = [each[end] for each in own for end in (0, -1)]
-        doors = [_door(floor, number, place or start, ends[0]) for place in (start, after)]
-        points = np.array([*doors, *ends]) - corner
-        tour = StrokeTour(inside, points, _roads(floor, inside, points), after is not None)
-        visit = []
-        for entry in tour.solve(floor.budget)[1:-1:2].tolist():
-            # Points 2k + 2 and 2k + 3 are the first and the last of stroke k.
-            stroke = own[entry // 2 - 1]
-            is_reversed = entry % 2 == 1
-            visit.append(stroke[::-1].copy() if is_reversed else stroke.copy())
-        visits.append(visit)
-        start = tuple(visit[-1][-1].tolist())
-    return visits
+    if not lanes:
+        return []
+    rows, columns = window = floor.window
+    inside = floor.reachable[window] & (True if room is None else floor.rooms[window] == room)
+    ends = [lane[end] for lane in lanes for end in (0, -1)]
+    doors = [_door(floor, room, place or start, ends[0]) for place in (start, onward)]
+    points = np.array([*doors, *ends]) - (columns.start, rows.start)
+    # The direction in which the robot leaves each end. A door and a spot have none.
+    outward = np.zeros_like(points)
+    outward[2::2] = points[2::2] - points[3::2]
+    outward[3::2] = -outward[2::2]
+    outward /= np.hypot(*outward.T).clip(1e-9)[:, None]
+    costs = TurnCosts(outward, floor.pace.fast_radius / 2, floor.body.turning_radius)
+    tour = StrokeTour(inside, points, _roads(floor, inside, points), costs, onward is not None)
+    # Points 2k + 2 and 2k + 3 are the first and the last of lane k.
+    entries = tour.solve(floor.budget)[1:-1:2].tolist()
+    return [lanes[entry // 2 - 1][:: -1 if entry % 2 else 1] for entry in entries]
 
 
-def _middles(floor: Floor, numbers: list[int]) -> list[Point]:
-    """Return for each room the reachable cell's centre that is nearest to the room's middle."""
-    windows = ndimage.find_objects(floor.rooms * floor.reachable)
-    found = []
-    for number in numbers:
-        rows, columns = window = windows[number - 1]
-        cells = np.argwhere(floor.reachable[window] & (floor.rooms[window] == number))
-        row, column = cells[np.hypot(*(cells - cells.mean(axis=0)).T).argmin()].tolist()
-        found.append((columns.start + column + 0.5, rows.start + row + 0.5))
+def laps_on_the_way(laps: list[Lap], lanes: list[Floats], start: Point) -> list[list[Lap]]:
+    """Return the laps to drive before each of some lanes in order, and last those after them all.
+
+    Each lap goes where it adds least to the links.
+    """
+    exits = np.array([start, *(lane[-1] for lane in lanes)])
+    entries = np.array([*(lane[0] for lane in lanes), exits[-1]])
+    direct = np.hypot(*(entries - exits).T)
+    found: list[list[Lap]] = [[] for _ in exits]
+    for lap in laps:
+        points = np.concatenate(lap.strokes)[:, :2]
+        if lap.is_closed:
+            firsts = lasts = points[KDTree(points).query(exits)[1]]
+        else:
+            firsts, lasts = points[:1], points[-1:]
+        added = np.hypot(*(firsts - exits).T) + np.hypot(*(entries - lasts).T) - direct
+        found[added.argmin()].append(lap)
     return found
 
 
-def _door(floor: Floor, number: int, place: Point, inner: Floats) -> Floats:
+class Entry(NamedTuple):
+    """A place at which to begin a lap, and the cells that it takes to get there."""
+
+    effort: float
+    strokes: list[Floats]
+
+
+def entered(lap: Lap, pose: Floats, turn_radius: float, is_reversible: bool) -> Entry:
+    """Return a lap's strokes in order, from the place that is easiest to get to from a pose."""
+    ways = [lap.strokes]
+    if is_reversible:
+        ways.append([stroke[::-1] + (0, 0, np.pi) for stroke in lap.strokes[::-1]])
+    entries = []
+    for strokes in ways:
+        poses = np.concatenate(strokes) if lap.is_closed else strokes[0][:1]
+        efforts = _efforts(pose, poses, turn_radius)
+        entries.append(Entry(float(efforts.min()), _rolled(strokes, int(efforts.argmin()))))
+    return min(entries, key=lambda entry: entry.effort)
+
+
+def _efforts(pose: Floats, entries: Floats, turn_radius: float) -> Floats:
+    """Estimate the cells of driving, with turns, from a pose to each of some others."""
+    gaps = (entries[:, :2] - pose[:2]) @ (1, 1j)
+    courses = np.angle(gaps)
+    turns = np.angle(np.exp(1j * np.array((courses - pose[2], entries[:, 2] - courses))))
+    return abs(gaps) + turn_radius * (turns**2).sum(axis=0)
+
+
+def _rolled(strokes: list[Floats], index: int) -> list[Floats]:
+    """Return a loop of strokes, begun at one of all their poses. That stroke comes again last."""
+    for number, stroke in enumerate(strokes):
+        if 0 < index < len(stroke) - 1:
+            # Only as much of it is driven again as still cleans something.
+            return [stroke[index:], *strokes[number + 1 :], *strokes[:number], stroke]
+        if index <= 0:
+            return strokes[number:] + strokes[:number]
+        index -= len(stroke)
+    return strokes
+
+
+def middle_of(floor: Floor, number: int) -> Point:
+    """Return the centre of the reachable cell that is nearest to a room's middle."""
+    rows, columns = window = floor.windows[number - 1]
+    cells = np.argwhere(floor.reachable[window] & (floor.rooms[window] == number))
+    row, column = cells[np.hypot(*(cells - cells.mean(axis=0)).T).argmin()].tolist()
+    return columns.start + column + 0.5, rows.start + row + 0.5
+
+
+def _door(floor: Floor, number: int | None, place: Point, inner: Floats) -> Floats:
     """Return the grid point at which the way from `place` to `inner` enters room `number`."""
-    if room_at(floor.rooms, np.array([place]))[0] == number:
+    if not floor.reachable[int(place[1]), int(place[0])]:
+        return inner
+    if number is None or room_at(floor.rooms, np.array([place]))[0] == number:
         return np.array(place)
     columns = floor.rooms.shape[1]
     source, target = (int(v) * columns + int(u) for u, v in (place, inner))

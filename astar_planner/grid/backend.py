@@ -38,7 +38,7 @@ from astar_planner.grid.outline import circle_or_outline
 from astar_planner.grid.repair import RepairingSearch
 from astar_planner.grid.way_out import way_out
 from astar_planner.grid.workspace import SearchWorkspace
-from astar_planner.maps.frame import Floats, GridFrame, Point
+from astar_planner.maps.frame import Floats, GridFrame, Point, centre_of
 from astar_planner.motion.trajectory import Motion, MotionLimits, Trajectory
 from astar_planner.paths import polyline
 from astar_planner.paths.blending import blended
@@ -215,6 +215,10 @@ class PlanarBackend(PlannerBackend):
         return True
 
     @abstractmethod
+    def escape_of(self, start: Waypoint) -> tuple[Floats, NDArray[np.int8]]:
+        """Return the grid poses on which a snapped start gets clear, and the gear of each."""
+
+    @abstractmethod
     def straight(self, begin: Waypoint, end: Waypoint) -> Segment:
         """Return the straight segment from `begin` to `end`, for the final approach to a goal."""
 
@@ -334,6 +338,12 @@ class GridBackend(PlanarBackend):
     def check(self, segment: Segment, begin: Waypoint, budget: Budget, escape: bool = True) -> int:
         excused = self._escape_cells if escape else 0
         return self.costmap.first_fault(segment.points, excused, budget)
+
+    def escape_of(self, start: Waypoint) -> tuple[Floats, NDArray[np.int8]]:
+        ends = [start.point, centre_of(start.cell)] if start.moved else [start.point]
+        points = polyline.subdivide(np.array(ends), 1.0)
+        yaw = start.yaw[0] - self.frame.origin[2] if start.yaw else 0.0
+        return np.column_stack((points, np.full(len(points), yaw))), forward(len(points))
 
     def straight(self, begin: Waypoint, end: Waypoint) -> Segment:
         return self._along(np.array((begin.point, end.point)))

@@ -83,7 +83,8 @@ class HybridBackend(PlanarBackend):
             for share in shares
         ]
         speed = max(_STEERING_SPEED, _STEERING_RADII * settings.robot.turning_radius)
-        self._ramp = max(speed * settings.steering_time, _SHORTEST_RAMP_M) / self.frame.resolution
+        self.ramp = max(speed * settings.steering_time, _SHORTEST_RAMP_M) / self.frame.resolution
+        """The cells over which the curvature goes from 0 to its greatest."""
         self._checker = DriveChecker(
             costmap.cells, settings, costmap.model, self.frame, costmap.one_way_checker
         )
@@ -209,6 +210,13 @@ class HybridBackend(PlanarBackend):
         length = float(spans(points[:, :2]).sum()) * self.frame.resolution
         return Assembly(poses, gears, length, self._cost(points, gears), start)
 
+    def escape_of(self, start: Waypoint) -> tuple[Floats, NDArray[np.int8]]:
+        return poses_along(start.point, start.escape)
+
+    def eased_between_straights(self, start: GridPose, motions: Floats, budget: Budget) -> Floats:
+        """Return some motions with continuous curvature, which begins and ends at 0 if it can."""
+        return Easing(self._steering, self.ramp).between_straights(start, motions, budget)
+
     def why_blocked(self, waypoint: Waypoint) -> str:
         if self.settings.footprint is None or self.costmap.regions.of(waypoint.cell) == 0:
             return super().why_blocked(waypoint)
@@ -236,7 +244,7 @@ class HybridBackend(PlanarBackend):
             why += " and keeps to the one-way zones"
         if not self.settings.allow_reverse:
             why += ", going forward only; set allow_reverse"
-        if beside and not trapped:
+        if beside and not trapped and self._most_effort == math.inf:
             why += self._diagnosis.narrowest_place(start, beside, budget)
         return why
 
@@ -347,7 +355,7 @@ class HybridBackend(PlanarBackend):
         """Return the segments as one with continuous curvature. It has yet to be checked."""
         legs = [segment.motions for segment in segments]
         approach = [legs.pop()] if has_approach else []
-        eased = Easing(steering, self._ramp).eased(_clear_pose(start), legs, has_approach, budget)
+        eased = Easing(steering, self.ramp).eased(_clear_pose(start), legs, has_approach, budget)
         return _segment(start, np.concatenate([eased, *approach]), smoothed=True)
 
     def _with_stops(self, segments: list[Segment]) -> Segment:

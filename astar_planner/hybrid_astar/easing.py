@@ -96,6 +96,14 @@ class Easing:
                 pose = _after(pose, stretch.arcs)
         return np.concatenate(parts)
 
+    def between_straights(
+        self, start: tuple[float, ...], motions: np.ndarray, budget: Budget
+    ) -> np.ndarray:
+        """Return the eased motions of a curve that leaves a straight line, and joins another."""
+        arcs = [_Arc(length, turn) for length, turn, _ in motions.tolist() if length]
+        pose: Pose = Pose(start[0], start[1], start[2])
+        return np.concatenate(self._ease(pose, _Stretch(arcs, 0.0, 0.0), budget))
+
     def _stretches(self, leg: _Stretch) -> list[_Stretch]:
         """Cut a leg at its turns on the spot and in its long straights, which need no easing."""
         run_in = _RUN_IN * self._ramp

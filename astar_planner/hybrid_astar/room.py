@@ -33,7 +33,7 @@ class Room:
 
     def __init__(self, grid: Costmap) -> None:
         self.field = ClearanceField(grid)
-        footprint = grid.settings.footprint
+        footprint = grid.settings.footprint if grid.settings.plans_headings else None
         corners = np.array(footprint or [(0.0, 0.0)]) / grid.frame.resolution
         self.reach = np.hypot(*corners.T).max()
         self.thickness = grid.model.margin_cells + (0 if footprint else grid.model.body_cells)

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from astar_planner.errors import InputError
 from astar_planner.files import parse_file
+from astar_planner.maps.geojson import read_geojson
 from astar_planner.maps.map_server import Role, read_map_server
 from astar_planner.maps.movingai import read_3dmap, read_movingai
 from astar_planner.maps.occupancy import OccupancyMap
@@ -16,7 +17,10 @@ from astar_planner.maps.voxels import VoxelMap
 from astar_planner.settings import Settings
 
 _VOXEL_READERS = {".bt": read_octomap, ".ot": read_octomap, ".3dmap": read_3dmap}
-_GRID_ADVICE = "give a map_server .yaml, which names the image and its scale, or a MovingAI .map"
+_GRID_ADVICE = (
+    "give a map_server .yaml, which names the image and its scale, a MovingAI .map, or polygons "
+    "in a .geojson"
+)
 
 File = str | os.PathLike[str]
 Map = TypeVar("Map", OccupancyMap, VoxelMap)
@@ -26,8 +30,8 @@ def load_map(path: File, max_memory: float | None = None) -> OccupancyMap | Voxe
     """Read a 2-D or 3-D map from a file, whose suffix gives its format.
 
     Args:
-        path: A map_server `.yaml` or a MovingAI `.map`, for a 2-D map. An OctoMap `.bt` or `.ot`,
-            or a MovingAI `.3dmap`, for a 3-D one.
+        path: A map_server `.yaml`, a MovingAI `.map` or a `.geojson`, for a 2-D map. An OctoMap
+            `.bt` or `.ot`, or a MovingAI `.3dmap`, for a 3-D one.
         max_memory: The most bytes that a planner on the map may need. A larger map is refused
             before its cells are allocated. By default it is half of the machine's memory.
 
@@ -52,7 +56,7 @@ def load_grid(path: File, max_memory: float | None = None, role: Role = "map") -
     """Read a 2-D map or mask from a file. Unlike `load_map`, it refuses a 3-D one.
 
     Args:
-        path: A map_server `.yaml` or a MovingAI `.map`.
+        path: A map_server `.yaml`, a MovingAI `.map` or a `.geojson`.
         max_memory: The most bytes that a planner on the map may need. By default it is half of the
             machine's memory.
         role: How to read a map_server image: "map" for a map, "keepout" for a keep-out mask, on
@@ -69,6 +73,8 @@ def load_grid(path: File, max_memory: float | None = None, role: Role = "map") -
         raise InputError(f"{file} is a 3-D map, but a 2-D one is needed: {_GRID_ADVICE}")
     if file.suffix.lower() in (".yaml", ".yml"):
         return _read(partial(read_map_server, role=role), file, max_memory)
+    if file.suffix.lower() in (".geojson", ".json"):
+        return _read(read_geojson, file, max_memory)
     if file.suffix.lower() == ".map":
         return _read(read_movingai, file, max_memory)
     raise InputError(

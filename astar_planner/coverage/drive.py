@@ -1,0 +1,183 @@
+"""Joins strokes into one drive, and leaves out those that cannot be driven or are not worth it."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from astar_planner.coverage.floor import Floor
+from astar_planner.coverage.links import Line, Links, Part, line_of
+from astar_planner.coverage.route import runs, step_lengths
+from astar_planner.coverage.turns import Cut, Turns
+from astar_planner.maps.frame import Floats
+
+# The tool stays on along a link that is at most this many times the size of the machine's turns.
+_LONGEST_TURN_SIZES = 14
+# A search for a link tries this many ways to cut the strokes short.
+_SEARCHED_CUTS = 0, 8
+# A link is good enough if it is at most this many sizes longer than twice its gap, with few cusps.
+_DETOUR_SIZES = 8
+_MOST_CUSPS = 2
+
+
+class Drive:
+    """A route as it grows. Its last stroke may still be cut short, to make room for a turn.
+
+    Args:
+        floor: The job's floor, on which it records what is swept.
+        links: Plans links anywhere on the map.
+        inner_links: Plans links on the costmap of `floor.body`, which may be fenced in.
+        escape: The line on which the start gets clear.
+    """
+
+    def __init__(self, floor: Floor, links: Links, inner_links: Links, escape: Line) -> None:
+        self._floor = floor
+        self._body = floor.body
+        self._links = links
+        self._inner_links = inner_links
+        self._turns = Turns(floor)
+        self.turn_size = self._turns.size
+        """The scale of the machine's turns, in cells."""
+        self._parts: list[Part] = [(escape, False)]
+        self._last = escape[-1:, :3]
+        self._is_working = False
+        """Whether `_last` is a stroke, and not just the start."""
+        self.left_out = 0
+        """The number of strokes to which no way was found."""
+
+    @property
+    def pose(self) -> Floats:
+        """Where the drive ends so far."""
+        return self._last[-1]
+
+    def add(self, stroke: Floats) -> None:
+        """Drive on to some safe poses and along them, as far as that is worth the time."""
+        floor = self._floor
+        gains = floor.gains(stroke, floor.left)
+        useful = np.flatnonzero(gains)
+        if len(useful) == 0:
+            return
+        stroke = stroke[useful[0] : useful[-1] + 2]
+        if self._body.can_get_stuck:
+            stroke = self._without_dead_ends(stroke)
+            if len(stroke) < 2:
+                self.left_out += 1
+                return
+            gains = floor.gains(stroke, floor.left)
+        seconds = floor.pace.along(stroke)
+        if not floor.pace.is_worth(gains.sum(), seconds + floor.pace.half_turn):
+            return
+        found = self._way_to(stroke)
+        if found is None:
+            self.left_out += 1
+            return
+        cut, way = found
+        self._commit(self._last[: cut.leaves + 1])
+        self._add_link(way)
+        self._last = stroke[cut.joins :]
+        self._is_working = True
+        # What a turn may yet cut off its end is not counted as swept.
+        floor.sweep(self._last[: max(len(self._last) - math.ceil(3 * self._turns.size), 1)])
+
+    def settle(self) -> None:
+        """Count all of the last stroke as swept. A turn may no longer cut it short."""
+        if self._is_working and not self._body.steers:
+            self._commit(self._last)
+            self._last = self._last[-1:]
+            self._is_working = False
+        elif self._is_working:
+            self._floor.sweep(self._last)
+
+    def finish(self, dock: Floats | None) -> list[Part]:
+        """Return the whole drive, on to a dock if there is one. Raises PlanningError."""
+        if dock is None:
+            self._commit(self._last)
+            return self._parts
+        *others, hardest = dict.fromkeys(cut.leaves for cut in self._turns.cuts(self._last, dock[None]))
+        for leaves in others:
+            if (way := self._links.find(self._last[leaves], dock)) is not None:
+                break
+        else:
+            leaves = hardest if self._body.steers else len(self._last) - 1
+            way = self._links.to_dock(self._last[leaves], dock)
+        self._commit(self._last[: leaves + 1])
+        return [*self._parts, (way, False)]
+
+    def _commit(self, poses: Floats) -> None:
+        if self._is_working:
+            self._parts.append((line_of(poses), True))
+            self._floor.sweep(poses if len(poses) > 1 else poses.repeat(2, axis=0))
+
+    def _add_link(self, way: Line) -> None:
+        """Add a link. If it is short, the tool stays on wherever it may."""
+        floor = self._floor
+        is_short = step_lengths(way).sum() <= _LONGEST_TURN_SIZES * self._turns.size
+        may_work = floor.may_work(way)
+        if not (is_short and self._is_working and may_work[0]):
+            self._parts.append((way, False))
+            return
+        done = 0
+        for first, stop in runs(may_work):
+            if stop - first > 1:
+                self._parts += [(way[done : first + 1], False), (way[first:stop], True)]
+                floor.sweep(way[first:stop])
+                done = stop - 1
+        self._parts.append((way[done:], False))
+
+    def _without_dead_ends(self, stroke: Floats) -> Floats:
+        """Return the part of a stroke that a car can get onto and off again, going forward."""
+        step = math.ceil(self._body.turning_radius / 5)
+        lasts = range(len(stroke) - 1, 0, -step)
+        last = next((at for at in lasts if self._body.can_drive_on(stroke[at])), 0)
+        firsts = range(0, last, step)
+        first = next((at for at in firsts if self._body.can_drive_on(stroke[at], -1)), last)
+        return stroke[first : last + 1]
+
+    def _way_to(self, stroke: Floats) -> tuple[Cut, Line] | None:
+        """Return where to leave the last stroke and join another, and the way between them."""
+        is_spot = not step_lengths(stroke[[0, -1]]).any() and len(stroke) == 2
+        if not is_spot and (turn := self._turns.between(self._last, stroke)):
+            return turn.cut, line_of(turn.poses)
+        if not self._body.steers:
+            way = self._links.find(self._last[-1], stroke[0])
+            return None if way is None else self._rounded(way, stroke, is_spot)
+        if self._body.can_get_stuck and (turn := self._turns.between(self._last, stroke, True)):
+            return turn.cut, line_of(turn.poses)
+        ways = []
+        for cut, way in self._searched(stroke):
+            gap = math.dist(way[0, :2], way[-1, :2])
+            is_short = step_lengths(way).sum() <= 2 * gap + _DETOUR_SIZES * self._turns.size
+            if is_short and np.count_nonzero(np.diff(way[:, 3])) <= _MOST_CUSPS:
+                return cut, way
+            ways.append((cut, way))
+        return min(ways, key=lambda each: len(each[1]), default=None)
+
+    def _searched(self, stroke: Floats) -> Iterator[tuple[Cut, Line]]:
+        """Yield the ways that Hybrid A* finds to a stroke, with more and more cut off its ends."""
+        cuts = list(self._turns.cuts(self._last, stroke))
+        for cut in dict.fromkeys(cuts[min(index, len(cuts) - 1)] for index in _SEARCHED_CUTS):
+            ends = self._last[cut.leaves], stroke[cut.joins]
+            links = self._inner_links if self._is_fenced_in(ends) else self._links
+            way = links.find(*ends)
+            if way is not None:
+                yield cut, way
+
+    def _is_fenced_in(self, ends: tuple[Floats, Floats]) -> bool:
+        """Tell whether the body is clear of the fence at two poses, and in one piece of the field."""
+        regions = self._body.grid.regions
+        begin, end = (regions.of((int(v), int(u))) for u, v, _ in ends)
+        return begin == end and self._body.first_fault(np.array([ends[0]] * 2)) < 0
+
+    def _rounded(self, way: Line, stroke: Floats, is_spot: bool) -> tuple[Cut, Line]:
+        """Return a circle's link with a curve in place of the turn on the spot at each end."""
+        poses = way[:, :3]
+        cut = Cut(len(self._last) - 1, 0)
+        if len(poses) < 3:
+            return cut, way
+        if turn := self._turns.between(self._last, poses):
+            cut = cut._replace(leaves=turn.cut.leaves)
+            poses = np.concatenate((turn.poses, poses[turn.cut.joins + 1 :]))
+        if not is_spot and (turn := self._turns.between(poses, stroke)):
+            cut = cut._replace(joins=turn.cut.joins)
+            poses = np.concatenate((poses[: turn.cut.leaves], turn.poses))
+        return cut, line_of(poses)
