@@ -208,7 +208,7 @@ class _Visits:
             entries = [entered(lap, self._drive.pose, size, is_reversible) for lap in laps]
             easiest = min(range(len(laps)), key=lambda index: entries[index].effort)
             for stroke in entries[easiest].strokes:
-                self._drive.add(stroke)
+                self._drive.add(stroke, is_lap=True)
             del laps[easiest]
 
 

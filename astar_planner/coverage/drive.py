@@ -14,10 +14,9 @@ from astar_planner.maps.frame import Floats
 # The tool stays on along a link that is at most this many times the size of the machine's turns.
 _LONGEST_TURN_SIZES = 14
 # A search for a link tries this many ways to cut the strokes short.
-_SEARCHED_CUTS = 0, 8
-# A link is good enough if it is at most this many sizes longer than twice its gap, with few cusps.
+_SEARCHED_CUTS = 0, 8, 15
+# A link is good enough if it is all forward, and at most this many sizes longer than twice its gap.
 _DETOUR_SIZES = 8
-_MOST_CUSPS = 2
 
 
 class Drive:
@@ -50,14 +49,16 @@ class Drive:
         """Where the drive ends so far."""
         return self._last[-1]
 
-    def add(self, stroke: Floats) -> None:
+    def add(self, stroke: Floats, is_lap: bool = False) -> None:
         """Drive on to some safe poses and along them, as far as that is worth the time."""
         floor = self._floor
         gains = floor.gains(stroke, floor.left)
         useful = np.flatnonzero(gains)
         if len(useful) == 0:
             return
-        stroke = stroke[useful[0] : useful[-1] + 2]
+        # A body that steers needs a lap's ends, to close in on the wall and to get away from it.
+        if not (is_lap and self._body.steers):
+            stroke = stroke[useful[0] : useful[-1] + 2]
         if self._body.can_get_stuck:
             stroke = self._without_dead_ends(stroke)
             if len(stroke) < 2:
@@ -147,10 +148,10 @@ class Drive:
         for cut, way in self._searched(stroke):
             gap = math.dist(way[0, :2], way[-1, :2])
             is_short = step_lengths(way).sum() <= 2 * gap + _DETOUR_SIZES * self._turns.size
-            if is_short and np.count_nonzero(np.diff(way[:, 3])) <= _MOST_CUSPS:
+            if is_short and way[:, 3].min() > 0:
                 return cut, way
             ways.append((cut, way))
-        return min(ways, key=lambda each: len(each[1]), default=None)
+        return min(ways, key=lambda each: self._floor.pace.along(each[1]), default=None)
 
     def _searched(self, stroke: Floats) -> Iterator[tuple[Cut, Line]]:
         """Yield the ways that Hybrid A* finds to a stroke, with more and more cut off its ends."""

@@ -18,7 +18,7 @@ import numpy as np
 from cython.cimports.astar_planner.containers import Buffer
 from cython.cimports.astar_planner.coverage.lines import Area, area_of, holds
 from cython.cimports.astar_planner.hybrid_astar.room import Place, Room
-from cython.cimports.libc.math import INFINITY, fabs, floor, sqrt
+from cython.cimports.libc.math import INFINITY, cos, fabs, floor, sin, sqrt
 
 from astar_planner.budget import Budget
 from astar_planner.maps.frame import Floats
@@ -66,6 +66,9 @@ class Gait(NamedTuple):
     """What it costs to begin a new line."""
     farthest: float
     """The greatest offset from the edge."""
+    room_to_join: float
+    room_to_leave: float
+    """The room that the body needs where a line begins or ends, to turn onto it or off it."""
 
 
 @cython.final
@@ -85,6 +88,8 @@ class EdgeFollower:
     _step_costs: cython.double[:, ::1]
     _break_cost: cython.double
     _farthest: cython.double
+    _room_to_join: cython.double
+    _room_to_leave: cython.double
     _straight: cython.int
 
     _stations: cython.double[:, ::1]
@@ -116,12 +121,23 @@ class EdgeFollower:
         self._step_costs = gait.step_costs
         self._break_cost = gait.break_cost
         self._farthest = gait.farthest
+        self._room_to_join = gait.room_to_join
+        self._room_to_leave = gait.room_to_leave
         self._straight = np.abs(gait.turns).argmin()
         count = (_MOST_PASSED + 1) * _OFFSET_BINS * _HEADING_BINS
         self._ring = np.empty(count * cython.sizeof(Way), dtype=np.uint8)
         self._ways = cython.cast(cython.pointer(Way), cython.address(self._ring[0]))
         self._least_costs = np.empty(_MOST_PASSED + 1)
         self._memory = Buffer()
+
+    def can_join(self, poses: cython.double[:, ::1]) -> np.ndarray:
+        """Tell at which of some (N, 3) poses the body has room to turn onto a line."""
+        flags: cython.uchar[::1] = np.empty(poses.shape[0], dtype=np.uint8)
+        at: cython.Py_ssize_t
+        for at in range(poses.shape[0]):
+            place: Place = Place(poses[at, 0], poses[at, 1], cos(poses[at, 2]), sin(poses[at, 2]))
+            flags[at] = self._has_room(place, self._room_to_join)
+        return np.asarray(flags).view(np.bool_)
 
     def lines_along(self, edge: Edge, budget: Budget) -> list[tuple[tuple[float, ...], Floats]]:
         """Return the cheapest lines along an edge, in its order: each one's start and turns."""
@@ -177,8 +193,10 @@ class EdgeFollower:
         if self._gains[station] > 0:
             for number in range(_SEEDS):
                 seed: Place = self._seed(station, number)
-                cost: cython.double = self._idle_cost + self._break_cost
-                self._offer(station, Way(seed, cost, self._idle_trace, -1 - station * _SEEDS - number), seed)
+                if self._has_room(seed, self._room_to_join):
+                    cost: cython.double = self._idle_cost + self._break_cost
+                    step: cython.int = -1 - (station * _SEEDS + number)
+                    self._offer(station, Way(seed, cost, self._idle_trace, step), seed)
         ways: cython.pointer(Way) = self._bins_of(station)
         slot: cython.int = station % (_MOST_PASSED + 1)
         # From a way that costs more than this, it is cheaper to break off and begin again.
@@ -187,7 +205,8 @@ class EdgeFollower:
             if ways[number].cost > most_cost:
                 continue
             self._traces[self._size] = Trace(ways[number].parent, ways[number].step)
-            if ways[number].cost < self._idle_cost:
+            is_cheaper: cython.bint = ways[number].cost < self._idle_cost
+            if is_cheaper and self._has_room(ways[number].place, self._room_to_leave):
                 self._idle_cost = ways[number].cost
                 self._idle_trace = self._size
             if station < self._stations.shape[0] - 1:
@@ -248,14 +267,19 @@ class EdgeFollower:
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
+    def _has_room(self, place: Place, room: cython.double) -> cython.bint:
+        return room == 0 or self._room.at(place, 2 * room) >= room
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
     def _is_clear(self, end: Place, middle: Place) -> cython.bint:
         if not (self._is_allowed(end) and self._is_allowed(middle)):
             return False
         ample: cython.double = _LEAST_ROOM + self._stride / 4
-        room: cython.double = self._room.at(end, ample)
-        if room < _LEAST_ROOM or room >= ample:
-            return room >= _LEAST_ROOM
-        return self._room.at(middle, _LEAST_ROOM) >= _LEAST_ROOM
+        room: cython.double = self._room.at(end, ample + _LEAST_ROOM)
+        return room >= ample or (room >= _LEAST_ROOM and self._has_room(middle, _LEAST_ROOM))
 
     @cython.cfunc
     @cython.inline

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import ndimage
 
 from astar_planner.coverage.edge_following import Edge, EdgeFollower, Gait
@@ -28,6 +29,7 @@ _STEERING_COST = 3.0
 _BREAK_RADII = 0.5
 # A lap ends this many strides short of its beginning, which leaves room for a link between them.
 _SEAM_STRIDES = 4
+_FIRST_POSE = np.zeros(1, dtype=np.intp)
 
 
 class Lap(NamedTuple):
@@ -35,8 +37,14 @@ class Lap(NamedTuple):
 
     strokes: list[Floats]
     """Each is (N, 3) grid poses."""
-    is_closed: bool
-    """Whether the last stroke leads back to the first, so that the lap may begin anywhere."""
+    entries: NDArray[np.intp]
+    """The places at which it may begin, as indices into all the strokes' poses in a row. There
+    are several only if the last stroke leads back to the first."""
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether it ends about where it begins."""
+        return len(self.entries) > 1
 
 
 class Laps:
@@ -104,10 +112,12 @@ class Laps:
         ends = [index + 1 for index, gap in enumerate(gaps) if gap > widest]
         if not ends:
             length = sum(distances_along(stroke[:, :2])[-1] for stroke in strokes)
-            return [Lap(strokes, is_closed=length > 2 * sum(gaps))]
+            entries = np.flatnonzero(self._follower.can_join(np.concatenate(strokes)))
+            is_closed = length > 2 * sum(gaps) and len(entries)
+            return [Lap(strokes, entries if is_closed else _FIRST_POSE)]
         twice = strokes + strokes
         stops = [*ends[1:], ends[0] + len(strokes)]
-        return [Lap(twice[first:stop], False) for first, stop in zip(ends, stops, strict=True)]
+        return [Lap(twice[first:stop], _FIRST_POSE) for first, stop in zip(ends, stops, strict=True)]
 
 
 def _blurred(loop: np.ndarray, sigma: float) -> np.ndarray:
@@ -129,4 +139,5 @@ def _gait_for(floor: Floor) -> Gait:
     if body.turning_radius:
         costs[changes > STOP_JUMP * sharpest] = math.inf
     break_cost = floor.pace.least_rate * floor.pace.half_turn + _BREAK_RADII * size * floor.spacing
-    return Gait(stride, turns, costs, break_cost, farthest=2 * size + 2)
+    farthest = 2 * size + 2
+    return Gait(stride, turns, costs, break_cost, farthest, body.swing(1, 2 * size), body.swing(-1, size))

@@ -67,6 +67,15 @@ class Body:
             first += fault + 1
         return parts
 
+    def swing(self, end: int, radius: float) -> float:
+        """Return the cells by which its nose (1) or its tail (-1) swings out, on an arc."""
+        footprint = self.grid.settings.footprint
+        if not (self.steers and footprint):
+            return 0.0
+        ahead, aside = np.transpose(footprint) / self.grid.frame.resolution
+        outermost = np.hypot((end * ahead).clip(0), abs(aside) + radius).max()
+        return float(outermost - abs(aside).max() - radius)
+
     def can_drive_on(self, pose: Floats, gear: int = 1) -> bool:
         """Tell whether a car can get from a pose to a full circle, without changing gear.
 
@@ -119,11 +128,15 @@ class Pace:
         return total + (self.speed - slowest) ** 2 / (self._acceleration * self.speed)
 
     def along(self, poses: Floats) -> float:
-        """Return the seconds along some poses, without braking."""
+        """Return the seconds along some poses, or some rows of a pose and its gear.
+
+        It counts braking only for a change of gear.
+        """
         steps = np.diff(poses[:, :3], axis=0)
         turns = abs(np.remainder(steps[:, 2] + math.pi, math.tau) - math.pi)
         lengths = np.hypot(steps[:, 0], steps[:, 1])
-        return float(np.maximum(lengths / self.speed, turns / self.turn_rate).sum())
+        stopping = np.count_nonzero(np.diff(poses[:, 3:], axis=0)) * self.speed / self._acceleration
+        return float(np.maximum(lengths / self.speed, turns / self.turn_rate).sum() + stopping)
 
     @property
     def half_turn(self) -> float:

@@ -96,12 +96,14 @@ class Turns:
         return np.concatenate((straight, shortest_curve(*inner, radius, False).reshape(-1, 2), straight))
 
     def _radii(self, gap: float) -> set[float]:
+        # A long body needs a wide curve to turn onto a lap.
+        radii = {2 * self.size} if self._body.steers else set()
         if self._body.turning_radius:
-            return {_CAR_RADIUS_FACTOR * self._body.turning_radius}
+            return radii | {_CAR_RADIUS_FACTOR * self._body.turning_radius}
         # Half a lane's width joins two lanes by one semicircle.
         semicircle = 0.49 * self._floor.spacing
-        fast = min(self._floor.pace.fast_radius, 0.49 * gap)
-        return {max(it, _LEAST_RADIUS_CELLS) for it in (fast, semicircle, semicircle / 2.5)}
+        radii |= {min(self._floor.pace.fast_radius, 0.49 * gap), semicircle, semicircle / 2.5}
+        return {max(radius, _LEAST_RADIUS_CELLS) for radius in radii}
 
     def _driven(self, begin: list[float], curve: Floats) -> Floats | None:
         """Return the poses along a curve, or None if it is unsafe."""

@@ -81,7 +81,7 @@ def laps_on_the_way(laps: list[Lap], lanes: list[Floats], start: Point) -> list[
     for lap in laps:
         points = np.concatenate(lap.strokes)[:, :2]
         if lap.is_closed:
-            firsts = lasts = points[KDTree(points).query(exits)[1]]
+            firsts = lasts = points[lap.entries[KDTree(points[lap.entries]).query(exits)[1]]]
         else:
             firsts, lasts = points[:1], points[-1:]
         added = np.hypot(*(firsts - exits).T) + np.hypot(*(entries - lasts).T) - direct
@@ -98,14 +98,14 @@ class Entry(NamedTuple):
 
 def entered(lap: Lap, pose: Floats, turn_radius: float, is_reversible: bool) -> Entry:
     """Return a lap's strokes in order, from the place that is easiest to get to from a pose."""
-    ways = [lap.strokes]
+    ways = [lap]
     if is_reversible:
-        ways.append([stroke[::-1] + (0, 0, np.pi) for stroke in lap.strokes[::-1]])
+        backward = [stroke[::-1] + (0, 0, np.pi) for stroke in lap.strokes[::-1]]
+        ways.append(lap._replace(strokes=backward))
     entries = []
-    for strokes in ways:
-        poses = np.concatenate(strokes) if lap.is_closed else strokes[0][:1]
-        efforts = _efforts(pose, poses, turn_radius)
-        entries.append(Entry(float(efforts.min()), _rolled(strokes, int(efforts.argmin()))))
+    for strokes, places in ways:
+        efforts = _efforts(pose, np.concatenate(strokes)[places], turn_radius)
+        entries.append(Entry(float(efforts.min()), _rolled(strokes, places[efforts.argmin()])))
     return min(entries, key=lambda entry: entry.effort)
 
 
@@ -118,11 +118,10 @@ def _efforts(pose: Floats, entries: Floats, turn_radius: float) -> Floats:
 
 
 def _rolled(strokes: list[Floats], index: int) -> list[Floats]:
-    """Return a loop of strokes, begun at one of all their poses. That stroke comes again last."""
+    """Return a loop of strokes, begun at one of all their poses."""
     for number, stroke in enumerate(strokes):
         if 0 < index < len(stroke) - 1:
-            # Only as much of it is driven again as still cleans something.
-            return [stroke[index:], *strokes[number + 1 :], *strokes[:number], stroke]
+            return [stroke[index:], *strokes[number + 1 :], *strokes[:number], stroke[: index + 1]]
         if index <= 0:
             return strokes[number:] + strokes[:number]
         index -= len(stroke)
