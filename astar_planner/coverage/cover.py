@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from astar_planner.budget import Budget, require_room
-from astar_planner.coverage.contours import outlines
 from astar_planner.coverage.drive import Drive
 from astar_planner.coverage.fields import fenced, field_of, work_areas
 from astar_planner.coverage.floor import Floor
@@ -146,16 +145,15 @@ class _Visits:
         # A tool may reach some cells of a room only from the room next to it.
         if self._is_symmetric and len(floor.windows) > 1:
             floor.enter(None)
-            self._drive_lanes(toured(floor, None, spots_of(floor), self._here, finish))
+            spots = toured(floor, None, spots_of(floor), self._here, finish)
+            self._drive_lanes(spots, are_extra=True)
 
     def _make(self, room: int, onward: Point | None) -> None:
         floor = self._floor
         floor.enter(room)
         if not floor.dirty[floor.window].any():
             return
-        rows, columns = floor.window
-        corner = np.array((columns.start, rows.start))
-        edges = [line + corner for line in outlines(floor.workable[floor.window].copy(), floor.budget)]
+        edges = floor.edges()
         laps = self._laps.along(edges)
         lanes = self._lanes(edges)
         if self._job.laps == "first":
@@ -181,7 +179,8 @@ class _Visits:
         for lap in due:
             for stroke in lap.strokes:
                 floor.plan(stroke)
-        self._drive_lanes(toured(floor, room, self._lanes(edges), self._here, onward))
+        lanes = toured(floor, room, self._lanes(edges), self._here, onward)
+        self._drive_lanes(lanes, are_extra=True)
         self._drive.settle()
 
     def _lanes(self, edges: list[Floats]) -> list[Floats]:
@@ -190,14 +189,14 @@ class _Visits:
         lanes = lanes_of(floor, edges, None if angle is None else angle - floor.grid.frame.origin[2])
         return lanes + spots_of(floor) if self._is_symmetric else lanes
 
-    def _drive_lanes(self, lanes: list[Floats]) -> None:
+    def _drive_lanes(self, lanes: list[Floats], are_extra: bool = False) -> None:
         floor = self._floor
         for lane in lanes:
             poses = headed(lane.copy())
             poses[:, 2] = poses[0, 2]
             poses[:, :2] += lane - floor.tool_line(poses)
             for stroke in [poses] if self._is_symmetric else floor.safe_parts(poses):
-                self._drive.add(stroke)
+                self._drive.add(stroke, is_extra=are_extra)
 
     def _drive_laps(self, laps: list[Lap]) -> None:
         """Drive some laps, always the one that is easiest to get to next."""

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from scipy import ndimage
 
 from astar_planner.budget import Budget
 from astar_planner.coverage.floor import values_at
@@ -78,7 +79,9 @@ def _past(body: Body, route: CoveragePath, robot: Floats, fault: int) -> Coverag
         begin = head[0][-1]
         route = replace(route, start_moved=links.start_moved)
 
-    is_joined = values_at(body.grid.regions.holding(links.cell_of(begin)), poses)
+    # A pose may lie in a cell beside its region.
+    region = ndimage.binary_dilation(body.grid.regions.holding(links.cell_of(begin)))
+    is_joined = values_at(region, poses)
     after = cleaning_steps[(cleaning_steps > fault) & is_joined[cleaning_steps]]
     for joins in after[size if fault >= 0 else 0 :: max(size, 1)].tolist():
         ahead = slice(joins, joins + size + 2)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from astar_planner.coverage.dead_ends import DeadEnds, Passable
 from astar_planner.coverage.floor import Floor
 from astar_planner.coverage.links import Line, Links, Part, line_of
 from astar_planner.coverage.route import runs, step_lengths
@@ -39,6 +40,9 @@ class Drive:
         """The scale of the machine's turns, in cells."""
         self._parts: list[Part] = [(escape, False)]
         self._last = escape[-1:, :3]
+        self._dead_ends = DeadEnds(floor.body) if floor.body.can_get_stuck else None
+        self._run_out = self._last
+        """A way on from the end of `_last`, to where a car that cannot reverse can turn."""
         self._is_working = False
         """Whether `_last` is a stroke, and not just the start."""
         self.left_out = 0
@@ -49,8 +53,11 @@ class Drive:
         """Where the drive ends so far."""
         return self._last[-1]
 
-    def add(self, stroke: Floats, is_lap: bool = False) -> None:
-        """Drive on to some safe poses and along them, as far as that is worth the time."""
+    def add(self, stroke: Floats, is_lap: bool = False, is_extra: bool = False) -> None:
+        """Drive on to some safe poses and along them, as far as that is worth the time.
+
+        A stroke that `is_extra` is not on the way to others, so it must be worth its link too.
+        """
         floor = self._floor
         gains = floor.gains(stroke, floor.left)
         useful = np.flatnonzero(gains)
@@ -59,23 +66,29 @@ class Drive:
         # A body that steers needs a lap's ends, to close in on the wall and to get away from it.
         if not (is_lap and self._body.steers):
             stroke = stroke[useful[0] : useful[-1] + 2]
-        if self._body.can_get_stuck:
-            stroke = self._without_dead_ends(stroke)
-            if len(stroke) < 2:
-                self.left_out += 1
-                return
+        passable = self._dead_ends.passable(stroke) if self._dead_ends else None
+        if passable:
+            stroke = passable.stroke
             gains = floor.gains(stroke, floor.left)
+        elif self._dead_ends:
+            self.left_out += 1
+            return
         seconds = floor.pace.along(stroke)
         if not floor.pace.is_worth(gains.sum(), seconds + floor.pace.half_turn):
             return
         found = self._way_to(stroke)
+        if found is None and passable:
+            found = self._way_by_run_out(passable)
         if found is None:
             self.left_out += 1
             return
         cut, way = found
+        if is_extra and not floor.pace.is_worth(gains.sum(), seconds + floor.pace.along(way)):
+            return
         self._commit(self._last[: cut.leaves + 1])
         self._add_link(way)
         self._last = stroke[cut.joins :]
+        self._run_out = passable.run_out if passable else stroke[-1:]
         self._is_working = True
         # What a turn may yet cut off its end is not counted as swept.
         floor.sweep(self._last[: max(len(self._last) - math.ceil(3 * self._turns.size), 1)])
@@ -94,15 +107,14 @@ class Drive:
         if dock is None:
             self._commit(self._last)
             return self._parts
-        *others, hardest = dict.fromkeys(cut.leaves for cut in self._turns.cuts(self._last, dock[None]))
-        for leaves in others:
-            if (way := self._links.find(self._last[leaves], dock)) is not None:
-                break
-        else:
-            leaves = hardest if self._body.steers else len(self._last) - 1
-            way = self._links.to_dock(self._last[leaves], dock)
-        self._commit(self._last[: leaves + 1])
-        return [*self._parts, (way, False)]
+        if self._body.steers:
+            for leaves in dict.fromkeys(cut.leaves for cut in self._turns.cuts(self._last, dock[None])):
+                if (way := self._links.find(self._last[leaves], dock)) is not None:
+                    self._commit(self._last[: leaves + 1])
+                    return [*self._parts, (way, False)]
+        way = self._links.to_dock(self._run_out[-1], dock)
+        self._commit(self._last)
+        return [*self._parts, (line_of(self._run_out), False), (way, False)]
 
     def _commit(self, poses: Floats) -> None:
         if self._is_working:
@@ -125,14 +137,13 @@ class Drive:
                 done = stop - 1
         self._parts.append((way[done:], False))
 
-    def _without_dead_ends(self, stroke: Floats) -> Floats:
-        """Return the part of a stroke that a car can get onto and off again, going forward."""
-        step = math.ceil(self._body.turning_radius / 5)
-        lasts = range(len(stroke) - 1, 0, -step)
-        last = next((at for at in lasts if self._body.can_drive_on(stroke[at])), 0)
-        firsts = range(0, last, step)
-        first = next((at for at in firsts if self._body.can_drive_on(stroke[at], -1)), last)
-        return stroke[first : last + 1]
+    def _way_by_run_out(self, passable: Passable) -> tuple[Cut, Line] | None:
+        """Return a car's way to a stroke, by the places where it is known to have room to turn."""
+        way = self._links.find(self._run_out[-1], passable.run_in[0])
+        if way is None:
+            return None
+        lines = line_of(self._run_out[:-1]), way[:-1], line_of(passable.run_in)
+        return Cut(len(self._last) - 1, 0), np.concatenate(lines)
 
     def _way_to(self, stroke: Floats) -> tuple[Cut, Line] | None:
         """Return where to leave the last stroke and join another, and the way between them."""

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
+from astar_planner.coverage.contours import outlines
 from astar_planner.coverage.machine import Body, Pace
 from astar_planner.coverage.naming import chosen_rooms, corrected
 from astar_planner.coverage.raster import Tool
@@ -97,9 +98,11 @@ class Floor:
         """The cells that the route has not swept so far."""
 
         self.window = frame.whole
-        """The window round the room that is being planned. The next three masks are empty outside."""
+        """The window round the room that is being planned. The next four masks are empty outside."""
         self.workable = np.zeros_like(free)
         """The cells of `in_job` in that room."""
+        self.allowed = np.zeros_like(free)
+        """Those, and the cells beside them in parts of which a circle has room."""
         self.dirty = np.zeros_like(free)
         """Its cells to clean that no stroke has been planned for."""
         self.unlaned = np.zeros_like(free)
@@ -117,13 +120,30 @@ class Floor:
 
     def enter(self, room: int | None) -> None:
         """Begin to plan for what is left of one room, or with None, of all the floor."""
-        for mask in (self.workable, self.dirty, self.unlaned):
+        for mask in (self.workable, self.allowed, self.dirty, self.unlaned):
             mask[self.window] = False
         window = self.window = self.grid.frame.whole if room is None else self.windows[room - 1]
         is_own = True if room is None else self.rooms[window] == room
         self.workable[window] = self.in_job[window] & is_own
+        self.allowed[window] = self.workable[window]
+        if not self.body.steers and self.holds_tool is None:
+            beside = ndimage.binary_dilation(self.workable[window]) & ~self.reachable[window]
+            self.allowed[window] |= beside & self.free[window] & is_own
         self.dirty[window] = self.cells[window] & self.left[window] & is_own
         self.unlaned[window] = self.workable[window] & self.left[window]
+
+    def edges(self) -> list[Floats]:
+        """Return the outlines of where the robot may work in the present room, as grid points.
+
+        They keep half a lane from the next room, whose own lap cleans the other half.
+        """
+        window = self.grid.frame.grown(self.window, 1)
+        own = self.workable[window].copy()
+        others = self.in_job[window] & ~own
+        if others.any():
+            own &= ndimage.distance_transform_edt(~others) > self.spacing / 2
+        rows, columns = window
+        return [line + (columns.start, rows.start) for line in outlines(own, self.budget)]
 
     def is_begun(self, room: int) -> bool:
         """Return whether some of a room was clean before this route."""
@@ -138,7 +158,7 @@ class Floor:
 
     def may_work(self, poses: Floats) -> Mask:
         """Tell at which of some poses the tool may be on, in the room that is being planned."""
-        allowed = values_at(self.workable, poses)
+        allowed = values_at(self.allowed, poses)
         if self.holds_tool is not None:
             allowed &= values_at(self.holds_tool, self.tool_line(poses))
         return allowed

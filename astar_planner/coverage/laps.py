@@ -54,7 +54,7 @@ class Laps:
         self._floor = floor
         self._side = side
         self._gait = _gait_for(floor)
-        self._follower = EdgeFollower(Room(floor.body.grid), floor.workable, self._gait)
+        self._follower = EdgeFollower(Room(floor.body.grid), floor.allowed, self._gait)
 
     def along(self, outlines: list[Floats]) -> list[Lap]:
         """Return the laps that are worth driving along some outlines, and mark them as planned."""

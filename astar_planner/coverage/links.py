@@ -12,7 +12,7 @@ from astar_planner.coverage.machine import Body
 from astar_planner.coverage.route import step_lengths
 from astar_planner.errors import PlanningError
 from astar_planner.grid.regions import Mask
-from astar_planner.maps.frame import Floats, GridFrame
+from astar_planner.maps.frame import Floats, GridFrame, centre_of
 from astar_planner.pipeline import locate
 from astar_planner.registry import Cell
 
@@ -23,6 +23,7 @@ Part = tuple[Line, bool]
 
 _NO_LENGTH_CELLS = 1e-7
 _NO_TURN_RAD = 1e-9
+_FARTHEST_TIE_CELLS = 2.5
 
 
 class Links:
@@ -115,7 +116,13 @@ class Links:
 
     def _tied(self, pose: Floats) -> Waypoint:
         """Return a circle's waypoint, with a cell that it can go straight to."""
-        here = replace(self._waypoint(Role.VIA, pose), point=tuple(pose[:2].tolist()))
+        u, v = pose[:2].tolist()
+        frame = self._backend.frame
+        grid = self._body.grid
+        for cell, _ in grid.nearest_cells((u, v), _FARTHEST_TIE_CELLS, 0, self._budget):
+            if grid.checker.passes((u, v), centre_of(cell), self._budget):
+                return Waypoint(Role.VIA, frame.to_world(u, v), (u, v), cell)
+        here = self._waypoint(Role.START, pose)
         return self._backend.snap_start(here, here, self._budget)
 
     def _waypoint(self, role: Role, pose: Floats) -> Waypoint:

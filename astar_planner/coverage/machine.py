@@ -10,13 +10,8 @@ from astar_planner.budget import Budget
 from astar_planner.grid.backend import PlanarBackend
 from astar_planner.maps.frame import Floats
 from astar_planner.motion.trajectory import MotionLimits
-from astar_planner.paths.curves import poses_along
 from astar_planner.paths.drive_checker import DriveChecker
 from astar_planner.paths.path import forward
-
-# A car that cannot reverse may drive straight on for these multiples of its turning radius, before
-# it needs room for a circle.
-_RUN_OUTS = 0, 1, 2, 4, 8, 16
 
 
 class Body:
@@ -75,25 +70,6 @@ class Body:
         ahead, aside = np.transpose(footprint) / self.grid.frame.resolution
         outermost = np.hypot((end * ahead).clip(0), abs(aside) + radius).max()
         return float(outermost - abs(aside).max() - radius)
-
-    def can_drive_on(self, pose: Floats, gear: int = 1) -> bool:
-        """Tell whether a car can get from a pose to a full circle, without changing gear.
-
-        With a `gear` of -1, that is whether it can get to the pose from such a circle, forward.
-        """
-        circle = math.tau * self.turning_radius
-        for radii in _RUN_OUTS:
-            run = gear * radii * self.turning_radius, 0, 0
-            if radii and not self._is_clear(pose, [run], gear):
-                return False
-            for side in (1, -1):
-                if self._is_clear(pose, [run, (gear * circle, side * math.tau, 0)], gear):
-                    return True
-        return False
-
-    def _is_clear(self, pose: Floats, motions: list[Any], gear: int) -> bool:
-        poses, _ = poses_along(tuple(pose), np.array(motions, dtype=float))
-        return self.first_fault(poses[::gear]) < 0
 
 
 class Pace:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from astar_planner.coverage.floor import Floor, values_at
+from astar_planner.coverage.floor import Floor
 from astar_planner.maps.frame import Floats
 from astar_planner.paths.curves import poses_along, shortest_curve
 
@@ -112,9 +112,6 @@ class Turns:
         motions[:, :2] = curve
         poses, _ = poses_along(tuple(begin), motions)
         if len(poses) > 1 and body.first_fault(poses) >= 0:
-            return None
-        # Links over the cells must be able to begin at any pose of a circle's route.
-        if not (body.steers or values_at(self._floor.reachable, poses).all()):
             return None
         if self._lead:
             eased = body.backend.eased_between_straights(tuple(begin), motions, body.budget)
