@@ -15,6 +15,7 @@ from astar_planner.cleaning.track import Track
 from astar_planner.coverage.settings import CoverageSettings
 from astar_planner.errors import InputError, PlanningError
 from astar_planner.maps.frame import Pose, parse_pose
+from astar_planner.motion.trajectory import MotionLimits
 from astar_planner.navigation.mission import Mission
 from astar_planner.navigation.navigator import Navigator
 from astar_planner.navigation.replanning import REPLAN_BUDGET_S
@@ -33,6 +34,9 @@ class _WayHome(NamedTuple):
 
     origin: Pose
     length: float
+
+
+_USUAL_LIMITS = MotionLimits()
 
 
 class Phase(StrEnum):
@@ -60,6 +64,7 @@ class Cleaner(Mission):
         self._lock = self.navigator.lock
         self.coverage = CoverageSettings()
         self.cleaning = CleaningSettings()
+        self._limits = _USUAL_LIMITS
         self.phase = Phase.IDLE
         self.job: Job | None = None
         self.battery = Battery()
@@ -133,13 +138,19 @@ class Cleaner(Mission):
             return False
         return progress.cleans_within(self.cleaning.tool_lead)
 
-    def configure_job(self, coverage: CoverageSettings, cleaning: CleaningSettings) -> None:
+    def configure_job(
+        self,
+        coverage: CoverageSettings,
+        cleaning: CleaningSettings,
+        limits: MotionLimits = _USUAL_LIMITS,
+    ) -> None:
         """Take new settings. A change of `coverage` brings a new route over what is left."""
         with self._lock:
             if coverage != self.coverage and self.phase == Phase.CLEANING:
                 self.navigator.start_over()
             self.coverage = coverage
             self.cleaning = cleaning
+            self._limits = limits
 
     def start(self) -> None:
         """Begin a new job, with nothing counted as clean."""
@@ -222,7 +233,7 @@ class Cleaner(Mission):
         while not job.finished:
             if job.needs_route(coverage):
                 self.navigator.stand_by("planning what is left", cancel)
-                job.plan(planner, pose, coverage, self.cleaning, cancel)
+                job.plan(planner, pose, coverage, self.cleaning, self._limits, cancel)
                 continue
             # A robot that is stuck is brought back to its lane, as after a stop.
             has_path = self.navigator.report.path is not None

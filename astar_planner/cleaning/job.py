@@ -15,6 +15,7 @@ from astar_planner.errors import InputError
 from astar_planner.maps.frame import Pose
 from astar_planner.maps.occupancy import OccupancyMap
 from astar_planner.motion.tracker import PathTracker, steps_before_turning_back
+from astar_planner.motion.trajectory import MotionLimits
 from astar_planner.navigation.follower import FOLLOWER_GROUPS
 from astar_planner.navigation.params import read_params
 from astar_planner.navigation.settings import NODE_GROUPS, NavigationSettings
@@ -23,6 +24,7 @@ from astar_planner.settings import AUTO, DISTANCE, SettingGroup, Settings, setti
 
 _MOST_STEPS = 1000
 _AT_END_M = 0.05
+_LEAST_CURVE_RAD = 1.0
 # A controller that has stood this long near the end of a piece takes it for done.
 _STANDING_S = 1.0
 
@@ -103,6 +105,20 @@ class Progress:
             if not self._is_within(pose, near):
                 break
         return self.end > before
+
+    def look_ahead(self) -> bool:
+        """Lengthen a piece whose curve is half done, so that the robot need not stop in it.
+
+        Returns whether it did.
+        """
+        headings = self.route.poses[self.index : self.index + _MOST_STEPS + 1, 2][:-1]
+        left = np.unwrap(headings[: self.end - self.index + 1])
+        if len(left) == 0 or len(left) > _MOST_STEPS / 2 or np.ptp(left) > _LEAST_CURVE_RAD:
+            return False
+        end = self.index + steps_before_turning_back(headings)
+        is_longer = end > self.end
+        self.end = max(end, self.end)
+        return is_longer
 
     def _is_within(self, pose: Pose, near: float) -> bool:
         return math.dist(pose[:2], self.route.poses[self.end, :2]) <= near
@@ -194,10 +210,11 @@ class Job:
         if track.frame != grid.frame:
             track = track.moved_to(grid.frame)
         self.track = track
+        tool = self._planned_for.tool_at(pose) if self._planned_for else pose
         if driving and self.progress and self._planned_for and self.progress.advance(pose, now):
-            track.follow(pose, grid, planning.lethal_threshold, self._planned_for.width(planning))
+            track.follow(tool, grid, planning.lethal_threshold, self._planned_for.width(planning))
         else:
-            track.lift(pose)
+            track.lift(tool)
         return track
 
     def reopen(self) -> None:
@@ -215,12 +232,14 @@ class Job:
         pose: Pose,
         coverage: CoverageSettings,
         cleaning: CleaningSettings,
+        limits: MotionLimits,
         cancel: Event,
     ) -> None:
         """Take a route over what is left, or find that the job is finished."""
         assert self.track is not None
         cleaned = self.track.done_with(cleaning.min_patch_area)
-        route = planner.cover(pose, **asdict(coverage), cleaned=cleaned, cancel=cancel)
+        settings = asdict(coverage) | asdict(MotionLimits.picked_from(asdict(limits)))
+        route = planner.cover(pose, **settings, cleaned=cleaned, cancel=cancel)
         if self._planned_for not in (None, coverage):
             self.passes = 0
             self.track.forget_floor()
@@ -250,6 +269,7 @@ class Job:
         changed = progress.end == 0 or (driving and progress.is_through(pose, now, tolerance))
         if changed and not progress.extend(pose, now, tolerance):
             return self._end_pass()
+        changed = changed or (driving and progress.look_ahead())
         astray = progress.is_astray(pose, settings.stray_distance if driving else _BESIDE_M)
         while changed or recheck or astray:
             rest = progress.rest

@@ -14,7 +14,7 @@ from astar_planner.navigation.params import read_params
 from astar_planner.settings import AUTO, SettingGroup, Settings, shown_default, spec_of
 from astar_planner.voxel.settings import FlightSettings
 
-MAP_HELP = "a map_server .yaml or a MovingAI .map; in 3-D, a .bt, .ot or .3dmap"
+MAP_HELP = "a map_server .yaml, a MovingAI .map or a .geojson; in 3-D, a .bt, .ot or .3dmap"
 
 POSE: dict[str, Any] = {"nargs": "+", "type": float, "metavar": ("X Y", "YAW")}
 FLYING = Settings, FlightSettings, MappingSettings

@@ -38,7 +38,7 @@ def protect_inputs(arguments: argparse.Namespace, *inputs: Path) -> None:
     """Raise InputError rather than overwrite a file that was read, or another output."""
     files = filter(None, (*inputs, arguments.params))
     taken = {os.path.realpath(file): "one of the inputs" for file in files}
-    for flag in (*_PICTURES, "csv", "output"):
+    for flag in (*_PICTURES, "csv", "geojson", "output"):
         file = getattr(arguments, flag, None)
         if not file:
             continue

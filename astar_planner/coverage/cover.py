@@ -1,4 +1,4 @@
-"""One cleaning job, from a start to a `CoveragePath`: laps, lanes, order, turns and links, check."""
+"""One cleaning job, from a start to a `CoveragePath`: laps, lanes, order, links and check."""
 
 import math
 from dataclasses import replace
@@ -186,7 +186,9 @@ class _Visits:
     def _lanes(self, edges: list[Floats]) -> list[Floats]:
         floor = self._floor
         angle = self._job.lane_angle
-        lanes = lanes_of(floor, edges, None if angle is None else angle - floor.grid.frame.origin[2])
+        lanes = lanes_of(
+            floor, edges, None if angle is None else angle - floor.grid.frame.origin[2]
+        )
         return lanes + spots_of(floor) if self._is_symmetric else lanes
 
     def _drive_lanes(self, lanes: list[Floats], are_extra: bool = False) -> None:

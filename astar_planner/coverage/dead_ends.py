@@ -34,7 +34,7 @@ class Passable(NamedTuple):
 
 
 class DeadEnds:
-    """A pose is no dead end if the car can drive on from it to where it can go round in a circle."""
+    """A pose is no dead end if the car can drive on from it to where it has room for a circle."""
 
     def __init__(self, body: Body) -> None:
         self._body = body

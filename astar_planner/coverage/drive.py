@@ -108,7 +108,9 @@ class Drive:
             self._commit(self._last)
             return self._parts
         if self._body.steers:
-            for leaves in dict.fromkeys(cut.leaves for cut in self._turns.cuts(self._last, dock[None])):
+            for leaves in dict.fromkeys(
+                cut.leaves for cut in self._turns.cuts(self._last, dock[None])
+            ):
                 if (way := self._links.find(self._last[leaves], dock)) is not None:
                     self._commit(self._last[: leaves + 1])
                     return [*self._parts, (way, False)]
@@ -175,7 +177,7 @@ class Drive:
                 yield cut, way
 
     def _is_fenced_in(self, ends: tuple[Floats, Floats]) -> bool:
-        """Tell whether the body is clear of the fence at two poses, and in one piece of the field."""
+        """Tell whether the body is clear of the fence at two poses in one piece of field."""
         regions = self._body.grid.regions
         begin, end = (regions.of((int(v), int(u))) for u, v, _ in ends)
         return begin == end and self._body.first_fault(np.array([ends[0]] * 2)) < 0

@@ -6,7 +6,8 @@ and each heading. So this is dynamic programming, and it sees a corner coming fr
 body must begin to turn.
 
 A cost is an area in cells. It counts the floor that is left between the tool and the edge, and what
-the time and the steering are worth. The line may also break off, and begin again at a later station.
+the time and the steering are worth. The line may also break off, and begin again at a later
+station.
 """
 
 # mypy: disable-error-code="valid-type, attr-defined"

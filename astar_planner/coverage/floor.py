@@ -12,12 +12,11 @@ from astar_planner.coverage.route import runs
 from astar_planner.coverage.settings import CoverageSettings
 from astar_planner.grid.backend import PlanarBackend
 from astar_planner.grid.regions import Mask, label
-from astar_planner.maps.frame import Floats, GridFrame, Window
+from astar_planner.maps.frame import Floats, Window
 from astar_planner.maps.occupancy import FREE, UNKNOWN
 from astar_planner.motion.trajectory import MotionLimits
 from astar_planner.paths.polyline import subdivide
 from astar_planner.registry import Cell
-from astar_planner.robot import Polygon
 
 RIM_CELLS = 0.125
 """Laps and the ends of lanes do not count on this much of the tool, for no robot drives exactly."""
@@ -98,7 +97,7 @@ class Floor:
         """The cells that the route has not swept so far."""
 
         self.window = frame.whole
-        """The window round the room that is being planned. The next four masks are empty outside."""
+        """The window round the room that is being planned. The next masks are empty outside it."""
         self.workable = np.zeros_like(free)
         """The cells of `in_job` in that room."""
         self.allowed = np.zeros_like(free)
@@ -143,7 +142,7 @@ class Floor:
         if others.any():
             own &= ndimage.distance_transform_edt(~others) > self.spacing / 2
         rows, columns = window
-        return [line + (columns.start, rows.start) for line in outlines(own, self.budget)]
+        return [line + np.array((columns.start, rows.start)) for line in outlines(own, self.budget)]
 
     def is_begun(self, room: int) -> bool:
         """Return whether some of a room was clean before this route."""
@@ -182,7 +181,7 @@ class Floor:
         self.plan_line(self.tool_line(poses), rim)
 
     def plan_line(self, points: Floats, rim: float = 0.0) -> int:
-        """Count on the tool's middle passing through some points. Return the cells that it gains."""
+        """Count on the tool's middle passing through some points. Return the cells gained."""
         strip = Tool(self.grid.cells, self.grid.settings.lethal_threshold, self.spacing / 2 - rim)
         strip.sweep(self.unlaned, points[:-1], points[1:], self.budget)
         return int(self.tool.sweep(self.dirty, points[:-1], points[1:], self.budget).sum())

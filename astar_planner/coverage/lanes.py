@@ -172,7 +172,7 @@ def _spots_for(floor: Floor, cell: tuple[int, int]) -> Iterator[Floats]:
     if not floor.dirty[cell]:
         return
     window = floor.grid.frame.around((cell[1] + 0.5, cell[0] + 0.5), floor.radius)
-    places = np.argwhere(floor.workable[window]) + (window[0].start, window[1].start)
+    places = np.argwhere(floor.workable[window]) + np.array((window[0].start, window[1].start))
     for index in np.argsort(np.hypot(*(places - cell).T), kind="stable"):
         spot = centres(places[[index, index]])
         if floor.pace.is_worth(floor.plan_line(spot), floor.pace.half_turn):

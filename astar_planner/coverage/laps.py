@@ -23,8 +23,9 @@ _STATION_SHARE = 0.8
 # The most that one arc turns, and the shares of that among which a lap chooses.
 _SHARPEST_RAD = 0.8
 _TURN_SHARES = 1 / 48, 1 / 12, 1 / 4, 1 / 2, 1
-# Changing the turn from one arc to the next costs this many squares of the stride for each radian.
-_STEERING_COST = 3.0
+# A change of turn from one arc to the next costs this many squares of the stride, times its square
+# root. So many small changes cost more than one large one, and a lap does not weave.
+_STEERING_COST = 1.2
 # Breaking off costs at least the floor that this many body radii of a lap clean.
 _BREAK_RADII = 0.5
 # A lap ends this many strides short of its beginning, which leaves room for a link between them.
@@ -97,7 +98,8 @@ class Laps:
             motions[:, 0] = self._gait.stride
             motions[:, 1] = turns
             poses, _ = poses_along(start, motions)
-            strokes += floor.safe_parts(poses)
+            # The follower has kept the robot's middle to its cells, but knows nothing of the tool.
+            strokes += (floor if floor.tool_offset else floor.body).safe_parts(poses)
         for stroke in strokes:
             floor.plan(stroke, RIM_CELLS)
         return strokes
@@ -117,7 +119,9 @@ class Laps:
             return [Lap(strokes, entries if is_closed else _FIRST_POSE)]
         twice = strokes + strokes
         stops = [*ends[1:], ends[0] + len(strokes)]
-        return [Lap(twice[first:stop], _FIRST_POSE) for first, stop in zip(ends, stops, strict=True)]
+        return [
+            Lap(twice[first:stop], _FIRST_POSE) for first, stop in zip(ends, stops, strict=True)
+        ]
 
 
 def _blurred(loop: np.ndarray, sigma: float) -> np.ndarray:
@@ -135,9 +139,11 @@ def _gait_for(floor: Floor) -> Gait:
     turns = sharpest * np.sort([0, *_TURN_SHARES, *(-share for share in _TURN_SHARES)])
     changes = abs(turns - turns[:, None])
     seconds = np.array([floor.pace.on_arc(stride, turn) for turn in turns])
-    costs = floor.pace.least_rate * seconds + _STEERING_COST * stride**2 * changes
+    costs = floor.pace.least_rate * seconds + _STEERING_COST * stride**2 * np.sqrt(changes)
     if body.turning_radius:
         costs[changes > STOP_JUMP * sharpest] = math.inf
     break_cost = floor.pace.least_rate * floor.pace.half_turn + _BREAK_RADII * size * floor.spacing
     farthest = 2 * size + 2
-    return Gait(stride, turns, costs, break_cost, farthest, body.swing(1, 2 * size), body.swing(-1, size))
+    return Gait(
+        stride, turns, costs, break_cost, farthest, body.swing(1, 2 * size), body.swing(-1, size)
+    )

@@ -53,7 +53,9 @@ class Links:
         """
         backend = self._backend
         here = self._waypoint(Role.START, start)
-        snapped = pipeline.snap_start(backend, here, self._waypoint(Role.DOCK, toward), 0.0, self._budget)
+        snapped = pipeline.snap_start(
+            backend, here, self._waypoint(Role.DOCK, toward), 0.0, self._budget
+        )
         self.start_moved = snapped.moved
         self.notes += filter(None, [snapped.note])
         return line_of(*backend.escape_of(snapped))

@@ -67,7 +67,11 @@ def chosen_rooms(rooms: Labels, job: CoverageSettings, frame: GridFrame) -> list
 
 def _number_of(room: NamedRoom, rooms: Labels, frame: GridFrame) -> int:
     """Return the number that most of a named room's cells have, or 0 if it is off the floor."""
-    own = rooms[_drawn(room, rooms, frame)] if room.polygon else rooms.flat[_cells_at(room, rooms, frame)]
+    own = (
+        rooms[_drawn(room, rooms, frame)]
+        if room.polygon
+        else rooms.flat[_cells_at(room, rooms, frame)]
+    )
     return int(np.bincount(own, minlength=1).argmax())
 
 

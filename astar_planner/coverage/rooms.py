@@ -33,6 +33,8 @@ _WALL_M = 0.3
 # Two ends make a doorway if they are this near, and face each other to within this angle.
 _WIDEST_OPENING_M = 7.0
 _FACING_RAD = 0.2
+# Floor this near to unknown space does not count toward the least area of a room.
+_UNSEEN_M = 0.5
 _LEAST_ROOM_M2 = 3.0
 _LEAST_ROOM_WIDTH_M = 1.2
 
@@ -46,13 +48,17 @@ def rooms_of(
         return rooms
     (window,) = ndimage.find_objects(rooms)
     floor = _without_furniture(np.pad(free[window], 1), resolution)
+    around = tuple(slice(part.start, part.stop + 2) for part in window)
+    walls = np.pad(occupied, 1, constant_values=True)[around]
     openings = _openings(floor, np.pad(occupied[window], 1), resolution, budget)
     widths = 2 * resolution * ndimage.distance_transform_edt(floor & ~openings) - resolution
     widths[openings] = 0
     budget.check()
     basins, peaks = _watershed(widths, floor)
     budget.check()
-    room_of_basin = _merged(basins, peaks, widths, resolution, door_width)
+    is_sure = ~_near_unseen(np.pad(free[window], 1), walls, resolution)
+    areas = np.bincount(basins[is_sure], minlength=len(peaks)) * resolution**2
+    room_of_basin = _merged(basins, peaks, areas.tolist(), widths, door_width)
     rooms[window] *= room_of_basin[basins[1:-1, 1:-1]].astype(np.intc) + 1
     return renumbered(rooms)
 
@@ -90,6 +96,17 @@ def _without_furniture(free: Mask, resolution: float) -> Mask:
         is_rack = short * resolution < _FURNITURE_WIDTH_M and 2 * cells[number] > short * long
         is_furniture.append(number != things[0, 0] and (is_small or is_rack))
     return np.array(is_furniture)[things]
+
+
+def _near_unseen(floor: Mask, walls: Mask, resolution: float) -> Mask:
+    """Return the cells near where the floor ends in unknown space, and not at a wall.
+
+    A laser that looks through a door leaves streaks of such floor, which are no room.
+    """
+    pieces, _ = ndimage.label(~floor & ~walls, ALL_AROUND)
+    is_large = np.bincount(pieces.ravel()) * resolution**2 > _UNSEEN_M**2
+    unseen = ndimage.binary_dilation(floor) & (pieces > 0) & is_large[pieces]
+    return ndimage.maximum_filter(unseen, 2 * round(_UNSEEN_M / resolution) + 1)
 
 
 def _openings(floor: Mask, occupied: Mask, resolution: float, budget: Budget) -> Mask:
@@ -175,7 +192,7 @@ def _watershed(heights: Floats, floor: Mask) -> tuple[NDArray[np.intp], Floats]:
 
 
 def _merged(
-    basins: NDArray[np.intp], peaks: Floats, widths: Floats, resolution: float, door_width: float
+    basins: NDArray[np.intp], peaks: Floats, areas: list[float], widths: Floats, door_width: float
 ) -> NDArray[np.intp]:
     """Merge the basins that no door parts, and return for each the basin that leads its room."""
     borders = []
@@ -191,7 +208,6 @@ def _merged(
     order = order[np.sort(firsts)]
     leader = list(range(len(peaks)))
     widest = peaks.tolist()
-    areas = (np.bincount(basins.ravel()) * resolution**2).tolist()
 
     def find(basin: int) -> int:
         while leader[basin] != basin:

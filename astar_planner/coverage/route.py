@@ -1,7 +1,8 @@
 """What a cleaning plan returns."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,7 @@ from scipy import ndimage
 
 from astar_planner.grid.regions import Mask
 from astar_planner.maps.frame import Floats, GridFrame, Point
+from astar_planner.maps.geojson import Projection
 from astar_planner.paths.path import Path
 
 ALL_AROUND = np.ones((3, 3), dtype=np.bool_)
@@ -60,6 +62,26 @@ class CoveragePath(Path):
     def cleaning_length(self) -> float:
         """The distance in metres that is driven with the tool on."""
         return float(step_lengths(self.poses)[self.cleaning[:-1]].sum())
+
+    def as_geojson(self, projection: Projection | None = None) -> dict[str, Any]:
+        """Return the route as a GeoJSON FeatureCollection, which `json.dumps` can write.
+
+        It has a LineString for each stretch, in order, with the properties `cleaning` and
+        `reverse`. Its member `version` is 1.
+
+        Args:
+            projection: That of a `PolygonMap`, to give degrees. Without one, it gives metres.
+        """
+        points = self.poses[:, :2]
+        points = projection.to_degrees(points) if projection else points
+        kinds = np.column_stack((self.cleaning[:-1], self.directions[1:] < 0))
+        changes = np.flatnonzero((kinds[1:] != kinds[:-1]).any(axis=1)) + 1
+        features = []
+        for first, last in pairwise([0, *changes.tolist(), len(kinds)]):
+            line = {"type": "LineString", "coordinates": points[first : last + 1].tolist()}
+            properties = dict(zip(("cleaning", "reverse"), kinds[first].tolist(), strict=True))
+            features.append({"type": "Feature", "properties": properties, "geometry": line})
+        return {"type": "FeatureCollection", "version": 1, "features": features}
 
     def along(self, poses: Floats, cleaning: Mask, gears: NDArray[np.int8]) -> "CoveragePath":
         """Return a copy of the route with other poses, at the same cost and time for each metre.

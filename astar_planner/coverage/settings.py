@@ -1,5 +1,6 @@
 """The settings of a cleaning job, beside those of the planner."""
 
+import cmath
 import json
 from collections.abc import Mapping
 from contextlib import suppress
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 from astar_planner.errors import InputError, shown
 from astar_planner.files import parse_yaml
 from astar_planner.maps.costs import MAX_REACH_CELLS
-from astar_planner.maps.frame import GridFrame, Point, parse_pose
+from astar_planner.maps.frame import GridFrame, Point, Pose, parse_pose
 from astar_planner.robot import TRACKING_ERROR_M, Polygon
 from astar_planner.settings import AUTO, DISTANCE, SettingGroup, Settings, Spec, setting
 from astar_planner.zones import load_zones, of_kind
@@ -193,6 +194,12 @@ class CoverageSettings(SettingGroup):
         sides = [y for _, y in planning.footprint]
         return 2 * max(min(max(sides), -min(sides)), 0.0)
 
+    def tool_at(self, pose: Pose) -> Point:
+        """Return where the tool's middle is, in metres, for a robot at a pose."""
+        yaw = pose[2] if len(pose) > 2 else 0.0
+        offset = complex(self.tool_ahead, self.tool_left) * cmath.rect(1, yaw)
+        return pose[0] + offset.real, pose[1] + offset.imag
+
     def overhangs(self, planning: Settings) -> bool:
         """Tell whether the tool reaches farther to a side than the body of a planner's robot."""
         sides = [abs(y) for _, y in planning.footprint or [(0.0, planning.robot_radius)]]
@@ -217,7 +224,9 @@ class CoverageSettings(SettingGroup):
         rooms = []
         for name, at in json.loads(self.room_names or "{}").items():
             places = at if isinstance(at, dict) else {"points": [at]}
-            rooms.append(NamedRoom(name, **{key: tuple(map(tuple, it)) for key, it in places.items()}))
+            rooms.append(
+                NamedRoom(name, **{key: tuple(map(tuple, it)) for key, it in places.items()})
+            )
         return rooms
 
     def listed_rooms(self) -> list[NamedRoom | int]:

@@ -88,12 +88,14 @@ class Turns:
         return [curve for *_, curve in sorted(timed, key=lambda each: each[:2])]
 
     def _dubins(self, begin: list[float], end: list[float], radius: float) -> Floats:
-        """Return the shortest curve. A car's begins and ends with a straight, on which it steers."""
+        """Return the shortest curve. A car's has a straight at each end, on which it steers."""
         if not self._lead:
             return shortest_curve(begin, end, radius, False).reshape(-1, 2)
         inner = _ahead_of(begin, self._lead), _ahead_of(end, -self._lead)
         straight = [(self._lead, 0.0)]
-        return np.concatenate((straight, shortest_curve(*inner, radius, False).reshape(-1, 2), straight))
+        return np.concatenate(
+            (straight, shortest_curve(*inner, radius, False).reshape(-1, 2), straight)
+        )
 
     def _radii(self, gap: float) -> set[float]:
         # A long body needs a wide curve to turn onto a lap.

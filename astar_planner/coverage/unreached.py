@@ -36,7 +36,7 @@ def unreached_parts(
         is_done = floor.cleaned[window] | floor.free[window] & ~left[window]
         if np.count_nonzero(own & is_done) >= _LEAST_SHARE * np.count_nonzero(own):
             continue
-        cells = np.argwhere(own & ~is_done) + (window[0].start, window[1].start)
+        cells = np.argwhere(own & ~is_done) + np.array((window[0].start, window[1].start))
         middle = cells[np.hypot(*(cells - cells.mean(axis=0)).T).argmin()]
         area = len(cells) * frame.resolution**2
         where = describe_point(frame.centre(*middle.tolist()))

@@ -100,7 +100,7 @@ def entered(lap: Lap, pose: Floats, turn_radius: float, is_reversible: bool) -> 
     """Return a lap's strokes in order, from the place that is easiest to get to from a pose."""
     ways = [lap]
     if is_reversible:
-        backward = [stroke[::-1] + (0, 0, np.pi) for stroke in lap.strokes[::-1]]
+        backward = [stroke[::-1] + np.array((0, 0, np.pi)) for stroke in lap.strokes[::-1]]
         ways.append(lap._replace(strokes=backward))
     entries = []
     for strokes, places in ways:

@@ -157,7 +157,9 @@ def _shapes(document: Any) -> Iterator[_Shape]:
         kind = _KINDS.get(str(values.get("type", "work")).strip().lower())
         if kind is None:
             known = ", ".join(_KINDS)
-            raise InputError(f"{shown(name)} has the type {shown(values['type'])}; there are {known}")
+            raise InputError(
+                f"{shown(name)} has the type {shown(values['type'])}; there are {known}"
+            )
         for rings in _polygons(name, feature.get("geometry") if is_feature else feature):
             outline, *holes = (_ring(name, ring) for ring in rings)
             yield _Shape(kind, WorkArea(name, outline, tuple(holes)))

@@ -25,6 +25,7 @@ from astar_planner.coverage.settings import CoverageSettings
 from astar_planner.errors import InputError
 from astar_planner.files import parse_file, saving_folder
 from astar_planner.grid.regions import Mask
+from astar_planner.motion.trajectory import MotionLimits
 from astar_planner.navigation.navigator import Navigator
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.navigation.world import GridWorld
@@ -93,7 +94,7 @@ class CleaningNode(GroundNode):
 
     def apply(self, values: Values, names: set[str]) -> None:
         job = CoverageSettings.picked_from(values), CleaningSettings.picked_from(values)
-        self._cleaner.configure_job(*job)
+        self._cleaner.configure_job(*job, MotionLimits.picked_from(values))
         super().apply(values, names)
 
     def tick(self) -> None:

@@ -52,7 +52,7 @@ class CleaningSimulation(Simulation):
         cleaning: CleaningSettings,
         driving: DriverSettings = NODE_DEFAULTS,
     ) -> None:
-        self._job_settings = coverage, cleaning
+        self._job_settings = coverage, cleaning, limits
         self._route_followed: Progress | None = None
         self._metres_by_the_end = 0.0
         super().__init__(grid, start, start, planning, navigation, limits, scenario, driving)

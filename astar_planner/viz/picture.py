@@ -49,6 +49,7 @@ _WIDTH_INCHES = 10.0
 _LEGEND_INCHES = 0.35
 _LEGEND_ROW_INCHES = 0.19
 
+_MOST_NOTES = 4
 _BORDER_M = 0.6
 
 
@@ -222,7 +223,8 @@ def draw_cover(
         shares = (
             f"{outcome.covered:.1%} of what the tool can reach and {outcome.covered_of_free:.1%}"
         )
-        lines = [f"{outcome.length:.1f} m, covering {shares} of the floor", *outcome.notes]
+        effort = f"{outcome.length:.1f} m in {outcome.duration / 60:.1f} minutes"
+        lines = [f"{effort}, covering {shares} of the floor", *outcome.notes[:_MOST_NOTES]]
         points = outcome.poses[:, :2]
         shown += [points.min(axis=0) - _BORDER_M, points.max(axis=0) + _BORDER_M]
     legend = draw_costmap(axes, planner.frame, thinned(shades, MAX_PIXELS))
@@ -252,17 +254,31 @@ def _draw_route(axes: Axes, planner: Planner, route: CoveragePath) -> None:
         # Matplotlib lifts the pen at a NaN.
         points = np.insert(route.poses[:, :2], np.flatnonzero(~steps[:-1]) + 1, np.nan, axis=0)
         axes.plot(*points.T, color=colour, linewidth=0.9, label=label)
-    count = route.rooms.max()
-    if count > 1:
-        _draw_rooms(axes, planner, route, count)
+    if route.rooms.max() > 1:
+        _draw_rooms(axes, planner, route)
     if route.patches:
         cells = np.concatenate([patch.cells for patch in route.patches])
         axes.plot(*planner.frame.centre(*cells.T), "s", color=FAULT, markersize=2, label="left")
 
 
-def _draw_rooms(axes: Axes, planner: Planner, route: CoveragePath, count: int) -> None:
+def _unlike_neighbours(rooms: np.ndarray) -> list[int]:
+    """Return one of eight tints for each room's number, so that rooms which meet differ."""
+    neighbours: list[set[int]] = [set() for _ in range(rooms.max() + 1)]
+    for lines in (rooms, rooms.T):
+        meet = (lines[:-1] != lines[1:]) & (lines[:-1] > 0) & (lines[1:] > 0)
+        for one, other in zip(lines[:-1][meet].tolist(), lines[1:][meet].tolist(), strict=True):
+            neighbours[max(one, other)].add(min(one, other))
+    tints: list[int] = []
+    for number, earlier in enumerate(neighbours):
+        taken = {tints[other] for other in earlier}
+        in_turn = ((number + step) % 8 for step in range(8))
+        tints.append(next((tint for tint in in_turn if tint not in taken), 0))
+    return tints
+
+
+def _draw_rooms(axes: Axes, planner: Planner, route: CoveragePath) -> None:
     """Give each room a tint, and write its number in it."""
-    tints = colormaps["Pastel1"](np.arange(count + 1) % 8, alpha=0.85)
+    tints = colormaps["Pastel1"](_unlike_neighbours(route.rooms), alpha=0.85)
     tints[0] = 0
     step = math.ceil(max(route.rooms.shape) / MAX_PIXELS)
     draw_image(axes, planner.frame, tints[(route.rooms * route.free)[::step, ::step]], zorder=0.5)
