@@ -60,8 +60,8 @@ def cover(planar: PlanarBackend, order: Order, budget: Budget) -> CoveragePath:
     body = Body(planar, budget)
     if body.steers and len(order.start) == 2:
         order = order._replace(start=(*order.start, 0.0))
-    start = np.array(frame.pose_to_grid(order.start))
-    dock = None if order.dock is None else np.array(frame.pose_to_grid(order.dock))
+    start = np.array(frame.pose_to_grid(tuple(order.start)))
+    dock = None if order.dock is None else np.array(frame.pose_to_grid(tuple(order.dock)))
     if dock is not None and settings.use_final_approach_orientation:
         dock = dock[:2]
 

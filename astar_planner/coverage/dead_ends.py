@@ -59,7 +59,7 @@ class DeadEnds:
         u, v, yaw = start.tolist()
         length = gear * _STEP_RADII * self._radius
         frontier: deque[tuple[_Pose, list[float]]] = deque([((u, v, yaw), [])])
-        seen = set()
+        seen: set[tuple[int, int, int]] = set()
         while frontier and len(seen) < _MOST_POSES:
             self._body.budget.check()
             pose, turns = frontier.popleft()

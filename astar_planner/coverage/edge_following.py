@@ -19,7 +19,7 @@ import numpy as np
 from cython.cimports.astar_planner.containers import Buffer
 from cython.cimports.astar_planner.coverage.lines import Area, area_of, holds
 from cython.cimports.astar_planner.hybrid_astar.room import Place, Room
-from cython.cimports.libc.math import INFINITY, cos, fabs, floor, sin, sqrt
+from cython.cimports.libc.math import INFINITY, fabs, floor, sqrt
 
 from astar_planner.budget import Budget
 from astar_planner.maps.frame import Floats
@@ -29,8 +29,8 @@ _LEAST_ROOM = cython.declare(cython.double, 0.12)
 # The edge runs through cells' centres, so the robot may get up to this much nearer than it is.
 _BEYOND_EDGE = cython.declare(cython.double, 1.0)
 # Offsets and headings are sorted into bins that are finest near 0.
-_OFFSET_BINS = cython.declare(cython.int, 14)
-_HEADING_BINS = cython.declare(cython.int, 13)
+_OFFSET_BINS = cython.declare(cython.int, 28)
+_HEADING_BINS = cython.declare(cython.int, 25)
 # A line may begin at so many offsets from a station.
 _SEEDS = cython.declare(cython.int, 6)
 # An arc may pass over this many stations.
@@ -67,6 +67,8 @@ class Gait(NamedTuple):
     """What it costs to begin a new line."""
     farthest: float
     """The greatest offset from the edge."""
+    fineness: float
+    """The share of the bins that are used, from 0 to 1."""
     room_to_join: float
     room_to_leave: float
     """The room that the body needs where a line begins or ends, to turn onto it or off it."""
@@ -89,6 +91,7 @@ class EdgeFollower:
     _step_costs: cython.double[:, ::1]
     _break_cost: cython.double
     _farthest: cython.double
+    _fineness: cython.double
     _room_to_join: cython.double
     _room_to_leave: cython.double
     _straight: cython.int
@@ -122,6 +125,7 @@ class EdgeFollower:
         self._step_costs = gait.step_costs
         self._break_cost = gait.break_cost
         self._farthest = gait.farthest
+        self._fineness = gait.fineness
         self._room_to_join = gait.room_to_join
         self._room_to_leave = gait.room_to_leave
         self._straight = np.abs(gait.turns).argmin()
@@ -130,15 +134,6 @@ class EdgeFollower:
         self._ways = cython.cast(cython.pointer(Way), cython.address(self._ring[0]))
         self._least_costs = np.empty(_MOST_PASSED + 1)
         self._memory = Buffer()
-
-    def can_join(self, poses: cython.double[:, ::1]) -> np.ndarray:
-        """Tell at which of some (N, 3) poses the body has room to turn onto a line."""
-        flags: cython.uchar[::1] = np.empty(poses.shape[0], dtype=np.uint8)
-        at: cython.Py_ssize_t
-        for at in range(poses.shape[0]):
-            place: Place = Place(poses[at, 0], poses[at, 1], cos(poses[at, 2]), sin(poses[at, 2]))
-            flags[at] = self._has_room(place, self._room_to_join)
-        return np.asarray(flags).view(np.bool_)
 
     def lines_along(self, edge: Edge, budget: Budget) -> list[tuple[tuple[float, ...], Floats]]:
         """Return the cheapest lines along an edge, in its order: each one's start and turns."""
@@ -254,11 +249,11 @@ class EdgeFollower:
         along: cython.double = row[2] * way.place.cosine + row[3] * way.place.sine
         askew: cython.double = sqrt(max(1 - along, 0) / 2)
         half: cython.int = _HEADING_BINS // 2
-        turned: cython.int = min(cython.cast(cython.int, 7 * sqrt(askew)), half)
+        turned: cython.int = min(cython.cast(cython.int, self._fineness * 14 * sqrt(askew)), half)
         if row[2] * way.place.sine < row[3] * way.place.cosine:
             turned = -turned
         share: cython.double = sqrt(max(offset, 0) / self._farthest)
-        aside: cython.int = cython.cast(cython.int, share * (_OFFSET_BINS - 1))
+        aside: cython.int = cython.cast(cython.int, self._fineness * share * (_OFFSET_BINS - 1))
         best: cython.pointer(Way) = self._bins_of(station) + aside * _HEADING_BINS + half + turned
         if way.cost < best.cost and self._is_clear(way.place, middle):
             best[0] = way

@@ -158,7 +158,7 @@ def spots_of(floor: Floor) -> list[Floats]:
     rows, columns = floor.window
     corner = np.array((rows.start, columns.start))
     pace = floor.pace
-    spots = []
+    spots: list[Floats] = []
     for patch in pieces_of(floor.dirty[floor.window]):
         if not pace.is_worth(len(patch), pace.half_turn):
             break

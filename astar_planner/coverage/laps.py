@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import ndimage
 
 from astar_planner.coverage.edge_following import Edge, EdgeFollower, Gait
@@ -30,7 +29,9 @@ _STEERING_COST = 1.2
 _BREAK_RADII = 0.5
 # A lap ends this many strides short of its beginning, which leaves room for a link between them.
 _SEAM_STRIDES = 4
-_FIRST_POSE = np.zeros(1, dtype=np.intp)
+# A body that steers can join a wall only gently, so its lap is not closed. It runs on past its
+# beginning, by up to this many strides.
+_OVERLAP_STRIDES = 14
 
 
 class Lap(NamedTuple):
@@ -38,14 +39,8 @@ class Lap(NamedTuple):
 
     strokes: list[Floats]
     """Each is (N, 3) grid poses."""
-    entries: NDArray[np.intp]
-    """The places at which it may begin, as indices into all the strokes' poses in a row. There
-    are several only if the last stroke leads back to the first."""
-
-    @property
-    def is_closed(self) -> bool:
-        """Whether it ends about where it begins."""
-        return len(self.entries) > 1
+    is_closed: bool
+    """Whether the last stroke leads back to the first, so that the lap may begin anywhere."""
 
 
 class Laps:
@@ -77,7 +72,8 @@ class Laps:
         points = np.roll(points, -bends.argmin())
         along = np.append(0, abs(np.diff(points)).cumsum())
         stride = self._gait.stride
-        length = along[-1] - min(_SEAM_STRIDES * stride, along[-1] / 8)
+        seam = 0.0 if self._floor.body.steers else min(_SEAM_STRIDES * stride, along[-1] / 8)
+        length = along[-1] - seam
         places = np.arange(0, length, _STATION_SHARE * stride)
         courses = _blurred(np.roll(points, -1) - np.roll(points, 1), 1.5)
         stations = np.interp(places, along, points)
@@ -91,6 +87,9 @@ class Laps:
             return []
         # Cells are counted whole, so one station may get what its neighbours sweep too.
         gains = ndimage.uniform_filter1d(gains, 3).clip(0)
+        if floor.body.steers:
+            stations = np.concatenate((stations, stations[:_OVERLAP_STRIDES]))
+            gains = np.concatenate((gains, gains[:_OVERLAP_STRIDES]))
         edge = Edge(stations, gains, self._side)
         strokes = []
         for start, turns in self._follower.lines_along(edge, floor.budget):
@@ -111,16 +110,16 @@ class Laps:
         widest = _SEAM_STRIDES * self._gait.stride + 2 * self._gait.farthest
         following = [*strokes[1:], strokes[0]]
         gaps = [math.dist(a[-1, :2], b[0, :2]) for a, b in zip(strokes, following, strict=True)]
+        if self._floor.body.steers:
+            gaps[-1] = math.inf
         ends = [index + 1 for index, gap in enumerate(gaps) if gap > widest]
         if not ends:
             length = sum(distances_along(stroke[:, :2])[-1] for stroke in strokes)
-            entries = np.flatnonzero(self._follower.can_join(np.concatenate(strokes)))
-            is_closed = length > 2 * sum(gaps) and len(entries)
-            return [Lap(strokes, entries if is_closed else _FIRST_POSE)]
+            return [Lap(strokes, is_closed=length > 2 * sum(gaps))]
         twice = strokes + strokes
         stops = [*ends[1:], ends[0] + len(strokes)]
         return [
-            Lap(twice[first:stop], _FIRST_POSE) for first, stop in zip(ends, stops, strict=True)
+            Lap(twice[first:stop], False) for first, stop in zip(ends, stops, strict=True)
         ]
 
 
@@ -143,7 +142,14 @@ def _gait_for(floor: Floor) -> Gait:
     if body.turning_radius:
         costs[changes > STOP_JUMP * sharpest] = math.inf
     break_cost = floor.pace.least_rate * floor.pace.half_turn + _BREAK_RADII * size * floor.spacing
-    farthest = 2 * size + 2
     return Gait(
-        stride, turns, costs, break_cost, farthest, body.swing(1, 2 * size), body.swing(-1, size)
+        stride,
+        turns,
+        costs,
+        break_cost,
+        farthest=2 * size + 2,
+        # A circle can always turn away at the last moment, so it need not tell its ways apart well.
+        fineness=1.0 if body.steers else 0.5,
+        room_to_join=body.swing(1, 2 * size),
+        room_to_leave=body.swing(-1, size),
     )

@@ -49,7 +49,7 @@ class Body:
 
     def safe_parts(self, poses: Floats) -> list[Floats]:
         """Return the stretches of some poses that are safe to drive forward."""
-        parts = []
+        parts: list[Floats] = []
         first = 0
         while first < len(poses) - 1:
             fault = self.first_fault(poses[first : first + 2])
@@ -106,12 +106,12 @@ class Pace:
     def along(self, poses: Floats) -> float:
         """Return the seconds along some poses, or some rows of a pose and its gear.
 
-        It counts braking only for a change of gear.
+        It counts no braking, but a change of gear as much as turning round.
         """
         steps = np.diff(poses[:, :3], axis=0)
         turns = abs(np.remainder(steps[:, 2] + math.pi, math.tau) - math.pi)
         lengths = np.hypot(steps[:, 0], steps[:, 1])
-        stopping = np.count_nonzero(np.diff(poses[:, 3:], axis=0)) * self.speed / self._acceleration
+        stopping = np.count_nonzero(np.diff(poses[:, 3:], axis=0)) * self.half_turn
         return float(np.maximum(lengths / self.speed, turns / self.turn_rate).sum() + stopping)
 
     @property

@@ -81,7 +81,7 @@ def laps_on_the_way(laps: list[Lap], lanes: list[Floats], start: Point) -> list[
     for lap in laps:
         points = np.concatenate(lap.strokes)[:, :2]
         if lap.is_closed:
-            firsts = lasts = points[lap.entries[KDTree(points[lap.entries]).query(exits)[1]]]
+            firsts = lasts = points[KDTree(points).query(exits)[1]]
         else:
             firsts, lasts = points[:1], points[-1:]
         added = np.hypot(*(firsts - exits).T) + np.hypot(*(entries - lasts).T) - direct
@@ -103,9 +103,10 @@ def entered(lap: Lap, pose: Floats, turn_radius: float, is_reversible: bool) -> 
         backward = [stroke[::-1] + np.array((0, 0, np.pi)) for stroke in lap.strokes[::-1]]
         ways.append(lap._replace(strokes=backward))
     entries = []
-    for strokes, places in ways:
-        efforts = _efforts(pose, np.concatenate(strokes)[places], turn_radius)
-        entries.append(Entry(float(efforts.min()), _rolled(strokes, places[efforts.argmin()])))
+    for strokes, is_closed in ways:
+        poses = np.concatenate(strokes) if is_closed else strokes[0][:1]
+        efforts = _efforts(pose, poses, turn_radius)
+        entries.append(Entry(float(efforts.min()), _rolled(strokes, int(efforts.argmin()))))
     return min(entries, key=lambda entry: entry.effort)
 
 
