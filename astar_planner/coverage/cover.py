@@ -14,7 +14,7 @@ from astar_planner.coverage.fields import fenced, field_of, work_areas
 from astar_planner.coverage.floor import Floor
 from astar_planner.coverage.lanes import lanes_of, spots_of
 from astar_planner.coverage.laps import Lap, Laps
-from astar_planner.coverage.links import Links, headed, joined
+from astar_planner.coverage.links import Links, joined
 from astar_planner.coverage.machine import Body
 from astar_planner.coverage.route import CoveragePath, patches_of
 from astar_planner.coverage.settings import CoverageSettings
@@ -72,7 +72,8 @@ def cover(planar: PlanarBackend, order: Order, budget: Budget) -> CoveragePath:
             links.require_dock(escape[-1], dock)
         floor = _floor(body, order, escape[-1], cleaned)
         drive = Drive(floor, links, Links(floor.body), escape)
-        _Visits(floor, drive, job).make_all(None if dock is None else (dock[0], dock[1]))
+        visits = _Visits(floor, drive, job)
+        visits.make_all(None if dock is None else (dock[0], dock[1]))
         poses, gears, cleaning = joined(drive.finish(dock), body.steers)
         fault = body.first_fault(poses, gears, links.start_moved / frame.resolution)
         if fault >= 0:
@@ -82,8 +83,8 @@ def cover(planar: PlanarBackend, order: Order, budget: Budget) -> CoveragePath:
         cost = body.grid.cost_along(poses[:, :2].copy())
 
     notes = [*links.notes, *(part.note for part in unreached)]
-    if drive.left_out:
-        notes.append(f"no turn fits to {drive.left_out} of the lanes and laps")
+    if visits.left_out:
+        notes.append(f"no turn fits to {visits.left_out} of the lanes and laps")
     missed = np.zeros_like(left)
     for part in unreached:
         missed[part.cells[:, 0], part.cells[:, 1]] = True
@@ -128,6 +129,8 @@ class _Visits:
         self._laps = Laps(floor, -1 if on_the_left else 1)
         self._is_symmetric = not (floor.body.steers or floor.tool_offset)
         """Whether the robot is round, with its tool in the middle."""
+        self.left_out = 0
+        """The number of strokes to which no way was found."""
 
     @property
     def _here(self) -> Point:
@@ -142,8 +145,8 @@ class _Visits:
         onward = [*(middle_of(floor, number) for number in numbers[1:]), finish]
         for number, after in zip(numbers, onward, strict=False):
             self._make(number, after)
-        # A tool may reach some cells of a room only from the room next to it.
-        if self._is_symmetric and len(floor.windows) > 1:
+        # A tool may reach some cells only from the next room, and the last turns may leave a few.
+        if self._is_symmetric:
             floor.enter(None)
             spots = toured(floor, None, spots_of(floor), self._here, finish)
             self._drive_lanes(spots, are_extra=True)
@@ -192,13 +195,20 @@ class _Visits:
         return lanes + spots_of(floor) if self._is_symmetric else lanes
 
     def _drive_lanes(self, lanes: list[Floats], are_extra: bool = False) -> None:
-        floor = self._floor
+        """Drive some lanes in order. One that the robot cannot turn onto is tried the other way."""
         for lane in lanes:
-            poses = headed(lane.copy())
-            poses[:, 2] = poses[0, 2]
-            poses[:, :2] += lane - floor.tool_line(poses)
-            for stroke in [poses] if self._is_symmetric else floor.safe_parts(poses):
-                self._drive.add(stroke, is_extra=are_extra)
+            if not (self._drive_lane(lane, are_extra) or self._drive_lane(lane[::-1], are_extra)):
+                self.left_out += 1
+
+    def _drive_lane(self, lane: Floats, is_extra: bool) -> bool:
+        """Drive the tool along a line, where the body fits. Return False if a part had no way."""
+        floor = self._floor
+        du, dv = lane[-1] - lane[0]
+        poses = np.column_stack((lane, np.full(len(lane), math.atan2(dv, du))))
+        poses[:, :2] += lane - floor.tool_line(poses)
+        strokes = [poses] if self._is_symmetric else floor.safe_parts(poses)
+        results = [self._drive.add(stroke, is_extra=is_extra) for stroke in strokes]
+        return all(results)
 
     def _drive_laps(self, laps: list[Lap]) -> None:
         """Drive some laps, always the one that is easiest to get to next."""
@@ -209,7 +219,7 @@ class _Visits:
             entries = [entered(lap, self._drive.pose, size, is_reversible) for lap in laps]
             easiest = min(range(len(laps)), key=lambda index: entries[index].effort)
             for stroke in entries[easiest].strokes:
-                self._drive.add(stroke, is_lap=True)
+                self.left_out += not self._drive.add(stroke, is_lap=True)
             del laps[easiest]
 
 

@@ -45,24 +45,23 @@ class Drive:
         """A way on from the end of `_last`, to where a car that cannot reverse can turn."""
         self._is_working = False
         """Whether `_last` is a stroke, and not just the start."""
-        self.left_out = 0
-        """The number of strokes to which no way was found."""
 
     @property
     def pose(self) -> Floats:
         """Where the drive ends so far."""
         return self._last[-1]
 
-    def add(self, stroke: Floats, is_lap: bool = False, is_extra: bool = False) -> None:
+    def add(self, stroke: Floats, is_lap: bool = False, is_extra: bool = False) -> bool:
         """Drive on to some safe poses and along them, as far as that is worth the time.
 
         A stroke that `is_extra` is not on the way to others, so it must be worth its link too.
+        Returns False if no way leads to it, or on from it.
         """
         floor = self._floor
         gains = floor.gains(stroke, floor.left)
         useful = np.flatnonzero(gains)
         if len(useful) == 0:
-            return
+            return True
         # A body that steers needs a lap's ends, to close in on the wall and to get away from it.
         if not (is_lap and self._body.steers):
             stroke = stroke[useful[0] : useful[-1] + 2]
@@ -71,20 +70,18 @@ class Drive:
             stroke = passable.stroke
             gains = floor.gains(stroke, floor.left)
         elif self._dead_ends:
-            self.left_out += 1
-            return
+            return False
         seconds = floor.pace.along(stroke)
         if not floor.pace.is_worth(gains.sum(), seconds + floor.pace.half_turn):
-            return
+            return True
         found = self._way_to(stroke)
         if found is None and passable:
             found = self._way_by_run_out(passable)
         if found is None:
-            self.left_out += 1
-            return
+            return False
         cut, way = found
         if is_extra and not floor.pace.is_worth(gains.sum(), seconds + floor.pace.along(way)):
-            return
+            return True
         self._commit(self._last[: cut.leaves + 1])
         self._add_link(way)
         self._last = stroke[cut.joins :]
@@ -92,15 +89,18 @@ class Drive:
         self._is_working = True
         # What a turn may yet cut off its end is not counted as swept.
         floor.sweep(self._last[: max(len(self._last) - math.ceil(3 * self._turns.size), 1)])
+        return True
 
     def settle(self) -> None:
-        """Count all of the last stroke as swept. A turn may no longer cut it short."""
-        if self._is_working and not self._body.steers:
-            self._commit(self._last)
-            self._last = self._last[-1:]
-            self._is_working = False
-        elif self._is_working:
-            self._floor.sweep(self._last)
+        """Count all of the last stroke as swept, and let a turn cut little off it."""
+        if not self._is_working:
+            return
+        self._floor.sweep(self._last.repeat(2, axis=0))
+        kept = math.ceil(2 * self._turns.size) if self._body.steers else 0
+        first = max(len(self._last) - 1 - kept, 0)
+        self._commit(self._last[: first + 1])
+        self._last = self._last[first:]
+        self._is_working = len(self._last) > 1
 
     def finish(self, dock: Floats | None) -> list[Part]:
         """Return the whole drive, on to a dock if there is one. Raises PlanningError."""

@@ -26,6 +26,8 @@ from astar_planner.maps.frame import Floats
 
 # The body keeps this much more room than it must, in cells, since only a few poses are measured.
 _LEAST_ROOM = cython.declare(cython.double, 0.12)
+# No corner of the body swings aside by more than this between two of those poses.
+_MOST_SWING = 0.3
 # The edge runs through cells' centres, so the robot may get up to this much nearer than it is.
 _BEYOND_EDGE = cython.declare(cython.double, 1.0)
 # Offsets and headings are sorted into bins that are finest near 0.
@@ -86,8 +88,9 @@ class EdgeFollower:
     _spacing: cython.double
     _turns: cython.double[::1]
     _arcs: cython.double[:, ::1]
-    """For each turn: the arc's end in the robot's frame, its turn's cosine and sine, and the same
-    four for its first half."""
+    """For each turn: the arc's end in the robot's frame, and its turn's cosine and sine. Then the
+    same four for one of the pieces in which it is checked, the number of those, and how far the
+    body may swing aside."""
     _step_costs: cython.double[:, ::1]
     _break_cost: cython.double
     _farthest: cython.double
@@ -119,9 +122,11 @@ class EdgeFollower:
         self._allowed = area_of(allowed)
         self._stride = gait.stride
         self._turns = gait.turns
-        self._arcs = np.hstack(
-            [_arc_ends(gait.stride * share, gait.turns * share) for share in (1, 0.5)]
-        )
+        swings = room.reach * abs(gait.turns)
+        pieces = 2 + np.floor(swings / _MOST_SWING)
+        whole = _arc_ends(gait.stride, gait.turns)
+        piece = _arc_ends(gait.stride / pieces, gait.turns / pieces)
+        self._arcs = np.column_stack((whole, piece, pieces, swings))
         self._step_costs = gait.step_costs
         self._break_cost = gait.break_cost
         self._farthest = gait.farthest
@@ -228,16 +233,15 @@ class EdgeFollower:
             if step_cost == INFINITY:
                 continue
             end: Place = _after(way.place, cython.address(self._arcs[step, 0]))
-            middle: Place = _after(way.place, cython.address(self._arcs[step, 4]))
             total: cython.double = cost + step_cost + self._left_at(level, end)
-            self._offer(level, Way(end, total, trace, step), middle)
+            self._offer(level, Way(end, total, trace, step), way.place)
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def _offer(self, station: cython.int, way: Way, middle: Place) -> cython.void:
-        """Keep a way if it is the cheapest in its bin, and its last arc is clear."""
+    def _offer(self, station: cython.int, way: Way, before: Place) -> cython.void:
+        """Keep a way if it is the cheapest in its bin, and its last arc, from `before`, is clear."""
         slot: cython.int = station % (_MOST_PASSED + 1)
         if way.cost > self._least_costs[slot] + self._break_cost:
             return
@@ -255,7 +259,7 @@ class EdgeFollower:
         share: cython.double = sqrt(max(offset, 0) / self._farthest)
         aside: cython.int = cython.cast(cython.int, self._fineness * share * (_OFFSET_BINS - 1))
         best: cython.pointer(Way) = self._bins_of(station) + aside * _HEADING_BINS + half + turned
-        if way.cost < best.cost and self._is_clear(way.place, middle):
+        if way.cost < best.cost and self._is_clear(before, way.step, way.place):
             best[0] = way
             self._least_costs[slot] = min(self._least_costs[slot], way.cost)
 
@@ -270,12 +274,21 @@ class EdgeFollower:
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def _is_clear(self, end: Place, middle: Place) -> cython.bint:
-        if not (self._is_allowed(end) and self._is_allowed(middle)):
+    def _is_clear(self, begin: Place, step: cython.int, end: Place) -> cython.bint:
+        """Tell whether the body has room all along one step, from a place where it has some."""
+        if not self._is_allowed(end):
             return False
-        ample: cython.double = _LEAST_ROOM + self._stride / 4
+        arc: cython.p_double = cython.address(self._arcs[max(step, 0), 0])
+        ample: cython.double = _LEAST_ROOM + self._stride / 4 + arc[9]
         room: cython.double = self._room.at(end, ample + _LEAST_ROOM)
-        return room >= ample or (room >= _LEAST_ROOM and self._has_room(middle, _LEAST_ROOM))
+        if step < 0 or room < _LEAST_ROOM:
+            return room >= _LEAST_ROOM
+        _piece: cython.int
+        for _piece in range(cython.cast(cython.int, arc[8]) - 1):
+            begin = _after(begin, arc + 4)
+            if not (self._is_allowed(begin) and (room >= ample or self._has_room(begin, _LEAST_ROOM))):
+                return False
+        return True
 
     @cython.cfunc
     @cython.inline
@@ -364,7 +377,7 @@ def _after(place: Place, arc: cython.p_double) -> Place:
     )
 
 
-def _arc_ends(length: float, turns: Floats) -> Floats:
+def _arc_ends(length: Floats | float, turns: Floats) -> Floats:
     """Return the (ahead, left, cosine, sine) of the end of an arc for each of some turns."""
     chords = length * np.sinc(turns / (2 * np.pi))
     halves = turns / 2

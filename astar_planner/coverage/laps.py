@@ -25,8 +25,9 @@ _TURN_SHARES = 1 / 48, 1 / 12, 1 / 4, 1 / 2, 1
 # A change of turn from one arc to the next costs this many squares of the stride, times its square
 # root. So many small changes cost more than one large one, and a lap does not weave.
 _STEERING_COST = 1.2
-# Breaking off costs at least the floor that this many body radii of a lap clean.
-_BREAK_RADII = 0.5
+# Breaking off costs at least the floor that this many body radii of a lap clean. A body that steers
+# needs a manoeuvre to begin again, and a circle only a turn on the spot.
+_BREAK_RADII = {True: 1.5, False: 0.5}
 # A lap ends this many strides short of its beginning, which leaves room for a link between them.
 _SEAM_STRIDES = 4
 # A body that steers can join a wall only gently, so its lap is not closed. It runs on past its
@@ -118,9 +119,7 @@ class Laps:
             return [Lap(strokes, is_closed=length > 2 * sum(gaps))]
         twice = strokes + strokes
         stops = [*ends[1:], ends[0] + len(strokes)]
-        return [
-            Lap(twice[first:stop], False) for first, stop in zip(ends, stops, strict=True)
-        ]
+        return [Lap(twice[first:stop], False) for first, stop in zip(ends, stops, strict=True)]
 
 
 def _blurred(loop: np.ndarray, sigma: float) -> np.ndarray:
@@ -141,7 +140,8 @@ def _gait_for(floor: Floor) -> Gait:
     costs = floor.pace.least_rate * seconds + _STEERING_COST * stride**2 * np.sqrt(changes)
     if body.turning_radius:
         costs[changes > STOP_JUMP * sharpest] = math.inf
-    break_cost = floor.pace.least_rate * floor.pace.half_turn + _BREAK_RADII * size * floor.spacing
+    break_cost = floor.pace.least_rate * floor.pace.half_turn
+    break_cost += _BREAK_RADII[body.steers] * size * floor.spacing
     return Gait(
         stride,
         turns,

@@ -114,7 +114,7 @@ class Links:
         segment = pipeline.first_safe(backend, route, here, end, self._budget)
         self.expanded += backend.workspace.expanded
         self.smoothed &= segment.smoothed
-        return line_of(headed(segment.points))
+        return line_of(_headed(segment.points))
 
     def _tied(self, pose: Floats) -> Waypoint:
         """Return a circle's waypoint, with a cell that it can go straight to."""
@@ -142,7 +142,7 @@ def line_of(poses: Floats, gears: NDArray[np.int8] | None = None) -> Line:
     return np.column_stack((poses, np.ones(len(poses)) if gears is None else gears))
 
 
-def headed(points: Floats) -> Floats:
+def _headed(points: Floats) -> Floats:
     """Return the poses of a robot that faces along a polyline of grid points."""
     if len(points) == 1:
         return np.column_stack((points, [0.0]))

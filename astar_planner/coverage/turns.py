@@ -47,7 +47,10 @@ class Turns:
         if body.steers:
             self.size = max(self.size, body.grid.body_reach)
         self._lead = body.backend.ramp / 2 if body.turning_radius and body.backend.smooths else 0.0
-        cuts = _STEERED_CUTS if body.steers else _ROUND_CUTS
+        cuts: tuple[float, ...] = _STEERED_CUTS if body.steers else _ROUND_CUTS
+        if not floor.pace.least_rate:
+            # No time is worth a cell.
+            cuts = tuple(sorted(cuts))
         ranks = sorted(product(range(len(cuts)), repeat=2), key=lambda pair: (max(pair), sum(pair)))
         self._cuts = [(cuts[back] * self.size, cuts[ahead] * self.size) for back, ahead in ranks]
 
@@ -129,10 +132,10 @@ def _ahead_of(pose: list[float], distance: float) -> list[float]:
 
 
 class _Ruler:
-    """Measures along the first few poses of a stroke, but never past its middle."""
+    """Measures along the first few poses of a stroke, but never past a third of it."""
 
     def __init__(self, poses: Floats, size: float) -> None:
-        head = poses[: min(int(12 * size) + 2, len(poses) // 2 + 1), :2]
+        head = poses[: min(int(12 * size) + 2, len(poses) // 3 + 1), :2]
         self._distances = np.hypot(*(head[1:] - head[:-1]).T).cumsum()
 
     def index_at(self, distance: float) -> int:

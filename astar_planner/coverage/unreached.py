@@ -40,7 +40,8 @@ def unreached_parts(
         middle = cells[np.hypot(*(cells - cells.mean(axis=0)).T).argmin()]
         area = len(cells) * frame.resolution**2
         where = describe_point(frame.centre(*middle.tolist()))
-        note = f"{name}, with {area:.3g} m^2 round {where}, cannot be reached, and is not covered"
+        why = "the robot cannot get there, or has no room to work there"
+        note = f"{name}, with {area:.3g} m^2 round {where}, is not covered: {why}"
         found.append(Unreached(name, note, cells))
     return found
 

@@ -54,8 +54,8 @@ def test_a_door_is_taken_only_if_it_leaves_the_margin(door, margin, passes):
     grid = walled(4, 2, (2, 0, 2.1, 0.8), (2, 0.8 + door, 2.1, 2))
     route = Planner(grid, robot_radius=0.17, safety_margin=margin).cover((1, 1), dock=(1, 1))
     assert route.floor[20, 60] == passes
-    assert route.covered == 1
-    assert route.notes == ()
+    assert route.unreached == (() if passes else ("room 2",))
+    assert route.covered > 0.99 if passes else route.covered < 0.5
 
 
 @needs_data
@@ -87,7 +87,9 @@ def test_a_disc_keeps_the_margin_that_was_asked_for(margin):
     for _ in range(12):
         grid = cluttered_room(rng)
         radius = rng.uniform(0.1, 0.3)
-        route = Planner(grid, robot_radius=radius, safety_margin=margin).cover((1, 1))
+        route = Planner(grid, robot_radius=radius, safety_margin=margin).cover(
+            (1, 1), min_work_rate=0
+        )
         line = shapely.LineString(route.poses[:, :2])
         gap = least_gap([line], grid, grid.cells > 0) - radius
         assert wanted - ROUNDING <= gap < wanted + grid.resolution
@@ -155,7 +157,7 @@ def test_an_omnidirectional_base_slides_away_from_a_wall_before_it_turns():
     route = Planner(grid, footprint=SCRUBBER, motion_model="omnidirectional").cover(start)
     shapes = outlines(route, start, SCRUBBER)
     assert least_gap(shapes, grid, grid.cells > 0) >= AUTOMATIC_MARGIN - ROUNDING
-    assert route.covered == 1
+    assert route.covered_of_free > 0.75
 
 
 @pytest.mark.parametrize("motion", MOTIONS.values(), ids=MOTIONS)

@@ -70,7 +70,7 @@ def test_a_robot_that_is_elsewhere_rejoins_where_it_left(planner):
 
 def test_a_dock_at_the_end_of_the_last_stroke_is_still_a_dock(planner):
     zone = [(4, 1), (4.05, 1), (4.05, 1.05), (4, 1.05)]
-    route = planner.cover((1, 1), zone=zone, dock=(4.025, 1.025))
+    route = planner.cover((1, 1), zone=zone, dock=(4.025, 1.025), min_work_rate=0)
     assert route.cleaning[-2:].tolist() == [True, False]
     block(planner, 3, 0, 3.1, 3)
     with pytest.raises(PlanningError, match=r"dock .* cannot be reached"):

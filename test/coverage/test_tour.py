@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 from astar_planner.budget import Budget
-from astar_planner.coverage.tour import StrokeTour
+from astar_planner.coverage.tour import StrokeTour, TurnCosts
 
 
 @pytest.mark.parametrize("must_finish", [True, False])
@@ -21,9 +21,8 @@ def test_small_tours_are_whole_and_near_the_best(must_finish):
         gaps = np.linalg.norm(points[:, None] - points, axis=2)
         graph = sparse.csr_matrix(gaps)
         roads = graph.indptr, graph.indices, graph.data.copy()
-        order = StrokeTour(np.ones((50, 50), dtype=bool), points, roads, must_finish).solve(
-            Budget()
-        )
+        floor, no_turns = np.ones((50, 50), dtype=bool), TurnCosts(np.zeros((12, 2)), 0, 0)
+        order = StrokeTour(floor, points, roads, no_turns, must_finish).solve(Budget())
         assert sorted(order) == list(range(12))
         assert (order[0], order[-1]) == (0, 1)
         assert (order[1:-1:2] ^ 1 == order[2:-1:2]).all()
