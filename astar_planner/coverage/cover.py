@@ -12,7 +12,7 @@ from astar_planner.budget import Budget, require_room
 from astar_planner.coverage.drive import Drive
 from astar_planner.coverage.fields import fenced, field_of, work_areas
 from astar_planner.coverage.floor import Floor
-from astar_planner.coverage.lanes import lanes_of, spots_of
+from astar_planner.coverage.lanes import lanes_of, patch_lanes, spots_of
 from astar_planner.coverage.laps import Lap, Laps
 from astar_planner.coverage.links import Links, joined
 from astar_planner.coverage.machine import Body
@@ -125,6 +125,8 @@ class _Visits:
         self._floor = floor
         self._drive = drive
         self._job = job
+        turned = floor.grid.frame.origin[2]
+        self._lane_angle = None if job.lane_angle is None else job.lane_angle - turned
         on_the_left = job.tool_left > 0 if job.wall_side == "auto" else job.wall_side == "left"
         self._laps = Laps(floor, -1 if on_the_left else 1)
         self._is_symmetric = not (floor.body.steers or floor.tool_offset)
@@ -158,7 +160,7 @@ class _Visits:
             return
         edges = floor.edges()
         laps = self._laps.along(edges)
-        lanes = self._lanes(edges)
+        lanes = self._with_spots(lanes_of(floor, edges, self._lane_angle))
         if self._job.laps == "first":
             self._drive_laps(laps)
         lanes = toured(floor, room, lanes, self._here, onward)
@@ -168,13 +170,11 @@ class _Visits:
                 self._drive_lanes(lanes[index : index + 1])
         else:
             self._drive_lanes(lanes)
-        if self._job.laps == "last":
-            self._mop_up(room, edges, onward, laps)
-            self._drive_laps(laps)
-        else:
-            self._mop_up(room, edges, onward, [])
+        due_last = laps if self._job.laps == "last" else []
+        self._mop_up(room, onward, due_last)
+        self._drive_laps(due_last)
 
-    def _mop_up(self, room: int, edges: list[Floats], onward: Point | None, due: list[Lap]) -> None:
+    def _mop_up(self, room: int, onward: Point | None, due: list[Lap]) -> None:
         """Clean what the turns have left of a room, but for what some laps are still to do."""
         floor = self._floor
         self._drive.settle()
@@ -182,17 +182,13 @@ class _Visits:
         for lap in due:
             for stroke in lap.strokes:
                 floor.plan(stroke)
-        lanes = toured(floor, room, self._lanes(edges), self._here, onward)
+        lanes = self._with_spots(patch_lanes(floor, self._lane_angle))
+        lanes = toured(floor, room, lanes, self._here, onward)
         self._drive_lanes(lanes, are_extra=True)
         self._drive.settle()
 
-    def _lanes(self, edges: list[Floats]) -> list[Floats]:
-        floor = self._floor
-        angle = self._job.lane_angle
-        lanes = lanes_of(
-            floor, edges, None if angle is None else angle - floor.grid.frame.origin[2]
-        )
-        return lanes + spots_of(floor) if self._is_symmetric else lanes
+    def _with_spots(self, lanes: list[Floats]) -> list[Floats]:
+        return lanes + spots_of(self._floor) if self._is_symmetric else lanes
 
     def _drive_lanes(self, lanes: list[Floats], are_extra: bool = False) -> None:
         """Drive some lanes in order. One that the robot cannot turn onto is tried the other way."""

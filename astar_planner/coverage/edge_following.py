@@ -30,9 +30,6 @@ _LEAST_ROOM = cython.declare(cython.double, 0.12)
 _MOST_SWING = 0.3
 # The edge runs through cells' centres, so the robot may get up to this much nearer than it is.
 _BEYOND_EDGE = cython.declare(cython.double, 1.0)
-# Offsets and headings are sorted into bins that are finest near 0.
-_OFFSET_BINS = cython.declare(cython.int, 28)
-_HEADING_BINS = cython.declare(cython.int, 25)
 # A line may begin at so many offsets from a station.
 _SEEDS = cython.declare(cython.int, 6)
 # An arc may pass over this many stations.
@@ -69,8 +66,9 @@ class Gait(NamedTuple):
     """What it costs to begin a new line."""
     farthest: float
     """The greatest offset from the edge."""
-    fineness: float
-    """The share of the bins that are used, from 0 to 1."""
+    offset_bins: int
+    heading_bins: int
+    """The ways to a station are sorted into so many bins, which are finest near 0."""
     room_to_join: float
     room_to_leave: float
     """The room that the body needs where a line begins or ends, to turn onto it or off it."""
@@ -94,7 +92,9 @@ class EdgeFollower:
     _step_costs: cython.double[:, ::1]
     _break_cost: cython.double
     _farthest: cython.double
-    _fineness: cython.double
+    _offset_bins: cython.int
+    _heading_bins: cython.int
+    _bins: cython.int
     _room_to_join: cython.double
     _room_to_leave: cython.double
     _straight: cython.int
@@ -130,11 +130,13 @@ class EdgeFollower:
         self._step_costs = gait.step_costs
         self._break_cost = gait.break_cost
         self._farthest = gait.farthest
-        self._fineness = gait.fineness
+        self._offset_bins = gait.offset_bins
+        self._heading_bins = gait.heading_bins
+        self._bins = gait.offset_bins * gait.heading_bins
         self._room_to_join = gait.room_to_join
         self._room_to_leave = gait.room_to_leave
         self._straight = np.abs(gait.turns).argmin()
-        count = (_MOST_PASSED + 1) * _OFFSET_BINS * _HEADING_BINS
+        count = (_MOST_PASSED + 1) * self._bins
         self._ring = np.empty(count * cython.sizeof(Way), dtype=np.uint8)
         self._ways = cython.cast(cython.pointer(Way), cython.address(self._ring[0]))
         self._least_costs = np.empty(_MOST_PASSED + 1)
@@ -156,7 +158,7 @@ class EdgeFollower:
         first: cython.int
         for first in range(0, len(u), _STATIONS_BETWEEN_POLLS):
             budget.check()
-            most = self._size + _STATIONS_BETWEEN_POLLS * _OFFSET_BINS * _HEADING_BINS
+            most = self._size + _STATIONS_BETWEEN_POLLS * self._bins
             self._memory.grow(most, cython.sizeof(Trace))
             self._memory.check()
             self._traces = cython.cast(cython.pointer(Trace), self._memory.memory)
@@ -202,7 +204,7 @@ class EdgeFollower:
         slot: cython.int = station % (_MOST_PASSED + 1)
         # From a way that costs more than this, it is cheaper to break off and begin again.
         most_cost: cython.double = min(self._least_costs[slot], self._idle_cost) + self._break_cost
-        for number in range(_OFFSET_BINS * _HEADING_BINS):
+        for number in range(self._bins):
             if ways[number].cost > most_cost:
                 continue
             self._traces[self._size] = Trace(ways[number].parent, ways[number].step)
@@ -252,13 +254,13 @@ class EdgeFollower:
         # Half the chord between the two headings: 0 if they agree, and 0.7 if they are square.
         along: cython.double = row[2] * way.place.cosine + row[3] * way.place.sine
         askew: cython.double = sqrt(max(1 - along, 0) / 2)
-        half: cython.int = _HEADING_BINS // 2
-        turned: cython.int = min(cython.cast(cython.int, self._fineness * 14 * sqrt(askew)), half)
+        half: cython.int = self._heading_bins // 2
+        turned: cython.int = min(cython.cast(cython.int, (half + 1) * sqrt(askew)), half)
         if row[2] * way.place.sine < row[3] * way.place.cosine:
             turned = -turned
         share: cython.double = sqrt(max(offset, 0) / self._farthest)
-        aside: cython.int = cython.cast(cython.int, self._fineness * share * (_OFFSET_BINS - 1))
-        best: cython.pointer(Way) = self._bins_of(station) + aside * _HEADING_BINS + half + turned
+        aside: cython.int = cython.cast(cython.int, share * (self._offset_bins - 1))
+        best: cython.pointer(Way) = self._bins_of(station) + aside * self._heading_bins + half + turned
         if way.cost < best.cost and self._is_clear(before, way.step, way.place):
             best[0] = way
             self._least_costs[slot] = min(self._least_costs[slot], way.cost)
@@ -350,7 +352,7 @@ class EdgeFollower:
     @cython.nogil
     @cython.exceptval(check=False)
     def _bins_of(self, station: cython.int) -> cython.pointer(Way):
-        return self._ways + station % (_MOST_PASSED + 1) * _OFFSET_BINS * _HEADING_BINS
+        return self._ways + station % (_MOST_PASSED + 1) * self._bins
 
     @cython.cfunc
     @cython.nogil
@@ -358,7 +360,7 @@ class EdgeFollower:
     def _empty(self, station: cython.int) -> cython.void:
         ways: cython.pointer(Way) = self._bins_of(station)
         number: cython.int
-        for number in range(_OFFSET_BINS * _HEADING_BINS):
+        for number in range(self._bins):
             ways[number].cost = INFINITY
         self._least_costs[station % (_MOST_PASSED + 1)] = INFINITY
 

@@ -40,6 +40,26 @@ def lanes_of(floor: Floor, outlines: list[Floats], angle: float | None) -> list[
     return lanes
 
 
+def patch_lanes(floor: Floor, angle: float | None) -> list[Floats]:
+    """Return lanes over each patch of the present room that is worth a visit, and plan on them.
+
+    They run at `angle` on the grid or, with None, along each patch.
+    """
+    rows, columns = floor.window
+    lanes = []
+    for cells in pieces_of(floor.unlaned[floor.window]):
+        if not floor.pace.is_worth(len(cells), floor.pace.half_turn):
+            break
+        placed = cells + np.array((rows.start, columns.start))
+        own_angle = _long_axis(centres(placed) @ np.array((1, 1j))) if angle is None else angle
+        lanes += _lanes_over(floor, Area(placed, own_angle), fixed=True)
+    return lanes
+
+
+def _long_axis(points: NDArray[np.complex128]) -> float:
+    return cmath.phase(((points - points.mean()) ** 2).sum()) / 2
+
+
 def _wall_sides(floor: Floor, outlines: list[Floats]) -> NDArray[np.complex128]:
     """Return each straight stretch of some outlines, as a complex vector in cells."""
     sides = [np.empty(0, dtype=np.complex128)]
@@ -81,8 +101,7 @@ def _lanes_over(floor: Floor, area: Area, fixed: bool) -> list[Floats]:
     layout = _lay_out(points, area.angle, floor.spacing)
     floor.budget.check()
     if not fixed and len(layout.heights) > 1:
-        axis = cmath.phase(((points - points.mean()) ** 2).sum()) / 2
-        other = _lay_out(points, axis, floor.spacing)
+        other = _lay_out(points, _long_axis(points), floor.spacing)
         if other.cost < 0.9 * layout.cost:
             layout = other
     floor.budget.check()

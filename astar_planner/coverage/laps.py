@@ -149,7 +149,8 @@ def _gait_for(floor: Floor) -> Gait:
         break_cost,
         farthest=2 * size + 2,
         # A circle can always turn away at the last moment, so it need not tell its ways apart well.
-        fineness=1.0 if body.steers else 0.5,
+        offset_bins=28 if body.steers else 14,
+        heading_bins=25 if body.steers else 13,
         room_to_join=body.swing(1, 2 * size),
         room_to_leave=body.swing(-1, size),
     )

@@ -1,4 +1,4 @@
-"""Kernel: the cells that a tool sweeps, the lines that are open, and which site is nearest.
+"""Kernel: the cells that a tool sweeps, the lines that are open, and which site or peak is whose.
 
 Points are (u, v) in cells, and masks are contiguous arrays of bool.
 """
@@ -19,7 +19,7 @@ from cython.cimports.astar_planner.coverage.lines import (
 from cython.cimports.libc.math import fabs, floor, fmax, fmin
 
 from astar_planner.budget import Budget
-from astar_planner.grid.moves import legal_moves
+from astar_planner.grid.moves import STEPS, legal_moves
 from astar_planner.maps.costs import LETHAL
 
 _WORK_BETWEEN_POLLS = cython.declare(cython.longlong, 1 << 21)
@@ -180,3 +180,51 @@ def territories(
                         queue[tail] = near
                         tail += 1
     return owner.reshape(moves.shape), distance.reshape(moves.shape)
+
+
+def steepest_tops(heights: cython.double[:, ::1], mask: cython.uchar[:, ::1]) -> np.ndarray:
+    """Return for each cell the number of the peak that the steepest ascent leads to from there.
+
+    It is -1 outside the mask, which must not touch the array's edge.
+    """
+    columns: cython.int = heights.shape[1]
+    offsets: cython.int[::1] = np.array([row * columns + col for row, col in STEPS], dtype=np.intc)
+    lengths: cython.double[::1] = np.hypot(*np.transpose(STEPS))
+    result = np.full((heights.shape[0], columns), -1, dtype=np.intc)
+    above: cython.int[::1] = result.reshape(-1)
+    height: cython.p_double = cython.address(heights[0, 0])
+    is_inside: cython.p_uchar = cython.address(mask[0, 0])
+    cell: cython.int
+    bit: cython.int
+    with cython.nogil:
+        for cell in range(above.shape[0]):
+            if not is_inside[cell]:
+                continue
+            above[cell] = cell
+            steepest: cython.double = 0
+            for bit in range(8):
+                near: cython.int = cell + offsets[bit]
+                # Level ridges drain one way.
+                rise: cython.double = height[near] - height[cell] + 1e-9 * offsets[bit]
+                if is_inside[near] and rise > steepest * lengths[bit]:
+                    steepest = rise / lengths[bit]
+                    above[cell] = near
+        for cell in range(above.shape[0]):
+            if is_inside[cell]:
+                _point_at_top(cython.address(above[0]), cell)
+    return result
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _point_at_top(above: cython.p_int, cell: cython.int) -> cython.void:
+    """Make each cell on the way up from one point straight at the peak."""
+    top: cython.int = cell
+    while above[top] != top:
+        top = above[top]
+    while above[cell] != top:
+        higher: cython.int = above[cell]
+        above[cell] = top
+        cell = higher

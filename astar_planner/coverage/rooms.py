@@ -10,13 +10,13 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import ndimage
 
 from astar_planner.budget import Budget
-from astar_planner.coverage.raster import territories
+from astar_planner.coverage.raster import steepest_tops, territories
 from astar_planner.coverage.route import ALL_AROUND
-from astar_planner.grid.moves import STEPS
 from astar_planner.grid.regions import Mask, label
 from astar_planner.maps.frame import Floats
 
@@ -37,6 +37,7 @@ _FACING_RAD = 0.2
 _UNSEEN_M = 0.5
 _LEAST_ROOM_M2 = 3.0
 _LEAST_ROOM_WIDTH_M = 1.2
+_CELLS_AT_ONCE = 1000
 
 
 def rooms_of(
@@ -128,20 +129,27 @@ def _openings(floor: Mask, occupied: Mask, resolution: float, budget: Budget) ->
     return ndimage.binary_dilation(lines) & floor
 
 
+def _tips(solid: Mask, occupied: Mask, size: int) -> Mask:
+    """Return the occupied cells round which little is solid, and that little lies to one side."""
+    side = 2 * size + 1
+    mass = np.rint(ndimage.uniform_filter(solid.astype(np.float32), side) * side**2)
+    rows, columns = np.nonzero(solid & occupied & (mass < 0.8 * size * size))
+    windows = sliding_window_view(np.pad(solid, size, mode="symmetric"), (side, side))
+    reach = np.arange(-size, size + 1)
+    is_tip = np.zeros_like(solid)
+    for first in range(0, len(rows), _CELLS_AT_ONCE):
+        cells = rows[first : first + _CELLS_AT_ONCE], columns[first : first + _CELLS_AT_ONCE]
+        around = windows[cells]
+        east, north = (around.sum(axis=axis) @ reach for axis in (1, 2))
+        is_tip[cells] = np.hypot(east, north) > 0.35 * size * mass[cells]
+    return is_tip
+
+
 def _wall_ends(
     solid: Mask, occupied: Mask, size: int, budget: Budget
 ) -> Iterator[tuple[complex, complex]]:
     """Yield the tip of each thin, straight wall that ends in the open, and its direction."""
-    reach = np.arange(-size, size + 1)
-    weights = solid.astype(np.float32)
-    mass, east, north = (
-        ndimage.correlate1d(ndimage.correlate1d(weights, reach**up, 0), reach**right, 1)
-        for up, right in ((0, 0), (0, 1), (1, 0))
-    )
-    # Round a tip, the little that is solid lies to one side.
-    is_sparse = mass < 0.8 * size * size
-    is_lopsided = np.hypot(east, north) > 0.35 * size * mass
-    is_tip = solid & occupied & is_sparse & is_lopsided
+    is_tip = _tips(solid, occupied, size)
     tips, _ = ndimage.label(is_tip, ALL_AROUND)
     for number, window in enumerate(ndimage.find_objects(tips), 1):
         budget.check()
@@ -169,26 +177,11 @@ def _watershed(heights: Floats, floor: Mask) -> tuple[NDArray[np.intp], Floats]:
 
     A basin is the cells from which the steepest ascent leads to one peak.
     """
-    cells = np.flatnonzero(floor)
-    best = np.zeros(len(cells))
-    above = np.arange(heights.size, dtype=np.intc)
-    for row, column in STEPS:
-        offset = row * heights.shape[1] + column
-        # Level ridges drain one way.
-        rises = heights.flat[cells + offset] - heights.flat[cells] + 1e-9 * offset
-        slopes = rises / np.hypot(row, column)
-        above[cells[slopes > best]] = cells[slopes > best] + offset
-        best = np.maximum(best, slopes)
-    # Pointer jumping: each round doubles how far uphill a cell points, until that is its peak.
-    while True:
-        higher = above[above[cells]]
-        if np.array_equal(higher, above[cells]):
-            break
-        above[cells] = higher
-    tops = cells[best == 0]
-    basins = np.zeros(heights.shape, dtype=np.intp)
-    basins.flat[cells] = tops.searchsorted(above[cells]) + 1
-    return basins, np.append(0, heights.flat[tops])
+    tops = steepest_tops(heights, floor.view(np.uint8))
+    peaks = np.flatnonzero(tops.ravel() == np.arange(tops.size))
+    numbers = np.zeros(tops.size + 1, dtype=np.intp)
+    numbers[peaks] = np.arange(1, len(peaks) + 1)
+    return numbers[tops], np.append(0, heights.flat[peaks])
 
 
 def _merged(

@@ -50,7 +50,7 @@ def toured(
 
     The robot comes from `start`. With no `onward` place, the visit may end anywhere.
     """
-    if not lanes:
+    if len(lanes) == 0:
         return []
     rows, columns = window = floor.window
     inside = floor.reachable[window] & (True if room is None else floor.rooms[window] == room)
