@@ -14,7 +14,7 @@ from astar_planner.coverage.settings import CoverageSettings
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import Pose
 from astar_planner.maps.occupancy import OccupancyMap
-from astar_planner.motion.tracker import PathTracker, steps_before_turning_back
+from astar_planner.motion.tracker import steps_before_turning_back
 from astar_planner.motion.trajectory import MotionLimits
 from astar_planner.navigation.follower import FOLLOWER_GROUPS
 from astar_planner.navigation.params import read_params
@@ -45,7 +45,7 @@ class Progress:
     def __init__(self, route: CoveragePath) -> None:
         self.route = route
         self.end = 0
-        self._tracker = PathTracker(route.poses[:, :2])
+        self._tracker = route.tracker()
         self._advanced_at = math.inf
 
     @property

@@ -89,8 +89,9 @@ class Laps:
         # Cells are counted whole, so one station may get what its neighbours sweep too.
         gains = ndimage.uniform_filter1d(gains, 3).clip(0)
         if floor.body.steers:
-            stations = np.concatenate((stations, stations[:_OVERLAP_STRIDES]))
-            gains = np.concatenate((gains, gains[:_OVERLAP_STRIDES]))
+            overlap = min(_OVERLAP_STRIDES, len(stations) // 4)
+            stations = np.concatenate((stations, stations[:overlap]))
+            gains = np.concatenate((gains, gains[:overlap]))
         edge = Edge(stations, gains, self._side)
         strokes = []
         for start, turns in self._follower.lines_along(edge, floor.budget):
