@@ -8,6 +8,7 @@ from astar_planner.control.freshness import CAUTIOUS_TIMEOUT_S
 from astar_planner.control.settings import RobotTimeouts
 from astar_planner.errors import InputError
 from astar_planner.motion.trajectory import MotionLimits
+from astar_planner.robot import TRACKING_ERROR_M
 from astar_planner.settings import DISTANCE, SettingGroup, Settings, setting
 
 # ROS limits the length of a topic, with its namespace, to a little under 255.
@@ -56,7 +57,7 @@ class FleetSettings(SettingGroup):
         """Return `robot_gap` in metres, with auto resolved for the robot of `planning`."""
         if self.robot_gap is not None:
             return self.robot_gap
-        return 2 * max(planning.tracking_margin, planning.margin)
+        return 2 * max(TRACKING_ERROR_M if planning.robot.radius else 0.0, planning.margin)
 
 
 @dataclass(frozen=True)

@@ -150,7 +150,6 @@ def _cheapest_gears(
     return gears
 
 
-@cython.cfunc
 def _rows(
     line: cython.double[:, ::1],
     yaws: cython.double[:, ::1],

@@ -166,8 +166,7 @@ class OutlineChecker:
         """Return the placed outline's distance from obstacles, up to a cell beyond the margin."""
         return self._room(1, False) + self._margin
 
-    @cython.cfunc
-    def _retreat(self) -> Any:
+    def _retreat(self) -> _Retreat:
         """Return the limits on a retreat that begins with the outline as it is placed."""
         depths = self._overlaps()
         for edge in depths.keys() & range(4):
@@ -175,7 +174,7 @@ class OutlineChecker:
         return _Retreat(0.0, depths)
 
     @cython.cfunc
-    def _backs_off(self, move: cython.p_double, retreat: Any) -> cython.bint:
+    def _backs_off(self, move: cython.p_double, retreat: "_Retreat") -> cython.bint:
         """Tell whether a move keeps to a retreat's limits, and tighten those as it goes."""
         step: cython.int
         for step in range(_ESCAPE_STEPS + 1):

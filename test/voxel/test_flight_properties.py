@@ -80,7 +80,7 @@ def safe_paths(seed, folder):
     planner = Planner(voxels, floor=floor, ceiling=ceiling, keepout_mask=mask, **settings)
     inflate, allow = settings["inflate_unknown"], settings["allow_unknown"]
     avoids = not allow if inflate is None else inflate
-    margin = 0.02 * (radius > 0 and inflate is not False)
+    margin = min(0.02, radius / 4) * (inflate is not False)
     merged = np.where(zone, 100, cells)
     solid, kept_out, unknown, hidden = (
         oracle.centres(chosen, metres, origin)
