@@ -648,7 +648,7 @@ class Planner(Generic[FrameType]):
             PlanningError: The start or the dock is blocked, or the time ran out.
             InputError: An argument is wrong.
         """
-        from astar_planner.coverage.cover import Order, cover
+        from astar_planner.coverage.cover import JobRequest, cover
         from astar_planner.coverage.settings import CoverageSettings
 
         self._in_2d("cover", _NO_FLOOR)
@@ -661,8 +661,8 @@ class Planner(Generic[FrameType]):
             raise InputError("with approach_distance, leave `dock` out, and `plan` the way there")
         budget = Budget(self.settings.job_time_limit, cancel)
         with budget.holding(self._lock):
-            order = Order(job, limits, first, last, cleaned, self._work_areas)
-            return cover(self._in_2d("cover", _NO_FLOOR), order, budget)
+            request = JobRequest(job, limits, first, last, cleaned, self._work_areas)
+            return cover(self._in_2d("cover", _NO_FLOOR), request, budget)
 
     def detour(
         self,

@@ -260,7 +260,9 @@ class EdgeFollower:
             turned = -turned
         share: cython.double = sqrt(max(offset, 0) / self._farthest)
         aside: cython.int = cython.cast(cython.int, share * (self._offset_bins - 1))
-        best: cython.pointer(Way) = self._bins_of(station) + aside * self._heading_bins + half + turned
+        best: cython.pointer(Way) = (
+            self._bins_of(station) + aside * self._heading_bins + half + turned
+        )
         if way.cost < best.cost and self._is_clear(before, way.step, way.place):
             best[0] = way
             self._least_costs[slot] = min(self._least_costs[slot], way.cost)
@@ -288,7 +290,9 @@ class EdgeFollower:
         _piece: cython.int
         for _piece in range(cython.cast(cython.int, arc[8]) - 1):
             begin = _after(begin, arc + 4)
-            if not (self._is_allowed(begin) and (room >= ample or self._has_room(begin, _LEAST_ROOM))):
+            if not (
+                self._is_allowed(begin) and (room >= ample or self._has_room(begin, _LEAST_ROOM))
+            ):
                 return False
         return True
 

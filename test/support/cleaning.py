@@ -14,6 +14,7 @@ from astar_planner.coverage.settings import CoverageSettings
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.sim.cleaning import CleaningSimulation
 from support import oracles
+from support.cars import bodies
 
 MAPS = {
     "aws_small_house": ("map", (4.0, -2.0)),
@@ -23,6 +24,13 @@ MAPS = {
     "willow": ("willow-2010-02-18-0.10", (30.0, 17.0)),
 }
 """By folder in ros_maps: the map's file, and a start on its main floor."""
+
+
+SCRUBBER = {"footprint": [[0.7, 0.33], [0.7, -0.33], [-0.3, -0.33], [-0.3, 0.33]]}
+FORWARD_SCRUBBER = SCRUBBER | {"min_turning_radius": 0.8, "allow_reverse": False}
+SCRUBBING = {"tool_width": 0.6, "max_speed": 0.9, "max_acceleration": 0.5, "max_turn_rate": 0.7}
+HALLS = {"depot": (3.0, 8.0, 0.0), "user_nobleo_basement": (-14.0, 4.0, 0.0)}
+"""A scrubber's start on each of two maps."""
 
 
 def in_cells(grid, poses):
@@ -96,6 +104,13 @@ def clearance(grid, poses):
     moves = (pairs[:, 0] != pairs[:, 1]).any(axis=1)
     steps = [*shapely.linestrings(pairs[moves]), shapely.Point(points[0])]
     return squares.query_nearest(steps, return_distance=True)[1].min() * grid.resolution
+
+
+def outline_gap(grid, poses, footprint):
+    """Metres from a footprint, between some poses too, to the nearest cell that is occupied."""
+    solid = shapely.STRtree(shapely.get_parts(oracles.squares(grid, grid.cells >= 65)))
+    near = solid.query_nearest(bodies(poses, footprint), 0.2, return_distance=True)[1]
+    return near.min(initial=0.2)
 
 
 def carved(size, *shapes, holes=()):
