@@ -80,7 +80,7 @@ def test_one_line_gives_paths_to_a_pose_and_through_poses(nav2):
     assert path.header.frame_id == path.poses[1].header.frame_id == "map"
     assert nav2.is_valid(path)
     assert np.hypot(*(poses_of(path)[:, :2] - (1, 4)).T).min() < 1e-6
-    assert "GridBased: astar for a circle of radius 0.234 m" in nav2.log
+    assert "GridBased: astar for a circle of radius 0.23 m," in nav2.log
 
 
 @pytest.mark.skipif(
