@@ -87,8 +87,7 @@ class Drive:
         self._last = stroke[cut.joins :]
         self._run_out = passable.run_out if passable else stroke[-1:]
         self._is_working = True
-        # What a turn may yet cut off its end is not counted as swept.
-        floor.sweep(self._last[: max(len(self._last) - math.ceil(3 * self._turns.size), 1)])
+        floor.sweep(self._turns.sure_part(self._last))
         return True
 
     def settle(self) -> None:

@@ -243,7 +243,7 @@ class EdgeFollower:
     @cython.nogil
     @cython.exceptval(check=False)
     def _offer(self, station: cython.int, way: Way, before: Place) -> cython.void:
-        """Keep a way if it is the cheapest in its bin, and its last arc, from `before`, is clear."""
+        """Keep a way if it is the cheapest in its bin, and its last arc from `before` is clear."""
         slot: cython.int = station % (_MOST_PASSED + 1)
         if way.cost > self._least_costs[slot] + self._break_cost:
             return

@@ -158,15 +158,22 @@ def _lanes(layout: _Layout, spacing: float) -> Iterator[NDArray[np.complex128]]:
     order = np.argsort(lane * (np.ptp(points.real) + 1) + points.real)
     lane = lane[order]
     along = points.real[order]
-    beside = points.imag[order] - heights[lane]
-    reach = np.sqrt(np.maximum((spacing / 2 - RIM_CELLS) ** 2 - beside**2, 0))
+    across = points.imag[order]
     apart = (np.diff(lane) > 0) | (np.diff(along) > max(_BRIDGED * spacing, 3))
-    firsts = np.flatnonzero(np.concatenate(([True], apart)))
+    is_first = np.concatenate(([True], apart))
+    firsts = np.flatnonzero(is_first)
+    lowest = np.minimum.reduceat(across, firsts)
+    highest = np.maximum.reduceat(across, firsts)
+    # A narrow strip may be an aisle, in which the body fits only along the middle.
+    is_narrow = highest - lowest < spacing / 2
+    heights = np.where(is_narrow, (lowest + highest) / 2, heights[lane[firsts]])
+    beside = across - heights[is_first.cumsum() - 1]
+    reach = np.sqrt(np.maximum((spacing / 2 - RIM_CELLS) ** 2 - beside**2, 0))
     begins = np.minimum.reduceat(along + reach, firsts)
     ends = np.maximum.reduceat(along - reach, firsts)
     middles = (begins + ends) / 2
     spans = np.column_stack((np.minimum(begins, middles), np.maximum(ends, middles)))
-    return iter((spans + 1j * heights[lane[firsts], None]) * layout.turn)
+    return iter((spans + 1j * heights[:, None]) * layout.turn)
 
 
 def spots_of(floor: Floor) -> list[Floats]:

@@ -65,6 +65,11 @@ class Turns:
                 found.add(cut)
                 yield cut
 
+    def sure_part(self, stroke: Floats) -> Floats:
+        """Return the poses of a stroke that no turn will cut off its end."""
+        most = max(back for back, _ in self._cuts)
+        return stroke[: len(stroke) - _Ruler(stroke[::-1], self.size).index_at(most)]
+
     def between(self, last: Floats, stroke: Floats, may_loop: bool = False) -> Turn | None:
         """Return a safe curve from the end of one stroke to the beginning of another, or None.
 
@@ -75,6 +80,8 @@ class Turns:
             for motions in self._curves(begin, stroke[cut.joins].tolist(), may_loop):
                 poses = self._driven(begin, motions)
                 if poses is not None:
+                    # Rounding leaves a curve's end a hair off its aim.
+                    poses[-1, :2] = stroke[cut.joins, :2]
                     return Turn(cut, poses)
         return None
 

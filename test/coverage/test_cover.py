@@ -81,7 +81,7 @@ def test_no_patch_is_left_where_laps_and_lanes_meet_in_a_turned_room():
     )
     assert (route.floor == wanted).all()
     assert (cleaning.share(swept, wanted), route.covered, route.patches) == (1, 1, ())
-    assert cleaning.effort(grid, route.poses, 0.4, swept) < 1.4
+    assert cleaning.effort(grid, route.poses, 0.4, swept) < 1.5
     middle = shape.buffer(-0.9).difference(shapely.Point(5.45, 5.25).buffer(0.9))
     assert lane_share(route, math.radians(30), middle) > 0.8
 

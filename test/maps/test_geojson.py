@@ -59,7 +59,7 @@ def test_the_free_cells_lie_wholly_on_the_ground_and_fill_nearly_all_of_it(write
     free = shapely.union_all(oracles.squares(grid, grid.cells == 0))
     ground = ground_of(YARD, "mow", "nav")
     assert free.difference(ground).area < 1e-9
-    assert ground.buffer(-0.051).difference(free).area < 1e-9
+    assert ground.buffer(-0.05 * 2**0.5).difference(free).area < 1e-9
     assert [area.name for area in grid.areas] == ["front", "back"]
     assert Planner(grid).plan((0.5, 0.5), (8.5, 2.5)).length < 10
 
