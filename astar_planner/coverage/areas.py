@@ -27,7 +27,7 @@ _SQUARE_RAD = math.radians(0.1)
 # Walls in a further direction must amount to this share of those in the main one.
 _LEAST_SHARE = 0.08
 _LEAST_BLOCK_CELLS = 6
-_MOST_BLOCKS = 20_000
+_MOST_BLOCKS = 10_000
 # Besides its lane ends, a border between areas costs this much, for the lanes that overlap there.
 _BORDER_COST = 0.5
 # SciPy's maximum flow needs whole numbers, so costs are multiplied by this and rounded.

@@ -51,9 +51,14 @@ def patch_lanes(floor: Floor, angle: float | None) -> list[Floats]:
         if not floor.pace.is_worth(len(cells), floor.pace.half_turn):
             break
         placed = cells + np.array((rows.start, columns.start))
-        own_angle = _long_axis(centres(placed) @ np.array((1, 1j))) if angle is None else angle
+        own_angle = _long_axis(_points_of(placed)) if angle is None else angle
         lanes += _lanes_over(floor, Area(placed, own_angle), fixed=True)
     return lanes
+
+
+def _points_of(cells: NDArray[np.intp]) -> NDArray[np.complex128]:
+    """Return the centres of (N, 2) rows and columns, as u + iv."""
+    return centres(cells).view(np.complex128).ravel()
 
 
 def _long_axis(points: NDArray[np.complex128]) -> float:
@@ -97,7 +102,7 @@ def _lanes_over(floor: Floor, area: Area, fixed: bool) -> list[Floats]:
     cells = area.cells[floor.unlaned[area.cells[:, 0], area.cells[:, 1]]]
     if len(cells) == 0:
         return []
-    points = centres(cells) @ np.array((1, 1j))
+    points = _points_of(cells)
     layout = _lay_out(points, area.angle, floor.spacing)
     floor.budget.check()
     if not fixed and len(layout.heights) > 1:

@@ -11,6 +11,7 @@ from astar_planner.coverage.floor import Floor, centres
 from astar_planner.coverage.laps import Lap
 from astar_planner.coverage.raster import open_lines, territories
 from astar_planner.coverage.rooms import Labels
+from astar_planner.coverage.route import borders
 from astar_planner.coverage.tour import StrokeTour, TurnCosts
 from astar_planner.grid.regions import Mask
 from astar_planner.maps.frame import Floats, Point
@@ -158,17 +159,12 @@ def _roads(floor: Floor, mask: Mask, points: Floats) -> tuple[np.ndarray, ...]:
     count = len(points)
     sites = points.astype(np.intp) @ (1, mask.shape[1])
     owner, steps = territories(mask, sites, floor.budget)
-    # A point that shares its cell with another has no territory.
-    one = [np.arange(count)]
-    other = [owner.flat[sites]]
-    ways = [np.zeros(count)]
-    for owners, distances in ((owner, steps), (owner.T, steps.T)):
-        meet = (owners[:-1] != owners[1:]) & (owners[:-1] >= 0) & (owners[1:] >= 0)
-        one.append(owners[:-1][meet])
-        other.append(owners[1:][meet])
-        ways.append(distances[:-1][meet] + distances[1:][meet] + 1.0)
-    low, high = np.sort([np.concatenate(one), np.concatenate(other)], axis=0)
-    way = np.concatenate(ways)
+    cells, beside = borders(owner + 1)
+    # A point that shares its cell with another has no territory, and is joined to that other.
+    one = np.concatenate((np.arange(count), owner.flat[cells]))
+    other = np.concatenate((owner.flat[sites], owner.flat[beside]))
+    way = np.concatenate((np.zeros(count), steps.flat[cells] + steps.flat[beside] + 1.0))
+    low, high = np.sort([one, other], axis=0)
     order = np.lexsort((way, low * count + high))
     shortest = order[np.diff((low * count + high)[order], prepend=-1) > 0]
     low = low[shortest]

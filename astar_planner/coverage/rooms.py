@@ -16,7 +16,7 @@ from scipy import ndimage
 
 from astar_planner.budget import Budget
 from astar_planner.coverage.raster import steepest_tops, territories
-from astar_planner.coverage.route import ALL_AROUND
+from astar_planner.coverage.route import ALL_AROUND, borders
 from astar_planner.grid.regions import Mask, label
 from astar_planner.maps.frame import Floats
 
@@ -104,7 +104,9 @@ def _near_unseen(floor: Mask, walls: Mask, resolution: float) -> Mask:
 
     A laser that looks through a door leaves streaks of such floor, which are no room.
     """
-    pieces, _ = ndimage.label(~floor & ~walls, ALL_AROUND)
+    pieces, count = ndimage.label(~floor & ~walls, ALL_AROUND)
+    if count == 0:
+        return np.zeros_like(floor)
     is_large = np.bincount(pieces.ravel()) * resolution**2 > _UNSEEN_M**2
     unseen = ndimage.binary_dilation(floor) & (pieces > 0) & is_large[pieces]
     return ndimage.maximum_filter(unseen, 2 * round(_UNSEEN_M / resolution) + 1)
@@ -169,7 +171,6 @@ def _wall_ends(
                 side_of_bulk = np.sign((wall.mean() / axis).real) or 1
                 yield tip, complex(-axis * side_of_bulk)
                 break
-                break
 
 
 def _watershed(heights: Floats, floor: Mask) -> tuple[NDArray[np.intp], Floats]:
@@ -188,13 +189,9 @@ def _merged(
     basins: NDArray[np.intp], peaks: Floats, areas: list[float], widths: Floats, door_width: float
 ) -> NDArray[np.intp]:
     """Merge the basins that no door parts, and return for each the basin that leads its room."""
-    borders = []
-    for own, heights in ((basins, widths), (basins.T, widths.T)):
-        meet = (own[:-1] != own[1:]) & (own[:-1] > 0) & (own[1:] > 0)
-        borders.append(
-            (own[:-1][meet], own[1:][meet], np.minimum(heights[:-1][meet], heights[1:][meet]))
-        )
-    ones, others, saddles = map(np.concatenate, zip(*borders, strict=True))
+    cells, beside = borders(basins)
+    ones, others = basins.flat[cells], basins.flat[beside]
+    saddles = np.minimum(widths.flat[cells], widths.flat[beside])
     # Each pair of basins keeps only its widest saddle, and the widest are merged first.
     order = np.argsort(-saddles, kind="stable")
     _, firsts = np.unique((ones * len(peaks) + others)[order], return_index=True)

@@ -147,6 +147,22 @@ def pieces_of(mask: Mask) -> list[NDArray[np.intp]]:
     return sorted(np.split(cells, np.bincount(own)[1:-1].cumsum()), key=len, reverse=True)
 
 
+def borders(labels: NDArray[np.integer]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Return the flat indices of each two cells that share a side and differ in their label.
+
+    A cell with the label 0 belongs to nothing, and has no borders.
+    """
+    columns = labels.shape[1]
+    flat = labels.ravel()
+    below = np.flatnonzero(flat[:-columns] != flat[columns:])
+    left = np.flatnonzero(flat[:-1] != flat[1:])
+    left = left[left % columns < columns - 1]
+    ones = np.concatenate((below, left))
+    others = np.concatenate((below + columns, left + 1))
+    are_labelled = (flat[ones] > 0) & (flat[others] > 0)
+    return ones[are_labelled], others[are_labelled]
+
+
 def runs(flags: Mask, gap: float = 0) -> list[tuple[int, int]]:
     """Return the start and stop index of each run of True. A run may bridge up to `gap` False."""
     places = np.flatnonzero(flags)
