@@ -182,7 +182,7 @@ setup(
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
     package_data={
         "": ["*.pxd"],
-        NAME: ["py.typed", *(f"samples/*.{kind}" for kind in ("yaml", "png", "map", "scen", "bt"))],
+        NAME: ["py.typed", "samples/*.*"],
         f"{NAME}.tasks.samples": ["*.pddl", "*.yaml"],
     },
     data_files=[

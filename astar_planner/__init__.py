@@ -11,6 +11,7 @@ require_compiled()
 
 from astar_planner.errors import InputError, PlanningError, Reason
 from astar_planner.grid.recording import Recording
+from astar_planner.maps.geojson import PolygonMap
 from astar_planner.maps.layers import Layer
 from astar_planner.maps.loading import load_grid, load_map
 from astar_planner.maps.occupancy import OccupancyMap
@@ -42,6 +43,7 @@ __all__ = [
     "Path",
     "Planner",
     "PlanningError",
+    "PolygonMap",
     "Reason",
     "Recording",
     "Route",

@@ -6,7 +6,6 @@
     inflation_radius: 0.3
     # The robot comes with no tool. This is one as wide as its body.
     tool_width: 0.25
-    lane_overlap: 0.04
     # Its gauge reads 0% at 10.5 V and 100% at 12.3 V, and its board cuts the motors at 11 V, which
     # is 28%. This leaves a sixth of the range from there to 100%.
     battery_reserve: 0.4

@@ -7,7 +7,6 @@
     # It cleans right up to whatever stands on the floor.
     polite_distance: 0.0
     tool_width: 0.34
-    lane_overlap: 0.04
     # For follower_node.
     max_speed: 0.3
     stop_distance: 0.1
