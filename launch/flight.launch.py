@@ -16,7 +16,7 @@ from astar_planner.ros.launching import (
 )
 
 PRESETS = {file.stem: file for file in sorted(share("config", "flight").glob("*.yaml"))}
-TOPICS = ("cloud", "odom", "setpoint", "setpoint_trajectory")
+TOPICS = ("cloud", "odom", "setpoint", "setpoint_trajectory", "setpoint_velocity")
 OWN_ARGUMENTS = {
     "map": ("", "A 3-D map file, or a 2-D one to raise into walls, instead of listening for one."),
     "preset": ("drone", "Parameters for a kind of drone.", *PRESETS, "none"),

@@ -4,6 +4,7 @@ An autopilot flies in its local frame, whatever frame a message names. Localisat
 turn that frame against the map at any time. Transforms here are 4 x 4 matrices.
 """
 
+import cmath
 import math
 from typing import NamedTuple
 
@@ -19,6 +20,8 @@ _MOST_DISAGREEMENT_M = 0.5
 _MOST_DISAGREEMENT_RAD = 0.35
 # Autopilots read setpoints best effort, so the last one is sent this many times.
 _LAST_REPEATS = 5
+# A drone that takes velocities is steered so as to close the gap to its setpoint in this time.
+_CLOSING_S = 0.7
 
 
 class Fix(NamedTuple):
@@ -37,6 +40,8 @@ class Setpoint(NamedTuple):
 
     frame: str
     motion: Motion
+    twist: Floats
+    """The forward, left and upward speeds and the yaw rate with which the drone tracks it."""
 
 
 def transformed(motion: Motion, transform: Floats) -> Motion:
@@ -54,6 +59,15 @@ def transformed(motion: Motion, transform: Floats) -> Motion:
 
     pose = np.append(position, math.atan2(heading[1], heading[0]))
     return Motion(pose, rotated(motion.velocity), rotated(motion.acceleration))
+
+
+def twist_toward(motion: Motion, drone: Pose) -> Floats:
+    """Return the velocity, in a drone's own level frame, that tracks a motion on the map."""
+    gap = motion.pose - drone
+    gap[3] = math.remainder(gap[3], math.tau)
+    east, north, up, yaw_rate = motion.velocity + gap / _CLOSING_S
+    level = complex(east, north) * cmath.rect(1, -drone[3])
+    return np.array((level.real, level.imag, up, yaw_rate))
 
 
 def alignment(located: Pose, reported: Pose) -> Floats:
@@ -134,7 +148,7 @@ class SetpointStream:
         if fix is None or self._motion is None:
             return None
         at_rest = Motion(self._motion.pose, np.zeros(4), np.zeros(4))
-        return Setpoint(fix.frame, transformed(at_rest, fix.from_map))
+        return Setpoint(fix.frame, transformed(at_rest, fix.from_map), np.zeros(4))
 
     def _brake(self, fix: Fix | None, period: float) -> Setpoint | None:
         assert self._fix is not None
@@ -151,4 +165,6 @@ class SetpointStream:
         self._motion = self._generator.setpoint(fix.drone, period)
         is_holding = not (self._motion.velocity.any() or self._motion.acceleration.any())
         self._holds_sent = self._holds_sent + 1 if is_holding else 0
-        return Setpoint(fix.frame, transformed(self._motion, fix.from_map))
+        is_last = is_holding and self._is_braking
+        twist = np.zeros(4) if is_last else twist_toward(self._motion, fix.drone)
+        return Setpoint(fix.frame, transformed(self._motion, fix.from_map), twist)

@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from geometry_msgs.msg import PoseStamped
+from geometry_msgs.msg import PoseStamped, Twist, Vector3
 from nav_msgs.msg import Odometry
 
 from astar_planner.control.freshness import PoseReading
@@ -141,12 +141,13 @@ class AutopilotFrame:
 
 
 class SetpointTopics:
-    """Publishes each setpoint on `setpoint` and on `setpoint_trajectory`, as MAVROS reads them."""
+    """Publishes each setpoint as a pose, as a motion that MAVROS reads, and as a velocity."""
 
     def __init__(self, node: NavigatorNode) -> None:
         self._node = node
         self._poses = node.create_publisher(PoseStamped, "setpoint", 1)
         self._motions = TrajectoryTopic(node, "setpoint_trajectory", 1)
+        self._twists = node.create_publisher(Twist, "setpoint_velocity", 1)
 
     def send(self, setpoint: Setpoint | None) -> None:
         """Publish a setpoint, or nothing for None."""
@@ -162,3 +163,6 @@ class SetpointTopics:
         message = PoseStamped(header=header, pose=pose_message(x, y, yaw))
         message.pose.position.z = z
         self._poses.publish(message)
+        forward, left, up, yaw_rate = setpoint.twist.tolist()
+        linear = Vector3(x=forward, y=left, z=up)
+        self._twists.publish(Twist(linear=linear, angular=Vector3(z=yaw_rate)))

@@ -70,9 +70,9 @@ def test_bad_input_exits_2(run, tmp_path):
 
 
 def test_info_describes_a_3d_map(run, capsys):
-    assert run(f"info {samples.HANGAR}")["unknown"] == 14 * 28 * 34
+    assert run(f"info {samples.HANGAR}")["unknown"] == 14 * 40 * 34
     assert main(["info", str(samples.HANGAR)]) == 0
-    assert "120 x 80 x 40 voxels of 0.1 m" in capsys.readouterr().out
+    assert "132 x 92 x 40 voxels of 0.1 m" in capsys.readouterr().out
 
 
 @pytest.mark.slow

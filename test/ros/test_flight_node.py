@@ -159,7 +159,7 @@ def test_octrees_come_before_a_2d_map_and_a_damaged_one_changes_nothing(drone):
     assert clearance(places(drone.next_plan()), PANEL) >= 0.22
 
     # The latched octree counts again once a file is given up.
-    for file, extent in ((str(samples.HANGAR), "120 x 80 x 40"), ("", "25 x 25 x 15")):
+    for file, extent in ((str(samples.HANGAR), "132 x 92 x 40"), ("", "25 x 25 x 15")):
         before = drone.log.count(extent)
         assert drone.set("map_file", file, "flight_node").successful
         drone.until(lambda: drone.log.count(extent) > before)  # noqa: B023
