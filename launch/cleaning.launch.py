@@ -1,9 +1,18 @@
 """Starts cleaning_node and a controller. `ros2 launch`'s --show-args lists the options."""
 
+from pathlib import PurePosixPath
+
 from astar_planner.cleaning.job import CLEANING_GROUPS, read_cleaning_params
 from astar_planner.navigation.follower import FOLLOWER_GROUPS
 from astar_planner.navigation.params import as_parameters
-from astar_planner.ros.launching import ARGUMENTS, description, merged, our_node, share
+from astar_planner.ros.launching import (
+    ARGUMENTS,
+    call_when_ready,
+    description,
+    merged,
+    our_node,
+    share,
+)
 
 PRESETS = {file.stem: file for file in sorted(share("config", "cleaning").glob("*.yaml"))}
 OWN_ARGUMENTS = {
@@ -15,6 +24,7 @@ OWN_ARGUMENTS = {
         "nav2",
         "none",
     ),
+    "start": ("false", "Begin a new job at once, without a call to `start`.", "true", "false"),
 }
 
 
@@ -27,7 +37,10 @@ def start(given):
     # Two controllers would fight over the base.
     if given["controller"] == "follower" and not nodes["cleaning_node"]["follow_path"]:
         nodes["follower_node"] = as_parameters(values, FOLLOWER_GROUPS)
-    return [our_node(name, given["namespace"], nodes[name]) for name in nodes]
+    actions = [our_node(name, given["namespace"], nodes[name]) for name in nodes]
+    if given["start"] == "true":
+        actions.append(call_when_ready(str(PurePosixPath("/", given["namespace"], "start"))))
+    return actions
 
 
 def generate_launch_description():

@@ -1,5 +1,6 @@
 """What the launch files share: their arguments, parameters and nodes, and RViz."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,16 +9,28 @@ from typing import Any
 import numpy as np
 import yaml
 from ament_index_python.packages import get_package_share_directory, get_packages_with_prefixes
-from launch.actions import DeclareLaunchArgument, OpaqueFunction, RegisterEventHandler, Shutdown
-from launch.event_handlers import OnShutdown
+from launch.actions import (
+    DeclareLaunchArgument,
+    GroupAction,
+    IncludeLaunchDescription,
+    OpaqueFunction,
+    RegisterEventHandler,
+    Shutdown,
+)
+from launch.event_handlers import OnProcessExit, OnShutdown
 from launch.events.process import ProcessExited
 from launch.launch_context import LaunchContext
 from launch.launch_description import LaunchDescription
+from launch.launch_description_sources import PythonLaunchDescriptionSource
+from launch.logging import get_logger
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
+from launch_ros.ros_adapters import get_ros_node
+from std_srvs.srv import Trigger
 
 from astar_planner.maps.frame import GridFrame
-from astar_planner.maps.loading import load_grid
+from astar_planner.maps.loading import load_map
+from astar_planner.maps.voxel_frame import VoxelFrame
 from astar_planner.ros import require_installed
 
 ARGUMENTS = {
@@ -34,6 +47,9 @@ TF_IN_NAMESPACE = [("/tf", "tf"), ("/tf_static", "tf_static")]
 _OVERRIDES = {"map": "map_file", "pose_source": "pose_source", "use_sim_time": "use_sim_time"}
 # Of the window, about this much is left for the view beside RViz's panel and under its bars.
 _VIEW_SHARES = (0.7, 0.82)
+# An orbiting camera stands this many of the map's diagonals from its middle.
+_ORBIT_DIAGONALS = 1.3
+_POLL_PERIOD_S = 0.5
 # What `BaseNode.main` exits with when the node's parameters are bad.
 _REFUSED_EXIT_CODE = 2
 # With no delay, launch would start a node again before it has looked at the node's exit code.
@@ -126,24 +142,82 @@ def share(*parts: str) -> Path:
     return Path(get_package_share_directory("astar_planner"), *parts)
 
 
-def start_rviz(map_file: str | Path, **details: Any) -> list[Any]:
-    """The actions that start it with the map in view. `details` are those of a `Node`."""
+def include(file: Path, **arguments: str) -> GroupAction:
+    """The action that runs another launch file, whose arguments stay its own."""
+    source = PythonLaunchDescriptionSource(str(file))
+    return GroupAction([IncludeLaunchDescription(source, launch_arguments=arguments.items())])
+
+
+def call_when_ready(service: str) -> OpaqueFunction:
+    """The action that calls a `std_srvs/Trigger` service once, as soon as a node offers it."""
+
+    def begin_waiting(context: LaunchContext) -> None:
+        node = get_ros_node(context)
+        client = node.create_client(Trigger, service)
+
+        def report(answer: Any) -> None:
+            if not answer.result().success:
+                get_logger("launch.user").error(f"{service} failed: {answer.result().message}")
+
+        def poll() -> None:
+            if client.service_is_ready():
+                timer.cancel()
+                client.call_async(Trigger.Request()).add_done_callback(report)
+
+        timer = node.create_timer(_POLL_PERIOD_S, poll)
+
+    return OpaqueFunction(function=begin_waiting)
+
+
+def end_launch_with(*executables: str) -> RegisterEventHandler:
+    """The action that ends the launch when any of these nodes exits, whichever file started it."""
+
+    def is_vital(action: Any) -> bool:
+        return isinstance(action, Node) and action.node_executable in executables
+
+    def end(event: ProcessExited, context: LaunchContext) -> Shutdown | None:
+        return None if context.is_shutdown else Shutdown(reason=f"{event.process_name} has exited")
+
+    return RegisterEventHandler(OnProcessExit(target_action=is_vital, on_exit=end))
+
+
+def require_rviz() -> None:
+    """Raise InputError, with the remedies, unless RViz is installed."""
     require_packages("rviz:=true", ["rviz2"], ", or give rviz:=false")
-    config = yaml.safe_load(share("rviz", "planner.rviz").read_bytes())
+
+
+def start_rviz(map_file: str | Path, config_name: str = "planner", **details: Any) -> list[Any]:
+    """The actions that start RViz with the map in view.
+
+    Args:
+        map_file: The map, or an empty string for none.
+        config_name: The name of a config in `rviz/`, without its suffix.
+        details: Further arguments for `launch_ros.actions.Node`.
+    """
+    require_rviz()
+    config = yaml.safe_load(share("rviz", f"{config_name}.rviz").read_bytes())
     if map_file:
-        fit_view(config, load_grid(map_file).frame)
-    file, removal = temporary("planner.rviz", yaml.safe_dump(config, sort_keys=False))
+        fit_view(config, load_map(map_file).frame)
+    file, removal = temporary(f"{config_name}.rviz", yaml.safe_dump(config, sort_keys=False))
     return [
         removal,
         Node(package="rviz2", executable="rviz2", arguments=["-d", str(file)], **details),
     ]
 
 
-def fit_view(config: dict[str, Any], frame: GridFrame) -> None:
-    """Centre an RViz config's top-down view on a map, at the scale that shows all of it."""
-    low, high = np.min(frame.corners(), axis=0), np.max(frame.corners(), axis=0)
-    window = config["Window Geometry"]
-    pixels = np.multiply((window["Width"], window["Height"]), _VIEW_SHARES)
+def fit_view(config: dict[str, Any], frame: GridFrame | VoxelFrame) -> None:
+    """Centre an RViz config's top-down or orbiting view on a map, so that it shows all of it."""
+    if isinstance(frame, GridFrame):
+        corners = np.array(frame.corners())
+    else:
+        corners = np.array([frame.origin[:2], frame.far_corner[:2]])
+    low, high = np.min(corners, axis=0), np.max(corners, axis=0)
+    x, y = ((low + high) / 2).tolist()
     view = config["Visualization Manager"]["Views"]["Current"]
-    view["X"], view["Y"] = ((low + high) / 2).tolist()
-    view["Scale"] = float((pixels / (high - low)).min())
+    if "Focal Point" in view:
+        view["Focal Point"] |= {"X": x, "Y": y}
+        view["Distance"] = _ORBIT_DIAGONALS * math.dist(low, high)
+    else:
+        window = config["Window Geometry"]
+        pixels = np.multiply((window["Width"], window["Height"]), _VIEW_SHARES)
+        view |= {"X": x, "Y": y, "Scale": float((pixels / (high - low)).min())}

@@ -33,3 +33,15 @@ def workspace(ros, tmp_path):
     from support.workspace import Workspace
 
     return Workspace(tmp_path / "install", ros)
+
+
+@pytest.fixture
+def simulation(ros, gazebo, tmp_path, monkeypatch):
+    """`gazebo.launch.py` with the real Gazebo and ros_gz, not yet launched."""
+    from support.gazebo_launch import Simulation
+
+    monkeypatch.setenv("GZ_PARTITION", gazebo.partition)
+    monkeypatch.setenv("GZ_IP", "127.0.0.1")
+    # The launch file writes its world there.
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    return Simulation(ros, tmp_path)

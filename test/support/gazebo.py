@@ -58,6 +58,12 @@ class Gazebo:
         answer = self._ask("service", "-s", service, *types, "--timeout", "60000", "-r", request)
         assert "true" in answer, self.log
 
+    def reset(self):
+        """Do what the reset button of Gazebo's window does."""
+        types = "--reqtype", "gz.msgs.WorldControl", "--reptype", "gz.msgs.Boolean"
+        request = "--timeout", "60000", "-r", "reset {all: true}"
+        assert "true" in self._ask("service", "-s", "/world/map/control", *types, *request)
+
     @property
     def log(self):
         return (self._folder / "gazebo.log").read_text()

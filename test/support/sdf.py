@@ -2,6 +2,7 @@
 
 from xml.etree import ElementTree
 
+import numpy as np
 import shapely
 import yaml
 from shapely import affinity
@@ -10,7 +11,12 @@ from support import ROOT
 
 FOLDER = ROOT / "gazebo"
 ROBOTS = ("diff", "ackermann")
-BRIDGE = {each["topic_name"]: each for each in yaml.safe_load((FOLDER / "bridge.yaml").read_text())}
+ALL_BRIDGED = {
+    each.get("topic_name", each.get("ros_topic_name")): each
+    for each in yaml.safe_load((FOLDER / "bridge.yaml").read_text())
+}
+BRIDGE = {name: ALL_BRIDGED[name] for name in ("/clock", "/tf", "/odom", "/scan", "/cmd_vel")}
+"""The entries that every wheeled robot uses."""
 # From where the launch file spawns the robot, straight through the crate.
 START, GOAL = (0, 0, 0), (4.2, 0, 0)
 
@@ -48,3 +54,14 @@ def shapes(model, kind="collision"):
 
 def outline(root, name, kind="collision"):
     return shapely.union_all(shapes(root.find(f".//model[@name='{name}']"), kind))
+
+
+def corners(root, name, kind="collision"):
+    """The (N, 2, 3) low and high corners of the boxes of a model, none of which is turned."""
+    found = []
+    for part in root.find(f".//model[@name='{name}']").iter(kind):
+        middle, turn = np.split(np.array(pose_of(part)), 2)
+        assert not turn.any()
+        half = np.array(numbers(part, "geometry/box/size")) / 2
+        found.append((middle - half, middle + half))
+    return np.reshape(found, (-1, 2, 3))

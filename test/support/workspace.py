@@ -109,3 +109,9 @@ class RootWorkspace(Workspace):
         super().__init__(prefix, harness, stand_ins=False)
         for name in NODES:
             self._program("astar_planner", name, freezable(f"astar_planner.ros.{name}"))
+        # This prefix hides the one that holds the Nav2 plugin, if that is built.
+        for other in os.environ["AMENT_PREFIX_PATH"].split(os.pathsep):
+            library = Path(other, "lib", "libastar_planner_nav2.so")
+            if library.exists():
+                (prefix / "lib" / library.name).symlink_to(library)
+                break
