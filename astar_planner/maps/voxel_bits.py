@@ -60,6 +60,21 @@ class Canvas:
             for index in range(points.shape[0]):
                 self._hit(sensor, points, index, reach)
 
+    def reveal(
+        self, sensor: cython.double[::1], tips: cython.double[:, ::1], walls: "Canvas"
+    ) -> None:
+        """Free the unknown voxels toward each tip, up to one occupied here or in `walls`."""
+        ray = cython.declare(Ray)
+        index: cython.Py_ssize_t
+        with cython.nogil:
+            for index in range(tips.shape[0]):
+                self._aim(cython.address(ray), sensor, tips, index, INFINITY)
+                while ray.at < ray.until and self._holds(ray.voxel):
+                    if self._is_solid(ray.voxel) or walls._is_solid(ray.voxel):
+                        break
+                    self._set(ray.voxel[0], ray.voxel[1], ray.voxel[2], False)
+                    _advance(cython.address(ray))
+
     def first_hits(self, sensor: cython.double[::1], tips: cython.double[:, ::1]) -> np.ndarray:
         """Return the distance toward each tip to an occupied voxel, or inf if there is none."""
         result = np.full(tips.shape[0], np.inf)
@@ -70,12 +85,11 @@ class Canvas:
             for index in range(tips.shape[0]):
                 self._aim(cython.address(ray), sensor, tips, index, INFINITY)
                 while ray.at < ray.until and self._holds(ray.voxel):
-                    x: cython.int = ray.voxel[0]
-                    solid: cython.int = self._bits[0, ray.voxel[2], ray.voxel[1], x >> 3]
+                    is_solid: cython.bint = self._is_solid(ray.voxel)
                     entered: cython.double = ray.at
                     _advance(cython.address(ray))
                     # A return from the very tip of a corner would land in the free voxel behind.
-                    if solid >> (x & 7) & 1 and ray.at - entered > 100 * _BEHIND:
+                    if is_solid and ray.at - entered > 100 * _BEHIND:
                         ranges[index] = entered + 10 * _BEHIND
                         break
         return result
@@ -137,6 +151,13 @@ class Canvas:
     @cython.exceptval(check=False)
     def _index(self, position: cython.double, axis: cython.int) -> cython.int:
         return cython.cast(cython.int, fmin(fmax(floor(position), -1), self._size[axis]))
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _is_solid(self, voxel: cython.p_int) -> cython.bint:
+        return self._bits[0, voxel[2], voxel[1], voxel[0] >> 3] >> (voxel[0] & 7) & 1
 
     @cython.cfunc
     @cython.inline

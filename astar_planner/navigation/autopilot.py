@@ -13,7 +13,7 @@ import numpy as np
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import Floats, Pose
 from astar_planner.motion.trajectory import Motion
-from astar_planner.navigation.setpoints import SetpointGenerator
+from astar_planner.navigation.flight import Flight, Phase
 
 # Two estimates of one drone's pose that differ by more than this are not in the same frame.
 _MOST_DISAGREEMENT_M = 0.5
@@ -99,9 +99,9 @@ class SetpointStream:
     failsafe can act.
     """
 
-    def __init__(self, generator: SetpointGenerator) -> None:
+    def __init__(self, flight: Flight) -> None:
         self.is_closed = False
-        self._generator = generator
+        self._flight = flight
         self._fix: Fix | None = None
         """The newest fix, or None while no setpoints are being sent."""
         self._motion: Motion | None = None
@@ -117,54 +117,57 @@ class SetpointStream:
     @property
     def needs_path(self) -> bool:
         """Whether the drone could fly on, but must first be given its path from where it is."""
-        return self._generator.needs_path and not (self._is_braking or self.is_closed)
+        return self._flight.generator.needs_path and not (self._is_braking or self.is_closed)
 
     def close(self) -> None:
         """Brake, and end the stream for good."""
         self.is_closed = True
 
-    def next(self, drone: Pose | None, fix: Fix | None, period: float) -> Setpoint | None:
+    def next(self, fix: Fix | None, period: float) -> Setpoint | None:
         """Return the setpoint to send, `period` seconds after the last call, or None for none.
 
-        `drone` is the drone's pose on the map, or None while it has no fresh one. `fix` is None
-        while that pose or the autopilot's frame is not known.
+        `fix` is None while the drone's pose or the autopilot's frame is not known.
         """
         self._is_braking = self.is_sending and (fix is None or self.is_closed)
         if self._is_braking:
             return self._brake(fix, period)
-        if fix is not None and not self.is_closed:
-            if not self.is_sending:
-                self._generator.restart(fix.drone)
-            return self._advance(fix, period)
-        if drone is not None:
-            # Each new trajectory begins at the setpoint, whether or not that is being sent.
-            self._generator.setpoint(drone, period)
-        return None
+        if fix is None or self.is_closed:
+            return None
+        if not self.is_sending:
+            self._flight.restart(fix.drone)
+        return self._sent(self._flight.setpoint(fix.drone, period), fix)
 
     def cut_off(self) -> Setpoint | None:
         """End the stream with no time to brake. Returns a position to hold, if one must be sent."""
-        fix = self._fix
+        self._is_braking = True
+        last = self._fix and self._sent(self._at_rest(), self._fix)
         self._fix = None
-        if fix is None or self._motion is None:
-            return None
-        at_rest = Motion(self._motion.pose, np.zeros(4), np.zeros(4))
-        return Setpoint(fix.frame, transformed(at_rest, fix.from_map), np.zeros(4))
+        return last
 
     def _brake(self, fix: Fix | None, period: float) -> Setpoint | None:
         assert self._fix is not None
-        assert self._motion is not None
-        self._generator.brake()
-        if self._generator.is_at_rest and self._holds_sent >= _LAST_REPEATS:
+        generator = self._flight.generator
+        generator.brake()
+        is_under_way = self._flight.phase is Phase.FLYING and not generator.is_at_rest
+        if self._motion is None or (not is_under_way and self._holds_sent >= _LAST_REPEATS):
             self._fix = None
             return None
         # Without a fix, the drone is taken to keep up, in the frame as it was last known.
-        return self._advance(fix or self._fix._replace(drone=self._motion.pose.tolist()), period)
+        fix = fix or self._fix._replace(drone=self._motion.pose.tolist())
+        motion = self._flight.setpoint(fix.drone, period) if is_under_way else self._at_rest()
+        return self._sent(motion, fix)
 
-    def _advance(self, fix: Fix, period: float) -> Setpoint:
+    def _at_rest(self) -> Motion | None:
+        return self._motion and Motion(self._motion.pose, np.zeros(4), np.zeros(4))
+
+    def _sent(self, motion: Motion | None, fix: Fix) -> Setpoint | None:
+        """Note what is sent, and return it in the autopilot's frame."""
         self._fix = fix
-        self._motion = self._generator.setpoint(fix.drone, period)
-        is_holding = not (self._motion.velocity.any() or self._motion.acceleration.any())
+        self._motion = motion
+        if motion is None:
+            return None
+        is_holding = not (motion.velocity.any() or motion.acceleration.any())
         self._holds_sent = self._holds_sent + 1 if is_holding else 0
         is_last = is_holding and self._is_braking
-        twist = np.zeros(4) if is_last else twist_toward(self._motion, fix.drone)
-        return Setpoint(fix.frame, transformed(self._motion, fix.from_map), twist)
+        twist = np.zeros(4) if is_last else twist_toward(motion, fix.drone)
+        return Setpoint(fix.frame, transformed(motion, fix.from_map), twist)

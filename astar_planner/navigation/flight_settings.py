@@ -83,9 +83,16 @@ class DroneSettings(SettingGroup):
     )
     goal_height: float = setting(
         0.0,
-        "Fly to this height when a goal's z is exactly 0, as it is for RViz's 2D Goal Pose.",
+        "Fly to this height when a goal's z is exactly 0, as it is for RViz's 2D Goal Pose. With "
+        "0, the drone lands on such a goal.",
         unit="m",
         limits=(-1e9, 1e9),
+    )
+    waypoint_wait: float = setting(
+        1.0,
+        "How long the drone holds each waypoint that has a yaw, once it has turned to that yaw.",
+        unit="s",
+        limits=(0.0, 3600.0),
     )
     setpoint_frame: str = setting(
         "",

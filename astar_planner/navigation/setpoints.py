@@ -3,7 +3,8 @@
 import math
 import threading
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -41,6 +42,24 @@ _VIA_YAW_TOLERANCE_RAD = 0.05
 _LONGEST_WAIT_S = 3.0
 # However short the lookahead, a drone that is this near the line that it flies has not strayed.
 _LEAST_STRAY_M = 0.25
+# The way ahead reaches this much farther than the setpoint needs to stop.
+_AHEAD_M = 2.0
+# To stop short of a given place, the setpoint counts on this share of `max_acceleration`.
+_BRAKING_SHARE = 0.6
+
+
+class WayAhead(NamedTuple):
+    """The next part of the trajectory that a setpoint is on. Lengths are in metres."""
+
+    trajectory: Trajectory
+    begins: float
+    """How far along the trajectory the setpoint is."""
+    line: Floats
+    """(N, 3) points, from the setpoint on."""
+    to_via: float
+    """The distance to the next via point with a yaw, which may be infinite."""
+    to_stop: float
+    """The distance that the setpoint needs to stop."""
 
 
 class SetpointGenerator:
@@ -49,13 +68,14 @@ class SetpointGenerator:
     The trajectory's clock runs at a pace from 0 to 1, which changes within the motion limits. It
     slows for a drone that is about `lookahead` behind. A drone that lags flies straight at the
     setpoint, so it also slows where that would cut a corner. At a via point with a yaw, it waits
-    for the drone to turn. Any thread may call it.
+    for the drone to turn, and then for `via_wait_s`. Any thread may call it.
     """
 
     def __init__(self, settings: FollowerSettings) -> None:
         self.settings = settings
         self.needs_path = False
         """Whether it has dropped its path, and must be given one from where the drone is."""
+        self.via_wait_s = 0.0
         self._lock = threading.Lock()
         self._motion: Motion | None = None
         self._trajectory: Trajectory | None = None
@@ -64,6 +84,10 @@ class SetpointGenerator:
         self._via_times: deque[float] = deque()
         """When the trajectory stands at each via pose that is still ahead."""
         self._waited_s = 0.0
+        self._held_s = 0.0
+        """The part of that wait since the drone has had the via pose."""
+        self._limit_m = math.inf
+        """How far along the trajectory the setpoint may go."""
         self._path: Path | None = None
         self._is_joined = False
         """Whether a trajectory has been made for the newest path."""
@@ -87,6 +111,30 @@ class SetpointGenerator:
         """Whether the setpoint has nothing left to fly."""
         return self._trajectory is None and (self._is_joined or self._path is None)
 
+    @property
+    def place(self) -> Floats:
+        """The setpoint's (x, y, z)."""
+        assert self._motion is not None
+        return self._motion.pose[:3]
+
+    def way_ahead(self) -> WayAhead | None:
+        """Return the next part of the trajectory, or None if the setpoint is to stand or stop."""
+        with self._lock:
+            trajectory = self._trajectory
+            if trajectory is None or self._halts:
+                return None
+            times = [self._time, *list(self._via_times)[:1]]
+            begins, *via = np.interp(times, trajectory.times, self._metres).tolist()
+            line = self._line_from(trajectory, self._time)
+            to_via = via[0] - begins if via else math.inf
+            return WayAhead(trajectory, begins, line, to_via, self._stopping_distance(self._motion))
+
+    def restrict(self, ahead: WayAhead, metres: float) -> None:
+        """Let the setpoint go so far along a way ahead, unless its trajectory has been replaced."""
+        with self._lock:
+            if ahead.trajectory is self._trajectory:
+                self._limit_m = ahead.begins + metres
+
     def follow(self, path: Path | None, margin: float = 0.0) -> None:
         """Take a path for `join`, with `margin` metres clear round the body. None means stop."""
         with self._lock:
@@ -104,18 +152,17 @@ class SetpointGenerator:
             self._drop_path()
 
     def restart(self, drone: Pose) -> None:
-        """Put the setpoint at rest on a drone's pose. If it was under way, it `needs_path`."""
+        """Put the setpoint at rest on a drone's pose, and drop the path. That sets `needs_path`."""
         with self._lock:
-            if self._trajectory is None:
-                self._hold_at(drone)
-            elif self._time > 0:
-                self._restart(drone)
+            self._restart(drone)
 
-    def join(self, planner: Planner) -> Trajectory | None:
+    def join(
+        self, planner: Planner, room_along: Callable[[Floats], float] = lambda _: math.inf
+    ) -> Trajectory | None:
         """Make a trajectory onto the newest path, if it has none yet, and return it or None.
 
         Call this often, on the planning thread. While there is no safe way from the present motion
-        onto the path, the drone brakes.
+        onto the path, the drone brakes. `room_along` gives the metres of a line that may be flown.
         """
         with self._lock:
             path = self._path
@@ -127,6 +174,9 @@ class SetpointGenerator:
         found = self._trajectory_from(motion, path, planner)
         if found is None and stands:
             found = self._trajectory_from(None, path, planner)
+        room = room_along(self._line_from(found, 0.0)) if found else 0.0
+        if not stands and room < self._stopping_distance(motion):
+            found = None
         with self._lock:
             if path is not self._path:
                 return None
@@ -138,8 +188,9 @@ class SetpointGenerator:
                 self._time = 0.0 if stands else self._clock - clock
                 self._metres = distances_along(found.poses[:, :3])
                 self._via_times = deque(_times_at(found, path.via_poses))
-                self._waited_s = 0.0
-                self._pace = 1.0
+                self._waited_s = self._held_s = 0.0
+                self._limit_m = room
+                self._pace = 0.0 if stands and room < math.inf else 1.0
                 self._pace_rate = 0.0
                 self._motion = self._motion or found.motion_at(0.0)
         return found
@@ -168,6 +219,26 @@ class SetpointGenerator:
             return planner.trajectory(path, self.settings, start_motion=start)
         except PlanningError:
             return None
+
+    def _line_from(self, trajectory: Trajectory, time: float) -> Floats:
+        """Return the (N, 3) points of the part of a trajectory that comes next after a time."""
+        later = trajectory.poses[trajectory.times > time, :3]
+        line = np.vstack((trajectory.at(time)[:3], later))
+        reach = self._metres_to_stop(self.settings.max_speed) + _AHEAD_M
+        return line[: distances_along(line).searchsorted(reach) + 1]
+
+    def _stopping_distance(self, motion: Motion | None) -> float:
+        return self._metres_to_stop(math.hypot(*motion.velocity[:3])) if motion else 0.0
+
+    def _metres_to_stop(self, speed: float) -> float:
+        braking = _BRAKING_SHARE * self.settings.max_acceleration
+        return speed * self.settings.reaction_time / 2 + speed**2 / (2 * braking)
+
+    def _speed_to_stop_within(self, metres: float) -> float:
+        """Return the speed for which `_metres_to_stop` gives some metres."""
+        braking = _BRAKING_SHARE * self.settings.max_acceleration
+        delay = braking * self.settings.reaction_time / 2
+        return math.sqrt(delay**2 + 2 * braking * max(metres, 0.0)) - delay
 
     def _restart(self, drone: Pose) -> None:
         self._drop_path()
@@ -208,9 +279,11 @@ class SetpointGenerator:
         yaw_error = math.remainder(drone[3] - via[3], math.tau) if len(drone) == 4 else 0.0
         is_there = math.dist(drone[:3], via[:3]) <= self._leeway
         has_turned = abs(yaw_error) <= _VIA_YAW_TOLERANCE_RAD
-        if (is_there and has_turned) or self._waited_s >= _LONGEST_WAIT_S:
+        if (is_there and has_turned) or self._held_s or self._waited_s >= _LONGEST_WAIT_S:
+            self._held_s += period
+        if self._held_s > self.via_wait_s:
             self._via_times.popleft()
-            self._waited_s = 0.0
+            self._waited_s = self._held_s = 0.0
 
     def _was_moved_away(self, drone: Pose) -> bool:
         """Tell whether the drone has been taken away from a resting setpoint that it reached."""
@@ -255,7 +328,8 @@ class SetpointGenerator:
         allowed = (
             0.0 if self._halts else self._allowed_speed(trajectory, behind[level:], lag, drone)
         )
-        self._keep_pace(trajectory, allowed, period)
+        room = self._limit_m - float(np.interp(self._time, trajectory.times, self._metres))
+        self._keep_pace(trajectory, min(allowed, self._speed_to_stop_within(room)), period)
         is_halted = self._halts and self._pace == 0
         if self._time >= trajectory.duration or is_halted:
             self._trajectory = None

@@ -2,7 +2,6 @@
 
 import math
 from collections import deque
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,6 +17,7 @@ from astar_planner.navigation.flight_settings import MappingSettings
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.navigation.world import Snapshot, World
 from astar_planner.sensing.blindness import Surroundings
+from astar_planner.sensing.frustum import Frustum
 from astar_planner.sensing.scans import Cloud
 from astar_planner.settings import Settings
 from astar_planner.voxel.model import FlightModel
@@ -26,6 +26,10 @@ from astar_planner.voxel.model import FlightModel
 _CLOUDS_KEPT = 16
 # Room is needed for the map, what the clouds have shown, the two merged, and the planner's copy.
 _TIMES_PLANNER_BYTES = 2
+# Where a sensor has had no return, its view counts as free for up to this many voxels.
+_SIGHT_VOXELS = 35
+# A return that is at most this far above the ground is from the ground.
+_GROUND_M = 0.1
 
 Source = OccupancyMap | VoxelMap
 
@@ -46,8 +50,16 @@ class VoxelWorld(World):
         self._seen: VoxelMap | None = None
         """What the clouds alone have shown."""
         self._first_sensor: Pose | None = None
-        self._clouds: deque[tuple[Floats, Pose, float]] = deque(maxlen=_CLOUDS_KEPT)
+        self._clouds: deque[Cloud] = deque(maxlen=_CLOUDS_KEPT)
+        self._views: dict[str, Frustum] = {}
+        self.sight_m = 0.0
+        """How far the newest cloud has shown free space in every direction of its view."""
         self._forget = False
+
+    @property
+    def views(self) -> list[Frustum]:
+        """The field of view of each sensor that has had a return."""
+        return [view for view in self._views.values() if view.is_known]
 
     def check(self, settings: MappingSettings, source: Source | None) -> VoxelMap | None:
         """Return the 3-D map without clouds, if any. Raises InputError if it is unusable."""
@@ -74,10 +86,11 @@ class VoxelWorld(World):
             self._base = _blank(scan.sensor, self.settings)
             self._first_sensor = scan.sensor
         with np.errstate(over="ignore", invalid="ignore"):
-            beyond = np.linalg.norm(scan.points - scan.robot, axis=1) > self.settings.robot.radius
+            distances = np.linalg.norm(scan.points - scan.robot, axis=1)
+        beyond = (distances > self.settings.robot.radius) & np.isfinite(distances)
         reach = scan.reach or settings.scan_range or 1e-9
         with self._lock:
-            self._clouds.append((scan.points[beyond], scan.sensor, reach))
+            self._clouds.append(scan._replace(points=scan.points[beyond], reach=reach))
             self.version += 1
 
     def surroundings(self, sensor: Floats, beam_ends: Floats) -> Surroundings:
@@ -136,7 +149,7 @@ class VoxelWorld(World):
             self.settings = settings
             self.version += 1
 
-    def _merged(self, base: VoxelMap, clouds: list[Any], settings: Settings) -> VoxelMap:
+    def _merged(self, base: VoxelMap, clouds: list[Cloud], settings: MappingSettings) -> VoxelMap:
         """Add new clouds to what has been seen, and return that merged with the map `base`."""
         former = self._seen
         if former is None and not clouds:
@@ -148,13 +161,37 @@ class VoxelWorld(World):
             if former:
                 carry_obstacles(former, seen)
         for cloud in clouds:
-            seen.add_cloud(*cloud)
+            seen.add_cloud(_grounded(cloud.points, settings), cloud.sensor, cloud.reach or 0.0)
+            if settings.crosses_unknown:
+                self._reveal(cloud, seen, base)
         self._seen = seen
         merged = base.copy()
         # A voxel is occupied if either map says so, and unknown only if both do.
         merged.bits[0] |= seen.bits[0]
         merged.bits[1] &= seen.bits[1]
         return merged
+
+    def _reveal(self, cloud: Cloud, seen: VoxelMap, base: VoxelMap) -> None:
+        """Free the unknown voxels in a sensor's view that nothing hides, returns or not."""
+        attitude = np.eye(3) if cloud.attitude is None else cloud.attitude
+        view = self._views.setdefault(cloud.frame, Frustum())
+        view.widen((cloud.points - cloud.sensor) @ attitude)
+        frame = seen.frame
+        voxels = min((cloud.reach or 0.0) / frame.resolution, _SIGHT_VOXELS)
+        self.sight_m = voxels * frame.resolution
+        if view.is_known and voxels >= 1:
+            sensor = frame.to_grid(cloud.sensor)
+            tips = sensor + voxels * view.fan(1 / voxels) @ attitude.T
+            Canvas(seen.bits, frame.size).reveal(sensor, tips, Canvas(base.bits, frame.size))
+
+
+def _grounded(points: Floats, settings: MappingSettings) -> Floats:
+    """Return some points with those from the ground just under it, where they bar no landing."""
+    if settings.floor is None or not settings.lands:
+        return points
+    lowered = points.copy()
+    lowered[abs(points[:, 2] - settings.floor) <= _GROUND_M, 2] = settings.floor - 0.001
+    return lowered
 
 
 def _checked(base: VoxelMap, settings: MappingSettings) -> VoxelMap:

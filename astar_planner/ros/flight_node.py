@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from geometry_msgs.msg import PoseStamped
 from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import String
 
 from astar_planner.control.settings import FollowerSettings
 from astar_planner.errors import InputError
@@ -17,6 +18,7 @@ from astar_planner.maps.loading import is_voxel_file, load_map
 from astar_planner.maps.octomap import parse_octree, voxels_of
 from astar_planner.maps.voxels import VoxelMap
 from astar_planner.navigation.autopilot import Fix, SetpointStream
+from astar_planner.navigation.flight import Flight, Phase
 from astar_planner.navigation.flight_settings import (
     FLIGHT_DEFAULTS,
     FLIGHT_GROUPS,
@@ -25,7 +27,6 @@ from astar_planner.navigation.flight_settings import (
     within_sight,
 )
 from astar_planner.navigation.navigator import Navigator
-from astar_planner.navigation.setpoints import SetpointGenerator
 from astar_planner.navigation.settings import NavigationSettings, NodeSettings
 from astar_planner.navigation.voxel_world import VoxelWorld
 from astar_planner.paths.path import Path
@@ -34,6 +35,7 @@ from astar_planner.ros.base_node import LATCHED, Values
 from astar_planner.ros.diagnostics import NotYetError
 from astar_planner.ros.frames import NoTransformError
 from astar_planner.ros.map_input import MapInput, MapListener
+from astar_planner.ros.mavros import MavrosLink
 from astar_planner.ros.messages import cloud_message
 from astar_planner.ros.navigator_node import NavigatorNode
 from astar_planner.ros.sensors import Placing
@@ -124,8 +126,11 @@ class FlightNode(NavigatorNode):
 
     def __init__(self, **details: Any) -> None:
         super().__init__(**details)
-        self._generator = SetpointGenerator(FollowerSettings())
-        self._stream = SetpointStream(self._generator)
+        self._flight = Flight(self.navigator, self._world, FollowerSettings())
+        self._stream = SetpointStream(self._flight)
+        self._mavros = MavrosLink(self)
+        self._phases = self.create_publisher(String, "flight_phase", LATCHED)
+        self._shown_phase: Phase | None = None
         self._autopilot = AutopilotFrame(self)
         self._setpoints = SetpointTopics(self)
         self._ticks_without_time = 0
@@ -155,7 +160,8 @@ class FlightNode(NavigatorNode):
     def apply(self, values: Values, names: set[str]) -> None:
         self._drone = DroneSettings.picked_from(values)
         self._autopilot.named_frame = self._drone.setpoint_frame.lstrip("/")
-        self._generator.settings = within_sight(
+        self._flight.generator.via_wait_s = self._drone.waypoint_wait
+        self._flight.generator.settings = within_sight(
             FollowerSettings.picked_from(values),
             MappingSettings.picked_from(values),
             NavigationSettings.picked_from(values),
@@ -219,9 +225,17 @@ class FlightNode(NavigatorNode):
         except InputError:
             drone = None
         fix = None if drone is None else self._fix(drone)
-        self._setpoints.send(self._stream.next(drone, fix, period))
+        flight = self._flight
+        flight.autopilot = self._mavros.state
+        self._setpoints.send(self._stream.next(fix, period))
+        if fix and not self._stream.is_closed:
+            self._mavros.serve(flight, fix.drone[2], now)
         if self._stream.needs_path:
             self.navigator.send_again()
+            self.worker.wake()
+        if flight.phase is not self._shown_phase:
+            self._shown_phase = flight.phase
+            self._phases.publish(String(data=flight.phase.value))
 
     def _fix(self, drone: Pose) -> Fix | None:
         """Return the drone's fix, or None with the cause on `/diagnostics` if there is none."""
@@ -237,15 +251,13 @@ class FlightNode(NavigatorNode):
         return fix
 
     def _follow(self, path: Path | None) -> None:
-        self._generator.follow(path, self._world.settings.margin)
+        self._flight.follow(path)
         if path is None:
             self.outputs.send_trajectory(None)
 
     def _work(self) -> None:
         super()._work()
-        planner = self._world.planner
-        trajectory = self._generator.join(planner) if planner else None
-        if trajectory:
+        if trajectory := self._flight.work(self.now()):
             self.outputs.send_trajectory(trajectory)
 
 

@@ -143,7 +143,8 @@ class SensorTopics:
             origin = robot
         source, body = (tuple(each[:3, 3].tolist()) for each in (origin, robot))
         points = points_from(message, placement)
-        return Cloud(node.time_of(message.header), points, source, body, name, sensor.range)
+        stamp = node.time_of(message.header)
+        return Cloud(stamp, points, source, body, name, sensor.range, robot[:3, :3])
 
     def on_ground(
         self, sensor: Sensor, name: str, message: Any, robot: Floats, place: Placing

@@ -235,6 +235,8 @@ class Cloud(NamedTuple):
     robot: Pose
     frame: str = ""
     reach: float | None = None
+    attitude: Floats | None = None
+    """The 3 x 3 rotation from the robot's frame to the map's. None stands for no rotation."""
 
 
 class GroundCloud:

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from astar_planner.control.settings import FollowerSettings
 from astar_planner.maps.frame import Floats, Pose
@@ -12,9 +13,9 @@ from astar_planner.maps.voxel_bits import Canvas
 from astar_planner.maps.voxel_frame import BRICK
 from astar_planner.maps.voxels import VoxelMap
 from astar_planner.motion.trajectory import Motion
+from astar_planner.navigation.flight import Flight
 from astar_planner.navigation.flight_settings import MappingSettings, within_sight
 from astar_planner.navigation.navigator import Navigator
-from astar_planner.navigation.setpoints import SetpointGenerator
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.navigation.voxel_world import VoxelWorld
 from astar_planner.paths.path import Path
@@ -23,6 +24,9 @@ from astar_planner.sim.robot import Scenario, SimRobot
 from astar_planner.voxel.costmap import voxels_in
 
 _BEAMS = 6000
+_CAMERA_PIXELS = 72, 48
+# A drone that stands on the ground has its sensor this high.
+_LEGS_M = 0.08
 # The flight node sends setpoints this often.
 _SETPOINT_PERIOD_S = 0.05
 # An overlap of less than this many voxels is only a touch.
@@ -81,10 +85,14 @@ class SimWorld3D:
                 deeper |= ((is_approached & ~is_hidden) | holds_centre).any()
         return bool(deeper), len(solid) > 0
 
-    def scan(self, pose: Pose, reach: float) -> Floats:
-        """Return the ends of random beams from the drone's centre. A miss ends beyond `reach`."""
-        beams = self._rng.normal(size=(_BEAMS, 3))
-        beams /= np.linalg.norm(beams, axis=1, keepdims=True)
+    def scan(self, pose: Pose, reach: float, beams: Floats | None = None) -> Floats:
+        """Return the ends of some unit beams from the drone's centre. A miss ends beyond `reach`.
+
+        By default the beams go at random in all directions.
+        """
+        if beams is None:
+            beams = self._rng.normal(size=(_BEAMS, 3))
+            beams /= np.linalg.norm(beams, axis=1, keepdims=True)
         sensor = self.frame.to_grid(pose[:3])
         voxels = reach / self.frame.resolution
         ranges = Canvas(self.voxels.bits, self.frame.size).first_hits(
@@ -93,10 +101,23 @@ class SimWorld3D:
         return self.frame.to_world(sensor + np.minimum(ranges, 2 * voxels + 1)[:, None] * beams)
 
 
+def camera_beams(width: float) -> Floats:
+    """Return a unit vector for each pixel of a forward camera that is `width` radians wide."""
+    columns, rows = _CAMERA_PIXELS
+    half_width, half_height = math.tan(width / 2), math.tan(width * rows / columns / 2)
+    left, up = np.meshgrid(
+        np.linspace(-half_width, half_width, columns), np.linspace(-half_height, half_height, rows)
+    )
+    beams = np.column_stack((np.ones(left.size), left.ravel(), up.ravel()))
+    return beams / np.linalg.norm(beams, axis=1, keepdims=True)
+
+
 class Drone(SimRobot):
-    """A simulated drone with a lidar, which tracks its setpoint exactly."""
+    """A simulated drone with a lidar or a depth camera, which tracks its setpoint exactly."""
 
     world: SimWorld3D
+    belief: VoxelWorld
+    flight: Flight
 
     def __init__(
         self,
@@ -118,33 +139,57 @@ class Drone(SimRobot):
         self.stopping_distance = limits.max_speed * (limits.reaction_time + braking)
         self.belief = VoxelWorld(planning)
         self.belief.set_map(voxels)
-        self._setpoints = SetpointGenerator(limits)
-        self._margin = planning.margin
+        self._limits = limits
+        self._ground = planning.floor if planning.lands else None
+        width = math.radians(scenario.camera_width)
+        self._camera = camera_beams(width) if width else None
         self._moves = 0
-        self._setpoints.setpoint(pose, 0.0)
+
+    def serve(self, navigator: Navigator) -> None:
+        self.flight = Flight(navigator, self.belief, self._limits)
+        self.flight.setpoint(self.pose, 0.0)
 
     def follow(self, path: Path | None) -> None:
-        self._setpoints.follow(path, self._margin)
+        self.flight.follow(path)
 
     def sense(self, navigator: Navigator, now: float) -> None:
         place = self.pose[:3]
         navigator.set_pose(self.pose, now)
-        if self._setpoints.needs_path:
+        if self.flight.generator.needs_path:
             navigator.send_again()
-        points = self.world.scan(place, navigator.settings.scan_range)
-        navigator.add_scan(Cloud(now, points, place, place))
+        x, y, z = place
+        sensor = x, y, z if self._ground is None else max(z, self._ground + _LEGS_M)
+        reach = navigator.settings.scan_range
+        attitude = Rotation.from_euler("z", self.pose[3]).as_matrix()
+        if self._camera is None:
+            points = self.world.scan(sensor, reach)
+        else:
+            # A depth camera gives no point where it has no return.
+            points = self.world.scan(sensor, reach, self._camera @ attitude.T)
+            points = points[np.linalg.norm(points - sensor, axis=1) <= reach]
+        navigator.add_scan(Cloud(now, points, sensor, place, attitude=attitude))
 
     def track(self, setpoint: Motion) -> tuple[float, ...]:
         """Return the drone's pose after it has followed a setpoint for one period."""
-        return tuple(setpoint.pose.tolist())
+        x, y, z, yaw = setpoint.pose.tolist()
+        return x, y, z if self._ground is None else max(z, self._ground), yaw
 
     def move_until(self, time: float) -> bool:
-        self._setpoints.join(self.belief.require_planner())
+        self.flight.work(time)
         while round(self._moves * _SETPOINT_PERIOD_S, 6) < time:
-            setpoint = self._setpoints.setpoint(self.pose, _SETPOINT_PERIOD_S)
+            setpoint = self.flight.setpoint(self.pose, _SETPOINT_PERIOD_S)
+            assert setpoint is not None
             before = self.pose
             self.pose = self.track(setpoint)
             self.distance += math.dist(before[:3], self.pose[:3])
-            self._count(*self.world.meets(before, self.pose))
+            self._count(*self._meets(before))
             self._moves += 1
-        return self._setpoints.is_at_rest
+        return self.flight.is_at_rest
+
+    def _meets(self, before: Pose) -> tuple[bool, bool]:
+        """Return what `world.meets` does for the last move, but let a landing touch the ground."""
+        if self._ground is None:
+            return self.world.meets(before, self.pose)
+        lowest = self._ground + self.belief.settings.robot.radius
+        begin, end = ((x, y, max(z, lowest)) for x, y, z, *_ in (before, self.pose))
+        return self.world.meets(begin, end)

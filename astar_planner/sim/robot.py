@@ -41,6 +41,13 @@ class Scenario(SettingGroup):
         "amcl is usual with 14 cm, as Nav2's stock AMCL was measured to have.",
         choices=tuple(HARDWARE),
     )
+    camera_width: float = setting(
+        0.0,
+        "The horizontal field of view of a drone's forward depth camera, which it then has in "
+        "place of an all-round lidar. The camera's height is two thirds of this.",
+        unit="degrees",
+        limits=(0.0, 160.0),
+    )
     pose_noise: float = setting(
         0.0,
         "The standard deviation of more noise on each reading of x and y. The yaw gets the same "
@@ -91,6 +98,9 @@ class SimRobot(ABC):
         self.distance = 0.0
         self.collisions = 0
         self._colliding = False
+
+    def serve(self, navigator: Navigator) -> None:  # noqa: B027
+        """Take the navigator whose paths the robot will get, before the first of them."""
 
     @abstractmethod
     def follow(self, path: Path | None) -> None:

@@ -88,12 +88,15 @@ class Simulation:
             flying = MappingSettings.from_mapping({}, planning)
             self.robot = Drone(source, pose, flying, (limits, navigation), scenario, self._rng)
         else:
+            if scenario.camera_width:
+                raise InputError("camera_width is for a flight, not for a drive")
             rules = DrivingRules(planning, limits, driving)
             self.robot = GroundRobot(source, pose, rules, navigation, scenario, self._rng)
         self.robot.belief.make_room(pose, (), navigation)
         self.robot.belief.catch_up()
         self.robot.belief.require_planner()
         self.navigator = self._set_off(navigation)
+        self.robot.serve(self.navigator)
         self.navigator.max_speed = limits.max_speed
 
     @property
@@ -127,7 +130,8 @@ class Simulation:
         outcome.reason = navigator.report.reason
         outcome.message = navigator.report.message
         self.trail.append(robot.pose)
-        if outcome.reached or self._is_blocked_for_good():
+        has_given_up = isinstance(robot, Drone) and navigator.mission is None
+        if outcome.reached or has_given_up or self._is_blocked_for_good():
             return False
         if stall := robot.stall(_PATIENCE_S if self._scenario.is_changeable else _STALL_S):
             outcome.reason = "stalled"

@@ -1,5 +1,6 @@
 """The settings of a 3-D planner."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -78,3 +79,8 @@ class FlightSettings(Settings):
     def lands(self) -> bool:
         """Whether the drone lands on a goal near the floor: `land`, with None resolved."""
         return self.floor == 0 if self.land is None else self.land
+
+    @property
+    def clear_height(self) -> float:
+        """The least z in metres at which the body and its margin are off `floor`."""
+        return -math.inf if self.floor is None else self.floor + self.robot.radius + self.margin

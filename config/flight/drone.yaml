@@ -15,6 +15,4 @@
     # space needs them to see obstacles in time, and a greedier search to stay quick.
     allow_unknown: true
     heuristic_weight: 2.0
-    # Goals from RViz have no height.
-    goal_height: 1.2
     max_speed: 1.0

@@ -9,11 +9,11 @@ from scipy.spatial.transform import Rotation
 from astar_planner import InputError
 from astar_planner.control.settings import FollowerSettings
 from astar_planner.motion.trajectory import Motion
+from astar_planner.navigation import flight
 from astar_planner.navigation.autopilot import Fix, SetpointStream, alignment, transformed
 from astar_planner.navigation.flight_settings import MappingSettings
 from astar_planner.navigation.navigator import Navigator
 from astar_planner.navigation.pose_sources import SourceChoice, odometry_topics
-from astar_planner.navigation.setpoints import SetpointGenerator
 from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.navigation.voxel_world import VoxelWorld
 from support.voxels import clearance, hall, peaks
@@ -40,11 +40,12 @@ class Flight:
 
     def __init__(self, from_map):
         self.from_map, self.local = from_map, moved(HERE, from_map)
-        self.generator = SetpointGenerator(FollowerSettings(max_speed=1))
-        self.stream = SetpointStream(self.generator)
         world = VoxelWorld(MappingSettings(safety_margin=0.1))
         world.set_map(PANEL)
         self.navigator = Navigator(world, NavigationSettings(), self._hear)
+        self.flight = flight.Flight(self.navigator, world, FollowerSettings(max_speed=1))
+        self.generator = self.flight.generator
+        self.stream = SetpointStream(self.flight)
         self.sent, self.trail, self.now = [], [], 0.0
 
     @property
@@ -53,7 +54,7 @@ class Flight:
 
     def _hear(self, report):
         if report.send_path:
-            self.generator.follow(report.path, 0.1)
+            self.flight.follow(report.path)
 
     def fly(self, seconds, has_fix=True):
         """Returns the motions that were sent in that time."""
@@ -62,14 +63,14 @@ class Flight:
             self.now += PERIOD
             self.navigator.set_pose(self.pose, self.now)
             fix = Fix(self.pose, "odom", self.from_map) if has_fix else None
-            if setpoint := self.stream.next(self.pose, fix, PERIOD):
+            if setpoint := self.stream.next(fix, PERIOD):
                 self.sent.append(setpoint.motion)
                 self.local = tuple(setpoint.motion.pose)
             self.trail.append(self.pose)
             if self.stream.needs_path:
                 self.navigator.send_again()
             self.navigator.work(self.now)
-            self.generator.join(self.navigator.world.planner)
+            self.flight.work(self.now)
         return self.sent[before:]
 
 
