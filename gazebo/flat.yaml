@@ -1,7 +1,8 @@
 # A living room and a bedroom, with their furniture and the dock.
 image: flat.png
 mode: trinary
-resolution: 0.05
+# Fine, since a route keeps up to a cell more than its margin from the walls.
+resolution: 0.0125
 origin: [-0.5, -1.4, 0.0]
 negate: 0
 occupied_thresh: 0.65

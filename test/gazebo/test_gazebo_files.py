@@ -4,22 +4,34 @@ import math
 from dataclasses import asdict
 from xml.etree.ElementTree import canonicalize, tostring
 
+import numpy as np
 import pytest
 import shapely
+import yaml
 
-from astar_planner import Planner, load_map
+from astar_planner import Planner, load_map, samples
+from astar_planner.cleaning.job import read_cleaning_params
 from astar_planner.cli.main import main
+from astar_planner.errors import InputError
+from astar_planner.nav2.simulated import nav2_parameters
+from astar_planner.navigation.flight_settings import read_flight_params
 from astar_planner.navigation.params import read_params
 from astar_planner.navigation.settings import NODE_GROUPS
 from astar_planner.settings import Settings
+from astar_planner.sim import gazebo_robots
 from support import oracles, sdf
 
 MAP, ROOM = sdf.FOLDER / "room.yaml", sdf.read("room")
-each_robot = pytest.mark.parametrize("robot", sdf.ROBOTS)
+each_robot = pytest.mark.parametrize("robot", [*sdf.ROBOTS, "vacuum"])
+
+
+def values_of(robot):
+    readers = {"vacuum": read_cleaning_params, "drone": read_flight_params}
+    return readers.get(robot, read_params)(sdf.FOLDER / f"{robot}.yaml", "")
 
 
 def settings_of(robot):
-    return Settings.picked_from(read_params(sdf.FOLDER / f"{robot}.yaml", ""))
+    return Settings.picked_from(values_of(robot))
 
 
 def plugin(robot, *names):
@@ -47,7 +59,7 @@ def test_the_world_is_the_maps_with_a_crate_added(capsys):
     assert sdf.outline(ROOM, "crate").equals(sdf.outline(ROOM, "crate", "visual"))
 
 
-@each_robot
+@pytest.mark.parametrize("robot", sdf.ROBOTS)
 def test_a_plan_on_the_map_alone_runs_into_the_crate(robot):
     path = Planner(load_map(MAP), **asdict(settings_of(robot))).plan(sdf.START, sdf.GOAL)
     assert shapely.LineString(path.poses[:, :2]).intersects(sdf.outline(ROOM, "crate"))
@@ -117,9 +129,87 @@ def test_the_models_topics_are_bridged_and_its_frames_are_the_nodes(robot):
         f"/{sensor.findtext('topic')}": ("gz.msgs.LaserScan", "GZ_TO_ROS"),
         f"/{drive.findtext('topic')}": ("gz.msgs.Twist", "ROS_TO_GZ"),
     }
-    values = read_params(sdf.FOLDER / f"{robot}.yaml")
+    values = values_of(robot)
     (node,) = (group.picked_from(values) for group in NODE_GROUPS if hasattr(group, "robot_frame"))
     assert (
         sensor.findtext("gz_frame_id") == odometry.findtext("robot_base_frame") == node.robot_frame
     )
     assert odometry.findtext("odom_frame") == "odom"
+
+
+def test_the_vacuums_battery_is_bridged_and_charges_at_its_dock():
+    battery = plugin("vacuum", "LinearBatteryPlugin").findtext("battery_name")
+    topic = f"/model/vacuum/battery/{battery}"
+    assert sdf.ALL_BRIDGED["/battery_state"]["gz_topic_name"] == f"{topic}/state"
+    model = gazebo_robots.read_model(sdf.FOLDER / "vacuum.sdf")
+    gazebo_robots.add_charger(model, (1.5, -2.0, 0.0))
+    triggers = {
+        each.find("output").get("topic"): each.find("input/match")
+        for each in model.findall("plugin[output]")
+    }
+    assert {name: match.get("logic_type") for name, match in triggers.items()} == {
+        f"{topic}/recharge/start": "positive",
+        f"{topic}/recharge/stop": "negative",
+    }
+    assert {match.text for match in triggers.values()} == {"{x: 1.5 y: -2.0}"}
+
+
+def test_the_drone_lies_within_its_radius_and_its_topics_are_bridged():
+    root = sdf.read("drone")
+    ((low, high),) = sdf.corners(root, "drone")
+    assert low[2] == 0
+    assert np.linalg.norm(np.maximum(-low, high)) < settings_of("drone").robot_radius
+    control = plugin("drone", "MulticopterVelocityControl")
+    command = f"/{control.findtext('robotNamespace')}/{control.findtext('commandSubTopic')}"
+    assert sdf.ALL_BRIDGED[command]["direction"] == "ROS_TO_GZ"
+    points = f"/{root.findtext('.//sensor/topic')}/points"
+    assert sdf.ALL_BRIDGED["/cloud"]["gz_topic_name"] == points
+
+
+def test_a_flight_on_the_map_alone_runs_into_the_crate():
+    planner = Planner(load_map(samples.HANGAR), robot_radius=0.3, floor=0, start_tolerance=1)
+    points = planner.plan((0, 0, 0), (0, 5, 0)).poses[:, :3]
+    ((low, high),) = sdf.corners(sdf.read("crate"), "crate")
+    assert points[:, 2].max() < high[2]
+    assert shapely.LineString(points[:, :2]).intersects(shapely.box(*low[:2], *high[:2]))
+
+
+@each_robot
+def test_real_sensing_takes_the_true_pose_off_the_nodes_topics(robot):
+    model = gazebo_robots.read_model(sdf.FOLDER / f"{robot}.sdf")
+    gazebo_robots.make_sensing_real(model)
+    (drive,) = model.findall("plugin[odom_topic='odom']")
+    assert model.findall("plugin[tf_topic='tf']") == [drive]
+    (true_radius,) = sdf.numbers(plugin(robot, "DiffDrive", "AckermannSteering"), "wheel_radius")
+    assert sdf.numbers(drive, "wheel_radius") == pytest.approx([1.01 * true_radius])
+    assert sdf.numbers(model, ".//lidar/noise/stddev") == [0.01]
+    assert model.find("plugin[odom_topic='true_odom']") is not None
+
+
+def test_a_copy_of_a_world_still_finds_the_files_beside_it(tmp_path):
+    (tmp_path / "a&b.dae").touch()
+    world = tmp_path / "world.sdf"
+    # Gazebo takes a prefix that nothing declares.
+    world.write_text("<world><gz:x/><uri> a&amp;b.dae </uri><uri>model://sofa</uri></world>")
+    assert gazebo_robots.with_models(gazebo_robots.read_world(world), []) == (
+        f"<world><gz:x/><uri>{tmp_path}/a&amp;b.dae</uri><uri>model://sofa</uri></world>"
+    )
+    with pytest.raises(InputError, match="has no <world>"):
+        gazebo_robots.with_models((sdf.FOLDER / "diff.sdf").read_text(), [])
+
+
+@each_robot
+def test_nav2_gets_the_robots_body_and_keeps_its_other_parameters(robot, tmp_path):
+    stock = {"planner_server": {"ros__parameters": {"GridBased": {"tolerance": 0.5}}}}
+    (tmp_path / "stock.yaml").write_text(yaml.safe_dump(stock))
+    tree = nav2_parameters(tmp_path / "stock.yaml", sdf.FOLDER / "nav2.yaml", values_of(robot))
+    planner = tree["planner_server"]["ros__parameters"]["GridBased"]
+    assert planner["tolerance"] == 0.5
+    assert ("min_turning_radius" in planner) == (robot == "ackermann")
+    for name in ("local_costmap", "global_costmap"):
+        costmap = tree[name][name]["ros__parameters"]
+        if "footprint" in costmap:
+            body = shapely.Polygon(yaml.safe_load(costmap["footprint"]))
+        else:
+            body = shapely.Point(0, 0).buffer(costmap["robot_radius"])
+        assert (sdf.outline(sdf.read(robot), robot) ^ body).area < 1e-9

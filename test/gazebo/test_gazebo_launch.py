@@ -1,9 +1,10 @@
-"""`gazebo.launch.py` under real `ros2 launch`, with stand-ins for ros_gz, tf2_ros and RViz."""
+"""`gazebo.launch.py` under real `ros2 launch`, with stand-ins for other packages."""
 
 import os
-import shutil
 import signal
 from pathlib import Path
+from runpy import run_path
+from xml.etree import ElementTree
 
 import pytest
 
@@ -14,11 +15,15 @@ import itertools
 
 import yaml
 from rcl_interfaces.srv import GetParameters
+from std_msgs.msg import String
 
 from astar_planner import load_map
+from astar_planner.errors import InputError
+from astar_planner.ros import launching
 from astar_planner.sim.gazebo_world import world_sdf
-from support import sdf
+from support import ROOT, sdf
 from support.maps import room, save
+from support.ros import LATCHED
 from support.workspace import processes_in_session
 
 
@@ -27,7 +32,7 @@ def flags(words):
     found = dict(zip(words[: words.index("--ros-args") : 2], words[1::2], strict=False))
     for flag, file in itertools.pairwise(words):
         if flag == "--params-file":
-            found |= yaml.safe_load(Path(file).read_text())["/**"]["ros__parameters"]
+            found |= yaml.full_load(Path(file).read_text()).popitem()[1]["ros__parameters"]
     return found
 
 
@@ -40,16 +45,37 @@ def is_copy(file, name):
     return Path(file).read_text() == (sdf.FOLDER / name).read_text()
 
 
+def models(world):
+    """The models of an SDF text, by name."""
+    return {each.get("name"): each for each in ElementTree.fromstring(world).iter("model")}
+
+
+def launched_models(workspace):
+    return models(Path(workspace.arguments("gz")[-1]).read_text())
+
+
+def bridged(workspace):
+    """The entries of the bridge's config, by their ROS names."""
+    file = Path(flags(workspace.arguments("parameter_bridge"))["config_file"])
+    return sdf.by_ros_name(yaml.safe_load(file.read_text()))
+
+
+def shown(workspace):
+    """The topics that RViz's config displays."""
+    config = yaml.safe_load(Path(flags(workspace.arguments("rviz2"))["-d"]).read_text())
+    displays = config["Visualization Manager"]["Displays"]
+    return {each["Topic"]["Value"] for each in displays if "Topic" in each}
+
+
 @pytest.mark.parametrize("robot", sdf.ROBOTS)
 def test_it_starts_everything_on_files_that_exist(ros, workspace, robot):
     workspace.launch(f"robot:={robot}")
-    run, world = workspace.arguments("gz")
-    assert run == "-r"
-    assert is_copy(world, "room.sdf")
-    spawn = flags(workspace.arguments("create"))
-    assert is_copy(spawn["-file"], f"{robot}.sdf")
-    assert tuple(float(spawn[flag]) for flag in ("-x", "-y", "-Y")) == sdf.START
-    assert is_copy(flags(workspace.arguments("parameter_bridge"))["config_file"], "bridge.yaml")
+    assert workspace.arguments("gz")[:-1] == ["-r"]
+    # A reset would remove a robot that was not in the world's own file.
+    world = launched_models(workspace)
+    assert set(world) == {"floor", "walls", "crate", robot}
+    assert sdf.pose_of(world[robot]) == [0] * 6
+    assert bridged(workspace) == sdf.BRIDGE
     fixed = flags(workspace.arguments("static_transform_publisher"))
     assert (fixed["--frame-id"], fixed["--child-frame-id"]) == ("map", "odom")
     rviz = flags(workspace.arguments("rviz2"))
@@ -72,9 +98,10 @@ def test_a_users_map_becomes_a_world_for_as_long_as_it_runs(ros, workspace, tmp_
     )
     *words, world = workspace.arguments("gz")
     assert words == ["-r", "-s", "--headless-rendering"]
-    assert Path(world).read_text() == world_sdf(grid.frame, grid.cells == 100)
-    spawn = flags(workspace.arguments("create"))
-    assert [float(spawn[flag]) for flag in ("-x", "-y", "-Y")] == [1, -0.5, 3]
+    launched = launched_models(workspace)
+    made = models(world_sdf(grid.frame, grid.cells == 100))
+    assert sdf.shapes(launched["walls"]) == sdf.shapes(made["walls"])
+    assert sdf.pose_of(launched["diff"]) == [1, -0.5, 0, 0, 0, 3]
     assert parameter(ros, "follower_node", "use_sim_time").bool_value
     assert ros.stop() == 0
     assert "rviz2" not in ros.log
@@ -82,24 +109,83 @@ def test_a_users_map_becomes_a_world_for_as_long_as_it_runs(ros, workspace, tmp_
 
 
 def test_a_users_world_reaches_gazebo_whatever_its_name(ros, workspace, tmp_path):
-    world = shutil.copy(sdf.FOLDER / "room.sdf", tmp_path / "Ann's $world.sdf")
+    world = tmp_path / "Ann's $world.sdf"
+    world.write_text('<sdf><world name="hers"><model name="sofa"/></world></sdf>')
     workspace.launch(f"map:={sdf.FOLDER / 'room.yaml'}", f"world:={world.name}")
-    assert workspace.arguments("gz") == ["-r", str(world)]
+    assert set(launched_models(workspace)) == {"sofa", "diff"}
+    assert parameter(ros, "follower_node", "use_sim_time").bool_value
+
+
+def test_one_command_has_the_vacuum_clean_with_no_planner_to_fight(ros, workspace):
+    ros.expect_no_planner()
+    phases = ros.listen(String, "cleaning_state", LATCHED)
+    workspace.launch("robot:=vacuum", f"namespace:={ros.namespace}")
+    ros.until(lambda: phases and phases[-1].data == "cleaning")
+    assert set(launched_models(workspace)) == {"floor", "walls", "furniture", "vacuum"}
+    assert set(bridged(workspace)) == {*sdf.BRIDGE, "/battery_state"}
+    assert {"cleaned", "cleaning_route"} <= shown(workspace)
+    assert parameter(ros, "follower_node", "robot_radius").double_value == 0.17
+    assert not workspace.process_ids("planner_node")
+    assert ros.stop() == 0
+    assert not list(ros.ros_home.rglob("cleaning_job.json"))
+
+
+def test_the_drone_is_in_the_hangar_and_its_velocities_go_to_the_bridge(ros, workspace):
+    ros.expect_no_planner()
+    workspace.launch("robot:=drone")
+    assert set(launched_models(workspace)) == {"floor", "walls", "crate", "drone"}
+    assert set(bridged(workspace)) == {"/clock", "/tf", "/odom", "/cloud", "/drone/cmd_vel"}
+    assert "obstacles" in shown(workspace)
+    ros.until(lambda: ros.node.count_publishers(f"{ros.namespace}/drone/cmd_vel"))
+    ros.until(lambda: ros.node.count_subscribers(f"{ros.namespace}/cloud"))
+    os.kill(workspace.process_ids("flight_node")[0], signal.SIGKILL)
+    ros.until(lambda: not processes_in_session(ros.process))
+
+
+def test_real_sensing_starts_amcl_at_the_robots_pose(ros, workspace):
+    workspace.launch("sensing:=real", "x:=1", "yaw:=0.5", "rviz:=false")
+    amcl = flags(workspace.arguments("amcl"))
+    assert [amcl[f"initial_pose.{name}"] for name in ("x", "y", "yaw")] == [1, 0, 0.5]
+    assert amcl["base_frame_id"] == "base_link"
+    assert list(flags(workspace.arguments("lifecycle_manager"))["node_names"]) == ["amcl"]
+    assert set(bridged(workspace)) == {*sdf.BRIDGE, "/true_odom"}
+    assert not workspace.process_ids("static_transform_publisher")
     assert parameter(ros, "follower_node", "use_sim_time").bool_value
 
 
 @pytest.mark.parametrize(
-    ("word", "message"),
+    ("absent", "chosen", "message"),
+    [
+        ("rviz2", {}, "install ros-.ROS_DISTRO-rviz2, or give rviz:=false"),
+        ("nav2_amcl", {"sensing": "real"}, "ROS_DISTRO-nav2-amcl, or give sensing:=ideal"),
+        ("nav2_bringup", {"nav2": "true"}, "nav2:=true needs nav2_bringup"),
+    ],
+)
+def test_a_missing_package_is_named_with_the_way_round_it(
+    workspace, monkeypatch, absent, chosen, message
+):
+    monkeypatch.setenv("AMENT_PREFIX_PATH", workspace.search_path)
+    installed = launching.get_packages_with_prefixes().keys() - {absent}
+    monkeypatch.setattr(launching, "get_packages_with_prefixes", lambda: installed)
+    file = run_path(str(ROOT / "launch" / "gazebo.launch.py"))
+    defaults = {name: default for name, (default, *_) in file["ARGUMENTS"].items()}
+    with pytest.raises(InputError, match=message):
+        file["start"](defaults | chosen)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
     [
         ("robot:=tank", "is not valid"),
         ("world:=mine.sdf", "world needs map"),
         ("map:=none.yaml", "map: there is no file"),
         ("params_file:=none.yaml", "params_file: there is no file"),
         ("x:=left", "the start must be the numbers"),
+        ("robot:=drone sensing:=real", "are for the robots on wheels"),
     ],
 )
-def test_bad_arguments_are_refused_before_anything_starts(ros, workspace, word, message):
-    assert workspace.launch(word).stop() != 0
+def test_bad_arguments_are_refused_before_anything_starts(ros, workspace, words, message):
+    assert workspace.launch(*words.split()).stop() != 0
     assert message in ros.log
     assert "process started" not in ros.log
 

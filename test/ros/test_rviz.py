@@ -14,10 +14,11 @@ from rclpy.qos import DurabilityPolicy, ReliabilityPolicy
 from std_msgs.msg import Header
 from visualization_msgs.msg import Marker, MarkerArray
 
-from astar_planner import samples
+from astar_planner import VoxelMap, samples
 from support import ROOT
 from support.maps import room, save
 from support.ros import LATCHED, points, stamped
+from support.workspace import node_command
 
 CONFIG = yaml.safe_load((ROOT / "rviz" / "planner.rviz").read_text())["Visualization Manager"]
 TYPES = {
@@ -25,22 +26,23 @@ TYPES = {
     "Path": "nav_msgs/msg/Path",
     "MarkerArray": "visualization_msgs/msg/MarkerArray",
     "LaserScan": "sensor_msgs/msg/LaserScan",
+    "PointCloud2": "sensor_msgs/msg/PointCloud2",
     "SetInitialPose": "geometry_msgs/msg/PoseWithCovarianceStamped",
     "SetGoal": "geometry_msgs/msg/PoseStamped",
 }
 
 
-def test_the_config_matches_the_nodes_topics_types_qos_and_frame(ros, tmp_path):
-    ros.start(map_file=save(tmp_path, room())).place(1, 1)
-    assert ros.go(4, 1).header.frame_id == CONFIG["Global Options"]["Fixed Frame"]
-    entries = {entry["Name"]: entry for entry in CONFIG["Displays"]}
-    entries |= {entry["Class"]: entry for entry in CONFIG["Tools"]}
+def topics_that_match(ros, config, node):
+    """Check a config's topics against a running node's types and QoS, and return their names."""
+    entries = {entry["Name"]: entry for entry in config["Displays"]}
+    entries |= {entry["Class"]: entry for entry in config["Tools"]}
     checked = set()
     for entry in entries.values():
         kind = entry["Class"].removeprefix("rviz_default_plugins/")
         if kind not in TYPES:
             continue
-        topic, hears = entry["Topic"], kind in ("LaserScan", "SetInitialPose", "SetGoal")
+        topic = entry["Topic"]
+        hears = topic["Value"] in ("scan", "cloud", "initialpose", "goal_pose")
         ask = (
             ros.node.get_subscriptions_info_by_topic
             if hears
@@ -48,7 +50,7 @@ def test_the_config_matches_the_nodes_topics_types_qos_and_frame(ros, tmp_path):
         )
 
         def ends(ask=ask, name=f"{ros.namespace}/{topic['Value']}"):
-            return [end for end in ask(name) if end.node_name == "planner_node"]
+            return [end for end in ask(name) if end.node_name == node]
 
         ros.until(ends)
         (end,) = ends()
@@ -57,7 +59,13 @@ def test_the_config_matches_the_nodes_topics_types_qos_and_frame(ros, tmp_path):
             configured = kinds[topic[f"{policy} Policy"].upper().replace(" ", "_")]
             assert getattr(end.qos_profile, policy.lower()) == configured
         checked.add(topic["Value"])
-    assert checked >= {
+    return checked
+
+
+def test_the_config_matches_the_nodes_topics_types_qos_and_frame(ros, tmp_path):
+    ros.start(map_file=save(tmp_path, room())).place(1, 1)
+    assert ros.go(4, 1).header.frame_id == CONFIG["Global Options"]["Fixed Frame"]
+    assert topics_that_match(ros, CONFIG, "planner_node") >= {
         "map",
         "costmap",
         "explored",
@@ -66,6 +74,17 @@ def test_the_config_matches_the_nodes_topics_types_qos_and_frame(ros, tmp_path):
         "goal_pose",
         "initialpose",
     }
+
+
+@pytest.mark.parametrize(
+    ("name", "topics"),
+    [("cleaning", {"cleaned", "cleaning_route"}), ("flight", {"obstacles", "cloud", "goal_pose"})],
+)
+def test_the_other_nodes_configs_match_their_topics_types_and_qos(ros, name, topics):
+    config = yaml.safe_load((ROOT / "rviz" / f"{name}.rviz").read_text())["Visualization Manager"]
+    ros.expect_no_planner()
+    ros.run(node_command(f"{name}_node", ros.namespace, words=["-p", "pose_source:=auto"]))
+    assert topics_that_match(ros, config, f"{name}_node") >= topics
 
 
 def test_a_late_listener_sees_the_search_the_footprints_and_a_failure(ros):
@@ -110,6 +129,17 @@ def test_the_view_is_fitted_to_a_map_far_from_the_origin():
     view, window = config["Visualization Manager"]["Views"]["Current"], config["Window Geometry"]
     assert (view["X"], view["Y"]) == (115, -42.5)
     assert 0.5 < 30 * view["Scale"] / window["Width"] < 0.8
+
+
+def test_the_drones_view_orbits_the_middle_of_a_3d_map():
+    pytest.importorskip("launch_ros", reason="needs ROS 2's launch_ros")
+    from astar_planner.ros.launching import fit_view
+
+    config = yaml.safe_load((ROOT / "rviz" / "flight.rviz").read_text())
+    fit_view(config, VoxelMap.empty((80, 60, 20), 0.1, (100, -50, 0)).frame)
+    view = config["Visualization Manager"]["Views"]["Current"]
+    assert (view["Focal Point"]["X"], view["Focal Point"]["Y"]) == (104, -47)
+    assert 10 < view["Distance"] < 15
 
 
 def test_the_demo_plans_from_its_start_and_a_click_drops_or_lifts_a_box(ros):

@@ -45,7 +45,7 @@ class Gazebo:
         self._processes, self._publishers, self._readers = [], [], []
 
     def start(self, robot, pose=(0, 0, 0), world=FOLDER / "room.sdf"):
-        """Spawns the robot by the service that ros_gz_sim's `create` calls."""
+        """Starts the server, and spawns a robot in it."""
         with (self._folder / "gazebo.log").open("w") as log:
             self._run("sim", "-r", "-s", "--headless-rendering", "-v", "2", world, output=log)
         service = "/world/map/create"

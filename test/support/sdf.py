@@ -11,10 +11,13 @@ from support import ROOT
 
 FOLDER = ROOT / "gazebo"
 ROBOTS = ("diff", "ackermann")
-ALL_BRIDGED = {
-    each.get("topic_name", each.get("ros_topic_name")): each
-    for each in yaml.safe_load((FOLDER / "bridge.yaml").read_text())
-}
+
+
+def by_ros_name(entries):
+    return {each.get("topic_name", each.get("ros_topic_name")): each for each in entries}
+
+
+ALL_BRIDGED = by_ros_name(yaml.safe_load((FOLDER / "bridge.yaml").read_text()))
 BRIDGE = {name: ALL_BRIDGED[name] for name in ("/clock", "/tf", "/odom", "/scan", "/cmd_vel")}
 """The entries that every wheeled robot uses."""
 # From where the launch file spawns the robot, straight through the crate.

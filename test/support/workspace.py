@@ -18,7 +18,9 @@ from support.freezing import freezable
 
 NODES = ("planner_node", "follower_node", "cleaning_node", "fleet_node", "flight_node")
 OTHERS = {
-    "ros_gz_sim": "create",
+    "ros_gz_sim": "gz",
+    "nav2_amcl": "amcl",
+    "nav2_lifecycle_manager": "lifecycle_manager",
     "ros_gz_bridge": "parameter_bridge",
     "tf2_ros": "static_transform_publisher",
     "rviz2": "rviz2",
@@ -70,8 +72,12 @@ class Workspace:
         if stand_ins:
             self._add_stand_ins(index)
 
+    @property
+    def search_path(self):
+        return f"{self._prefix}{os.pathsep}{os.environ['AMENT_PREFIX_PATH']}"
+
     def launch(self, *words, file="gazebo.launch.py"):
-        path = f"AMENT_PREFIX_PATH={self._prefix}{os.pathsep}{os.environ['AMENT_PREFIX_PATH']}"
+        path = f"AMENT_PREFIX_PATH={self.search_path}"
         return self._harness.run(["env", path, "ros2", "launch", "astar_planner", file, *words])
 
     def process_ids(self, name):
@@ -88,7 +94,7 @@ class Workspace:
     def _add_stand_ins(self, index):
         for package in OTHERS:
             (index / package).touch()
-        for package, name in [*OTHERS.items(), ("ros_gz_sim", "gz")]:
+        for package, name in OTHERS.items():
             record = shlex.quote(str(self._prefix / f"{name}.json"))
             self._program(package, name, [sys.executable, "-c", _RECORD], f"> {record}")
         launch = self._prefix / "share/ros_gz_sim/launch/gz_sim.launch.py"
