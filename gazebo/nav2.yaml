@@ -30,3 +30,7 @@ global_costmap:
 collision_monitor:
   ros__parameters:
     base_frame_id: base_link
+bt_navigator:
+  ros__parameters:
+    # With the stock 20 ms, a computer that is busy with Gazebo would fail goals.
+    default_server_timeout: 1000

@@ -48,7 +48,7 @@ _OVERRIDES = {"map": "map_file", "pose_source": "pose_source", "use_sim_time": "
 # Of the window, about this much is left for the view beside RViz's panel and under its bars.
 _VIEW_SHARES = (0.7, 0.82)
 # An orbiting camera stands this many of the map's diagonals from its middle.
-_ORBIT_DIAGONALS = 1.3
+_ORBIT_DIAGONALS = 1.2
 _POLL_PERIOD_S = 0.5
 # What `BaseNode.main` exits with when the node's parameters are bad.
 _REFUSED_EXIT_CODE = 2

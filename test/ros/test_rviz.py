@@ -80,10 +80,11 @@ def test_the_config_matches_the_nodes_topics_types_qos_and_frame(ros, tmp_path):
     ("name", "topics"),
     [("cleaning", {"cleaned", "cleaning_route"}), ("flight", {"obstacles", "cloud", "goal_pose"})],
 )
-def test_the_other_nodes_configs_match_their_topics_types_and_qos(ros, name, topics):
+def test_the_other_nodes_configs_match_their_topics_types_and_qos(ros, tmp_path, name, topics):
     config = yaml.safe_load((ROOT / "rviz" / f"{name}.rviz").read_text())["Visualization Manager"]
     ros.expect_no_planner()
-    ros.run(node_command(f"{name}_node", ros.namespace, words=["-p", "pose_source:=auto"]))
+    words = ["-p", "pose_source:=initialpose", "-p", f"map_file:={save(tmp_path, room())}"]
+    ros.run(node_command(f"{name}_node", ros.namespace, words=words))
     assert topics_that_match(ros, config, f"{name}_node") >= topics
 
 
