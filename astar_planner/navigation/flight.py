@@ -72,6 +72,10 @@ class AutopilotState(NamedTuple):
         """Whether it flies by setpoints."""
         return self.is_armed and (self.is_ardupilot or self.mode == "OFFBOARD")
 
+    def describe(self) -> str:
+        """Return words such as "disarmed, in mode POSCTL"."""
+        return f"{'armed' if self.is_armed else 'disarmed'}, in mode {self.mode}"
+
 
 class Flight:
     """Turns a navigator's paths into setpoints, from the ground and back to it.
@@ -151,7 +155,7 @@ class Flight:
             return _vertical(self._anchor, self._anchor[2] + self._hop, 0.0)
         if self.phase is Phase.LANDING:
             return self._descend(pose)
-        if self._is_on_ground(pose):
+        if self.phase is Phase.ON_GROUND or self._is_on_ground(pose):
             return _vertical(pose, pose[2] - _PRESS_M, -_LANDING_SPEED)
         return _vertical(pose, pose[2], 0.0)
 
@@ -217,12 +221,9 @@ class Flight:
             self._scout.set_off(drone)
             self.generator.restart(tuple(drone))
         autopilot = self.autopilot
-        is_taken_over = former in _IN_THE_AIR and autopilot and not autopilot.obeys
-        if is_taken_over and autopilot and autopilot.is_armed and self._navigator.goal:
-            message = f"the autopilot has gone to mode {autopilot.mode}, so the goal was dropped"
+        if former in _IN_THE_AIR and autopilot and not autopilot.obeys and self._navigator.goal:
+            message = f"the autopilot is {autopilot.describe()}, so the goal was dropped"
             self._navigator.cancel("taken_over", message)
-        elif is_taken_over and self._navigator.goal:
-            self._navigator.cancel("taken_over", "the drone was disarmed, so the goal was dropped")
 
     def _is_on_ground(self, drone: Floats) -> bool:
         if self.autopilot and self.autopilot.has_landed is not None:
@@ -247,12 +248,11 @@ class Flight:
         rise = offsets[np.logical_and.accumulate(is_upright), 2].max()
         self._hop = min(float(rise), _HOP_M)
         if self._hop < _LEAST_HOP_M:
-            message = "the path does not begin by rising; move the drone into the open"
+            remedy = "move the drone into the open"
             if not self._world.settings.lands:
-                message += ", or set floor to the ground's height, and land to true"
-            self._navigator.cancel(
-                "start_blocked", f"the drone has no room to lift off, since {message}"
-            )
+                remedy = "set floor to the ground's height, and land to true"
+            message = f"the drone is on the ground, and its path does not begin by rising; {remedy}"
+            self._navigator.cancel("start_blocked", message)
         return self._hop >= _LEAST_HOP_M
 
     def _is_ready_to_descend(self, drone: Floats) -> bool:

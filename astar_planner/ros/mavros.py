@@ -74,8 +74,8 @@ class MavrosLink:
         problem = self._refusal
         if state and flight.phase is Phase.WAITING and not state.obeys and not flight.is_at_rest:
             problem = NotYetError(
-                f"it is {'armed' if state.is_armed else 'disarmed'}, in mode {state.mode}; the "
-                "goal waits until it is armed in OFFBOARD (PX4) or GUIDED (ArduPilot)"
+                f"it is {state.describe()}; the goal waits until it is armed in OFFBOARD (PX4) or "
+                "GUIDED (ArduPilot)"
             )
         self._node.diagnostics.note_input("autopilot", problem)
 

@@ -16,6 +16,8 @@ def visits(grid, route):
     """The rooms in which the tool works, in turn."""
     columns, rows = np.floor(cleaning.in_cells(grid, route.poses) + 0.5).astype(int).T
     rooms = route.rooms[rows, columns][route.cleaning]
+    # A curve may clip the corner of one cell of the next room.
+    rooms = rooms[1:][rooms[1:] == rooms[:-1]]
     return rooms[np.diff(rooms, prepend=-1) != 0].tolist()
 
 

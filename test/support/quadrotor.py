@@ -42,20 +42,34 @@ class Result(NamedTuple):
     boxes: int
 
 
+def _at_rest(place, yaw):
+    hover = math.sqrt(quad_params["mass"] * 9.81 / 4 / quad_params["k_eta"])
+    return {name: np.zeros(3) for name in ("v", "w", "wind")} | {
+        "x": np.array(place),
+        "q": np.array([0.0, 0, math.sin(yaw / 2), math.cos(yaw / 2)]),
+        "rotor_speeds": np.full(4, hover),
+    }
+
+
 class Quadrotor:
     """Its autopilot carries each setpoint on by its derivatives until the next comes."""
 
-    def __init__(self, place):
-        hover = math.sqrt(quad_params["mass"] * 9.81 / 4 / quad_params["k_eta"])
-        self.state = {name: np.zeros(3) for name in ("v", "w", "wind")} | {
-            "x": np.array(place),
-            "q": np.array([0.0, 0, 0, 1]),
-            "rotor_speeds": np.full(4, hover),
-        }
+    def __init__(self, place, yaw=0.0):
+        self.state = _at_rest(place, yaw)
         solver = {"method": "RK23", "first_step": PERIOD / STEPS / 2, "rtol": 1e-2, "atol": 1e-2}
         self._body = Multirotor(quad_params, self.state, integrator_kwargs=solver)
         self._autopilot = SE3Control(quad_params)
         self.trail, self.errors, self.speeds, self.wanted = [], [], [], [place]
+
+    def stand(self, yaw):
+        self.state = _at_rest((*self.state["x"][:2], 0.0), yaw)
+
+    def accelerate(self, acceleration, yaw, seconds):
+        """Leave only the attitude and the thrust to RotorPy's controller."""
+        here = {"x": self.state["x"], "x_dot": self.state["v"]}
+        wanted = here | {"x_ddot": acceleration, "yaw": yaw, "yaw_dot": 0}
+        control = self._autopilot.update(0, self.state, wanted)
+        self.state = self._body.step(self.state, control, seconds)
 
     def fly(self, motion):
         (place, yaw), (velocity, _), (acceleration, _) = ((it[:3], it[3]) for it in motion)
