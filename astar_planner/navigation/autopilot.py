@@ -22,6 +22,11 @@ _MOST_DISAGREEMENT_RAD = 0.35
 _LAST_REPEATS = 5
 # A drone that takes velocities is steered so as to close the gap to its setpoint in this time.
 _CLOSING_S = 0.7
+# With their default gains, autopilots let drag put a drone 15 cm behind at 1 m/s, and as far past
+# its next stop. So the velocity also closes the gap in this time, but by no more than this speed.
+_STIFFENING_S = 0.8
+_MOST_STIFFENING = 0.2
+_STIFFENED_AXES = {Phase.FLYING: (1, 1, 1), Phase.LANDING: (1, 1, 0)}
 
 
 class Fix(NamedTuple):
@@ -68,6 +73,12 @@ def twist_toward(motion: Motion, drone: Pose) -> Floats:
     east, north, up, yaw_rate = motion.velocity + gap / _CLOSING_S
     level = complex(east, north) * cmath.rect(1, -drone[3])
     return np.array((level.real, level.imag, up, yaw_rate))
+
+
+def _stiffened(motion: Motion, gap: Floats) -> Motion:
+    """Return a motion with more velocity along a gap, which runs from the drone to its setpoint."""
+    seconds = max(_STIFFENING_S, math.hypot(*gap) / _MOST_STIFFENING)
+    return motion._replace(velocity=motion.velocity + np.append(gap / seconds, 0.0))
 
 
 def alignment(located: Pose, reported: Pose) -> Floats:
@@ -162,6 +173,7 @@ class SetpointStream:
 
     def _sent(self, motion: Motion | None, fix: Fix) -> Setpoint | None:
         """Note what is sent, and return it in the autopilot's frame."""
+        before = self._motion if self.is_sending else None
         self._fix = fix
         self._motion = motion
         if motion is None:
@@ -170,4 +182,7 @@ class SetpointStream:
         self._holds_sent = self._holds_sent + 1 if is_holding else 0
         is_last = is_holding and self._is_braking
         twist = np.zeros(4) if is_last else twist_toward(motion, fix.drone)
+        axes = _STIFFENED_AXES.get(self._flight.phase)
+        if before and axes and not is_last:
+            motion = _stiffened(motion, (before.pose[:3] - fix.drone[:3]) * axes)
         return Setpoint(fix.frame, transformed(motion, fix.from_map), twist)

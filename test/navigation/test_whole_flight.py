@@ -23,12 +23,13 @@ from support.voxels import along
 
 PERIOD = 0.05
 MARGIN = 0.1
+LATE_STEPS = 7
 each_autopilot = pytest.mark.parametrize("kind", [Px4, ArduCopter])
 pytestmark = pytest.mark.slow
 
 
 class Rig:
-    """What the flight node does, in the sample hangar. It hears the autopilot once a second."""
+    """What the flight node does, in the sample hangar. It hears the state once a second."""
 
     def __init__(self, copter, voxels=None, says_state=True, noise=0.0, **changes):
         self.copter, self._says_state, self._noise = copter, says_state, noise
@@ -63,7 +64,8 @@ class Rig:
         self.ticks += 1
         if self._says_state and is_heartbeat:
             flight.autopilot = AutopilotState(copter.mode, copter.is_armed, copter.has_landed)
-        pose = (*copter.position + self._rng.normal(0, self._noise, 3), copter.yaw)
+        late = copter.trail[-LATE_STEPS:][0] if copter.trail else copter.position
+        pose = (*late + self._rng.normal(0, self._noise, 3), copter.yaw)
         self.navigator.set_pose(pose, copter.time)
         if setpoint := self.stream.next(Fix(pose, "map", np.eye(4)), PERIOD):
             copter.take(Target(*(each[:3] for each in setpoint.motion), setpoint.motion.pose[3]))
