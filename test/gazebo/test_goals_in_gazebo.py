@@ -14,7 +14,7 @@ from nav_msgs.msg import Odometry
 from support import sdf
 from support.gazebo import PATIENCE_S, needs_gazebo
 from support.gazebo_launch import Sample, needs
-from support.ros import LATCHED, stamped
+from support.ros import LATCHED
 
 pytestmark = [needs_gazebo, needs()]
 # Past the crate, behind the partition, behind the pillar, beside the shelf, and home.
@@ -55,7 +55,7 @@ def test_nav2_drives_past_the_crate_with_our_plugin(ros, simulation, robot, sens
     assert "of type astar_planner::Planner" in ros.log
     assert not simulation.workspace.process_ids("planner_node")
 
-    ros.send("/goal_pose", stamped(*sdf.GOAL))
+    simulation.send_goal(*sdf.GOAL)
     ended = (GoalStatus.STATUS_SUCCEEDED, GoalStatus.STATUS_ABORTED)
     simulation.until(lambda: statuses and statuses[-1].status_list[-1].status in ended, 60)
     simulation.until(lambda: simulation.is_still, 10)

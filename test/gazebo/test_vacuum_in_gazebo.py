@@ -40,7 +40,10 @@ def swept_floor(trail, switches):
     return shapely.union_all(strokes)
 
 
-def test_one_command_cleans_both_rooms_and_docks(ros, simulation):
+@pytest.mark.parametrize(
+    "sensing", ["ideal", pytest.param("real", marks=needs("nav2_amcl", "nav2_lifecycle_manager"))]
+)
+def test_one_command_cleans_both_rooms_and_docks(ros, simulation, sensing):
     trail = simulation.trail
     switches = []
     ros.node.create_subscription(
@@ -48,7 +51,7 @@ def test_one_command_cleans_both_rooms_and_docks(ros, simulation):
     )
     phases = ros.listen(String, "/cleaning_state", LATCHED)
     batteries = ros.listen(BatteryState, "/battery_state", 1)
-    simulation.launch("robot:=vacuum")
+    simulation.launch("robot:=vacuum", f"sensing:={sensing}")
     simulation.until(lambda: phases and phases[-1].data == "done" and simulation.is_still, 600)
     seconds = simulation.pose.time
     simulation.let_pass(3)

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import pytest
 import shapely
 from ament_index_python import get_packages_with_prefixes
+from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import Odometry
 from std_msgs.msg import String
 
@@ -54,6 +55,8 @@ class Simulation:
         self.trail = []
         """Every true pose so far."""
         self.states = ros.listen(String, "/planner_state", LATCHED)
+        # Made early, since a message is lost if its subscriber has yet to discover its publisher.
+        self._goals = ros.node.create_publisher(PoseStamped, "/goal_pose", 10)
         self._ros = ros
         self._folder = folder
 
@@ -99,12 +102,17 @@ class Simulation:
         end = self.pose.time + simulated_s
         self.until(lambda: self.pose.time >= end, 2 * simulated_s)
 
-    def go(self, x, y, yaw, z=0.0, simulated_s=60):
-        """Send a goal as RViz does. Return the true poses until the robot is at rest there."""
-        first = len(self.trail)
+    def send_goal(self, x, y, yaw, z=0.0):
+        """Publish a goal as RViz does."""
         goal = stamped(x, y, yaw)
         goal.pose.position.z = float(z)
-        self._ros.send("/goal_pose", goal)
+        self._ros.until(self._goals.get_subscription_count)
+        self._goals.publish(goal)
+
+    def go(self, *goal, simulated_s=60):
+        """Send a goal to our nodes. Return the true poses until the robot is at rest there."""
+        first = len(self.trail)
+        self.send_goal(*goal)
         self.until(lambda: self.states and self.states[-1].data != "arrived", simulated_s)
         self.until(lambda: self.states[-1].data == "arrived" and self.is_still, simulated_s)
         return self.trail[first:]
