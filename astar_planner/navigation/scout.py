@@ -23,12 +23,9 @@ from astar_planner.paths.path import Path, forward
 from astar_planner.planner import Planner
 
 # The voxels that the body would come to within this far of the first are looked at together.
-_GROUP_M = 0.5
-# It waits this far short of what it has yet to turn to. From nearer, the top and the bottom of its
-# way would be out of view.
-_STAND_OFF_M = 0.4
+_GROUP_M = 0.7
 # It stops this far short of what will not come into view, so that it has room to go and look.
-_BLIND_STAND_OFF_M = 0.8
+_STAND_OFF_M = 0.8
 # It turns to what is unseen once that is this much farther off than it needs to stop.
 _GAZE_M = 1.0
 # It is held up if it has no more room than this.
@@ -50,6 +47,8 @@ _WORTH_OF_VIEW_M = 6.0
 _MOST_TARGETS = 60
 # It goes to no place that is this near one where it has looked for the same goal.
 _SAME_PLACE_M = 0.3
+# It gives a goal up once it has gone to look this many times without getting nearer to it.
+_MOST_VAIN_LOOKS = 20
 
 
 class Scout:
@@ -67,6 +66,9 @@ class Scout:
         """The way to a viewpoint, which takes the place of the navigator's path."""
         self._mission: object = None
         self._looked_from: list[Floats] = []
+        self._nearest_m = math.inf
+        """How near to its goal it has been held up."""
+        self._vain_looks = 0
         self._held_up_since = math.inf
         self._gaze: float | None = None
         """The yaw at which it looks at what is unseen, or None to face as its trajectory does."""
@@ -107,6 +109,7 @@ class Scout:
         if self._navigator.mission is not self._mission:
             self._mission = self._navigator.mission
             self._looked_from = []
+            self._nearest_m = math.inf
         self._watch_side_trip(planner)
         sight = self._sight(planner)
         trajectory = self._generator.join(planner, partial(self._room_along, sight))
@@ -157,20 +160,19 @@ class Scout:
 
     def _turn_to(self, unseen: Unseen, ahead: WayAhead, sight: Sight) -> float:
         """Aim at the nearest of what is unseen, and return the metres that it may fly meanwhile."""
-        here = ahead.line[0]
-        room = float(unseen.metres[0])
-        group = unseen.centres[unseen.metres <= room + _GROUP_M]
-        is_visible = sight.visible(group, here)
-        will_show = sight.shows_in_time(unseen.first, ahead.line).all()
-        if room < ahead.to_stop + _GAZE_M and (will_show or is_visible.any()):
-            self._gaze = sight.yaw_toward(group[is_visible.argmax()], here)
-        if not will_show:
+        group = unseen.first(_GROUP_M)
+        chances = sight.last_chances(group, ahead.line)
+        room = float(group.metres[0])
+        if np.isinf(chances[group.metres == room]).any():
             # A drone that is taking off first gets clear of the ground.
             is_low = ahead.line[:, 2] < self._world.settings.clear_height + _HELD_UP_M
             to_clear = distances_along(ahead.line)[is_low.argmin()]
-            room = max(room - _BLIND_STAND_OFF_M, min(room, to_clear))
-        if is_visible.any():
-            room = min(room, unseen.metres[is_visible.argmax()] - _STAND_OFF_M)
+            room = max(room - _STAND_OFF_M, min(room, to_clear))
+        if np.isfinite(chances).any():
+            most_urgent = np.where(np.isfinite(chances), chances, np.inf).argmin()
+            room = min(room, chances[most_urgent])
+            if room < ahead.to_stop + _GAZE_M:
+                self._gaze = sight.yaw_toward(group.centres[most_urgent], ahead.line[0])
         return max(room, 0.0)
 
     def _go_and_look(self, unseen: Unseen, line: Floats, sight: Sight, planner: Planner) -> None:
@@ -180,10 +182,17 @@ class Scout:
         path = self._navigator.report.path
         if path is None:
             return
-        for place in self._viewpoints(unseen, line, sight):
+        distance = math.dist(here, path.poses[-1, :3])
+        if distance < self._nearest_m - _SAME_PLACE_M:
+            self._nearest_m = distance
+            self._vain_looks = 0
+        self._vain_looks += 1
+        is_hopeless = self._vain_looks > _MOST_VAIN_LOOKS
+        for place in [] if is_hopeless else self._viewpoints(unseen, line, sight):
             trip = planner.resume(_straight(path, here, place, planner), (*here, self._last_yaw))
             if trip and self._can_fly(trip.poses[:, :3], sight):
                 self._side_trip = trip
+                self._looked_from.append(place)
                 self._generator.follow(trip, self._world.settings.margin)
                 return
         self._navigator.cancel(
@@ -195,23 +204,22 @@ class Scout:
 
     def _can_fly(self, line: Floats, sight: Sight) -> bool:
         """Tell whether all that is unseen along a line would show before the drone got there."""
-        unseen = sight.along(line)
-        return len(unseen.centres) == 0 or bool(sight.shows_in_time(unseen, line).all())
+        return bool(np.isfinite(sight.last_chances(sight.along(line), line)).all())
 
     def _viewpoints(self, unseen: Unseen, line: Floats, sight: Sight) -> list[Floats]:
-        """Return the places near by from which the first of what is unseen shows, best first."""
+        """Return new places to look from, best first. Those that show nothing come last."""
         here = line[0]
-        first = unseen.first.centres
+        first = unseen.first().centres
         targets = unseen.centres[:: math.ceil(len(unseen.centres) / _MOST_TARGETS)]
         priced = []
         places = here + _VIEWPOINTS
         for place in places[places[:, 2] > self._world.settings.clear_height]:
-            is_new = norms(place - np.array(self._looked_from)).min() > _SAME_PLACE_M
-            if is_new and (shown := sight.visible(first, place).mean()):
-                detour = math.dist(here, place) + math.dist(place, line[-1])
+            if norms(place - np.array(self._looked_from)).min() > _SAME_PLACE_M:
+                shown = sight.visible(first, place).mean()
                 share = (shown + sight.visible(targets, place).mean()) / 2
-                priced.append((detour - _WORTH_OF_VIEW_M * share, place))
-        return [place for _, place in sorted(priced, key=lambda each: each[0])]
+                detour = math.dist(here, place) + math.dist(place, line[-1])
+                priced.append((shown == 0, detour - _WORTH_OF_VIEW_M * share, place))
+        return [place for *_, place in sorted(priced, key=lambda each: each[:2])]
 
     def _watch_side_trip(self, planner: Planner) -> None:
         """Ask for a new path once a side trip is over, or is no longer safe."""

@@ -21,7 +21,7 @@ Mask = NDArray[np.bool_]
 _SPARE_RAD = math.radians(2)
 # Round the place where it sets off, a drone trusts what it cannot see up to this many radii away.
 _MOST_TRUSTED_RADII = 5
-_LOOKS_ON_THE_WAY = 5
+_LOOK_SPACING_M = 0.15
 
 
 class Unseen(NamedTuple):
@@ -32,11 +32,10 @@ class Unseen(NamedTuple):
     metres: Floats
     """How far along the line the body is still clear of each."""
 
-    @property
-    def first(self) -> "Unseen":
-        """Those that the body would come to first."""
-        is_first = self.metres == self.metres[0]
-        return Unseen(self.centres[is_first], self.metres[is_first])
+    def first(self, within: float = 0.0) -> "Unseen":
+        """Return those that the body would come to first, or `within` some metres after those."""
+        is_early = self.metres <= self.metres[0] + within
+        return Unseen(self.centres[is_early], self.metres[is_early])
 
 
 class Sight:
@@ -100,15 +99,15 @@ class Sight:
         is_in_view[is_in_view] = np.isinf(hits)
         return is_in_view
 
-    def shows_in_time(self, unseen: Unseen, line: Floats) -> Mask:
-        """Tell which voxels could be seen from the line, before the body would come to them."""
+    def last_chances(self, unseen: Unseen, line: Floats) -> Floats:
+        """Return how far along its line each unseen voxel can last be seen, or -inf for nowhere."""
         along = distances_along(line)
-        shows = np.zeros(len(unseen.centres), dtype=np.bool_)
-        for metres in np.linspace(0, unseen.metres.max(), _LOOKS_ON_THE_WAY):
+        chances = np.full(len(unseen.centres), -np.inf)
+        for metres in np.arange(0, unseen.metres.max(initial=0) + 1e-9, _LOOK_SPACING_M)[::-1]:
             place = np.array([np.interp(metres, along, axis) for axis in line.T])
-            is_open = ~shows & (unseen.metres >= metres)
-            shows[is_open] = self.visible(unseen.centres[is_open], place)
-        return shows
+            (open_ones,) = np.nonzero(np.isinf(chances) & (unseen.metres >= metres))
+            chances[open_ones[self.visible(unseen.centres[open_ones], place)]] = metres
+        return chances
 
     def yaw_toward(self, point: Floats, place: Floats) -> float | None:
         """Return the yaw at which a drone at a place looks at a point, or None if any will do."""

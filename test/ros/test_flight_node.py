@@ -88,10 +88,13 @@ def track_the_setpoints_with_clouds_alone(drone, setpoints, shown):
         return message
 
     timer = drone.every(0.2, "odom", odometry)
-    drone.stream(cloud(SEEN), lambda: shown)
+    all_round = cloud([*SEEN, *(200 * np.random.default_rng(0).normal(size=(500, 3)))])
+    lidar = drone.every(0.3, "cloud", lambda: all_round)
+    drone.until(lambda: shown)
     assert drone.fly(4, 2.5, 0)[-1].tolist() == [4, 2.5, 1.5]
     drone.until(lambda: drone.states[-1].data == "arrived")
     timer.cancel()
+    lidar.cancel()
     flown = np.array([(p.x, p.y, p.z) for p in (each.pose.position for each in setpoints)])
     assert clearance(flown, PANEL) >= 0.22
     assert drone.call(Trigger, "cancel").success

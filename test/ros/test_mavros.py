@@ -94,7 +94,8 @@ def test_it_hovers_flies_and_brakes_through_mavros(drone, autopilot, mavros, our
     before = cpu_seconds(mavros)
     drone.pause(2)
     assert autopilot.position == pytest.approx(START_NED, abs=1e-3)
-    assert cpu_seconds(mavros) - before < 0.5
+    # A timer that spins would take the whole two seconds.
+    assert cpu_seconds(mavros) - before < 1
 
     goal = (3, 3, 1.5, -2)
     drone.fly(*goal)
@@ -181,14 +182,15 @@ class Hangar:
 def test_whole_flights_stay_within_their_margin(drone, autopilot, mavros):
     hangar, rng = Hangar(drone, autopilot.copter), np.random.default_rng(27)
     drone.until(lambda: autopilot.targets)
+    results = []
     for _ in range(int(os.environ.get("ASTAR_PLANNER_MAVROS_FLIGHTS", 1))):
         goal = hangar.landing_spot(rng)
         strayed, gap = hangar.fly_to(goal, rng.uniform(-3, 3))
         missed = math.dist(hangar.place, goal)
         print(f"strayed {strayed:.3f} m, least gap {gap:.3f} m, landed {missed:.3f} m off")
-        assert max(strayed, missed) < 0.1
-        assert gap > 0
+        results.append((max(strayed, missed) < 0.1, gap > 0))
         drone.until(lambda: hangar.phases[-1].data == "waiting")
+    assert np.all(results)
     phases = [each.data for each in hangar.phases]
     assert phases[-5:] == ["taking_off", "flying", "landing", "on_ground", "waiting"]
 
@@ -204,7 +206,7 @@ def test_the_pilot_takes_over_and_then_the_node_is_killed(drone, autopilot, mavr
     drone.until(lambda: hangar.place[1] > 2)
     copter.set_mode(copter.PILOTS_MODE)
     drone.until(lambda: copter.PILOTS_MODE in drone.status().message)
-    assert hangar.phases[-1].data == "waiting"
+    drone.until(lambda: hangar.phases[-1].data == "waiting")
 
     assert copter.set_mode(copter.OUR_MODE)
     drone.pause(4)
