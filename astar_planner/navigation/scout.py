@@ -191,16 +191,26 @@ class Scout:
         for place in [] if is_hopeless else self._viewpoints(unseen, line, sight):
             trip = planner.resume(_straight(path, here, place, planner), (*here, self._last_yaw))
             if trip and self._can_fly(trip.poses[:, :3], sight):
+                self._replace(path, trip, unseen)
+                return
+        self._replace(path, None, unseen)
+
+    def _replace(self, path: Path, trip: Path | None, unseen: Unseen) -> None:
+        """Fly a side trip, or with None give up, unless the path has been withdrawn meanwhile."""
+        with self._navigator.lock:
+            if self._navigator.report.path is not path:
+                return
+            if trip:
                 self._side_trip = trip
-                self._looked_from.append(place)
+                self._looked_from.append(trip.poses[-1, :3])
                 self._generator.follow(trip, self._world.settings.margin)
                 return
-        self._navigator.cancel(
-            "cannot_see",
-            f"the way leads through unknown space at {describe_point(tuple(unseen.centres[0]))}, "
-            "and the drone can get to no place from which its sensors see that; give a waypoint, "
-            "or a map",
-        )
+            where = describe_point(tuple(unseen.centres[0]))
+            message = (
+                f"the way leads through unknown space at {where}, and the drone can get to no "
+                "place from which its sensors see that; give a waypoint, or a map"
+            )
+            self._navigator.cancel("cannot_see", message)
 
     def _can_fly(self, line: Floats, sight: Sight) -> bool:
         """Tell whether all that is unseen along a line would show before the drone got there."""
@@ -227,7 +237,7 @@ class Scout:
         if trip is None:
             return
         generator = self._generator
-        if generator.is_at_rest or planner.resume(trip, generator.place) is None:
+        if generator.is_at_rest or planner.resume(trip, tuple(generator.place)) is None:
             self._side_trip = None
             generator.follow(None)
             self._navigator.start_over()
