@@ -15,6 +15,8 @@ POSITION_GAINS = np.array((0.95, 0.95, 1.0))
 VELOCITY_GAINS = np.array((1.8, 1.8, 4.0))
 INTEGRAL_GAINS = np.array((0.4, 0.4, 2.0))
 ZERO = np.zeros(3)
+# Autopilots turn gently. RotorPy's own yaw loop would saturate the motors, and so add thrust.
+YAW_GAIN, MOST_YAW_ACCELERATION = 2.8, 4.7
 
 
 class Target(NamedTuple):
@@ -38,7 +40,7 @@ class Copter:
         """The names of the commands that it has been given."""
         self._target, self._target_time = self._hold(), -math.inf
         self._integral = np.zeros(3)
-        self._pressed_s = self._idle_s = 0.0
+        self._pressed_s = self._idle_s = self._yaw_rate = 0.0
 
     @property
     def position(self):
@@ -88,7 +90,10 @@ class Copter:
         is_pressed = self.position[2] <= 0 and acceleration[2] <= 0
         if not is_pressed:
             self._integral += INTEGRAL_GAINS * error * STEP_S
-            self._quadrotor.accelerate(acceleration, target.yaw, STEP_S)
+            most = MOST_YAW_ACCELERATION * STEP_S
+            wanted_rate = YAW_GAIN * math.remainder(target.yaw - self.yaw, math.tau)
+            self._yaw_rate += np.clip(wanted_rate - self._yaw_rate, -most, most)
+            self._quadrotor.accelerate(acceleration, self.yaw, self._yaw_rate, STEP_S)
         if self.position[2] <= 0 and self._quadrotor.state["v"][2] <= 0:
             self._quadrotor.stand(self.yaw)
             self._integral[:] = 0

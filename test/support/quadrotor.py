@@ -64,10 +64,10 @@ class Quadrotor:
     def stand(self, yaw):
         self.state = _at_rest((*self.state["x"][:2], 0.0), yaw)
 
-    def accelerate(self, acceleration, yaw, seconds):
+    def accelerate(self, acceleration, yaw, yaw_rate, seconds):
         """Leave only the attitude and the thrust to RotorPy's controller."""
         here = {"x": self.state["x"], "x_dot": self.state["v"]}
-        wanted = here | {"x_ddot": acceleration, "yaw": yaw, "yaw_dot": 0}
+        wanted = here | {"x_ddot": acceleration, "yaw": yaw, "yaw_dot": yaw_rate}
         control = self._autopilot.update(0, self.state, wanted)
         self.state = self._body.step(self.state, control, seconds)
 
