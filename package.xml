@@ -45,6 +45,7 @@
   <exec_depend>tf2_ros</exec_depend>
   <exec_depend>tf2_ros_py</exec_depend>
   <exec_depend>trajectory_msgs</exec_depend>
+  <exec_depend>interactive_markers</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
 
   <!-- rosdep installs these on a robot too, unless they have a condition. -->

@@ -211,6 +211,7 @@ setup(
             "follower_node = astar_planner.ros.follower_node:FollowerNode.main",
             "fleet_node = astar_planner.ros.fleet_node:FleetNode.main",
             "flight_node = astar_planner.ros.flight_node:FlightNode.main",
+            "site_node = astar_planner.ros.site_node:SiteNode.main",
             "demo_node = astar_planner.ros.demo_node:DemoNode.main",
             "astar-planner = astar_planner.cli.main:main",
             "planner_node = astar_planner.ros.planner_node:PlannerNode.main",

@@ -22,6 +22,7 @@ from astar_planner.paths.path import Path
 from astar_planner.planner import Planner, Route
 from astar_planner.registry import ALGORITHMS, LAYERS, Algorithm
 from astar_planner.settings import Settings
+from astar_planner.sites import Site
 from astar_planner.tours import Tour
 from astar_planner.zones import Zone
 
@@ -48,6 +49,7 @@ __all__ = [
     "Recording",
     "Route",
     "Settings",
+    "Site",
     "Tour",
     "Trajectory",
     "VoxelMap",

@@ -34,8 +34,9 @@ from astar_planner.maps.voxels import VoxelMap
 from astar_planner.motion.trajectory import Motion, MotionLimits, Trajectory
 from astar_planner.paths.path import Path, joined
 from astar_planner.settings import Settings, Spec, require_known
+from astar_planner.sites import Site
 from astar_planner.tours import Tour, tour
-from astar_planner.zones import Zone, load_zones
+from astar_planner.zones import Zone
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar
@@ -48,6 +49,9 @@ else:
     from typing import TypeVar
 
     FrameType = TypeVar("FrameType")
+
+Where = Pose | str
+"""A pose, or the name of a place."""
 
 _NO_FLOOR = "there is no floor to clean"
 _THREADS = Spec(int, "", limits=(1, 1024), automatic=True)
@@ -74,7 +78,8 @@ class Planner(Generic[FrameType]):
     """Plans paths on its own copy of one map, in 2-D or in 3-D.
 
     Its methods may be called from any thread. A pose is `(x, y)` or `(x, y, yaw)` in metres and
-    radians, in the map's frame. On a 3-D map it is `(x, y, z)` or `(x, y, z, yaw)`.
+    radians, in the map's frame. On a 3-D map it is `(x, y, z)` or `(x, y, z, yaw)`. The name of one
+    of the `site`'s places can stand for a start, a via point, a stop, a goal or a dock.
 
     Args:
         grid: An `OccupancyMap` or a `VoxelMap`.
@@ -160,9 +165,9 @@ class Planner(Generic[FrameType]):
 
     def plan(
         self,
-        start: Pose,
-        goal: Pose,
-        via: Iterable[Pose] = (),
+        start: Where,
+        goal: Where,
+        via: Iterable[Where] = (),
         *,
         goal_tolerance: float | None = None,
         time_limit: float | None = None,
@@ -196,9 +201,9 @@ class Planner(Generic[FrameType]):
 
     def improve(
         self,
-        start: Pose,
-        goal: Pose,
-        via: Iterable[Pose] = (),
+        start: Where,
+        goal: Where,
+        via: Iterable[Where] = (),
         *,
         cancel: threading.Event | None = None,
     ) -> Iterator[Path]:
@@ -234,7 +239,7 @@ class Planner(Generic[FrameType]):
 
     def plan_many(
         self,
-        queries: Iterable[Sequence[Pose]],
+        queries: Iterable[Sequence[Where]],
         *,
         threads: int | None = None,
         cancel: threading.Event | None = None,
@@ -271,7 +276,7 @@ class Planner(Generic[FrameType]):
             return [error] * len(requests)
 
     def costs_to(
-        self, start: Pose, goals: Iterable[Pose], *, cancel: threading.Event | None = None
+        self, start: Where, goals: Iterable[Where], *, cancel: threading.Event | None = None
     ) -> Floats:
         """Find the least cost from one start to each of many goals, with a single search.
 
@@ -294,7 +299,7 @@ class Planner(Generic[FrameType]):
         with budget.holding(self._lock):
             return self._backend.costs_to(begin, ends, budget)
 
-    def route_to(self, goal: Pose) -> "Route":
+    def route_to(self, goal: Where) -> "Route":
         """Make a `Route`, which plans to one goal again and again and repairs only what changed.
 
         Args:
@@ -310,9 +315,9 @@ class Planner(Generic[FrameType]):
 
     def tour(
         self,
-        start: Pose,
-        stops: Iterable[Pose],
-        end: Pose | None = None,
+        start: Where,
+        stops: Iterable[Where],
+        end: Where | None = None,
         *,
         cancel: threading.Event | None = None,
     ) -> Tour:
@@ -499,10 +504,18 @@ class Planner(Generic[FrameType]):
             if grid.frame == self.frame:
                 edit = partial(layers.set_map, grid.frame.whole, parse_cells(grid.cells))
                 return backend.costmap.update(edit)
-            zones: Any = layers.zones
-            self._adopt(rebuilt(backend, grid, replace(self.settings, zones=zones)))
+            # The files are not read again, since they may have changed or gone.
+            kept: dict[str, Any] = {"zones": layers.zones[len(layers.site.zones) :]}
+            kept["site"] = layers.site if self.settings.site else ""
+            self._adopt(rebuilt(backend, grid, replace(self.settings, **kept)))
             self._map_may_grow = True
         return True
+
+    @property
+    def site(self) -> Site:
+        """The places, zones and rooms of the setting `site`. It is empty if that is not set."""
+        backend = self._backend
+        return backend.costmap.layers.site if isinstance(backend, PlanarBackend) else Site()
 
     @property
     def zones(self) -> tuple[Zone, ...]:
@@ -511,7 +524,7 @@ class Planner(Generic[FrameType]):
         return backend.costmap.layers.zones if isinstance(backend, PlanarBackend) else ()
 
     def set_zones(self, zones: Any) -> bool:
-        """Replace all the zones of a 2-D map.
+        """Replace all the zones of a 2-D map, apart from those of its `site`.
 
         Args:
             zones: A list of `Zone` objects or mappings with their fields, or a zones file's path.
@@ -525,7 +538,7 @@ class Planner(Generic[FrameType]):
         """
         with self._lock:
             settings = replace(self.settings, zones=zones)
-            if (wanted := load_zones(settings.zones)) == self.zones:
+            if (wanted := settings.all_zones()) == self.zones:
                 return False
             backend = self._in_2d("set_zones", "use keepout_mask")
             if not self._map_may_grow:
@@ -579,7 +592,7 @@ class Planner(Generic[FrameType]):
             reached = latest.explored() if latest else None
         return np.zeros(shape, dtype=np.bool_) if reached is None else reached.reshape(shape)
 
-    def record(self, start: Pose, goal: Pose, via: Iterable[Pose] = ()) -> Recording:
+    def record(self, start: Where, goal: Where, via: Iterable[Where] = ()) -> Recording:
         """Plan on a 2-D map as `plan` does, and keep each step of the search for playing back.
 
         Args:
@@ -618,11 +631,11 @@ class Planner(Generic[FrameType]):
 
     def cover(
         self,
-        start: Pose,
+        start: Where,
         tool_width: float | None = None,
         zone: ArrayLike | None = None,
         *,
-        dock: Pose | None = None,
+        dock: Where | None = None,
         cleaned: ArrayLike | None = None,
         cancel: threading.Event | None = None,
         **settings: Any,
@@ -655,9 +668,10 @@ class Planner(Generic[FrameType]):
         require_known(settings, CoverageSettings, MotionLimits)
         job = CoverageSettings.picked_from(settings | {"tool_width": tool_width, "zone": zone})
         limits = MotionLimits.picked_from(settings)
-        first = parse_pose("start", start)
-        last = None if dock is None else parse_pose("dock", dock)
-        if dock is not None and self.settings.approach_distance:
+        job = job.on_site(self.site)
+        first = self._pose("start", start)
+        last = None if dock is None else self._pose("dock", dock)
+        if last and (self.settings.approach_distance or self.site.approach_to(last)):
             raise InputError("with approach_distance, leave `dock` out, and `plan` the way there")
         budget = Budget(self.settings.job_time_limit, cancel)
         with budget.holding(self._lock):
@@ -707,6 +721,8 @@ class Planner(Generic[FrameType]):
         raise WrongMapError(f"Planner.{member} is for 3-D maps")
 
     def _pose(self, name: str, pose: Any) -> tuple[float, ...]:
+        if isinstance(pose, str) and self.settings.site:
+            return self.site.place(pose).pose
         return parse_pose(name, pose, self.frame.axes)
 
     def _poses(self, name: str, poses: Any, budget: Budget) -> list[tuple[float, ...]]:
@@ -719,10 +735,10 @@ class Planner(Generic[FrameType]):
     def _waypoints(
         self, start: Any, goal: Any, via: Any, budget: Budget
     ) -> list[tuple[float, ...]]:
-        poses = [parse_pose("start", start, self.frame.axes)]
+        poses = [self._pose("start", start)]
         if via is not None and (type(via) is not tuple or via):
             poses += self._poses("via point", via, budget)
-        return [*poses, parse_pose("goal", goal, self.frame.axes)]
+        return [*poses, self._pose("goal", goal)]
 
 
 class Route:

@@ -19,7 +19,8 @@ import numpy as np
 from astar_planner.errors import InputError, shown
 from astar_planner.registry import ALGORITHMS, LAYERS, Algorithm, Registry
 from astar_planner.robot import TRACKING_ERROR_M, MotionModel, Polygon, Robot
-from astar_planner.zones import zones_setting
+from astar_planner.sites import load_site, site_setting
+from astar_planner.zones import Zone, load_zones, parse_zones, zones_setting
 
 AUTO = "auto"
 _TRUTHS = {"true": True, "yes": True, "on": True, "1": True}
@@ -290,6 +291,7 @@ class Settings(SettingGroup):
         "A map file whose values, from 0 to 100, are the least costs of the cells under them. "
         "They block nothing and are not inflated.",
     )
+    site: str = setting("", "A site file, with named places, zones and rooms.", parser=site_setting)
     zones: str = setting(
         "", "Keep-out, one-way, speed and cost zones, as polygons.", parser=zones_setting
     )
@@ -434,6 +436,15 @@ class Settings(SettingGroup):
                 "ignores; set only one"
             )
         self._require_motion()
+
+    def all_zones(self) -> tuple[Zone, ...]:
+        """Read the zones of `site`, and then those of `zones`.
+
+        Raises:
+            InputError: A file cannot be read, or a zone is malformed or contradicts another.
+        """
+        of_site, own = load_site(self.site).zones, load_zones(self.zones)
+        return parse_zones([*of_site, *own]) if of_site and own else of_site + own
 
     def _require_motion(self) -> None:
         """Refuse a motion model that contradicts itself, or that the search cannot keep to."""

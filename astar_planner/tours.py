@@ -26,7 +26,8 @@ Place = tuple[float, ...]
 class Tour(Path):
     """A path through some stops, as `Planner.tour` returns it.
 
-    It has all the members of a `Path`. Its notes number the stops from 1, as they were given.
+    It has all the members of a `Path`, whose `via_poses` are where its trajectory stops. Its notes
+    number the stops from 1, as they were given.
     """
 
     order: tuple[int, ...]
@@ -70,6 +71,8 @@ def tour(
         raise PlanningError(error.reason, message, error.position) from error
     values = {item.name: getattr(path, item.name) for item in fields(path)}
     values["notes"] = tuple(_naming_stops(note, order, end) for note in path.notes)
+    rows = path.rows_of(poses[1:-1])
+    values["via_poses"] = tuple(tuple(pose) for pose in path.poses[rows].tolist())
     return Tour(**values, order=tuple(each - 1 for each in order))
 
 

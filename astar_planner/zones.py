@@ -96,19 +96,24 @@ class Zone:
     @property
     def middle(self) -> tuple[float, float]:
         """An (x, y) in metres that lies well inside the polygon, where a label can go."""
-        corners = np.array(self.polygon)
-        shares = np.linspace(0, 1, 11)[1:-1]
-        points = np.stack(np.meshgrid(shares, shares), -1).reshape(-1, 2) - 0.5
-        # Nearest the centre first, so that the most central of equally deep points is chosen.
-        points = points[np.hypot(*points.T).argsort(kind="stable")] + 0.5
-        points = corners.min(axis=0) + points * np.ptp(corners, axis=0)
-        deepest = polygons.depths(corners, points).round(6).argmax()
-        return tuple(points[deepest].tolist())
+        return middle_of(self.polygon)
 
     def as_dict(self) -> dict[str, Any]:
         """Return the zone as a mapping, with the keys that it would have in a zones file."""
         keys = "kind", "name", "polygon", *_KINDS[self.kind].limits
         return {key: getattr(self, key) for key in keys}
+
+
+def middle_of(polygon: Polygon) -> tuple[float, float]:
+    """Return an (x, y) that lies well inside a polygon."""
+    corners = np.array(polygon)
+    shares = np.linspace(0, 1, 11)[1:-1]
+    points = np.stack(np.meshgrid(shares, shares), -1).reshape(-1, 2) - 0.5
+    # Nearest the centre first, so that the most central of equally deep points is chosen.
+    points = points[np.hypot(*points.T).argsort(kind="stable")] + 0.5
+    points = corners.min(axis=0) + points * np.ptp(corners, axis=0)
+    deepest = polygons.depths(corners, points).round(6).argmax()
+    return tuple(points[deepest].tolist())
 
 
 def zones_setting(value: Any) -> str:
@@ -161,6 +166,8 @@ def parse_zones(entries: Any) -> tuple[Zone, ...]:
         (entries,) = entries.values()
     if entries is None or (isinstance(entries, str) and not entries):
         return ()
+    if isinstance(entries, Mapping) and "version" in entries:
+        raise InputError("this is a site file, so give it as site, not as zones")
     if not isinstance(entries, list | tuple):
         raise InputError(
             f"zones must be a list, each with a kind and a polygon, not {shown(entries)}"
@@ -222,13 +229,14 @@ def _parse_zone(number: int, entry: Any) -> Zone:
             f"{which}: a {kind} zone has {', '.join(('kind', 'polygon', *limits))} and perhaps a "
             f"name, but this has {', '.join(map(str, entry))}"
         )
-    numbers = {key: _number(f"{which}: {key}", given[key], *limits[key]) for key in limits}
+    numbers = {key: parse_number(f"{which}: {key}", given[key], *limits[key]) for key in limits}
     if "direction" in numbers:
         numbers["direction"] = _snapped_direction(numbers["direction"])
-    return Zone(kind, _polygon(f"{which}: its polygon", given["polygon"]), name, **numbers)
+    return Zone(kind, parse_polygon(f"{which}: its polygon", given["polygon"]), name, **numbers)
 
 
-def _number(what: str, value: Any, low: float, high: float) -> float:
+def parse_number(what: str, value: Any, low: float, high: float) -> float:
+    """Return a number within some limits. Raises InputError, which calls it `what`."""
     try:
         if not isinstance(value, bool) and low <= float(value) <= high:
             return float(value)
@@ -250,7 +258,8 @@ def _snapped_direction(direction: float) -> float:
     return direction
 
 
-def _polygon(what: str, value: Any) -> Polygon:
+def parse_polygon(what: str, value: Any) -> Polygon:
+    """Return the corners of a simple polygon. Raises InputError, which calls it `what`."""
     try:
         corners = np.array(value, dtype=float, order="C")
     except (TypeError, ValueError, OverflowError):

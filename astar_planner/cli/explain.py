@@ -115,12 +115,12 @@ def _describe_obstacles(points: Floats, pose: Pose | None) -> str:
 
 
 def _describe_settings(settings: dict[str, Any]) -> str:
-    """List the settings that are not at their defaults. The zones are left out."""
+    """List the settings that are not at their defaults. The site and zones are left out."""
     defaults = {item.name: as_parameter(item, item.default) for item in fields(Settings)}
     changed = [
         f"{name} {shown(value)}"
         for name, value in settings.items()
-        if name != "zones" and value != defaults.get(name)
+        if name not in ("site", "zones") and value != defaults.get(name)
     ]
     return ", ".join(changed) or "the defaults"
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from astar_planner.budget import BYTES_PER_CELL
-from astar_planner.cli import options
+from astar_planner.cli import options, outputs
 from astar_planner.maps.frame import describe_point
 from astar_planner.maps.occupancy import FREE, UNKNOWN
 from astar_planner.maps.voxels import VoxelMap
@@ -18,7 +18,7 @@ from astar_planner.planner import Planner
 def register(commands: Any) -> None:
     """Add the command to argparse's subparsers."""
     about = "describe a map, and where the robot fits on it"
-    parser = options.add_command(commands, "info", about, run)
+    parser = options.add_command(commands, "info", about, run, plot="draw the map with its site")
     options.add_map(parser)
     options.add_flight(parser)
     options.add_settings(parser, *options.FLYING)
@@ -28,6 +28,7 @@ def run(arguments: argparse.Namespace) -> int:
     """Print a description of the map, and return the exit code 0."""
     grid, settings = options.load(arguments)
     if isinstance(grid, VoxelMap):
+        options.refuse_flags(arguments, ["plot"], "draws a 2-D map; in 3-D, use `plan --plot`")
         _describe_voxels(grid, arguments.json)
         return 0
     frame = grid.frame
@@ -38,7 +39,11 @@ def run(arguments: argparse.Namespace) -> int:
         "unknown": int(np.count_nonzero(cells == UNKNOWN)),
     }
     counts["costly"] = cells.size - sum(counts.values())
-    room = _room(Planner(grid, settings))
+    planner = Planner(grid, settings)
+    room = _room(planner)
+    if arguments.plot:
+        outputs.protect_inputs(arguments, *planner.files)
+        outputs.plot(arguments.plot, outputs.viz("site").draw_site(planner, arguments.map.name))
     if arguments.json:
         print(json.dumps(asdict(frame) | counts | room))
         return 0

@@ -16,6 +16,7 @@ from astar_planner.cli import (
     explain,
     fleet,
     info,
+    options,
     outputs,
     plan,
     route,
@@ -58,6 +59,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         arguments = parser.parse_args(words)
         outputs.require_drawable(arguments)
+        if hasattr(arguments, "has_poses"):
+            options.resolve_poses(arguments)
         status = arguments.run(arguments)
         sys.stdout.flush()
         return status

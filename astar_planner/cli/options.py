@@ -1,22 +1,26 @@
 """The flags that several commands share."""
 
 import argparse
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import Field, fields
 from pathlib import Path
 from typing import Any, TypeVar
 
-from astar_planner.errors import InputError
+from astar_planner.errors import InputError, shown
 from astar_planner.maps.layers import FILES
 from astar_planner.maps.loading import is_voxel_file, load_grid, load_map
 from astar_planner.navigation.flight_settings import MappingSettings, read_flight_params
 from astar_planner.navigation.params import read_params
 from astar_planner.settings import AUTO, SettingGroup, Settings, shown_default, spec_of
+from astar_planner.sites import load_site
 from astar_planner.voxel.settings import FlightSettings
 
 MAP_HELP = "a map_server .yaml, a MovingAI .map or a .geojson; in 3-D, a .bt, .ot or .3dmap"
 
-POSE: dict[str, Any] = {"nargs": "+", "type": float, "metavar": ("X Y", "YAW")}
+POSE: dict[str, Any] = {"nargs": "+", "metavar": ("X Y", "YAW")}
+_POSE_FLAGS = "start", "goal", "end", "dock"
+_REPEATED_POSE_FLAGS = "via", "stop"
 FLYING = Settings, FlightSettings, MappingSettings
 
 Group = TypeVar("Group", bound=SettingGroup)
@@ -51,14 +55,38 @@ def add_map(parser: argparse.ArgumentParser, *poses: str, required: bool = True)
     """Add the MAP argument, and a flag for each of the named poses on that map."""
     parser.add_argument("map", type=Path, metavar="MAP", help=MAP_HELP)
     for name in poses:
-        about = "metres and radians in the map's frame; in 3-D, X Y Z [YAW]"
+        about = "metres and radians, or the name of a place on --site; in 3-D, X Y Z [YAW]"
         parser.add_argument(f"--{name}", required=required, help=about, **POSE)
+    parser.set_defaults(has_poses=True)
 
 
 def add_via(parser: argparse.ArgumentParser) -> None:
     """Add the `--via` flag, which may be repeated."""
     about = "a waypoint to pass through; repeat it for more"
     parser.add_argument("--via", action="append", default=[], help=about, **POSE)
+
+
+def resolve_poses(arguments: argparse.Namespace) -> None:
+    """Replace the words of each flag that takes a pose by its numbers, or by its place's pose."""
+    for flag in _POSE_FLAGS:
+        if words := getattr(arguments, flag, None):
+            setattr(arguments, flag, pose_from(arguments, flag, words))
+    for flag in _REPEATED_POSE_FLAGS:
+        if poses := getattr(arguments, flag, None):
+            setattr(arguments, flag, [pose_from(arguments, flag, words) for words in poses])
+
+
+def pose_from(arguments: argparse.Namespace, flag: str, words: Sequence[Any]) -> list[float]:
+    """Return the pose that some words give. Raises InputError."""
+    if len(words) > 1:
+        with suppress(ValueError):
+            return [float(word) for word in words]
+    site = "" if flies(arguments) else settings_from(arguments, Settings).site
+    name = " ".join(words)
+    if not site:
+        forms = "X Y [YAW] or, with --site, a place's name"
+        raise InputError(f"--{flag} must be {forms}, not {shown(name)}")
+    return list(load_site(site).place(name).pose)
 
 
 def add_flight(parser: argparse.ArgumentParser) -> None:

@@ -14,8 +14,9 @@ import numpy as np
 from astar_planner import samples
 from astar_planner.cli import options, outputs
 from astar_planner.errors import InputError, PlanningError
+from astar_planner.files import read_yaml, reading
 from astar_planner.grid.recording import Visit
-from astar_planner.maps.frame import describe_point
+from astar_planner.maps.frame import describe_point, parse_pose
 from astar_planner.motion.trajectory import MotionLimits, Trajectory
 from astar_planner.navigation.flight_settings import read_flight_params
 from astar_planner.navigation.params import read_params
@@ -47,14 +48,17 @@ def register(commands: Any) -> None:
     tour = options.add_command(commands, "tour", "visit some stops in the best order", run, **files)
     options.add_map(tour, "start")
     about = "a place to visit; repeat it for each"
-    tour.add_argument("--stop", action="append", required=True, help=about, **options.POSE)
+    stops = tour.add_mutually_exclusive_group(required=True)
+    stops.add_argument("--stop", action="append", help=about, **options.POSE)
+    about = "a YAML list of the stops, each a place's name or [x, y]"
+    stops.add_argument("--stops", type=FilePath, metavar="FILE", help=about)
     tour.add_argument("--end", help="where to finish (default: at any stop)", **options.POSE)
     options.add_flight(tour)
     tour.set_defaults(trace=None, animate=None)
     for parser in (plan, demo):
         about = f"print g, h and f for the search's first steps (default: {_USUAL_STEPS})"
         parser.add_argument("--trace", nargs="?", const=_USUAL_STEPS, metavar="STEPS", help=about)
-        parser.set_defaults(stop=None)
+        parser.set_defaults(stop=None, stops=None)
     for parser, groups in ((plan, options.FLYING), (tour, options.FLYING), (demo, [Settings])):
         about = "give --csv the trajectory: t, the pose and its velocity"
         parser.add_argument("--trajectory", action="store_true", help=about)
@@ -72,7 +76,9 @@ def run(arguments: argparse.Namespace) -> int:
     planner: Planner = Planner(*options.load(arguments))
     read = read_flight_params if options.flies(arguments) else read_params
     limits = options.settings_from(arguments, MotionLimits, read)
-    outputs.protect_inputs(arguments, *planner.files)
+    outputs.protect_inputs(arguments, *planner.files, *filter(None, [arguments.stops]))
+    if arguments.stops:
+        arguments.stop = _read_stops(arguments.stops, planner)
     outcome = _watch(arguments, planner, steps) if watched else _plan(arguments, planner)
     if arguments.plot:
         draw_plan = outputs.viz("picture").draw_plan
@@ -88,6 +94,19 @@ def run(arguments: argparse.Namespace) -> int:
         outputs.plot(arguments.plot_speed, outputs.viz("speeds").draw_speeds(trajectory, limits))
     _report(arguments, outcome, trajectory)
     return 0
+
+
+def _read_stops(file: FilePath, planner: Planner) -> list[Any]:
+    entries = read_yaml(file)
+    with reading(file):
+        if not (entries and isinstance(entries, list)):
+            raise InputError("it must be a list of stops, with lines like `- desk` or `- [2, 5]`")
+        return [
+            planner.site.place(entry).pose
+            if isinstance(entry, str)
+            else parse_pose(f"stop {number}", entry, planner.frame.axes)
+            for number, entry in enumerate(entries, 1)
+        ]
 
 
 def _checked_steps(arguments: argparse.Namespace) -> int:

@@ -2,19 +2,19 @@
 
 import cmath
 import json
-from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 from astar_planner.errors import InputError, shown
 from astar_planner.files import parse_yaml
 from astar_planner.maps.costs import MAX_REACH_CELLS
-from astar_planner.maps.frame import GridFrame, Point, Pose, parse_pose
+from astar_planner.maps.frame import GridFrame, Point, Pose
 from astar_planner.robot import TRACKING_ERROR_M, Polygon
 from astar_planner.settings import AUTO, DISTANCE, SettingGroup, Settings, Spec, setting
-from astar_planner.zones import load_zones, of_kind
+from astar_planner.sites import Site, load_site, parse_rooms
+from astar_planner.zones import of_kind
 
 # An automatic overlap takes at most this share of the tool.
 _MOST_OVERLAP = 0.25
@@ -47,30 +47,8 @@ def _names(value: Any) -> str:
     """Parse the `room_names` setting, and return it as JSON."""
     if isinstance(value, str):
         value = parse_yaml("room_names", value.encode(errors="replace"))
-    if value and not isinstance(value, Mapping):
-        raise InputError(f"room_names must be like {{kitchen: [x, y]}}, not {shown(value)}")
-    places = {str(name).strip(): _place(f"room {name}", at) for name, at in (value or {}).items()}
-    for name in places:
-        if not name or name.isdigit() or "," in name:
-            raise InputError(f"room_names: {shown(name)} must not be a number, or have a comma")
-    if len({name.lower() for name in places}) < len(value or ()):
-        raise InputError("room_names has a name twice")
-    return json.dumps(places) if places else ""
-
-
-def _place(what: str, value: Any) -> Any:
-    """Parse where one named room is: a point, or a mapping with `points` or with a `polygon`."""
-    if not isinstance(value, Mapping):
-        return parse_pose(what, value)[:2]
-    if value.keys() == {"polygon"} and (polygon := Spec(tuple, "").parse(what, value["polygon"])):
-        return {"polygon": polygon}
-    points = value.get("points")
-    if value.keys() == {"points"} and points and isinstance(points, list | tuple):
-        return {"points": [parse_pose(what, point)[:2] for point in points]}
-    raise InputError(
-        f"{what} must be [x, y], {{points: [[x, y], ...]}} or {{polygon: [[x, y], ...]}}, not "
-        f"{shown(value)}"
-    )
+    rooms = parse_rooms("room_names", value)
+    return json.dumps(rooms) if rooms else ""
 
 
 def _rooms(value: Any) -> str:
@@ -219,6 +197,19 @@ class CoverageSettings(SettingGroup):
         drift = 2 * (TRACKING_ERROR_M + (planning.localisation_error or 0.0))
         return max(width - min(drift, _MOST_OVERLAP * width), min(resolution, width))
 
+    def on_site(self, site: Site) -> "CoverageSettings":
+        """Return these settings with a site's rooms among the `room_names`, which come first.
+
+        Args:
+            site: The planner's site.
+        """
+        own = json.loads(self.room_names or "{}")
+        taken = {name.lower() for name in own}
+        rooms: Any = own | {
+            name: at for name, at in site.rooms.items() if name.lower() not in taken
+        }
+        return replace(self, room_names=rooms) if site.rooms else self
+
     def named_rooms(self) -> list[NamedRoom]:
         """Return the rooms of `room_names`."""
         rooms = []
@@ -256,8 +247,8 @@ class CoverageSettings(SettingGroup):
         Raises:
             InputError: The tool, the overlap, the rooms or a one-way zone rules out any route.
         """
-        self.listed_rooms()
-        if one_way := of_kind(load_zones(planning.zones), "one_way"):
+        self.on_site(load_site(planning.site)).listed_rooms()
+        if one_way := of_kind(planning.all_zones(), "one_way"):
             raise InputError(
                 f"a cleaning route runs its lanes both ways, so it cannot keep to {one_way[0]}"
             )

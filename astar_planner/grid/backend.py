@@ -181,10 +181,12 @@ class PlanarBackend(PlannerBackend):
             steps = speeds.along(self.frame.points_to_grid(path.poses), limits.max_speed)
             for ends in (caps[:-1], caps[1:]):
                 np.minimum(ends, steps, out=ends)
+        if path.via_poses:
+            caps[path.rows_of(path.via_poses, within=metres)] = 0.0
         return Timing(limits, robot.steering_rate).trajectory(path, caps, start)
 
     def approach(self, before: Waypoint, goal: Waypoint, budget: Budget) -> Approach | None:
-        distance = self.settings.approach_distance
+        distance = self._approach_distance(goal)
         if not distance:
             return None
         if not goal.yaw:
@@ -205,9 +207,14 @@ class PlanarBackend(PlannerBackend):
             why = f"is {self.why_blocked(goal)}, and approach_distance keeps it from moving"
         raise goal.failure(Reason.GOAL_BLOCKED, why)
 
+    def _approach_distance(self, goal: Waypoint) -> float:
+        """Return the metres of a goal's approach: those of its place, or else the setting's."""
+        own = self.costmap.layers.site.approach_to(goal.world + goal.yaw)
+        return own or self.settings.approach_distance
+
     def _is_on_approach(self, waypoint: Waypoint, goal: Waypoint) -> bool:
         to_goal = (complex(*goal.world) - complex(*waypoint.world)) * cmath.rect(1, -goal.yaw[0])
-        is_before_goal = 0 <= to_goal.real <= self.settings.approach_distance
+        is_before_goal = 0 <= to_goal.real <= self._approach_distance(goal)
         if not is_before_goal or abs(to_goal.imag) > _ON_APPROACH_M:
             return False
         if self.settings.plans_headings and waypoint.yaw:
@@ -375,7 +382,7 @@ class GridBackend(PlanarBackend):
         goal_yaw = () if self.settings.use_final_approach_orientation else end.yaw
         yaws = start.yaw + goal_yaw
         if self.settings.robot.holonomic and yaws:
-            approach = self.settings.approach_distance
+            approach = self._approach_distance(end)
             poses[:, 2] = turning_evenly(poses[:, :2], yaws[0], yaws[-1], approach)
         if goal_yaw:
             poses[-1, 2] = goal_yaw[0]

@@ -70,7 +70,7 @@ class Costmap:
     ) -> None:
         self.frame = occupancy.frame
         extra = settings.traits.bytes_per_cell + 2 * len(settings.layers)
-        if settings.zones:
+        if settings.zones or settings.site:
             extra += _ZONE_BYTES
         require_room(self.frame.rows, self.frame.columns, settings.max_memory, extra)
         self.settings = settings
@@ -111,7 +111,7 @@ class Costmap:
     def without(self, zones: Collection[Zone]) -> "Costmap":
         """Return a new costmap of the current map and live obstacles, without some zones."""
         kept: Any = [zone for zone in self.layers.zones if zone not in zones]
-        settings = replace(self.settings, zones=kept, approach_distance=0.0, speed_mask="")
+        settings = replace(self.settings, site="", zones=kept, approach_distance=0.0, speed_mask="")
         return Costmap(self.layers.as_map(marked=True), settings)
 
     def first_fault(self, points: Floats, escape: float, budget: Budget) -> int:

@@ -67,7 +67,7 @@ class _Surroundings:
         self._point = point
         self._holding = holding
         self._room = room
-        by_length = replace(costmap.settings, zones="", cost_weight=0.0, connectivity=8)
+        by_length = replace(costmap.settings, site="", zones="", cost_weight=0.0, connectivity=8)
         self._floor = Costmap(costmap.layers.as_map(), by_length)
         self._workspace = SearchWorkspace(self._floor, LandmarkCache(self._floor))
         in_zones = _in_zones(costmap)
@@ -219,6 +219,7 @@ def _with_strip_opened(costmap: Costmap, route: list[Any], room: float) -> Costm
     other_zones: Any = [zone for zone in costmap.layers.zones if zone.kind != "keepout"]
     settings = replace(
         costmap.settings,
+        site="",
         zones=other_zones,
         approach_distance=0.0,
         safety_margin=costmap.settings.margin,

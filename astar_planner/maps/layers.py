@@ -28,10 +28,11 @@ from astar_planner.maps.specks import speck_cells, with_specks
 from astar_planner.maps.zoning import OneWays, SpeedLimits, painted
 from astar_planner.registry import LAYERS
 from astar_planner.settings import Settings
-from astar_planner.zones import Zone, is_inline, load_zones, of_kind
+from astar_planner.sites import Site, load_site
+from astar_planner.zones import Zone, is_inline, of_kind
 
 MASKS = ("keepout_mask", "terrain_mask", "speed_mask")
-FILES = (*MASKS, "zones")
+FILES = (*MASKS, "zones", "site")
 """The settings that may name a file."""
 
 Change = tuple[Window, Cells]
@@ -105,13 +106,16 @@ class TerrainLayer(Layer):
 
 
 class ZoneLayer(Layer):
-    """The layer for the keep-out and cost zones of the setting `zones`."""
+    """The layer for the keep-out and cost zones of the settings `site` and `zones`."""
 
     def __init__(self, frame: GridFrame, settings: Settings) -> None:
         super().__init__(frame, settings)
+        self.site = load_site(settings.site)
         self.zones = zones_for(settings)
-        if settings.zones and not is_inline(settings.zones):
-            self.files = (parse_file("zones", settings.zones),)
+        given = {"site": settings.site, "zones": settings.zones}
+        self.files = tuple(
+            parse_file(name, text) for name, text in given.items() if text and not is_inline(text)
+        )
 
     def keepout(self) -> Costs | None:
         return painted(dict.fromkeys(of_kind(self.zones, "keepout"), OCCUPIED), self.frame)
@@ -141,7 +145,10 @@ class Layers:
         self._speck_cells = speck_cells(frame.resolution) if overlooks_specks else 0
         self._add("keepout_mask", KeepoutLayer, settings)
         self._add("terrain_mask", TerrainLayer, settings)
-        self.zones: tuple[Zone, ...] = self._add("zones", ZoneLayer, settings).zones
+        zone_layer = self._add("zones", ZoneLayer, settings)
+        self.site: Site = zone_layer.site
+        self.zones: tuple[Zone, ...] = zone_layer.zones
+        """The site's zones, and then those of the setting `zones`."""
         for name in settings.layers:
             self._add(name, LAYERS[name], settings)
         lanes = of_kind(self.zones, "one_way")
@@ -269,7 +276,7 @@ def zones_for(settings: Settings) -> tuple[Zone, ...]:
 
     Raises InputError for a bad file, or for a zone that the algorithm cannot keep to.
     """
-    zones = load_zones(settings.zones)
+    zones = settings.all_zones()
     for zone in zones:
         if zone.kind in ("one_way", "cost"):
             settings.require_costs(str(zone))

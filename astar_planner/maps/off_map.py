@@ -9,7 +9,7 @@ from astar_planner.maps.overlay import resample_highest
 from astar_planner.maps.voxel_frame import VoxelFrame
 from astar_planner.maps.zoning import cells_of
 from astar_planner.settings import Settings
-from astar_planner.zones import Zone, load_zones
+from astar_planner.zones import Zone
 
 _MOST_NAMED = 5
 
@@ -34,7 +34,7 @@ class OffMapWarner:
 
     def check(self, frame: GridFrame | VoxelFrame, settings: Settings) -> None:
         """Warn, unless the same ones were named last. A window that only rolls is checked once."""
-        files = [getattr(settings, name) for name in (*MASKS, "zones")]
+        files = [getattr(settings, name) for name in (*MASKS, "zones", "site")]
         question = frame.size, frame.resolution, files
         if question == self._checked:
             return
@@ -55,7 +55,7 @@ def _off_map(frame: GridFrame | VoxelFrame, settings: Settings) -> list[str]:
         mask = load_mask(name, settings)
         if mask and mask.cells.max() > 0 and not resample_highest(mask, frame).any():
             names.append(f"what is marked on {name} {getattr(settings, name)}")
-    return names + _zones_off_map(frame, load_zones(settings.zones))
+    return names + _zones_off_map(frame, settings.all_zones())
 
 
 def _zones_off_map(frame: GridFrame, zones: Iterable[Zone]) -> list[str]:

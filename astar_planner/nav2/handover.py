@@ -17,7 +17,6 @@ from astar_planner.nav2.centring import shifts_to_middle
 from astar_planner.nav2.spacing import evenly_spaced, moving_parts
 from astar_planner.paths.path import Path
 from astar_planner.paths.polyline import poses_of
-from astar_planner.settings import Settings
 
 # A path moves aside by at most this, or by the robot's radius if that is less.
 _GREATEST_SHIFT_M = 0.2
@@ -75,7 +74,7 @@ def _centred(poses: Floats, costmap: Costmap) -> Floats:
     frame = costmap.frame
     settings = costmap.settings
     reach = max(min(_GREATEST_SHIFT_M, settings.robot.radius) / frame.resolution, 1.0)
-    movable = len(poses) - _approach_steps(poses, settings)
+    movable = len(poses) - _approach_steps(poses, costmap)
     line = frame.points_to_grid(poses[:movable])
     parts = []
     done = 0
@@ -89,9 +88,11 @@ def _centred(poses: Floats, costmap: Costmap) -> Floats:
     return np.concatenate([*parts, poses[done:]]) if parts else poses
 
 
-def _approach_steps(poses: Floats, settings: Settings) -> int:
-    """Return how many of a path's last steps the settings fix."""
-    if settings.approach_distance:
+def _approach_steps(poses: Floats, costmap: Costmap) -> int:
+    """Return how many of a path's last steps the settings or the site fix."""
+    settings = costmap.settings
+    approach = costmap.layers.site.approach_to(tuple(poses[-1])) or settings.approach_distance
+    if approach:
         to_goal = distances_along(poses[::-1, :2])
-        return int(np.searchsorted(to_goal, settings.approach_distance))
+        return int(np.searchsorted(to_goal, approach))
     return 1 if settings.use_final_approach_orientation else 0

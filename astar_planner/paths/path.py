@@ -67,7 +67,8 @@ class Path:
     holonomic: bool = field(default=False, kw_only=True)
     """Whether the robot may move sideways, so that a yaw need not point along the path."""
     via_poses: tuple[tuple[float, ...], ...] = field(default=(), kw_only=True)
-    """The rows of `poses` at which a drone stops and turns to a via point's yaw. Empty in 2-D."""
+    """The rows of `poses` at which the robot stops: a tour's stops, and a drone's via points that
+    have a yaw."""
     algorithm: str = field(default="", kw_only=True)
     """The search that found the way to the goal, such as "astar". A cleaning route has none."""
 
@@ -98,6 +99,25 @@ class Path:
         if self.turning_radius is None:
             return PathTracker(points)
         return PathTracker(points, self.poses[:, -1], max(self.turning_radius, _LEAST_LEVER_M))
+
+    def rows_of(self, places: Sequence[Sequence[float]], within: float = math.inf) -> list[int]:
+        """Find where the path passes some places, one after the other.
+
+        Args:
+            places: Positions or poses, in the path's order.
+            within: A place is left out if the rest of the path is farther from it, in metres.
+
+        Returns:
+            The index of the pose that is nearest to each.
+        """
+        points = self.poses[:, :-1]
+        rows: list[int] = []
+        for place in places:
+            first = rows[-1] if rows else 0
+            distances = np.linalg.norm(points[first:] - place[: points.shape[1]], axis=1)
+            if distances.min() <= within:
+                rows.append(first + int(distances.round(9).argmin()))
+        return rows
 
     def nearest(self, pose: Sequence[float]) -> Match:
         """Find the pose of the path that is nearest to a given one.

@@ -137,24 +137,28 @@ class BaseNode(Node):
         """Return a header with the present time and the map's frame."""
         return Header(stamp=self.get_clock().now().to_msg(), frame_id=self.frames.map_frame)
 
-    def hear_zones(self) -> None:
-        """Subscribe to `zones`, latched or not, and set the parameter `zones` from its text."""
+    def hear_site(self) -> None:
+        """Subscribe to `site` and `zones`, and set the parameters of those names from them."""
+        self._hear_parameter("site", "a site in YAML")
+        self._hear_parameter("zones", "a YAML list of zones")
+
+    def _hear_parameter(self, name: str, form: str) -> None:
         order = MapOrder()
 
         def take(text: str) -> None:
             if text.strip() and not is_inline(text):
-                raise InputError(f"it must be a YAML list of zones, not {shown(text)}")
-            zones = text if text.strip() else ""
-            (result,) = self.set_parameters([Parameter("zones", value=zones)])
+                raise InputError(f"it must be {form}, not {shown(text)}")
+            value = text if text.strip() else ""
+            (result,) = self.set_parameters([Parameter(name, value=value)])
             if not result.successful:
                 raise InputError(result.reason)
 
         def hear(message: String, info: Info, latched: bool) -> None:
             if order.is_new_map(info["source_timestamp"], latched):
-                self.diagnostics.guard("zones", take, message.data)
+                self.diagnostics.guard(name, take, message.data)
 
         for latched in (True, False):
-            self.subscribe_to_state(String, "zones", hear, latched)
+            self.subscribe_to_state(String, name, hear, latched)
 
     def subscribe_to_state(
         self, kind: type, topic: str, hear: Callable[..., None], latched: bool

@@ -41,7 +41,7 @@ class FleetNode(BaseNode):
         self._dispatcher = dispatcher
         self._worker = Worker(self, self._work, self._cancel_all, woken=dispatcher.due)
         self.begin()
-        self.hear_zones()
+        self.hear_site()
         maps = MapInput(self, self._take_map, dispatcher.update_map)
         maps.load(self._fixed.map_file)
         if not self._fixed.map_file:

@@ -46,7 +46,7 @@ class NavigatorNode(BaseNode):
         self._landmarks = LandmarkBuilder()
         self._maps = self.MAPS(self, self._take_map, self._take_patch)
         self.sensors = Sensors(self, self.navigator, self.SENSORS, self._take_scan)
-        self.hear_zones()
+        self.hear_site()
         self._filters: list[TfMessageFilter] = []
         self._watched_at: float | None = None
 

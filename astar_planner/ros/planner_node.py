@@ -4,11 +4,14 @@ import sys
 from importlib.util import find_spec
 from typing import Any
 
+from std_msgs.msg import String
+
 from astar_planner.errors import InputError
 from astar_planner.navigation.settings import NODE_GROUPS, NodeSettings
 from astar_planner.ros.base_node import Values
 from astar_planner.ros.displays import Displays
 from astar_planner.ros.ground_node import GroundNode
+from astar_planner.sites import load_site
 
 
 class PlannerNode(GroundNode):
@@ -23,6 +26,7 @@ class PlannerNode(GroundNode):
         self._actions: Any = None
         self.begin()
         self.serve_goals()
+        self.create_subscription(String, "goal_place", self._hear_place, 5)
         if self.settings.serve_actions and find_spec("nav2_msgs"):
             from astar_planner.ros.goal_actions import GoalActions
 
@@ -32,6 +36,13 @@ class PlannerNode(GroundNode):
         if NodeSettings.picked_from(values).serve_actions != self.settings.serve_actions:
             raise InputError("serve_actions is only read when the node starts")
         super().check(values)
+
+    def _hear_place(self, message: String) -> None:
+        try:
+            self.navigator.set_goal(load_site(self.planning.site).place(message.data).pose)
+        except InputError as error:
+            self.refuse_goal(error)
+        self.worker.wake()
 
     def tick(self) -> None:
         super().tick()

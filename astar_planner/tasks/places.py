@@ -6,10 +6,10 @@ from fractions import Fraction
 
 from astar_planner.budget import Budget
 from astar_planner.errors import InputError, PlanningError, Reason
-from astar_planner.files import parse_file, read_mapping
-from astar_planner.maps.frame import parse_pose
+from astar_planner.files import parse_file
 from astar_planner.paths.path import Path
 from astar_planner.planner import Planner
+from astar_planner.sites import load_site, parse_places
 from astar_planner.tasks.model import Atom, LiftedTask
 
 Places = Mapping[str, Sequence[float]]
@@ -19,7 +19,7 @@ def load_places(file: str | os.PathLike[str]) -> dict[str, tuple[float, ...]]:
     """Read the named places of a task from a YAML file.
 
     Args:
-        file: The path of a file with a line `name: [x, y]` or `name: [x, y, yaw]` for each place,
+        file: A site file, or one with a line `name: [x, y]` or `name: [x, y, yaw]` for each place,
             in metres and radians in the map's frame.
 
     Returns:
@@ -28,24 +28,14 @@ def load_places(file: str | os.PathLike[str]) -> dict[str, tuple[float, ...]]:
     Raises:
         InputError: The file cannot be read, a pose is malformed, or one name has two poses.
     """
-    values = read_mapping(parse_file("the places", file))
-    try:
-        return _parsed(values)
-    except InputError as error:
-        raise InputError(f"{file}: {error}") from error
+    site = load_site(str(parse_file("the places", file)))
+    return {place.name.lower(): place.pose for place in site.places}
 
 
 def _parsed(places: Places) -> dict[str, tuple[float, ...]]:
     if not isinstance(places, Mapping):
         raise InputError("places must map names to poses; load_places reads them from a file")
-    poses: dict[str, tuple[float, ...]] = {}
-    for name, value in places.items():
-        pose = parse_pose(
-            f"the place `{name}`", str(value) if isinstance(value, Mapping) else value
-        )
-        if poses.setdefault(str(name).lower(), pose) != pose:
-            raise InputError(f"the place `{name}` is given twice; names ignore letter case")
-    return poses
+    return {place.name.lower(): place.pose for place in parse_places(places)}
 
 
 class TravelCosts:

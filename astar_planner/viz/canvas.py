@@ -83,6 +83,13 @@ def draw_costmap(axes: Axes, frame: GridFrame, shades: NDArray[Any]) -> list[Any
     return swatches("costly", "too near", "obstacle", "unknown", *reachable)
 
 
+def draw_label(axes: Axes, text: str, point: tuple[float, float], colour: str) -> None:
+    """Write a user's text, as it is, just above a point."""
+    style: dict[str, Any] = {"color": colour, "fontsize": 8, "ha": "center", "parse_math": False}
+    white = {"facecolor": "white", "edgecolor": "none", "alpha": 0.7, "pad": 1}
+    axes.annotate(text, point, (0, 9), textcoords="offset points", bbox=white, **style)
+
+
 def draw_zones(axes: Axes, zones: Iterable[Zone]) -> None:
     """Draw each zone with its label, and an arrow if one-way. The legend has each kind once."""
     kinds = set()
@@ -99,16 +106,7 @@ def draw_zones(axes: Axes, zones: Iterable[Zone]) -> None:
                 label=label,
             )
         )
-        style: dict[str, Any] = {
-            "color": zone.colour,
-            "fontsize": 8,
-            "ha": "center",
-            "parse_math": False,
-        }
-        white = {"facecolor": "white", "edgecolor": "none", "alpha": 0.7, "pad": 1}
-        axes.annotate(
-            zone.label, zone.middle, (0, 9), textcoords="offset points", bbox=white, **style
-        )
+        draw_label(axes, zone.label, zone.middle, zone.colour)
         if zone.kind == "one_way":
             way = math.cos(zone.direction), math.sin(zone.direction)
             axes.quiver(

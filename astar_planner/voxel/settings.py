@@ -14,6 +14,7 @@ _ONLY_IN_2D = {
     "connectivity": "in 3-D the search steps to 26 neighbours",
     "map_is_costmap": "a 3-D map holds occupancy",
     "terrain_mask": "a drone does not touch the ground",
+    "site": "in 3-D there is only keepout_mask",
     "zones": "in 3-D there is only keepout_mask",
     "speed_mask": "in 3-D, slow_distance slows a drone near obstacles",
     "layers": "in 3-D there is only keepout_mask",
