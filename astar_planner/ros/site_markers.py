@@ -52,7 +52,7 @@ def handles_of(site: Site) -> Iterator[Handle]:
         yield handle._replace(label=place.name, turns=True, lines=approach)
     for index, zone in enumerate(site.zones):
         whole = Handle(Item("zones", index), None, (*zone.middle, zone.direction), zone.colour)
-        whole = whole._replace(label=zone.label, turns=zone.kind == "one_way")
+        whole = whole._replace(turns=zone.kind == "one_way")
         yield from _with_corners(whole, zone.polygon)
     for name, room in site.rooms.items():
         points = points_of_room(room)

@@ -28,7 +28,9 @@ def load_places(file: str | os.PathLike[str]) -> dict[str, tuple[float, ...]]:
     Raises:
         InputError: The file cannot be read, a pose is malformed, or one name has two poses.
     """
-    site = load_site(str(parse_file("the places", file)))
+    site = load_site(str(parse_file("the places", file).absolute()))
+    if not site.places:
+        raise InputError(f"{file}: it has no places")
     return {place.name.lower(): place.pose for place in site.places}
 
 

@@ -122,12 +122,12 @@ def test_places_are_read_as_they_are_saved(tmp_path):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("dock: [1]", "the place `dock` must be"),
-        ("dock: 1, 2", "the place `dock` must be"),
-        ("dock: {1: a, 2: b}", "the place `dock` must be"),
+        ("dock: [1]", "the place 'dock' must be"),
+        ("dock: 1, 2", "the place 'dock' must be"),
+        ("dock: {1: a, 2: b}", "the place 'dock' needs"),
         ("dock: [1, nan]", "finite"),
         ("dock: [1, 2]\nDock: [1, 3]", "given twice"),
-        ("- dock", "key: value"),
+        ("version: 1", "has no places"),
     ],
 )
 def test_bad_places(text, words, tmp_path):
