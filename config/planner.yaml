@@ -155,6 +155,8 @@
     # A map file whose values, from 0 to 100, are the least costs of the cells under them. They
     # block nothing and are not inflated.
     terrain_mask: ""
+    # A site file, with named places, zones and rooms.
+    site: ""
     # Keep-out, one-way, speed and cost zones, as polygons.
     zones: ""
     # A map file that limits the speed, as for Nav2's SpeedFilter. A value v from 1 to 100 gives
