@@ -126,7 +126,7 @@ class Hangar:
         self.drone, self.copter, self.voxels = drone, copter, load_map(samples.HANGAR)
         self.phases = drone.listen(String, "flight_phase", LATCHED)
         self.trajectories = drone.listen(MultiDOFJointTrajectory, "trajectory", 100)
-        self.node = drone.start(
+        drone.start(
             *("--params-file", str(ROOT / "config/flight/drone.yaml")),
             *("-r", "setpoint_trajectory:=mavros/setpoint_trajectory/local"),
             map_file=samples.HANGAR,
@@ -211,7 +211,7 @@ def test_the_pilot_takes_over_and_then_the_node_is_killed(drone, autopilot, mavr
     assert copter.set_mode(copter.OUR_MODE)
     drone.pause(4)
     assert hangar.place[1] < 4.5
-    hangar.node.kill()
+    drone.process.kill()
     place = hangar.place
     drone.pause(4)
     assert math.dist(hangar.place, place) < 0.1
