@@ -104,8 +104,8 @@ def _set(parent: Element, **texts: str) -> None:
         child.text = text
 
 
-def _add_trigger(model: Element, topic: str, logic: str, place: Pose) -> None:
-    """Publish on a topic while the model is at a place ("positive") or is not ("negative")."""
+def _add_trigger(model: Element, topic: str, logic: str, dock: Pose) -> None:
+    """Publish on a topic while the model is at the dock ("positive") or is not ("negative")."""
     true_poses = _system(model, "OdometryPublisher").findtext("odom_topic")
     trigger = add_system(model, "triggered-publisher", "TriggeredPublisher")
     source = SubElement(trigger, "input", type="gz.msgs.Odometry", topic=f"/{true_poses}")
@@ -113,6 +113,6 @@ def _add_trigger(model: Element, topic: str, logic: str, place: Pose) -> None:
     match = SubElement(source, "match", field="pose.position", logic_type=logic)
     match.set("tol", str(_CHARGING_REACH_M))
     # To Gazebo a coordinate of exactly 0 is absent, and so is near no other.
-    x, y = (metres or _NEARLY_ZERO_M for metres in place[:2])
+    x, y = (metres or _NEARLY_ZERO_M for metres in dock[:2])
     match.text = f"{{x: {x} y: {y}}}"
     SubElement(trigger, "output", type="gz.msgs.Boolean", topic=topic).text = "data: true"

@@ -61,7 +61,8 @@ def test_the_drone_flies_five_trips_within_its_margin_and_lands(ros, simulation)
             f"gap {gaps[-1]:.3f} m, {misses[-1]:.3f} m from the goal"
         )
         if z == 0:
-            assert phases[-1].data == "on_ground"
+            # The node takes a second without sinking for a touch-down, and may arrive before that.
+            simulation.until(lambda: phases[-1].data == "on_ground", simulated_s=1)
             assert abs(flown[-1, 2]) < 0.005
     assert max(strays) < MARGIN_M
     assert min(gaps) > 0

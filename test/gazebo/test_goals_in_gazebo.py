@@ -67,9 +67,12 @@ def test_nav2_drives_past_the_crate_with_our_plugin(ros, simulation, robot, sens
     assert gap > 0
 
 
-def test_a_reset_puts_the_robot_back_at_its_start_and_it_takes_goals_again(ros, gazebo, simulation):
-    start, goal = (0.2, -1.0, 0.0), (1.2, -1.0, 0.0)
-    simulation.launch(f"x:={start[0]}", f"y:={start[1]}")
+@pytest.mark.parametrize("robot", ["diff", "drone"])
+def test_a_reset_puts_the_robot_back_at_its_start_and_it_takes_goals_again(
+    ros, gazebo, simulation, robot
+):
+    start, goal = (0.2, 0.8, 0.0), (1.2, 0.8, 0.0)
+    simulation.launch(f"robot:={robot}", f"x:={start[0]}", f"y:={start[1]}")
     simulation.go(*goal)
     before = simulation.pose.time
     gazebo.reset()
