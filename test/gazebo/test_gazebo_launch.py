@@ -142,6 +142,14 @@ def test_the_drone_is_in_the_hangar_and_its_velocities_go_to_the_bridge(ros, wor
     ros.until(lambda: not processes_in_session(ros.process))
 
 
+def test_a_drones_2d_map_is_raised_into_walls_as_high_as_it_plans(ros, workspace, tmp_path):
+    ros.expect_no_planner()
+    workspace.launch("robot:=drone", f"map:={save(tmp_path, room((2, 2, 3, 3)))}", "x:=1", "y:=1")
+    world = ElementTree.parse(workspace.arguments("gz")[-1]).getroot()
+    assert sdf.corners(world, "walls")[-1].ravel() == pytest.approx([2, 2, 0, 3, 3, 3])
+    assert parameter(ros, "flight_node", "map_height").double_value == 3
+
+
 def test_real_sensing_starts_amcl_at_the_robots_pose(ros, workspace):
     workspace.launch("sensing:=real", "x:=1", "yaw:=0.5", "rviz:=false")
     amcl = flags(workspace.arguments("amcl"))

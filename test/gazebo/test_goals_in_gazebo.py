@@ -44,6 +44,16 @@ def test_the_round_robot_reaches_five_goals_on_amcl(ros, simulation):
     assert drift > 0.05
 
 
+@needs("nav2_amcl", "nav2_lifecycle_manager")
+def test_the_car_passes_the_crate_on_amcl(simulation):
+    simulation.launch("robot:=ackermann", "sensing:=real")
+    poses = simulation.go(*sdf.GOAL)
+    gap = simulation.least_gap("ackermann", poses)
+    print(f"off by {miss(poses[-1], sdf.GOAL):.3f} m, least gap {gap:.3f} m")
+    assert miss(poses[-1], sdf.GOAL) < TOLERANCE_M
+    assert gap > 0
+
+
 @needs("nav2_bringup", "nav2_amcl", "nav2_map_server", "nav2_lifecycle_manager")
 @pytest.mark.parametrize(("robot", "sensing"), [("diff", "real"), ("ackermann", "ideal")])
 def test_nav2_drives_past_the_crate_with_our_plugin(ros, simulation, robot, sensing):
