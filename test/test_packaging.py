@@ -12,7 +12,7 @@ from support import ROOT
 
 KEYS = {name: f"python3-{name.lower()}" for name in ("numpy", "scipy", "PIL", "tqdm", "yaml")}
 # Each is asked for by name, with the command that installs it, when a setting needs it.
-OPTIONAL = {"matplotlib", "nav2_msgs", "octomap_msgs"}
+OPTIONAL = {"matplotlib", "mavros_msgs", "nav2_msgs", "octomap_msgs"}
 
 
 def unconditional_dependencies():
