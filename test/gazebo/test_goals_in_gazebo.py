@@ -44,6 +44,16 @@ def test_the_round_robot_reaches_five_goals_on_amcl(ros, simulation):
     assert drift > 0.05
 
 
+@needs("nav2_amcl", "nav2_lifecycle_manager")
+def test_the_car_passes_the_crate_on_amcl(simulation):
+    simulation.launch("robot:=ackermann", "sensing:=real")
+    poses = simulation.go(*sdf.GOAL)
+    gap = simulation.least_gap("ackermann", poses)
+    print(f"off by {miss(poses[-1], sdf.GOAL):.3f} m, least gap {gap:.3f} m")
+    assert miss(poses[-1], sdf.GOAL) < TOLERANCE_M
+    assert gap > 0
+
+
 @needs("nav2_bringup", "nav2_amcl", "nav2_map_server", "nav2_lifecycle_manager")
 @pytest.mark.parametrize(("robot", "sensing"), [("diff", "real"), ("ackermann", "ideal")])
 def test_nav2_drives_past_the_crate_with_our_plugin(ros, simulation, robot, sensing):
@@ -67,9 +77,12 @@ def test_nav2_drives_past_the_crate_with_our_plugin(ros, simulation, robot, sens
     assert gap > 0
 
 
-def test_a_reset_puts_the_robot_back_at_its_start_and_it_takes_goals_again(ros, gazebo, simulation):
-    start, goal = (0.2, -1.0, 0.0), (1.2, -1.0, 0.0)
-    simulation.launch(f"x:={start[0]}", f"y:={start[1]}")
+@pytest.mark.parametrize("robot", ["diff", "drone"])
+def test_a_reset_puts_the_robot_back_at_its_start_and_it_takes_goals_again(
+    ros, gazebo, simulation, robot
+):
+    start, goal = (0.2, 0.8, 0.0), (1.2, 0.8, 0.0)
+    simulation.launch(f"robot:={robot}", f"x:={start[0]}", f"y:={start[1]}")
     simulation.go(*goal)
     before = simulation.pose.time
     gazebo.reset()
