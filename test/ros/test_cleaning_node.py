@@ -119,7 +119,7 @@ def test_the_launch_file_cleans_a_room_round_an_unmapped_box(node, tmp_path):
     grid, start = walled(3, 2), (0.5, 0.5, 0.0)
     (tmp_path / "mine.yaml").write_text(
         "cleaning_node:\n  ros__parameters:\n    max_speed: 0.5\n    planner_timeout: 60\n"
-        "    reaction_timeout: 0\n"
+        "    reaction_timeout: 0\n    min_work_rate: 0\n"
     )
     words = f"map:={save(tmp_path, grid)}", "params_file:=mine.yaml", f"namespace:={node.namespace}"
     workspace = Workspace(tmp_path / "install", node, stand_ins=False)
