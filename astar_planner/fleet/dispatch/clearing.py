@@ -51,7 +51,7 @@ def _clearable(robot: Robot, traffic: Traffic, reach: float) -> int:
         return robot.cleared
     here = robot.along[robot.at]
     within_reach = min(int(robot.along.searchsorted(here + reach)), robot.last)
-    limit = traffic.clearable(robot, within_reach)
+    limit = traffic.next_wait(robot, within_reach).last_free
     if limit == robot.cleared:
         return limit
     # A turn right at the robot does not count, or a route that begins with one could not be sent.

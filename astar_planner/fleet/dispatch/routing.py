@@ -161,7 +161,7 @@ class Router:
         graph = first_moves, first_moves[1:], spans(points) / robot.speed
         estimates = np.ones(len(points))
         estimates[-1] = 0
-        free = self.traffic.free_times(robot, KDTree(points))
+        free = self.traffic.free_times(robot, points)
         found = free.earliest(graph, estimates, 0, robot.times[robot.cleared])
         if found is None:
             return None
@@ -183,10 +183,9 @@ class Router:
         weights = 1 + _COST_SHARE * (grid.model.weights[grid.costs[rows, columns]] - 1)
         seconds = roadmap.lengths * weights[roadmap.targets] * self._frame.resolution / robot.speed
         graph = (roadmap.first, roadmap.targets.copy(), seconds)
-        tree = KDTree(placed.world)
         source, _ = placed.ends[0]
         for spare in (_SPARE * self.traffic.separation, 0.0):
-            free = self.traffic.free_times(robot, tree, spare)
+            free = self.traffic.free_times(robot, placed.world, spare)
             found = free.earliest(
                 graph, distances / robot.speed, source, robot.times[robot.cleared]
             )

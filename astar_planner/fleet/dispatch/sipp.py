@@ -1,4 +1,4 @@
-"""Kernel: Safe Interval Path Planning (Phillips and Likhachev 2011), and a plan's earliest times.
+"""Kernel: Safe Interval Path Planning (Phillips and Likhachev 2011).
 
 A robot takes up a vertex from its arrival there until its arrival at the next.
 """
@@ -36,7 +36,8 @@ class SafeIntervals:
         That is from `begins[i]` to `ends[i]`, with `begins` ascending. A vertex may be listed
         several times, and its times may overlap.
         """
-        order = np.argsort(taken, kind="stable")
+        # NumPy sorts short integers by radix, in linear time.
+        order = np.argsort(taken.astype(np.min_scalar_type(count)), kind="stable")
         vertices: cython.int[::1] = taken[order].astype(np.intc)
         begin_times: cython.double[::1] = begins[order]
         end_times: cython.double[::1] = ends[order]
@@ -95,6 +96,8 @@ class SafeIntervals:
                 continue
             for move in range(first[vertex], first[vertex + 1]):
                 for other in range(self._first[targets[move]], self._first[targets[move] + 1]):
+                    if self._opens[other] > self._closes[state]:
+                        break
                     arrival: cython.double = max(
                         arrivals[state] + seconds[move], self._opens[other]
                     )
@@ -114,27 +117,3 @@ class SafeIntervals:
         if not states:
             return None
         return np.take(self._vertex, states[::-1]), np.take(arrivals, states[::-1])
-
-
-def earliest_times(
-    order: cython.Py_ssize_t[::1],
-    seconds: cython.double[::1],
-    after: cython.int[:, ::1],
-    now: cython.double,
-) -> np.ndarray:
-    """Return the earliest time at which each point of some routes can be reached.
-
-    `order` lists the points so that none waits for a later one. `seconds` is the travel time from
-    the point before; a negative number begins a route, at `now`. Each row of `after` has the points
-    that must have been reached first, padded with -1.
-    """
-    times: cython.double[::1] = np.zeros(seconds.shape[0])
-    at: cython.Py_ssize_t
-    other: cython.Py_ssize_t
-    for at in range(order.shape[0]):
-        point: cython.Py_ssize_t = order[at]
-        times[point] = now if seconds[point] < 0 else times[point - 1] + seconds[point] + 1e-6
-        for other in range(after.shape[1]):
-            if after[point, other] >= 0:
-                times[point] = max(times[point], times[after[point, other]] + _GAP_S)
-    return np.asarray(times)

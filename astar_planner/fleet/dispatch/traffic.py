@@ -7,18 +7,17 @@ always be cleared, and there is no deadlock, however late a robot is.
 """
 
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from astar_planner.fleet.dispatch.robots import Robot
-from astar_planner.fleet.dispatch.sipp import SafeIntervals, earliest_times
+from astar_planner.fleet.dispatch.sipp import SafeIntervals
+from astar_planner.fleet.dispatch.timetable import ROUNDING_M, Timetable
 from astar_planner.maps.frame import Floats
 from astar_planner.motion.lines import norms
-
-_ROUNDING_M = 1e-6
 
 
 class _TooNear(NamedTuple):
@@ -28,6 +27,15 @@ class _TooNear(NamedTuple):
     """Where the second robot stands."""
     distance: float
     """The metres from the first robot to that place."""
+
+
+class Wait(NamedTuple):
+    """How far a robot may go."""
+
+    last_free: int
+    """The index of its route up to which it has to wait for nobody."""
+    behind: Robot | None
+    """The robot that is the next to pass the point after that, if one goes first there."""
 
 
 class Traffic:
@@ -44,11 +52,8 @@ class Traffic:
         self._is_settled = False
         self._too_near: dict[tuple[Robot, Robot], _TooNear] = {}
         """The pairs of robots that already stand too near each other, each in both orders."""
-        self._waits: dict[Robot, tuple[int, NDArray[np.intc]]] = {}
-        """By robot, an index of its route, and a row for each point from there on.
-
-        A row has, for every robot, the index of its own route that it must pass first, or -1.
-        """
+        self._numbers: dict[Robot, int] = {}
+        """Each robot's index in `robots`."""
 
     def invalidate(self) -> None:
         """Note that a route or a robot's phase has changed, or that the times are too old."""
@@ -76,73 +81,49 @@ class Traffic:
             return []
         self._gather()
         self._note_neighbours()
-        later, earlier = self._meetings()
-        firsts = self._firsts
-        owner = self._owner
-        # waits[point, robot] is the last point that the robot must leave first, or -1 for none.
-        waits = np.full((len(owner), len(robots)), -1, dtype=np.intc)
-        flat_indices = later * len(robots) + owner[earlier]
-        np.maximum.at(waits.reshape(-1), flat_indices, earlier.astype(np.intc))
-        has_wait = waits >= 0
-        is_late = (has_wait & (self._ends[waits] >= self._begins[:, None])).any(axis=1)
-        if is_late.any():
-            return [robots[each] for each in np.unique(owner[is_late]).tolist()]
+        self._draw_up_timetable()
+        if early := self._timetable.early_robots():
+            return [robots[number] for number in early]
 
-        # The first entry of each route is minus infinity, which marks where it begins.
-        seconds = np.concatenate(
-            [np.diff(robot.along[robot.at :], prepend=np.inf) / robot.speed for robot in robots]
-        )
-        order = np.argsort(self._begins, kind="stable")
-        # A robot has left a point once it has reached the next one.
-        times = earliest_times(order, seconds, np.where(has_wait, waits + 1, waits), now)
-
-        # Turn the indices of the gathered points into indices of each robot's own route.
-        offsets = np.array([robot.at for robot in robots], dtype=np.intc) - firsts[:-1]
-        waits = np.where(has_wait, waits + offsets, waits)
-        self._waits = {}
-        for robot, first, stop in zip(robots, firsts, firsts[1:], strict=False):
+        counts = np.diff(self._firsts)
+        along = np.concatenate([robot.along[robot.at :] for robot in robots])
+        speeds = np.repeat([robot.speed for robot in robots], counts)
+        seconds = np.diff(along, prepend=0.0) / speeds
+        # A negative time marks where a route begins.
+        seconds[self._firsts[:-1]] = -1.0
+        times = self._timetable.earliest_times(seconds, now)
+        for robot, (first, stop) in zip(robots, pairwise(self._firsts), strict=True):
             robot.times[robot.at :] = times[first:stop]
-            self._waits[robot] = robot.at, waits[first:stop]
-        self._update_intervals()
+        self._draw_up_timetable()
         return []
 
-    def clearable(self, robot: Robot, limit: int) -> int:
-        """Return the index, at most `limit`, up to which a robot has to wait for nobody."""
-        first, waits = self._waits[robot]
-        ahead = waits[robot.cleared + 1 - first : limit + 1 - first]
-        positions = [other.at for other in self.robots]
-        must_wait = (ahead >= positions).any(axis=1)
-        free_points = int(must_wait.argmax()) if must_wait.any() else len(ahead)
-        return robot.cleared + free_points
+    def next_wait(self, robot: Robot, limit: int) -> Wait:
+        """Return where a robot must next wait, and for whom, up to the index `limit` at most."""
+        offset = int(self._offsets[self._numbers[robot]])
+        reached = self._offsets + np.array([other.at for other in self.robots], dtype=np.intc)
+        point, number = self._timetable.first_wait(
+            offset + robot.cleared + 1, offset + max(limit, robot.cleared) + 1, reached
+        )
+        return Wait(point - 1 - offset, self.robots[number] if number >= 0 else None)
 
-    def free_times(self, robot: Robot, points: KDTree, spare: float = 0.0) -> SafeIntervals:
-        """Return the intervals in which other robots keep clear of each of some points.
+    def free_times(self, robot: Robot, points: Floats, spare: float = 0.0) -> SafeIntervals:
+        """Return the intervals in which other robots keep clear of each of some (N, 2) points.
 
         Clear means farther away than the separation plus `spare` metres.
         """
-        order = np.flatnonzero(self._owner != self.robots.index(robot))
-        order = order[np.argsort(self._begins[order], kind="stable")]
-        pairs = KDTree(self._points[order]).sparse_distance_matrix(
-            points, self.separation + spare, output_type="ndarray"
-        )
-        pairs = pairs[np.argsort(pairs["i"].astype(np.min_scalar_type(len(order))), kind="stable")]
-        theirs = order[pairs["i"]]
-        mine = pairs["j"]
-        distances = pairs["v"]
-        is_start = norms(points.data - robot.points[robot.cleared]) < _ROUNDING_M
+        is_start = norms(points - robot.points[robot.cleared]) < ROUNDING_M
         # The robot is at its start already, so it needs nothing to spare there.
-        counts = (distances <= self.separation) | ~is_start[mine]
-        if self._too_near:
-            counts &= ~self._is_excused(robot, points.data[mine], theirs, distances)
-        mine = mine[counts].astype(np.min_scalar_type(points.n))
-        theirs = theirs[counts]
-        return SafeIntervals(points.n, mine, self._begins[theirs], self._ends[theirs])
+        reaches = np.where(is_start, self.separation, self.separation + spare)
+        places = np.ascontiguousarray(points)
+        holds = self._timetable.holds(self._numbers[robot], places, reaches)
+        return SafeIntervals(len(points), *holds)
 
     def parked(self, but: Robot | None = None) -> tuple[Floats, list[Robot]]:
         """Return the points that robots, except `but`, hold for good, and the owner of each."""
-        ends = np.flatnonzero(self._ends == np.inf).tolist()
-        held = [each for each in ends if self.robots[self._owner[each]] is not but]
-        return self._points[held], [self.robots[each] for each in self._owner[held].tolist()]
+        held = self._held_for_good
+        if but is not None:
+            held = held[self._owners[held] != self._numbers[but]]
+        return self._points[held], [self.robots[each] for each in self._owners[held].tolist()]
 
     @property
     def horizon(self) -> float:
@@ -151,20 +132,32 @@ class Traffic:
 
     def _gather(self) -> None:
         """Put the remaining points of all routes in one array, and note whose each is."""
-        counts = [len(robot.points) - robot.at for robot in self.robots]
-        self._firsts = np.cumsum([0, *counts]).astype(np.intc)
-        self._owner = np.repeat(np.arange(len(counts)), counts)
-        self._points = np.concatenate([robot.points[robot.at :] for robot in self.robots])
-        self._update_intervals()
+        robots = self.robots
+        self._numbers = {robot: number for number, robot in enumerate(robots)}
+        counts = [len(robot.points) - robot.at for robot in robots]
+        self._firsts = np.cumsum([0, *counts]).tolist()
+        self._offsets = np.subtract(self._firsts[:-1], [it.at for it in robots], dtype=np.intc)
+        """For each robot, what turns an index of its route into an index of that array."""
+        self._owners = np.repeat(np.arange(len(robots), dtype=np.intc), counts)
+        self._points = np.concatenate([robot.points[robot.at :] for robot in robots], dtype=float)
 
-    def _update_intervals(self) -> None:
+    def _draw_up_timetable(self) -> None:
         """Work out when each point is held. A cleared one is already, and a last one for good."""
-        self._begins = np.concatenate([robot.times[robot.at :] for robot in self.robots])
-        self._ends = np.roll(self._begins, -1)
-        for robot, first, stop in zip(self.robots, self._firsts, self._firsts[1:], strict=False):
-            self._begins[first : first + robot.cleared - robot.at + 1] = -np.inf
+        begins = np.concatenate([robot.times[robot.at :] for robot in self.robots], dtype=float)
+        ends = np.roll(begins, -1)
+        for robot, (first, stop) in zip(self.robots, pairwise(self._firsts), strict=True):
+            begins[first : first + robot.cleared - robot.at + 1] = -np.inf
             held_from = first if robot.is_parked else stop - 1
-            self._ends[held_from:stop] = np.inf
+            ends[held_from:stop] = np.inf
+        self._held_for_good = np.flatnonzero(ends == np.inf)
+        rows = sorted(
+            (self._numbers[one], self._numbers[other], *record.place, record.distance)
+            for (one, other), record in self._too_near.items()
+        )
+        too_near = np.array(rows, dtype=float).reshape(-1, 5)
+        self._timetable = Timetable(
+            self._points, self._owners, begins, ends, self.separation, too_near
+        )
 
     def _note_neighbours(self) -> None:
         """Record the robots that stand too near each other. A record lasts until one has left."""
@@ -175,7 +168,7 @@ class Traffic:
         self._too_near = {
             (one, other): record
             for (one, other), record in self._too_near.items()
-            if {one, other} <= set(self.robots)
+            if one in self._numbers and other in self._numbers
             if nearest(other, record.place) == 0 and nearest(one, record.place) <= self.separation
         }
         ends = np.array([robot.points[robot.cleared] for robot in self.robots])
@@ -184,41 +177,3 @@ class Traffic:
             for one, other in ((first, second), (second, first)):
                 pair = self.robots[one], self.robots[other]
                 self._too_near.setdefault(pair, _TooNear(ends[other], distance))
-
-    def _meetings(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """Return the conflicts as two arrays: uncleared points, and the points that go first."""
-        one, other = KDTree(self._points).query_pairs(self.separation, output_type="ndarray").T
-        differ = self._owner[one] != self._owner[other]
-        one, other = one[differ], other[differ]
-        swap = self._begins[one] < self._begins[other]
-        later, earlier = np.where(swap, other, one), np.where(swap, one, other)
-        counts = self._begins[later] > -np.inf
-        for robot in {first for first, _ in self._too_near}:
-            own = np.flatnonzero(self._owner[later] == self.robots.index(robot))
-            points = self._points[later[own]]
-            theirs = earlier[own]
-            counts[own] &= ~self._is_excused(
-                robot, points, theirs, norms(points - self._points[theirs])
-            )
-        return later[counts], earlier[counts]
-
-    def _is_excused(
-        self, robot: Robot, points: Floats, theirs: NDArray[np.intp], distances: Floats
-    ) -> NDArray[np.bool_]:
-        """Tell which conflicts, of a robot's `points` with the points `theirs`, do not count.
-
-        A robot that already stands too near another may leave, so long as neither gets nearer.
-        """
-        excused = np.zeros(len(points), dtype=np.bool_)
-        for (one, other), (place, least) in self._too_near.items():
-            if robot is other:
-                neighbour = one
-                is_there = (points == place).all(axis=1)
-            elif robot is one:
-                neighbour = other
-                is_there = (self._points[theirs] == place).all(axis=1)
-            else:
-                continue
-            is_neighbours = self._owner[theirs] == self.robots.index(neighbour)
-            excused |= is_there & is_neighbours & (distances >= least - _ROUNDING_M)
-        return excused
