@@ -144,7 +144,7 @@ class Timetable:
         return np.flatnonzero(is_early).tolist()
 
     def earliest_times(self, seconds: cython.double[::1], now: cython.double) -> np.ndarray:
-        """Return the earliest time at which each point can be reached, in the same order of passing.
+        """Return the earliest time at which each point can be reached, in the same order.
 
         There must be no `early_robots`. `seconds` is the travel time from the point before; a
         negative number begins a route, at `now`.
