@@ -1,5 +1,6 @@
 """What callers ask of a fleet: checks it, and reads it from a MovingAI `.scen` or from YAML."""
 
+import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -10,10 +11,11 @@ from astar_planner.budget import MAX_CELLS
 from astar_planner.errors import InputError, shown
 from astar_planner.files import parse_file, read_mapping
 from astar_planner.fleet.settings import FleetSettings
-from astar_planner.maps.frame import parse_pose
+from astar_planner.maps.frame import GridFrame, parse_pose
 from astar_planner.maps.occupancy import OccupancyMap
 from astar_planner.registry import Cell
 from astar_planner.settings import Settings, require_known
+from astar_planner.sites import Site
 
 Queries = Mapping[str, Sequence[Any]] | Iterable[Sequence[Any]]
 """(start, goal) for each robot: by name, or in a list, whose robots are named 0, 1 and so on."""
@@ -30,8 +32,43 @@ class Trip(NamedTuple):
     goal: tuple[float, ...] | None
 
 
-def parse_trips(trips: Queries) -> list[Trip]:
-    """Return the caller's trips as `Trip` records. Raise InputError if any is malformed."""
+def pose_on(site: Site, what: str, given: Any) -> tuple[float, ...]:
+    """Return a pose, or the pose of a named place. Raise InputError, which calls it `what`."""
+    if not isinstance(given, str):
+        return parse_pose(what, given)
+    try:
+        return site.place(given).pose
+    except InputError as error:
+        raise InputError(f"{what}: {error}") from error
+
+
+def require_no_approach(site: Site, what: str, goal: tuple[float, ...]) -> None:
+    """Raise InputError, which calls the goal `what`, if it is a place with a straight approach."""
+    if site.approach_to(goal):
+        docks = (place for place in site.places if place.approach_distance)
+        dock = min(docks, key=lambda place: math.dist(place.pose[:2], goal[:2]))
+        raise InputError(
+            f"{what} is the place {shown(dock.name)}, which has an approach_distance, but a "
+            "fleet's schedule has no straight approach; send the robot to a place in front of it"
+        )
+
+
+def parse_trips(trips: Queries, site: Site, cells_of: GridFrame | None = None) -> list[Trip]:
+    """Return the caller's trips as `Trip` records. Raise InputError if any is malformed.
+
+    A name stands for one of the site's places. If the trips are in the `cells_of` a map, it stands
+    for the (column, row) that the place is in.
+    """
+
+    def parse_end(end: str, robot: Any, given: Any) -> tuple[float, ...]:
+        what = f"the {end} of robot {robot}"
+        if cells_of is not None and not isinstance(given, str):
+            return parse_pose(what, given)
+        pose = pose_on(site, what, given)
+        if end == "goal":
+            require_no_approach(site, what, pose)
+        return pose if cells_of is None else tuple(map(math.floor, cells_of.to_grid(*pose[:2])))
+
     if not np.iterable(trips):
         raise InputError(
             f"the robots must be a list or a dict of (start, goal), not {shown(trips)}"
@@ -39,11 +76,11 @@ def parse_trips(trips: Queries) -> list[Trip]:
     parsed = []
     for name, trip in trips.items() if isinstance(trips, Mapping) else enumerate(trips):
         try:
-            start, goal = trip
+            start, goal = () if isinstance(trip, str) else trip
         except (TypeError, ValueError):
             raise InputError(f"robot {name} must be a (start, goal), not {shown(trip)}") from None
-        goal = None if goal is None else parse_pose(f"the goal of robot {name}", goal)
-        parsed.append(Trip(str(name), parse_pose(f"the start of robot {name}", start), goal))
+        goal = None if goal is None else parse_end("goal", name, goal)
+        parsed.append(Trip(str(name), parse_end("start", name, start), goal))
     if len({trip.name for trip in parsed}) < len(parsed):
         raise InputError("two robots have names that read the same, as 1 and '1' do")
     if not parsed:
@@ -128,10 +165,12 @@ def read_trips(path: str | os.PathLike[str]) -> dict[str, tuple[Any, Any]]:
 
     Args:
         path: The path of a file with a line such as `ada: {start: [0, 0], goal: [4, 2, 1.57]}` for
-            each robot, in metres and radians. A robot that stands has no goal.
+            each robot, in metres and radians. A place's name may stand for a pose. A robot that
+            stands has no goal.
 
     Returns:
-        Each robot's (start, goal) by its name, for `Fleet.plan`. A missing goal is None.
+        Each robot's (start, goal) by its name, for `Fleet.plan`, which looks up the places. A
+        missing goal is None.
 
     Raises:
         InputError: The file is unreadable, or an entry or a pose is malformed.
@@ -146,9 +185,14 @@ def read_trips(path: str | os.PathLike[str]) -> dict[str, tuple[Any, Any]]:
                 "`goal: [x, y]`, and nothing else"
             )
         poses = {
-            end: parse_pose(f"{file}: the {end} of robot {name}", pose)
+            end: _pose_or_name(f"{file}: the {end} of robot {name}", pose)
             for end, pose in ends.items()
             if end == "start" or pose not in _NULLS
         }
         trips[name] = poses["start"], poses.get("goal")
     return trips
+
+
+def _pose_or_name(what: str, given: Any) -> tuple[float, ...] | str:
+    is_name = isinstance(given, str) and given not in _NULLS
+    return given if is_name else parse_pose(what, given)

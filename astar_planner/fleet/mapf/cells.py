@@ -21,6 +21,7 @@ from astar_planner.maps.layers import Layers
 from astar_planner.maps.occupancy import FREE, OccupancyMap
 from astar_planner.maps.off_map import refuse_off_map
 from astar_planner.registry import Cell
+from astar_planner.sites import load_site
 
 NEAREST_ON_CELLS = math.sqrt(0.5)
 """A robot that follows another round a corner gets this near to it."""
@@ -42,7 +43,8 @@ def plan_on_cells(
     Args:
         grid: The map.
         trips: A (start, goal) for each robot, in a dict by name or in a list. Each is a whole cell
-            (column, row). A goal of None leaves that robot standing.
+            (column, row), or the name of one of the `site`'s places, which stands for the cell that
+            it is in. A goal of None leaves that robot standing.
         cancel: An event that stops the call when another thread sets it.
         **settings: Any field of `Settings` or `FleetSettings`. The robot's size is ignored.
 
@@ -56,7 +58,7 @@ def plan_on_cells(
     """
     planning, fleet = parse_settings(grid, settings)
     budget = FleetBudget(planning, grid.cells.size, cancel)
-    robots = parse_trips(trips)
+    robots = parse_trips(trips, load_site(planning.site), cells_of=grid.frame)
     require_room(grid.frame.rows, grid.frame.columns, planning.max_memory)
     refuse_off_map(grid.frame, planning)
     cells = Layers(grid, planning).merged

@@ -79,6 +79,8 @@ class Fleet:
         self._grid = self.backend.costmap
         self.files = self._grid.files
         """The files that the map and the keep-out mask were read from."""
+        self.site = self._grid.layers.site
+        """The places, zones and rooms of the setting `site`."""
         # Even points must not run through each other.
         self._bodies = max(2 * self.settings.robot.radius, self.frame.resolution / 100)
         self.separation = self._bodies + self.fleet_settings.gap(self.settings)
@@ -100,8 +102,8 @@ class Fleet:
 
         Args:
             trips: A (start, goal) for each robot, in a dict by name or in a list. Each pose is (x,
-                y) or (x, y, yaw), in metres and radians in the map's frame. A goal of None leaves
-                that robot standing.
+                y) or (x, y, yaw), in metres and radians in the map's frame, or the name of one of
+                the `site`'s places. A goal of None leaves that robot standing.
             time_limit: A limit in seconds for this call, if it is below `max_planning_time`.
             cancel: An event that stops the call when another thread sets it.
 
@@ -111,9 +113,10 @@ class Fleet:
         Raises:
             PlanningError: There is no schedule, time or memory ran out, or the call was cancelled.
                 It is a `FleetError` if it can name the robots at fault.
-            InputError: A trip is malformed, or no lattice fits in `max_memory`.
+            InputError: A trip is malformed, a name is unknown, a goal is a place with an
+                `approach_distance`, or no lattice fits in `max_memory`.
         """
-        robots = parse_trips(trips)
+        robots = parse_trips(trips, self.site)
         budget = FleetBudget(self.settings, self._grid.cells.size, cancel, time_limit)
         moving = [robot for robot in robots if robot.goal]
         standing = [robot for robot in robots if not robot.goal]
