@@ -85,6 +85,13 @@ class DispatchSettings(RobotTimeouts):
         unit="s",
         limits=(0.0, 1000.0),
     )
+    make_way_after: float = setting(
+        5.0,
+        "A robot that has had no goal for this long is driven aside when it leaves another robot "
+        "no way. With 0, a robot moves only when it has a goal.",
+        unit="s",
+        limits=(0.0, 1e9),
+    )
 
     @property
     def spacing(self) -> float:

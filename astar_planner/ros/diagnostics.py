@@ -22,7 +22,15 @@ _HEARTBEAT_S = 0.5
 _RECENT_S = 5.0
 # The node goes on with an outdated map, so these stand until a good one comes.
 _MAPS = ("map", "map_file", "map_updates", "octomap_binary")
-_ONE_OFF_INPUTS = ("goal_pose", "dock_pose", "initialpose", "map", "map_file", "make_plan")
+_ONE_OFF_INPUTS = (
+    "goal_pose",
+    "goal_place",
+    "dock_pose",
+    "initialpose",
+    "map",
+    "map_file",
+    "make_plan",
+)
 
 
 class NotYetError(InputError):

@@ -55,9 +55,10 @@ class Member:
                     kind, f"{name}/{source}", lambda message: take(message), qos
                 )
             )
-        self._subscriptions.append(
-            node.create_subscription(PoseStamped, f"{name}/goal_pose", self._hear_goal, 5)
-        )
+        self._subscriptions += [
+            node.create_subscription(PoseStamped, f"{name}/goal_pose", self._hear_goal_pose, 5),
+            node.create_subscription(String, f"{name}/goal_place", self._hear_goal_place, 5),
+        ]
         self._service = node.offer(f"{name}/cancel", self._cancel)
 
     def leave(self) -> None:
@@ -128,8 +129,14 @@ class Member:
             self._name, planar(pose), time if isinstance(message, Odometry) else None
         )
 
-    def _hear_goal(self, message: PoseStamped) -> None:
-        if not self._node.diagnostics.guard(f"{self._name}/goal_pose", self._take_goal, message):
+    def _hear_goal_pose(self, message: PoseStamped) -> None:
+        self._hear_goal("goal_pose", self._take_goal, message)
+
+    def _hear_goal_place(self, message: String) -> None:
+        self._hear_goal("goal_place", self._dispatcher.set_goal, self._name, message.data)
+
+    def _hear_goal(self, topic: str, take: Callable[..., None], *arguments: Any) -> None:
+        if not self._node.diagnostics.guard(f"{self._name}/{topic}", take, *arguments):
             # Whoever sent it no longer wants the old goal.
             self._dispatcher.cancel(self._name, "its goal was refused")
 

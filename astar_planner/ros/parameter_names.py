@@ -20,6 +20,7 @@ _FLEET_NAMES = (
     "schedule_lead",
     "schedule_tolerance",
     "cleared_distance",
+    "make_way_after",
 )
 
 

@@ -2,21 +2,26 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 from scipy import ndimage
-from scipy.spatial.distance import cdist, pdist
+from scipy.spatial import KDTree
+from scipy.spatial.distance import pdist
 
+from astar_planner.budget import Budget
 from astar_planner.control.settings import (
     DriverSettings,
     DrivingRules,
     FollowerSettings,
     WatchdogSettings,
 )
-from astar_planner.errors import InputError
+from astar_planner.errors import InputError, PlanningError, shown
 from astar_planner.fleet.dispatch.dispatcher import Dispatcher
-from astar_planner.fleet.dispatch.robots import Robot, State
+from astar_planner.fleet.dispatch.robots import Place, Robot, State, Status
+from astar_planner.fleet.mapf.placing import journey_of
 from astar_planner.fleet.mapf.planner import Fleet
+from astar_planner.fleet.queries import Trip
 from astar_planner.fleet.settings import DispatchSettings, FleetSettings
 from astar_planner.maps.frame import Floats, Point
 from astar_planner.maps.occupancy import OccupancyMap
@@ -42,7 +47,8 @@ class FleetScenario(SettingGroup):
     )
     stations: int | None = setting(
         None,
-        "How many random places the jobs lead to. auto is three for each robot, if they fit.",
+        "How many random places the jobs lead to. auto takes the site's places if there are two "
+        "with no approach_distance, or else three random ones for each robot, if they fit.",
         int,
         automatic=True,
         limits=(2, 10_000),
@@ -106,7 +112,7 @@ class FleetSimulation:
         self._rng = np.random.default_rng(scenario.seed)
         self._width = 2 * planning.robot.radius
         self.dispatcher = dispatcher = Dispatcher(
-            lambda: self.outcome.seconds, self._send, lambda *_: None
+            lambda: self.outcome.seconds, self._send, self._count_job
         )
         dispatcher.configure(planning, fleet, dispatch)
         dispatcher.set_map(grid)
@@ -114,9 +120,12 @@ class FleetSimulation:
         if dispatcher.fleet is None:
             raise dispatcher.map_error or InputError("there is no map")
         self._fleet = dispatcher.fleet
-        self.stations = _stations(self._fleet, shift, self._rng)
+        spots = _random_spots(self._fleet, shift, self._rng)
+        places = [] if shift.stations else _places_of_site(self._fleet, spots[0])
+        self.stations: list[Place] = places or [*spots]
+        """The goals that the jobs lead to."""
         self.robots: dict[str, Wheels] = {}
-        for number, (x, y) in enumerate(self.stations[: shift.robots].tolist()):
+        for number, (x, y) in enumerate(spots[: shift.robots]):
             own = replace(limits, max_speed=self._rng.uniform(slowest, limits.max_speed))
             noise = replace(scenario, seed=int(self._rng.integers(2**32)))
             name = f"r{number + 1}"
@@ -166,17 +175,21 @@ class FleetSimulation:
         if robot.goal is None or wheels.distance > distance + 0.1:
             self._last_moved[name] = now, wheels.distance
         self.outcome.longest_wait = max(self.outcome.longest_wait, now - since)
-        if robot.goal is None or list(robot.goal) not in self.stations.tolist():
-            if robot.status.state == State.ARRIVED:
-                self.outcome.jobs += 1
-            others = self.stations[np.hypot(*(self.stations - wheels.pose[:2]).T) > self._width]
-            if len(others):
-                self.dispatcher.set_goal(name, tuple(self._jobs[name].choice(others).tolist()))
+        if robot.goal not in self.stations:
+            here = wheels.pose[:2]
+            others = [each for each in self.stations if math.dist(each[:2], here) > self._width]
+            if others:
+                self.dispatcher.set_goal(name, others[self._jobs[name].choice(len(others))])
+
+    def _count_job(self, _name: str, status: Status) -> None:
+        if status.state == State.ARRIVED:
+            self.outcome.jobs += 1
 
     def _close_stations(self, dead: Robot) -> None:
         """Close the stations near where a dead robot may be, so that no job leads there."""
-        distances = cdist(self.stations, dead.points[dead.at : dead.cleared + 1]).min(axis=1)
-        self.stations = self.stations[distances >= self._fleet.separation]
+        stretch = KDTree(dead.points[dead.at : dead.cleared + 1])
+        distances, _ = stretch.query(np.reshape([each[:2] for each in self.stations], (-1, 2)))
+        self.stations = list(compress(self.stations, distances >= self._fleet.separation))
 
     def _send(self, name: str, path: Path | None) -> None:
         trajectory = path and self._fleet.timing(path, self._limits[name])
@@ -197,7 +210,24 @@ class FleetSimulation:
         self._touching = touching
 
 
-def _stations(fleet: Fleet, shift: FleetScenario, rng: np.random.Generator) -> Floats:
+def _places_of_site(fleet: Fleet, start: Point) -> list[Place]:
+    """Return the poses of the site's places that a fleet can serve, or none if it is not two.
+
+    Raise InputError for a place that cannot be reached from `start`, as its jobs would never end.
+    """
+    places = [place for place in fleet.site.places if not fleet.site.approach_to(place.pose)]
+    if len(places) < 2:
+        return []
+    for place in places:
+        try:
+            journey_of(fleet.backend, Trip("r1", start, place.pose), Budget())
+        except PlanningError as error:
+            message = f"no job can lead to the place {shown(place.name)}: {error.message}"
+            raise InputError(message) from error
+    return [place.pose for place in places]
+
+
+def _random_spots(fleet: Fleet, shift: FleetScenario, rng: np.random.Generator) -> list[Point]:
     """Return random places in the largest region, at which a standing robot can be passed."""
     grid = fleet.backend.costmap
     gap = fleet.separation
@@ -210,8 +240,8 @@ def _stations(fleet: Fleet, shift: FleetScenario, rng: np.random.Generator) -> F
     wanted = max(shift.stations or 3 * shift.robots, shift.robots)
     chosen = list[Point]()
     while len(places) and len(chosen) < wanted:
-        chosen.append((places[0].real, places[0].imag))
+        chosen.append((float(places[0].real), float(places[0].imag)))
         places = places[np.abs(places - places[0]) >= _STATION_GAP * gap]
     if len(chosen) < max(shift.stations or 2, shift.robots):
         raise InputError(f"the map has room for only {len(chosen)} robots or stations")
-    return np.array(chosen)
+    return chosen

@@ -18,5 +18,6 @@ fleet_node:
     schedule_lead: 1.0
     schedule_tolerance: 0.15
     cleared_distance: 3.0
+    make_way_after: 5.0
     progress_timeout: auto
     pose_timeout: auto

@@ -8,13 +8,18 @@ import pytest
 from astar_planner import InputError, Settings
 from astar_planner.fleet.dispatch.dispatcher import Dispatcher
 from astar_planner.fleet.settings import DispatchSettings, FleetNodeSettings, FleetSettings
-from support import shifts
+from support import oracles, shifts
 from support import zones as rules
 from support.maps import walled
 from support.zones import box
 
 HALL = walled(10, 8)
 APART = 0.44 + 0.3 - 0.003
+DOOR_POSTS = (4, 0, 4.1, 1.5), (4, 2.5, 4.1, 4)
+TWO_ROOMS = walled(8, 4, *DOOR_POSTS)
+IN_THE_DOOR = {"ada": (1, 2), "ben": (4.05, 2)}
+CHARGER = {"pose": [4.05, 2, 0], "approach_distance": 0.5}
+SITE = {"version": 1, "places": {"desk": [7, 3, 0.1], "bin": [1, 1], "charger": CHARGER}}
 CROSSING = {"ada": (1, 4), "ben": (5, 1)}
 
 
@@ -135,8 +140,8 @@ def test_robots_queue_for_one_station_in_the_order_of_their_goals():
 
 @pytest.mark.parametrize("short", [0, 0.25])
 def test_two_swap_places_through_a_door(short):
-    grid, ends = walled(8, 4, (4, 0, 4.1, 1.5), (4, 2.5, 4.1, 4)), {"ada": (2, 2), "ben": (6, 2)}
-    floor = Floor(ends, grid, short).go(ada=ends["ben"], ben=ends["ada"])
+    ends = {"ada": (2, 2), "ben": (6, 2)}
+    floor = Floor(ends, TWO_ROOMS, short).go(ada=ends["ben"], ben=ends["ada"])
     assert floor.until_arrived().least >= APART
 
 
@@ -147,9 +152,140 @@ def test_two_swap_places_in_a_corridor_with_one_bay():
 
 
 def test_a_robot_that_stands_in_the_only_way_is_named():
-    floor = Floor({"ada": (1, 0.5), "ben": (3, 0.5)}, walled(7, 1)).go(ada=(5, 0.5)).tick(5)
+    floor = Floor({"ada": (1, 0.5), "ben": (3, 0.5)}, walled(7, 1), make_way_after=0)
+    floor.go(ada=(5, 0.5)).tick(5)
     assert floor.status("ada") == ("waiting", "its way is taken by robot ben", "traffic")
     assert floor.go(ben=(6.5, 0.5)).until_arrived().least >= APART
+
+
+def least_room(floor, grid):
+    """The least distance from a robot's centre to a wall."""
+    walls = oracles.squares(grid, grid.cells >= 65)
+    return min(oracles.clearance(trail, walls) for trail in np.array(floor.trails).swapaxes(0, 1))
+
+
+@pytest.mark.parametrize("short", [0, 0.25])
+@pytest.mark.parametrize("has_arrived", [False, True])
+def test_an_idle_robot_in_a_door_makes_way(short, has_arrived):
+    floor = Floor(IN_THE_DOOR, TWO_ROOMS, short)
+    if has_arrived:
+        floor.go(ben=(4.4, 2)).until_arrived("ben")
+    floor.go(ada=(7, 2)).until_arrived("ada", within=30).tick(10)
+    assert math.dist(floor.places["ada"], (7, 2)) <= 0.3
+    assert 0.9 < math.dist(floor.places["ben"], IN_THE_DOOR["ben"]) < 2
+    assert floor.least >= APART
+    assert least_room(floor, TWO_ROOMS) >= 0.22
+    message = "it has no goal, and was sent aside for robot ada"
+    assert floor.status("ben") == ("idle", message, "make_way")
+
+
+@pytest.mark.parametrize(
+    ("grid", "places", "goals"),
+    [
+        (TWO_ROOMS, IN_THE_DOOR | {"cai": (7, 2)}, {"ada": (7, 2), "cai": (1, 2)}),
+        (TWO_ROOMS, IN_THE_DOOR | {"cai": (5, 2), "dan": (3.1, 2)}, {"ada": (7, 2)}),
+        (walled(7, 1), {"ada": (1, 0.5), "ben": (3, 0.5)}, {"ada": (5, 0.5)}),
+        (walled(6, 3, (3, 1, 6, 3)), {"ada": (2.5, 0.5), "ben": (4, 0.5)}, {"ada": (5.5, 0.5)}),
+    ],
+    ids=["between two that swap", "three in a row", "along a corridor", "out of a dead end"],
+)
+def test_idle_robots_make_way_in_tight_places(grid, places, goals):
+    floor = Floor(places, grid).go(**goals).until_arrived(*goals)
+    assert all(math.dist(floor.places[name], goal) < 0.1 for name, goal in goals.items())
+    assert floor.least >= APART
+    assert least_room(floor, grid) >= 0.22
+
+
+def test_an_idle_robot_that_can_be_passed_stays():
+    floor = Floor({"ada": (1, 4), "ben": (5, 4)}).go(ada=(9, 4)).until_arrived("ada")
+    assert floor.places["ben"] == (5, 4)
+
+
+@pytest.mark.parametrize("why", ["off", "dock", "silent", "held"])
+def test_an_idle_robot_that_may_not_or_does_not_move_is_waited_for_by_name(why):
+    planning = Settings(site=SITE if why == "dock" else "")
+    floor = Floor(
+        IN_THE_DOOR, TWO_ROOMS, planning=planning, make_way_after=0 if why == "off" else 5
+    )
+    if why in ("silent", "held"):
+        getattr(floor, why).add("ben")
+    floor.tick(3).go(ada=(7, 2)).tick(12)
+    assert floor.status("ada") == ("waiting", "its way is taken by robot ben", "traffic")
+    assert floor.places["ben"] == IN_THE_DOOR["ben"]
+    assert any(path for name, path in floor.sent if name == "ben") == (why == "held")
+    assert floor.least >= APART
+
+
+@pytest.mark.parametrize("ending", ["arrival", "cancel"])
+def test_a_robot_stays_for_make_way_after_once_its_goal_has_ended(ending):
+    floor = Floor(IN_THE_DOOR, TWO_ROOMS, make_way_after=10).go(ben=(4.4, 2))
+    if ending == "cancel":
+        floor.dispatcher.cancel("ben")
+    else:
+        floor.until_arrived("ben")
+    before = floor.places["ben"]
+    assert floor.go(ada=(7, 2)).tick(9).places["ben"] == before
+    floor.until_arrived("ada")
+
+
+def test_a_robot_that_makes_way_takes_a_goal_at_once():
+    floor = Floor(IN_THE_DOOR, TWO_ROOMS).go(ada=(7, 2)).tick(0.5)
+    assert floor.go(ben=(1, 3)).until_arrived().least >= APART
+    assert math.dist(floor.places["ben"], (1, 3)) < 0.1
+
+
+def test_a_robot_that_lets_another_pass_says_which():
+    floor = Floor({"ada": (3, 4), "ben": (5, 1), "cai": (9, 7)}, progress_timeout=1000)
+    floor.held = {"ada"}
+    floor.go(ada=(9, 4)).go(ben=(5, 7)).tick(8)
+    before = floor.places["ben"]
+    assert floor.tick(2).places["ben"] == before
+    assert floor.status("ben") == ("waiting", "it waits for robot ada to pass", "right_of_way")
+    floor.held = set()
+    floor.until_arrived("ada", "ben")
+    states = [status.state for name, status in floor.said if name == "ben"]
+    assert states == ["idle", "planning", "moving", "waiting", "moving", "arrived"]
+
+
+def test_a_goal_may_be_a_place_of_the_site():
+    floor = Floor({"ada": (1, 2)}, TWO_ROOMS, planning=Settings(site=SITE))
+    floor.go(ada="Desk").until_arrived()
+    assert floor.sent[-1][1].poses[-1] == pytest.approx((7, 3, 0.1))
+
+
+@pytest.mark.parametrize(
+    ("goal", "words"),
+    [
+        ("dsk", "the nearest names are 'desk'"),
+        ("charger", "'charger', which has an approach_distance"),
+        ((4.05, 2, 0), "'charger', which has an approach_distance"),
+    ],
+)
+def test_an_unknown_place_or_a_dock_is_refused(goal, words):
+    floor = Floor({"ada": (1, 2)}, TWO_ROOMS, planning=Settings(site=SITE))
+    with pytest.raises(InputError, match=words):
+        floor.go(ada=goal)
+    assert floor.tick(2).places["ada"] == (1, 2)
+
+
+def test_a_goal_that_becomes_a_dock_is_dropped():
+    floor = Floor({"ada": (1, 2)}, TWO_ROOMS).go(ada=(4.05, 2, 0))
+    floor.dispatcher.configure(Settings(site=SITE), FleetSettings(), DispatchSettings())
+    assert floor.tick(8).places["ada"] == (1, 2)
+    assert floor.status("ada").state == "idle"
+    assert "approach_distance" in floor.status("ada").message
+
+
+def test_the_jobs_of_a_shift_lead_to_the_places_of_its_site_but_not_to_its_docks():
+    shift = shifts.shift(0, TWO_ROOMS, robots=1, site=SITE, duration=35, min_speed=1, stalls=0)
+    goals = set()
+    while shift.step():
+        goals.add(shift.dispatcher.robots["r1"].goal)
+    assert goals - {None} == {(7, 3, 0.1), (1, 1)}
+    assert shift.outcome.jobs >= 2
+    assert len(shifts.shift(0, HALL, robots=1, site=SITE, stations=5).stations) == 5
+    with pytest.raises(InputError, match="no job can lead to the place 'desk'"):
+        shifts.shift(0, walled(5, 4), robots=1, site=SITE)
 
 
 def test_robots_that_start_too_near_each_other_can_leave():

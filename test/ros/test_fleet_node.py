@@ -21,7 +21,7 @@ from std_srvs.srv import Trigger
 from astar_planner.control.command import Command
 from astar_planner.sim.base import drive
 from support.freezing import freeze, thaw
-from support.maps import room, save
+from support.maps import room, save, walled
 from support.ros import LATCHED, points, pose_message, stamped
 from support.shifts import least_distance
 from support.workspace import node_command
@@ -188,6 +188,38 @@ def test_four_followers_finish_their_jobs_while_one_is_paused(ros, tmp_path):
             follower.wait()
     assert max(math.dist(poses[name][:2], goal) for name, goal in goals.items()) < 0.05
     assert least_distance(np.array(trails)) > 0.6
+
+
+def test_goals_by_name_an_idle_robot_in_a_door_and_who_waits_for_whom(ros, tmp_path):
+    site = tmp_path / "site.yaml"
+    site.write_text(
+        "version: 1\nplaces:\n  desk: [4.5, 4]\n"
+        "  charger: {pose: [1, 1, 0], approach_distance: 0.5}\n"
+    )
+    two_rooms = walled(5, 5, (2.45, 0, 2.55, 2), (2.45, 3, 2.55, 5))
+    client = start(
+        ros,
+        map_file=save(tmp_path, two_rooms),
+        site=site,
+        pose_source="odom",
+        pose_timeout=0,
+        progress_timeout=1000,
+    )
+    for name, place in (STARTS | {"ada": (1.6, 2.5), "ben": (4.5, 0.5)}).items():
+        ros.every(0.2, f"{name}/odom", lambda place=place: odometry(ros, *place))
+    ros.send("ada/goal_place", String(data="Desk"))
+    ros.reported("sent aside for robot ada", "cai")
+    ros.until(lambda: client.plans["cai"][-1].poses)
+    assert math.dist(points(client.plans["cai"][-1])[-1], STARTS["cai"]) > 0.8
+    status = ros.reported("it waits for robot cai to pass", "ada")
+    assert {it.key: it.value for it in status.values}["reason"] == "right_of_way"
+    client.until_state("ada", "waiting")
+
+    ros.send("ada/goal_place", String(data="dsk"))
+    ros.reported("the nearest names are 'desk'", "inputs")
+    client.until_state("ada", "idle")
+    ros.send("ada/goal_place", String(data="charger"))
+    ros.reported("'charger', which has an approach_distance", "inputs")
 
 
 def test_nav2_controllers_get_each_stretch_as_a_goal(ros, tmp_path):

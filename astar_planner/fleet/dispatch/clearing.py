@@ -2,14 +2,12 @@
 
 import numpy as np
 
-from astar_planner.fleet.dispatch.robots import Robot
+from astar_planner.fleet.dispatch.robots import NEAR_END_M, Robot
 from astar_planner.fleet.dispatch.traffic import Traffic
 from astar_planner.maps.frame import Floats
 from astar_planner.motion.tracker import steps_before_turning_back
 from astar_planner.paths.path import Path, path_through
 
-NEAR_END_M = 0.3
-"""A controller may take a path for driven this far from its end."""
 # A stretch is extended once only this share of `cleared_distance` is left.
 _REFILL_SHARE = 0.6
 # To spare the controller, a new stretch is sent only for this much more, or after this long.
@@ -68,9 +66,9 @@ def _cleared_path(robot: Robot, ends_at_yaw: bool) -> Path:
     else:
         points = points.repeat(2, axis=0)
         yaws = np.full(2, robot.pose[2] if robot.pose and len(robot.pose) == 3 else 0.0)
-    aim = robot.aim
-    if ends_at_yaw and robot.cleared == robot.last and aim and aim.reaches and len(aim.goal) == 3:
-        yaws[-1] = aim.goal[2]
+    goal = robot.aim.goal if robot.aim and robot.aim.reaches else None
+    if ends_at_yaw and robot.cleared == robot.last and goal and len(goal) == 3:
+        yaws[-1] = goal[2]
     return path_through(np.column_stack((points, yaws)))
 
 

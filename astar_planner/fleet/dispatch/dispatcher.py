@@ -13,13 +13,14 @@ from astar_planner.fleet.budget import listed
 from astar_planner.fleet.dispatch.robots import Place, Request, Robot, State, Status
 from astar_planner.fleet.dispatch.rounds import Rounds
 from astar_planner.fleet.mapf.planner import Fleet
-from astar_planner.fleet.queries import require_round
+from astar_planner.fleet.queries import pose_on, require_no_approach, require_round
 from astar_planner.fleet.settings import DispatchSettings, FleetSettings
 from astar_planner.maps.occupancy import OccupancyMap
 from astar_planner.navigation.world import GridWorld
 from astar_planner.paths.path import Path
 from astar_planner.planner import Planner
 from astar_planner.settings import Settings
+from astar_planner.sites import Site, load_site
 
 
 class Dispatcher:
@@ -51,6 +52,7 @@ class Dispatcher:
         self._lock = threading.RLock()
         self._timing = DispatchSettings()
         self._fleet_settings = self._timing.widened(FleetSettings(), self.world.settings)
+        self._site = Site()
         self._goal_numbers = count(1)
         self._rounds: Rounds | None = None
         self._last_work = -math.inf
@@ -70,6 +72,7 @@ class Dispatcher:
         # With the search named, a footprint gets no second costmap for its outline.
         planning = replace(planning, algorithm=planning.chosen_algorithm)
         fleet = timing.widened(fleet, planning)
+        site = load_site(planning.site)
         with self._lock:
             if (planning, fleet, timing) != (
                 self.world.settings,
@@ -80,6 +83,12 @@ class Dispatcher:
                 self._fleet_settings = fleet
                 self._timing = timing
                 self._halt(self.robots.values())
+            self._site = site
+            for name, robot in self.robots.items():
+                try:
+                    require_no_approach(site, "its goal", robot.goal or ())
+                except InputError as error:
+                    self.cancel(name, str(error))
 
     def set_robots(self, names: Iterable[str]) -> None:
         """Name the robots. One left out is stopped and forgotten, so take it off the floor."""
@@ -110,10 +119,20 @@ class Dispatcher:
         """Take a robot's pose. Without a time, it is taken to drive as it is told from here on."""
         self.robots[name].set_pose(pose, time)
 
-    def set_goal(self, name: str, goal: Place) -> None:
-        """Give a robot a goal, which is always answered. The one that it has changes nothing."""
+    def set_goal(self, name: str, goal: Place | str) -> None:
+        """Give a robot a goal, which is always answered. The one that it has changes nothing.
+
+        Args:
+            name: The robot's name.
+            goal: (x, y) or (x, y, yaw) in metres and radians, or the name of a place of the site.
+
+        Raises:
+            InputError: For an unknown place, or one with an `approach_distance`. Nothing changes.
+        """
         with self._lock:
             robot = self.robots[name]
+            goal = pose_on(self._site, "the goal", goal)
+            require_no_approach(self._site, "the goal", goal)
             if goal != robot.goal:
                 robot.goal = goal
                 robot.goal_number = next(self._goal_numbers)
@@ -209,7 +228,8 @@ class Dispatcher:
     def _tell(self, robot: Robot, goal: Place | None, status: Status) -> None:
         """Report a robot's new status, unless it has been given another goal meanwhile."""
         with self._lock:
-            is_current = goal is not None and goal == robot.goal
+            # A robot with no goal is idle, whatever else befalls it.
+            is_current = goal == robot.goal and (goal is not None or status.state == State.IDLE)
             if is_current and status != robot.status and self.robots.get(robot.name) is robot:
                 robot.status = status
                 if status.state == State.ARRIVED:

@@ -13,6 +13,8 @@ from astar_planner.motion.lines import distances_along
 from astar_planner.motion.progress import Arrival
 from astar_planner.motion.tracker import PathTracker
 
+NEAR_END_M = 0.3
+"""A controller may take a path for driven this far from its end."""
 # A robot's speed is measured over this long, while it has this much cleared ahead of it.
 _SPEED_SAMPLE_S = 1.0
 _UNHINDERED_M = 1.0
@@ -39,7 +41,7 @@ class Status(NamedTuple):
     state: State
     message: str
     reason: str = ""
-    """A word for programs, which says why the robot waits or is blocked."""
+    """A word for programs, which says why the robot waits, is blocked or has been moved."""
 
 
 class Phase(Enum):
@@ -75,9 +77,10 @@ class Request(Enum):
 class Aim(NamedTuple):
     """What a robot's route was planned for."""
 
-    goal: Place
+    goal: Place | None
+    """The robot's goal. It is None for an idle robot that makes way."""
     reaches: bool
-    """Whether the route ends at that goal, or only where the robot waits for it."""
+    """Whether the route ends at that goal, or only where the robot waits."""
 
 
 class _Checkpoint(NamedTuple):
@@ -110,6 +113,8 @@ class RouteHolder:
         self.is_owed_path = False
         """Whether its controller has yet to be sent a stretch of this route."""
         self.halted_at = 0.0
+        self.busy_at = -math.inf
+        """The last time at which it had a goal, or was being stopped."""
         self.moved_at = 0.0
         self.sent_at = -math.inf
         self.retry_at = -math.inf
@@ -129,6 +134,11 @@ class RouteHolder:
     def is_parked(self) -> bool:
         """Whether the robot may stay anywhere on its cleared stretch, for good."""
         return self.phase is not Phase.DRIVING
+
+    @property
+    def is_at_end_of_stretch(self) -> bool:
+        """Whether its controller may take the cleared stretch for driven."""
+        return self.metres_clear <= NEAR_END_M
 
     def place(self, point: Place, now: float) -> None:
         """Make the route the one point where the robot is."""

@@ -5,15 +5,19 @@ from collections.abc import Callable, Mapping
 from threading import Event
 
 from astar_planner.fleet.budget import listed
-from astar_planner.fleet.dispatch.assignment import RouteAssigner, Tell
-from astar_planner.fleet.dispatch.clearing import NEAR_END_M, clear_further
-from astar_planner.fleet.dispatch.robots import Phase, Request, Robot, State, Status
+from astar_planner.fleet.dispatch.assignment import RouteAssigner, Tell, on_its_way
+from astar_planner.fleet.dispatch.clearing import clear_further
+from astar_planner.fleet.dispatch.robots import NEAR_END_M, Phase, Request, Robot, State, Status
 from astar_planner.fleet.dispatch.traffic import Traffic
 from astar_planner.fleet.mapf.planner import Fleet
 from astar_planner.fleet.settings import DispatchSettings
 from astar_planner.motion.lines import norms
 from astar_planner.motion.progress import YAW_TOLERANCE_RAD, offset
 from astar_planner.paths.path import Path
+
+# A robot is said to wait for another once it has been cleared no farther for this long.
+_NOTABLE_WAIT_S = 1.0
+_GIVES_WAY = "right_of_way"
 
 
 class Rounds:
@@ -39,7 +43,7 @@ class Rounds:
         self._tell = tell
         # Routes are checked at their points, between which a robot may be a little nearer.
         self._traffic = Traffic(fleet.separation - 2 * settings.spacing)
-        self._assigner = RouteAssigner(fleet, self._traffic, settings.spacing, tell)
+        self._assigner = RouteAssigner(fleet, self._traffic, settings, tell)
         self._robots: list[Robot] = []
         self._now = -math.inf
 
@@ -55,6 +59,8 @@ class Rounds:
             self._check_routes()
         for robot in self._robots:
             self._act_on(robot, requests[robot])
+            if robot.goal is not None or robot.phase is Phase.HALTING:
+                robot.busy_at = now
             self._watch(robot)
         self._traffic.settle(self._robots, now)
         if self._knows_every_robot():
@@ -66,6 +72,18 @@ class Rounds:
             reach = self._settings.cleared_distance
             if path := clear_further(robot, self._traffic, reach, now, ends_at_yaw):
                 self._send(robot, path)
+            if robot.has_route and robot.phase is Phase.DRIVING:
+                self._say_who_goes_first(robot)
+
+    def _say_who_goes_first(self, robot: Robot) -> None:
+        """Report for whom a robot waits on its route, and report when it drives on."""
+        leader = None
+        if robot.is_at_end_of_stretch and self._now - robot.sent_at >= _NOTABLE_WAIT_S:
+            leader = self._traffic.next_wait(robot, min(robot.cleared + 1, robot.last)).behind
+        if leader:
+            self._say_waiting(robot, f"it waits for {listed([leader.name])} to pass", _GIVES_WAY)
+        elif robot.status.reason == _GIVES_WAY and robot.aim:
+            self._tell(robot, robot.aim.goal, on_its_way(robot))
 
     def _check_routes(self) -> None:
         """Cut each route that the new map blocks, and stop a robot that is cleared to hit it."""
@@ -157,10 +175,11 @@ class Rounds:
 
     def _is_at_end_of_route(self, robot: Robot) -> bool:
         is_cleared_to_end = robot.has_route and robot.cleared == robot.last
-        return is_cleared_to_end and robot.metres_clear <= NEAR_END_M
+        return is_cleared_to_end and robot.is_at_end_of_stretch
 
     def _watch_arrival(self, robot: Robot) -> None:
         assert robot.aim
+        assert robot.aim.goal
         assert robot.pose
         goal = robot.aim.goal
         pose = robot.pose if len(robot.pose) == 3 else (*robot.pose, 0.0)

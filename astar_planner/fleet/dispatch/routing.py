@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 from astar_planner import pipeline
 from astar_planner.budget import Budget
 from astar_planner.errors import PlanningError
-from astar_planner.fleet.dispatch.robots import Place, Robot
+from astar_planner.fleet.dispatch.robots import NEAR_END_M, Place, Robot
 from astar_planner.fleet.dispatch.traffic import Traffic
 from astar_planner.fleet.mapf.lattice import Lattice
 from astar_planner.fleet.mapf.placing import Placed, journey_of, place
@@ -73,7 +73,7 @@ class Router:
 
         Raises PlanningError if the map itself has no path there.
         """
-        path = self._own_path(robot, goal, budget)
+        path = self.own_path(robot, goal, budget)
         best = self._timed(robot, path.poses[:, :2])
         unhindered_s = path.length / robot.speed
         if best is None or best.times[-1] - best.times[0] > unhindered_s + _PATIENCE_S:
@@ -113,15 +113,33 @@ class Router:
         to_places = KDTree(placed.world[places]).query(placed.world)[0]
         return self._on_lattice(robot, placed, to_places, budget)
 
-    def in_the_way(self, robot: Robot, goal: Place, budget: Budget) -> list[Robot]:
-        """Return the robots that are parked on the path that a robot would take if alone."""
-        path = self._own_path(robot, goal, budget)
+    def aside(
+        self, robot: Robot, way: Path, goals: Sequence[Place], budget: Budget
+    ) -> Timed | None:
+        """Return a route to the nearest place that is clear of another robot's way and of `goals`.
+
+        Return None if the robot cannot get to one. Raises PlanningError.
+        """
+        line = way.poses[:, :2]
+        placed = self._placed(robot, tuple(line[-1].tolist()), budget)
+        parked_points, _ = self.traffic.parked(robot)
+        taken = np.vstack((line, parked_points, *(each[:2] for each in goals)))
+        # It must be clear even if it stops short.
+        needed = self.traffic.separation + NEAR_END_M
+        is_free = KDTree(taken).query(placed.world, distance_upper_bound=needed)[0] >= needed
+        if not is_free.any():
+            return None
+        to_places = KDTree(placed.world[is_free]).query(placed.world)[0]
+        return self._on_lattice(robot, placed, to_places, budget)
+
+    def in_the_way(self, robot: Robot, way: Path) -> list[Robot]:
+        """Return the other robots that are parked on a robot's way."""
         points, owners = self.traffic.parked(robot)
-        is_near = KDTree(path.poses[:, :2]).query(points)[0] < self.traffic.separation
+        is_near = KDTree(way.poses[:, :2]).query(points)[0] < self.traffic.separation
         blockers = compress(owners, is_near)
         return list(dict.fromkeys(blockers))
 
-    def _own_path(self, robot: Robot, goal: Place, budget: Budget) -> Path:
+    def own_path(self, robot: Robot, goal: Place, budget: Budget) -> Path:
         """Plan a robot's best path as if it were alone. Raises PlanningError."""
         start = tuple(robot.points[robot.cleared].tolist())
         tolerance = self.fleet.settings.goal_tolerance

@@ -17,13 +17,14 @@ _LIMIT_S = 2.0
 
 
 def untangled(
-    router: Router, waiting: Sequence[Robot], cancel: Event
+    router: Router, goals: dict[Robot, Place], idle: Sequence[Robot], cancel: Event
 ) -> dict[Robot, tuple[Timed, bool]]:
-    """Plan the waiting robots together, with routes that begin after all the others' end.
+    """Plan the robots in `goals` together, with routes that begin after all the others' end.
 
-    Return, for each robot that moves, its route and whether that reaches its goal. A robot whose
-    goal stays taken may make way, and then comes back.
+    Return, for each robot that moves, its route and whether that reaches its goal. An `idle` robot,
+    or one whose goal stays taken, may make way, and then comes back.
     """
+    waiting = [*goals, *idle]
     if len(waiting) < 2:
         return {}
     fleet = router.fleet
@@ -34,7 +35,7 @@ def untangled(
         for owner, at in zip(owners, points.tolist(), strict=True)
         if owner not in waiting
     ]
-    wanted = {robot: robot.goal for robot in waiting if robot.goal}
+    wanted = dict(goals)
     while True:
         wanted = _free_goals(wanted, waiting, standing, fleet.separation)
         if not wanted:
