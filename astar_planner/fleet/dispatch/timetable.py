@@ -79,6 +79,22 @@ def _beside(square: cython.int, which: cython.int) -> cython.int:
     return row * _SIDE + column
 
 
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _squared(dx: cython.double, dy: cython.double) -> cython.double:
+    return dx * dx + dy * dy
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(-1)
+def _append(vector: Vector, value: cython.int) -> cython.int:
+    vector.reserve(1)
+    vector.push(value)
+    return 0
+
+
 @cython.final
 @cython.cclass
 class Timetable:
@@ -216,38 +232,47 @@ class Timetable:
         index of the place, and the times at which the stay begins and ends.
         """
         squares: _Squares = _Squares(places, np.arange(places.shape[0]), np.max(reaches))
+        # The inner loop reads the places in the order of their squares.
+        first: cython.int[::1] = squares.first
+        members: cython.int[::1] = squares.members
+        xs: cython.double[::1] = np.asarray(places)[members, 0]
+        ys: cython.double[::1] = np.asarray(places)[members, 1]
+        squared_reaches: cython.double[::1] = np.square(reaches)[members]
         # A stay is a place, the route point with which it begins, and the one with which it ends.
         taken: Vector = Vector()
         openers: Vector = Vector()
         closers: Vector = Vector()
         newest_stay: cython.int[::1] = np.full(places.shape[0], -1, dtype=np.intc)
+        held_until: cython.double[::1] = np.full(places.shape[0], -INFINITY)
         rank: cython.Py_ssize_t
         which: cython.int
-        member: cython.int
+        at: cython.int
         for rank in range(self._order.shape[0]):
             point: cython.int = self._order[rank]
-            if self._owners[point] == robot:
+            owner: cython.int = self._owners[point]
+            if owner == robot:
                 continue
-            middle: cython.int = squares.at(self._points[point, 0], self._points[point, 1])
+            x: cython.double = self._points[point, 0]
+            y: cython.double = self._points[point, 1]
+            begin: cython.double = self._begins[point]
+            end: cython.double = self._ends[point]
+            may_be_excused: cython.bint = self._is_too_near(robot) or self._is_too_near(owner)
+            middle: cython.int = squares.at(x, y)
             for which in range(9):
                 square: cython.int = _beside(middle, which)
-                for member in range(squares.first[square], squares.first[square + 1]):
-                    place: cython.int = squares.members[member]
-                    x: cython.double = places[place, 0]
-                    y: cython.double = places[place, 1]
-                    if not self._is_within(robot, x, y, point, reaches[place]):
+                for at in range(first[square], first[square + 1]):
+                    squared: cython.double = _squared(xs[at] - x, ys[at] - y)
+                    if squared > squared_reaches[at] or end <= held_until[at]:
                         continue
-                    stay: cython.int = newest_stay[place]
-                    if stay < 0 or self._begins[point] > self._ends[closers.data[stay]]:
-                        newest_stay[place] = taken.size
-                        taken.reserve(1)
-                        openers.reserve(1)
-                        closers.reserve(1)
-                        taken.push(place)
-                        openers.push(point)
-                        closers.push(point)
-                    elif self._ends[point] > self._ends[closers.data[stay]]:
-                        closers.data[stay] = point
+                    if may_be_excused and self._is_excused(robot, xs[at], ys[at], point, squared):
+                        continue
+                    if newest_stay[at] < 0 or begin > held_until[at]:
+                        newest_stay[at] = taken.size
+                        _append(taken, members[at])
+                        _append(openers, point)
+                        _append(closers, point)
+                    closers.data[newest_stay[at]] = point
+                    held_until[at] = end
         begins = np.asarray(self._begins)[np.asarray(openers.exported())]
         ends = np.asarray(self._ends)[np.asarray(closers.exported())]
         return np.asarray(taken.exported()), begins, ends
@@ -262,30 +287,39 @@ class Timetable:
             return False
         x: cython.double = self._points[one, 0]
         y: cython.double = self._points[one, 1]
-        return self._is_within(robot, x, y, other, self._separation)
+        squared: cython.double = _squared(x - self._points[other, 0], y - self._points[other, 1])
+        if squared > self._separation * self._separation:
+            return False
+        return not self._is_excused(robot, x, y, other, squared)
 
     @cython.cfunc
     @cython.inline
     @cython.exceptval(check=False)
-    def _is_within(
+    def _is_too_near(self, robot: cython.int) -> cython.bint:
+        """Tell whether a robot has a row in `too_near`."""
+        return self._first_too_near[robot] < self._first_too_near[robot + 1]
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _is_excused(
         self,
         robot: cython.int,
         x: cython.double,
         y: cython.double,
         point: cython.Py_ssize_t,
-        reach: cython.double,
+        squared: cython.double,
     ) -> cython.bint:
-        """Tell whether a robot at (x, y) is within `reach` of another's point, with no excuse."""
+        """Tell whether a robot at (x, y) may be near another's point, as one of them is leaving.
+
+        `squared` is the square of the metres between the two.
+        """
+        other: cython.int = self._owners[point]
         other_x: cython.double = self._points[point, 0]
         other_y: cython.double = self._points[point, 1]
-        squared: cython.double = (x - other_x) * (x - other_x) + (y - other_y) * (y - other_y)
-        if squared > reach * reach:
-            return False
-        other: cython.int = self._owners[point]
-        return not (
-            self._is_leaving(robot, other, other_x, other_y, squared)
-            or self._is_leaving(other, robot, x, y, squared)
-        )
+        if self._is_leaving(robot, other, other_x, other_y, squared):
+            return True
+        return self._is_leaving(other, robot, x, y, squared)
 
     @cython.cfunc
     @cython.inline
