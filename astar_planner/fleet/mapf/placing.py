@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_matrix
 from scipy.spatial import KDTree
 
 from astar_planner.backend import Role, Waypoint
@@ -14,11 +15,12 @@ from astar_planner.errors import PlanningError, Reason
 from astar_planner.fleet.budget import failure
 from astar_planner.fleet.mapf.lattice import Lattice, Line
 from astar_planner.fleet.mapf.reservations import clashing
-from astar_planner.fleet.mapf.roadmap import Roadmap, roadmap_of
+from astar_planner.fleet.mapf.roadmap import Ints, Roadmap, roadmap_of
 from astar_planner.fleet.queries import Trip
 from astar_planner.grid.backend import GridBackend
 from astar_planner.grid.costmap import Costmap
 from astar_planner.maps.frame import Floats, GridFrame, Point, centre_of, describe_point
+from astar_planner.motion.lines import norms
 from astar_planner.pipeline import locate
 
 ROUNDING_CELLS = 1e-9
@@ -142,15 +144,34 @@ def place(
     points = vertices.points()
     if grid.one_way_checker:
         edges = edges[grid.one_way_checker.against(points[edges].reshape(-1, 4)) < 0]
-    bare = roadmap_of(points, edges[:0], separation)
-    for vertex in stands:
-        budget.check()
-        met = clashing(bare, edges, np.array([[vertex, vertex]], dtype=np.intc))
-        edges = np.delete(edges, met.tolist(), axis=0)
+    if stands:
+        edges = _clear_of(stands, points, edges, separation, budget)
     world = np.column_stack(grid.frame.to_world(*points.T))
     for pair, (_, start, goal) in zip(ends, journeys, strict=True):
         world[list(pair)] = start.world, goal.world
     return Placed(roadmap_of(points, edges, separation), ends, world)
+
+
+def _clear_of(
+    stands: Sequence[int], points: Floats, edges: Ints, separation: float, budget: Budget
+) -> Ints:
+    """Return the edges that hit no robot at the vertices `stands`. `separation` is in cells."""
+    bare = roadmap_of(points, edges[:0], separation)
+    sources, targets = edges.T
+    longest = norms(points[targets] - points[sources]).max(initial=0.0)
+    # An edge that begins farther than this from a robot cannot hit it.
+    reach = separation + longest + 1
+    is_clear = np.ones(len(edges), dtype=np.bool_)
+    edges_from = csr_matrix(
+        (is_clear, (sources, np.arange(len(edges)))), shape=(len(points), len(edges))
+    )
+    tree = KDTree(points)
+    for vertex in stands:
+        budget.check()
+        near = edges_from[tree.query_ball_point(points[vertex], reach)].indices
+        met = clashing(bare, edges[near], np.array([[vertex, vertex]], dtype=np.intc))
+        is_clear[near[met.tolist()]] = False
+    return edges[is_clear]
 
 
 class _Vertices:
