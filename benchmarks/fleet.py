@@ -1,15 +1,17 @@
-"""Fleets: the published optima, a hundred robots within a bound, and discs on ROS maps."""
+"""Fleets: the published optima, a hundred robots within a bound, discs, and running fleets."""
 
 import argparse
 import csv
 import math
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
 
 from astar_planner import PlanningError, load_map
 from astar_planner.fleet import Fleet, plan_on_cells, read_scen
+from astar_planner.sim.fleet import FleetSimulation
 from benchmarks.harness import timed
 from benchmarks.table import Table
 
@@ -94,6 +96,25 @@ def measure_dead_robot(table: Table) -> None:
     )
 
 
+def measure_growth(warehouse: Path, seconds: float, table: Table) -> None:
+    """What `simulate --robots` does for 20 robots and for 200, once it has started up."""
+    grid = load_map(warehouse)
+    cpu = {}
+    collisions = 0
+    for robots in (20, 200):
+        values = {"robots": robots, "duration": seconds}
+        began = time.process_time()
+        simulation = FleetSimulation(grid, *(it.picked_from(values) for it in shifts.GROUPS))
+        while simulation.step():
+            pass
+        cpu[robots] = time.process_time() - began
+        collisions += simulation.outcome.collisions
+    figure = f"CPU of 200 robots over that of 20, for a shift of {seconds:g} s"
+    detail = f"{cpu[200]:.1f} s, {cpu[20]:.1f} s"
+    table.add("warehouse", figure, cpu[200] / cpu[20], detail, at_most=15)
+    table.add("warehouse", "collisions", collisions, at_most=0)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser()
     parser.add_argument("data", type=Path, help="the folder with mapf and ros_maps")
@@ -105,6 +126,8 @@ def main() -> int:
         discs(data / "ros_maps" / name / f"{name}.yaml", robots, table)
     crowds(data / "ros_maps" / "depot" / "depot.yaml", table)
     measure_dead_robot(table)
+    for seconds in (2, 120):
+        measure_growth(data / "ros_maps" / "warehouse" / "warehouse.yaml", seconds, table)
     return 0 if table.passed else 1
 
 
