@@ -54,7 +54,10 @@ def test_no_path_exits_1_with_the_reason(run):
     [
         (["--goal", 1], "goal must be"),
         (["--goal", "nan", 1], "must be finite"),
-        (["--goal", "1,5", 1], "invalid float value: '1,5'"),
+        (
+            ["--goal", "1,5", 1],
+            "--goal must be X Y [YAW] or, with --site, a place's name, not '1,5",
+        ),
         ([], "required: --goal"),
         (["--goal", 0, 0, "--robot-radius", -1], "robot_radius must be"),
         (["--goal", 0, 0, "--max-memory", "1e6"], "max_memory leaves 1,000,000"),

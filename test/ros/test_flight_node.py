@@ -215,7 +215,9 @@ def test_the_launch_file_starts_it_with_the_preset(drone):
     words = [f"map:={samples.HANGAR}", f"namespace:={drone.namespace}", "pose_source:=initialpose"]
     drone.run(["ros2", "launch", "astar_planner", "flight.launch.py", *words, "setpoint:=target"])
     drone.hover(1, 1, 0)
-    assert drone.fly(11, 6, 0)[-1].tolist() == [11, 6, 1.2]
+    flown = drone.fly(11, 6, 0)
+    assert flown[-1].tolist() == [11, 6, 0]
+    assert flown[:, 2].max() >= 0.4
     asked = GetParameters.Request(names=["allow_unknown"])
     (answer,) = drone.call(GetParameters, "flight_node/get_parameters", asked).values
     assert (answer.type, answer.bool_value) == (ParameterType.PARAMETER_BOOL, False)
