@@ -38,6 +38,8 @@ class Request(NamedTuple):
     """The weight on the heuristic, in place of the one in the settings."""
     frees_start: bool = True
     """Whether the unknown cells under the body at the start count as free."""
+    uses_docks: bool = True
+    """Whether a start or a goal that is at a dock gets the dock's straight line."""
 
 
 class Role(StrEnum):

@@ -74,7 +74,7 @@ def _join(backend: Backend, waypoints: list[Waypoint], request: Request) -> Path
     budget = request.budget
     settings = backend.settings
     *leading, goal = waypoints
-    approach = backend.approach(leading[-1], goal, budget)
+    approach = backend.approach(leading[-1], goal, budget) if request.uses_docks else None
     targets = leading[1:]
     if approach is None:
         targets.append(goal)

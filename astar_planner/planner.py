@@ -374,7 +374,8 @@ class Planner(Generic[FrameType]):
 
         Args:
             path: A path from this planner.
-            limits: The limits on speed and acceleration. The defaults are used if it is left out.
+            limits: The limits on speed and acceleration. If it is left out, they are the
+                defaults with the planner's own `max_speed`.
             start_speed: The robot's speed along the path, in m/s. It is negative in reverse.
             start_motion: For a drone that is moving, its pose, velocity (m/s) and acceleration
                 (m/s²), in place of `start_speed`.
@@ -388,6 +389,7 @@ class Planner(Generic[FrameType]):
             PlanningError: A drone cannot get onto the path safely from `start_motion`.
         """
         _require_path(path, self.frame.axes)
+        limits = limits or MotionLimits(max_speed=self.settings.max_speed)
         limits = MotionLimits.from_mapping(changes, limits)
         start: float | Motion = _SPEED.parse("start_speed", start_speed)
         if start_motion is not None:
@@ -667,12 +669,10 @@ class Planner(Generic[FrameType]):
         self._in_2d("cover", _NO_FLOOR)
         require_known(settings, CoverageSettings, MotionLimits)
         job = CoverageSettings.picked_from(settings | {"tool_width": tool_width, "zone": zone})
-        limits = MotionLimits.picked_from(settings)
+        limits = MotionLimits.picked_from({"max_speed": self.settings.max_speed} | settings)
         job = job.on_site(self.site)
         first = self._pose("start", start)
         last = None if dock is None else self._pose("dock", dock)
-        if last and (self.settings.approach_distance or self.site.approach_to(last)):
-            raise InputError("with approach_distance, leave `dock` out, and `plan` the way there")
         budget = Budget(self.settings.job_time_limit, cancel)
         with budget.holding(self._lock):
             request = JobRequest(job, limits, first, last, cleaned, self._work_areas)

@@ -196,6 +196,12 @@ DISTANCE: dict[str, Any] = {"unit": "m", "limits": (0.0, 10_000.0)}
 DURATION: dict[str, Any] = {"unit": "s", "limits": (0.0, 1e9)}
 
 
+def top_speed_setting() -> Any:
+    """Declare `max_speed`, which both the choice of a route and its timing depend on."""
+    about = "The robot's top speed. Routes count a slower speed zone by the time that it takes."
+    return setting(0.5, about, unit="m/s", limits=(0.01, 100.0))
+
+
 @dataclass(frozen=True)
 class Settings(SettingGroup):
     """How to plan: the robot's body, the costs, the search and its limits.
@@ -355,8 +361,10 @@ class Settings(SettingGroup):
     approach_distance: float = setting(
         0.0,
         "The path ends with a straight line this long, along the goal's yaw: for a dock or a "
-        "pallet. The goal is then never moved.",
-        **DISTANCE,
+        "pallet. If it is negative, the robot backs in. The goal is never moved, and the body may "
+        "just touch what it docks to.",
+        unit="m",
+        limits=(-10_000.0, 10_000.0),
     )
     free_via_headings: bool = setting(False, "Pass via points at any heading, whatever their yaw.")
     min_turning_radius: float | None = setting(
@@ -382,7 +390,9 @@ class Settings(SettingGroup):
         unit="s",
         limits=(0.0, 60.0),
     )
-    allow_reverse: bool = setting(True, "Let hybrid_astar drive backwards.")
+    allow_reverse: bool = setting(
+        True, "Let hybrid_astar drive backwards, and any robot reverse at a dock."
+    )
     reverse_penalty: float = setting(
         1.75,
         "A metre in reverse costs this many times a metre forward. Above 1, the robot also "
@@ -414,6 +424,7 @@ class Settings(SettingGroup):
         unit="bytes",
         limits=(1.0, 1e18),
     )
+    max_speed: float = top_speed_setting()
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -435,6 +446,8 @@ class Settings(SettingGroup):
                 "approach_distance ends along the goal's yaw, which use_final_approach_orientation "
                 "ignores; set only one"
             )
+        if self.approach_distance < 0 and not self.allow_reverse:
+            raise InputError("a negative approach_distance backs in, so it needs allow_reverse")
         self._require_motion()
 
     def all_zones(self) -> tuple[Zone, ...]:
@@ -445,6 +458,15 @@ class Settings(SettingGroup):
         """
         of_site, own = load_site(self.site).zones, load_zones(self.zones)
         return parse_zones([*of_site, *own]) if of_site and own else of_site + own
+
+    def plans_as(self, other: "Settings") -> bool:
+        """Tell whether other settings give the same paths. Only speed limits make speed matter.
+
+        Args:
+            other: The settings to compare with.
+        """
+        may_have_limits = self.site or self.zones or self.speed_mask
+        return other == (self if may_have_limits else replace(self, max_speed=other.max_speed))
 
     def _require_motion(self) -> None:
         """Refuse a motion model that contradicts itself, or that the search cannot keep to."""

@@ -6,9 +6,10 @@ import math
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
+from astar_planner.docks import Dock
 from astar_planner.errors import InputError, shown
 from astar_planner.files import parse_file, parse_yaml, read_yaml
 from astar_planner.robot import Polygon
@@ -31,7 +32,10 @@ class Place(NamedTuple):
     pose: tuple[float, ...]
     """(x, y) or (x, y, yaw), in metres and radians in the map's frame."""
     approach_distance: float = 0.0
-    """The metres of the straight line along its yaw with which a path to it ends."""
+    """The metres of the straight line along its yaw with which a path to it ends.
+
+    It is negative if the robot backs in.
+    """
 
     def as_dict(self) -> dict[str, Any]:
         """Return the place's entry in a site file."""
@@ -74,12 +78,27 @@ class Site:
         Args:
             pose: (x, y) or (x, y, yaw), in metres and radians.
         """
-        for place in self.places:
-            if place.approach_distance and len(pose) == 3:
-                turn = math.remainder(pose[2] - place.pose[2], math.tau)
-                if max(math.dist(pose[:2], place.pose[:2]), abs(turn)) <= _SAME_PLACE:
-                    return place.approach_distance
+        for dock in self.docks if len(pose) == 3 else ():
+            turn = math.remainder(pose[2] - dock.pose[2], math.tau)
+            if max(math.dist(pose[:2], dock.pose[:2]), abs(turn)) <= _SAME_PLACE:
+                return dock.approach_distance
         return 0.0
+
+    @cached_property
+    def docks(self) -> tuple[Dock, ...]:
+        """The pose and the `approach_distance` of each place that has one."""
+        places = (place for place in self.places if place.approach_distance)
+        return tuple(Dock(place.pose, place.approach_distance) for place in places)
+
+    def dock_holding(self, pose: tuple[float, ...]) -> Dock | None:
+        """Return the nearest dock on whose line a robot is, or None if it is on none.
+
+        Args:
+            pose: (x, y, yaw) in metres and radians, or (x, y) for a robot at any heading.
+        """
+        near = (it for it in self.docks if math.dist(pose[:2], it.pose[:2]) <= it.length + 1)
+        holding = (dock for dock in near if dock.holds((*pose, dock.pose[2])[:3]))
+        return min(holding, key=lambda dock: math.dist(pose[:2], dock.pose[:2]), default=None)
 
     def as_dict(self) -> dict[str, Any]:
         """Return what a site file would hold, as new lists and mappings."""
@@ -190,7 +209,7 @@ def _parse_place(name: str, entry: Any) -> Place:
         )
     pose = _numbers(which, given["pose"])
     approach = parse_number(
-        f"{which}: approach_distance", given.get("approach_distance", 0), 0, 1000
+        f"{which}: approach_distance", given.get("approach_distance", 0), -1000, 1000
     )
     if approach and len(pose) < 3:
         raise InputError(f"{which} needs a yaw, for its approach_distance to run along")

@@ -2,20 +2,22 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from itertools import pairwise
 
 import numpy as np
 
 from astar_planner import pipeline
-from astar_planner.backend import PlannerBackend, Poses
+from astar_planner.backend import PlannerBackend, Poses, Request
 from astar_planner.budget import Budget
+from astar_planner.docks import Dock
 from astar_planner.errors import InputError, PlanningError, Reason
 from astar_planner.grid.backend import PlanarBackend
 from astar_planner.maps.frame import Floats
 from astar_planner.motion.lines import distances_along
-from astar_planner.paths.path import Path
+from astar_planner.paths.path import Path, joined
 from astar_planner.search.ordering import best_order
+from astar_planner.sites import Site
 
 MOST_STOPS = 1000
 
@@ -50,27 +52,28 @@ def tour(
     cells = backend.on_cells() if isinstance(backend, PlanarBackend) else backend
     tolerance = backend.settings.goal_tolerance
     places = [start, *stops, *([end] if end else [])]
+    site = backend.costmap.layers.site if isinstance(backend, PlanarBackend) else Site()
+    # The way to a dock, and the way from it, lead through the beginning of its line.
+    entries = [
+        Dock(it, site.approach_to(it)).entry if site.approach_to(it) else it for it in places
+    ]
     names = ["the start", *(f"stop {n}" for n in range(1, len(stops) + 1)), "the end"]
 
     def between(first: int, second: int) -> Path:
         try:
-            return pipeline.plan(cells, (places[first], places[second]), tolerance, budget)
+            ends = entries[first], entries[second]
+            return cells.plan(Request(ends, tolerance, budget, uses_docks=False))
         except PlanningError as error:
             if error.reason in (Reason.TIMEOUT, Reason.CANCELLED):
                 raise
             message = f"from {names[first]} to {names[second]}: {error}"
             raise PlanningError(error.reason, message, error.position) from error
 
-    costs = _costs(cells, places, len(stops), between, budget)
+    costs = _costs(cells, entries, len(stops), between, budget)
     order = _order(costs, between, budget)
     poses = [start, *(places[each] for each in order), *places[len(stops) + 1 :]]
-    try:
-        path = pipeline.plan(backend, poses, tolerance, budget)
-    except PlanningError as error:
-        message = _naming_stops(error.message, order, end)
-        raise PlanningError(error.reason, message, error.position) from error
+    path = _through(backend, poses, order, site, budget)
     values = {item.name: getattr(path, item.name) for item in fields(path)}
-    values["notes"] = tuple(_naming_stops(note, order, end) for note in path.notes)
     rows = path.rows_of(poses[1:-1])
     values["via_poses"] = tuple(tuple(pose) for pose in path.poses[rows].tolist())
     return Tour(**values, order=tuple(each - 1 for each in order))
@@ -88,12 +91,40 @@ def _order(costs: Floats, between: Callable[[int, int], Path], budget: Budget) -
     return order
 
 
-def _naming_stops(text: str, order: list[int], end: Place | None) -> str:
-    """Rewrite a note or an error of the whole path, so that it numbers the stops as given."""
-    text = re.sub(r"(?:the )?via point (\d+)", lambda via: f"stop {order[int(via[1]) - 1]}", text)
-    if end:
-        return text
-    return re.sub(r"^(?:the )?goal\b", f"stop {order[-1]}", text)
+def _through(
+    backend: PlannerBackend, poses: Poses, order: list[int], site: Site, budget: Budget
+) -> Path:
+    """Plan through a start, the stops numbered in `order`, and any end.
+
+    A via point is only passed. So a stop that is a dock ends one leg, and begins the next.
+    """
+    docked = [at for at in range(1, len(poses) - 1) if site.approach_to(poses[at])]
+    whole = None
+    for first, last in pairwise([0, *docked, len(poses) - 1]):
+        numbers = order[first:last]
+        ends_at_stop = last <= len(order)
+        try:
+            leg = pipeline.plan(
+                backend, poses[first : last + 1], backend.settings.goal_tolerance, budget
+            )
+        except PlanningError as error:
+            message = _naming_stops(error.message, numbers, ends_at_stop)
+            raise PlanningError(error.reason, message, error.position) from error
+        leg = replace(
+            leg, notes=tuple(_naming_stops(it, numbers, ends_at_stop) for it in leg.notes)
+        )
+        if whole:
+            notes = whole.notes + leg.notes
+            leg = replace(joined(whole, leg), notes=notes, start_moved=whole.start_moved)
+        whole = leg
+    assert whole is not None
+    return whole
+
+
+def _naming_stops(text: str, numbers: list[int], ends_at_stop: bool) -> str:
+    """Rewrite a note or an error of a leg, so that it gives the `numbers` of the leg's stops."""
+    text = re.sub(r"(?:the )?via point (\d+)", lambda via: f"stop {numbers[int(via[1]) - 1]}", text)
+    return re.sub(r"^(?:the )?goal\b", f"stop {numbers[-1]}", text) if ends_at_stop else text
 
 
 def _costs(

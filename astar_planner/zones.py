@@ -242,7 +242,8 @@ def parse_number(what: str, value: Any, low: float, high: float) -> float:
             return float(value)
     except (TypeError, ValueError, OverflowError):
         pass
-    allowed = "radians, from -2 pi to 2 pi" if low < 0 else f"a number from {low:g} to {high:g}"
+    is_angle = math.isclose(high, math.tau, rel_tol=0.01)
+    allowed = "radians, from -2 pi to 2 pi" if is_angle else f"a number from {low:g} to {high:g}"
     raise InputError(f"{what} must be {allowed}, not {shown(value)}")
 
 

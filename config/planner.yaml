@@ -20,8 +20,8 @@
     # Have planner_node send each path to a Nav2 controller as a FollowPath goal, and cancel it when
     # there is none.
     follow_path: false
-    # Have planner_node serve NavigateToPose and NavigateThroughPoses, where nav2_msgs is installed.
-    # Turn it off beside bt_navigator.
+    # Have planner_node serve NavigateToPose, NavigateThroughPoses and FollowWaypoints, where
+    # nav2_msgs is installed. Turn it off beside bt_navigator.
     serve_actions: true
     # The controller that follow_path asks for. It may be empty if there is only one.
     controller_id: ""
@@ -52,6 +52,9 @@
     max_wait: 20.0  # s
     # Leave out a waypoint that cannot be reached. If false, the robot stops.
     skip_blocked_waypoints: false
+    # How long the robot stands at each stop of a FollowWaypoints goal. A drone holds each waypoint
+    # that has a yaw for this long, once it has turned to that yaw.
+    waypoint_wait: 1.0  # s
     # While there is no map, plan on open floor in a square this wide round the robot. 0 waits for a
     # map.
     rolling_window: 0.0  # m
@@ -93,7 +96,7 @@
 
     # ---- How fast the robot may move ----
 
-    # The robot's top speed.
+    # The robot's top speed. Routes count a slower speed zone by the time that it takes.
     max_speed: 0.5  # m/s
     # The robot's top rate of turn.
     max_turn_rate: 1.5  # rad/s
@@ -103,6 +106,10 @@
     max_lateral_acceleration: auto  # m/s^2
     # How fast a drone's acceleration may change. auto is 4 times max_acceleration.
     max_jerk: auto  # m/s^3
+    # A ground robot's top speed in reverse. auto is 0.5 m/s. max_speed holds as well.
+    max_reverse_speed: auto  # m/s
+    # A ground robot's top speed on the straight line into a dock, and out of it. auto is 0.2 m/s.
+    approach_speed: auto  # m/s
     # Slow down where the body is nearer than this to an obstacle. 0 turns that off.
     slow_distance: 0.0  # m
     # Within slow_distance, the speed falls evenly with the gap, and is this at no gap.
@@ -190,8 +197,9 @@
     use_final_approach_orientation: false
     # Straighten the path and round its corners.
     smooth: true
-    # The path ends with a straight line this long, along the goal's yaw: for a dock or a pallet.
-    # The goal is then never moved.
+    # The path ends with a straight line this long, along the goal's yaw: for a dock or a pallet. If
+    # it is negative, the robot backs in. The goal is never moved, and the body may just touch what
+    # it docks to.
     approach_distance: 0.0  # m
     # Pass via points at any heading, whatever their yaw.
     free_via_headings: false
@@ -205,7 +213,7 @@
     max_steering_angle: 0.0  # rad
     # How long a car's steering takes from straight to full lock.
     steering_time: 1.0  # s
-    # Let hybrid_astar drive backwards.
+    # Let hybrid_astar drive backwards, and any robot reverse at a dock.
     allow_reverse: true
     # A metre in reverse costs this many times a metre forward. Above 1, the robot also reverses
     # only to manoeuvre, unless it has to.

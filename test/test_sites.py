@@ -86,7 +86,7 @@ def test_files_of_zones_or_of_places_alone_are_sites_too():
         ("version: 1\nplaces: {a: {pos: [1, 1]}}", "the place 'a' needs a name, a pose"),
         ("version: 1\nplaces: {a: [1, 1], A: [2, 2]}", "'A' is given twice"),
         ("version: 1\nplaces: {a: {pose: [1, 1], approach_distance: 1}}", "'a' needs a yaw"),
-        ("version: 1\nplaces: {a: {pose: [1, 1, 0], approach_distance: -1}}", "from 0 to 1000"),
+        ("version: 1\nplaces: {a: {pose: [1, 1, 0], approach_distance: 1e9}}", "-1000 to 1000"),
         ("version: 1\nzones: [{kind: wall}]", "zone 1: kind must be"),
         ("version: 1\nrooms: {hall: {polygon: [[0, 0], [1, 1]]}}", "room hall: its polygon"),
     ],

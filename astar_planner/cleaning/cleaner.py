@@ -24,6 +24,7 @@ from astar_planner.navigation.situation import Order, Situation
 from astar_planner.navigation.states import Report, State
 from astar_planner.navigation.world import World
 from astar_planner.planner import Planner
+from astar_planner.sites import load_site
 
 # The way to the dock is planned again whenever the robot has moved this far.
 _RECKONING_M = 1.0
@@ -156,6 +157,8 @@ class Cleaner(Mission):
         """Begin a new job, with nothing counted as clean."""
         world = self.navigator.world
         self.coverage.require_fit(world.settings, world.frame)
+        if self.cleaning.dock_place:
+            load_site(world.settings.site).place(self.cleaning.dock_place)
         with self._lock:
             self.job = Job()
             self._share_when_charged = -1.0
@@ -184,7 +187,7 @@ class Cleaner(Mission):
                 self._enter(Phase.CLEANING, "resuming")
 
     def set_dock(self, pose: Pose) -> None:
-        """Set the dock's pose. Until this is called, the dock is where the job began."""
+        """Set the dock's pose. Until this is called, it is `dock_place` or where the job began."""
         with self._lock:
             self._dock = parse_pose("dock", pose)
             if self.phase == Phase.DOCKING:
@@ -265,10 +268,19 @@ class Cleaner(Mission):
 
     @property
     def _home(self) -> Pose | None:
-        """The dock that was set, or else the pose at which the job began."""
+        """The dock that was set or named, or else the place at which the job began.
+
+        Raises InputError if `dock_place` names none of the site's places.
+        """
         if self._dock:
             return self._dock
-        return self.job.began_at if self.job else None
+        world = self.navigator.world
+        site = world.planner.site if world.planner else load_site(world.settings.site)
+        if self.cleaning.dock_place:
+            return site.place(self.cleaning.dock_place).pose
+        began_at = self.job.began_at if self.job else None
+        dock = site.dock_holding(tuple(began_at)) if began_at else None
+        return dock.pose if dock else began_at
 
     @property
     def _share(self) -> float:

@@ -138,6 +138,11 @@ class CleaningSettings(SettingGroup):
         **DISTANCE,
     )
     return_to_dock: bool = setting(True, "Drive to the dock once the floor is clean.")
+    dock_place: str = setting(
+        "",
+        "The name of the site's place that is the dock. If it is empty, the dock is where the job "
+        "began. A dock that is sent on dock_pose overrides both.",
+    )
     mop_up_passes: int = setting(
         2,
         "At the end of the route, plan another over what was missed, up to this many times.",

@@ -104,12 +104,12 @@ def add_settings(parser: argparse.ArgumentParser, *groups: type[SettingGroup]) -
         metavar="FILE",
         help="the node's YAML; flags override it",
     )
-    added: set[Field[Any]] = set()
+    added: set[str] = set()
     for group in groups:
         section = parser.add_argument_group(str(group.__doc__).rstrip("."))
         for item in fields(group):
-            if item not in added:
-                added.add(item)
+            if item.name not in added:
+                added.add(item.name)
                 _add_flag(section, item)
 
 

@@ -23,6 +23,7 @@ from astar_planner.control.stretches import (
     turn_on_the_spot,
 )
 from astar_planner.control.tolerances import Tolerances
+from astar_planner.docks import CONTACT_M
 from astar_planner.maps.frame import Floats, Pose
 from astar_planner.motion.tracker import PathTracker
 
@@ -48,6 +49,8 @@ _ARC_STEP_M = 0.02
 _FAR_OFF = 2.0
 # A bend that takes this share of a car's full lock leaves it little to steer with.
 _TIGHT_BEND = 0.7
+# A robot that has been driven this far since it came within `CONTACT_M` of a dock is against it.
+_MOST_PRESSED_M = 1.5 * CONTACT_M
 
 
 class FollowerState(Enum):
@@ -102,6 +105,10 @@ class Follower:
         self._ahead = deque(reference.stretches)
         self._along = 0.0
         """How far the robot is along the first stretch of the queue."""
+        self.is_at_dock = False
+        """Whether the robot is on the line of one of the path's docks, where it only steers."""
+        self._pressed = 0.0
+        """The metres that it has been driven since it came within `CONTACT_M` of its dock."""
 
     @property
     def is_through(self) -> bool:
@@ -137,6 +144,10 @@ class Follower:
 
     def command(self, pose: Pose, last: Command, period: float) -> Command:
         """Return what to do for the next `period` seconds, after the command `last`."""
+        if self._has_docked(pose):
+            self._pressed += abs(last.velocity) * period
+            if self._pressed > _MOST_PRESSED_M:
+                self._ahead.clear()
         error = self._advance(pose)
         self.state = self._state_for(error)
         if error is None:
@@ -151,6 +162,8 @@ class Follower:
 
     def finish(self, pose: Pose) -> bool:
         """Tell whether a robot that is through, and at rest, is at the end. If not, try again."""
+        if self._has_docked(pose):
+            return True
         end = self._reference.end
         distance = math.dist(pose[:2], end[:2])
         angle = abs(math.remainder(end[2] - pose[2], math.tau))
@@ -206,6 +219,11 @@ class Follower:
             return np.concatenate((poses, _arc(pose, command, radius, min(reach, bend_length))))
         return poses
 
+    def _has_docked(self, pose: Pose) -> bool:
+        """Tell whether the robot is at the dock at which the path ends, or all but."""
+        dock = self._reference.to_dock
+        return dock is not None and len(self._ahead) <= 1 and dock.is_reached_at(pose)
+
     def _advance(self, pose: Pose) -> TrackingError | None:
         """Move level with the robot, and drop the stretches that it has driven.
 
@@ -237,6 +255,8 @@ class Follower:
         stretch = self._ahead[0]
         error = self._law.project(pose, stretch, self._along)
         self._along = error.along
+        docks = filter(None, (self._reference.from_dock, self._reference.to_dock))
+        self.is_at_dock = any(dock.holds(pose) for dock in docks)
         self.progress = float(stretch.progress[stretch.step_at(error.along)])
         return error
 
@@ -247,7 +267,7 @@ class Follower:
         if handling.slides:
             pose_error = math.hypot(pose_error, handling.lever_arm * error.heading)
         most = self.tolerances.astray if handling.can_cross_to_path else _LOST_M
-        return pose_error > most or abs(error.heading) > _LOST_RAD
+        return (pose_error > most and not self.is_at_dock) or abs(error.heading) > _LOST_RAD
 
     def _set_queue(self, stretches: list[Stretch], along: float = 0.0) -> None:
         self._ahead = deque(stretches)
@@ -349,6 +369,8 @@ class Follower:
             return
         if handling.drives_like_a_car and angle <= _NEAR_ENOUGH_RAD:
             return
+        if self._ahead and self.is_at_dock and angle <= _LOST_RAD:
+            return
 
         manoeuvre: list[Stretch] = []
         heading = pose[2]
@@ -406,7 +428,10 @@ class Follower:
         return f"the robot is {distance:.2f} m and {angle:.2f} rad off {place}, and needs a new one"
 
     def _poses_ahead(self, reach: float) -> tuple[np.ndarray, Floats, Floats]:
-        """Return the path's points and yaws for `reach` metres, and the metres driven to each."""
+        """Return the path's points and yaws for `reach` metres, and the metres driven to each.
+
+        They end short of a dock, which the body is meant to touch. So there may be none.
+        """
         points = []
         yaws = []
         travels = []
@@ -422,6 +447,8 @@ class Follower:
             indices = np.append(
                 np.arange(first, last, 1 if turns_on_the_spot else _SWEEP_STRIDE), last
             )
+            if self._reference.to_dock and stretch is self._ahead[-1] and not turns_on_the_spot:
+                indices = indices[stretch.length - indices * stretch.spacing > CONTACT_M]
             points.append(stretch.points[indices])
             yaws.append(stretch.yaws[indices])
             travels.append(driven + centre_step * (indices - first))

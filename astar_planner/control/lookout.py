@@ -90,14 +90,15 @@ class Lookout:
         if follower.is_through or not self.has_sensors:
             return Advice(wanted)
         sweep = self._shifted(follower.sweep(self.on_shifted_map(pose), wanted, self._sight))
-        if found := self._obstacle_stop.obstruction(sweep):
+        if len(sweep) and (found := self._obstacle_stop.obstruction(sweep)):
             message = f"there is an obstacle just ahead, {_seen_at(found.point, found.sensor)}"
             return Advice(wanted, StopReason(OBSTRUCTED, message), found.is_certain)
 
         speed_limit = self._side_room.speed_limit
         if blind_move := self._blind_spots.judge(pose, wanted, travelled):
             speed_limit = min(speed_limit, BLIND_SPEED)
-            if not blind_move.is_allowed:
+            # A robot that cannot see behind itself has no other way into a dock, or out of one.
+            if not (blind_move.is_allowed or follower.is_at_dock):
                 return Advice(wanted, _unseen(blind_move.place))
         speed = abs(wanted.velocity)
         if speed > speed_limit:

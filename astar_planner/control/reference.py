@@ -7,11 +7,13 @@ import numpy as np
 from astar_planner.control.bare_paths import has_arcs, kind_of, trajectory_for
 from astar_planner.control.settings import DrivingRules
 from astar_planner.control.stretches import Gear, PathKind, Stretch, stretches_of
+from astar_planner.docks import Dock
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import Floats, describe_point
-from astar_planner.motion.lines import spans
+from astar_planner.motion.lines import distances_along, spans
 from astar_planner.motion.trajectory import Trajectory
 from astar_planner.settings import Settings
+from astar_planner.sites import load_site
 
 _LONGEST_PATH_M = 10_000.0
 # A trajectory that ends farther than this from a path's end belongs to another path.
@@ -62,6 +64,10 @@ class Reference:
     end: Floats
     """The path's last (x, y, yaw)."""
     handling: Handling
+    from_dock: Dock | None
+    """The dock that the path leaves, if any."""
+    to_dock: Dock | None
+    """The dock that the path ends at, if any."""
 
 
 def reference_for(poses: Floats, trajectory: Trajectory | None, rules: DrivingRules) -> Reference:
@@ -90,7 +96,21 @@ def reference_for(poses: Floats, trajectory: Trajectory | None, rules: DrivingRu
     if robot.turning_radius:
         stretches = [stretch for stretch in stretches if stretch.gear is not Gear.ON_THE_SPOT]
     handling = _handling(poses, kind, stretches, rules.planning)
-    return Reference(stretches, poses[0], poses[-1], handling)
+    site = load_site(rules.planning.site)
+    distance = rules.planning.approach_distance
+    first, last = (tuple(pose) for pose in poses[[0, -1]].tolist())
+    from_dock = site.dock_holding(first) or (Dock(first, distance) if distance else None)
+    to_dock = _entered_dock(poses, site.approach_to(last) or distance)
+    return Reference(stretches, poses[0], poses[-1], handling, from_dock, to_dock)
+
+
+def _entered_dock(poses: Floats, approach_distance: float) -> Dock | None:
+    """Return the dock at a path's end, if the path comes in along such a dock's line."""
+    if not approach_distance:
+        return None
+    dock = Dock(tuple(poses[-1].tolist()), approach_distance)
+    last_poses = poses[::-1][distances_along(poses[::-1, :2]) < dock.length / 2]
+    return dock if dock.holds(last_poses).all() else None
 
 
 def _handling(

@@ -1,7 +1,7 @@
 """The settings of the follower, and of the checks that stop a robot."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 from astar_planner.motion.trajectory import MotionLimits
@@ -9,6 +9,7 @@ from astar_planner.robot import TRACKING_ERROR_M
 from astar_planner.sensing.sensors import MOST_SENSORS
 from astar_planner.sensing.settings import SensingSettings
 from astar_planner.settings import DISTANCE, DURATION, SettingGroup, Settings, setting
+from astar_planner.sites import load_site
 
 
 @dataclass(frozen=True)
@@ -66,9 +67,14 @@ class DrivingRules(NamedTuple):
 
     @classmethod
     def picked_from(cls, values: Mapping[str, Any]) -> Self:
-        """Take the three groups from a mapping that may hold other settings too."""
+        """Take the three groups from a mapping that may hold other settings too.
+
+        A site file is read now, and not for each path. Raises InputError if it is bad.
+        """
+        planning = Settings.picked_from(values)
+        site: Any = load_site(planning.site) if planning.site else ""
         return cls(
-            Settings.picked_from(values),
+            replace(planning, site=site),
             FollowerSettings.picked_from(values),
             DriverSettings.picked_from(values),
         )

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from astar_planner.budget import Budget, require_room
+from astar_planner.coverage.docked import into_dock
 from astar_planner.coverage.drive import Drive
 from astar_planner.coverage.fields import fenced, field_of, work_areas
 from astar_planner.coverage.floor import Floor
@@ -58,6 +59,10 @@ def cover(planar: PlanarBackend, request: JobRequest, budget: Budget) -> Coverag
     body = Body(planar, budget)
     if body.steers and len(request.start) == 2:
         request = request._replace(start=(*request.start, 0.0))
+    entered = body.backend.docking.dock_at(request.dock) if request.dock else None
+    if entered:
+        body.backend.docking.require_room(entered, budget)
+        request = request._replace(dock=entered.entry)
     start = np.array(frame.pose_to_grid(tuple(request.start)))
     dock = None if request.dock is None else np.array(frame.pose_to_grid(tuple(request.dock)))
     if dock is not None and settings.use_final_approach_orientation:
@@ -111,7 +116,10 @@ def cover(planar: PlanarBackend, request: JobRequest, budget: Budget) -> Coverag
         unreached=tuple(part.name for part in unreached),
         duration=0.0,
         planning_time=0.0,
+        docks=links.docks,
     )
+    if entered:
+        route = into_dock(body.backend, route, entered, budget)
     duration = planar.trajectory(route, request.limits, 0.0, budget).duration
     return replace(route, duration=duration, planning_time=budget.elapsed)
 

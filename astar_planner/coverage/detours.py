@@ -7,13 +7,16 @@ import numpy as np
 from scipy import ndimage
 
 from astar_planner.budget import Budget
+from astar_planner.coverage.docked import entered_dock, into_dock
 from astar_planner.coverage.floor import values_at
 from astar_planner.coverage.links import Line, Links, joined
 from astar_planner.coverage.machine import Body
 from astar_planner.coverage.route import CoveragePath
 from astar_planner.errors import InputError
 from astar_planner.grid.backend import PlanarBackend
+from astar_planner.grid.docking import entering_row
 from astar_planner.maps.frame import Floats, GridFrame
+from astar_planner.paths.path import forward
 from astar_planner.settings import Spec
 
 _STEPS = Spec(int, "", limits=(0, math.inf))
@@ -39,16 +42,39 @@ def detoured(
         raise InputError(f"a detour needs a route from cover, not {type(route).__name__}")
     steps = _STEPS.parse("steps", steps)
     body = Body(planar, budget)
-    frame = planar.frame
     if body.steers and len(pose) == 2:
         pose = (*pose, 0.0)
+    dock = entered_dock(route)
+    if dock is None:
+        return _mended(body, route, pose, steps, rejoin)
+    entry = entering_row(route, dock)
+    if entry == 0:
+        is_safe = not rejoin and body.backend.docking.lets_in(route, dock, budget)
+        standing = route.along(
+            np.array([(*pose, dock.pose[2])[:3]]), route.cleaning[:1], forward(1)
+        )
+        return route if is_safe else into_dock(body.backend, standing, dock, budget)
+    before = route.part(0, entry)
+    mended = _mended(body, before, pose, steps, rejoin)
+    if steps > entry:
+        body.backend.docking.require_room(dock, budget)
+    if mended is before:
+        return route
+    return mended and into_dock(body.backend, mended, dock, budget)
+
+
+def _mended(
+    body: Body, route: CoveragePath, pose: tuple[float, ...], steps: int, rejoin: bool
+) -> CoveragePath | None:
+    """Do as `detoured` does, for a route that does not end with a dock's line."""
+    frame = body.grid.frame
     robot = np.array(frame.pose_to_grid(pose))
     mended: CoveragePath | None = route
     with body.grid.body_cleared(pose):
         if rejoin:
             mended = _past(body, route, robot, -1)
         while mended:
-            escape = max(planar.settings.start_tolerance, mended.start_moved) / frame.resolution
+            escape = max(body.grid.settings.start_tolerance, mended.start_moved) / frame.resolution
             # The checker wants a line to end clear, which it may not do during an escape.
             count = max(steps, 4 * math.ceil(escape) + 1) + 1
             ahead = _on_grid(mended.poses[:count], frame)
@@ -77,7 +103,8 @@ def _past(body: Body, route: CoveragePath, robot: Floats, fault: int) -> Coverag
     else:
         head = [links.set_off(robot, robot)]
         begin = head[0][-1]
-        route = replace(route, start_moved=links.start_moved)
+        others = tuple(dock for dock in route.docks if dock not in links.docks)
+        route = replace(route, start_moved=links.start_moved, docks=links.docks + others)
 
     # A pose may lie in a cell beside its region.
     region = ndimage.binary_dilation(body.grid.regions.holding(links.cell_of(begin)))

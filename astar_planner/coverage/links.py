@@ -10,9 +10,11 @@ from astar_planner import pipeline
 from astar_planner.backend import Request, Role, Waypoint
 from astar_planner.coverage.machine import Body
 from astar_planner.coverage.route import step_lengths
+from astar_planner.docks import Dock
 from astar_planner.errors import PlanningError
 from astar_planner.grid.regions import Mask
 from astar_planner.maps.frame import Floats, GridFrame, centre_of
+from astar_planner.paths.path import Path
 from astar_planner.pipeline import locate
 from astar_planner.registry import Cell
 
@@ -39,19 +41,26 @@ class Links:
         """What there is to say of the start and the dock."""
         self.start_moved = 0.0
         """The metres that the start had to move to get clear."""
+        self.docks: tuple[Dock, ...] = ()
+        """The dock that the start had to leave, if any."""
         self._body = body
         self._budget = body.budget
         self._backend = copy.copy(body.backend) if body.steers else body.backend.on_cells()
-        plain = {"approach_distance": 0.0, "use_final_approach_orientation": False}
-        self._backend.settings = replace(self._backend.settings, **plain)
+        self._backend.settings = replace(
+            self._backend.settings, use_final_approach_orientation=False
+        )
         self.smoothed = self._backend.smooths
 
     def set_off(self, start: Floats, toward: Floats) -> Line:
         """Return the line on which a start gets clear, which may be just the start itself.
 
-        Raises PlanningError if it cannot get clear.
+        A start at a dock leaves along its line. Raises PlanningError if it cannot get clear.
         """
         backend = self._backend
+        if way := backend.docking.way_out(_in_world(backend.frame, start), self._budget):
+            self.start_moved = way.length
+            self.docks = way.docks
+            return _as_line(backend.frame, way)
         here = self._waypoint(Role.START, start)
         snapped = pipeline.snap_start(
             backend, here, self._waypoint(Role.DOCK, toward), 0.0, self._budget
@@ -97,11 +106,12 @@ class Links:
         frame = self._backend.frame
         ends = [_in_world(frame, pose) for pose in (begin, end)]
         # The robot has not been where a link begins, so no unknown cell there counts as free.
-        path = self._backend.plan(Request(ends, tolerance, self._budget, frees_start=False))
+        request = Request(ends, tolerance, self._budget, frees_start=False, uses_docks=False)
+        path = self._backend.plan(request)
         self.expanded += path.expanded
         if tolerance:
             self.notes += (note.replace("the goal", "the dock") for note in path.notes)
-        return np.column_stack((*frame.pose_to_grid(tuple(path.poses.T)), path.directions))
+        return _as_line(frame, path)
 
     def _over_cells(self, begin: Floats, end: Waypoint) -> Line | None:
         backend = self._backend
@@ -137,6 +147,10 @@ def _in_world(frame: GridFrame, pose: Floats) -> tuple[float, ...]:
     return *frame.to_world(u, v), *(each + frame.origin[2] for each in yaw)
 
 
+def _as_line(frame: GridFrame, path: Path) -> Line:
+    return np.column_stack((*frame.pose_to_grid(tuple(path.poses.T)), path.directions))
+
+
 def line_of(poses: Floats, gears: NDArray[np.int8] | None = None) -> Line:
     """Return some poses as a line, by default all forward."""
     return np.column_stack((poses, np.ones(len(poses)) if gears is None else gears))
@@ -154,7 +168,7 @@ def joined(parts: list[Part], steers: bool) -> tuple[Floats, NDArray[np.int8], M
     """Join parts into grid poses, the gear that reaches each, and whether each step cleans.
 
     A robot that `steers` keeps its yaws, and the poses that are repeated within a part. Any other
-    faces its next point, and repeats none.
+    faces along each step, and repeats none.
     """
     lines = [line for line, _ in parts]
     rows = np.concatenate(lines)
@@ -180,6 +194,6 @@ def joined(parts: list[Part], steers: bool) -> tuple[Floats, NDArray[np.int8], M
     gears[0] = gears[1]
     if not steers:
         du, dv = np.diff(poses[:, :2], axis=0).T
-        poses[:-1, 2] = np.arctan2(dv, du)
+        poses[:-1, 2] = np.arctan2(dv * gears[1:], du * gears[1:])
         poses[-1, 2] = poses[-2, 2]
     return poses, gears, cleaning

@@ -1,7 +1,5 @@
 """The steps of a request on a grid of cells."""
 
-import cmath
-import math
 import threading
 from abc import abstractmethod
 from collections import defaultdict
@@ -29,6 +27,7 @@ from astar_planner.budget import Budget, spare_bytes
 from astar_planner.errors import InputError, PlanningError, Reason
 from astar_planner.grid.astar import AStar
 from astar_planner.grid.costmap import Costmap
+from astar_planner.grid.docking import Docking, after_leaving
 from astar_planner.grid.ends import Ends
 from astar_planner.grid.explain import UnreachableDiagnosis, why_blocked
 from astar_planner.grid.graph import UNITS_PER_CELL
@@ -51,9 +50,6 @@ from astar_planner.registry import Cell
 
 # An any-angle route is cut into steps of at most this many cells before it is smoothed.
 _LONGEST_STEP = 2.0
-# A robot that is this near the line of the goal's approach, and heads along it, is on it.
-_ON_APPROACH_M = 0.03
-_ON_APPROACH_RAD = 0.1
 # How far to each side of a waypoint a path may curve to pass it smoothly, widest first.
 _BLENDS_M = (1.5, 0.75, 0.35, 0.15)
 # Each metre of that may add this much to the cost.
@@ -92,7 +88,35 @@ class PlanarBackend(PlannerBackend):
             return replace(best, planning_time=request.budget.elapsed)
         return self._plan_round(request)
 
+    @property
+    def has_docks(self) -> bool:
+        """Whether the settings or the site give any goal a straight approach."""
+        return bool(self.settings.approach_distance or self.costmap.layers.site.docks)
+
+    @property
+    def docking(self) -> Docking:
+        """What plans and checks the straight lines of docks."""
+        return Docking(self)
+
     def _plan_round(self, request: Request) -> Path:
+        """Plan once. A start that is at a dock first gets a straight way out of it."""
+        if not (self.has_docks and request.uses_docks):
+            return self._plan_in_the_open(request)
+        start, *via, goal = request.poses
+        budget = request.budget
+        locate(self.frame, Role.START, start)
+        locate(self.frame, Role.GOAL, goal)
+        docking = self.docking
+        dock = docking.dock_at(goal)
+        if dock and not via and (line := docking.way_in(start, dock, budget)):
+            return replace(line, planning_time=budget.elapsed)
+        head = docking.way_out(start, budget)
+        if head:
+            request = request._replace(poses=(tuple(head.poses[-1].tolist()), *via, goal))
+        path = replace(self._plan_in_the_open(request), docks=(dock,) if dock else ())
+        return after_leaving(head, path) if head else path
+
+    def _plan_in_the_open(self, request: Request) -> Path:
         """Take the pipeline's steps. A start in a keep-out zone first gets a way out of it."""
         start, *others = request.poses
         try:
@@ -181,53 +205,61 @@ class PlanarBackend(PlannerBackend):
             steps = speeds.along(self.frame.points_to_grid(path.poses), limits.max_speed)
             for ends in (caps[:-1], caps[1:]):
                 np.minimum(ends, steps, out=ends)
+        for dock in path.docks:
+            np.minimum(caps, limits.docking_speed, out=caps, where=dock.holds(path.poses))
         if path.via_poses:
             caps[path.rows_of(path.via_poses, within=metres)] = 0.0
         return Timing(limits, robot.steering_rate).trajectory(path, caps, start)
 
     def approach(self, before: Waypoint, goal: Waypoint, budget: Budget) -> Approach | None:
-        distance = self._approach_distance(goal)
-        if not distance:
+        dock = self.docking.dock_at(goal.world + goal.yaw) if self.has_docks else None
+        if dock is None:
             return None
-        if not goal.yaw:
-            raise InputError("approach_distance needs a goal with a yaw, to approach it along")
-        line_from = partial(self.straight, end=goal)
-        if self._is_on_approach(before, goal):
-            if self.settings.plans_headings:
+        self.docking.require_room(dock, budget)
+        line_from = partial(self.straight, end=goal, gear=dock.gear)
+        steers = self.settings.plans_headings
+        # A body that need not keep its heading can turn onto the line anywhere that it fits.
+        pose = before.world + (before.yaw if steers and before.yaw else goal.yaw)
+        if self.docking.way_in(pose, dock, budget):
+            if not steers and self.docking.fits(pose, budget):
+                return Approach(None, line_from)
+            if steers and self.docking.fits(dock.pose, budget):
                 # The search's own analytic expansion drives it on along the line.
                 return None
-            if self.check(line_from(before), before, budget, escape=False) < 0:
-                return Approach(None, line_from)
-        point = complex(*goal.world) - cmath.rect(distance, goal.yaw[0])
-        begin = locate(self.frame, Role.APPROACH, (point.real, point.imag, *goal.yaw))
-        if self.check(line_from(begin), begin, budget, escape=False) < 0:
-            return Approach(begin, line_from)
-        why = f"has no room for a straight approach of approach_distance {distance:g} m"
-        if self.check(line_from(goal), goal, budget, escape=False) >= 0:
-            why = f"is {self.why_blocked(goal)}, and approach_distance keeps it from moving"
-        raise goal.failure(Reason.GOAL_BLOCKED, why)
+        return Approach(locate(self.frame, Role.APPROACH, dock.entry), line_from)
 
-    def _approach_distance(self, goal: Waypoint) -> float:
-        """Return the metres of a goal's approach: those of its place, or else the setting's."""
-        own = self.costmap.layers.site.approach_to(goal.world + goal.yaw)
-        return own or self.settings.approach_distance
+    def safe_part(self, path: Path, start: Waypoint, budget: Budget) -> tuple[Path | None, bool]:
+        maker = self.maker_of(path)
+        if path.docks:
+            return maker.docking.safe_part(path, start, budget)
+        return maker.safe_open_part(path, start, budget)
 
-    def _is_on_approach(self, waypoint: Waypoint, goal: Waypoint) -> bool:
-        to_goal = (complex(*goal.world) - complex(*waypoint.world)) * cmath.rect(1, -goal.yaw[0])
-        is_before_goal = 0 <= to_goal.real <= self._approach_distance(goal)
-        if not is_before_goal or abs(to_goal.imag) > _ON_APPROACH_M:
-            return False
-        if self.settings.plans_headings and waypoint.yaw:
-            return abs(math.remainder(waypoint.yaw[0] - goal.yaw[0], math.tau)) <= _ON_APPROACH_RAD
-        return True
+    @abstractmethod
+    def safe_open_part(
+        self, path: Path, start: Waypoint, budget: Budget
+    ) -> tuple[Path | None, bool]:
+        """Do as `safe_part` does, for a path of this backend's that touches no dock."""
+
+    @abstractmethod
+    def is_clear(
+        self, poses: Floats, gears: NDArray[np.int8], budget: Budget, escape: float = 0.0
+    ) -> bool:
+        """Tell whether the checker passes some poses on the map, with the gear that reaches each.
+
+        A start that is too near an obstacle has `escape` cells of travel in which to get clear.
+        """
+
+    @abstractmethod
+    def cost_of(self, poses: Floats, gears: NDArray[np.int8]) -> float:
+        """Return the weighted metres of some poses on the map, with the gear that reaches each."""
 
     @abstractmethod
     def escape_of(self, start: Waypoint) -> tuple[Floats, NDArray[np.int8]]:
         """Return the grid poses on which a snapped start gets clear, and the gear of each."""
 
     @abstractmethod
-    def straight(self, begin: Waypoint, end: Waypoint) -> Segment:
-        """Return the straight segment from `begin` to `end`, for the final approach to a goal."""
+    def straight(self, begin: Waypoint, end: Waypoint, gear: int) -> Segment:
+        """Return the straight segment from `begin` to a dock, forward (+1) or in reverse (-1)."""
 
     @abstractmethod
     def check(self, segment: Segment, begin: Waypoint, budget: Budget, escape: bool = True) -> int:
@@ -352,14 +384,25 @@ class GridBackend(PlanarBackend):
         yaw = start.yaw[0] - self.frame.origin[2] if start.yaw else 0.0
         return np.column_stack((points, np.full(len(points), yaw))), forward(len(points))
 
-    def straight(self, begin: Waypoint, end: Waypoint) -> Segment:
-        return self._along(np.array((begin.point, end.point)))
+    def straight(self, begin: Waypoint, end: Waypoint, gear: int) -> Segment:
+        line = self._along(np.array((begin.point, end.point)))
+        return line._replace(gears=gear * forward(len(line.points)))
+
+    def is_clear(
+        self, poses: Floats, gears: NDArray[np.int8], budget: Budget, escape: float = 0.0
+    ) -> bool:
+        return self.costmap.first_fault(self.frame.points_to_grid(poses), escape, budget) < 0
+
+    def cost_of(self, poses: Floats, gears: NDArray[np.int8]) -> float:
+        return self.costmap.cost_along(self.frame.points_to_grid(poses)) * self.frame.resolution
 
     def assemble(self, segments: list[Segment], stops: list[Waypoint], budget: Budget) -> Assembly:
         start = stops[0]
         end = stops[-1]
         points = segments[0].points
         cost = segments[0].cost
+        # Only the line into a dock has gears.
+        approach = None if segments[-1].gears is None else segments[-1]
         if len(segments) > 1:
             if self.smooths:
                 segments = self._blended(segments, stops, budget)
@@ -369,21 +412,30 @@ class GridBackend(PlanarBackend):
         poses = polyline.poses_of(points.repeat(2, axis=0) if stands_still else points, self.frame)
         poses[0, 0], poses[0, 1] = start.world
         poses[-1, 0], poses[-1, 1] = end.world
-        self._set_yaws(poses, start, end, stands_still)
         metres = self.frame.resolution
-        length = polyline.length(points) * metres
-        return Assembly(poses, forward(len(poses)), length, cost * metres, start)
+        straight_m = polyline.length(approach.points) * metres if approach else 0.0
+        self._set_yaws(poses, start, end, stands_still, straight_m)
+        gears = forward(len(poses))
+        if approach and approach.gears[0] < 0:
+            first = len(poses) - len(approach.points)
+            poses[first:, 2] = end.yaw[0]
+            gears[first + 1 if first else 0 :] = -1
+        return Assembly(poses, gears, polyline.length(points) * metres, cost * metres, start)
 
-    def _set_yaws(self, poses: Floats, start: Waypoint, end: Waypoint, stands_still: bool) -> None:
-        """Change the yaws, which face along the path so far, where the start or goal gives one."""
+    def _set_yaws(
+        self, poses: Floats, start: Waypoint, end: Waypoint, stands_still: bool, straight_m: float
+    ) -> None:
+        """Change the yaws, which face along the path so far, where the start or goal gives one.
+
+        A body that slides has done its turning before the last `straight_m` metres.
+        """
         if stands_still:
             given = start.yaw or end.yaw
             poses[:, 2] = given[0] if given else 0.0
         goal_yaw = () if self.settings.use_final_approach_orientation else end.yaw
         yaws = start.yaw + goal_yaw
         if self.settings.robot.holonomic and yaws:
-            approach = self._approach_distance(end)
-            poses[:, 2] = turning_evenly(poses[:, :2], yaws[0], yaws[-1], approach)
+            poses[:, 2] = turning_evenly(poses[:, :2], yaws[0], yaws[-1], straight_m)
         if goal_yaw:
             poses[-1, 2] = goal_yaw[0]
 
@@ -395,7 +447,8 @@ class GridBackend(PlanarBackend):
         for index in range(1, len(segments)):
             before, after = segments[index - 1 : index + 1]
             is_approach = stops[index].role is Role.APPROACH
-            if before.smoothed and after.smoothed:
+            backs_in = after.gears is not None and after.gears[0] < 0
+            if before.smoothed and after.smoothed and not backs_in:
                 lines = self._meet(before.points, after.points, is_approach, budget)
                 if lines:
                     segments[index - 1 : index + 1] = map(self._along, lines)
@@ -430,11 +483,10 @@ class GridBackend(PlanarBackend):
         here = self._ends.in_place(here, budget, leaving=True) or here
         return self._diagnosis.why_apart(here.cell, beside, budget) if beside else None
 
-    def safe_part(self, path: Path, start: Waypoint, budget: Budget) -> tuple[Path | None, bool]:
+    def safe_open_part(
+        self, path: Path, start: Waypoint, budget: Budget
+    ) -> tuple[Path | None, bool]:
         """Return all the rest of a grid path or none of it, since a `Route` does any repairing."""
-        maker = self.maker_of(path)
-        if maker is not self:
-            return maker.safe_part(path, start, budget)
         with self.costmap.body_cleared(start.world + start.yaw):
             return rejoined(self, path, start, self._along, budget), True
 

@@ -70,12 +70,13 @@ class Costmap:
     ) -> None:
         self.frame = occupancy.frame
         extra = settings.traits.bytes_per_cell + 2 * len(settings.layers)
-        if settings.zones or settings.site:
+        if settings.zones or settings.site or settings.speed_mask:
             extra += _ZONE_BYTES
         require_room(self.frame.rows, self.frame.columns, settings.max_memory, extra)
         self.settings = settings
-        self.model = CostModel(settings, self.frame)
         self.layers = layers or Layers(occupancy, settings)
+        delays = self.layers.delays
+        self.model = CostModel(settings, self.frame, delays.longest if delays else 0.0)
         self.cells = layers.merged.copy() if layers else self.layers.merged
         self.files = self.layers.files
         self.outline: Costmap | None = None
@@ -106,7 +107,8 @@ class Costmap:
             np.maximum(costs, layer[window], out=costs)
         if halo and self.layers.halo is not None:
             np.maximum(costs, self.layers.halo[window], out=costs)
-        return costs
+        delays = self.layers.delays
+        return self.model.delayed(costs, delays.steps[window]) if delays else costs
 
     def without(self, zones: Collection[Zone]) -> "Costmap":
         """Return a new costmap of the current map and live obstacles, without some zones."""

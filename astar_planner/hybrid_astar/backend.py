@@ -179,28 +179,44 @@ class HybridBackend(PlanarBackend):
         excused = length_of(begin.escape) if escape and len(begin.escape) else 0.0
         return self._checker.first_fault(poses, gears, excused, budget)
 
-    def straight(self, begin: Waypoint, end: Waypoint) -> Segment:
-        pose = begin.point if len(begin.point) == 3 else self._as_pose(begin)[1]
-        motions = np.array([(math.dist(begin.world, end.world) / self.frame.resolution, 0, 0)])
-        poses, gears = poses_along(pose, motions)
+    def straight(self, begin: Waypoint, end: Waypoint, gear: int) -> Segment:
+        cells = math.dist(begin.world, end.world) / self.frame.resolution
+        motions = np.array([(gear * cells, 0, 0)])
+        poses, gears = poses_along(begin.point, motions)
         return Segment(poses, 0.0, True, gears, motions)
+
+    def is_clear(
+        self, poses: Floats, gears: NDArray[np.int8], budget: Budget, escape: float = 0.0
+    ) -> bool:
+        return self._checker.first_fault(self._on_grid(poses), gears, escape, budget) < 0
+
+    def cost_of(self, poses: Floats, gears: NDArray[np.int8]) -> float:
+        return self._cost(self._on_grid(poses), gears)
 
     def assemble(self, segments: list[Segment], stops: list[Waypoint], budget: Budget) -> Assembly:
         start = stops[0]
         end = stops[-1]
         # An escape at the start and an approach at the end stay as they are.
         has_approach = stops[-2].role is Role.APPROACH
+        backs_in = has_approach and segments[-1].gears[-1] < 0
         if self.smooths and self._steering.slides:
             reaches = self._blend_reaches()
             has_escape = start.moved > 0
-            segments = rounded_slides(
-                segments, has_escape, has_approach, reaches, self._checker, budget
+            kept = segments[-1:] if backs_in else []
+            slides = segments[:-1] if backs_in else segments
+            ends_straight = has_approach and not backs_in
+            slides = rounded_slides(
+                slides, has_escape, ends_straight, reaches, self._checker, budget
             )
+            segments = slides + kept
         elif self.smooths:
             # Each segment was eased alone, so the curvature may still jump where two of them meet.
             if len(segments) > 1:
-                whole = self._eased(self._steering, segments, start, has_approach, budget)
-                segments = [whole] if self.check(whole, start, budget) < 0 else segments
+                approach = segments[-1:] if has_approach else []
+                legs = segments[:-1] if has_approach else segments
+                whole = self._eased(self._steering, legs, start, has_approach, budget)
+                if self.check(whole, start, budget) < 0:
+                    segments = [whole, *approach]
             segments = [self._with_stops(segments)]
         points, gears = _in_a_row(segments)
         poses = self.frame.poses_to_world(points)
@@ -248,7 +264,9 @@ class HybridBackend(PlanarBackend):
             why += self._diagnosis.narrowest_place(start, beside, budget)
         return why
 
-    def safe_part(self, path: Path, start: Waypoint, budget: Budget) -> tuple[Path | None, bool]:
+    def safe_open_part(
+        self, path: Path, start: Waypoint, budget: Budget
+    ) -> tuple[Path | None, bool]:
         frame = self.frame
         first, distance = path.nearest(start.world + start.yaw)
         yaw_error = (
@@ -260,8 +278,7 @@ class HybridBackend(PlanarBackend):
         world = path.poses[first:]
         gears = path.directions[first:].copy()
         gears[0] = gears[1]
-        poses = np.column_stack(frame.pose_to_grid(tuple(world.T)))
-        poses[:, 2] = np.unwrap(poses[:, 2])
+        poses = self._on_grid(world)
         along = distances_along(poses[:, :2])
         with self.costmap.body_cleared((*start.world, world[0, 2])):
             excused = max(self._escape_cells, path.start_moved / frame.resolution)
@@ -295,6 +312,12 @@ class HybridBackend(PlanarBackend):
         if manoeuvre := self._last_result.manoeuvre:
             reached[manoeuvre.explored] = True
         return reached
+
+    def _on_grid(self, world: Floats) -> Floats:
+        """Return some poses on the map as grid poses, whose yaw does not jump."""
+        poses = np.column_stack(self.frame.pose_to_grid(tuple(world.T)))
+        poses[:, 2] = np.unwrap(poses[:, 2])
+        return poses
 
     def _new_distances(self) -> Distances:
         """Return the searches of the grid that suit the body."""
@@ -352,11 +375,13 @@ class HybridBackend(PlanarBackend):
         has_approach: bool,
         budget: Budget,
     ) -> Segment:
-        """Return the segments as one with continuous curvature. It has yet to be checked."""
+        """Return the segments as one with continuous curvature. It has yet to be checked.
+
+        With `has_approach`, a straight line comes next.
+        """
         legs = [segment.motions for segment in segments]
-        approach = [legs.pop()] if has_approach else []
         eased = Easing(steering, self.ramp).eased(_clear_pose(start), legs, has_approach, budget)
-        return _segment(start, np.concatenate([eased, *approach]), smoothed=True)
+        return _segment(start, eased, smoothed=True)
 
     def _with_stops(self, segments: list[Segment]) -> Segment:
         """Join some segments, and repeat each pose at which the robot must stop to steer."""

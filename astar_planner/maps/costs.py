@@ -31,9 +31,12 @@ class CostModel:
 
     A cell is blocked if the robot cannot stand in it and keep its margin from every obstacle's
     square. A grid search stands at the cell's centre. A steered robot may stand anywhere in it.
+
+    Where a speed limit makes a metre take 1 + d times as long, it weighs d more. `longest_delay` is
+    the greatest d on the map. The costs from 0 to 252 then span those weights too.
     """
 
-    def __init__(self, settings: Settings, frame: GridFrame) -> None:
+    def __init__(self, settings: Settings, frame: GridFrame, longest_delay: float = 0.0) -> None:
         self._frame = frame
         robot = settings.robot
         self._steers = settings.plans_headings
@@ -75,8 +78,13 @@ class CostModel:
         self._is_source[UNKNOWN] = settings.avoids_unknown
         self._overrides_unknown = NO_INFORMATION if settings.avoids_unknown else INSCRIBED
 
-        self.weights: Floats = 1 + settings.cost_factor * np.arange(256) / MAX_FREE_COST
+        factors = np.full(256, settings.cost_factor)
+        factors[:INSCRIBED] += longest_delay
+        self.weights: Floats = 1 + factors * np.arange(256) / MAX_FREE_COST
         """The weight of a unit of travel, indexed by the cell's cost."""
+        self._delayed = (
+            _delayed_costs(settings.cost_factor, longest_delay) if longest_delay else None
+        )
         self.crosses_unknown = settings.crosses_unknown
         self.barred_weights: Floats = np.where(
             self.passable(np.arange(256, dtype=np.uint8)), self.weights, np.inf
@@ -106,6 +114,10 @@ class CostModel:
                     np.maximum(rim, INSCRIBED, out=rim)
         return costs
 
+    def delayed(self, costs: Costs, steps: NDArray[np.uint8]) -> Costs:
+        """Return some costs with their cells' delays, which are from 0 to 255 for the longest."""
+        return costs if self._delayed is None else self._delayed[steps, costs]
+
     def _spread(self, row: int, columns: NDArray[np.intp]) -> Costs:
         """Return the costs at some offsets from an obstacle."""
         between_centres = np.sqrt(row * row + columns * columns)
@@ -120,6 +132,14 @@ class CostModel:
             is_blocked = centre_to_square < self.clearance_cells - _TOUCH_CELLS
         costs[is_blocked] = INSCRIBED
         return costs
+
+
+def _delayed_costs(cost_factor: float, longest_delay: float) -> Costs:
+    """Return a table of a cell's cost, by its delay from 0 to 255 and its cost without that."""
+    delays = np.linspace(0, longest_delay, 256)[:, None]
+    costs = np.arange(256)
+    scaled = (cost_factor * costs + MAX_FREE_COST * delays) / (cost_factor + longest_delay)
+    return np.where(costs < INSCRIBED, np.rint(scaled), costs).astype(np.uint8)
 
 
 def least_costs(values: NDArray[Any]) -> Costs:

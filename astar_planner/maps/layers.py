@@ -155,6 +155,8 @@ class Layers:
         mask = load_mask("speed_mask", settings)
         self.one_ways = OneWays(lanes, frame) if lanes else None
         self.speeds = SpeedLimits(self.zones, mask, frame, settings)
+        self.delays = self.speeds.delays(settings.max_speed) if settings.traits.uses_costs else None
+        """What the speed limits add to the costs, if they slow this robot down."""
         if mask:
             self.files += mask.files
         cells = parse_cells(occupancy.cells)

@@ -4,9 +4,11 @@ import cmath
 import math
 from collections.abc import Iterable
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from astar_planner import polygons
 from astar_planner.errors import InputError
@@ -17,6 +19,9 @@ from astar_planner.settings import Settings
 from astar_planner.zones import Zone, of_kind
 
 _MOST_LABELS = 1 << 16
+# Routes count a metre of a speed zone as at most this many more, which leaves other costs a share.
+_LONGEST_DELAY = 24.0
+_DELAY_STEPS = 255
 
 
 def corners_of(zone: Zone, frame: GridFrame) -> Floats:
@@ -89,13 +94,23 @@ def _extremes(ways: list[complex]) -> list[complex]:
     return [0j, 0j]
 
 
+class Delays(NamedTuple):
+    """How much longer each cell takes to cross than it would at the robot's top speed."""
+
+    steps: NDArray[np.uint8]
+    """For each cell, a number from 0 for no delay to 255 for the `longest`."""
+    longest: float
+    """The extra time in the slowest cell, as a multiple of the time at top speed."""
+
+
 class SpeedLimits:
     """Speed zones, and a speed mask as Nav2's SpeedFilter reads it."""
 
     def __init__(
         self, zones: Iterable[Zone], mask: OccupancyMap | None, frame: GridFrame, settings: Settings
     ) -> None:
-        self._zones = [(corners_of(it, frame), it.max_speed) for it in of_kind(zones, "speed")]
+        self._zones = {zone: corners_of(zone, frame) for zone in of_kind(zones, "speed")}
+        self._frame = frame
         self._is_percent = settings.speed_mask_percent
         self._ranks = None
         if mask:
@@ -120,11 +135,34 @@ class SpeedLimits:
         """Return the top speed in m/s on each step between grid points at most a cell apart."""
         caps = np.full(len(points) - 1, max_speed)
         steps = np.hstack((points[:-1], points[1:]))
-        for corners, limit in self._zones:
-            np.minimum(caps, limit, out=caps, where=polygons.entered(corners, steps))
+        for zone, corners in self._zones.items():
+            np.minimum(caps, zone.max_speed, out=caps, where=polygons.entered(corners, steps))
         if self._ranks is not None:
             cells = steps.clip(0, np.tile(self._ranks.shape[::-1], 2) - 1).astype(np.intp)
             ranks = self._ranks[cells[:, [1, 1, 3, 3]], cells[:, [0, 2, 0, 2]]].max(axis=1)
-            scale = max_speed / 100 if self._is_percent else 1
-            caps = np.minimum(caps, self._limits[ranks] * scale)
+            caps = np.minimum(caps, self._mask_limits(max_speed)[ranks])
         return caps
+
+    def delays(self, max_speed: float) -> Delays | None:
+        """Return the delays for a robot with a top speed in m/s, or None if nothing slows it."""
+        if not self:
+            return None
+        limits = [zone.max_speed for zone in self._zones]
+        if self._ranks is not None:
+            limits += self._mask_limits(max_speed)[: self._ranks.max() + 1].tolist()
+        delays = (max_speed / np.array(limits) - 1).clip(0, _LONGEST_DELAY)
+        longest = float(delays.max())
+        if not longest:
+            return None
+        steps = np.rint(_DELAY_STEPS * delays / longest).astype(np.uint8)
+        cells = painted(dict(zip(self._zones, steps.tolist(), strict=False)), self._frame)
+        if self._ranks is not None:
+            of_mask = steps[len(self._zones) :][self._ranks]
+            cells = of_mask if cells is None else np.maximum(cells, of_mask)
+        assert cells is not None
+        # Smoothing would cut a zone's corner, and the robot would have to brake for that one step.
+        return Delays(ndimage.maximum_filter(cells, size=3), longest)
+
+    def _mask_limits(self, max_speed: float) -> Floats:
+        """Return the limit in m/s for each rank of the mask's cells."""
+        return self._limits * (max_speed / 100 if self._is_percent else 1)

@@ -10,9 +10,11 @@ import numpy as np
 from astar_planner.errors import InputError, shown
 from astar_planner.maps.frame import Floats
 from astar_planner.motion.lines import norms
-from astar_planner.settings import SettingGroup, setting
+from astar_planner.settings import SettingGroup, setting, top_speed_setting
 
 _DELAY_S = 0.3
+_USUAL_REVERSE_SPEED = 0.5
+_USUAL_APPROACH_SPEED = 0.2
 _RANGE: dict[str, Any] = {"limits": (0.01, 100.0)}
 
 
@@ -24,7 +26,7 @@ class MotionLimits(SettingGroup):
         InputError: A value is outside its range.
     """
 
-    max_speed: float = setting(0.5, "The robot's top speed.", unit="m/s", **_RANGE)
+    max_speed: float = top_speed_setting()
     max_turn_rate: float = setting(1.5, "The robot's top rate of turn.", unit="rad/s", **_RANGE)
     max_acceleration: float = setting(
         1.0,
@@ -61,6 +63,34 @@ class MotionLimits(SettingGroup):
         **_RANGE,
     )
 
+    max_reverse_speed: float | None = setting(
+        None,
+        "A ground robot's top speed in reverse. auto is 0.5 m/s. max_speed holds as well.",
+        float,
+        automatic=True,
+        unit="m/s",
+        **_RANGE,
+    )
+    approach_speed: float | None = setting(
+        None,
+        "A ground robot's top speed on the straight line into a dock, and out of it. auto is "
+        "0.2 m/s.",
+        float,
+        automatic=True,
+        unit="m/s",
+        **_RANGE,
+    )
+
+    @property
+    def reverse_speed(self) -> float:
+        """The top speed in reverse in m/s, which is `max_reverse_speed` with auto resolved."""
+        return min(self.max_reverse_speed or _USUAL_REVERSE_SPEED, self.max_speed)
+
+    @property
+    def docking_speed(self) -> float:
+        """The top speed on a dock's line in m/s, which is `approach_speed` with auto resolved."""
+        return min(self.approach_speed or _USUAL_APPROACH_SPEED, self.max_speed)
+
     @property
     def jerk(self) -> float:
         """The limit on a drone's jerk in m/s³, which is `max_jerk` with auto resolved."""
@@ -70,6 +100,15 @@ class MotionLimits(SettingGroup):
     def reaction_time(self) -> float:
         """The seconds that a drone takes to see, to plan and to reach its full braking."""
         return _DELAY_S + 2 * self.max_acceleration / self.jerk
+
+    def require_for_flight(self) -> None:
+        """Refuse the limits that only a ground robot has.
+
+        Raises:
+            InputError: `max_reverse_speed` or `approach_speed` is set.
+        """
+        if self.max_reverse_speed or self.approach_speed:
+            raise InputError("max_reverse_speed and approach_speed are for robots on the ground")
 
     def speeds_near(self, clearances: Floats) -> Floats:
         """Return the top speeds, in m/s, for a body that is so many metres from obstacles."""

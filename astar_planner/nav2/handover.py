@@ -11,8 +11,8 @@ import numpy as np
 
 from astar_planner.budget import Budget
 from astar_planner.grid.costmap import Costmap
+from astar_planner.grid.docking import entering_row, leaving_row
 from astar_planner.maps.frame import Floats
-from astar_planner.motion.lines import distances_along
 from astar_planner.nav2.centring import shifts_to_middle
 from astar_planner.nav2.spacing import evenly_spaced, moving_parts
 from astar_planner.paths.path import Path
@@ -40,7 +40,7 @@ def poses_for_controllers(path: Path, costmap: Costmap, has_via_points: bool) ->
         return _respaced(poses, moving_parts(poses, path.directions), costmap.frame.resolution)
     weighs_costs = costmap.settings.cost_factor > 0
     if path.smoothed and weighs_costs and not path.holonomic and not has_via_points:
-        return _centred(poses, costmap)
+        return _centred(poses, _movable(path, costmap), costmap)
     return poses
 
 
@@ -69,13 +69,20 @@ def _turn_on_the_spot(poses: Floats) -> Floats:
     return poses[firsts]
 
 
-def _centred(poses: Floats, costmap: Costmap) -> Floats:
+def _movable(path: Path, costmap: Costmap) -> slice:
+    """Return the poses that may be shifted. A dock's line stays, and so does a last heading."""
+    if path.docks:
+        return slice(leaving_row(path, path.docks[0]), entering_row(path, path.docks[-1]) + 1)
+    keeps_last_step = costmap.settings.use_final_approach_orientation
+    return slice(0, len(path.poses) - 1 if keeps_last_step else len(path.poses))
+
+
+def _centred(poses: Floats, movable: slice, costmap: Costmap) -> Floats:
     """Return a grid path's poses, with those shifts to the middle of tight places that are safe."""
     frame = costmap.frame
     settings = costmap.settings
     reach = max(min(_GREATEST_SHIFT_M, settings.robot.radius) / frame.resolution, 1.0)
-    movable = len(poses) - _approach_steps(poses, costmap)
-    line = frame.points_to_grid(poses[:movable])
+    line = frame.points_to_grid(poses[movable])
     parts = []
     done = 0
     for shift in shifts_to_middle(line, costmap.costs, reach):
@@ -83,16 +90,6 @@ def _centred(poses: Floats, costmap: Costmap) -> Floats:
         if costmap.first_fault(shift.points, escape, Budget()) >= 0:
             continue
         shifted = poses_of(shift.points, frame)
-        parts += [poses[done : shift.first + 1], shifted[1:-1]]
-        done = shift.last
+        parts += [poses[done : movable.start + shift.first + 1], shifted[1:-1]]
+        done = movable.start + shift.last
     return np.concatenate([*parts, poses[done:]]) if parts else poses
-
-
-def _approach_steps(poses: Floats, costmap: Costmap) -> int:
-    """Return how many of a path's last steps the settings or the site fix."""
-    settings = costmap.settings
-    approach = costmap.layers.site.approach_to(tuple(poses[-1])) or settings.approach_distance
-    if approach:
-        to_goal = distances_along(poses[::-1, :2])
-        return int(np.searchsorted(to_goal, approach))
-    return 1 if settings.use_final_approach_orientation else 0

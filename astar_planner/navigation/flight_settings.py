@@ -88,12 +88,6 @@ class DroneSettings(SettingGroup):
         unit="m",
         limits=(-1e9, 1e9),
     )
-    waypoint_wait: float = setting(
-        1.0,
-        "How long the drone holds each waypoint that has a yaw, once it has turned to that yaw.",
-        unit="s",
-        limits=(0.0, 3600.0),
-    )
     setpoint_frame: str = setting(
         "",
         "The TF frame in which the autopilot takes its setpoints. If empty, it is the frame of the "

@@ -340,7 +340,7 @@ class Navigator:
                 self._watch_arrival(mission, situation.pose)
 
     def _plan_with(self, planning: Settings) -> None:
-        if planning != self.world.settings:
+        if not planning.plans_as(self.world.settings):
             self.world.configure(planning)
             self.start_over()
 

@@ -66,7 +66,8 @@ class ReplanPolicy:
         fallback = None
         if held and (rest := self.planner.resume(held, pose)):
             fallback = Choice(rest, kept=True)
-            if not may_improve:
+            is_at_dock = len(pose) == 3 and any(dock.holds(pose) for dock in rest.docks)
+            if is_at_dock or not may_improve:
                 return fallback
         elif held:
             if self._has_overshot(held, pose) and (

@@ -48,6 +48,13 @@ class NavigationSettings(WatchdogSettings):
     skip_blocked_waypoints: bool = setting(
         False, "Leave out a waypoint that cannot be reached. If false, the robot stops."
     )
+    waypoint_wait: float = setting(
+        1.0,
+        "How long the robot stands at each stop of a FollowWaypoints goal. A drone holds each "
+        "waypoint that has a yaw for this long, once it has turned to that yaw.",
+        unit="s",
+        limits=(0.0, 3600.0),
+    )
     rolling_window: float = setting(
         0.0,
         "While there is no map, plan on open floor in a square this wide round the robot. 0 waits "
@@ -107,8 +114,8 @@ class NodeSettings(SettingGroup):
     )
     serve_actions: bool = setting(
         True,
-        "Have planner_node serve NavigateToPose and NavigateThroughPoses, where nav2_msgs is "
-        "installed. Turn it off beside bt_navigator.",
+        "Have planner_node serve NavigateToPose, NavigateThroughPoses and FollowWaypoints, where "
+        "nav2_msgs is installed. Turn it off beside bt_navigator.",
     )
     controller_id: str = setting(
         "", "The controller that follow_path asks for. It may be empty if there is only one."

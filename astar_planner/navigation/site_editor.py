@@ -28,6 +28,7 @@ class _Novelty(NamedTuple):
 NOVELTIES = {
     "place": _Novelty("places", {}),
     "dock": _Novelty("places", {"approach_distance": 0.8}),
+    "reverse dock": _Novelty("places", {"approach_distance": -0.8}),
     "keep-out zone": _Novelty("zones", {"kind": "keepout"}),
     "one-way zone": _Novelty("zones", {"kind": "one_way", "direction": 0.0}),
     "slow zone": _Novelty("zones", {"kind": "speed", "max_speed": 0.3}),

@@ -4,11 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
+from astar_planner.docks import Dock
 from astar_planner.maps.frame import Floats
 from astar_planner.motion.lines import STILL_M, distances_along, spans
 from astar_planner.motion.tracker import Match, PathTracker
@@ -71,6 +72,11 @@ class Path:
     have a yaw."""
     algorithm: str = field(default="", kw_only=True)
     """The search that found the way to the goal, such as "astar". A cleaning route has none."""
+    docks: tuple[Dock, ...] = field(default=(), kw_only=True)
+    """The docks that it leaves or enters, in order, each with its `pose` and `approach_distance`.
+
+    The body may touch what it docks to.
+    """
 
     @cached_property
     def curvatures(self) -> Floats:
@@ -197,6 +203,7 @@ def joined(head: Path, tail: Path) -> Path:
         directions=np.concatenate((head.directions, tail.directions[1:])),
         length=head.length + tail.length,
         cost=head.cost + tail.cost,
+        docks=tuple(dock for dock, _ in groupby(head.docks + tail.docks)),
     )
 
 

@@ -59,6 +59,7 @@ class Timing:
     _acceleration: cython.double
     _turn_rate: cython.double
     _lateral: cython.double
+    _reverse_speed: cython.double
     _steering_rate: cython.double
     _nodes: cython.pointer(Node)
     _count: cython.Py_ssize_t
@@ -67,6 +68,7 @@ class Timing:
         self._acceleration = limits.max_acceleration
         self._turn_rate = limits.max_turn_rate
         self._lateral = limits.max_lateral_acceleration or math.inf
+        self._reverse_speed = limits.reverse_speed
         self._steering_rate = steering_rate
 
     def trajectory(self, path: Path, caps: np.ndarray, speed: float) -> Trajectory:
@@ -163,7 +165,8 @@ class Timing:
                     node.yaw = course + back
             node.length = behind = length
             yaw: cython.double = course + back if faces_its_way else poses[at, 2]
-            node = self._add(poses[at, 0], poses[at, 1], yaw, caps[at])
+            cap: cython.double = min(caps[at], self._reverse_speed) if back else caps[at]
+            node = self._add(poses[at, 0], poses[at, 1], yaw, cap)
             node.course = course + turn / 2
             node.gear = gears[at]
         self._pivot(node, path.poses[poses.shape[0] - 1, 2])

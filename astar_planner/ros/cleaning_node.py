@@ -35,6 +35,7 @@ from astar_planner.ros.localisation import NEWEST
 from astar_planner.ros.messages import grid_message
 from astar_planner.ros.navigator_node import NavigatorNode
 from astar_planner.settings import AUTO, Settings
+from astar_planner.sites import load_site
 
 _RECORD_PERIOD_S = 1.0
 # The tool's command is repeated, so that a tool can tell when this node has died, and so that a
@@ -88,6 +89,8 @@ class CleaningNode(GroundNode):
         job.require_fit(Settings.picked_from(values), self.navigator.world.frame)
         if CleaningNodeSettings.picked_from(values).job_file != self._job_file:
             raise InputError("job_file is only read when the node starts")
+        if place := CleaningSettings.picked_from(values).dock_place:
+            load_site(Settings.picked_from(values).site).place(place)
         if NavigationSettings.picked_from(values).rolling_window:
             raise InputError("rolling_window is for planner_node; cleaning needs a map")
         super().check(values)

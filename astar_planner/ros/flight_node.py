@@ -150,6 +150,7 @@ class FlightNode(NavigatorNode):
         settings = NavigationSettings.picked_from(values)
         if NodeSettings.picked_from(values).follow_path or settings.mark_lifetime:
             raise InputError("follow_path and mark_lifetime are for planner_node, not for flight")
+        FollowerSettings.picked_from(values).require_for_flight()
         if settings.rolling_window:
             raise InputError("rolling_window is for 2-D; a drone makes its map from clouds")
         for sensor in listed(settings.sensors):
@@ -160,7 +161,7 @@ class FlightNode(NavigatorNode):
     def apply(self, values: Values, names: set[str]) -> None:
         self._drone = DroneSettings.picked_from(values)
         self._autopilot.named_frame = self._drone.setpoint_frame.lstrip("/")
-        self._flight.generator.via_wait_s = self._drone.waypoint_wait
+        self._flight.generator.via_wait_s = NavigationSettings.picked_from(values).waypoint_wait
         self._flight.generator.settings = within_sight(
             FollowerSettings.picked_from(values),
             MappingSettings.picked_from(values),

@@ -11,7 +11,7 @@ from nav_msgs.msg import Path as PathMessage
 
 from astar_planner.control.command import Command
 from astar_planner.control.lookout import OBSTRUCTED
-from astar_planner.control.settings import DriverSettings, FollowerNodeSettings
+from astar_planner.control.settings import DriverSettings, DrivingRules, FollowerNodeSettings
 from astar_planner.control.supervisor import DRIVEN, NO_PATH, Supervisor
 from astar_planner.control.watchdog import StopReason
 from astar_planner.errors import InputError
@@ -67,6 +67,7 @@ class FollowerNode(BaseNode):
         self._control_timer: Any = None
         self._sensors = SensorTopics(self, USUAL_SENSORS, self._hear_scan)
         self.begin()
+        self.hear_site()
         MapInput(self, self._take_map, self._take_patch).listener.start()
         self.create_subscription(PathMessage, "plan", self._take_path, LATCHED)
         if TrajectoryMessage:
@@ -79,6 +80,9 @@ class FollowerNode(BaseNode):
         """Leave the base standing still."""
         self._base.send(Command())
         super().destroy_node()
+
+    def check(self, values: Values) -> None:
+        DrivingRules.picked_from(values)
 
     def apply(self, values: Values, names: set[str]) -> None:
         self._supervisor.configure(values)

@@ -1,19 +1,22 @@
-"""Serves Nav2's two actions for goals, so that its clients work with no Nav2 running."""
+"""Serves Nav2's three actions for goals, so that its clients work with no Nav2 running."""
 
 import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import nav2_msgs.msg
 from geometry_msgs.msg import PoseStamped
-from nav2_msgs.action import NavigateThroughPoses, NavigateToPose
+from nav2_msgs.action import FollowWaypoints, NavigateThroughPoses, NavigateToPose
 from rclpy.action import ActionServer, CancelResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.duration import Duration
 from rclpy.task import Future
 
+from astar_planner.control.watchdog import StopReason
 from astar_planner.errors import InputError
 from astar_planner.navigation.outcome import GoalWatch
+from astar_planner.navigation.stops import StopsWatch
 from astar_planner.ros.ground_node import GroundNode
 from astar_planner.ros.messages import fill_in_headers, pose_message
 
@@ -35,7 +38,7 @@ _CODES = {
 
 
 def requested_poses(request: Any) -> list[PoseStamped]:
-    """The poses in the goal of either action, in order, each with its own frame and stamp.
+    """The poses in the goal of any of the actions, in order, each with its own frame and stamp.
 
     From Kilted on, `NavigateThroughPoses` has them in a `nav_msgs/Goals`, whose header is the
     default for theirs. On Jazzy they are a bare list.
@@ -48,11 +51,37 @@ def requested_poses(request: Any) -> list[PoseStamped]:
     return list(request.poses.goals)
 
 
+def _code(reason: str) -> int:
+    return _CODES.get(reason, _UNKNOWN_CODE)
+
+
+def _result(kind: Any, reason: str, message: str) -> Any:
+    """Return an action's result, which has an error if there is a `reason`."""
+    if not reason:
+        return kind.Result()
+    code = kind.Result.UNKNOWN if kind is FollowWaypoints else _code(reason)
+    return kind.Result(error_code=code, error_msg=message)
+
+
+def _missed(index: int, pose: PoseStamped, why: StopReason) -> Any:
+    """Return the record of a missed stop. From Kilted on, that is a `WaypointStatus`."""
+    if hasattr(nav2_msgs.msg, "MissedWaypoint"):
+        return nav2_msgs.msg.MissedWaypoint(index=index, goal=pose, error_code=_code(why.reason))
+    return nav2_msgs.msg.WaypointStatus(
+        waypoint_status=nav2_msgs.msg.WaypointStatus.FAILED,
+        waypoint_index=index,
+        waypoint_pose=pose,
+        error_code=_code(why.reason),
+        error_msg=why.message,
+    )
+
+
 @dataclass
 class _Request:
     handle: Any
     kind: Any
-    watch: GoalWatch
+    poses: list[PoseStamped]
+    watch: GoalWatch | StopsWatch
     ended: Future
     told_at: float = -math.inf
 
@@ -75,6 +104,7 @@ class GoalActions:
             for kind, name in (
                 (NavigateToPose, "navigate_to_pose"),
                 (NavigateThroughPoses, "navigate_through_poses"),
+                (FollowWaypoints, "follow_waypoints"),
             )
         ]
 
@@ -92,6 +122,8 @@ class GoalActions:
         elif abs(now - request.told_at) >= _FEEDBACK_PERIOD_S:
             request.told_at = now
             request.handle.publish_feedback(self._feedback(request, now))
+        if node.navigator.owes_answer:
+            node.worker.wake()
 
     def close(self) -> None:
         """Tell the client of a goal that was cancelled, and stop serving."""
@@ -106,29 +138,46 @@ class GoalActions:
         node, wanted = self._node, handle.request
         if self._request:
             self._end(self._request.handle.abort, "replaced", "a newer goal took its place")
+        poses = requested_poses(wanted)
         try:
-            if wanted.behavior_tree:
-                raise InputError("planner_node runs no behavior_tree; leave it empty")
-            node.take_waypoints(requested_poses(wanted))
+            watch = self._begin(wanted, poses)
         except InputError as error:
             node.refuse_goal(error)
             handle.abort()
-            return kind.Result(error_code=_CODES["bad_goal"], error_msg=str(error))
+            return _result(kind, "bad_goal", str(error))
         ended = Future(executor=node.executor)
-        self._request = _Request(handle, kind, GoalWatch(node.navigator, node.now()), ended)
+        self._request = _Request(handle, kind, poses, watch, ended)
         return await ended
+
+    def _begin(self, wanted: Any, poses: list[PoseStamped]) -> GoalWatch | StopsWatch:
+        """Give the navigator an action's goal. Raises InputError."""
+        node = self._node
+        if isinstance(wanted, FollowWaypoints.Goal):
+            stops = [node.waypoint_from(f"stop {n}", pose) for n, pose in enumerate(poses, 1)]
+            node.localisation.poll()
+            first, repeats = wanted.goal_index, wanted.number_of_loops
+            return StopsWatch(node.navigator, stops, node.now(), first, repeats)
+        if wanted.behavior_tree:
+            raise InputError("planner_node runs no behavior_tree; leave it empty")
+        node.take_waypoints(poses)
+        return GoalWatch(node.navigator, node.now())
 
     def _end(self, finish: Any, reason: str, message: str) -> None:
         request, self._request = self._request, None
         assert request
         finish()
-        code = _CODES.get(reason, _UNKNOWN_CODE) if reason else 0
-        request.ended.set_result(
-            request.kind.Result(error_code=code, error_msg=message if code else "")
-        )
+        result = _result(request.kind, reason, message)
+        if isinstance(request.watch, StopsWatch):
+            result.missed_waypoints = [
+                _missed(index, request.poses[index], why) for index, why in request.watch.missed
+            ]
+        request.ended.set_result(result)
 
     def _feedback(self, request: _Request, now: float) -> Any:
         node, feedback = self._node, request.kind.Feedback()
+        if isinstance(request.watch, StopsWatch):
+            feedback.current_waypoint = request.watch.index
+            return feedback
         feedback.current_pose.header = node.header()
         if pose := node.navigator.pose:
             feedback.current_pose.pose = pose_message(*(*pose, 0.0)[:3])

@@ -65,7 +65,7 @@ class NavigatorNode(BaseNode):
         """Offer `goal_pose`, `waypoints`, `make_plan`, `cancel` and `clear_obstacles`."""
         group = ReentrantCallbackGroup()
         self.create_service(GetPlan, "make_plan", self._make_plan, callback_group=group)
-        self.offer("cancel", self._cancel_goal)
+        self.offer("cancel", self.cancel_goal)
         self.offer("clear_obstacles", self._clear_obstacles)
         self.listen("goal_pose", lambda goal: self.take_waypoints([goal]), self.refuse_goal)
         self.listen("waypoints", self._take_list, self.refuse_goal, PathMessage)
@@ -142,9 +142,9 @@ class NavigatorNode(BaseNode):
         """Head through some poses, the last of which is the goal. Raises InputError."""
         if not poses:
             raise InputError("the list of waypoints is empty")
-        via = [self._waypoint_from(f"waypoint {n}", it) for n, it in enumerate(poses[:-1], 1)]
+        via = [self.waypoint_from(f"waypoint {n}", it) for n, it in enumerate(poses[:-1], 1)]
         goal = (
-            self._waypoint_from("the goal", poses[-1])
+            self.waypoint_from("the goal", poses[-1])
             if via
             else self.goal_from("the goal", poses[0])
         )
@@ -199,7 +199,7 @@ class NavigatorNode(BaseNode):
         fill_in_headers(message.poses, message.header)
         self.take_waypoints(message.poses)
 
-    def _waypoint_from(self, name: str, message: PoseStamped) -> Pose:
+    def waypoint_from(self, name: str, message: PoseStamped) -> Pose:
         """Return a waypoint on the map. A quaternion of zeros leaves its heading free."""
         if message.pose.orientation != Quaternion(w=0.0):
             return self.goal_from(name, message)
@@ -207,7 +207,8 @@ class NavigatorNode(BaseNode):
         free.pose.position = message.pose.position
         return self.goal_from(name, free)[:-1]
 
-    def _cancel_goal(self) -> str:
+    def cancel_goal(self) -> str:
+        """Drop the goal, and any that waits for its transform. Returns what to tell the user."""
         for each in self._filters:
             each.clear()
         self.navigator.cancel()

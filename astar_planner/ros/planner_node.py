@@ -27,6 +27,11 @@ class PlannerNode(GroundNode):
         self.begin()
         self.serve_goals()
         self.create_subscription(String, "goal_place", self._hear_place, 5)
+        self._button: Any = None
+        if find_spec("interactive_markers"):
+            from astar_planner.ros.cancel_button import CancelButton
+
+            self._button = CancelButton(self, self.cancel_goal)
         if self.settings.serve_actions and find_spec("nav2_msgs"):
             from astar_planner.ros.goal_actions import GoalActions
 
@@ -48,6 +53,8 @@ class PlannerNode(GroundNode):
         super().tick()
         if self._actions:
             self._actions.poll()
+        if self._button:
+            self._button.show_at(self.navigator.goal)
 
     def shut_down(self) -> None:
         super().shut_down()

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from astar_planner.control.settings import DrivingRules
+from astar_planner.docks import Dock
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import Floats
 from astar_planner.maps.occupancy import OccupancyMap
@@ -13,6 +14,7 @@ from astar_planner.navigation.settings import NavigationSettings
 from astar_planner.navigation.timer import PathTimer
 from astar_planner.navigation.world import GridWorld
 from astar_planner.paths.path import Path
+from astar_planner.robot import TRACKING_ERROR_M
 from astar_planner.sim.lidar import Lidar
 from astar_planner.sim.people import Crowd
 from astar_planner.sim.robot import Scenario, SimRobot
@@ -39,7 +41,7 @@ class GroundRobot(SimRobot):
         self.wheels = Wheels(pose, rules, navigation, scenario, grid.resolution / 2, self._moved)
         self._limits = rules.limits
         self._timer = PathTimer()
-        planning = rules.planning
+        planning = replace(rules.planning, max_speed=rules.limits.max_speed)
         self.world = SimWorld(grid, planning)
         lidar_rng, people_rng = (np.random.default_rng([scenario.seed, each]) for each in (2, 3))
         self.lidar = Lidar(scenario.kit.lidar, self.world, lidar_rng)
@@ -61,8 +63,10 @@ class GroundRobot(SimRobot):
                 "with rolling_window there is no map, so leave known and first_map out"
             )
         self._overlap = self.world.overlap(pose)
+        self._docks: tuple[Dock, ...] = ()
 
     def follow(self, path: Path | None) -> None:
+        self._docks = path.docks if path else self._docks
         self.wheels.take(path, self._timer.trajectory(self.belief.planner, path, self._limits))
 
     def sense(self, navigator: Navigator, now: float) -> None:
@@ -92,4 +96,6 @@ class GroundRobot(SimRobot):
         self.distance = self.wheels.distance
         before = self._overlap
         self._overlap = self.world.overlap(self.pose)
-        self._count(self._overlap > before + 1e-9, self._overlap > 0)
+        is_docked = any(dock.is_reached_at(self.pose) for dock in self._docks)
+        harmless = TRACKING_ERROR_M if is_docked else 0.0
+        self._count(self._overlap > max(before + 1e-9, harmless), self._overlap > 0)

@@ -252,6 +252,7 @@ class VoxelBackend(PlannerBackend):
     def trajectory(
         self, path: Path, limits: MotionLimits, start: float | Motion, budget: Budget
     ) -> Trajectory:
+        limits.require_for_flight()
         costmap = self.costmap
         frame = self.frame
         costmap.settle()

@@ -56,7 +56,7 @@ def test_no_path_exits_1_with_the_reason(run):
         (["--goal", "nan", 1], "must be finite"),
         (
             ["--goal", "1,5", 1],
-            "--goal must be X Y [YAW] or, with --site, a place's name, not '1,5",
+            "X Y [YAW] or, with --site, a place's name, not '1,5",
         ),
         ([], "required: --goal"),
         (["--goal", 0, 0, "--robot-radius", -1], "robot_radius must be"),

@@ -42,7 +42,9 @@ def test_the_defaults_are_nav2s():
 def test_every_setting_is_declared_and_reading_them_back_changes_nothing(values):
     section = Section(values)
     declared = {name: value for name, value, _ in section.declarations()}
-    assert declared.keys() >= {item.name for item in fields(Settings)} | values.keys()
+    # Nav2's paths have no speeds.
+    names = {item.name for item in fields(Settings)} - {"max_speed"}
+    assert declared.keys() >= names | values.keys()
     again = Section(declared | values)
     assert (again.settings, again.navigation) == (section.settings, section.navigation)
     assert not again.has_body

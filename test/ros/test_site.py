@@ -15,7 +15,8 @@ from nav_msgs.msg import Path
 from rclpy.action import ActionClient
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header, String
-from visualization_msgs.msg import MarkerArray
+from visualization_msgs.msg import InteractiveMarkerFeedback, InteractiveMarkerUpdate, MarkerArray
+from visualization_msgs.srv import GetInteractiveMarkers
 
 from astar_planner.ros.messages import cloud_message
 from support import lidar
@@ -190,3 +191,43 @@ def test_the_simple_commanders_goal_fails_if_the_robot_makes_no_progress(ros, tm
     finally:
         navigator.destroy_node()
     assert "no progress for 2 s" in ros.log
+
+
+def test_follow_waypoints_stops_at_each_and_lists_those_that_it_missed(robot):
+    ros = robot(waypoint_wait=0.5)
+    client = Client(ros, "follow_waypoints")
+    goal = client.send(poses=[stamped(2, 3), stamped(9, 9), stamped(5, 2)])
+    ros.until(lambda: client.feedback)
+    assert points(ros.next_plan())[-1].tolist() == [2, 3]
+    assert client.feedback[-1].current_waypoint == 0
+    ros.place(2, 3)
+    ros.until(lambda: client.feedback[-1].current_waypoint == 2)
+    ros.place(5, 2)
+    end = client.wait(goal.get_result_async())
+    assert (end.status, end.result.error_code) == (4, 0)
+    (missed,) = end.result.missed_waypoints
+    assert (missed.index, missed.goal.pose.position.x, missed.error_code) == (1, 9, 204)
+
+    assert client.end(client.send(poses=[])) == ("aborted", 600)
+    goal = client.send(poses=[stamped(1, 1), stamped(2, 1)], goal_index=1)
+    ros.until(lambda: client.feedback)
+    assert client.feedback[-1].current_waypoint == 1
+    client.wait(goal.cancel_goal_async())
+    assert client.end(goal) == ("cancelled", 0)
+    ros.until(lambda: ros.states[-1].data == "idle")
+
+
+def test_a_click_on_the_button_beside_the_goal_cancels_it(robot):
+    pytest.importorskip("interactive_markers", reason="needs interactive_markers")
+    ros = robot()
+    updates = ros.listen(InteractiveMarkerUpdate, "cancel_button/update", 10)
+    ros.until(lambda: ros.node.count_publishers("cancel_button/update"))
+    ros.go(5, 2)
+    shown = ros.call(GetInteractiveMarkers, "cancel_button/get_interactive_markers").markers
+    while not shown:
+        shown = ros.call(GetInteractiveMarkers, "cancel_button/get_interactive_markers").markers
+    click = InteractiveMarkerFeedback(marker_name=shown[0].name, pose=shown[0].pose)
+    click.event_type = click.BUTTON_CLICK
+    ros.send("cancel_button/feedback", click)
+    ros.next_plan(empty=True)
+    ros.until(lambda: ros.states[-1].data == "idle" and updates and updates[-1].erases)
