@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 import shapely
 
-from astar_planner import InputError, Planner, PlanningError, VoxelMap
+from astar_planner import InputError, OccupancyMap, Planner, PlanningError, VoxelMap
+from support import oracles
 from support.costmaps import Costmap
 from support.dockings import BODIES, CHARGER, OTHERS, charger_place, hall, outline, site
 
@@ -198,3 +199,56 @@ def test_the_nav2_plugin_docks_at_a_sites_place(backs_in):
     assert line[:, 1] == pytest.approx(6)
     assert np.cos(line[:, 2] - place["pose"][2]) == pytest.approx(1)
     assert math.dist(poses[-1], place["pose"]) < 1e-9
+
+
+def random_dock(rng, body):
+    """A turned map with a charger among posts, the shapes of both, and a place that touches it."""
+    resolution = rng.choice([0.025, 0.05, 0.1])
+    size = round(12 / resolution)
+    grid = OccupancyMap(np.zeros((size, size)), resolution, (1, 2, rng.uniform(-3, 3)))
+    grid.cells[(slice(size // 2, size // 2 + round(0.3 / resolution)),) * 2] = 100
+    charger = oracles.squares(grid, grid.cells == 100)
+    posts = np.zeros(grid.cells.shape, dtype=bool)
+    posts[tuple(rng.integers(size, size=(2, 12)))] = True
+    grid.cells[posts] = 100
+    distance, yaw = rng.choice([-1, 1]) * rng.uniform(0.5, 1.5), rng.uniform(-3, 3)
+    way_in = np.sign(distance) * np.exp(1j * yaw)
+    point = complex(*charger.centroid.coords[0]) - 3 * way_in
+    for _ in range(30):
+        point += way_in * outline(body, (point.real, point.imag, yaw)).distance(charger)
+    place = {"pose": [point.real, point.imag, yaw], "approach_distance": float(distance)}
+    return grid, charger, oracles.squares(grid, posts), place
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("body", BODIES)
+def test_docks_at_any_angle_are_kept_to_or_refused(body):
+    entered, refusals = 0, []
+    for seed in range(40):
+        rng = np.random.default_rng([28, seed])
+        grid, charger, posts, place = random_dock(rng, body)
+        x, y, yaw = place["pose"]
+        planner = Planner(grid, **BODIES[body], site={"version": 1, "places": {"dock": place}})
+        while True:
+            far = tuple(rng.uniform(-2.5, 2.5, 3) + np.array((x, y, 0)))
+            if outline(body, far).distance(shapely.union(posts, charger)) > 0.3:
+                break
+        try:
+            there = planner.plan(far, "dock")
+        except PlanningError as error:
+            back_m = place["approach_distance"]
+            entry = x - back_m * math.cos(yaw), y - back_m * math.sin(yaw), yaw
+            swept = shapely.union(outline(body, entry), outline(body, (x, y, yaw))).convex_hull
+            refusals.append((error.reason, swept.distance(posts) < 0.12))
+            continue
+        back = planner.plan("dock", far)
+        for path, from_dock in ((there, there.poses[::-1]), (back, back.poses)):
+            assert planner.resume(path, path.poses[0]), seed
+            on_line = from_dock[: int(0.45 / grid.resolution)]
+            assert np.cos(on_line[:, 2] - yaw) == pytest.approx(1), seed
+            shapes = np.array([outline(body, pose) for pose in path.poses])
+            assert shapely.area(shapely.intersection(shapes, charger)).max() < 1e-6, seed
+            assert shapely.distance(shapes, posts).min() > 0, seed
+        entered += 1
+    assert entered > 25
+    assert set(refusals) <= {("goal_blocked", True)}

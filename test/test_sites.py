@@ -135,7 +135,7 @@ def test_info_draws_a_site_whose_names_stay_text(tmp_path):
 
 def test_what_the_editor_does_is_there_after_a_restart(tmp_path):
     editor = SiteEditor(file := tmp_path / "site.yaml")
-    for number, novelty in enumerate([*NOVELTIES, "place"]):
+    for number, novelty in enumerate([*sorted(NOVELTIES, key="reverse dock".__eq__), "place"]):
         editor.add(novelty, (2 * number, 1))
     editor.move(Item("places", "dock 1"), (0.5, 0), math.pi / 2)
     editor.move(Item("zones", 1), (0, 1), math.pi)
@@ -146,7 +146,8 @@ def test_what_the_editor_does_is_there_after_a_restart(tmp_path):
         editor.move_corner(Item("zones", 0), 0, (6, 1))
     site = SiteEditor(file).site
     assert site == editor.site
-    assert site.places == (("dock 1", (2.5, 1, 1.571), 0.8), ("place 2", (14, 1, 0), 0))
+    docks = ("dock 1", (2.5, 1, 1.571), 0.8), ("reverse dock 1", (14, 1, 0), -0.8)
+    assert site.places == (*docks, ("place 2", (16, 1, 0), 0))
     assert (site.zones[1].polygon[0], abs(site.zones[1].direction)) == ((5.25, 1.25), math.pi)
     assert site.rooms["room 1"]["polygon"][:3] == ((11.25, 0.25), (12, 0), (12.75, 0.25))
 

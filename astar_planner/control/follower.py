@@ -49,6 +49,8 @@ _ARC_STEP_M = 0.02
 _FAR_OFF = 2.0
 # A bend that takes this share of a car's full lock leaves it little to steer with.
 _TIGHT_BEND = 0.7
+# Over this last distance to a dock, the robot minds its heading more and more, and its line less.
+_SQUARING_UP_M = 0.3
 # A robot that has been driven this far since it came within `CONTACT_M` of a dock is against it.
 _MOST_PRESSED_M = 1.5 * CONTACT_M
 
@@ -153,7 +155,7 @@ class Follower:
         if error is None:
             return STOP
         if self.state is FollowerState.TRACK:
-            return self._law.track(self._ahead[0], error, last, period)
+            return self._law.track(self._ahead[0], self._to_mend(error), last, period)
         if self.state is FollowerState.ALIGN:
             return self._law.turn(self._ahead[0], error, period)
         if last == STOP:
@@ -218,6 +220,16 @@ class Follower:
             bend_length = np.append(is_tight, False).argmin() * stretch.spacing
             return np.concatenate((poses, _arc(pose, command, radius, min(reach, bend_length))))
         return poses
+
+    def _to_mend(self, error: TrackingError) -> TrackingError:
+        """Return the errors to steer by.
+
+        Just before a dock, steering sideways would only leave the robot askew against it.
+        """
+        if self.handling.slides or not self._reference.to_dock or len(self._ahead) > 1:
+            return error
+        share = min((self._ahead[0].length - error.along) / _SQUARING_UP_M, 1.0)
+        return error._replace(cross_track=share * error.cross_track)
 
     def _has_docked(self, pose: Pose) -> bool:
         """Tell whether the robot is at the dock at which the path ends, or all but."""

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from astar_planner.budget import Budget
-from astar_planner.coverage.docked import entered_dock, into_dock
+from astar_planner.coverage.docked import into_dock
 from astar_planner.coverage.floor import values_at
 from astar_planner.coverage.links import Line, Links, joined
 from astar_planner.coverage.machine import Body
@@ -44,7 +44,7 @@ def detoured(
     body = Body(planar, budget)
     if body.steers and len(pose) == 2:
         pose = (*pose, 0.0)
-    dock = entered_dock(route)
+    dock = route.entered_dock
     if dock is None:
         return _mended(body, route, pose, steps, rejoin)
     entry = entering_row(route, dock)

@@ -21,9 +21,3 @@ def into_dock(
     cleaning = np.append(route.cleaning[:-1], np.zeros(len(way.poses), dtype=np.bool_))
     longer = route.along(whole.poses, cleaning, whole.directions)
     return replace(longer, docks=whole.docks, goal_moved=0.0)
-
-
-def entered_dock(route: CoveragePath) -> Dock | None:
-    """Return the dock whose line a route ends with, if any."""
-    dock = route.docks[-1] if route.docks else None
-    return dock if dock and tuple(route.poses[-1]) == dock.pose else None

@@ -15,6 +15,7 @@ from typing import NamedTuple
 from weakref import ref
 
 from astar_planner.control.watchdog import StopReason, Watchdog
+from astar_planner.docks import CONTACT_M
 from astar_planner.errors import InputError, PlanningError, Reason
 from astar_planner.maps.frame import Pose, describe_point, parse_pose
 from astar_planner.motion.progress import Arrival, Headway, offset
@@ -481,6 +482,9 @@ class Navigator:
             return
         here = self._with_yaw(self.pose)
         tolerance = self._tolerance_for(path)
+        if path.entered_dock and path is not self._finished:
+            # A robot that stands short of its charger has not docked.
+            tolerance = min(tolerance, CONTACT_M)
         distance, angle = offset(here, path.poses[-1])
         # The end may be near in a straight line, yet behind a wall.
         if distance > tolerance or path.length_from(planned_from) > 2 * tolerance:

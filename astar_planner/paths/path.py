@@ -96,6 +96,12 @@ class Path:
         """Whether the body moves along its heading, on an arc from each pose to the next."""
         return self.turning_radius is not None and not self.holonomic
 
+    @property
+    def entered_dock(self) -> Dock | None:
+        """The dock whose line the path ends with, or None if it ends elsewhere."""
+        dock = self.docks[-1] if self.docks else None
+        return dock if dock and tuple(self.poses[-1]) == dock.pose else None
+
     def tracker(self) -> PathTracker:
         """Return a new tracker, which follows a robot's progress along this path.
 

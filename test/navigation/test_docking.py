@@ -52,6 +52,10 @@ def test_it_ends_within_2_cm_and_touches_only_the_dock(body, hardware, seed):
     assert result.is_good, result
 
 
+def test_noise_just_before_the_dock_does_not_leave_a_disc_askew():
+    assert dockings.docking("disc", 1168).angle < 0.03
+
+
 @each_body
 @each_way
 @pytest.mark.parametrize(
@@ -80,6 +84,27 @@ def test_it_stops_for_a_foot_in_front_of_the_dock(body):
         run.step()
     assert not run.outcome.reached
     assert outline(body, run.robot.pose).bounds[2] < 11.33
+
+
+def test_a_robot_that_stands_short_of_its_dock_has_not_arrived():
+    place = charger_place("disc", False)
+    run = simulation("disc", False, near("disc", False), place["pose"], Scenario(boxes=0))
+    while run.robot.pose[0] < place["pose"][0] - 0.15:
+        run.step()
+    run.robot.wheels.is_held = True
+    for _ in range(60):
+        run.step()
+    assert run.navigator.report.state == "following"
+    run.robot.wheels.is_held = False
+    assert_is_docked(finished(run), place)
+
+
+@each_body
+@pytest.mark.parametrize("seed", [0, 1])
+def test_it_docks_among_people(body, seed):
+    place = charger_place(body, seed)
+    scenario = replace(ORDINARY, people=3, seed=seed)
+    assert_is_docked(finished(simulation(body, seed, (3, 6, 1), place["pose"], scenario)), place)
 
 
 def test_it_does_not_push_for_ever_at_a_dock_that_is_nearer_than_its_place(monkeypatch):

@@ -1,5 +1,6 @@
 """planner_node and follower_node, each in its own process, drive the kinematic simulator."""
 
+import json
 import math
 import signal
 import subprocess
@@ -16,7 +17,7 @@ from nav_msgs.msg import Path
 from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import LaserScan
-from std_msgs.msg import Header
+from std_msgs.msg import Header, String
 
 from astar_planner import Settings
 from astar_planner.control.command import Command
@@ -128,6 +129,27 @@ def test_a_robot_reaches_its_goal_past_an_unmapped_obstacle(ros, base, robot):
     speeds = np.array([twist.linear.x for twist in robot.heard])
     assert 0.4 < np.abs(speeds).max() <= 0.5 + 1e-9
     assert np.abs(np.diff(speeds))[speeds[1:] != 0].max() <= 1.0 * PERIOD + 1e-9
+
+
+def test_a_robot_backs_onto_a_dock_that_is_drawn_while_it_runs_and_leaves_straight(ros, base):
+    with_charger = room((4.0, 2.2, 4.4, 2.8))
+    ros.start(pose_source="odom", use_sim_time=True).send_map(with_charger)
+    robot = base(planner_timeout=60)
+    robot.arena = SimWorld(with_charger, Settings())
+    charger = {"pose": [3.78, 2.5, math.pi], "approach_distance": -0.8}
+    site = String(data=json.dumps({"version": 1, "places": {"charger": charger}}))
+    ros.send("site", site, LATCHED, listeners=4)
+    robot.until(lambda: len(robot.trail) > 30)
+    ros.send("goal_place", String(data="Charger"))
+    robot.until(lambda: robot.pose[0] > 0.9)
+    robot.stops_because("the path has been driven")
+    assert math.dist(robot.pose[:2], (3.78, 2.5)) < 0.02
+    assert min(twist.linear.x for twist in robot.heard) == pytest.approx(-0.2, abs=0.01)
+
+    docked_at = len(robot.trail)
+    ros.send("goal_pose", stamped(3.5, 4))
+    robot.until(lambda: robot.pose[0] < 3.05)
+    assert np.abs(np.array(robot.trail[docked_at:])[:, 1] - 2.5).max() < 0.02
 
 
 def test_a_lidar_that_writes_0_drives_in_the_open_and_stops_once_the_map_has_walls(ros, base):

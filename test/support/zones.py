@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import shapely
-from scipy import sparse
+from scipy import ndimage, sparse
 
 from support import oracles
 
@@ -60,6 +60,20 @@ def cells_in(zone, grid):
     return shapely.intersects(squares, shape(zone)).reshape(grid.cells.shape)
 
 
+def _with_delays(costs, grid, speed_zones):
+    """The costs and their weight at 0.5 m/s, once each zone and a cell round it count by time."""
+    delays = [max(0.5 / zone["max_speed"] - 1, 0) for zone in speed_zones]
+    longest = max(delays, default=0)
+    if not longest:
+        return costs, 2.0
+    delay = np.zeros(costs.shape)
+    for zone, own in zip(speed_zones, delays, strict=True):
+        cells = ndimage.binary_dilation(cells_in(zone, grid), np.ones((3, 3)))
+        delay = np.maximum(delay, cells * round(255 * own / longest) * longest / 255)
+    scaled = np.rint((2.0 * costs + 252 * delay) / (2 + longest))
+    return np.where(costs < 253, scaled, costs), 2 + longest
+
+
 def directed_graph(grid, zones, radius):
     """The costmap, and each step that it and the zones allow."""
     cells = grid.cells.copy()
@@ -68,7 +82,8 @@ def directed_graph(grid, zones, radius):
     costs = oracles.default_costmap(cells, grid.resolution, radius)
     for zone in of(zones, "cost"):
         costs = np.maximum(costs, cells_in(zone, grid) * math.ceil(2.52 * zone["cost"] - 1e-9))
-    edges = oracles.graph(costs, grid.resolution)
+    costs, cost_weight = _with_delays(costs, grid, of(zones, "speed"))
+    edges = oracles.graph(costs, grid.resolution, cost_weight)
     edges = (edges + edges.T).tocoo()
     tails, heads = (
         np.dot((1, 1j), oracles.centre(grid, np.divmod(ends, costs.shape[1])))
