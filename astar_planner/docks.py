@@ -56,6 +56,10 @@ class Dock(NamedTuple):
         point = complex(x, y) - cmath.rect(self.gear * metres, yaw)
         return point.real, point.imag, yaw
 
+    def with_yaw(self, pose: Sequence[float]) -> tuple[float, ...]:
+        """Return a pose as (x, y, yaw). One that has no yaw is taken to head along the line."""
+        return (*pose, self.pose[2])[:3]
+
     def offset_of(self, poses: Sequence[float] | NDArray[np.float64]) -> DockOffset:
         """Measure from the dock to one (x, y, yaw) pose, or to each of an (N, 3) array."""
         x, y, yaw = np.transpose(poses)

@@ -97,7 +97,7 @@ class Site:
             pose: (x, y, yaw) in metres and radians, or (x, y) for a robot at any heading.
         """
         near = (it for it in self.docks if math.dist(pose[:2], it.pose[:2]) <= it.length + 1)
-        holding = (dock for dock in near if dock.holds((*pose, dock.pose[2])[:3]))
+        holding = (dock for dock in near if dock.holds(dock.with_yaw(pose)))
         return min(holding, key=lambda dock: math.dist(pose[:2], dock.pose[:2]), default=None)
 
     def as_dict(self) -> dict[str, Any]:

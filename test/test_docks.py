@@ -10,6 +10,7 @@ from astar_planner import InputError, OccupancyMap, Planner, PlanningError, Voxe
 from support import oracles
 from support.costmaps import Costmap
 from support.dockings import BODIES, CHARGER, OTHERS, charger_place, hall, outline, site
+from support.zones import box
 
 START = 3.0, 2.0, 1.0
 ROBOTS = [(body, {}) for body in BODIES] + [
@@ -124,6 +125,16 @@ def test_a_robot_whose_way_out_is_blocked_does_not_turn_instead(body):
     with pytest.raises(PlanningError, match="straight way out") as refusal:
         planner.plan("charger", "desk")
     assert refusal.value.reason == "start_blocked"
+
+
+@pytest.mark.parametrize("body", BODIES)
+def test_a_keep_out_zone_is_not_something_to_dock_to(body):
+    spill = box("keepout", 11.45, 5, 11.9, 7, name="spill")
+    with pytest.raises(PlanningError, match="too near") as refusal:
+        planner_for(body, backs_in=False, gap=0.03, zones=[spill]).plan(START, "charger")
+    assert refusal.value.reason == "goal_blocked"
+    beside = box("keepout", 10, 6.55, 11.9, 7)
+    assert planner_for(body, backs_in=False, zones=[beside]).plan(START, "charger").goal_moved == 0
 
 
 def test_backing_in_needs_a_robot_that_may_reverse():

@@ -49,11 +49,10 @@ def detoured(
         return _mended(body, route, pose, steps, rejoin)
     entry = entering_row(route, dock)
     if entry == 0:
-        is_safe = not rejoin and body.backend.docking.lets_in(route, dock, budget)
-        standing = route.along(
-            np.array([(*pose, dock.pose[2])[:3]]), route.cleaning[:1], forward(1)
-        )
-        return route if is_safe else into_dock(body.backend, standing, dock, budget)
+        if not rejoin and body.backend.docking.lets_in(route, dock, budget):
+            return route
+        standing = route.along(np.array([dock.with_yaw(pose)]), route.cleaning[:1], forward(1))
+        return into_dock(body.backend, standing, dock, budget)
     before = route.part(0, entry)
     mended = _mended(body, before, pose, steps, rejoin)
     if steps > entry:

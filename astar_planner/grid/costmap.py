@@ -132,6 +132,13 @@ class Costmap:
         """Tell whether a cell is an obstacle."""
         return self.cells.item(cell) >= self.settings.lethal_threshold
 
+    def keeps_out(self, pose: Pose) -> bool:
+        """Tell whether the body at a world pose covers part of a keep-out zone or mask."""
+        window = self.frame.around(self.frame.to_grid(pose[0], pose[1]), self.body_reach)
+        lethal = self.settings.lethal_threshold
+        layers = (cells[window] for cells in self.layers.keepouts.values())
+        return any((cells[self._under_body(pose, window)] >= lethal).any() for cells in layers)
+
     def set_terrain(self, window: Window, values: Cells) -> bool:
         """Give a window new terrain, from 0 to 100. Returns whether it differed."""
         costs = least_costs(values)

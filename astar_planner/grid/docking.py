@@ -64,7 +64,7 @@ class Docking:
             return
         goal = locate(self._frame, Role.GOAL, dock.pose)
         why = f"has no room for a straight approach of approach_distance {dock.length:g} m"
-        if not self.fits(dock.pose_before(self._contact_length(dock)), budget):
+        if not self._may_touch(dock, budget):
             why = f"is {self._backend.why_blocked(goal)}; a dock may only just touch an obstacle"
         raise goal.failure(Reason.GOAL_BLOCKED, why)
 
@@ -73,7 +73,7 @@ class Docking:
 
         A body that has too little of the line left to steer onto it gets the line itself.
         """
-        pose = (*start, dock.pose[2])[:3]
+        pose = dock.with_yaw(start)
         to_go, aside, turned = dock.offset_of(pose)
         if not dock.holds(pose) or abs(aside) > _LINED_UP_M or abs(turned) > _LINED_UP_RAD:
             return None
@@ -93,7 +93,7 @@ class Docking:
         dock = place or self._dock_against(start, budget)
         if dock is None or (dock.gear > 0 and not self._settings.allow_reverse):
             return None
-        pose = (*start, dock.pose[2])[:3]
+        pose = dock.with_yaw(start)
         length = dock.length - dock.offset_of(pose).to_go
         if length < _OUT_M:
             return None
@@ -111,9 +111,8 @@ class Docking:
 
     def lets_in(self, line: Path, dock: Dock, budget: Budget) -> bool:
         """Tell whether some of the way into a dock keeps the margin until it is about to touch."""
-        contact = self._contact_length(dock)
-        is_before = dock.offset_of(line.poses).to_go > contact
-        if not (is_before.all() or self.fits(dock.pose_before(contact), budget)):
+        is_before = dock.offset_of(line.poses).to_go > self._contact_length(dock)
+        if not (is_before.all() or self._may_touch(dock, budget)):
             return False
         poses = line.poses[is_before]
         return len(poses) < 2 or self._backend.is_clear(poses, line.directions[is_before], budget)
@@ -135,11 +134,11 @@ class Docking:
         in_from = entering_row(path, entered)
         at = min(path.nearest(pose).at, last - 1)
 
-        tail = self._part(path, max(in_from, at), last)
-        if at >= in_from and entered.holds((*pose, entered.pose[2])[:3]):
+        if at >= in_from and entered.holds(entered.with_yaw(pose)):
+            tail = self._part(path, at, last)
             return (tail if self.lets_in(tail, entered, budget) else None), True
         rest = None
-        if at < out_at and left.holds((*pose, left.pose[2])[:3]):
+        if at < out_at and left.holds(left.with_yaw(pose)):
             rest = self._part(path, at, out_at)
             if not self._lets_out(rest, budget):
                 return None, False
@@ -164,6 +163,11 @@ class Docking:
         dock = Dock(tuple(start), self._settings.approach_distance)
         with self._costmap.body_cleared(start):
             return None if self.fits(dock.pose_before(-_AGAINST_M), budget) else dock
+
+    def _may_touch(self, dock: Dock, budget: Budget) -> bool:
+        """Tell whether the docked body at most touches an obstacle, and is in no keep-out area."""
+        before_contact = dock.pose_before(self._contact_length(dock))
+        return self.fits(before_contact, budget) and not self._costmap.keeps_out(dock.pose)
 
     def _contact_length(self, dock: Dock) -> float:
         """Return the metres at the end of a dock's line over which the margin is given up.
