@@ -27,6 +27,8 @@ _DRIFT = np.array(
 )
 _JUMP = 40.0
 """A squared Mahalanobis distance that noise all but never reaches."""
+# Up to this, a jump may still be one freak reading, and counts only if the next bears it out.
+_SURE_JUMP = 4 * _JUMP
 _REPEAT_S = 0.3
 _MOST_DELAY_S = 1.0
 _HISTORY = 500
@@ -56,6 +58,8 @@ class PoseFilter:
         self._ticks = deque([_Tick(0.0, 0j, 0.0, 0.0, 0.0)], maxlen=_HISTORY)
         self._variance = _NOISE**2
         self._last_innovation = np.zeros(3)
+        self._was_surprised = False
+        """Whether the last reading was too far from the expected one for noise."""
         self._reading: tuple[float, ...] = ()
         self._changed_at = 0.0
         self._moved_until = 0.0
@@ -179,7 +183,12 @@ class PoseFilter:
 
         covariance = self._covariance
         information = np.linalg.inv(jacobian @ covariance @ jacobian.T + noise)
-        if innovation @ information @ innovation > _JUMP:
+        surprise = float(innovation @ information @ innovation)
+        may_be_freak = surprise < _SURE_JUMP and not self._was_surprised
+        self._was_surprised = surprise > _JUMP
+        if self._was_surprised:
+            if may_be_freak:
+                return
             # The localiser has corrected itself, or the base did not do as it was told.
             covariance = np.diag(
                 [*(innovation**2 + self._variance), *_INITIAL_VARIANCES[_DELAY:] / 4]

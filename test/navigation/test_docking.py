@@ -52,8 +52,9 @@ def test_it_ends_within_2_cm_and_touches_only_the_dock(body, hardware, seed):
     assert result.is_good, result
 
 
-def test_noise_just_before_the_dock_does_not_leave_a_disc_askew():
-    assert dockings.docking("disc", 1168).angle < 0.03
+@pytest.mark.parametrize("seed", [1168, 2046])
+def test_a_freak_pose_just_before_the_dock_does_not_leave_a_disc_askew(seed):
+    assert dockings.docking("disc", seed).angle < 0.01
 
 
 @each_body
