@@ -222,7 +222,8 @@ def test_the_launch_file_starts_it_with_the_preset(drone):
     (answer,) = drone.call(GetParameters, "flight_node/get_parameters", asked).values
     assert (answer.type, answer.bool_value) == (ParameterType.PARAMETER_BOOL, False)
     targets = drone.listen(PoseStamped, "target", 10)
-    drone.until(lambda: targets and targets[-1].pose.position.z > 0.3)
+    # This drone never rises, so the setpoint stays at the height that should lift it off.
+    drone.until(lambda: targets and targets[-1].pose.position.z == pytest.approx(0.3))
     assert drone.stop() == 0
 
 
