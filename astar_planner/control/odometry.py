@@ -20,9 +20,10 @@ _VELOCITY_WINDOW_S = 0.05
 # A pose that implies harder acceleration than this has been corrected. In m/s^2 and rad/s^2.
 _HARDEST_ACCELERATION = 2.5
 _HARDEST_TURN_ACCELERATION = 6.0
-# A jump must also be this many times the usual surprise, of which so many are remembered.
-_JUMP_SURPRISES = 6.0
-_SURPRISES_KEPT = 15
+# A jump must also be this many times the usual surprise, of which so many are remembered. With
+# less of either, noise passes for a jump now and then, and its removal throws the estimate off.
+_JUMP_SURPRISES = 8.0
+_SURPRISES_KEPT = 60
 _FEWEST_SURPRISES = 5
 # The median size of a second difference of white noise, in standard deviations: of a position in
 # the plane, and of an angle.

@@ -52,9 +52,9 @@ def test_it_ends_within_2_cm_and_touches_only_the_dock(body, hardware, seed):
     assert result.is_good, result
 
 
-@pytest.mark.parametrize("seed", [1168, 2046])
-def test_a_freak_pose_just_before_the_dock_does_not_leave_a_disc_askew(seed):
-    assert dockings.docking("disc", seed).angle < 0.01
+@pytest.mark.parametrize(("body", "seed"), [("disc", 1168), ("disc", 2046), ("rectangle", 3178)])
+def test_a_freak_pose_just_before_the_dock_does_not_leave_the_robot_askew(body, seed):
+    assert dockings.docking(body, seed).angle < 0.01
 
 
 @each_body

@@ -112,3 +112,10 @@ def test_odd_scans_leave_the_stack_running(ranges, angle_increment, time_increme
 def test_a_sweep_that_no_lidar_has_is_refused():
     with pytest.raises(InputError, match="time_increment"):
         NavigationStack(hall()).add_scan(0, [1] * 360, 0, 0.01, 0.1, 9, time_increment=1)
+
+
+def test_the_noise_of_a_pose_is_not_taken_for_jumps():
+    remover, rng = JumpRemover(), np.random.default_rng(0)
+    poses = 0.01 * rng.normal(size=(10_000, 3))
+    yaws = [remover.smoothed(0.05 * step, tuple(pose))[2] for step, pose in enumerate(poses)]
+    assert np.ptp((yaws - poses[:, 2])[100:]) < 1e-9
