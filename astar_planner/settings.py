@@ -19,7 +19,7 @@ import numpy as np
 from astar_planner.errors import InputError, shown
 from astar_planner.registry import ALGORITHMS, LAYERS, Algorithm, Registry
 from astar_planner.robot import TRACKING_ERROR_M, MotionModel, Polygon, Robot
-from astar_planner.sites import load_site, site_setting
+from astar_planner.sites import Site, load_site, site_setting
 from astar_planner.zones import Zone, load_zones, parse_zones, zones_setting
 
 AUTO = "auto"
@@ -450,13 +450,17 @@ class Settings(SettingGroup):
             raise InputError("a negative approach_distance backs in, so it needs allow_reverse")
         self._require_motion()
 
-    def all_zones(self) -> tuple[Zone, ...]:
+    def all_zones(self, site: Site | None = None) -> tuple[Zone, ...]:
         """Read the zones of `site`, and then those of `zones`.
+
+        Args:
+            site: What the setting `site` holds, if the caller has read that already.
 
         Raises:
             InputError: A file cannot be read, or a zone is malformed or contradicts another.
         """
-        of_site, own = load_site(self.site).zones, load_zones(self.zones)
+        of_site = (site or load_site(self.site)).zones
+        own = load_zones(self.zones)
         return parse_zones([*of_site, *own]) if of_site and own else of_site + own
 
     def plans_as(self, other: "Settings") -> bool:

@@ -63,7 +63,7 @@ class Site:
         Raises:
             InputError: There is none of that name. The message gives the nearest names.
         """
-        by_key = {_key(place.name): place for place in self.places}
+        by_key = self._places_by_key
         if _key(name) in by_key:
             return by_key[_key(name)]
         if not by_key:
@@ -71,6 +71,10 @@ class Site:
         near = difflib.get_close_matches(_key(name), by_key, n=3, cutoff=0)
         names = ", ".join(shown(by_key[key].name) for key in near)
         raise InputError(f"there is no place {shown(name)}; the nearest names are {names}")
+
+    @cached_property
+    def _places_by_key(self) -> dict[str, Place]:
+        return {_key(place.name): place for place in self.places}
 
     def approach_to(self, pose: tuple[float, ...]) -> float:
         """Return the `approach_distance` in metres of the place at a pose, or 0 if there is none.

@@ -53,10 +53,7 @@ def tour(
     tolerance = backend.settings.goal_tolerance
     places = [start, *stops, *([end] if end else [])]
     site = backend.costmap.layers.site if isinstance(backend, PlanarBackend) else Site()
-    # The way to a dock, and the way from it, lead through the beginning of its line.
-    entries = [
-        Dock(it, site.approach_to(it)).entry if site.approach_to(it) else it for it in places
-    ]
+    entries = [_entry_of(place, site) for place in places]
     names = ["the start", *(f"stop {n}" for n in range(1, len(stops) + 1)), "the end"]
 
     def between(first: int, second: int) -> Path:
@@ -77,6 +74,12 @@ def tour(
     rows = path.rows_of(poses[1:-1])
     values["via_poses"] = tuple(tuple(pose) for pose in path.poses[rows].tolist())
     return Tour(**values, order=tuple(each - 1 for each in order))
+
+
+def _entry_of(place: Place, site: Site) -> Place:
+    """Return where the searches to and from a place end: for a dock, the beginning of its line."""
+    distance = site.approach_to(place)
+    return Dock(place, distance).entry if distance else place
 
 
 def _order(costs: Floats, between: Callable[[int, int], Path], budget: Budget) -> list[int]:

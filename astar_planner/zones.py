@@ -229,20 +229,22 @@ def _parse_zone(number: int, entry: Any) -> Zone:
             f"{which}: a {kind} zone has {', '.join(('kind', 'polygon', *limits))} and perhaps a "
             f"name, but this has {', '.join(map(str, entry))}"
         )
-    numbers = {key: parse_number(f"{which}: {key}", given[key], *limits[key]) for key in limits}
+    numbers = {
+        key: parse_number(f"{which}: {key}", given[key], low, high, is_angle=key == "direction")
+        for key, (low, high) in limits.items()
+    }
     if "direction" in numbers:
         numbers["direction"] = _snapped_direction(numbers["direction"])
     return Zone(kind, parse_polygon(f"{which}: its polygon", given["polygon"]), name, **numbers)
 
 
-def parse_number(what: str, value: Any, low: float, high: float) -> float:
+def parse_number(what: str, value: Any, low: float, high: float, is_angle: bool = False) -> float:
     """Return a number within some limits. Raises InputError, which calls it `what`."""
     try:
         if not isinstance(value, bool) and low <= float(value) <= high:
             return float(value)
     except (TypeError, ValueError, OverflowError):
         pass
-    is_angle = math.isclose(high, math.tau, rel_tol=0.01)
     allowed = "radians, from -2 pi to 2 pi" if is_angle else f"a number from {low:g} to {high:g}"
     raise InputError(f"{what} must be {allowed}, not {shown(value)}")
 

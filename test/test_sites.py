@@ -10,7 +10,7 @@ import yaml
 
 from astar_planner import InputError, Planner, load_map, samples
 from astar_planner.cli.main import main
-from astar_planner.navigation.site_editor import NOVELTIES, Item, SiteEditor
+from astar_planner.navigation.site_editor import TEMPLATES, Item, SiteEditor
 from astar_planner.tasks import load_places
 from support import ROOT
 from support.maps import walled
@@ -135,8 +135,8 @@ def test_info_draws_a_site_whose_names_stay_text(tmp_path):
 
 def test_what_the_editor_does_is_there_after_a_restart(tmp_path):
     editor = SiteEditor(file := tmp_path / "site.yaml")
-    for number, novelty in enumerate([*sorted(NOVELTIES, key="reverse dock".__eq__), "place"]):
-        editor.add(novelty, (2 * number, 1))
+    for number, template in enumerate([*sorted(TEMPLATES, key="reverse dock".__eq__), "place"]):
+        editor.add(template, (2 * number, 1))
     editor.move(Item("places", "dock 1"), (0.5, 0), math.pi / 2)
     editor.move(Item("zones", 1), (0, 1), math.pi)
     editor.add_corner(Item("rooms", "room 1"), 0)

@@ -155,7 +155,7 @@ class Follower:
         if error is None:
             return STOP
         if self.state is FollowerState.TRACK:
-            return self._law.track(self._ahead[0], self._to_mend(error), last, period)
+            return self._law.track(self._ahead[0], self._error_to_steer_by(error), last, period)
         if self.state is FollowerState.ALIGN:
             return self._law.turn(self._ahead[0], error, period)
         if last == STOP:
@@ -221,10 +221,10 @@ class Follower:
             return np.concatenate((poses, _arc(pose, command, radius, min(reach, bend_length))))
         return poses
 
-    def _to_mend(self, error: TrackingError) -> TrackingError:
-        """Return the errors to steer by.
+    def _error_to_steer_by(self, error: TrackingError) -> TrackingError:
+        """Return the errors, with the cross-track one faded out just before a dock.
 
-        Just before a dock, steering sideways would only leave the robot askew against it.
+        There, steering sideways would only leave the robot askew against it.
         """
         if self.handling.slides or not self._reference.to_dock or len(self._ahead) > 1:
             return error

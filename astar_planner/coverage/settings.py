@@ -247,8 +247,9 @@ class CoverageSettings(SettingGroup):
         Raises:
             InputError: The tool, the overlap, the rooms or a one-way zone rules out any route.
         """
-        self.on_site(load_site(planning.site)).listed_rooms()
-        if one_way := of_kind(planning.all_zones(), "one_way"):
+        site = load_site(planning.site)
+        self.on_site(site).listed_rooms()
+        if one_way := of_kind(planning.all_zones(site), "one_way"):
             raise InputError(
                 f"a cleaning route runs its lanes both ways, so it cannot keep to {one_way[0]}"
             )

@@ -104,6 +104,7 @@ class PlanarBackend(PlannerBackend):
             return self._plan_in_the_open(request)
         start, *via, goal = request.poses
         budget = request.budget
+        # An end that is off the map is refused as such, before any dock's line is checked.
         locate(self.frame, Role.START, start)
         locate(self.frame, Role.GOAL, goal)
         docking = self.docking
@@ -219,7 +220,7 @@ class PlanarBackend(PlannerBackend):
         line_from = partial(self.straight, end=goal, gear=dock.gear)
         steers = self.settings.plans_headings
         # A body that need not keep its heading can turn onto the line anywhere that it fits.
-        pose = before.world + (before.yaw if steers and before.yaw else goal.yaw)
+        pose = dock.with_yaw(before.world + before.yaw if steers else before.world)
         if self.docking.way_in(pose, dock, budget):
             if not steers and self.docking.fits(pose, budget):
                 return Approach(None, line_from)
@@ -419,7 +420,9 @@ class GridBackend(PlanarBackend):
         if approach and approach.gears[0] < 0:
             first = len(poses) - len(approach.points)
             poses[first:, 2] = end.yaw[0]
-            gears[first + 1 if first else 0 :] = -1
+            # A gear is that of the step before its pose, and the first pose has the second's.
+            gears[first + 1 :] = -1
+            gears[0] = gears[1]
         return Assembly(poses, gears, polyline.length(points) * metres, cost * metres, start)
 
     def _set_yaws(

@@ -17,7 +17,7 @@ from astar_planner.budget import Budget
 from astar_planner.docks import Dock
 from astar_planner.errors import InputError, Reason
 from astar_planner.maps.frame import Floats, Pose
-from astar_planner.paths.path import Path, joined, path_through
+from astar_planner.paths.path import Path, forward, joined, path_through
 from astar_planner.pipeline import locate
 from astar_planner.robot import TRACKING_ERROR_M
 
@@ -101,7 +101,7 @@ class Docking:
         distances = -dock.gear * self._distances_up_to(length)
         points = complex(*pose[:2]) + distances * cmath.rect(1, pose[2])
         poses = np.column_stack((points.real, points.imag, np.full(len(points), pose[2])))
-        line = self._path_along(poses, self._gears(poses, -dock.gear), dock)
+        line = self._path_along(poses, -dock.gear, dock)
         if self._lets_out(line, budget):
             return line
         if place is None:
@@ -120,7 +120,7 @@ class Docking:
     def fits(self, pose: Pose, budget: Budget) -> bool:
         """Tell whether the body keeps its margin at an (x, y, yaw) pose."""
         poses = np.array((pose, pose))
-        return self._backend.is_clear(poses, self._gears(poses, 1), budget)
+        return self._backend.is_clear(poses, forward(2), budget)
 
     def safe_part(self, path: Path, start: Waypoint, budget: Budget) -> tuple[Path | None, bool]:
         """Return the safe part of a path with docks from the robot on, and whether that is all.
@@ -192,28 +192,31 @@ class Docking:
         to_go, aside, turned = dock.offset_of(first)
         if to_go < 1e-6:
             poses = np.array((dock.pose, dock.pose))
-            return self._path_along(poses, self._gears(poses, dock.gear), dock)
-        # Both are in the dock's frame, in which the robot drives from x = `behind` to x = 0.
-        behind = -dock.gear * to_go
-        left = 1 - self._distances_up_to(_BEND_FACTOR * to_go) / (_BEND_FACTOR * to_go)
-        rise = math.tan(turned) * behind
-        offsets = (3 * aside - rise) * left**2 + (rise - 2 * aside) * left**3
-        slopes = (2 * (3 * aside - rise) * left + 3 * (rise - 2 * aside) * left**2) / behind
+            return self._path_along(poses, dock.gear, dock)
+        # In the dock's frame, the robot drives from (first_x, aside) to (0, 0).
+        first_x = -dock.gear * to_go
+        longest = _BEND_FACTOR * to_go
+        shares_left = 1 - self._distances_up_to(longest) / longest
+        # The cubic gives y by the share that is left. It is level at the dock, and has the robot's
+        # own y and slope at the other end.
+        rise = math.tan(turned) * first_x
+        quadratic = 3 * aside - rise
+        cubic = rise - 2 * aside
+        offsets = quadratic * shares_left**2 + cubic * shares_left**3
+        slopes = (2 * quadratic * shares_left + 3 * cubic * shares_left**2) / first_x
         x, y, yaw = dock.pose
-        points = complex(x, y) + (behind * left + 1j * offsets) * cmath.rect(1, yaw)
+        points = complex(x, y) + (first_x * shares_left + 1j * offsets) * cmath.rect(1, yaw)
         poses = np.column_stack((points.real, points.imag, yaw + np.arctan(slopes)))
         poses[[0, -1]] = first, dock.pose
-        return self._path_along(poses, self._gears(poses, dock.gear), dock)
+        return self._path_along(poses, dock.gear, dock)
 
     def _distances_up_to(self, metres: float) -> Floats:
         """Return distances from 0 to so many metres, at most a cell apart."""
         return np.linspace(0, metres, math.ceil(metres / self._frame.resolution) + 1)
 
-    @staticmethod
-    def _gears(poses: Floats, gear: int) -> NDArray[np.int8]:
-        return np.full(len(poses), gear, dtype=np.int8)
-
-    def _path_along(self, poses: Floats, gears: NDArray[np.int8], dock: Dock) -> Path:
+    def _path_along(self, poses: Floats, gear: int, dock: Dock) -> Path:
+        """Return the path through some poses on a dock's line, all driven in one gear."""
+        gears = gear * forward(len(poses))
         settings = self._settings
         radius = settings.robot.turning_radius if settings.plans_headings else None
         path = path_through(poses, gears, radius, settings.robot.holonomic)
@@ -221,12 +224,12 @@ class Docking:
         return replace(path, cost=cost, docks=(dock,), algorithm=settings.chosen_algorithm)
 
     def _part(self, path: Path, first: int, last: int) -> Path:
-        """Return a path from one pose to another, costed on the map as it is now."""
+        """Return a path from one pose to a later one, costed on the map as it is now."""
         poses = path.poses[first : last + 1]
         gears = path.directions[first : last + 1].copy()
-        gears[0] = gears[min(1, len(gears) - 1)]
+        gears[0] = gears[1]
         length = path_through(poses).length
-        cost = self._backend.cost_of(poses, gears) if first < last else 0.0
+        cost = self._backend.cost_of(poses, gears)
         return replace(path, poses=poses, directions=gears, length=length, cost=cost)
 
 

@@ -111,7 +111,7 @@ class ZoneLayer(Layer):
     def __init__(self, frame: GridFrame, settings: Settings) -> None:
         super().__init__(frame, settings)
         self.site = load_site(settings.site)
-        self.zones = zones_for(settings)
+        self.zones = zones_for(settings, self.site)
         given = {"site": settings.site, "zones": settings.zones}
         self.files = tuple(
             parse_file(name, text) for name, text in given.items() if text and not is_inline(text)
@@ -273,12 +273,12 @@ class Layers:
         return affected, values[within(affected, sources)]
 
 
-def zones_for(settings: Settings) -> tuple[Zone, ...]:
-    """Return the zones of some settings.
+def zones_for(settings: Settings, site: Site | None = None) -> tuple[Zone, ...]:
+    """Return the zones of some settings. Give their `site` if it has been read already.
 
     Raises InputError for a bad file, or for a zone that the algorithm cannot keep to.
     """
-    zones = settings.all_zones()
+    zones = settings.all_zones(site)
     for zone in zones:
         if zone.kind in ("one_way", "cost"):
             settings.require_costs(str(zone))

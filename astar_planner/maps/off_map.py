@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from astar_planner.errors import InputError
 from astar_planner.maps.frame import GridFrame
-from astar_planner.maps.layers import MASKS, load_mask
+from astar_planner.maps.layers import FILES, MASKS, load_mask
 from astar_planner.maps.overlay import resample_highest
 from astar_planner.maps.voxel_frame import VoxelFrame
 from astar_planner.maps.zoning import cells_of
@@ -34,7 +34,7 @@ class OffMapWarner:
 
     def check(self, frame: GridFrame | VoxelFrame, settings: Settings) -> None:
         """Warn, unless the same ones were named last. A window that only rolls is checked once."""
-        files = [getattr(settings, name) for name in (*MASKS, "zones", "site")]
+        files = [getattr(settings, name) for name in FILES]
         question = frame.size, frame.resolution, files
         if question == self._checked:
             return

@@ -12,6 +12,7 @@ from astar_planner.navigation.settings import NODE_GROUPS, NavigationSettings
 from astar_planner.settings import AUTO, Settings, as_parameter, spec_of
 
 _OF_ROUTES = ("replan_margin", "stray_distance", "repair")
+# The top speed matters only to speed zones, which the plugin refuses.
 _FIELDS = {item.name: item for item in fields(Settings) if item.name != "max_speed"}
 _FIELDS |= {item.name: item for item in fields(NavigationSettings) if item.name in _OF_ROUTES}
 OURS = frozenset(_FIELDS)

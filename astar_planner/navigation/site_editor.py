@@ -1,6 +1,7 @@
 """Changes a site file, one checked and saved step at a time."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,22 +19,22 @@ _DECIMALS = 3
 _SQUARE = np.array(((-1, -1), (1, -1), (1, 1), (-1, 1))) * 0.75
 
 
-class _Novelty(NamedTuple):
+class _Template(NamedTuple):
     """A thing that can be added: the section that it goes in, and its entry apart from where."""
 
     section: str
     entry: dict[str, Any]
 
 
-NOVELTIES = {
-    "place": _Novelty("places", {}),
-    "dock": _Novelty("places", {"approach_distance": 0.8}),
-    "reverse dock": _Novelty("places", {"approach_distance": -0.8}),
-    "keep-out zone": _Novelty("zones", {"kind": "keepout"}),
-    "one-way zone": _Novelty("zones", {"kind": "one_way", "direction": 0.0}),
-    "slow zone": _Novelty("zones", {"kind": "speed", "max_speed": 0.3}),
-    "costly zone": _Novelty("zones", {"kind": "cost", "cost": 50.0}),
-    "room": _Novelty("rooms", {}),
+TEMPLATES = {
+    "place": _Template("places", {}),
+    "dock": _Template("places", {"approach_distance": 0.8}),
+    "reverse dock": _Template("places", {"approach_distance": -0.8}),
+    "keep-out zone": _Template("zones", {"kind": "keepout"}),
+    "one-way zone": _Template("zones", {"kind": "one_way", "direction": 0.0}),
+    "slow zone": _Template("zones", {"kind": "speed", "max_speed": 0.3}),
+    "costly zone": _Template("zones", {"kind": "cost", "cost": 50.0}),
+    "room": _Template("rooms", {}),
 }
 
 
@@ -73,14 +74,14 @@ class SiteEditor:
         self._stamp = stamp
         return True
 
-    def add(self, novelty: str, point: Point) -> None:
-        """Add one of `NOVELTIES` at a point, with a name that is not yet taken."""
-        section, entry = NOVELTIES[novelty]
+    def add(self, template: str, point: Point) -> None:
+        """Add one of `TEMPLATES` at a point, with a name that is not yet taken."""
+        section, entry = TEMPLATES[template]
         with self._editing() as document:
             entries = document[section]
             names = [it["name"] for it in entries] if section == "zones" else entries
             taken = {name.casefold() for name in names}
-            numbered = (f"{novelty} {number}" for number in itertools.count(1))
+            numbered = (f"{template} {number}" for number in itertools.count(1))
             name = next(each for each in numbered if each not in taken)
             if section == "places":
                 entries[name] = {"pose": _rounded((*point, 0.0))} | entry
@@ -99,8 +100,10 @@ class SiteEditor:
         with self._editing(item) as document:
             entry = document[item.section][item.key]
             if item.section == "places":
-                x, y, *yaw = entry["pose"]
-                yaws = [_wrapped(sum(yaw) + turn)] if yaw or round(turn, _DECIMALS) else []
+                x, y, *yaws = entry["pose"]
+                # A place that has no yaw gets one only by being turned.
+                if yaws or round(turn, _DECIMALS):
+                    yaws = [math.remainder(sum(yaws) + turn, math.tau)]
                 entry["pose"] = _rounded((x + shift[0], y + shift[1], *yaws))
             elif isinstance(entry, list):
                 entry[:] = _rounded(np.add(entry, shift))
@@ -108,7 +111,8 @@ class SiteEditor:
                 key = "polygon" if "polygon" in entry else "points"
                 entry[key] = _rounded(np.add(entry[key], shift))
                 if "direction" in entry:
-                    entry["direction"] = round(_wrapped(entry["direction"] + turn), _DECIMALS)
+                    direction = math.remainder(entry["direction"] + turn, math.tau)
+                    entry["direction"] = round(direction, _DECIMALS)
 
     def move_corner(self, item: Item, corner: int, point: Point) -> None:
         """Put one corner of a polygon at a point."""
@@ -152,7 +156,3 @@ class SiteEditor:
 
 def _rounded(numbers: Any) -> list[Any]:
     return np.round(np.array(numbers, dtype=float), _DECIMALS).tolist()
-
-
-def _wrapped(angle: float) -> float:
-    return float(np.angle(np.exp(1j * angle)))

@@ -123,6 +123,7 @@ class GoalActions:
             request.told_at = now
             request.handle.publish_feedback(self._feedback(request, now))
         if node.navigator.owes_answer:
+            # A list of stops may just have made its next stop the goal.
             node.worker.wake()
 
     def close(self) -> None:

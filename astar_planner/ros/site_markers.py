@@ -1,6 +1,5 @@
 """The interactive markers by which a site is drawn in RViz."""
 
-import cmath
 import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -10,6 +9,7 @@ from geometry_msgs.msg import Point, Quaternion
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import InteractiveMarker, InteractiveMarkerControl, Marker, MenuEntry
 
+from astar_planner.docks import Dock
 from astar_planner.maps.frame import Pose
 from astar_planner.navigation.site_editor import Item
 from astar_planner.ros.messages import pose_message
@@ -46,9 +46,9 @@ def handles_of(site: Site) -> Iterator[Handle]:
     """Yield every handle of a site."""
     for place in site.places:
         x, y, yaw = (*place.pose, 0.0)[:3]
-        begin = complex(x, y) - cmath.rect(place.approach_distance, yaw)
+        entry = Dock((x, y, yaw), place.approach_distance).entry
         handle = Handle(Item("places", place.name), None, (x, y, yaw), PLACE_COLOUR)
-        approach = (begin.real, begin.imag), (x, y)
+        approach = entry[:2], (x, y)
         yield handle._replace(label=place.name, turns=True, lines=approach)
     for index, zone in enumerate(site.zones):
         whole = Handle(Item("zones", index), None, (*zone.middle, zone.direction), zone.colour)

@@ -13,7 +13,7 @@ from visualization_msgs.msg import InteractiveMarkerFeedback
 from astar_planner.errors import InputError
 from astar_planner.files import parse_file
 from astar_planner.navigation.settings import NodeSettings
-from astar_planner.navigation.site_editor import NOVELTIES, Item, SiteEditor
+from astar_planner.navigation.site_editor import TEMPLATES, Item, SiteEditor
 from astar_planner.ros.base_node import LATCHED, BaseNode, Values
 from astar_planner.ros.messages import frame_of, matrix_of, pose_of
 from astar_planner.ros.site_markers import ADD_CORNER, DELETE, Handle, handles_of, marker_of
@@ -64,7 +64,7 @@ class SiteNode(BaseNode):
     def _offer_at(self, message: PointStamped) -> None:
         self._require_map_frame(message.header)
         pose = message.point.x, message.point.y, 0.0
-        menu = tuple(_ADD + name for name in NOVELTIES)
+        menu = tuple(_ADD + name for name in TEMPLATES)
         self._new = Handle(Item("", ""), None, pose, _NEW_COLOUR, menu, "right-click to add")
         self._redraw()
 

@@ -143,7 +143,7 @@ class RouteAssigner:
             return []
         since = time - self._make_way_after
         idle = [robot for robot in self._traffic.robots if _stands_idle(robot, since)]
-        docks = [it.pose[:2] for it in self._router.fleet.site.places if it.approach_distance]
+        docks = [dock.pose[:2] for dock in self._router.fleet.site.docks]
         return [
             robot
             for robot in idle
